@@ -1,0 +1,38 @@
+/* The job behind the public handle, and what its commands share. */
+#ifndef FP_API_JOB_H
+#define FP_API_JOB_H
+
+#include "api/foldplan.h"
+#include "ir/settings.h"
+#include "planner/plan.h"
+
+struct foldplan_job {
+    fp_arena *arena; /* options, for the job's whole life */
+    fp_settings settings;
+    bool whole_process; /* budgets count the whole process, not just what a call adds */
+
+    foldplan_progress *progress;
+    void *progress_user;
+    foldplan_warning *warning;
+    void *warning_user;
+
+    fp_arena *work;     /* the last command's, holding its result */
+    fp_plan *plan;      /* or NULL */
+    const char *report; /* the result of a command that makes no plan, or NULL */
+    double phase_began;
+    fp_error error;
+};
+
+/* Runs a command: drops the last result, makes `work`, and calls `body(context)` under a guard. */
+foldplan_status fp_job_run(foldplan_job *job, fp_status (*body)(void *, fp_error *), void *context);
+/* The same for a call that only reads the result. */
+foldplan_status fp_job_call(foldplan_job *job, fp_status (*body)(void *, fp_error *),
+                            void *context);
+
+/* Ends the current phase, timing it in the plan, and begins another unless `name` is NULL. Fails if
+ * the caller cancels. */
+FP_MUST_USE fp_status fp_job_phase(foldplan_job *job, const char *name, fp_error *err);
+/* Tells the caller, and notes it in the plan. */
+void fp_job_warn(foldplan_job *job, const char *format, ...) FP_PRINTF(2, 3);
+
+#endif

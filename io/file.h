@@ -1,0 +1,26 @@
+/* Files as sources and sinks. An arena closes them. */
+#ifndef FP_IO_FILE_H
+#define FP_IO_FILE_H
+
+#include "ir/arena.h"
+#include "ir/bytes.h"
+
+typedef struct {
+    fp_source source;
+    fp_sink sink;     /* for files opened to write */
+    const char *path; /* as messages name it */
+    int64_t size_bytes;
+} fp_file;
+
+/* Opens a regular file to read. Refuses folders, FIFOs and devices without blocking. */
+FP_MUST_USE fp_status fp_file_open(fp_arena *arena, const char *path, fp_file **file,
+                                   fp_error *err);
+
+/* Reads a whole file of at most `limit_bytes`, and adds a NUL. */
+FP_MUST_USE fp_status fp_file_slurp(fp_arena *arena, const char *path, int64_t limit_bytes,
+                                    char **text, size_t *size, fp_error *err);
+
+/* Fails if a file opened to read has changed size or time since. */
+FP_MUST_USE fp_status fp_file_check_unchanged(const fp_file *file, fp_error *err);
+
+#endif

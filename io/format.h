@@ -1,0 +1,44 @@
+/* Model formats: each reads a file into the IR, and lays a model out again. */
+#ifndef FP_IO_FORMAT_H
+#define FP_IO_FORMAT_H
+
+#include "io/file.h"
+#include "ir/graph.h"
+#include "ir/settings.h"
+#include "recipe/payload.h"
+
+/* The files of a written model, fixed before any payload is computed. */
+typedef struct {
+    int64_t size_bytes[FP_OUTPUT_FILES]; /* 0 for a data file that is not needed */
+    fp_payloads payloads;                /* what the executor must write into them */
+    void *state;                         /* the format's own */
+} fp_image;
+
+typedef struct {
+    const char *name;      /* "ONNX" */
+    const char *extension; /* ".onnx" */
+
+    /* Reads the graph, sorted, with large tensors left as byte ranges of files that stay open. */
+    fp_status (*read)(fp_arena *arena, fp_file *file, fp_model **model, fp_error *err);
+
+    /* Decides where everything goes. `data_name` is what the model calls its data file, should it
+     * need one. A weight's `data` may be any recipe. Touches no file. */
+    fp_status (*lay_out)(fp_arena *arena, const fp_model *model, const char *data_name,
+                         fp_image *image, fp_error *err);
+
+    /* Writes all but the payloads, which have landed and can be read back. Takes under 1 MiB. */
+    fp_status (*finish)(const fp_image *image, fp_file *const files[FP_OUTPUT_FILES],
+                        fp_error *err);
+} fp_model_format;
+
+const fp_model_format *fp_format_of(fp_dialect dialect);
+
+/* Reads a model in whichever format its first bytes show. A file that is none of them is refused
+ * with what it seems to be instead. Messages begin with the path. */
+FP_MUST_USE fp_status fp_model_read(fp_arena *arena, const char *path, fp_model **model,
+                                    fp_error *err);
+
+/* Fails if one of the model's files has changed since it was read. */
+FP_MUST_USE fp_status fp_model_check_unchanged(const fp_model *model, fp_error *err);
+
+#endif

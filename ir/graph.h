@@ -1,0 +1,212 @@
+/* The graph: nodes in running order, values with their uses, and subgraphs.
+ *
+ * Values are linked by pointer, so names are only labels: they may be empty or repeat, and a
+ * writer makes them unique where its format needs that. A node in a subgraph points straight at the
+ * outer values it reads. Read any field; change links only through the functions here, which keep
+ * the use lists right and mark what inference must look at again. */
+#ifndef FP_IR_GRAPH_H
+#define FP_IR_GRAPH_H
+
+#include "ir/arena.h"
+#include "ir/attr.h"
+#include "ir/type.h"
+
+typedef struct fp_expr fp_expr; /* recipe/expr.h */
+typedef struct fp_op fp_op;     /* ops/op.h */
+typedef struct fp_model fp_model;
+typedef struct fp_graph fp_graph;
+typedef struct fp_node fp_node;
+typedef struct fp_value fp_value;
+
+/* One input slot of a node. */
+typedef struct fp_use {
+    fp_value *value; /* NULL for an omitted optional input */
+    fp_node *node;
+    struct fp_use *prev, *next; /* the value's other uses */
+} fp_use;
+
+/* What a file holds for a weight. */
+typedef struct {
+    /* Its elements, or NULL if they are absent or unreadable (meta, pickled, strings). */
+    const fp_expr *data;
+    int64_t size_bytes; /* in the file: packed, or sparse; for a view, its whole storage */
+    /* Weights with the same non-NULL `storage` are views of one allocation. */
+    const void *storage;
+    const void *origin; /* the reader's record; NULL for the result of a fold */
+} fp_weight;
+
+/* A sequence whose length is known. Its items belong to no graph and have no uses. */
+typedef struct {
+    int count;
+    fp_value **items;
+} fp_sequence;
+
+struct fp_value {
+    int id;          /* unique in the model, below model->value_ids, the same in clones */
+    bool is_input;   /* listed in graph->inputs; with a weight too, that is only a default */
+    bool is_output;  /* listed in graph->outputs */
+    bool is_mutable; /* written in place, directly or through a view: never a constant */
+    const char *name;
+    fp_graph *graph;
+    fp_node *producer; /* NULL for inputs and weights */
+    const fp_weight *weight;
+    fp_use *uses;
+    const fp_type *declared; /* as the file states it, or NULL */
+    const fp_layout *layout; /* NULL when dense in row-major order, or not stated */
+    const void *origin;      /* the reader's record */
+
+    /* Set by inference. */
+    fp_type type;
+    const fp_expr *constant;     /* how to compute it before run time, or NULL */
+    const fp_dim *elements;      /* a short integer tensor's elements, as expressions; or NULL */
+    const fp_sequence *sequence; /* or NULL */
+};
+
+struct fp_node {
+    int id;      /* unique in the model, below model->node_ids, the same in clones */
+    int version; /* of the operator set that its domain is imported at */
+    const char *name;
+    const char *domain; /* "" for ONNX's own; "aten" and so on for FX */
+    const char *type;   /* "Conv"; "convolution.default" */
+    const char *module; /* dotted path of the module that made it, if the file says; or NULL */
+    fp_graph *graph;
+    fp_node *prev, *next;
+    int input_count, output_count, attr_count;
+    bool is_pinned; /* --keep: passes leave it exactly as it is */
+    bool is_stale;  /* inference has yet to see it as it now stands */
+    fp_use *inputs;
+    fp_value **outputs;   /* NULL for an omitted optional output */
+    const fp_attr *attrs; /* shared between clones */
+    const void *origin;   /* the reader's record; NULL for a node that a pass made */
+
+    /* Set by inference. */
+    const fp_op *op;  /* NULL for an operator that we do not know */
+    const char *kept; /* why it is not folded although its inputs are constant, or NULL */
+};
+
+typedef FP_LIST(fp_value *) fp_values;
+typedef FP_LIST(fp_node *) fp_nodes;
+
+struct fp_graph {
+    fp_model *model;
+    fp_node *owner; /* the node whose attribute this is; NULL for the main graph and functions */
+    fp_node *first, *last;
+    fp_values inputs;
+    /* Each belongs to this graph: a reader adds an Identity for an outer value. May repeat. */
+    fp_values outputs;
+    fp_values weights;
+    const void *origin;
+};
+
+/* A model-local function. Attributes in its body may refer to the caller's. */
+typedef struct {
+    const char *domain, *name, *overload;
+    const fp_graph *body;
+    int default_count;
+    const fp_attr *defaults;
+    const void *origin;
+} fp_function;
+
+typedef struct {
+    const char *domain;
+    int version;
+} fp_opset;
+
+typedef enum { FP_ONNX, FP_PT2 } fp_dialect;
+
+struct fp_model {
+    fp_arena *arena;
+    fp_dims *dims;
+    fp_dialect dialect; /* in FP_PT2, declared types are the truth and no shape rule runs */
+    const char *path;
+    fp_graph *graph;
+    FP_LIST(fp_opset) opsets;
+    FP_LIST(fp_function) functions;
+    FP_LIST(const char *) files; /* every file it was read from */
+    const char *cannot_fold;     /* why it can be planned but not written, with the remedy */
+    int node_ids, value_ids;     /* for sizing side tables */
+    const void *origin;
+};
+
+#define FP_EACH_NODE(node, graph) for (fp_node *node = (graph)->first; node; node = node->next)
+#define FP_EACH_USE(use, value) for (fp_use *use = (value)->uses; use; use = use->next)
+
+/* Building. Strings and arrays of attributes are borrowed, and must outlive the model. */
+
+/* A model with an empty main graph. */
+fp_model *fp_model_new(fp_arena *arena, fp_dialect dialect, const char *path);
+/* The version at which the model imports a domain, or 0. */
+int fp_model_opset(const fp_model *model, const char *domain);
+fp_graph *fp_graph_new(fp_model *model, fp_node *owner);
+fp_value *fp_value_new(fp_graph *graph, const char *name);
+void fp_graph_add_input(fp_graph *graph, fp_value *value);
+void fp_graph_add_output(fp_graph *graph, fp_value *value);
+/* Makes a value a weight of its graph, cutting it loose from its producer if it has one. */
+void fp_value_set_weight(fp_value *value, const fp_weight *weight);
+
+/* A node with empty slots, placed before `before`, or last if that is NULL. */
+fp_node *fp_node_new(fp_graph *graph, fp_node *before, const char *domain, const char *type,
+                     int input_count, int output_count);
+void fp_node_set_input(fp_node *node, int index, fp_value *value);
+/* Takes the value from its former producer, whose slot becomes empty. */
+void fp_node_set_output(fp_node *node, int index, fp_value *value);
+/* Adds an attribute, or replaces the one of that name. */
+void fp_node_set_attr(fp_node *node, fp_attr attr);
+
+/* Editing. */
+
+void fp_node_resize_inputs(fp_node *node, int input_count);
+/* Unlinks a node and its subgraphs from what they read. Its `prev` and `next` stay readable. */
+void fp_node_remove(fp_node *node);
+/* Places a node before `before` (or last) in `graph`, which then owns its outputs. */
+void fp_node_move(fp_node *node, fp_graph *graph, fp_node *before);
+/* Makes the readers of `old` read `new`. If `old` is a graph output, `new` takes over its place
+ * and name where it can; where it cannot (it is an input, an outer value or an output already),
+ * `old` stays an output and the result is false. */
+bool fp_value_forward(fp_value *old, fp_value *new);
+/* Has inference look again at all that reads the value. */
+void fp_value_touch(const fp_value *value);
+
+/* Asking. */
+
+/* NULL if omitted or past the end. */
+fp_value *fp_node_input(const fp_node *node, int index);
+fp_value *fp_node_output(const fp_node *node, int index);
+/* Is it this operator of ONNX's own domain? */
+bool fp_node_is(const fp_node *node, const char *type);
+/* Its name, or failing that its first output's, for messages. */
+const char *fp_node_label(const fp_node *node);
+/* The node's subgraphs in attribute order; NULL past the last. */
+fp_graph *fp_node_subgraph(const fp_node *node, int index);
+/* Appends, once each, the values that the node reads: its inputs, and what its subgraphs take
+ * from outside. */
+void fp_node_reads(fp_arena *arena, const fp_node *node, fp_values *reads);
+/* Graph outputs count as read. */
+bool fp_value_is_read(const fp_value *value);
+/* The node that reads it, if there is exactly one use and it is not a graph output. */
+fp_node *fp_value_only_reader(const fp_value *value);
+/* Nodes, those of subgraphs included. */
+int64_t fp_graph_count_nodes(const fp_graph *graph);
+/* Appends the graph and all graphs within it, outer before inner. */
+typedef FP_LIST(fp_graph *) fp_graphs;
+void fp_graph_collect(fp_arena *arena, fp_graph *graph, fp_graphs *graphs);
+
+/* Sorts this graph and its subgraphs so that values are made before they are read, keeping the
+ * given order where it allows. Fails on a cycle. */
+FP_MUST_USE fp_status fp_graph_sort(fp_graph *graph, fp_error *err);
+/* Checks links, scopes and order. For tests and debug builds. */
+FP_MUST_USE fp_status fp_graph_verify(const fp_graph *graph, fp_error *err);
+
+/* Copying. */
+
+/* A copy to edit, with the same ids. It borrows from `model`, which must outlive it. */
+fp_model *fp_model_clone(fp_arena *arena, const fp_model *model);
+/* Copies the weights and nodes of `body`, with fresh ids, into `graph` before `before`. The body's
+ * inputs become `inputs`, and outer values stay as they are. `outputs` receives the counterparts of
+ * the body's outputs. */
+void fp_graph_splice(fp_graph *graph, fp_node *before, const fp_graph *body,
+                     fp_value *const *inputs, fp_value **outputs);
+/* Replaces bound symbols in every declared type and layout, and marks all nodes stale. */
+void fp_model_bind(fp_model *model, const fp_bindings *bindings);
+
+#endif

@@ -1,0 +1,37 @@
+/* Inference: gives every value its type and, where it is constant, its recipe. */
+#ifndef FP_OPS_INFER_H
+#define FP_OPS_INFER_H
+
+#include "ops/op.h"
+
+typedef struct fp_inference {
+    fp_model *model;
+    fp_op_table *table;
+    bool fold_quantized;
+    int64_t spare_bytes; /* what constants computed at once may still take, all together */
+    fp_error failure;    /* set when reading a constant fails, which no rule can answer for */
+} fp_inference;
+
+/* `constant_bytes` is the first value of `spare_bytes`. */
+fp_inference *fp_inference_new(fp_model *model, bool fold_quantized, int64_t constant_bytes);
+
+/* Brings a graph up to date, visiting only stale nodes and those with subgraphs. The main graph's
+ * inputs take their declared types; a subgraph's keep what its owner's rule gave them.
+ *
+ * A node that can never run is an error if it is in the main graph and reads run-time values. In a
+ * subgraph, which may never be entered, or among constants, it is left alone with a reason.
+ *
+ * Where no rule gives a type, the declared one is used, each dimension as an opaque symbol that
+ * remembers the claim: plans use such sizes, but nothing is folded on their word. */
+FP_MUST_USE fp_status fp_infer(fp_inference *inference, fp_graph *graph, fp_error *err);
+
+/* The same for one node, such as one that a pass has just made. */
+FP_MUST_USE fp_status fp_infer_node(fp_inference *inference, fp_node *node, fp_error *err);
+
+/* Gives a subgraph's input a type, and marks its readers stale if that is news. */
+void fp_infer_set_input(fp_value *input, fp_type type);
+
+/* A recipe computed now, as a leaf in memory; NULL if it is NULL, symbolic, too large or faults. */
+const fp_expr *fp_infer_compute(fp_inference *inference, const fp_expr *expr);
+
+#endif

@@ -1,0 +1,35 @@
+/* Passes: one idea a file, listed in pipeline.c. */
+#ifndef FP_PASSES_PASS_H
+#define FP_PASSES_PASS_H
+
+#include "ir/settings.h"
+#include "ops/infer.h"
+
+/* A pass is handed each graph of the model in turn, with inference up to date. A value whose
+ * `constant` is set will be folded afterwards unless that grows the file too much, so a pass makes
+ * a new weight by adding ordinary nodes that compute it. */
+typedef struct {
+    fp_graph *graph;
+    fp_inference *inference;
+    const fp_settings *settings;
+    fp_arena *scratch; /* freed after the pass */
+    fp_error *err;
+    int64_t rewrites; /* a pass adds to this, so that the pipeline knows to go round again */
+} fp_pass;
+
+typedef struct {
+    const char *pass;
+    int64_t count;
+} fp_rewrite_count;
+typedef FP_LIST(fp_rewrite_count) fp_rewrite_counts;
+
+/* Infers and rewrites until nothing changes. Counts are appended in the model's arena. */
+FP_MUST_USE fp_status fp_run_passes(fp_inference *inference, const fp_settings *settings,
+                                    fp_rewrite_counts *counts, fp_error *err);
+
+/* Removes nodes and weights that nothing reads. */
+fp_status fp_pass_dead(fp_pass *p);
+/* Turns Constant nodes and the short results that inference has computed into weights. */
+fp_status fp_pass_small_constants(fp_pass *p);
+
+#endif

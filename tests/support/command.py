@@ -1,0 +1,34 @@
+"""Runs the foldplan command as a user would."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+FOLDPLAN = Path(os.environ.get("FOLDPLAN", ROOT / "build" / "foldplan"))
+
+
+def run(*args, status=0, timeout=120, **options):
+    """The finished process. Its exit status must be `status`, unless that is None."""
+    done = subprocess.run(
+        [str(FOLDPLAN), *map(str, args)],
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=timeout,
+        check=False,
+        **options,
+    )
+    assert status is None or done.returncode == status, f"exit {done.returncode}: {done.stderr}"
+    return done
+
+
+def plan(model, *options, status=0):
+    """The plan JSON of `foldplan plan`."""
+    return json.loads(run("plan", model, "--json", "-", *options, status=status).stdout)
+
+
+def fold(model, output, *options):
+    """Folds `model` into `output`, and returns the plan JSON."""
+    return json.loads(run("fold", model, "-o", output, "--no-sync", "--json", "-", *options).stdout)
