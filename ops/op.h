@@ -22,6 +22,7 @@ enum {
     FP_COMMUTES = 1 << 6,      /* its two inputs can be swapped */
     FP_LOWERS_EARLY = 1 << 7,  /* `lower` is tried although inputs are not constant, as for Shape */
     FP_ANY_RANK = 1 << 8,      /* `shape` copes with inputs of unknown rank */
+    FP_MAY_COPY = 1 << 9,      /* a view only where dtype and strides allow, as reshape or `to` */
 };
 
 /* The kind of library kernel that runs it, which decides what memory it takes inside. */
@@ -31,10 +32,13 @@ typedef enum {
     FP_KERNEL_CONV,
     FP_KERNEL_CONV_TRANSPOSE,
     FP_KERNEL_ATTENTION,
-    FP_KERNEL_NORM,
+    FP_KERNEL_NORM, /* layer, group, instance and RMS normalisation */
     FP_KERNEL_SOFTMAX,
     FP_KERNEL_REDUCE,
     FP_KERNEL_POOL,
+    FP_KERNEL_BATCH_NORM,
+    FP_KERNEL_SORT,
+    FP_KERNEL_SCAN, /* cumulative sums and products */
 } fp_kernel_class;
 
 typedef struct fp_rule fp_rule; /* ops/rule.h */
