@@ -1,0 +1,77 @@
+/* The keys under "compile", and the top-level ones for partitions and advice. */
+#include "io/plan/fields.h"
+
+static const fp_json_field peak_fields[] = {
+    {FP_FIELD(fp_plan_peaks, host_bytes), &fp_json_size, "The phase's peak on the host."},
+    {FP_FIELD(fp_plan_peaks, device_bytes), &fp_json_size, "The phase's peak on the device."},
+    {0},
+};
+
+static const fp_json_type peaks = {FP_JSON_OBJECT, sizeof(fp_plan_peaks), .fields = peak_fields};
+
+static const fp_json_field phase_fields[] = {
+    {FP_FIELD_AS("load", fp_plan_strategy, phases[FP_PHASE_LOAD]), &peaks, "Loading the weights."},
+    {FP_FIELD_AS("fold", fp_plan_strategy, phases[FP_PHASE_FOLD]), &peaks, "Folding constants."},
+    {FP_FIELD_AS("build", fp_plan_strategy, phases[FP_PHASE_BUILD]), &peaks, "Building engines."},
+    {FP_FIELD_AS("run", fp_plan_strategy, phases[FP_PHASE_RUN]), &peaks, "Running them."},
+    {0},
+};
+
+static const fp_json_field strategy_fields[] = {
+    {FP_FIELD(fp_plan_strategy, host_peak_bytes), &fp_json_size, "Over all phases.", FP_CORE},
+    {FP_FIELD(fp_plan_strategy, device_peak_bytes), &fp_json_size, "Over all phases.", FP_CORE},
+    {FP_FIELD(fp_plan_strategy, fits), &fp_json_verdict, "Inside both budgets?", FP_CORE},
+    {FP_FIELD(fp_plan_strategy, failed_phase), &fp_json_text_or_null,
+     "The first phase over a budget: load, fold, build or run.", FP_CORE},
+    {"phases", 0, FP_OBJECT_OF(fp_plan_strategy, phase_fields), "Each phase's peaks."},
+    {0},
+};
+
+static const fp_json_type strategy = {FP_JSON_OBJECT, sizeof(fp_plan_strategy),
+                                      .fields = strategy_fields};
+
+static const fp_json_field strategies_fields[] = {
+    {FP_FIELD_AS("eager", fp_plan_compile, strategies[FP_EAGER]), &strategy,
+     "The compiler folds, and keeps everything on the device.", FP_CORE},
+    {FP_FIELD_AS("offload", fp_plan_compile, strategies[FP_OFFLOAD]), &strategy,
+     "The same, with the module moved to the host.", FP_CORE},
+    {FP_FIELD_AS("foldplan", fp_plan_compile, strategies[FP_FOLDPLAN]), &strategy,
+     "Folded beforehand, and built a partition at a time.", FP_CORE},
+    {0},
+};
+
+const fp_json_field fp_compile_fields[] = {
+    {FP_FIELD(fp_plan_compile, compiler), &fp_json_text, "The profile that build costs come from."},
+    {FP_FIELD(fp_plan_compile, assumptions), &fp_json_texts, "What the profile takes for granted."},
+    {"strategies", 0, FP_OBJECT_OF(fp_plan_compile, strategies_fields), "Three ways to compile.",
+     FP_CORE},
+    {0},
+};
+
+static const fp_json_field partition_fields[] = {
+    {FP_FIELD(fp_plan_partition, weight_bytes), &fp_json_size, "Shared ones included.", FP_CORE},
+    {FP_FIELD(fp_plan_partition, host_peak_bytes), &fp_json_size, "For it alone.", FP_CORE},
+    {FP_FIELD(fp_plan_partition, device_peak_bytes), &fp_json_size, "For it alone.", FP_CORE},
+    {FP_FIELD(fp_plan_partition, boundary_bytes), &fp_json_size, "What crosses the cut after it."},
+    {FP_FIELD(fp_plan_partition, nodes), &fp_json_nodes, "A stretch of run.order.", FP_CORE},
+    {0},
+};
+
+static const fp_json_field advice_fields[] = {
+    {FP_FIELD(fp_plan_advice, text), &fp_json_text, "What to change."},
+    {FP_FIELD(fp_plan_advice, saving_bytes), &fp_json_size, "What it saved when simulated."},
+    {0},
+};
+
+const fp_json_field fp_compile_top_fields[] = {
+    {FP_FIELD(fp_plan_compile, partitions),
+     FP_LIST_OF(FP_OBJECT_OF(fp_plan_partition, partition_fields)),
+     "The pieces to build one at a time, in order.", FP_CORE},
+    {FP_FIELD(fp_plan_compile, residency), &fp_json_text_or_null,
+     "all, if every partition can be on the device at once; else in_turn.", FP_CORE},
+    {FP_FIELD(fp_plan_compile, moved_bytes), &fp_json_size,
+     "What one run loads, when partitions take turns."},
+    {FP_FIELD(fp_plan_compile, advice), FP_LIST_OF(FP_OBJECT_OF(fp_plan_advice, advice_fields)),
+     "Changes that would save memory."},
+    {0},
+};

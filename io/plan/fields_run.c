@@ -1,0 +1,54 @@
+/* The keys under "run". */
+#include "io/plan/fields.h"
+
+static const fp_json_field step_fields[] = {
+    {FP_FIELD(fp_plan_step, live_bytes), &fp_json_size,
+     "Tensors other than weights, while the step's node runs."},
+    {FP_FIELD(fp_plan_step, workspace_bytes), &fp_json_size, "What the node takes on top of that."},
+    {FP_FIELD(fp_plan_step, workspace_cause), &fp_json_text_or_null, "What it is for."},
+    {FP_FIELD(fp_plan_step, workspace_basis), &fp_json_text_or_null,
+     "exact, queried, estimated or declared."},
+    {0},
+};
+
+static const fp_json_field buffer_fields[] = {
+    {FP_FIELD(fp_plan_buffer, values), &fp_json_values,
+     "Views and in-place results share a buffer. Empty for a workspace.", FP_CORE},
+    {FP_FIELD(fp_plan_buffer, size_bytes), &fp_json_size, "Aligned.", FP_CORE},
+    {FP_FIELD(fp_plan_buffer, first), &fp_json_step, "The first step that holds it.", FP_CORE},
+    {FP_FIELD(fp_plan_buffer, last), &fp_json_step, "The last, inclusive.", FP_CORE},
+    {FP_FIELD(fp_plan_buffer, offset), &fp_json_size, "In the arena.", FP_CORE},
+    {0},
+};
+
+static const fp_json_field unknown_fields[] = {
+    {FP_FIELD(fp_plan_unknown, value), &fp_json_value, "The value.", FP_CORE},
+    {FP_FIELD(fp_plan_unknown, reason), &fp_json_text, "Why its size is not known.", FP_CORE},
+    {0},
+};
+
+const fp_json_field fp_run_fields[] = {
+    {FP_FIELD(fp_plan_run, runtime), &fp_json_text, "arena, onnxruntime or torch."},
+    {FP_FIELD(fp_plan_run, fits), &fp_json_verdict, "Does it fit in one piece?", FP_CORE},
+    {FP_FIELD(fp_plan_run, weight_bytes), &fp_json_size, "After folding.", FP_CORE},
+    {FP_FIELD(fp_plan_run, activation_peak_bytes), &fp_json_size,
+     "Inputs, outputs and workspace included.", FP_CORE},
+    {FP_FIELD(fp_plan_run, peak_bytes), &fp_json_size, "Weights and the activation peak.", FP_CORE},
+    {FP_FIELD(fp_plan_run, context_bytes), &fp_json_size, "The CUDA context; the verdict adds it."},
+    {FP_FIELD(fp_plan_run, slack_bytes), &fp_json_size,
+     "What the allocator holds beyond the peak; the verdict adds it."},
+    {FP_FIELD(fp_plan_run, peak_node), &fp_json_node_or_null, "It runs at the peak.", FP_CORE},
+    {FP_FIELD(fp_plan_run, peak_step), &fp_json_step_or_null, "Its place in the order."},
+    {FP_FIELD(fp_plan_run, lower_bound_bytes), &fp_json_size,
+     "For activation_peak_bytes, over all orders.", FP_CORE},
+    {FP_FIELD(fp_plan_run, arena_bytes), &fp_json_size, "The end of the highest buffer.", FP_CORE},
+    {FP_FIELD(fp_plan_run, unknown), FP_LIST_OF(FP_OBJECT_OF(fp_plan_unknown, unknown_fields)),
+     "Values whose size is not known.", FP_CORE},
+    {FP_FIELD(fp_plan_run, order), &fp_json_nodes, "The main graph's nodes; steps index it.",
+     FP_CORE},
+    {FP_FIELD(fp_plan_run, steps), FP_LIST_OF(FP_OBJECT_OF(fp_plan_step, step_fields)),
+     "Memory at each step."},
+    {FP_FIELD(fp_plan_run, buffers), FP_LIST_OF(FP_OBJECT_OF(fp_plan_buffer, buffer_fields)),
+     "One for each allocation that is not a weight.", FP_CORE},
+    {0},
+};

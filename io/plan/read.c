@@ -1,0 +1,272 @@
+/* Reads a saved plan. The file is untrusted: whatever a drawing will use as an index is checked. */
+#include <inttypes.h>
+#include <jansson.h>
+#include <string.h>
+
+#include "io/file.h"
+#include "io/plan/fields.h"
+#include "io/plan/json.h"
+
+typedef struct {
+    fp_arena *arena;
+    int64_t counts[FP_JSON_RANGES];
+    size_t position; /* in the innermost list of objects */
+    fp_error *err;
+} reader;
+
+static fp_status read_typed(reader *r, const fp_json_type *type, const json_t *json, void *at);
+
+static fp_status expect(reader *r, bool holds, const char *what)
+{
+    return holds ? FP_OK : fp_fail(r->err, FP_INVALID, "expected %s", what);
+}
+
+static fp_status read_natural(reader *r, const json_t *json, int64_t *number)
+{
+    *number = json_integer_value(json);
+    return expect(r, json_is_integer(json) && *number >= 0, "a whole number, 0 or more");
+}
+
+static fp_status read_index(reader *r, fp_json_range range, const json_t *json, int *index)
+{
+    static const char *const nouns[] = {
+        [FP_JSON_NODES] = "node", [FP_JSON_VALUES] = "value", [FP_JSON_STEPS] = "step"};
+    int64_t number;
+    FP_TRY(read_natural(r, json, &number));
+    if (number >= r->counts[range])
+        return fp_fail(r->err, FP_INVALID, "there is no %s %" PRId64, nouns[range], number);
+    *index = (int)number;
+    return FP_OK;
+}
+
+static fp_status read_enum(reader *r, const char *const *names, const json_t *json, int *choice)
+{
+    FP_TRY(expect(r, json_is_string(json), "a string"));
+    for (*choice = 0; names[*choice]; ++*choice)
+        if (strcmp(names[*choice], json_string_value(json)) == 0)
+            return FP_OK;
+    return fp_fail(r->err, FP_INVALID, "'%.200s' is not a known word", json_string_value(json));
+}
+
+static fp_status read_shape(reader *r, const json_t *json, fp_plan_value *value)
+{
+    size_t rank = json_array_size(json);
+    FP_TRY(expect(r, json_is_array(json) && rank <= FP_MAX_RANK, "a short list of dimensions"));
+    int64_t *dims = FP_NEW(r->arena, int64_t, rank);
+    for (size_t axis = 0; axis < rank; axis++)
+        FP_TRY(read_typed(r, &fp_json_size, json_array_get(json, axis), &dims[axis]));
+    value->rank = (int)rank;
+    value->dims = dims;
+    return FP_OK;
+}
+
+/* Gives a member the value that stands for null, or for a key that is missing. */
+static void set_empty(const fp_json_type *type, char *at)
+{
+    if (type->kind == FP_JSON_INTEGER && type->is_nullable)
+        *(int64_t *)at = FP_NO_SIZE;
+    else if (type->kind == FP_JSON_INDEX)
+        *(int *)at = -1;
+    else if (type->kind == FP_JSON_TEXT && !type->is_nullable)
+        *(const char **)at = "";
+    else if (type->kind == FP_JSON_SHAPE)
+        ((fp_plan_value *)at)->rank = FP_NO_RANK;
+    else if (type->kind == FP_JSON_OBJECT)
+        for (const fp_json_field *field = type->fields; field->type; field++)
+            set_empty(field->type, at + field->offset);
+}
+
+static fp_status read_object(reader *r, const fp_json_field *field, const json_t *json, char *at)
+{
+    FP_TRY(expect(r, json_is_object(json), "an object"));
+    for (; field->type; field++) {
+        const json_t *member = field->key ? json_object_get(json, field->key) : json;
+        if (!member && field->is_core)
+            return fp_fail(r->err, FP_INVALID, "'%s' is missing", field->key);
+        if (!member)
+            set_empty(field->type, at + field->offset);
+        else if (read_typed(r, field->type, member, at + field->offset) != FP_OK)
+            return field->key ? fp_wrap(r->err, "%s", field->key) : r->err->status;
+    }
+    return FP_OK;
+}
+
+static fp_status read_list(reader *r, const fp_json_type *item, const json_t *json, void *at)
+{
+    FP_TRY(expect(r, json_is_array(json), "a list"));
+    size_t count = json_array_size(json);
+    fp_json_list list = {count ? fp_alloc(r->arena, count, item->size) : NULL, count, count};
+    memcpy(at, &list, sizeof list);
+    reader inner = *r;
+    for (size_t i = 0; i < count; i++) {
+        inner.position = i;
+        if (read_typed(&inner, item, json_array_get(json, i), list.items + i * item->size) != FP_OK)
+            return fp_wrap(r->err, "item %zu", i);
+    }
+    return FP_OK;
+}
+
+static fp_status read_typed(reader *r, const fp_json_type *type, const json_t *json, void *at)
+{
+    if (json_is_null(json) && type->is_nullable) {
+        set_empty(type, at);
+        return FP_OK;
+    }
+    switch (type->kind) {
+    case FP_JSON_INTEGER:
+        return read_natural(r, json, at);
+    case FP_JSON_SIGNED:
+        *(int64_t *)at = json_integer_value(json);
+        return expect(r, json_is_integer(json), "a whole number");
+    case FP_JSON_REAL:
+        *(double *)at = json_number_value(json);
+        return expect(r, json_is_number(json), "a number");
+    case FP_JSON_BOOL:
+        *(bool *)at = json_is_true(json);
+        return expect(r, json_is_boolean(json), "true or false");
+    case FP_JSON_VERDICT:
+        *(fp_verdict *)at = json_is_true(json) ? FP_FITS : FP_DOES_NOT_FIT;
+        return expect(r, json_is_boolean(json), "true, false or null");
+    case FP_JSON_TEXT:
+        FP_TRY(expect(r, json_is_string(json), "a string"));
+        *(const char **)at = fp_strdup(r->arena, json_string_value(json));
+        return FP_OK;
+    case FP_JSON_INDEX:
+        return read_index(r, type->range, json, at);
+    case FP_JSON_ENUM:
+        return read_enum(r, type->names, json, at);
+    case FP_JSON_DTYPE:
+        FP_TRY(expect(r, json_is_string(json), "a string"));
+        *(fp_dtype *)at = fp_dtype_named(json_string_value(json));
+        return FP_OK;
+    case FP_JSON_OBJECT:
+        return read_object(r, type->fields, json, at);
+    case FP_JSON_POINTER:
+        *(void **)at = fp_alloc(r->arena, 1, type->item->size);
+        return read_typed(r, type->item, json, *(void **)at);
+    case FP_JSON_LIST:
+        return read_list(r, type->item, json, at);
+    case FP_JSON_ID:
+        return expect(r, json_is_integer(json) && (size_t)json_integer_value(json) == r->position,
+                      "its position in the list");
+    case FP_JSON_SHAPE:
+        return read_shape(r, json, at);
+    case FP_JSON_VERSION: /* checked before all else */
+    case FP_JSON_ASSUMED:
+        break;
+    }
+    return FP_OK;
+}
+
+/* What the tables cannot say of the run. */
+static fp_status check_run(fp_arena *scratch, const fp_plan *plan, fp_error *err)
+{
+    const fp_plan_run *run = &plan->run;
+    if (run->steps.count != run->order.count)
+        return fp_fail(err, FP_INVALID, "run: %zu steps for an order of %zu nodes",
+                       run->steps.count, run->order.count);
+    bool *has_run = FP_NEW(scratch, bool, plan->graph.nodes.count);
+    FP_EACH (node, run->order) {
+        if (has_run[*node])
+            return fp_fail(err, FP_INVALID, "run: order: node %d comes twice", *node);
+        has_run[*node] = true;
+    }
+    FP_EACH (buffer, run->buffers)
+        if (buffer->first > buffer->last)
+            return fp_fail(err, FP_INVALID, "run: buffers: item %td ends before it begins",
+                           buffer - run->buffers.items);
+    return FP_OK;
+}
+
+static fp_status check_parents(const fp_plan_graph *graph, fp_error *err)
+{
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        if (graph->nodes.items[i].parent >= (int)i)
+            return fp_fail(err, FP_INVALID, "graph: nodes: item %zu comes before its parent", i);
+    return FP_OK;
+}
+
+static int64_t length_of(const json_t *root, const char *part, const char *key)
+{
+    size_t length = json_array_size(json_object_get(json_object_get(root, part), key));
+    return fp_min((int64_t)length, INT32_MAX);
+}
+
+static fp_status read_plan(fp_arena *arena, fp_arena *scratch, const json_t *root, fp_plan *plan,
+                           fp_error *err)
+{
+    const json_t *version = json_object_get(root, "format_version");
+    if (!json_is_integer(version))
+        return fp_fail(err, FP_INVALID, "not a plan: it has no format_version");
+    if (json_integer_value(version) != FP_PLAN_FORMAT_VERSION)
+        return fp_fail(err, FP_UNSUPPORTED, "format_version is %lld, and this foldplan reads %d",
+                       (long long)json_integer_value(version), FP_PLAN_FORMAT_VERSION);
+
+    reader r = {arena, .err = err};
+    r.counts[FP_JSON_NODES] = length_of(root, "graph", "nodes");
+    r.counts[FP_JSON_VALUES] = length_of(root, "graph", "values");
+    /* A model without nodes still holds its inputs, at step 0. */
+    r.counts[FP_JSON_STEPS] = fp_max(length_of(root, "run", "order"), 1);
+    FP_TRY(read_typed(&r, &fp_json_plan, root, plan));
+    FP_TRY(check_parents(&plan->graph, err));
+    return check_run(scratch, plan, err);
+}
+
+/* Feeds jansson from a file, so that a model given by mistake is refused at its first bytes. */
+typedef struct {
+    const fp_file *file;
+    int64_t offset;
+    fp_status status;
+    fp_error *err;
+} feed;
+
+static size_t feed_more(void *buffer, size_t room, void *context)
+{
+    feed *f = context;
+    size_t size = (size_t)fp_min((int64_t)room, f->file->size_bytes - f->offset);
+    if (size == 0)
+        return 0;
+    f->status = f->file->source.read(&f->file->source, f->offset, buffer, size, f->err);
+    if (f->status != FP_OK)
+        return (size_t)-1;
+    if (f->offset == 0 && size >= 3 && memcmp(buffer, "\xef\xbb\xbf", 3) == 0)
+        memset(buffer, ' ', 3); /* a byte order mark */
+    f->offset += (int64_t)size;
+    return size;
+}
+
+static void release_json(void *json)
+{
+    json_decref(json);
+}
+
+static fp_status parse(fp_arena *scratch, const char *path, json_t **root, fp_error *err)
+{
+    fp_file *file;
+    FP_TRY(fp_file_open(scratch, path, &file, err));
+    feed f = {file, .err = err};
+    json_error_t problem;
+    *root = json_load_callback(feed_more, &f, 0, &problem);
+    fp_arena_defer(scratch, release_json, *root);
+    FP_TRY(f.status);
+    if (*root)
+        return FP_OK;
+    if (json_error_code(&problem) == json_error_out_of_memory)
+        fp_arena_exhausted(scratch);
+    return fp_fail(err, FP_INVALID, "%s: not a plan, as --json writes them: line %d: %s", path,
+                   problem.line, problem.text);
+}
+
+fp_status fp_plan_read_json(fp_arena *arena, const char *path, fp_plan **plan, fp_error *err)
+{
+    fp_arena *scratch = fp_arena_child(arena);
+    json_t *root;
+    FP_TRY(parse(scratch, path, &root, err));
+    fp_plan *result = FP_NEW(arena, fp_plan, 1);
+    fp_status status = read_plan(arena, scratch, root, result, err);
+    fp_arena_free(scratch);
+    if (status != FP_OK)
+        return fp_wrap(err, "%s", path);
+    *plan = result;
+    return FP_OK;
+}
