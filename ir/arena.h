@@ -63,9 +63,9 @@ char *fp_format(fp_arena *arena, const char *format, ...) FP_PRINTF(2, 3);
     } while (0)
 
 /* Points `item` at each element in turn. */
-#define FP_EACH(item, list)                                                                        \
-    for (__typeof__((list).items) item = (list).items; item && item < (list).items + (list).count; \
-         item++)
+#define FP_EACH(item, list)                              \
+    for (__typeof__(&*(list).items) item = (list).items; \
+         item && item < (list).items + (list).count; item++)
 
 /* FP_PUSH's helper: makes room for one more item. A list always grows in the same arena. */
 void *fp_grow(fp_arena *arena, void *items, size_t count, size_t *room, size_t size)
