@@ -23,9 +23,12 @@ static const fp_json_field buffer_fields[] = {
 
 static const fp_json_field unknown_fields[] = {
     {FP_FIELD(fp_plan_unknown, value), &fp_json_value, "The value.", FP_CORE},
-    {FP_FIELD(fp_plan_unknown, reason), &fp_json_text, "Why its size is not known.", FP_CORE},
+    {FP_FIELD(fp_plan_unknown, reason), &fp_json_text, "One sentence about its size.", FP_CORE},
     {0},
 };
+
+static const fp_json_type remarks = {FP_JSON_LIST, sizeof(fp_plan_remarks),
+                                     .item = FP_OBJECT_OF(fp_plan_unknown, unknown_fields)};
 
 const fp_json_field fp_run_fields[] = {
     {FP_FIELD(fp_plan_run, runtime), &fp_json_text, "arena, onnxruntime or torch."},
@@ -37,13 +40,28 @@ const fp_json_field fp_run_fields[] = {
     {FP_FIELD(fp_plan_run, context_bytes), &fp_json_size, "The CUDA context; the verdict adds it."},
     {FP_FIELD(fp_plan_run, slack_bytes), &fp_json_size,
      "What the allocator holds beyond the peak; the verdict adds it."},
+    {FP_FIELD(fp_plan_run, reserved_bytes), &fp_json_size, "The peak and the slack."},
+    {FP_FIELD(fp_plan_run, library_bytes), &fp_json_size,
+     "The part of the peak that cuBLAS keeps between nodes."},
+    {FP_FIELD(fp_plan_run, peak_basis), &fp_json_text_or_null, "As workspace_basis, for the peak."},
+    {FP_FIELD(fp_plan_run, context_basis), &fp_json_text_or_null, "Likewise for the context."},
     {FP_FIELD(fp_plan_run, peak_node), &fp_json_node_or_null, "It runs at the peak.", FP_CORE},
     {FP_FIELD(fp_plan_run, peak_step), &fp_json_step_or_null, "Its place in the order."},
     {FP_FIELD(fp_plan_run, lower_bound_bytes), &fp_json_size,
      "For activation_peak_bytes, over all orders.", FP_CORE},
+    {FP_FIELD(fp_plan_run, given_order_peak_bytes), &fp_json_size,
+     "activation_peak_bytes in the model's own order."},
     {FP_FIELD(fp_plan_run, arena_bytes), &fp_json_size, "The end of the highest buffer.", FP_CORE},
-    {FP_FIELD(fp_plan_run, unknown), FP_LIST_OF(FP_OBJECT_OF(fp_plan_unknown, unknown_fields)),
-     "Values whose size is not known.", FP_CORE},
+    {FP_FIELD(fp_plan_run, iterations), &fp_json_count,
+     "The figures are those of the last of this many calls."},
+    {FP_FIELD(fp_plan_run, growth_bytes), &fp_json_size, "What each further call adds."},
+    {FP_FIELD(fp_plan_run, breaks_at_call), &fp_json_size,
+     "The first call, from 1, that passes the budget."},
+    {FP_FIELD(fp_plan_run, unknown), &remarks,
+     "Values left out of the figures, which are then too low.", FP_CORE},
+    {FP_FIELD(fp_plan_run, bounded), &remarks,
+     "Values counted at the most that the data could make of them."},
+    {FP_FIELD(fp_plan_run, oversized), &remarks, "Values larger than any machine."},
     {FP_FIELD(fp_plan_run, order), &fp_json_nodes, "The main graph's nodes; steps index it.",
      FP_CORE},
     {FP_FIELD(fp_plan_run, steps), FP_LIST_OF(FP_OBJECT_OF(fp_plan_step, step_fields)),

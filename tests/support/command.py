@@ -5,6 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
+from support import schema
+
 ROOT = Path(__file__).resolve().parents[2]
 FOLDPLAN = Path(os.environ.get("FOLDPLAN", ROOT / "build" / "foldplan"))
 
@@ -26,9 +28,11 @@ def run(*args, status=0, timeout=120, **options):
 
 def plan(model, *options, status=0):
     """The plan JSON of `foldplan plan`."""
-    return json.loads(run("plan", model, "--json", "-", *options, status=status).stdout)
+    done = run("plan", model, "--json", "-", *options, status=status)
+    return schema.check(json.loads(done.stdout))
 
 
 def fold(model, output, *options):
     """Folds `model` into `output`, and returns the plan JSON."""
-    return json.loads(run("fold", model, "-o", output, "--no-sync", "--json", "-", *options).stdout)
+    done = run("fold", model, "-o", output, "--no-sync", "--json", "-", *options)
+    return schema.check(json.loads(done.stdout))
