@@ -1,0 +1,210 @@
+/* Building and editing graphs. */
+#include "ir/graph.h"
+
+#include <string.h>
+#include <utlist.h>
+
+fp_model *fp_model_new(fp_arena *arena, fp_dialect dialect, const char *path)
+{
+    fp_model *model = FP_NEW(arena, fp_model, 1);
+    *model = (fp_model){arena, fp_dims_new(arena), dialect, path};
+    model->graph = fp_graph_new(model, NULL);
+    return model;
+}
+
+int fp_model_opset(const fp_model *model, const char *domain)
+{
+    FP_EACH (opset, model->opsets)
+        if (strcmp(opset->domain, domain) == 0)
+            return opset->version;
+    return 0;
+}
+
+fp_graph *fp_graph_new(fp_model *model, fp_node *owner)
+{
+    fp_graph *graph = FP_NEW(model->arena, fp_graph, 1);
+    graph->model = model;
+    graph->owner = owner;
+    return graph;
+}
+
+fp_value *fp_value_new(fp_graph *graph, const char *name)
+{
+    fp_value *value = FP_NEW(graph->model->arena, fp_value, 1);
+    value->id = graph->model->value_ids++;
+    value->name = name;
+    value->graph = graph;
+    value->type = FP_UNKNOWN_TYPE;
+    return value;
+}
+
+void fp_graph_add_input(fp_graph *graph, fp_value *value)
+{
+    value->is_input = true;
+    FP_PUSH(graph->model->arena, graph->inputs, value);
+}
+
+void fp_graph_add_output(fp_graph *graph, fp_value *value)
+{
+    value->is_output = true;
+    FP_PUSH(graph->model->arena, graph->outputs, value);
+}
+
+static void leave_producer(fp_value *value)
+{
+    for (int i = 0; value->producer && i < value->producer->output_count; i++)
+        if (value->producer->outputs[i] == value)
+            value->producer->outputs[i] = NULL;
+    value->producer = NULL;
+}
+
+void fp_value_set_weight(fp_value *value, const fp_weight *weight)
+{
+    leave_producer(value);
+    if (!value->weight)
+        FP_PUSH(value->graph->model->arena, value->graph->weights, value);
+    value->weight = weight;
+}
+
+static void link_node(fp_node *node, fp_graph *graph, fp_node *before)
+{
+    node->graph = graph;
+    node->next = before;
+    node->prev = before ? before->prev : graph->last;
+    *(node->prev ? &node->prev->next : &graph->first) = node;
+    *(before ? &before->prev : &graph->last) = node;
+}
+
+static void unlink_node(fp_node *node)
+{
+    *(node->prev ? &node->prev->next : &node->graph->first) = node->next;
+    *(node->next ? &node->next->prev : &node->graph->last) = node->prev;
+}
+
+fp_node *fp_node_new(fp_graph *graph, fp_node *before, const char *domain, const char *type,
+                     int input_count, int output_count)
+{
+    fp_model *model = graph->model;
+    fp_node *node = FP_NEW(model->arena, fp_node, 1);
+    node->id = model->node_ids++;
+    node->version = fp_model_opset(model, domain);
+    node->name = "";
+    node->domain = domain;
+    node->type = type;
+    node->output_count = output_count;
+    node->outputs = FP_NEW(model->arena, fp_value *, output_count);
+    link_node(node, graph, before);
+    fp_node_resize_inputs(node, input_count);
+    return node;
+}
+
+static void set_use(fp_use *use, fp_value *value)
+{
+    if (use->value)
+        DL_DELETE(use->value->uses, use);
+    use->value = value;
+    if (value)
+        DL_APPEND(value->uses, use);
+    use->node->is_stale = true;
+}
+
+void fp_node_set_input(fp_node *node, int index, fp_value *value)
+{
+    set_use(&node->inputs[index], value);
+}
+
+void fp_node_resize_inputs(fp_node *node, int input_count)
+{
+    fp_use *inputs = FP_NEW(node->graph->model->arena, fp_use, input_count);
+    for (int i = 0; i < input_count; i++) {
+        inputs[i].node = node;
+        set_use(&inputs[i], fp_node_input(node, i));
+    }
+    for (int i = 0; i < node->input_count; i++)
+        set_use(&node->inputs[i], NULL);
+    node->inputs = inputs;
+    node->input_count = input_count;
+    node->is_stale = true;
+}
+
+void fp_node_set_output(fp_node *node, int index, fp_value *value)
+{
+    if (node->outputs[index])
+        node->outputs[index]->producer = NULL;
+    if (value) {
+        leave_producer(value);
+        value->producer = node;
+        value->graph = node->graph;
+    }
+    node->outputs[index] = value;
+    node->is_stale = true;
+}
+
+void fp_node_set_attr(fp_node *node, fp_attr attr)
+{
+    const fp_attr *old = fp_attr_find(node, attr.name);
+    int index = old ? (int)(old - node->attrs) : node->attr_count;
+    fp_attr *attrs = FP_NEW(node->graph->model->arena, fp_attr, node->attr_count + !old);
+    for (int i = 0; i < node->attr_count; i++)
+        attrs[i] = node->attrs[i];
+    attrs[index] = attr;
+    node->attrs = attrs;
+    node->attr_count += !old;
+    node->is_stale = true;
+}
+
+static void drop_uses(fp_node *node)
+{
+    for (int i = 0; i < node->input_count; i++)
+        set_use(&node->inputs[i], NULL);
+    const fp_graph *inner;
+    for (int i = 0; (inner = fp_node_subgraph(node, i)); i++)
+        FP_EACH_NODE (reader, inner)
+            drop_uses(reader);
+}
+
+void fp_node_remove(fp_node *node)
+{
+    drop_uses(node);
+    unlink_node(node);
+}
+
+void fp_node_move(fp_node *node, fp_graph *graph, fp_node *before)
+{
+    unlink_node(node);
+    link_node(node, graph, before);
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            node->outputs[i]->graph = graph;
+}
+
+bool fp_value_forward(fp_value *old, fp_value *new)
+{
+    if (old == new)
+        return true;
+    while (old->uses)
+        set_use(old->uses, new);
+    if (!old->is_output)
+        return true;
+    /* A stored weight of an FX graph goes by its name in the module, too. */
+    bool has_fixed_name =
+        new->is_input || new->is_output || (new->weight &&new->graph->model->dialect == FP_PT2);
+    if (has_fixed_name || new->graph != old->graph)
+        return false;
+    FP_EACH (output, old->graph->outputs)
+        if (*output == old)
+            *output = new;
+    old->is_output = false;
+    new->is_output = true;
+    new->name = old->name;
+    new->origin = old->origin;
+    if (!new->weight || !new->declared || new->weight->data)
+        new->declared = old->declared;
+    return true;
+}
+
+void fp_value_touch(const fp_value *value)
+{
+    FP_EACH_USE (use, value)
+        use->node->is_stale = true;
+}

@@ -1,0 +1,114 @@
+/* Questions about graphs. */
+#include "ir/graph.h"
+
+#include <string.h>
+
+#include "ir/map.h"
+
+fp_value *fp_node_input(const fp_node *node, int index)
+{
+    return index >= 0 && index < node->input_count ? node->inputs[index].value : NULL;
+}
+
+fp_value *fp_node_output(const fp_node *node, int index)
+{
+    return index >= 0 && index < node->output_count ? node->outputs[index] : NULL;
+}
+
+bool fp_node_is(const fp_node *node, const char *type)
+{
+    return node && !*node->domain && strcmp(node->type, type) == 0;
+}
+
+const char *fp_node_label(const fp_node *node)
+{
+    for (int i = 0; !*node->name && i < node->output_count; i++)
+        if (node->outputs[i])
+            return node->outputs[i]->name;
+    return node->name;
+}
+
+fp_graph *fp_node_subgraph(const fp_node *node, int index)
+{
+    for (int i = 0; i < node->attr_count; i++) {
+        const fp_attr *attr = &node->attrs[i];
+        if (attr->kind != FP_ATTR_GRAPHS)
+            continue;
+        if (index < attr->count)
+            return attr->graphs[index];
+        index -= attr->count;
+    }
+    return NULL;
+}
+
+static bool is_within(const fp_graph *graph, const fp_node *owner)
+{
+    while (graph->owner && graph->owner != owner)
+        graph = graph->owner->graph;
+    return graph->owner == owner;
+}
+
+static void collect_reads(fp_arena *arena, const fp_node *top, const fp_node *node, fp_map *seen,
+                          fp_values *reads)
+{
+    for (int i = 0; i < node->input_count; i++) {
+        fp_value *value = node->inputs[i].value;
+        if (!value || is_within(value->graph, top))
+            continue;
+        bool is_repeat = false;
+        if (seen) {
+            void **slot = fp_map_slot_pointer(seen, value);
+            is_repeat = *slot;
+            *slot = value;
+        }
+        for (int j = 0; !seen && j < i; j++)
+            is_repeat |= node->inputs[j].value == value;
+        if (!is_repeat)
+            FP_PUSH(arena, *reads, value);
+    }
+    const fp_graph *inner;
+    for (int i = 0; (inner = fp_node_subgraph(node, i)); i++)
+        FP_EACH_NODE (reader, inner)
+            collect_reads(arena, top, reader, seen, reads);
+}
+
+void fp_node_reads(fp_arena *arena, const fp_node *node, fp_values *reads)
+{
+    /* Nearly all nodes have a few inputs and no subgraph, and need no table to spot repeats. */
+    fp_arena *scratch =
+        node->input_count > 16 || fp_node_subgraph(node, 0) ? fp_arena_child(arena) : NULL;
+    collect_reads(arena, node, node, scratch ? fp_map_new(scratch) : NULL, reads);
+    fp_arena_free(scratch);
+}
+
+bool fp_value_is_read(const fp_value *value)
+{
+    return value && (value->uses || value->is_output);
+}
+
+fp_node *fp_value_only_reader(const fp_value *value)
+{
+    return value->uses && !value->uses->next && !value->is_output ? value->uses->node : NULL;
+}
+
+int64_t fp_graph_count_nodes(const fp_graph *graph)
+{
+    int64_t count = 0;
+    FP_EACH_NODE (node, graph) {
+        count++;
+        const fp_graph *inner;
+        for (int i = 0; (inner = fp_node_subgraph(node, i)); i++)
+            count += fp_graph_count_nodes(inner);
+    }
+    return count;
+}
+
+void fp_graph_collect(fp_arena *arena, fp_graph *graph, fp_graphs *graphs)
+{
+    FP_PUSH(arena, *graphs, graph);
+    FP_EACH_NODE (node, graph) {
+        fp_graph *inner;
+        for (int i = 0; (inner = fp_node_subgraph(node, i)); i++)
+            fp_graph_collect(arena, inner, graphs);
+    }
+}
