@@ -14,7 +14,8 @@ typedef struct {
     const fp_settings *settings;
     fp_arena *scratch; /* freed after the pass */
     fp_error *err;
-    int64_t rewrites; /* a pass adds to this, so that the pipeline knows to go round again */
+    int64_t rewrites;  /* a pass adds to this, so that the pipeline knows to go round again */
+    fp_values orphans; /* edit.c's work list, in `scratch` */
 } fp_pass;
 
 typedef struct {
@@ -26,6 +27,11 @@ typedef FP_LIST(fp_rewrite_count) fp_rewrite_counts;
 /* Infers and rewrites until nothing changes. Counts are appended in the model's arena. */
 FP_MUST_USE fp_status fp_run_passes(fp_inference *inference, const fp_settings *settings,
                                     fp_rewrite_counts *counts, fp_error *err);
+
+/* Is it known, well formed and not pinned? Only then may a pass look into it or change it. */
+bool fp_node_can_change(const fp_node *node);
+/* Is it pure, not pinned and unread? */
+bool fp_node_is_dead(const fp_node *node);
 
 /* Removes nodes and weights that nothing reads. */
 fp_status fp_pass_dead(fp_pass *p);

@@ -1,0 +1,160 @@
+/* Adding, replacing and removing nodes on behalf of rewrites. */
+#include "ir/size.h"
+#include "passes/rewrite.h"
+#include "recipe/build.h"
+
+enum { LISTS_AS_INPUTS_SINCE = 13 };
+
+static fp_arena *arena_of(const fp_node *node)
+{
+    return node->graph->model->arena;
+}
+
+const char *fp_derived_name(const fp_value *source, const char *role)
+{
+    return fp_format(source->graph->model->arena, "%.200s_%s", source->name, role);
+}
+
+static fp_node *add_node(fp_node *at, const char *type, int count, fp_value *const *inputs)
+{
+    fp_node *node = fp_node_new(at->graph, at, "", type, count, 1);
+    node->module = at->module;
+    for (int i = 0; i < count; i++)
+        fp_node_set_input(node, i, inputs[i]);
+    return node;
+}
+
+fp_value *fp_emit(fp_node *at, const char *type, const char *name, int count,
+                  fp_value *const *inputs)
+{
+    fp_value *result = fp_value_new(at->graph, name);
+    fp_node_set_output(add_node(at, type, count, inputs), 0, result);
+    return result;
+}
+
+fp_value *fp_emit_constant(fp_node *at, const char *name, fp_dtype dtype, fp_shape shape,
+                           const void *data)
+{
+    fp_arena *arena = arena_of(at);
+    fp_builder builder = {arena, .node = -1};
+    fp_ex leaf = fp_ex_data(&builder, dtype, shape, data);
+    fp_type type = fp_type_static(arena, dtype, &shape);
+    fp_weight weight = {.data = leaf, .size_bytes = fp_expr_bytes(leaf)};
+
+    fp_value *tensor = FP_NEW(arena, fp_value, 1);
+    tensor->name = name;
+    tensor->declared = FP_COPY(arena, &type, 1);
+    tensor->weight = FP_COPY(arena, &weight, 1);
+    fp_value *result = fp_emit(at, "Constant", name, 0, NULL);
+    fp_node_set_attr(result->producer, (fp_attr){"value", FP_ATTR_TENSOR, .tensor = tensor});
+    return result;
+}
+
+fp_value *fp_emit_ints(fp_node *at, const char *name, fp_ints ints)
+{
+    return fp_emit_constant(at, name, FP_I64, FP_SHAPE(ints.count), ints.at);
+}
+
+fp_value *fp_emit_cast(fp_node *at, fp_value *value, fp_dtype from, fp_dtype dtype)
+{
+    if (from == dtype)
+        return value;
+    const char *name = fp_derived_name(value, fp_dtype_name(dtype));
+    fp_value *result = fp_emit(at, "Cast", name, FP_INPUTS(value));
+    fp_set_int(result->producer, "to", dtype);
+    return result;
+}
+
+fp_value *fp_emit_reshape(fp_node *at, fp_value *value, fp_shape shape)
+{
+    fp_value *target =
+        fp_emit_ints(at, fp_derived_name(value, "shape"), (fp_ints){shape.rank, shape.dims});
+    return fp_emit(at, "Reshape", fp_derived_name(value, "reshaped"), FP_INPUTS(value, target));
+}
+
+void fp_set_int(fp_node *node, const char *name, int64_t integer)
+{
+    fp_node_set_attr(node, (fp_attr){name, FP_ATTR_INT, .integer = integer});
+}
+
+void fp_set_ints(fp_node *node, const char *name, fp_ints ints)
+{
+    const int64_t *copy = FP_COPY(arena_of(node), ints.at, ints.count);
+    fp_node_set_attr(node, (fp_attr){name, FP_ATTR_INTS, (int)ints.count, .integers = copy});
+}
+
+void fp_set_operand_ints(fp_node *node, const char *name, fp_ints ints)
+{
+    if (node->version < LISTS_AS_INPUTS_SINCE) {
+        fp_set_ints(node, name, ints);
+        return;
+    }
+    fp_value *list = fp_emit_ints(node, fp_derived_name(fp_node_input(node, 0), name), ints);
+    fp_node_resize_inputs(node, 2);
+    fp_node_set_input(node, 1, list);
+}
+
+/* Removes the producers of `orphans` that are dead, then theirs, and so on. */
+static void release(fp_pass *p, fp_values *orphans)
+{
+    while (orphans->count > 0) {
+        const fp_value *value = orphans->items[--orphans->count];
+        fp_node *producer = value->producer;
+        if (!producer || !fp_node_is_dead(producer))
+            continue;
+        fp_node_reads(p->scratch, producer, orphans);
+        fp_node_remove(producer);
+        for (int i = 0; i < producer->output_count; i++)
+            if (producer->outputs[i])
+                producer->outputs[i]->producer = NULL;
+    }
+}
+
+void fp_retire(fp_pass *p, fp_node *node)
+{
+    fp_node_reads(p->scratch, node, &p->orphans);
+    fp_node_remove(node);
+    release(p, &p->orphans);
+}
+
+void fp_rewire(fp_pass *p, fp_node *node, int index, fp_value *value)
+{
+    fp_value *old = fp_node_input(node, index);
+    fp_node_set_input(node, index, value);
+    if (old)
+        FP_PUSH(p->scratch, p->orphans, old);
+    release(p, &p->orphans);
+}
+
+fp_node *fp_replace_node(fp_pass *p, fp_node *node, const char *type, int count,
+                         fp_value *const *inputs)
+{
+    fp_node *successor = add_node(node, type, count, inputs);
+    successor->name = node->name;
+    fp_node_set_output(successor, 0, node->outputs[0]);
+    fp_retire(p, node);
+    return successor;
+}
+
+bool fp_replace_with(fp_pass *p, fp_node *node, fp_value *value)
+{
+    if (fp_value_forward(node->outputs[0], value)) {
+        fp_retire(p, node);
+        return true;
+    }
+    if (fp_node_is(node, "Identity"))
+        return false;
+    fp_replace_node(p, node, "Identity", FP_INPUTS(value));
+    return true;
+}
+
+/* Each output passes through an Identity, which a later rewrite drops where it can. That leaves
+ * repeated outputs, outer values and graph outputs to the one place that knows about them. */
+void fp_replace_outputs(fp_pass *p, fp_node *node, fp_value **values)
+{
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            fp_node_set_output(add_node(node, "Identity", FP_INPUTS(values[i])), 0,
+                               node->outputs[i]);
+    fp_retire(p, node);
+}

@@ -1,0 +1,149 @@
+/* The questions that rewrites ask of a node's neighbours and constant operands. */
+#include "ir/size.h"
+#include "passes/rewrite.h"
+#include "recipe/evaluate.h"
+
+#define READ_LIMIT_BYTES FP_MIB
+#define WORKING_BYTES (8 * FP_MIB)
+
+enum { MAX_SOURCES = 64 }; /* values looked at behind one constant */
+
+bool fp_node_can_change(const fp_node *node)
+{
+    const fp_op *op = node->op;
+    if (!op || node->is_pinned || !fp_node_output(node, 0) || node->input_count > op->in.most)
+        return false;
+    for (int i = 0; i < op->in.least; i++)
+        if (!fp_node_input(node, i))
+            return false;
+    return true;
+}
+
+const fp_type *fp_input_type(const fp_node *node, int index)
+{
+    return &fp_node_input(node, index)->type;
+}
+
+fp_node *fp_producer(const fp_node *node, int index, const char *type)
+{
+    const fp_value *value = fp_node_input(node, index);
+    fp_node *producer = value ? value->producer : NULL;
+    if (!producer || !fp_node_can_change(producer) || producer->outputs[0] != value)
+        return NULL;
+    return !type || fp_node_is(producer, type) ? producer : NULL;
+}
+
+fp_node *fp_sole_producer(const fp_node *node, int index, const char *type)
+{
+    fp_node *producer = fp_producer(node, index, type);
+    bool is_sole =
+        producer && producer->graph == node->graph && fp_value_only_reader(producer->outputs[0]);
+    return is_sole ? producer : NULL;
+}
+
+bool fp_only_first_output_is_read(const fp_node *node)
+{
+    for (int i = 1; i < node->output_count; i++)
+        if (node->outputs[i] && fp_value_is_read(node->outputs[i]))
+            return false;
+    return true;
+}
+
+bool fp_input_is_quantized(const fp_node *node, int index)
+{
+    const fp_value *value = fp_node_input(node, index);
+    return value && !value->constant && value->producer &&
+           fp_node_has(value->producer, FP_QUANTIZES);
+}
+
+bool fp_broadcasts_into(const fp_type *part, const fp_type *whole)
+{
+    if (part->rank == 0)
+        return true;
+    if (part->rank == FP_NO_RANK || part->rank > whole->rank)
+        return false;
+    const fp_dim *dims = whole->dims + (whole->rank - part->rank);
+    for (int i = 0; i < part->rank; i++)
+        if (!fp_dim_is(part->dims[i], 1) && !fp_dim_same(part->dims[i], dims[i]))
+            return false;
+    return true;
+}
+
+/* Bytes of the weights that would go if the one reader of `value` did. */
+static int64_t bytes_freed(const fp_value *value, int *steps)
+{
+    if (!value || --*steps < 0 || !fp_value_only_reader(value))
+        return 0;
+    if (value->weight)
+        return value->weight->size_bytes;
+    const fp_node *producer = value->producer;
+    int64_t bytes = 0;
+    for (int i = 0; producer && producer->output_count == 1 && i < producer->input_count; i++)
+        bytes = fp_add_sat(bytes, bytes_freed(fp_node_input(producer, i), steps));
+    return bytes;
+}
+
+bool fp_constant_is_unshared(const fp_value *value)
+{
+    int steps = MAX_SOURCES;
+    return value->constant &&
+           fp_expr_bytes(value->constant) - FP_SMALL_BYTES <= bytes_freed(value, &steps);
+}
+
+static const fp_expr *read_recipe(fp_arena *arena, const fp_expr *recipe)
+{
+    if (!recipe || fp_expr_memory(recipe))
+        return recipe;
+    const fp_expr *leaf = NULL;
+    fp_error ignored; /* a file that cannot be read is reported when the output is written */
+    if (fp_expr_bytes(recipe) > READ_LIMIT_BYTES ||
+        fp_expr_evaluate(arena, recipe, WORKING_BYTES, &leaf, &ignored) != FP_OK)
+        return NULL;
+    return leaf;
+}
+
+const fp_expr *fp_read_constant(fp_pass *p, const fp_value *value)
+{
+    return value ? read_recipe(p->scratch, value->constant) : NULL;
+}
+
+static bool is_all(fp_arena *arena, const fp_expr *recipe, double number)
+{
+    const fp_expr *leaf = read_recipe(arena, recipe);
+    int64_t count = leaf ? fp_expr_count(leaf) : 0;
+    for (int64_t i = 0; i < count; i++)
+        if (fp_leaf_real(leaf, i) != number)
+            return false;
+    return count > 0;
+}
+
+bool fp_constant_is_all(fp_pass *p, const fp_value *value, double number)
+{
+    const fp_expr *recipe = value ? value->constant : NULL;
+    if (!recipe || fp_expr_count(recipe) == 0)
+        return false;
+    /* A broadcast is judged by its source, however large it is itself. */
+    while ((recipe->primitive == FP_VIEW || recipe->primitive == FP_RESHAPE) &&
+           recipe->operands[0]->dtype == recipe->dtype)
+        recipe = recipe->operands[0];
+    if (fp_expr_memory(recipe))
+        return is_all(p->scratch, recipe, number);
+    fp_arena *arena = fp_arena_child(p->scratch);
+    bool found = is_all(arena, recipe, number);
+    fp_arena_free(arena);
+    return found;
+}
+
+fp_ints fp_read_ints(fp_pass *p, const fp_node *node, const char *attribute, int index)
+{
+    const fp_value *input = fp_node_input(node, index);
+    if (!input)
+        return fp_attr_ints(node, attribute);
+    const fp_expr *leaf = fp_read_constant(p, input);
+    if (!leaf || !fp_dtype_is_integer(leaf->dtype))
+        return (fp_ints){.count = -1};
+    int64_t count = fp_expr_count(leaf), *integers = FP_NEW(p->scratch, int64_t, count);
+    for (int64_t i = 0; i < count; i++)
+        integers[i] = fp_leaf_integer(leaf, i);
+    return (fp_ints){count, integers};
+}

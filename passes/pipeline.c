@@ -1,0 +1,161 @@
+/* The list of passes, and the driver that repeats them until nothing changes. */
+#include "ir/map.h"
+#include "passes/list.h"
+
+/* Rewrites feed each other within one sweep, so two or three rounds are usual. The limit keeps the
+ * time linear for a graph that would give up one node a round. */
+enum { MAX_ROUNDS = 48 };
+
+enum {
+    ONNX = 1 << FP_ONNX, /* the dialects that a row is sound for */
+    PT2 = 1 << FP_PT2,
+    BASIC = 1 << 4,  /* runs under --no-rewrite too */
+    ROUNDS = 1 << 5, /* changes rounding, so --exact forbids it */
+};
+
+/* A pass over a whole graph, or rewrites of single nodes. Those all share one sweep, which runs
+ * where the first of them is listed; a node is offered to them in this order. */
+typedef struct {
+    const char *name;
+    unsigned flags;
+    fp_status (*run)(fp_pass *p);
+    const fp_rewrite *rewrites;
+} pipeline_row;
+
+static const pipeline_row pipeline[] = {
+    {"dead code", ONNX | PT2 | BASIC, .run = fp_pass_dead},
+    {"small constants", ONNX | BASIC, .rewrites = fp_small_constant_rewrites},
+    {"constant If", ONNX | BASIC, .rewrites = fp_constant_if_rewrites},
+};
+
+enum { ROW_COUNT = FP_COUNT(pipeline) };
+
+typedef struct {
+    size_t row;
+    bool (*apply)(fp_pass *p, fp_node *node);
+} offer;
+typedef FP_LIST(offer) offer_list;
+
+typedef struct {
+    fp_inference *inference;
+    const fp_settings *settings;
+    fp_arena *arena;
+    fp_error *err;
+    fp_map *offers; /* operator -> offer_list */
+    int64_t counts[ROW_COUNT];
+    int64_t total;
+} driver;
+
+static bool is_enabled(const driver *d, const pipeline_row *row)
+{
+    return (row->flags & (1U << d->inference->model->dialect)) &&
+           (!d->settings->no_rewrite || (row->flags & BASIC)) &&
+           !(d->settings->exact && (row->flags & ROUNDS));
+}
+
+static offer_list *offers_for(driver *d, const fp_node *node)
+{
+    offer_list *list = fp_map_get_pointer(d->offers, node->op);
+    if (list)
+        return list;
+    list = FP_NEW(d->arena, offer_list, 1);
+    for (size_t i = 0; i < ROW_COUNT; i++) {
+        if (!pipeline[i].rewrites || !is_enabled(d, &pipeline[i]))
+            continue;
+        for (const fp_rewrite *rewrite = pipeline[i].rewrites; rewrite->apply; rewrite++)
+            if (!rewrite->type || fp_node_is(node, rewrite->type))
+                FP_PUSH(d->arena, *list, (offer){i, rewrite->apply});
+    }
+    *fp_map_slot_pointer(d->offers, node->op) = list;
+    return list;
+}
+
+static bool rewrite_node(driver *d, fp_pass *p, fp_node *node)
+{
+    if (!fp_node_can_change(node))
+        return false;
+    offer_list *offers = offers_for(d, node);
+    FP_EACH (candidate, *offers) {
+        if (candidate->apply(p, node)) {
+            d->counts[candidate->row]++;
+            p->rewrites++;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The first of the new or changed nodes that a rewrite has left just before `next`. */
+static fp_node *first_change(const fp_graph *graph, fp_node *next)
+{
+    for (fp_node *node = next ? next->prev : graph->last; node && node->is_stale; node = node->prev)
+        next = node;
+    return next;
+}
+
+static fp_status sweep(driver *d, fp_pass *p)
+{
+    for (fp_node *node = p->graph->first, *next; node; node = next) {
+        next = node->next;
+        if (node->is_stale || (p->rewrites > 0 && fp_node_subgraph(node, 0)))
+            FP_TRY(fp_infer_node(p->inference, node, p->err));
+        if (rewrite_node(d, p, node))
+            next = first_change(p->graph, next);
+    }
+    return FP_OK;
+}
+
+static fp_status run_row(driver *d, size_t row, fp_graph *graph)
+{
+    fp_pass pass = {graph, d->inference, d->settings, fp_arena_child(d->arena), d->err};
+    if (pipeline[row].run) {
+        FP_TRY(pipeline[row].run(&pass));
+        d->counts[row] += pass.rewrites;
+    } else {
+        FP_TRY(sweep(d, &pass));
+    }
+    fp_arena_free(pass.scratch);
+    d->total += pass.rewrites;
+    return pass.rewrites > 0 ? fp_infer(d->inference, graph, d->err) : FP_OK;
+}
+
+/* Recurses as deep as subgraphs nest, which readers and inlining limit. */
+static fp_status run_round(driver *d, fp_graph *graph)
+{
+    bool has_swept = false;
+    for (size_t i = 0; i < ROW_COUNT; i++) {
+        if (!is_enabled(d, &pipeline[i]) || (pipeline[i].rewrites && has_swept))
+            continue;
+        has_swept |= pipeline[i].rewrites != NULL;
+        FP_TRY(run_row(d, i, graph));
+    }
+    FP_EACH_NODE (node, graph) {
+        if (!node->op || node->is_pinned)
+            continue;
+        fp_graph *inner;
+        for (int i = 0; (inner = fp_node_subgraph(node, i)); i++)
+            FP_TRY(run_round(d, inner));
+    }
+    return FP_OK;
+}
+
+fp_status fp_run_passes(fp_inference *inference, const fp_settings *settings,
+                        fp_rewrite_counts *counts, fp_error *err)
+{
+    fp_model *model = inference->model;
+    driver d = {inference, settings, fp_arena_child(model->arena), err};
+    d.offers = fp_map_new(d.arena);
+
+    int64_t before = -1;
+    for (int round = 0; d.total != before; round++) {
+        before = d.total;
+        FP_TRY(fp_infer(inference, model->graph, err));
+        if (round < MAX_ROUNDS)
+            FP_TRY(run_round(&d, model->graph));
+    }
+    for (size_t i = 0; i < ROW_COUNT; i++)
+        if (d.counts[i] > 0)
+            FP_PUSH(model->arena, *counts, (fp_rewrite_count){pipeline[i].name, d.counts[i]});
+    fp_arena_free(d.arena);
+    return FP_OK;
+}
