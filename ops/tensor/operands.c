@@ -1,0 +1,114 @@
+/* Operands and attributes that several of this folder's operators read alike. */
+#include "ops/tensor/operands.h"
+
+bool fp_list_is_given(const fp_rule *c, int index, const char *attribute)
+{
+    return fp_has_in(c, index) || fp_attr_ints(c->node, attribute).count >= 0;
+}
+
+fp_ints fp_list_ints(fp_rule *c, int index, const char *attribute)
+{
+    return fp_has_in(c, index) ? fp_in_ints(c, index) : fp_attr_ints(c->node, attribute);
+}
+
+fp_elements fp_list_elements(fp_rule *c, int index, const char *attribute)
+{
+    fp_elements elements = fp_in_elements(c, index);
+    if (elements.count >= 0)
+        return elements;
+    fp_ints list = fp_list_ints(c, index, attribute);
+    if (list.count < 0 || list.count > INT_MAX)
+        return elements;
+    fp_dim *at = FP_NEW(c->arena, fp_dim, list.count);
+    for (int64_t i = 0; i < list.count; i++)
+        at[i] = fp_dim_of(list.at[i]);
+    return (fp_elements){(int)list.count, at};
+}
+
+fp_status fp_in_sizes(fp_rule *c, int index, fp_elements *sizes)
+{
+    *sizes = fp_in_elements(c, index);
+    if (sizes->count < 0)
+        return FP_DECLINE(c, "the length of its shape operand is not known");
+    if (sizes->count > FP_MAX_RANK)
+        return FP_DECLINE(c, "rank %d is above %d", sizes->count, FP_MAX_RANK);
+    return FP_OK;
+}
+
+fp_dim fp_in_element(fp_rule *c, int index)
+{
+    fp_elements elements = fp_in_elements(c, index);
+    return elements.count == 1 ? elements.at[0]
+                               : fp_dim_any_integer(c->dims, "it depends on a run-time value");
+}
+
+fp_status fp_axis_attr(fp_rule *c, int64_t fallback, int *axis)
+{
+    return fp_axis(c, fp_attr_int(c->node, "axis", fallback), fp_in(c, 0)->rank, axis);
+}
+
+fp_status fp_axis_list(fp_rule *c, fp_ints list, int fallback_count, int rank, fp_shape *axes)
+{
+    int64_t count = list.count < 0 ? fallback_count : list.count;
+    if (count > rank)
+        return FP_REJECT(c, "%" PRId64 " axes do not fit rank %d", count, rank);
+    uint32_t seen = 0;
+    axes->rank = (int)count;
+    for (int i = 0; i < count; i++) {
+        int axis;
+        FP_TRY(fp_axis(c, list.count < 0 ? i : list.at[i], rank, &axis));
+        if (seen >> axis & 1)
+            return FP_DECLINE(c, "axis %d is named twice", axis);
+        seen |= 1U << axis;
+        axes->dims[i] = axis;
+    }
+    return FP_OK;
+}
+
+fp_status fp_need_rank(fp_rule *c, int index, int least, int most)
+{
+    int rank = fp_in(c, index)->rank;
+    if (rank < least)
+        return FP_REJECT(c, "input %d has rank %d, below %d", index, rank, least);
+    if (rank > most)
+        return FP_REJECT(c, "input %d has rank %d, above %d", index, rank, most);
+    return FP_OK;
+}
+
+fp_dtype fp_dtype_attr(const fp_rule *c, fp_dtype fallback)
+{
+    int64_t code = fp_attr_int(c->node, "dtype", fallback);
+    return code > 0 && code < FP_DTYPE_COUNT ? (fp_dtype)code : FP_NO_DTYPE;
+}
+
+fp_dtype fp_dtype_chosen(const fp_rule *c, int output)
+{
+    (void)output;
+    return fp_dtype_attr(c, fp_in(c, 0)->dtype);
+}
+
+fp_status fp_shape_like(fp_rule *c)
+{
+    const fp_type *x = fp_in(c, 0);
+    return fp_set_out(c, 0, c->node->op->dtype(c, 0), x->rank, x->dims);
+}
+
+fp_dtype fp_dtype_then_indices(const fp_rule *c, int output)
+{
+    return output == 0 ? fp_in(c, 0)->dtype : FP_I64;
+}
+
+int fp_copy_dims(fp_dim *dims, const fp_type *type)
+{
+    for (int i = 0; i < type->rank; i++)
+        dims[i] = type->dims[i];
+    return type->rank;
+}
+
+fp_status fp_set_out_resized(fp_rule *c, int index, fp_dtype dtype, int axis, fp_dim size)
+{
+    fp_dim dims[FP_MAX_RANK];
+    int rank = fp_copy_dims(dims, fp_in(c, 0));
+    dims[axis] = size;
+    return fp_set_out(c, index, dtype, rank, dims);
+}

@@ -1,0 +1,40 @@
+/* Operands and attributes that several of this folder's operators read alike. */
+#ifndef FP_OPS_TENSOR_OPERANDS_H
+#define FP_OPS_TENSOR_OPERANDS_H
+
+#include "ops/rule.h"
+
+/* A list that older versions of an operator hold in `attribute`, and newer ones in input `index`.
+ */
+bool fp_list_is_given(const fp_rule *c, int index, const char *attribute);
+fp_ints fp_list_ints(fp_rule *c, int index, const char *attribute);
+fp_elements fp_list_elements(fp_rule *c, int index, const char *attribute);
+
+/* An input that holds a shape. Declines if its length is unknown or above FP_MAX_RANK. */
+FP_MUST_USE fp_status fp_in_sizes(fp_rule *c, int index, fp_elements *sizes);
+/* An integer input's only element; an opaque symbol if that is not known. */
+fp_dim fp_in_element(fp_rule *c, int index);
+
+/* The "axis" attribute as an axis of input 0. */
+FP_MUST_USE fp_status fp_axis_attr(fp_rule *c, int64_t fallback, int *axis);
+/* Distinct axes in [0, rank), in the order given. With no list, the first `fallback_count`. */
+FP_MUST_USE fp_status fp_axis_list(fp_rule *c, fp_ints list, int fallback_count, int rank,
+                                   fp_shape *axes);
+/* Rejects an input of any other rank. */
+FP_MUST_USE fp_status fp_need_rank(fp_rule *c, int index, int least, int most);
+
+/* The "dtype" attribute; FP_NO_DTYPE if it names none that we know. */
+fp_dtype fp_dtype_attr(const fp_rule *c, fp_dtype fallback);
+/* For rows: that attribute, or else input 0's dtype; and an output like input 0 but for that. */
+fp_dtype fp_dtype_chosen(const fp_rule *c, int output);
+fp_status fp_shape_like(fp_rule *c);
+/* For rows: input 0's dtype for output 0, and int64 for the others. */
+fp_dtype fp_dtype_then_indices(const fp_rule *c, int output);
+
+/* Copies a type's dimensions to `dims`, and returns how many. */
+int fp_copy_dims(fp_dim *dims, const fp_type *type);
+/* Gives an output input 0's shape, but for `size` along `axis`. */
+FP_MUST_USE fp_status fp_set_out_resized(fp_rule *c, int index, fp_dtype dtype, int axis,
+                                         fp_dim size);
+
+#endif

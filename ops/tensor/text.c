@@ -1,0 +1,66 @@
+/* Operators on strings, tokens and encoded images. They have shapes, but are not evaluated. */
+#include <string.h>
+
+#include "ops/tensor/operands.h"
+
+/* For rows whose variant is the dtype of output 0. */
+static fp_dtype stated_dtype(const fp_rule *c, int output)
+{
+    return output == 0 ? (fp_dtype)c->node->op->variant : FP_I64;
+}
+
+static fp_status split_shape(fp_rule *c)
+{
+    const fp_type *x = fp_in(c, 0);
+    if (x->rank == FP_MAX_RANK)
+        return FP_DECLINE(c, "its rank is above %d", FP_MAX_RANK);
+    fp_dim dims[FP_MAX_RANK];
+    dims[fp_copy_dims(dims, x)] =
+        fp_dim_unknown(c->dims, "the number of pieces depends on the text");
+    FP_TRY(fp_set_out(c, 0, FP_STRING, x->rank + 1, dims));
+    return fp_set_out(c, 1, FP_I64, x->rank, dims);
+}
+
+/* If nothing remains, one empty string does. */
+static fp_status normalize_shape(fp_rule *c)
+{
+    FP_TRY(fp_need_rank(c, 0, 1, 2));
+    const fp_type *x = fp_in(c, 0);
+    fp_dim bound = fp_dim_max(c->dims, x->dims[x->rank - 1], fp_dim_of(1));
+    return fp_set_out_resized(c, 0, FP_STRING, x->rank - 1,
+                              fp_dim_at_most(c->dims, "stop words may be dropped", bound));
+}
+
+static fp_status vectorize_shape(fp_rule *c)
+{
+    const fp_type *x = fp_in(c, 0);
+    fp_ints places = fp_attr_ints(c->node, "ngram_indexes");
+    if (places.count <= 0 || x->rank > 2)
+        return FP_DECLINE(c, "it needs n-grams, and one or two axes");
+    int64_t highest = 0;
+    for (int64_t i = 0; i < places.count; i++)
+        highest = fp_max(highest, places.at[i]);
+    fp_dim length = fp_dim_of(fp_add_sat(highest, 1));
+    return x->rank == 2 ? fp_set_out_resized(c, 0, FP_F32, 1, length)
+                        : fp_set_out(c, 0, FP_F32, 1, &length);
+}
+
+static fp_status decode_shape(fp_rule *c)
+{
+    const char *why = "the size of an image is in its encoding";
+    bool is_gray = strcmp(fp_attr_text(c->node, "pixel_format", "RGB"), "Grayscale") == 0;
+    fp_dim dims[] = {fp_dim_unknown(c->dims, why), fp_dim_unknown(c->dims, why),
+                     fp_dim_of(is_gray ? 1 : 3)};
+    return fp_set_out(c, 0, FP_U8, 3, dims);
+}
+
+static const fp_op rows[] = {
+    {"StringConcat", 20, {2, 2}, .variant = FP_STRING, fp_shape_broadcast, stated_dtype},
+    {"StringSplit", 20, {1, 1}, .variant = FP_STRING, split_shape, stated_dtype},
+    {"StringNormalizer", 10, {1, 1}, .variant = FP_STRING, normalize_shape, stated_dtype},
+    {"RegexFullMatch", 20, {1, 1}, .variant = FP_BOOL, fp_shape_like, stated_dtype},
+    {"TfIdfVectorizer", 9, {1, 1}, .variant = FP_F32, vectorize_shape, stated_dtype},
+    {"ImageDecoder", 20, {1, 1}, FP_ANY_RANK, .variant = FP_U8, decode_shape, stated_dtype},
+};
+
+FP_FAMILY(fp_tensor_text, "", rows);
