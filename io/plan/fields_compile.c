@@ -40,9 +40,36 @@ static const fp_json_field strategies_fields[] = {
     {0},
 };
 
+static const fp_json_field misfit_fields[] = {
+    {FP_FIELD(fp_plan_misfit, node), &fp_json_node_or_null, "The node that needs most."},
+    {FP_FIELD(fp_plan_misfit, group_size), &fp_json_count,
+     "How many nodes cannot be parted from it, itself included."},
+    {FP_FIELD(fp_plan_misfit, host_bytes), &fp_json_size, "A host budget that would do."},
+    {FP_FIELD(fp_plan_misfit, device_bytes), &fp_json_size, "A device budget that would do."},
+    {0},
+};
+
+static const fp_json_field fit_fields[] = {
+    {FP_FIELD(fp_plan_fit, dim), &fp_json_text, "As --dim takes it."},
+    {FP_FIELD(fp_plan_fit, largest), &fp_json_size,
+     "Its largest value that builds and runs, in partitions if need be. Null if none does."},
+    {FP_FIELD(fp_plan_fit, largest_one_piece), &fp_json_size,
+     "Its largest value that runs in one piece. Null if none does."},
+    {0},
+};
+
 const fp_json_field fp_compile_fields[] = {
     {FP_FIELD(fp_plan_compile, compiler), &fp_json_text, "The profile that build costs come from."},
     {FP_FIELD(fp_plan_compile, assumptions), &fp_json_texts, "What the profile takes for granted."},
+    {FP_FIELD(fp_plan_compile, idle_bytes), &fp_json_size,
+     "The CUDA context and --resident, which the device peaks include."},
+    {FP_FIELD(fp_plan_compile, weight_bytes), &fp_json_size, "To be built, each weight once."},
+    {FP_FIELD(fp_plan_compile, offloads_pieces), &fp_json_bool,
+     "The partitions build only with their module moved to the host."},
+    {FP_FIELD(fp_plan_compile, resident_peak_bytes), &fp_json_size,
+     "The device peak of a run with every partition loaded at once."},
+    {FP_FIELD(fp_plan_compile, misfit), FP_POINTER_TO(FP_OBJECT_OF(fp_plan_misfit, misfit_fields)),
+     "Why no partitions fit; null if some do."},
     {"strategies", 0, FP_OBJECT_OF(fp_plan_compile, strategies_fields), "Three ways to compile.",
      FP_CORE},
     {0},
@@ -58,6 +85,8 @@ static const fp_json_field partition_fields[] = {
 };
 
 static const fp_json_field advice_fields[] = {
+    {FP_FIELD(fp_plan_advice, kind), &fp_json_text_or_null,
+     "partitions, fit, order, half_weights, attention, conv_algo, compiler or torch_tensorrt."},
     {FP_FIELD(fp_plan_advice, text), &fp_json_text, "What to change."},
     {FP_FIELD(fp_plan_advice, saving_bytes), &fp_json_size, "What it saved when simulated."},
     {0},
@@ -66,12 +95,15 @@ static const fp_json_field advice_fields[] = {
 const fp_json_field fp_compile_top_fields[] = {
     {FP_FIELD(fp_plan_compile, partitions),
      FP_LIST_OF(FP_OBJECT_OF(fp_plan_partition, partition_fields)),
-     "The pieces to build one at a time, in order.", FP_CORE},
+     "The pieces to build one at a time, in order. Empty if none fit.", FP_CORE},
     {FP_FIELD(fp_plan_compile, residency), &fp_json_text_or_null,
-     "all, if every partition can be on the device at once; else in_turn.", FP_CORE},
+     "all, if every partition can be on the device at once; else in_turn. Null without partitions.",
+     FP_CORE},
     {FP_FIELD(fp_plan_compile, moved_bytes), &fp_json_size,
      "What one run loads, when partitions take turns."},
     {FP_FIELD(fp_plan_compile, advice), FP_LIST_OF(FP_OBJECT_OF(fp_plan_advice, advice_fields)),
      "Changes that would save memory."},
+    {FP_FIELD(fp_plan_compile, fit), FP_POINTER_TO(FP_OBJECT_OF(fp_plan_fit, fit_fields)),
+     "The answer to --fit; null without it."},
     {0},
 };

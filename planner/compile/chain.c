@@ -1,0 +1,129 @@
+/* Turns a planned run into steps, weights and the tensors between them. */
+#include "planner/compile/chain.h"
+
+#include "ir/map.h"
+
+static bool is_weight(const fp_plan_value *value)
+{
+    return value->role == FP_ROLE_WEIGHT || value->role == FP_ROLE_FOLDED;
+}
+
+fp_timeline fp_timeline_of(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run)
+{
+    const fp_plan_graph *graph = &sized->graph;
+    fp_timeline t = {sized, run, FP_NEW(arena, int, graph->nodes.count),
+                     FP_NEW(arena, fp_life, graph->values.count)};
+    for (size_t i = 0; i < graph->values.count; i++)
+        t.lives[i] = (fp_life){-1, -1, -1};
+    for (size_t step = 0; step < run->order.count; step++)
+        t.step_of[run->order.items[step]] = (int)step;
+
+    for (size_t i = 0; i < graph->nodes.count; i++) {
+        const fp_plan_node *node = &graph->nodes.items[i];
+        if (node->parent >= 0)
+            t.step_of[i] = t.step_of[node->parent];
+        int step = t.step_of[i];
+        FP_EACH (output, node->outputs)
+            t.lives[*output].made = step;
+        FP_EACH (input, node->inputs) {
+            fp_life *life = &t.lives[*input];
+            if (life->first_read < 0 || step < life->first_read)
+                life->first_read = step;
+            life->last_read = (int)fp_max(life->last_read, step);
+        }
+    }
+    return t;
+}
+
+typedef struct {
+    fp_arena *arena;
+    const fp_timeline *timeline;
+    bool halved;
+    fp_chain chain;
+    int *weight_of;   /* by value index, counted from 1 */
+    fp_map *storages; /* to the entry in `weight_of` of their first view */
+    const fp_plan_buffer **buffer_of;
+} builder;
+
+static void read_weight(builder *b, int index, int step)
+{
+    const fp_plan_value *value = &b->timeline->sized->graph.values.items[index];
+    if (!is_weight(value))
+        return;
+    const fp_weight *weight = b->timeline->sized->values[index]->weight;
+    int *number = &b->weight_of[index];
+    if (weight && weight->storage) {
+        void **first = fp_map_slot_pointer(b->storages, weight->storage);
+        number = *first = *first ? *first : number;
+    }
+    if (!*number) {
+        int64_t bytes =
+            fp_max(0, weight && weight->storage ? weight->size_bytes : value->size_bytes);
+        FP_PUSH(b->arena, b->chain.weight_bytes,
+                b->halved && value->dtype == FP_F32 ? bytes / 2 : bytes);
+        *number = (int)b->chain.weight_bytes.count;
+    }
+    FP_PUSH(b->arena, b->chain.reads, (fp_chain_read){step, *number - 1});
+}
+
+/* The weights that a node of the main graph reads, and those inside its subgraphs. */
+static void read_weights(builder *b, int index, int step)
+{
+    const fp_plan_graph *graph = &b->timeline->sized->graph;
+    size_t i = (size_t)index;
+    do {
+        FP_EACH (input, graph->nodes.items[i].inputs)
+            read_weight(b, *input, step);
+    } while (++i < graph->nodes.count && graph->nodes.items[i].parent >= 0);
+}
+
+/* Views that share a buffer in one run are separate tensors once they cross a cut. The buffer
+ * stands for one of them at a time, and only for one that is no larger. */
+static void add_tensor(builder *b, int index, int *covered_until)
+{
+    const fp_plan_value *value = &b->timeline->sized->graph.values.items[index];
+    fp_life life = b->timeline->lives[index];
+    if (life.last_read <= life.made || is_weight(value))
+        return;
+    fp_chain_tensor tensor = {fp_max(0, value->size_bytes), life.made, life.last_read, -1};
+    const fp_plan_buffer *buffer = b->buffer_of[index];
+    if (buffer && tensor.size_bytes <= buffer->size_bytes) {
+        int *until = &covered_until[buffer - b->timeline->run->buffers.items];
+        if (*until <= life.made) {
+            *until = life.last_read;
+            tensor.held_from = life.last_read + (buffer->last == life.last_read);
+        }
+    }
+    FP_PUSH(b->arena, b->chain.tensors, tensor);
+}
+
+fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, bool halved)
+{
+    const fp_plan_graph *graph = &timeline->sized->graph;
+    const fp_plan_run *run = timeline->run;
+    fp_arena *scratch = fp_arena_child(arena);
+    builder b = {
+        arena,
+        timeline,
+        halved,
+        .chain = {(int)run->order.count, FP_NEW(arena, int64_t, run->order.count)},
+        .weight_of = FP_NEW(scratch, int, graph->values.count),
+        .storages = fp_map_new(scratch),
+        .buffer_of = FP_NEW(scratch, const fp_plan_buffer *, graph->values.count),
+    };
+    FP_EACH (buffer, run->buffers)
+        FP_EACH (value, buffer->values)
+            b.buffer_of[*value] = buffer;
+
+    int *covered_until = FP_NEW(scratch, int, run->buffers.count);
+    for (int step = 0; step < b.chain.step_count; step++) {
+        const fp_plan_step *memory = &run->steps.items[step];
+        b.chain.step_bytes[step] =
+            fp_add_sat(fp_max(0, memory->live_bytes), fp_max(0, memory->workspace_bytes));
+        read_weights(&b, run->order.items[step], step);
+        FP_EACH (output, graph->nodes.items[run->order.items[step]].outputs)
+            add_tensor(&b, *output, covered_until);
+    }
+    fp_arena_free(scratch);
+    return b.chain;
+}

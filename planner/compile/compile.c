@@ -1,0 +1,275 @@
+/* The three strategies, phase by phase. Every device figure includes the CUDA context and what
+ * else is resident, since that is what a budget is held against. */
+#include "planner/compile/compile.h"
+
+#include <limits.h>
+
+#include "planner/compile/chain.h"
+
+/* How far apart the nodes of a group may be, if keeping all groups whole leaves no way to fit. */
+enum { NEARBY_STEPS = 4 };
+
+const char *const fp_strategy_names[FP_STRATEGIES] = {"eager", "offload", "foldplan"};
+const char *const fp_phase_names[FP_PHASES] = {"load", "fold", "build", "run"};
+
+typedef struct {
+    fp_arena *arena, *scratch;
+    const fp_compile_options *options;
+    const fp_sized *sized;
+    const fp_plan_run *run;
+    int64_t running_bytes; /* the idle card, and what a run holds beyond its steps */
+    fp_plan_compile *compile;
+} simulation;
+
+static fp_plan_peaks higher(fp_plan_peaks a, fp_plan_peaks b)
+{
+    return (fp_plan_peaks){fp_max(a.host_bytes, b.host_bytes),
+                           fp_max(a.device_bytes, b.device_bytes)};
+}
+
+static bool is_within(const fp_compile_options *options, fp_plan_peaks peaks)
+{
+    return !fp_exceeds(peaks.host_bytes, options->host_budget) &&
+           !fp_exceeds(peaks.device_bytes, options->device_budget);
+}
+
+static fp_plan_peaks holding(const simulation *s, int64_t host_bytes, int64_t device_bytes)
+{
+    return (fp_plan_peaks){host_bytes, fp_add_sat(s->compile->idle_bytes, device_bytes)};
+}
+
+/* Loaders read a whole file into host memory, then move it. */
+static fp_plan_peaks loading(const simulation *s, int64_t weight_bytes)
+{
+    return holding(s, weight_bytes, weight_bytes);
+}
+
+static int64_t running(const simulation *s, fp_load load)
+{
+    return fp_add_sat(s->running_bytes, fp_add_sat(load.weight_bytes, load.activation_bytes));
+}
+
+/* `module` is what the framework holds meanwhile; its weights on the device are one of the
+ * profile's multiples. A builder tries kernels on real tensors, so the activations count too. */
+static fp_plan_peaks building(const simulation *s, fp_load load, fp_plan_peaks module)
+{
+    const fp_profile *profile = &s->options->profile;
+    int64_t host = fp_percent_of(load.weight_bytes, profile->host_percent);
+    int64_t copies = fp_percent_of(load.weight_bytes, profile->device_percent - 100);
+    load.weight_bytes = fp_max(load.weight_bytes, fp_add_sat(module.device_bytes, copies));
+    return (fp_plan_peaks){
+        fp_add_sat(fp_add_sat(host, module.host_bytes), profile->host_base_bytes),
+        fp_add_sat(running(s, load), profile->device_base_bytes)};
+}
+
+static fp_plan_peaks building_piece(const simulation *s, fp_load load)
+{
+    return building(s, load,
+                    s->compile->offloads_pieces ? (fp_plan_peaks){load.weight_bytes, 0}
+                                                : (fp_plan_peaks){0, load.weight_bytes});
+}
+
+/* Running takes no more than building. */
+static fp_plan_peaks piece_peaks(const simulation *s, fp_load load)
+{
+    return higher(loading(s, load.weight_bytes), building_piece(s, load));
+}
+
+static bool piece_fits(const void *context, fp_load load)
+{
+    const simulation *s = context;
+    return is_within(s->options, piece_peaks(s, load));
+}
+
+static fp_verdict verdict_within(const simulation *s)
+{
+    const fp_compile_options *options = s->options;
+    bool has_budget = options->host_budget != FP_NO_SIZE || options->device_budget != FP_NO_SIZE;
+    return has_budget && !options->has_assumed_dims && !s->run->unknown.count ? FP_FITS
+                                                                              : FP_UNDECIDED;
+}
+
+/* Our own fold answers to its own budgets. */
+static bool phase_fits(const simulation *s, int strategy, int phase)
+{
+    if (strategy == FP_FOLDPLAN && phase == FP_PHASE_FOLD)
+        return s->options->fold->fits != FP_DOES_NOT_FIT;
+    return is_within(s->options, s->compile->strategies[strategy].phases[phase]);
+}
+
+static void judge(const simulation *s, int index)
+{
+    fp_plan_strategy *strategy = &s->compile->strategies[index];
+    fp_plan_peaks peaks = {0};
+    strategy->fits = verdict_within(s);
+    for (int phase = FP_PHASES - 1; phase >= 0; phase--) {
+        peaks = higher(peaks, strategy->phases[phase]);
+        if (!phase_fits(s, index, phase)) {
+            strategy->fits = FP_DOES_NOT_FIT;
+            strategy->failed_phase = fp_phase_names[phase];
+        }
+    }
+    strategy->host_peak_bytes = peaks.host_bytes;
+    strategy->device_peak_bytes = peaks.device_bytes;
+}
+
+static void simulate_whole(const simulation *s, int64_t activation_bytes)
+{
+    const fp_eager_fold *fold = &s->options->eager;
+    fp_load load = {fold->engine_bytes, activation_bytes};
+
+    fp_plan_peaks *eager = s->compile->strategies[FP_EAGER].phases;
+    eager[FP_PHASE_LOAD] = loading(s, fold->source_bytes);
+    eager[FP_PHASE_FOLD] = holding(s, 0, fold->peak_bytes);
+    eager[FP_PHASE_BUILD] = building(s, load, (fp_plan_peaks){0, fold->held_bytes});
+    eager[FP_PHASE_RUN] = (fp_plan_peaks){0, running(s, load)};
+
+    /* The module moves to the host only after folding, and stays there. */
+    int64_t offloaded = fp_add_sat(fold->source_bytes, fold->copied_bytes);
+    fp_plan_peaks *offload = s->compile->strategies[FP_OFFLOAD].phases;
+    offload[FP_PHASE_LOAD] = eager[FP_PHASE_LOAD];
+    offload[FP_PHASE_FOLD] = holding(s, fold->copy_host_peak_bytes, fold->copy_device_peak_bytes);
+    offload[FP_PHASE_BUILD] = building(s, load, (fp_plan_peaks){offloaded, 0});
+    offload[FP_PHASE_RUN] = (fp_plan_peaks){offloaded, running(s, load)};
+}
+
+/* Each piece is loaded, built and saved before the next. */
+static void simulate_pieces(const simulation *s, const fp_stretches *pieces)
+{
+    const fp_plan_fold *fold = s->options->fold;
+    fp_plan_peaks *phases = s->compile->strategies[FP_FOLDPLAN].phases;
+    phases[FP_PHASE_FOLD] = (fp_plan_peaks){fold->host_peak_bytes, fold->device_peak_bytes};
+    fp_load all = {0};
+    int64_t in_turn = 0;
+    FP_EACH (piece, *pieces) {
+        phases[FP_PHASE_LOAD] = higher(phases[FP_PHASE_LOAD], loading(s, piece->load.weight_bytes));
+        phases[FP_PHASE_BUILD] = higher(phases[FP_PHASE_BUILD], building_piece(s, piece->load));
+        in_turn = fp_max(in_turn, running(s, piece->load));
+        all.weight_bytes = fp_add_sat(all.weight_bytes, piece->load.weight_bytes);
+        all.activation_bytes = fp_max(all.activation_bytes, piece->load.activation_bytes);
+    }
+    bool takes_turns = fp_exceeds(running(s, all), s->options->device_budget);
+    s->compile->resident_peak_bytes = running(s, all);
+    s->compile->residency = takes_turns ? "in_turn" : "all";
+    s->compile->moved_bytes = takes_turns ? all.weight_bytes : 0;
+    phases[FP_PHASE_RUN] = takes_turns ? (fp_plan_peaks){phases[FP_PHASE_LOAD].host_bytes, in_turn}
+                                       : (fp_plan_peaks){0, running(s, all)};
+}
+
+static void list_pieces(const simulation *s, const fp_stretches *pieces)
+{
+    FP_EACH (piece, *pieces) {
+        fp_plan_peaks peaks = piece_peaks(s, piece->load);
+        size_t count = (size_t)(piece->end - piece->first);
+        fp_ids nodes = {count ? s->run->order.items + piece->first : NULL, count, count};
+        FP_PUSH(s->arena, s->compile->partitions,
+                (fp_plan_partition){nodes, piece->load.weight_bytes, peaks.host_bytes,
+                                    peaks.device_bytes, piece->boundary_bytes});
+    }
+}
+
+static fp_plan_peaks highest(const simulation *s, const fp_stretches *pieces)
+{
+    fp_plan_peaks peaks = {0};
+    FP_EACH (piece, *pieces)
+        peaks = higher(peaks, piece_peaks(s, piece->load));
+    return peaks;
+}
+
+/* Names the node that needs most, in the piece that does. */
+static void name_misfit(const simulation *s, const fp_chain *chain, const fp_stretches *pieces)
+{
+    fp_plan_peaks needed = highest(s, pieces);
+    bool is_device = fp_exceeds(needed.device_bytes, s->options->device_budget);
+    const fp_stretch *worst = pieces->items;
+    while (is_device ? piece_peaks(s, worst->load).device_bytes < needed.device_bytes
+                     : piece_peaks(s, worst->load).host_bytes < needed.host_bytes)
+        worst++;
+
+    int64_t *bytes = FP_COPY(s->scratch, chain->step_bytes, chain->step_count);
+    for (int step = 0; step < chain->step_count && !is_device; step++)
+        bytes[step] = 0;
+    FP_EACH (read, chain->reads)
+        bytes[read->step] = fp_add_sat(bytes[read->step], chain->weight_bytes.items[read->weight]);
+    int largest = worst->first;
+    for (int step = worst->first; step < worst->end; step++)
+        largest = bytes[step] > bytes[largest] ? step : largest;
+
+    fp_plan_misfit misfit = {chain->step_count ? s->run->order.items[largest] : -1,
+                             worst->end - worst->first, needed.host_bytes, needed.device_bytes};
+    s->compile->misfit = FP_COPY(s->arena, &misfit, 1);
+    s->compile->residency = NULL;
+    s->compile->moved_bytes = s->compile->resident_peak_bytes = FP_NO_SIZE;
+}
+
+static bool cut_with_glue(const simulation *s, const fp_timeline *timeline, fp_chain *chain,
+                          fp_stretches *pieces)
+{
+    fp_limit limit = {piece_fits, s};
+    if (piece_fits(s, fp_chain_whole(chain).load))
+        return fp_partition(s->scratch, chain, limit, pieces);
+    chain->is_glued = fp_glue(s->scratch, timeline, INT_MAX);
+    if (fp_partition(s->scratch, chain, limit, pieces))
+        return true;
+    chain->is_glued = fp_glue(s->scratch, timeline, NEARBY_STEPS);
+    if (!fp_partition(s->scratch, chain, limit, pieces))
+        return false;
+    FP_PUSH(s->arena, s->compile->assumptions,
+            "a cut may part a quantization pair or fusable group whose nodes run far apart");
+    return true;
+}
+
+/* Offloading trades a copy on the device for one on the host, and is slow: it is the last resort.
+ * If nothing fits, `pieces` shows what would. */
+static bool partition(const simulation *s, const fp_timeline *timeline, fp_chain *chain,
+                      fp_stretches *pieces)
+{
+    if (cut_with_glue(s, timeline, chain, pieces))
+        return true;
+    if (s->options->profile.device_percent == 100 ||
+        !fp_exceeds(highest(s, pieces).device_bytes, s->options->device_budget))
+        return false;
+    fp_stretches offloaded;
+    s->compile->offloads_pieces = true;
+    bool fits = cut_with_glue(s, timeline, chain, &offloaded);
+    if (fp_exceeds(highest(s, &offloaded).host_bytes, s->options->host_budget)) {
+        s->compile->offloads_pieces = false;
+        return false;
+    }
+    FP_PUSH(s->arena, s->compile->assumptions,
+            "each partition is built with its module offloaded to the host");
+    *pieces = offloaded;
+    return fits;
+}
+
+void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run,
+                       const fp_compile_options *options, fp_plan_compile *compile)
+{
+    *compile = (fp_plan_compile){
+        .compiler = options->profile.name,
+        .idle_bytes = fp_add_sat(fp_max(0, run->context_bytes), options->resident_bytes),
+    };
+    fp_profile_describe(arena, &options->profile, &compile->assumptions);
+
+    simulation s = {arena, fp_arena_child(arena), options, sized, run, .compile = compile};
+    fp_timeline timeline = fp_timeline_of(s.scratch, sized, run);
+    fp_chain chain = fp_chain_of(s.scratch, &timeline, options->halves_weights);
+    fp_load whole = fp_chain_whole(&chain).load;
+    compile->weight_bytes = whole.weight_bytes;
+    int64_t step_peak = whole.activation_bytes;
+    int64_t beyond_steps = fp_max(run->activation_peak_bytes, step_peak) - step_peak;
+    s.running_bytes =
+        fp_add_sat(compile->idle_bytes, fp_add_sat(fp_max(0, run->slack_bytes), beyond_steps));
+
+    fp_stretches pieces;
+    bool fits = partition(&s, &timeline, &chain, &pieces);
+    simulate_whole(&s, step_peak);
+    simulate_pieces(&s, &pieces);
+    if (fits)
+        list_pieces(&s, &pieces);
+    else
+        name_misfit(&s, &chain, &pieces);
+    for (int strategy = 0; strategy < FP_STRATEGIES; strategy++)
+        judge(&s, strategy);
+    fp_arena_free(s.scratch);
+}

@@ -1,0 +1,29 @@
+/* Predicts loading, folding, building and running a model, three ways. */
+#ifndef FP_PLANNER_COMPILE_COMPILE_H
+#define FP_PLANNER_COMPILE_COMPILE_H
+
+#include "planner/compile/eager.h"
+#include "planner/compile/partition.h"
+#include "planner/plan.h"
+
+typedef struct {
+    fp_profile profile;
+    int64_t host_budget, device_budget;
+    int64_t resident_bytes; /* other models on the card */
+    fp_eager_fold eager;
+    const fp_plan_fold *fold;
+    bool has_assumed_dims;
+    bool halves_weights; /* for a what-if */
+} fp_compile_options;
+
+/* Fills all but the advice. The partitions borrow `run->order`. */
+void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run,
+                       const fp_compile_options *options, fp_plan_compile *compile);
+
+/* Is `bytes` over a budget that was given? */
+static inline bool fp_exceeds(int64_t bytes, int64_t budget)
+{
+    return budget != FP_NO_SIZE && bytes > budget;
+}
+
+#endif

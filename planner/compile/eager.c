@@ -1,0 +1,251 @@
+/* The folder runs every node whose inputs are constant, whole and on the device. It lets go of a
+ * result once each of its readers has been replaced by one tensor, and it counts arguments against
+ * readers: so what a split reads, or a node reads twice, stays to the end. */
+#include "planner/compile/eager.h"
+
+#include <string.h>
+
+#include "ir/map.h"
+#include "ops/op.h"
+
+typedef struct {
+    int64_t size_bytes;
+    int views;
+    bool is_source, is_read;
+} storage;
+
+typedef enum {
+    CONTIGUOUS,
+    PERMUTED, /* fills its storage in another order */
+    STRIDED,  /* has gaps or repeats */
+} arrangement;
+
+typedef struct {
+    storage *storage;
+    int64_t size_bytes;
+    arrangement arrangement;
+    int readers_left;
+    const fp_node *last_reader;
+    bool is_result, is_read;
+} constant;
+
+typedef struct {
+    fp_arena *arena;
+    const fp_bindings *bindings;
+    const fp_profile *profile;
+    constant **constants; /* by value id */
+    fp_map *sources;      /* storage by the weights' own key */
+    FP_LIST(constant *) results;
+    fp_eager_fold fold;
+} folder;
+
+static int64_t number(const folder *f, fp_dim dim)
+{
+    return fp_dim_evaluate(dim, f->bindings).value;
+}
+
+static arrangement arrangement_of_layout(const folder *f, const fp_value *value)
+{
+    bool is_in_order = true;
+    int64_t count = 1, spanned = 1;
+    for (int i = value->type.rank - 1; i >= 0; i--) {
+        int64_t size = number(f, value->type.dims[i]);
+        int64_t stride = number(f, value->layout->strides[i]);
+        if (size <= 1)
+            continue;
+        is_in_order &= stride == count;
+        count = fp_mul_sat(count, size);
+        spanned = fp_add_sat(spanned, fp_mul_sat(size - 1, stride));
+    }
+    return is_in_order ? CONTIGUOUS : spanned == count ? PERMUTED : STRIDED;
+}
+
+/* ONNX states no strides, so its operators are taken as their counterparts in PyTorch. */
+static arrangement arrangement_of(const folder *f, const fp_value *value)
+{
+    const fp_node *node = value->producer;
+    if (value->layout)
+        return arrangement_of_layout(f, value);
+    if (node && fp_node_is(node, "Transpose"))
+        return PERMUTED;
+    bool is_strided = node && (fp_node_is(node, "Expand") || fp_node_is(node, "Slice") ||
+                               fp_node_is(node, "Split"));
+    return is_strided ? STRIDED : CONTIGUOUS;
+}
+
+static constant *constant_new(folder *f, const fp_value *value)
+{
+    constant *c = f->constants[value->id] = FP_NEW(f->arena, constant, 1);
+    c->size_bytes = fp_max(0, fp_type_bytes(&value->type, f->bindings).value);
+    c->arrangement = arrangement_of(f, value);
+    c->readers_left = value->is_output;
+    FP_EACH_USE (use, value)
+        c->readers_left++;
+    return c;
+}
+
+static void add_source(folder *f, const fp_value *value)
+{
+    constant *c = constant_new(f, value);
+    const void *key = value->weight ? value->weight->storage : NULL;
+    void **shared = key ? fp_map_slot_pointer(f->sources, key) : &(void *){NULL};
+    if (!*shared) {
+        storage source = {key ? value->weight->size_bytes : c->size_bytes, .is_source = true};
+        *shared = FP_COPY(f->arena, &source, 1);
+        f->fold.engine_bytes -= fp_min(f->fold.engine_bytes, source.size_bytes);
+    }
+    c->storage = *shared;
+}
+
+static bool folds(const folder *f, const fp_node *node)
+{
+    if (!f->profile->folds || fp_node_has(node, FP_RANDOM) || fp_node_has(node, FP_QUANTIZES) ||
+        fp_node_subgraph(node, 0))
+        return false;
+    const fp_value *output = fp_node_output(node, 0);
+    bool has_input = false;
+    for (int i = 0; i < node->input_count; i++) {
+        const fp_value *input = node->inputs[i].value;
+        /* The shape of a run-time tensor is a plain number to PyTorch. */
+        if (input && (!f->constants[input->id] || (input->weight && input->is_mutable)))
+            return node->graph->model->dialect == FP_ONNX && output && output->constant;
+        has_input |= input != NULL;
+    }
+    return has_input || f->profile->folds_constructors;
+}
+
+static bool is_view(const fp_node *node, const constant *base, const fp_value *output,
+                    const constant *result)
+{
+    if (!base)
+        return false;
+    if (node->graph->model->dialect == FP_ONNX)
+        return result->arrangement != CONTIGUOUS ||
+               (fp_node_has(node, FP_VIEW_OF_INPUT) && base->arrangement == CONTIGUOUS);
+    if (!fp_node_has(node, FP_MAY_COPY))
+        return fp_node_has(node, FP_VIEW_OF_INPUT);
+    return output->type.dtype == fp_node_input(node, 0)->type.dtype &&
+           (base->arrangement == CONTIGUOUS || result->arrangement != CONTIGUOUS);
+}
+
+static void make_result(folder *f, const fp_node *node, const fp_value *output)
+{
+    const fp_value *input = fp_node_input(node, 0);
+    const constant *base = input ? f->constants[input->id] : NULL;
+    constant *c = constant_new(f, output);
+    c->is_result = true;
+    if (is_view(node, base, output, c)) {
+        c->storage = base->storage;
+    } else {
+        c->storage = FP_COPY(f->arena, (&(storage){c->size_bytes}), 1);
+        f->fold.held_bytes = fp_add_sat(f->fold.held_bytes, c->size_bytes);
+    }
+    c->storage->views++;
+    FP_PUSH(f->arena, f->results, c);
+}
+
+static void release_inputs(folder *f, const fp_node *node)
+{
+    for (int i = 0; i < node->input_count; i++) {
+        constant *c = node->inputs[i].value ? f->constants[node->inputs[i].value->id] : NULL;
+        if (!c || !c->is_result || c->last_reader == node)
+            continue;
+        c->last_reader = node;
+        if (--c->readers_left)
+            continue;
+        c->is_result = false;
+        if (!--c->storage->views && !c->storage->is_source)
+            f->fold.held_bytes -= fp_min(f->fold.held_bytes, c->storage->size_bytes);
+    }
+}
+
+static void fold_node(folder *f, const fp_node *node)
+{
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            make_result(f, node, node->outputs[i]);
+    f->fold.peak_bytes = fp_max(f->fold.peak_bytes, f->fold.held_bytes);
+    if (node->output_count == 1)
+        release_inputs(f, node);
+}
+
+static void read_at_run_time(folder *f, const fp_value *value)
+{
+    constant *c = f->constants[value->id];
+    if (!c)
+        return;
+    bool *is_read = c->is_result ? &c->is_read : &c->storage->is_read;
+    if (!*is_read)
+        f->fold.engine_bytes =
+            fp_add_sat(f->fold.engine_bytes, c->is_result ? c->size_bytes : c->storage->size_bytes);
+    *is_read = true;
+}
+
+static void keep_node(folder *f, const fp_node *node)
+{
+    const fp_value *weight = fp_node_input(node, 1);
+    if (f->profile->decomposes_linear && !strcmp(node->type, "linear.default") && weight &&
+        f->constants[weight->id]) {
+        constant transposed = {.size_bytes = f->constants[weight->id]->size_bytes,
+                               .arrangement = PERMUTED,
+                               .is_result = true};
+        FP_PUSH(f->arena, f->results, FP_COPY(f->arena, &transposed, 1));
+    }
+    if (fp_node_subgraph(node, 0)) {
+        fp_values reads = {0};
+        fp_node_reads(f->arena, node, &reads);
+        FP_EACH (value, reads)
+            read_at_run_time(f, *value);
+    }
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i].value)
+            read_at_run_time(f, node->inputs[i].value);
+}
+
+/* `.cpu()` packs a strided tensor on the device first, and keeps the order of a permuted one, which
+ * `.contiguous()` then copies a second time. */
+static void offload_results(folder *f)
+{
+    fp_eager_fold *fold = &f->fold;
+    fold->copy_device_peak_bytes = fold->peak_bytes;
+    FP_EACH (result, f->results) {
+        const constant *c = *result;
+        if (!c->is_result)
+            continue;
+        fold->copied_bytes = fp_add_sat(fold->copied_bytes, c->size_bytes);
+        fold->copy_host_peak_bytes =
+            fp_max(fold->copy_host_peak_bytes,
+                   fp_add_sat(fold->copied_bytes, c->arrangement == PERMUTED ? c->size_bytes : 0));
+        if (c->arrangement == STRIDED)
+            fold->copy_device_peak_bytes =
+                fp_max(fold->copy_device_peak_bytes, fp_add_sat(fold->held_bytes, c->size_bytes));
+    }
+}
+
+fp_eager_fold fp_fold_eagerly(fp_arena *arena, const fp_model *model, const fp_bindings *bindings,
+                              int64_t weight_bytes, const fp_profile *profile)
+{
+    fp_arena *scratch = fp_arena_child(arena);
+    /* The engine starts with all weights, loses the main graph's, and regains what it reads. */
+    folder f = {scratch,
+                bindings,
+                profile,
+                FP_NEW(scratch, constant *, model->value_ids),
+                fp_map_new(scratch),
+                .fold = {weight_bytes, weight_bytes, weight_bytes, weight_bytes}};
+    FP_EACH (weight, model->graph->weights)
+        add_source(&f, *weight);
+    FP_EACH_NODE (node, model->graph) {
+        if (fp_node_is(node, "Constant") && fp_node_output(node, 0))
+            add_source(&f, node->outputs[0]);
+        else if (folds(&f, node))
+            fold_node(&f, node);
+        else
+            keep_node(&f, node);
+    }
+    FP_EACH (output, model->graph->outputs)
+        read_at_run_time(&f, *output);
+    offload_results(&f);
+    fp_arena_free(scratch);
+    return f.fold;
+}

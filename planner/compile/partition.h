@@ -1,0 +1,59 @@
+/* Cuts a chain of steps into pieces that fit. It sees sizes and steps, never a graph.
+ *
+ * Cut `i` lies before step `i`. A piece runs from one cut up to the next. */
+#ifndef FP_PLANNER_COMPILE_PARTITION_H
+#define FP_PLANNER_COMPILE_PARTITION_H
+
+#include "ir/arena.h"
+#include "ir/size.h"
+
+/* A tensor that one step makes and a later one reads. It crosses the cuts between. */
+typedef struct {
+    int64_t size_bytes;
+    int made, last_read;
+    /* The caller of a piece holds the piece's inputs until it returns. From this step on, which is
+     * `last_read` or the one after, that costs memory which the steps do not count. -1 if it does
+     * so from the cut on. */
+    int held_from;
+} fp_chain_tensor;
+
+typedef struct {
+    int step, weight;
+} fp_chain_read;
+
+typedef struct {
+    int step_count;
+    int64_t *step_bytes; /* all that is live at each step but weights, in an uncut run */
+    bool *is_glued;      /* for each cut: it may not be made */
+    FP_LIST(int64_t) weight_bytes;
+    FP_LIST(fp_chain_read) reads;     /* by rising step */
+    FP_LIST(fp_chain_tensor) tensors; /* by rising `made` */
+} fp_chain;
+
+/* What a piece holds. A weight counts in every piece that reads it. */
+typedef struct {
+    int64_t weight_bytes, activation_bytes;
+} fp_load;
+
+typedef struct {
+    /* Must not turn true as a load grows. */
+    bool (*fits)(const void *context, fp_load load);
+    const void *context;
+} fp_limit;
+
+typedef struct {
+    int first, end; /* steps; `end` is one past the last */
+    fp_load load;
+    int64_t boundary_bytes; /* what crosses the cut at `end` */
+} fp_stretch;
+
+typedef FP_LIST(fp_stretch) fp_stretches;
+
+/* The fewest pieces, then the fewest boundary bytes, then weights spread evenly. Takes
+ * O(n log n). False if no pieces fit: those that do not are then as short as the glue allows. */
+bool fp_partition(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_stretches *pieces);
+
+/* The chain as one piece. */
+fp_stretch fp_chain_whole(const fp_chain *chain);
+
+#endif

@@ -1,0 +1,30 @@
+/* What a compiler is taken to cost. */
+#ifndef FP_PLANNER_COMPILE_PROFILE_H
+#define FP_PLANNER_COMPILE_PROFILE_H
+
+#include "ir/settings.h"
+
+typedef struct {
+    const char *name;
+    const char *basis; /* where the figures come from */
+    /* Memory while building, in hundredths of the weights, with the module on the device. */
+    int64_t host_percent, device_percent;
+    int64_t host_base_bytes, device_base_bytes; /* on top, whatever the weights */
+    bool folds, folds_constructors;             /* constructors: arange, full and the like */
+    bool decomposes_linear;                     /* into a transpose, which folds, and a product */
+    bool is_torch_tensorrt;
+} fp_profile;
+
+/* Reads "NAME", "NAME,KEY=VALUE,..." or "KEY=VALUE,...". NULL gives the default. */
+FP_MUST_USE fp_status fp_profile_parse(const char *text, fp_profile *profile, fp_error *err);
+
+/* Appends a sentence for each thing that the profile assumes. */
+void fp_profile_describe(fp_arena *arena, const fp_profile *profile, fp_texts *assumptions);
+
+/* Reads a number such as "2.5" as 250, and returns what follows it; NULL if there is none. */
+const char *fp_hundredths_parse(const char *text, int64_t *hundredths);
+
+/* That many hundredths of `bytes`, rounded up. */
+int64_t fp_percent_of(int64_t bytes, int64_t percent);
+
+#endif

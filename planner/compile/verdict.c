@@ -1,0 +1,114 @@
+/* The one sentence that a plan leads with. */
+#include "planner/compile/verdict.h"
+
+#include <inttypes.h>
+
+#include "planner/compile/compile.h"
+
+const char *fp_budget_text(fp_arena *arena, int64_t bytes)
+{
+    int unit = bytes >= 100 * FP_GIB ? 3 : bytes >= 16 * FP_MIB ? 2 : 1;
+    return fp_format(arena, "%" PRId64 "%ciB", fp_ceil_div(bytes, INT64_C(1) << (10 * unit)),
+                     " KMG"[unit]);
+}
+
+const char *fp_partitions_text(fp_arena *arena, const fp_plan_compile *compile)
+{
+    size_t count = compile->partitions.count;
+    if (count == 1)
+        return "in one piece";
+    if (!compile->moved_bytes)
+        return fp_format(arena, "in %zu partitions that can all stay resident", count);
+    return fp_format(arena, "in %zu partitions that must be loaded in turn, moving %s a run", count,
+                     fp_size_text(compile->moved_bytes).text);
+}
+
+/* "--host-budget 1200MiB and --device-budget 3GiB", for those that are too small. */
+static const char *needs_text(fp_arena *arena, const char *prefix, fp_plan_peaks needs,
+                              fp_plan_peaks budgets)
+{
+    const char *host =
+        fp_format(arena, "--%shost-budget %s", prefix, fp_budget_text(arena, needs.host_bytes));
+    const char *device =
+        fp_format(arena, "--%sdevice-budget %s", prefix, fp_budget_text(arena, needs.device_bytes));
+    if (!fp_exceeds(needs.device_bytes, budgets.device_bytes))
+        return host;
+    return fp_exceeds(needs.host_bytes, budgets.host_bytes)
+               ? fp_format(arena, "%s and %s", host, device)
+               : device;
+}
+
+static const char *fold_needs(fp_arena *arena, const fp_plan *plan)
+{
+    const fp_plan_fold *fold = &plan->fold;
+    bool are_its_own =
+        fold->host_budget != plan->host_budget || fold->device_budget != plan->device_budget;
+    return fp_format(arena, "the fold needs %s",
+                     needs_text(arena, are_its_own ? "fold-" : "",
+                                (fp_plan_peaks){fold->host_peak_bytes, fold->device_peak_bytes},
+                                (fp_plan_peaks){fold->host_budget, fold->device_budget}));
+}
+
+static const char *misfit_needs(fp_arena *arena, const fp_plan *plan)
+{
+    const fp_plan_misfit *misfit = plan->compile.misfit;
+    const char *needs =
+        needs_text(arena, "", (fp_plan_peaks){misfit->host_bytes, misfit->device_bytes},
+                   (fp_plan_peaks){plan->host_budget, plan->device_budget});
+    if (fp_exceeds(plan->compile.idle_bytes, plan->device_budget))
+        needs = fp_format(arena, "%s, of which the CUDA context and what is resident take %s",
+                          needs, fp_size_text(plan->compile.idle_bytes).text);
+    if (misfit->node < 0)
+        return fp_format(arena, "the model needs %s", needs);
+
+    const fp_plan_node *node = &plan->graph.nodes.items[misfit->node];
+    const char *name = *node->name || !node->outputs.count
+                           ? node->name
+                           : plan->graph.values.items[node->outputs.items[0]].name;
+    const char *group =
+        misfit->group_size == 1
+            ? "alone"
+            : fp_format(arena, "in an inseparable group of %" PRId64 " nodes", misfit->group_size);
+    return fp_format(arena, "node '%.200s' (%.200s) %s needs %s", name, node->op, group, needs);
+}
+
+/* Why partitions that fit on paper are no promise. */
+static const char *doubt(fp_arena *arena, const fp_plan *plan)
+{
+    FP_EACH (dim, plan->dims)
+        if (dim->is_assumed)
+            return fp_format(arena,
+                             "'%.200s' is only assumed to be %" PRId64 ": give --dim or --shape",
+                             dim->name, dim->value);
+    FP_EACH (unknown, plan->run.unknown)
+        if (unknown->value >= 0)
+            return fp_format(arena, "the size of '%.200s' is not known (%s)",
+                             plan->graph.values.items[unknown->value].name, unknown->reason);
+    return "a size is not known";
+}
+
+void fp_judge_fold(fp_arena *arena, fp_plan *plan)
+{
+    plan->fits = plan->fold.fits;
+    plan->fits_reason = plan->fits == FP_DOES_NOT_FIT ? fold_needs(arena, plan)
+                        : plan->fits == FP_FITS       ? "the fold stays inside its budgets"
+                                                      : "no budget was given";
+}
+
+void fp_judge_plan(fp_arena *arena, fp_plan *plan)
+{
+    const fp_plan_compile *compile = &plan->compile;
+    plan->fits = compile->strategies[FP_FOLDPLAN].fits;
+    if (plan->fold.fits == FP_DOES_NOT_FIT)
+        plan->fits_reason = fold_needs(arena, plan);
+    else if (compile->misfit)
+        plan->fits_reason = misfit_needs(arena, plan);
+    else if (plan->host_budget == FP_NO_SIZE && plan->device_budget == FP_NO_SIZE)
+        plan->fits_reason = "no budget was given";
+    else if (plan->fits == FP_FITS)
+        plan->fits_reason =
+            fp_format(arena, "it builds and runs %s", fp_partitions_text(arena, compile));
+    else
+        plan->fits_reason = fp_format(arena, "it would build and run %s, but %s",
+                                      fp_partitions_text(arena, compile), doubt(arena, plan));
+}

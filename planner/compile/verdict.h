@@ -1,0 +1,17 @@
+/* The plan's answer to "will it fit?", in words. */
+#ifndef FP_PLANNER_COMPILE_VERDICT_H
+#define FP_PLANNER_COMPILE_VERDICT_H
+
+#include "planner/plan.h"
+
+/* Set plan->fits and plan->fits_reason: by the fold alone, or by the fold, build and run. */
+void fp_judge_fold(fp_arena *arena, fp_plan *plan);
+void fp_judge_plan(fp_arena *arena, fp_plan *plan);
+
+/* "in one piece", "in 3 partitions that can all stay resident". There must be partitions. */
+const char *fp_partitions_text(fp_arena *arena, const fp_plan_compile *compile);
+
+/* "831MiB": at least `bytes`, in a form that the budget options take. */
+const char *fp_budget_text(fp_arena *arena, int64_t bytes);
+
+#endif
