@@ -12,6 +12,7 @@ typedef enum { FP_RUNTIME_ARENA, FP_RUNTIME_ONNXRUNTIME, FP_RUNTIME_TORCH } fp_r
 typedef struct {
     fp_runtime runtime;
     bool keep_order;     /* plan the given order, even where the runtime could choose */
+    bool reorder;        /* plan our order, even where the runtime could not */
     bool im2col;         /* convolutions unfold columns instead of calling cuDNN */
     bool math_attention; /* attention materialises its scores */
     bool skip_offsets;   /* for what-ifs that need only the peak: no offsets, no arena's slack */

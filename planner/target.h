@@ -22,6 +22,9 @@ typedef struct {
 /* A Hopper card. */
 extern const fp_target fp_target_default;
 
+/* The workspace that PyTorch keeps for cuBLAS. */
+int64_t fp_target_blas_bytes(const fp_target *target);
+
 #define FP_CONV_AXES 3
 
 /* A convolution of 1 to FP_CONV_AXES spatial axes. A transposed one is described as the

@@ -1,0 +1,127 @@
+/* First fit, without comparing every pair of pieces.
+ *
+ * A binary tree over time keeps at each node the offsets that are taken, as merged ranges: those of
+ * pieces that cover the node's whole span, and those of pieces anywhere within it. A lifetime then
+ * meets a logarithmic number of lists, and packed regions merge into few ranges. */
+#include <string.h>
+
+#include "planner/pack/puzzle.h"
+
+typedef struct {
+    int64_t low, high;
+} range;
+
+typedef struct {
+    range *items; /* sorted, and not touching */
+    int count, room;
+} ranges;
+
+enum { MOST_LISTS = 4 * 32 };
+
+/* The nodes that a lifetime is made of, and those above them, which it covers in part. */
+typedef struct {
+    int whole[MOST_LISTS / 2], part[MOST_LISTS / 2];
+    int whole_count, part_count;
+} nodes;
+
+static void find_nodes(nodes *found, int node, int low, int high, const fp_piece *piece)
+{
+    if (piece->from <= low && high <= piece->to) {
+        found->whole[found->whole_count++] = node;
+        return;
+    }
+    int middle = low + (high - low) / 2;
+    found->part[found->part_count++] = node;
+    if (piece->from < middle)
+        find_nodes(found, node + 1, low, middle, piece);
+    if (piece->to > middle)
+        find_nodes(found, node + 2 * (middle - low), middle, high, piece);
+}
+
+/* The first range from `at` on that ends above `offset`. */
+static int first_above(const ranges *list, int at, int64_t offset)
+{
+    int end = list->count;
+    if (at < end && list->items[at].high > offset)
+        return at;
+    while (at < end) {
+        int middle = at + (end - at) / 2;
+        if (list->items[middle].high > offset)
+            end = middle;
+        else
+            at = middle + 1;
+    }
+    return at;
+}
+
+static void take(fp_arena *arena, ranges *list, range taken)
+{
+    int from = first_above(list, 0, taken.low - 1), to = from;
+    for (; to < list->count && list->items[to].low <= taken.high; to++) {
+        taken.low = fp_min(taken.low, list->items[to].low);
+        taken.high = fp_max(taken.high, list->items[to].high);
+    }
+    if (to == from && list->count == list->room) {
+        range *old = list->items;
+        list->room = list->room ? 2 * list->room : 1;
+        list->items = FP_NEW(arena, range, list->room);
+        if (old)
+            memcpy(list->items, old, (size_t)list->count * sizeof(range));
+    }
+    if (to != from + 1)
+        memmove(list->items + from + 1, list->items + to,
+                (size_t)(list->count - to) * sizeof(range));
+    list->items[from] = taken;
+    list->count += from + 1 - to;
+}
+
+/* Rises past whatever is in the way, until no list objects. */
+static int64_t lowest_gap(const ranges *const *lists, int count, int64_t size)
+{
+    int at[MOST_LISTS];
+    memset(at, 0, (size_t)count * sizeof *at);
+    int64_t offset = 0;
+    for (int i = 0, agreed = 0; agreed < count; i = i + 1 < count ? i + 1 : 0) {
+        const ranges *list = lists[i];
+        agreed++;
+        for (at[i] = first_above(list, at[i], offset);
+             at[i] < list->count && list->items[at[i]].low < offset + size; at[i]++) {
+            offset = list->items[at[i]].high;
+            agreed = 1;
+        }
+    }
+    return offset;
+}
+
+int64_t fp_first_fit(fp_arena *arena, const fp_puzzle *puzzle, const int *order, int64_t *offsets)
+{
+    fp_arena *scratch = fp_arena_child(arena);
+    ranges *covering = FP_NEW(scratch, ranges, 2 * puzzle->slice_count);
+    ranges *within = FP_NEW(scratch, ranges, 2 * puzzle->slice_count);
+    int64_t height = 0;
+    for (int i = 0; i < puzzle->count; i++) {
+        const fp_piece *piece = &puzzle->pieces[order[i]];
+        const ranges *lists[MOST_LISTS];
+        nodes met;
+        int count = met.whole_count = met.part_count = 0;
+        find_nodes(&met, 0, 0, puzzle->slice_count, piece);
+        for (int n = 0; n < met.whole_count; n++)
+            if (within[met.whole[n]].count)
+                lists[count++] = &within[met.whole[n]];
+        for (int n = 0; n < met.part_count; n++)
+            if (covering[met.part[n]].count)
+                lists[count++] = &covering[met.part[n]];
+
+        int64_t offset = offsets[order[i]] = lowest_gap(lists, count, piece->size);
+        range taken = {offset, offset + piece->size};
+        height = fp_max(height, taken.high);
+        for (int n = 0; n < met.whole_count; n++) {
+            take(scratch, &covering[met.whole[n]], taken);
+            take(scratch, &within[met.whole[n]], taken);
+        }
+        for (int n = 0; n < met.part_count; n++)
+            take(scratch, &within[met.part[n]], taken);
+    }
+    fp_arena_free(scratch);
+    return height;
+}

@@ -1,0 +1,34 @@
+/* A packing problem with time reduced to slices, and the ways of solving one. */
+#ifndef FP_PLANNER_PACK_PUZZLE_H
+#define FP_PLANNER_PACK_PUZZLE_H
+
+#include "planner/pack.h"
+
+typedef struct {
+    int from, to; /* slices; `to` is not included */
+    int64_t size;
+    int64_t duration; /* in the caller's time */
+    int block;
+} fp_piece;
+
+/* Pieces are sorted by `from`. Each slice is a largest set of pieces that are alive together. */
+typedef struct {
+    int count, slice_count;
+    const fp_piece *pieces;
+} fp_puzzle;
+
+typedef enum {
+    FP_BY_SIZE,
+    FP_BY_SIZE_THEN_DURATION,
+    FP_BY_DURATION,
+    FP_BY_AREA,
+    FP_RANKINGS
+} fp_ranking;
+
+/* The pieces' numbers, first in rank first. */
+int *fp_rank_pieces(fp_arena *arena, const fp_puzzle *puzzle, fp_ranking ranking);
+
+/* Puts each piece in turn at the lowest offset that is free, and returns the height. */
+int64_t fp_first_fit(fp_arena *arena, const fp_puzzle *puzzle, const int *order, int64_t *offsets);
+
+#endif

@@ -1,0 +1,23 @@
+/* The `arena` runtime: a static compiler that picks the order, works in place, and lays all
+ * buffers out in one allocation. It calls cuDNN and attention kernels, and fuses nothing. */
+#include "ops/op.h"
+#include "planner/run/program.h"
+
+static void describe(fp_call *call)
+{
+    fp_kernel_class kernel = call->node->op->kernel;
+    if (kernel == FP_KERNEL_CONV || kernel == FP_KERNEL_CONV_TRANSPOSE)
+        fp_describe_convolution(call);
+    else if (kernel == FP_KERNEL_ATTENTION)
+        fp_describe_attention(call);
+    call->workspace.calls_blas = false; /* a compiler's products run without a workspace */
+}
+
+const fp_runtime_model fp_arena_runtime = {
+    .name = "arena",
+    .alignment_bytes = 64,
+    .uses_card = true,
+    .chooses_order = true,
+    .works_in_place = true,
+    .describe = describe,
+};

@@ -1,0 +1,75 @@
+/* One graph on its way to a plan, and the runtimes that decide how. */
+#ifndef FP_PLANNER_RUN_PROGRAM_H
+#define FP_PLANNER_RUN_PROGRAM_H
+
+#include "planner/run/flow.h"
+#include "planner/run/workspace.h"
+
+typedef struct fp_runtime_model fp_runtime_model;
+
+typedef struct {
+    fp_arena *arena; /* freed when the plan is done */
+    const fp_sized *sized;
+    const fp_run_options *options;
+    const fp_target *target;
+    const fp_runtime_model *runtime;
+    int *store_of; /* by value index, in the flow of the value's own graph; or FP_NONE */
+    int *task_of;  /* by node id, likewise */
+
+    /* From here on, each graph has its own. */
+    const fp_graph *graph;
+    const fp_node **nodes;           /* by task */
+    const fp_workspace **workspaces; /* by task; NULL where a node takes nothing */
+    fp_flow flow;
+    int64_t growth_bytes;                   /* what every call leaves behind */
+    int64_t last_output_bytes;              /* what a call leaves behind until the next one ends */
+    int earlier_calls_store, library_store; /* or FP_NONE */
+
+    int *order;
+    int *host; /* by store: the earliest store whose buffer it takes over, or itself */
+} fp_program;
+
+struct fp_runtime_model {
+    const char *name;
+    int64_t alignment_bytes;
+    bool uses_card;
+    bool chooses_order;  /* it runs whatever order we find best */
+    bool copies_outputs; /* a graph output is never a view */
+    bool works_in_place; /* an elementwise node may overwrite a dying input */
+    /* Records what a node without subgraphs takes inside. */
+    void (*describe)(fp_call *call);
+    /* Optional: the order it runs in, where that is neither ours nor the model's. */
+    int *(*order)(const fp_program *program);
+    /* Optional: lets stores take over the buffers of dead ones, once the order is fixed. */
+    void (*reuse)(fp_program *program);
+    /* Optional: what its allocator takes in all, weights included. Otherwise that is the arena. */
+    int64_t (*reserve)(const fp_program *program, const fp_plan_run *run);
+};
+
+extern const fp_runtime_model fp_arena_runtime, fp_onnxruntime, fp_torch_runtime;
+
+/* Fills `nodes` to `library_store` for `graph`. */
+FP_MUST_USE fp_status fp_program_build(fp_program *program, fp_error *err);
+
+/* The value's store, or FP_NONE if it is a weight, a view of one, or from an outer graph. */
+int fp_program_store(const fp_program *program, const fp_value *value);
+
+/* Does this output share the storage of the node's input 0? */
+bool fp_output_is_view(const fp_program *program, const fp_node *node, const fp_value *output);
+/* Could the node write its one output over this input, were the input to die there? */
+bool fp_input_can_be_overwritten(const fp_program *program, const fp_node *node,
+                                 const fp_value *input);
+
+/* Records what a node with subgraphs takes inside. */
+FP_MUST_USE fp_status fp_describe_subgraphs(const fp_program *program, fp_call *call,
+                                            fp_error *err);
+
+/* Sets `order`, to the runtime's or to `chosen` unless that is NULL, and then `host`. */
+void fp_program_schedule(fp_program *program, int *chosen);
+/* Fills the run's order, steps and buffers, and its activation peak. */
+void fp_program_liveness(fp_arena *arena, const fp_program *program, fp_plan_run *run);
+
+/* Fills the run's `unknown`, `bounded` and `oversized`. */
+void fp_list_doubts(fp_arena *arena, const fp_program *program, fp_plan_run *run);
+
+#endif

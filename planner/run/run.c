@@ -1,0 +1,175 @@
+/* Plans a run: builds the program, orders it, finds lifetimes and offsets, and gives a verdict. */
+#include "planner/run.h"
+
+#include <string.h>
+
+#include "planner/pack.h"
+#include "planner/run/order.h"
+#include "planner/run/program.h"
+
+static const fp_runtime_model *const runtimes[] = {
+    [FP_RUNTIME_ARENA] = &fp_arena_runtime,
+    [FP_RUNTIME_ONNXRUNTIME] = &fp_onnxruntime,
+    [FP_RUNTIME_TORCH] = &fp_torch_runtime,
+};
+
+bool fp_runtime_named(const char *name, fp_runtime *runtime)
+{
+    for (size_t i = 0; i < FP_COUNT(runtimes); i++) {
+        if (strcmp(name, runtimes[i]->name) == 0) {
+            *runtime = (fp_runtime)i;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns our order if the run is to use it, else NULL. */
+static int *choose_order(const fp_program *p, fp_plan_run *run)
+{
+    const fp_run_options *options = p->options;
+    bool is_ours = options->reorder || (p->runtime->chooses_order && !options->keep_order);
+    run->lower_bound_bytes = run->given_order_peak_bytes = FP_NO_SIZE;
+    if (!fp_flow_is_summable(&p->flow))
+        return NULL;
+    if (!p->runtime->order)
+        run->given_order_peak_bytes =
+            fp_flow_peak(p->arena, &p->flow, fp_identity(p->arena, p->flow.task_count), NULL);
+    if (!is_ours && options->skip_offsets) {
+        run->lower_bound_bytes = fp_bound_by_operands(&p->flow);
+        return NULL;
+    }
+    fp_ordering ordering = fp_order_tasks(p->arena, &p->flow);
+    run->lower_bound_bytes = ordering.bound_bytes;
+    return is_ours ? ordering.order : NULL;
+}
+
+static int64_t place_buffers(const fp_program *p, fp_plan_run *run)
+{
+    fp_block *blocks = FP_NEW(p->arena, fp_block, run->buffers.count), *block = blocks;
+    FP_EACH (buffer, run->buffers)
+        *block++ = (fp_block){buffer->first, buffer->last + 1, fp_max(buffer->size_bytes, 0)};
+    /* Within half a percent of the peak is not worth searching beyond. */
+    fp_pack_goal goal = {run->activation_peak_bytes + run->activation_peak_bytes / 200,
+                         FP_PACK_LIGHT_STEPS, true};
+    int64_t height = fp_pack(p->arena, blocks, (int)run->buffers.count, goal).height;
+    block = blocks;
+    FP_EACH (buffer, run->buffers) {
+        buffer->offset = buffer->size_bytes == FP_NO_SIZE ? FP_NO_SIZE : block->offset;
+        block++;
+    }
+    return height;
+}
+
+static void add_totals(const fp_program *p, fp_plan_run *run)
+{
+    bool is_summable = fp_flow_is_summable(&p->flow);
+    bool has_card = p->runtime->uses_card;
+    run->weight_bytes = fp_model_weight_bytes(p->arena, p->sized->model);
+    run->peak_bytes = fp_add_sat(run->weight_bytes, run->activation_peak_bytes);
+    run->arena_bytes = is_summable && !p->options->skip_offsets ? place_buffers(p, run)
+                                                                : run->activation_peak_bytes;
+    int64_t reserved_bytes = is_summable && p->runtime->reserve
+                                 ? p->runtime->reserve(p, run)
+                                 : fp_add_sat(run->weight_bytes, run->arena_bytes);
+    run->reserved_bytes = fp_max(reserved_bytes, run->peak_bytes);
+    run->slack_bytes = run->reserved_bytes - run->peak_bytes;
+    run->context_bytes = has_card ? p->target->context_bytes : 0;
+    run->context_basis = fp_basis_name(has_card ? p->target->basis : FP_BASIS_EXACT);
+    if (p->library_store != FP_NONE)
+        run->library_bytes = p->flow.stores[p->library_store].size_bytes;
+    run->iterations = fp_max(p->options->iterations, 1);
+    run->growth_bytes = p->growth_bytes;
+}
+
+/* The least trusted of the figures that make up the peak. */
+static fp_basis peak_basis(const fp_program *p, const fp_plan_run *run)
+{
+    const fp_workspace *workspace =
+        run->peak_step < 0 ? NULL : p->workspaces[p->order[run->peak_step]];
+    fp_basis basis = workspace && workspace->size_bytes ? workspace->basis : FP_BASIS_EXACT;
+    FP_EACH (buffer, run->buffers) {
+        if (!buffer->values.count || buffer->first > run->peak_step ||
+            buffer->last < run->peak_step)
+            continue;
+        fp_certainty certainty = p->sized->graph.values.items[buffer->values.items[0]].certainty;
+        if (certainty != FP_EXACT)
+            basis =
+                fp_max(basis, certainty == FP_RECORDED ? FP_BASIS_DECLARED : FP_BASIS_ESTIMATED);
+    }
+    return run->unknown.count ? FP_BASIS_ESTIMATED : basis;
+}
+
+/* What the run needs even if every size that is only bounded turns out to be zero. */
+static int64_t certain_bytes(const fp_program *p, const fp_plan_run *run)
+{
+    int64_t *change = FP_NEW(p->arena, int64_t, run->steps.count + 2), live = 0, most = 0;
+    FP_EACH (buffer, run->buffers) {
+        if (!buffer->values.count ||
+            p->sized->graph.values.items[buffer->values.items[0]].certainty > FP_RECORDED)
+            continue;
+        change[buffer->first] = fp_add_sat(change[buffer->first], buffer->size_bytes);
+        change[buffer->last + 1] = fp_add_sat(change[buffer->last + 1], -buffer->size_bytes);
+    }
+    for (size_t step = 0; step <= run->steps.count; step++) {
+        live = fp_add_sat(live, change[step]);
+        most = fp_max(most, live);
+    }
+    return fp_add_sat(fp_add_sat(most, run->weight_bytes), run->context_bytes);
+}
+
+/* The first call that passes the budget, given what the last planned one needs. */
+static int64_t breaking_call(const fp_program *p, int64_t needed_bytes)
+{
+    int64_t budget = p->options->device_budget, first_bytes = needed_bytes;
+    if (p->earlier_calls_store != FP_NONE)
+        first_bytes -= p->flow.stores[p->earlier_calls_store].size_bytes;
+    int64_t second_bytes =
+        fp_add_sat(first_bytes, fp_add_sat(p->growth_bytes, p->last_output_bytes));
+    if (first_bytes > budget)
+        return 1;
+    if (second_bytes > budget)
+        return 2;
+    return p->growth_bytes ? 3 + (budget - second_bytes) / p->growth_bytes : FP_NO_SIZE;
+}
+
+static void judge(const fp_program *p, fp_plan_run *run)
+{
+    int64_t budget = p->options->device_budget;
+    int64_t needed_bytes = fp_add_sat(run->reserved_bytes, run->context_bytes);
+    run->breaks_at_call = FP_NO_SIZE;
+    if (budget == FP_NO_SIZE)
+        return;
+    if (needed_bytes <= budget)
+        run->fits = run->unknown.count ? FP_UNDECIDED : FP_FITS;
+    else if (!run->bounded.count || certain_bytes(p, run) > budget)
+        run->fits = FP_DOES_NOT_FIT;
+    if (needed_bytes < INT64_MAX && (needed_bytes <= budget || run->fits == FP_DOES_NOT_FIT))
+        run->breaks_at_call = breaking_call(p, needed_bytes);
+}
+
+fp_status fp_plan_running(fp_arena *arena, const fp_sized *sized, const fp_run_options *options,
+                          fp_plan_run *run, fp_error *err)
+{
+    fp_program p = {fp_arena_child(arena),
+                    sized,
+                    options,
+                    options->target ? options->target : &fp_target_default,
+                    runtimes[options->runtime],
+                    .graph = sized->model->graph};
+    p.store_of = FP_NEW(p.arena, int, sized->graph.values.count);
+    for (size_t value = 0; value < sized->graph.values.count; value++)
+        p.store_of[value] = FP_NONE;
+    p.task_of = FP_NEW(p.arena, int, sized->model->node_ids);
+    FP_TRY(fp_program_build(&p, err));
+
+    *run = (fp_plan_run){.runtime = p.runtime->name};
+    fp_program_schedule(&p, choose_order(&p, run));
+    fp_program_liveness(arena, &p, run);
+    fp_list_doubts(arena, &p, run);
+    add_totals(&p, run);
+    run->peak_basis = fp_basis_name(peak_basis(&p, run));
+    judge(&p, run);
+    fp_arena_free(p.arena);
+    return FP_OK;
+}

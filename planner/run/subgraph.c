@@ -1,0 +1,73 @@
+/* What a node with subgraphs takes inside: each body is planned as a graph of its own. */
+#include <string.h>
+
+#include "planner/run/program.h"
+
+static bool repeats(const fp_node *node)
+{
+    static const char *const loops[] = {"Loop", "Scan", "while_loop", "scan", "map_impl"};
+    for (size_t i = 0; i < FP_COUNT(loops); i++)
+        if (strcmp(node->type, loops[i]) == 0)
+            return true;
+    return false;
+}
+
+/* Bytes of the body's inputs: a trip's carried values, and its slices of what is scanned. */
+static int64_t carried_bytes(const fp_program *program, const fp_graph *body)
+{
+    int64_t total = 0;
+    FP_EACH (input, body->inputs) {
+        int64_t size_bytes = fp_max(fp_sized_value(program->sized, *input)->size_bytes, 0);
+        total = fp_add_sat(total, fp_round_up(size_bytes, program->runtime->alignment_bytes));
+    }
+    return total;
+}
+
+/* The body's peak, its results included. What it retains, or asks of cuBLAS, goes to `workspace`.
+ */
+static fp_status plan_body(const fp_program *outer, const fp_graph *body, int64_t *peak_bytes,
+                           fp_workspace *workspace, fp_error *err)
+{
+    fp_program inner = *outer;
+    fp_plan_run run = {0};
+    inner.arena = fp_arena_child(outer->arena);
+    inner.graph = body;
+    FP_TRY(fp_program_build(&inner, err));
+    fp_program_schedule(&inner, NULL);
+    fp_program_liveness(inner.arena, &inner, &run);
+    *peak_bytes = run.activation_peak_bytes;
+    workspace->retained_bytes = fp_max(workspace->retained_bytes, inner.growth_bytes);
+    for (int task = 0; task < inner.flow.task_count; task++)
+        workspace->calls_blas |= inner.workspaces[task] && inner.workspaces[task]->calls_blas;
+    fp_arena_free(inner.arena);
+    return FP_OK;
+}
+
+fp_status fp_describe_subgraphs(const fp_program *program, fp_call *call, fp_error *err)
+{
+    bool is_loop = repeats(call->node);
+    int64_t largest_bytes = 0;
+    const fp_graph *body;
+    for (int i = 0; (body = fp_node_subgraph(call->node, i)); i++) {
+        int64_t peak_bytes;
+        FP_TRY(plan_body(program, body, &peak_bytes, &call->workspace, err));
+        if (is_loop)
+            peak_bytes = fp_add_sat(peak_bytes, carried_bytes(program, body));
+        largest_bytes = fp_max(largest_bytes, peak_bytes);
+    }
+    fp_call_make_outputs(call);
+    if (!is_loop) {
+        /* A branch's results become the node's outputs, and what it retains has its own store. */
+        int64_t counted_bytes = fp_add_sat(call->output_bytes, call->workspace.retained_bytes);
+        fp_call_take(call, largest_bytes - counted_bytes, "the larger branch", FP_BASIS_EXACT);
+        return FP_OK;
+    }
+    int trip = fp_call_take(call, largest_bytes, "one trip of the loop", FP_BASIS_EXACT);
+    if (!program->runtime->chooses_order) {
+        /* An interpreter keeps each trip's results apart, and joins them at the end. */
+        fp_call_drop(call, trip);
+        fp_call_take(call, call->output_bytes, "the loop's results before they are stacked",
+                     FP_BASIS_ESTIMATED);
+    }
+    return FP_OK;
+}

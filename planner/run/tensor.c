@@ -1,0 +1,91 @@
+/* Questions about strides, which decide whether an operator views its input or copies it. */
+#include "planner/run/tensor.h"
+
+#include <string.h>
+
+const fp_plan_value *fp_sized_value(const fp_sized *sized, const fp_value *value)
+{
+    return &sized->graph.values.items[sized->value_index[value->id]];
+}
+
+fp_tensor fp_tensor_of(const fp_sized *sized, const fp_value *value)
+{
+    const fp_plan_value *planned = value ? fp_sized_value(sized, value) : NULL;
+    if (!planned || planned->rank == FP_NO_RANK || planned->size_bytes == FP_NO_SIZE)
+        return (fp_tensor){0};
+    fp_tensor tensor = {true, planned->dtype, planned->rank, .count = 1};
+    for (int axis = tensor.rank - 1; axis >= 0; axis--) {
+        if (planned->dims[axis] == FP_NO_SIZE)
+            return (fp_tensor){0};
+        tensor.dims[axis] = planned->dims[axis];
+        tensor.strides[axis] = tensor.count;
+        tensor.count = fp_mul_sat(tensor.count, tensor.dims[axis]);
+        if (value->layout) {
+            fp_figure stride = fp_dim_evaluate(value->layout->strides[axis], sized->bindings);
+            if (stride.certainty != FP_UNKNOWN)
+                tensor.strides[axis] = stride.value;
+        }
+    }
+    tensor.size_bytes = planned->size_bytes;
+    return tensor;
+}
+
+/* The fewest axes that visit the same offsets as axes `from` to `to`, innermost first. */
+typedef struct {
+    int64_t count;
+    int64_t dims[FP_MAX_RANK], strides[FP_MAX_RANK];
+} runs;
+
+static runs runs_of(const fp_tensor *tensor, int from, int to)
+{
+    runs r = {0};
+    for (int axis = to - 1; axis >= from; axis--) {
+        int64_t last = r.count - 1, dim = tensor->dims[axis], stride = tensor->strides[axis];
+        if (dim == 1)
+            continue;
+        if (r.count && stride == fp_mul_sat(r.dims[last], r.strides[last])) {
+            r.dims[last] = fp_mul_sat(r.dims[last], dim);
+        } else {
+            r.dims[r.count] = dim;
+            r.strides[r.count++] = stride;
+        }
+    }
+    return r;
+}
+
+bool fp_tensor_is_contiguous(const fp_tensor *tensor)
+{
+    runs r = runs_of(tensor, 0, tensor->rank);
+    return r.count == 0 || (r.count == 1 && r.strides[0] == 1);
+}
+
+bool fp_tensor_is_channels_last(const fp_tensor *tensor)
+{
+    if (tensor->rank < 4)
+        return false;
+    fp_tensor moved = *tensor;
+    for (int axis = 1; axis < tensor->rank; axis++) {
+        int from = axis + 1 < tensor->rank ? axis + 1 : 1;
+        moved.dims[axis] = tensor->dims[from];
+        moved.strides[axis] = tensor->strides[from];
+    }
+    return fp_tensor_is_contiguous(&moved);
+}
+
+bool fp_tensor_can_merge(const fp_tensor *tensor, int from, int to)
+{
+    return runs_of(tensor, from, to).count <= 1;
+}
+
+bool fp_tensor_same_walk(const fp_tensor *a, const fp_tensor *b)
+{
+    runs first = runs_of(a, 0, a->rank), second = runs_of(b, 0, b->rank);
+    return memcmp(&first, &second, sizeof first) == 0;
+}
+
+bool fp_tensor_same_layout(const fp_tensor *a, const fp_tensor *b)
+{
+    return a->is_known && b->is_known && a->rank == b->rank &&
+           fp_dtype_bits(a->dtype) == fp_dtype_bits(b->dtype) &&
+           memcmp(a->dims, b->dims, sizeof a->dims) == 0 && fp_tensor_same_walk(a, b);
+}

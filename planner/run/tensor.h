@@ -1,0 +1,30 @@
+/* A value with numbers for its dimensions and strides. */
+#ifndef FP_PLANNER_RUN_TENSOR_H
+#define FP_PLANNER_RUN_TENSOR_H
+
+#include "planner/plan_graph.h"
+
+typedef struct {
+    bool is_known; /* else all the rest is zero */
+    fp_dtype dtype;
+    int rank;
+    int64_t dims[FP_MAX_RANK], strides[FP_MAX_RANK];
+    int64_t count, size_bytes;
+} fp_tensor;
+
+const fp_plan_value *fp_sized_value(const fp_sized *sized, const fp_value *value);
+
+/* `value` may be NULL. */
+fp_tensor fp_tensor_of(const fp_sized *sized, const fp_value *value);
+
+/* Axes of size 1 count for nothing in any of these. */
+bool fp_tensor_is_contiguous(const fp_tensor *tensor);
+bool fp_tensor_is_channels_last(const fp_tensor *tensor);
+/* Same shape, element size and strides. */
+bool fp_tensor_same_layout(const fp_tensor *a, const fp_tensor *b);
+/* Can axes `from` up to but not including `to` be seen as one, without a copy? */
+bool fp_tensor_can_merge(const fp_tensor *tensor, int from, int to);
+/* Do the two, read in row-major order, visit the same offsets? */
+bool fp_tensor_same_walk(const fp_tensor *a, const fp_tensor *b);
+
+#endif

@@ -1,0 +1,52 @@
+/* The memory that a node takes while it runs, apart from its inputs and outputs. */
+#ifndef FP_PLANNER_RUN_WORKSPACE_H
+#define FP_PLANNER_RUN_WORKSPACE_H
+
+#include "planner/run.h"
+#include "planner/run/tensor.h"
+
+typedef struct {
+    enum { FP_TAKE, FP_DROP, FP_MAKE_OUTPUTS } kind;
+    int taken; /* FP_DROP: the index of the event that it undoes */
+    int64_t size_bytes;
+} fp_event;
+
+/* A node's allocations in order. Whatever is not dropped goes when the node ends. */
+typedef struct {
+    FP_LIST(fp_event) events;
+    int64_t size_bytes; /* the most that it holds at once, less its outputs */
+    const char *cause;  /* of the largest allocation */
+    fp_basis basis;
+    int64_t retained_bytes; /* never given back */
+    bool calls_blas;
+} fp_workspace;
+
+/* One node being described. */
+typedef struct {
+    fp_arena *arena;
+    const fp_sized *sized;
+    const fp_run_options *options;
+    const fp_target *target;
+    const fp_node *node;
+    int64_t alignment_bytes, output_bytes;
+    fp_workspace workspace;
+    int64_t held_bytes, largest_bytes;
+    bool has_outputs;
+} fp_call;
+
+fp_tensor fp_call_input(const fp_call *call, int index);
+fp_tensor fp_call_output(const fp_call *call, int index);
+/* An FX call's tensor argument by name; for ONNX, the input at `index`. */
+fp_tensor fp_call_argument(const fp_call *call, const char *name, int index);
+
+/* Returns a handle for fp_call_drop. Taking nothing is allowed. */
+int fp_call_take(fp_call *call, int64_t size_bytes, const char *cause, fp_basis basis);
+void fp_call_drop(fp_call *call, int handle);
+/* The node allocates its outputs here, unless it already has. */
+void fp_call_make_outputs(fp_call *call);
+
+/* Kernel classes that work alike on every runtime that uses the card. */
+void fp_describe_convolution(fp_call *call);
+void fp_describe_attention(fp_call *call);
+
+#endif
