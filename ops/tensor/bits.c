@@ -144,8 +144,9 @@ static fp_status unpack_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Pack", 29, {1, 1}, .shape = pack_shape, .dtype = pack_dtype, .lower = pack_lower},
-    {"Unpack", 29, {2, 2}, .shape = unpack_shape, .dtype = unpack_dtype, .lower = unpack_lower},
+    {"Pack", 29, .in = {1, 1}, .shape = pack_shape, .dtype = pack_dtype, .lower = pack_lower},
+    {"Unpack", 29, .in = {2, 2}, .shape = unpack_shape, .dtype = unpack_dtype,
+     .lower = unpack_lower},
 };
 
 FP_FAMILY(fp_tensor_bits, "", rows);

@@ -146,19 +146,11 @@ static fp_status columns_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"DepthToSpace",
-     1,
-     {1, 1},
-     .variant = TO_SPACE,
-     .shape = shuffle_shape,
+    {"DepthToSpace", 1, .in = {1, 1}, .variant = TO_SPACE, .shape = shuffle_shape,
      .lower = shuffle_lower},
-    {"SpaceToDepth",
-     1,
-     {1, 1},
-     .variant = TO_DEPTH,
-     .shape = shuffle_shape,
+    {"SpaceToDepth", 1, .in = {1, 1}, .variant = TO_DEPTH, .shape = shuffle_shape,
      .lower = shuffle_lower},
-    {"Col2Im", 18, {3, 3}, .shape = columns_shape, .lower = columns_lower},
+    {"Col2Im", 18, .in = {3, 3}, .shape = columns_shape, .lower = columns_lower},
 };
 
 FP_FAMILY(fp_tensor_blocks, "", rows);

@@ -94,8 +94,9 @@ static fp_status compress_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"NonZero", 9, {1, 1}, .shape = nonzero_shape, .dtype = fp_dtype_int64, .lower = nonzero_lower},
-    {"Compress", 9, {2, 2}, .shape = compress_shape, .lower = compress_lower},
+    {"NonZero", 9, .in = {1, 1}, .shape = nonzero_shape, .dtype = fp_dtype_int64,
+     .lower = nonzero_lower},
+    {"Compress", 9, .in = {2, 2}, .shape = compress_shape, .lower = compress_lower},
 };
 
 FP_FAMILY(fp_tensor_filter, "", rows);

@@ -195,22 +195,14 @@ static fp_status one_hot_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"ConstantOfShape",
-     9,
-     {1, 1},
-     .shape = filled_shape,
-     .dtype = filled_dtype,
+    {"ConstantOfShape", 9, .in = {1, 1}, .shape = filled_shape, .dtype = filled_dtype,
      .lower = filled_lower},
-    {"Range", 11, {3, 3}, FP_ANY_RANK, .shape = range_shape, .lower = range_lower},
-    {"Trilu", 14, {1, 2}, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = trilu_lower},
-    {"EyeLike",
-     9,
-     {1, 1},
-     FP_LOWERS_EARLY,
-     .shape = fp_shape_like,
-     .dtype = fp_dtype_chosen,
+    {"Range", 11, .in = {3, 3}, FP_ANY_RANK, .shape = range_shape, .lower = range_lower},
+    {"Trilu", 14, .in = {1, 2}, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = trilu_lower},
+    {"EyeLike", 9, .in = {1, 1}, FP_LOWERS_EARLY, .shape = fp_shape_like, .dtype = fp_dtype_chosen,
      .lower = eye_lower},
-    {"OneHot", 9, {3, 3}, .shape = one_hot_shape, .dtype = one_hot_dtype, .lower = one_hot_lower},
+    {"OneHot", 9, .in = {3, 3}, .shape = one_hot_shape, .dtype = one_hot_dtype,
+     .lower = one_hot_lower},
 };
 
 FP_FAMILY(fp_tensor_generate, "", rows);

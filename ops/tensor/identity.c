@@ -19,26 +19,20 @@ static fp_status dropout_lower(fp_rule *c)
 
 static fp_status dropout_shape(fp_rule *c);
 
-/* What Dropout is depends on its operands, so its rule gives each node one of these rows. The table
- * holds the most cautious. */
-#define DROPOUT(traits, lowering)                                                               \
-    {                                                                                           \
-        "Dropout", 7, {1, 3}, FP_ANY_RANK | (traits), .shape = dropout_shape,                   \
-                                                      .dtype = dropout_dtype, .lower = lowering \
-    }
+#define DROPOUT(traits)                                                         \
+    "Dropout", 7, .in = {1, 3}, FP_ANY_RANK | (traits), .shape = dropout_shape, \
+                  .dtype = dropout_dtype, .lower = dropout_lower
 
 static const fp_op rows[] = {
-    DROPOUT(FP_RANDOM, dropout_lower),
-    {"Identity",
-     1,
-     {1, 1},
-     FP_VIEW_OF_INPUT | FP_ANY_RANK,
-     .shape = fp_shape_as_input,
+    {DROPOUT(FP_RANDOM)},
+    {"Identity", 1, .in = {1, 1}, FP_VIEW_OF_INPUT | FP_ANY_RANK, .shape = fp_shape_as_input,
      .lower = fp_lower_as_input},
 };
+
+/* What Dropout is depends on its operands, so its rule gives each node one of these rows. The table
+ * holds the most cautious. */
 static const fp_op *const in_training = &rows[0];
-static const fp_op with_mask = DROPOUT(0, dropout_lower);
-static const fp_op without_mask = DROPOUT(FP_VIEW_OF_INPUT, dropout_lower);
+static const fp_op with_mask = {DROPOUT(0)}, without_mask = {DROPOUT(FP_VIEW_OF_INPUT)};
 
 static fp_status dropout_shape(fp_rule *c)
 {

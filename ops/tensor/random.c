@@ -27,12 +27,14 @@ static fp_status multinomial_shape(fp_rule *c)
 
 /* The variant is the default dtype. */
 static const fp_op rows[] = {
-    {"RandomNormal", 1, {0, 0}, FP_RANDOM, .variant = FP_F32, drawn_shape, drawn_dtype},
-    {"RandomUniform", 1, {0, 0}, FP_RANDOM, .variant = FP_F32, drawn_shape, drawn_dtype},
-    {"Multinomial", 7, {1, 1}, FP_RANDOM, .variant = FP_I32, multinomial_shape, drawn_dtype},
-    {"RandomNormalLike", 1, {1, 1}, FP_RANDOM, .shape = fp_shape_like, .dtype = fp_dtype_chosen},
-    {"RandomUniformLike", 1, {1, 1}, FP_RANDOM, .shape = fp_shape_like, .dtype = fp_dtype_chosen},
-    {"Bernoulli", 15, {1, 1}, FP_RANDOM, .shape = fp_shape_like, .dtype = fp_dtype_chosen},
+    {"RandomNormal", 1, .in = {0, 0}, FP_RANDOM, .variant = FP_F32, drawn_shape, drawn_dtype},
+    {"RandomUniform", 1, .in = {0, 0}, FP_RANDOM, .variant = FP_F32, drawn_shape, drawn_dtype},
+    {"Multinomial", 7, .in = {1, 1}, FP_RANDOM, .variant = FP_I32, multinomial_shape, drawn_dtype},
+    {"RandomNormalLike", 1, .in = {1, 1}, FP_RANDOM, .shape = fp_shape_like,
+     .dtype = fp_dtype_chosen},
+    {"RandomUniformLike", 1, .in = {1, 1}, FP_RANDOM, .shape = fp_shape_like,
+     .dtype = fp_dtype_chosen},
+    {"Bernoulli", 15, .in = {1, 1}, FP_RANDOM, .shape = fp_shape_like, .dtype = fp_dtype_chosen},
 };
 
 FP_FAMILY(fp_tensor_random, "", rows);

@@ -161,11 +161,7 @@ static fp_status reshape_shape(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Reshape",
-     5,
-     {2, 2},
-     FP_VIEW_OF_INPUT | FP_ANY_RANK,
-     .shape = reshape_shape,
+    {"Reshape", 5, .in = {2, 2}, FP_VIEW_OF_INPUT | FP_ANY_RANK, .shape = reshape_shape,
      .lower = fp_lower_as_input},
 };
 

@@ -52,16 +52,13 @@ static fp_status scan_lower(fp_rule *c)
     return fp_set_expr(c, 0, is_reversed ? fp_ex_flip(b, x, axis) : x);
 }
 
-#define SCAN(name, since, inputs, join)                                                          \
-    {                                                                                            \
-        name, since, {inputs, inputs}, FP_ANY_RANK, .variant = join, .shape = fp_shape_as_input, \
-                                                    .lower = scan_lower                          \
-    }
+#define SCAN(join) \
+    FP_ANY_RANK, FP_KERNEL_SCAN, join, .shape = fp_shape_as_input, .lower = scan_lower
 
 static const fp_op rows[] = {
-    SCAN("CumSum", 11, 2, FP_JOIN_ADD),
-    SCAN("CumProd", 26, 2, FP_JOIN_MUL),
-    SCAN("LogCumSumExp", 29, 1, FP_JOIN_LOG_ADD_EXP),
+    {"CumSum", 11, .in = {2, 2}, SCAN(FP_JOIN_ADD)},
+    {"CumProd", 26, .in = {2, 2}, SCAN(FP_JOIN_MUL)},
+    {"LogCumSumExp", 29, .in = {1, 1}, SCAN(FP_JOIN_LOG_ADD_EXP)},
 };
 
 FP_FAMILY(fp_tensor_scan, "", rows);

@@ -149,15 +149,12 @@ static fp_status cache_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Scatter", 9, {3, 3}, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = elements_lower},
-    {"ScatterElements",
-     11,
-     {3, 3},
-     FP_ANY_RANK,
-     .shape = fp_shape_as_input,
+    {"Scatter", 9, .in = {3, 3}, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = elements_lower},
+    {"ScatterElements", 11, .in = {3, 3}, FP_ANY_RANK, .shape = fp_shape_as_input,
      .lower = elements_lower},
-    {"ScatterND", 11, {3, 3}, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = nd_lower},
-    {"TensorScatter", 24, {2, 3}, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = cache_lower},
+    {"ScatterND", 11, .in = {3, 3}, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = nd_lower},
+    {"TensorScatter", 24, .in = {2, 3}, FP_ANY_RANK, .shape = fp_shape_as_input,
+     .lower = cache_lower},
 };
 
 FP_FAMILY(fp_tensor_scatter, "", rows);

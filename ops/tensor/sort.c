@@ -101,7 +101,8 @@ static fp_status top_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"TopK", 1, {1, 2}, .shape = top_shape, .dtype = fp_dtype_then_indices, .lower = top_lower},
+    {"TopK", 1, .in = {1, 2}, .kernel = FP_KERNEL_SORT, .shape = top_shape,
+     .dtype = fp_dtype_then_indices, .lower = top_lower},
 };
 
 FP_FAMILY(fp_tensor_sort, "", rows);

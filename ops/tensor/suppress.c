@@ -133,13 +133,8 @@ static fp_status suppress_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"NonMaxSuppression",
-     10,
-     {2, 5},
-     FP_ANY_RANK,
-     .shape = suppress_shape,
-     .dtype = fp_dtype_int64,
-     .lower = suppress_lower},
+    {"NonMaxSuppression", 10, .in = {2, 5}, FP_ANY_RANK, .shape = suppress_shape,
+     .dtype = fp_dtype_int64, .lower = suppress_lower},
 };
 
 FP_FAMILY(fp_tensor_suppress, "", rows);

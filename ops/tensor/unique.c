@@ -124,12 +124,8 @@ static fp_status unique_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Unique",
-     11,
-     {1, 1},
-     .shape = unique_shape,
-     .dtype = fp_dtype_then_indices,
-     .lower = unique_lower},
+    {"Unique", 11, .in = {1, 1}, .kernel = FP_KERNEL_SORT, .shape = unique_shape,
+     .dtype = fp_dtype_then_indices, .lower = unique_lower},
 };
 
 FP_FAMILY(fp_tensor_unique, "", rows);
