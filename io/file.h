@@ -5,7 +5,7 @@
 #include "ir/arena.h"
 #include "ir/bytes.h"
 
-typedef struct {
+typedef struct fp_file {
     fp_source source;
     fp_sink sink;     /* for files opened to write */
     const char *path; /* as messages name it */
@@ -15,6 +15,13 @@ typedef struct {
 /* Opens a regular file to read. Refuses folders, FIFOs and devices without blocking. */
 FP_MUST_USE fp_status fp_file_open(fp_arena *arena, const char *path, fp_file **file,
                                    fp_error *err);
+
+/* Gives up the descriptor of a file opened to read. Each read then opens `path` anew. */
+void fp_file_park(fp_file *file);
+
+/* Makes a file to write and read, as openat(folder, name, flags) does. Messages call it `path`. */
+FP_MUST_USE fp_status fp_file_create(fp_arena *arena, int folder, const char *name, int flags,
+                                     const char *path, fp_file **file, fp_error *err);
 
 /* Reads a whole file of at most `limit_bytes`, and adds a NUL. */
 FP_MUST_USE fp_status fp_file_slurp(fp_arena *arena, const char *path, int64_t limit_bytes,

@@ -66,9 +66,10 @@ struct fp_node {
     int id;      /* unique in the model, below model->node_ids, the same in clones */
     int version; /* of the operator set that its domain is imported at */
     const char *name;
-    const char *domain; /* "" for ONNX's own; "aten" and so on for FX */
-    const char *type;   /* "Conv"; "convolution.default" */
-    const char *module; /* dotted path of the module that made it, if the file says; or NULL */
+    const char *domain;   /* "" for ONNX's own; "aten" and so on for FX */
+    const char *type;     /* "Conv"; "convolution.default" */
+    const char *overload; /* which of the local functions of that name it calls; or NULL */
+    const char *module;   /* dotted path of the module that made it, if the file says; or NULL */
     fp_graph *graph;
     fp_node *prev, *next;
     int input_count, output_count, attr_count;
@@ -122,9 +123,10 @@ struct fp_model {
     fp_graph *graph;
     FP_LIST(fp_opset) opsets;
     FP_LIST(fp_function) functions;
-    FP_LIST(const char *) files; /* every file it was read from */
-    const char *cannot_fold;     /* why it can be planned but not written, with the remedy */
-    int node_ids, value_ids;     /* for sizing side tables */
+    FP_LIST(const char *) files;            /* every file it was read from */
+    FP_LIST(const struct fp_file *) opened; /* the same, as io/ holds them */
+    const char *cannot_fold; /* why it can be planned but not written, with the remedy */
+    int node_ids, value_ids; /* for sizing side tables */
     const void *origin;
 };
 

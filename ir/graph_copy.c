@@ -67,6 +67,7 @@ static void copy_node(copier *c, fp_graph *graph, fp_node *before, const fp_node
     copy->name = node->name;
     copy->module = node->module;
     copy->is_pinned = node->is_pinned;
+    copy->overload = node->overload;
     copy->origin = node->origin;
     copy->op = node->op;
     copy->kept = node->kept;
@@ -112,6 +113,7 @@ fp_model *fp_model_clone(fp_arena *arena, const fp_model *model)
     UNSHARE(arena, clone->opsets);
     UNSHARE(arena, clone->functions);
     UNSHARE(arena, clone->files);
+    UNSHARE(arena, clone->opened);
     fp_arena *scratch = fp_arena_child(arena);
     copier c = {clone, FP_NEW(scratch, fp_value *, model->value_ids)};
     clone->graph = copy_graph(&c, NULL, model->graph);

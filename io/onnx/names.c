@@ -1,0 +1,162 @@
+/* Choosing names. Within a graph all claim their own first, so that no made-up name displaces one.
+ */
+#include "io/onnx/names.h"
+
+#include <stdint.h>
+
+#include "io/onnx/record.h"
+
+typedef struct {
+    const char *wanted;
+    const char **slot;
+} clash;
+
+/* The names taken in one graph, each with a count of the suffixes tried on it. */
+typedef struct scope {
+    const struct scope *outer;
+    fp_arena *arena;
+    fp_map *taken;
+    FP_LIST(clash) clashes;
+} scope;
+
+static scope open_scope(fp_arena *parent, const scope *outer)
+{
+    fp_arena *arena = fp_arena_child(parent);
+    return (scope){outer, arena, fp_map_new(arena)};
+}
+
+static bool take(scope *s, const char *name)
+{
+    for (const scope *outer = s->outer; outer; outer = outer->outer)
+        if (fp_map_get_text(outer->taken, name))
+            return false;
+    void **slot = fp_map_slot_text(s->taken, name);
+    if (*slot)
+        return false;
+    *slot = (void *)1;
+    return true;
+}
+
+static void claim(scope *s, const char *wanted, const char **slot)
+{
+    *slot = wanted;
+    if (!*wanted || !take(s, wanted))
+        FP_PUSH(s->arena, s->clashes, (clash){*wanted ? wanted : "value", slot});
+}
+
+static void settle(fp_arena *arena, scope *s)
+{
+    FP_EACH (c, s->clashes) {
+        uintptr_t suffix = (uintptr_t)fp_map_get_text(s->taken, c->wanted);
+        do
+            *c->slot = fp_format(arena, "%s_%zu", c->wanted, (size_t)++suffix);
+        while (!take(s, *c->slot));
+        *fp_map_slot_text(s->taken, c->wanted) = (void *)suffix;
+    }
+}
+
+static void claim_value(fp_names *names, scope *s, const fp_value *value)
+{
+    if (!value || names->values[value->id])
+        return;
+    names->values[value->id] = value;
+    claim(s, value->name ? value->name : "", &names->value_names[value->id]);
+}
+
+/* onnxruntime refuses a graph in which two nodes have one name. */
+static void name_nodes(fp_arena *arena, fp_names *names, const fp_graph *graph)
+{
+    scope s = open_scope(arena, NULL);
+    FP_EACH_NODE (node, graph)
+        if (node->name && *node->name)
+            claim(&s, node->name, &names->node_names[node->id]);
+    settle(arena, &s);
+    fp_arena_free(s.arena);
+}
+
+static void claim_own(fp_arena *arena, fp_names *names, scope *s, const fp_graph *graph)
+{
+    FP_EACH (input, graph->inputs)
+        claim_value(names, s, *input);
+    FP_EACH (output, graph->outputs) {
+        bool is_guest = names->aliases && graph->owner && (*output)->weight;
+        if (!is_guest)
+            claim_value(names, s, *output);
+        else if (!fp_map_get_pointer(names->aliases, *output)) {
+            const char **alias = FP_NEW(arena, const char *, 1);
+            *fp_map_slot_pointer(names->aliases, *output) = alias;
+            claim(s, names->value_names[(*output)->id], alias);
+        }
+    }
+    FP_EACH (weight, graph->weights)
+        claim_value(names, s, *weight);
+    FP_EACH_NODE (node, graph)
+        for (int i = 0; i < node->output_count; i++)
+            claim_value(names, s, node->outputs[i]);
+}
+
+static void name_within(fp_arena *arena, fp_names *names, scope *s, const fp_graph *graph)
+{
+    settle(arena, s);
+    FP_EACH_NODE (node, graph) {
+        const fp_graph *body;
+        for (int i = 0; (body = fp_node_subgraph(node, i)); i++) {
+            scope inner = open_scope(arena, s);
+            claim_own(arena, names, &inner, body);
+            name_within(arena, names, &inner, body);
+        }
+    }
+    fp_arena_free(s->arena);
+    name_nodes(arena, names, graph);
+}
+
+static void invite(fp_arena *arena, fp_names *names, scope *s, fp_value *weight)
+{
+    if (weight->weight && !weight->is_input && !names->values[weight->id]) {
+        claim_value(names, s, weight);
+        FP_PUSH(arena, names->guests, weight);
+    }
+}
+
+/* No node reads the scales that an annotation names, so passes take them for dead. */
+static void invite_annotated(fp_arena *arena, fp_names *names, scope *s, const fp_graph *graph)
+{
+    const fp_graph_record *record = graph->origin;
+    if (!record)
+        return;
+    FP_EACH (annotation, record->annotations)
+        if (annotation->values.count && names->values[annotation->values.items[0]->id])
+            FP_EACH (value, annotation->values)
+                invite(arena, names, s, *value);
+}
+
+fp_names fp_names_choose(fp_arena *arena, const fp_model *model, bool hoist)
+{
+    fp_names names = {
+        .values = FP_NEW(arena, const fp_value *, model->value_ids),
+        .value_names = FP_NEW(arena, const char *, model->value_ids),
+        .node_names = FP_NEW(arena, const char *, model->node_ids),
+        .aliases = hoist ? fp_map_new(arena) : NULL,
+    };
+    scope s = open_scope(arena, NULL);
+    claim_own(arena, &names, &s, model->graph);
+    invite_annotated(arena, &names, &s, model->graph);
+    fp_graphs graphs = {0};
+    if (hoist)
+        fp_graph_collect(s.arena, model->graph, &graphs);
+    FP_EACH (graph, graphs)
+        FP_EACH (weight, (*graph)->weights)
+            invite(arena, &names, &s, *weight);
+    name_within(arena, &names, &s, model->graph);
+    return names;
+}
+
+const char *fp_name_of_value(const fp_names *names, const fp_value *value)
+{
+    return !value ? "" : names->values[value->id] ? names->value_names[value->id] : value->name;
+}
+
+const char *fp_name_of_node(const fp_names *names, const fp_node *node)
+{
+    return names->node_names[node->id] ? names->node_names[node->id] : node->name ? node->name : "";
+}

@@ -1,0 +1,129 @@
+/* Tensors in data files, which must lie in the model's folder or below it.
+ *
+ * A location is resolved beside the model's path as given. In the Hugging Face cache the model and
+ * its data are both links into another folder, so the model's real folder counts as its own too. */
+#include <errno.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "io/onnx/reader.h"
+#include "io/sniff.h"
+#include "ir/size.h"
+
+/* Further data files are opened for each read, so that descriptors do not run out. */
+enum { MOST_OPEN_FILES = 32 };
+
+static bool is_below(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+    return !strncmp(path, folder, length) && (path[length] == '/' || length == 1);
+}
+
+/* Does the location lead out of its folder, whatever the files on the way are? */
+static bool climbs_out(const char *location)
+{
+    int depth = *location == '/' ? -1 : 0;
+    for (const char *at = location; *at && depth >= 0; at += strspn(at, "/")) {
+        size_t length = strcspn(at, "/");
+        bool is_dots = strspn(at, ".") == length && length <= 2;
+        depth += is_dots ? 1 - (int)length : 1;
+        at += length;
+    }
+    return depth < 0;
+}
+
+static fp_status resolve(fp_reader *r, const char *location, char real[PATH_MAX])
+{
+    const char *model = r->wire.file->path;
+    const char *folder = dirname(fp_strdup(r->work, model));
+    const char *path = fp_format(r->work, "%s/%s", folder, location);
+    if (!climbs_out(location)) {
+        char home[PATH_MAX];
+        if (!realpath(path, real))
+            return errno == ENOENT
+                       ? fp_fail(r->err, FP_IO,
+                                 "its data file %.600s is missing; it belongs with the model", path)
+                       : fp_fail_errno(r->err, "its data file %.600s", path);
+        if (realpath(folder, home) && is_below(real, home))
+            return FP_OK;
+        if (realpath(model, home) && is_below(real, dirname(home)))
+            return FP_OK;
+    }
+    return fp_fail(r->err, FP_INVALID, "its data file '%.200s' is outside the model's folder",
+                   location);
+}
+
+static fp_status open_data(fp_reader *r, const char *location, const fp_file **file)
+{
+    void **slot = fp_map_slot_text(r->data_files, location);
+    if (!*slot) {
+        char real[PATH_MAX];
+        fp_file *opened;
+        FP_TRY(resolve(r, location, real));
+        FP_TRY(fp_file_open(r->arena, real, &opened, r->err));
+        if (r->model->opened.count >= MOST_OPEN_FILES)
+            fp_file_park(opened);
+        FP_PUSH(r->arena, r->model->files, opened->path);
+        FP_PUSH(r->arena, r->model->opened, opened);
+        *slot = opened;
+    }
+    *file = *slot;
+    return FP_OK;
+}
+
+/* Leaves `number` alone if there is no such entry. */
+static fp_status read_number(fp_reader *r, const Fp__Onnx__Tensor *header, const char *key,
+                             int64_t *number)
+{
+    const char *text =
+        fp_entries_find(&r->scratch, header->external_data, header->n_external_data, key);
+    if (!text)
+        return FP_OK;
+    size_t digits = strspn(text, "0123456789");
+    if (digits == 0 || digits > 18 || text[digits])
+        return fp_fail(r->err, FP_INVALID, "its external %s '%.200s' is not a size", key, text);
+    *number = strtoll(text, NULL, 10);
+    return FP_OK;
+}
+
+static fp_status explain_short(fp_reader *r, const fp_file *file, int64_t needed_bytes)
+{
+    char head[FP_SNIFF_BYTES];
+    size_t size = (size_t)fp_min(file->size_bytes, sizeof head);
+    FP_TRY(file->source.read(&file->source, 0, head, size, r->err));
+    const char *impostor = fp_sniff_text(head, size);
+    if (impostor)
+        return fp_fail(r->err, FP_INVALID, "its data file %.600s is %s", file->path, impostor);
+    return fp_fail(r->err, FP_INVALID,
+                   "its data file %.600s is truncated: it has %" PRId64
+                   " bytes and needs at least %" PRId64 "; download or export it again",
+                   file->path, file->size_bytes, needed_bytes);
+}
+
+fp_status fp_read_external(fp_reader *r, const Fp__Onnx__Tensor *header, fp_bytes *raw,
+                           int64_t *size_bytes)
+{
+    const char *location =
+        fp_entries_find(&r->scratch, header->external_data, header->n_external_data, "location");
+    if (!location || !*location)
+        return fp_fail(r->err, FP_INVALID, "its data is external, but has no location");
+    const fp_file *file;
+    int64_t offset = 0, length = 0; /* a length of 0 is one left unsaid */
+    FP_TRY(open_data(r, location, &file));
+    FP_TRY(read_number(r, header, "offset", &offset));
+    FP_TRY(read_number(r, header, "length", &length));
+
+    if (*size_bytes == FP_NO_SIZE)
+        *size_bytes = length ? length : fp_max(0, file->size_bytes - offset);
+    if (length && length != *size_bytes)
+        return fp_fail(r->err, FP_INVALID,
+                       "its external length is %" PRId64 " bytes, but its shape calls for %" PRId64,
+                       length, *size_bytes);
+    if (*size_bytes && offset + *size_bytes > file->size_bytes)
+        return explain_short(r, file, offset + *size_bytes);
+    *raw = (fp_bytes){&file->source, offset};
+    return FP_OK;
+}

@@ -1,0 +1,231 @@
+/* Reading a node and its attributes. */
+#include <string.h>
+
+#include "io/onnx/reader.h"
+#include "ir/size.h"
+
+/* A longer string is some runtime's embedded file, which nothing here reads. */
+#define LONGEST_STRING FP_MIB
+
+#define GRAPH_FIELDS (FP_FIELD(ATTRIBUTE_GRAPH) | FP_FIELD(ATTRIBUTE_GRAPHS))
+#define SPARSE_FIELDS (FP_FIELD(ATTRIBUTE_SPARSE) | FP_FIELD(ATTRIBUTE_SPARSES))
+#define SINGLE_FIELDS \
+    (FP_FIELD(ATTRIBUTE_TENSOR) | FP_FIELD(ATTRIBUTE_GRAPH) | FP_FIELD(ATTRIBUTE_SPARSE))
+#define NESTED_FIELDS (GRAPH_FIELDS | SPARSE_FIELDS | SINGLE_FIELDS | FP_FIELD(ATTRIBUTE_TENSORS))
+
+/* The oldest files leave the kind of an attribute unsaid. */
+static int kind_of(const Fp__Onnx__Attribute *a)
+{
+    return a->type        ? a->type
+           : a->has_f     ? KIND_FLOAT
+           : a->has_i     ? KIND_INT
+           : a->has_s     ? KIND_STRING
+           : a->n_floats  ? KIND_FLOATS
+           : a->n_ints    ? KIND_INTS
+           : a->n_strings ? KIND_STRINGS
+                          : 0;
+}
+
+static void read_list(fp_reader *r, const Fp__Onnx__Attribute *a, int kind, fp_attr *attr)
+{
+    if (kind == KIND_INTS) {
+        attr->kind = FP_ATTR_INTS;
+        attr->count = (int)a->n_ints;
+        attr->integers = FP_COPY(r->arena, a->ints, a->n_ints);
+    } else if (kind == KIND_FLOATS) {
+        double *reals = FP_NEW(r->arena, double, a->n_floats);
+        for (size_t i = 0; i < a->n_floats; i++)
+            reals[i] = a->floats[i];
+        attr->kind = FP_ATTR_FLOATS;
+        attr->count = (int)a->n_floats;
+        attr->reals = reals;
+    } else if (kind == KIND_STRINGS) {
+        const char **texts = FP_NEW(r->arena, const char *, a->n_strings);
+        for (size_t i = 0; i < a->n_strings; i++)
+            texts[i] = fp_read_text(r, a->strings[i]);
+        attr->kind = FP_ATTR_STRINGS;
+        attr->count = (int)a->n_strings;
+        attr->texts = texts;
+    }
+}
+
+static fp_status read_plain(fp_reader *r, const Fp__Onnx__Attribute *a, fp_attr *attr)
+{
+    int kind = kind_of(a);
+    if (a->ref_attr_name.len) {
+        attr->kind = FP_ATTR_REFERENCE;
+        attr->text = fp_read_text(r, a->ref_attr_name);
+    } else if (kind == KIND_INT) {
+        attr->kind = FP_ATTR_INT;
+        attr->integer = a->i;
+    } else if (kind == KIND_FLOAT) {
+        attr->kind = FP_ATTR_FLOAT;
+        attr->real = a->f;
+    } else if (kind == KIND_STRING) {
+        attr->kind = FP_ATTR_STRING;
+        attr->text = fp_read_text(r, a->s);
+    } else if (kind == KIND_TYPE) {
+        FP_TRY(fp_read_type(r, a->tp, NULL, &attr->type));
+        attr->kind = attr->type ? FP_ATTR_TYPE : FP_ATTR_OTHER;
+    } else {
+        read_list(r, a, kind, attr);
+    }
+    return FP_OK;
+}
+
+static fp_status read_tensors(fp_reader *r, fp_attr_record *record, int count, fp_attr *attr)
+{
+    bool is_sparse = SPARSE_FIELDS & FP_FIELD(record->field);
+    record->tensors = FP_NEW(r->arena, const fp_value *, count);
+    fp_span rest = record->span, span;
+    while (record->tensor_count < count && fp_wire_find(&r->wire, &rest, record->field, &span)) {
+        fp_tensor_read tensor;
+        FP_TRY((is_sparse ? fp_read_sparse : fp_read_tensor)(r, span, &tensor));
+        tensor.record->is_attribute = true;
+        fp_value value = {
+            .id = -1,
+            .name = "",
+            .weight = tensor.weight,
+            .declared = tensor.type,
+            .type = *tensor.type,
+        };
+        record->tensors[record->tensor_count++] = FP_COPY(r->arena, &value, 1);
+    }
+    if (record->tensor_count == 1 && SINGLE_FIELDS & FP_FIELD(record->field)) {
+        attr->kind = FP_ATTR_TENSOR;
+        attr->count = 1;
+        attr->tensor = record->tensors[0];
+    }
+    return r->wire.status;
+}
+
+static fp_status defer_graphs(fp_reader *r, fp_scope *scope, fp_node *owner, int count,
+                              fp_attr *attr)
+{
+    const fp_attr_record *record = attr->origin;
+    attr->kind = FP_ATTR_GRAPHS;
+    attr->graphs = FP_NEW(r->arena, fp_graph *, count);
+    fp_span rest = record->span, span;
+    while (attr->count < count && fp_wire_find(&r->wire, &rest, record->field, &span))
+        FP_PUSH(scope->arena, scope->subgraphs,
+                (fp_pending_graph){owner, span, &attr->graphs[attr->count++]});
+    return r->wire.status;
+}
+
+static fp_status read_attr(fp_reader *r, fp_scope *scope, fp_node *owner, fp_span span,
+                           fp_attr *attr)
+{
+    fp_attr_record *record = FP_COPY(r->arena, &(fp_attr_record){span}, 1);
+    uint32_t skipped = 0;
+    int count = 0;
+    fp_field field;
+    for (fp_span rest = span; fp_wire_next(&r->wire, &rest, &field);) {
+        if (field.number == ATTRIBUTE_STRING && field.body.size > LONGEST_STRING)
+            skipped = FP_FIELD(ATTRIBUTE_STRING);
+        if (!fp_field_is_in(&field, NESTED_FIELDS))
+            continue;
+        if (count++ && (field.number != record->field || fp_field_is_in(&field, SINGLE_FIELDS)))
+            return fp_fail(r->err, FP_INVALID, "an attribute has two values");
+        record->field = field.number;
+    }
+    const Fp__Onnx__Attribute *message =
+        fp_proto_read(&r->scratch, &r->wire, span, &fp__onnx__attribute__descriptor, skipped);
+    if (!message)
+        return r->wire.status;
+    attr->name = fp_read_word(r, fp_blob_text(&r->scratch, message->name));
+    attr->origin = record;
+
+    fp_status status = FP_OK;
+    if (GRAPH_FIELDS & FP_FIELD(record->field))
+        status = defer_graphs(r, scope, owner, count, attr);
+    else if (record->field)
+        status = read_tensors(r, record, count, attr);
+    else if (!skipped)
+        status = read_plain(r, message, attr);
+    return status == FP_OK ? FP_OK : fp_wrap(r->err, "attribute '%.200s'", attr->name);
+}
+
+fp_status fp_read_attrs(fp_reader *r, fp_scope *scope, fp_node *owner, fp_span message, int number,
+                        const fp_attr **attrs, int *count)
+{
+    int room = 0;
+    fp_span span;
+    for (fp_span rest = message; room < INT32_MAX && fp_wire_find(&r->wire, &rest, number, &span);)
+        room++;
+    fp_attr *read = room ? FP_NEW(r->arena, fp_attr, room) : NULL;
+    *attrs = read;
+    for (*count = 0; *count < room && fp_wire_find(&r->wire, &message, number, &span); ++*count)
+        FP_TRY(read_attr(r, scope, owner, span, &read[*count]));
+    return r->wire.status;
+}
+
+/* The dynamo exporter writes "['', 'layer1', 'layer1.0', 'conv2d']": the modules around the node,
+ * outermost first, and then its own name. */
+static const char *module_of(fp_reader *r, const Fp__Onnx__Node *message)
+{
+    const char *scopes = fp_entries_find(&r->scratch, message->metadata_props,
+                                         message->n_metadata_props, "pkg.torch.onnx.name_scopes");
+    const char *quotes[4]; /* the last four, from the end */
+    for (size_t i = 0; i < FP_COUNT(quotes); i++) {
+        if (scopes)
+            quotes[i] =
+                memrchr(scopes, '\'', i ? (size_t)(quotes[i - 1] - scopes) : strlen(scopes));
+        if (!scopes || !quotes[i])
+            return NULL;
+    }
+    fp_blob module = {(size_t)(quotes[2] - quotes[3] - 1), (uint8_t *)quotes[3] + 1};
+    return module.len ? fp_read_word(r, fp_blob_text(&r->scratch, module)) : NULL;
+}
+
+static fp_status connect(fp_reader *r, fp_scope *scope, fp_node *node,
+                         const Fp__Onnx__Node *message)
+{
+    for (int i = 0; i < node->input_count; i++) {
+        const char *name = fp_blob_text(&r->scratch, message->input[i]);
+        fp_value *value = fp_map_get_text(scope->values, name);
+        if (value)
+            fp_node_set_input(node, i, value);
+        else if (*name)
+            FP_PUSH(scope->arena, scope->inputs,
+                    (fp_pending_input){node, i, fp_strdup(scope->arena, name)});
+    }
+    for (int i = 0; i < node->output_count; i++) {
+        fp_value *value;
+        if (message->output[i].len == 0)
+            continue;
+        FP_TRY(fp_scope_define(r, scope, fp_blob_text(&r->scratch, message->output[i]), &value));
+        fp_node_set_output(node, i, value);
+    }
+    return FP_OK;
+}
+
+fp_status fp_read_node(fp_reader *r, fp_scope *scope, fp_span span)
+{
+    fp_scratch_recycle(&r->scratch);
+    const Fp__Onnx__Node *message = FP_READ(r, node, span);
+    if (!message)
+        return r->wire.status;
+    const char *domain = fp_read_domain(r, message->domain);
+    const char *type = fp_read_word(r, fp_blob_text(&r->scratch, message->op_type));
+    fp_node *node = fp_node_new(scope->graph, NULL, domain, type, (int)message->n_input,
+                                (int)message->n_output);
+    node->version = fp_read_version(r, domain);
+    node->name = fp_read_text(r, message->name);
+    node->overload = message->overload.len ? fp_read_text(r, message->overload) : NULL;
+    node->module = module_of(r, message);
+    node->origin = FP_COPY(r->arena, (&(fp_node_record){span, domain}), 1);
+
+    fp_span rest = span, sharding;
+    if (fp_wire_find(&r->wire, &rest, NODE_SHARDING, &sharding))
+        r->model->cannot_fold = "its nodes have multi-device annotations, which folding would make "
+                                "untrue; fold the model before sharding it";
+    fp_status status = connect(r, scope, node, message);
+    if (status == FP_OK)
+        status =
+            fp_read_attrs(r, scope, node, span, NODE_ATTRIBUTE, &node->attrs, &node->attr_count);
+    if (status == FP_OK && !*type)
+        status = fp_fail(r->err, FP_INVALID, "it names no operator");
+    if (status != FP_OK)
+        return fp_wrap(r->err, "node '%.200s' (%.200s)", fp_node_label(node), type);
+    return FP_OK;
+}

@@ -1,0 +1,62 @@
+/* What the reader leaves in the IR's `origin` fields for the writer. Each span is a message in the
+ * model's file. */
+#ifndef FP_IO_ONNX_RECORD_H
+#define FP_IO_ONNX_RECORD_H
+
+#include "io/onnx/wire.h"
+#include "ir/graph.h"
+
+typedef struct {
+    const fp_file *file;
+    int64_t ir_version;
+    bool has_external_data;
+    size_t opset_count; /* passes may add to model->opsets; these come first */
+} fp_model_record;
+
+/* The lists of a graph that can describe a value. */
+typedef enum { FP_AS_INPUT, FP_AS_OUTPUT, FP_AS_INTERNAL, FP_ROLE_COUNT } fp_role;
+
+typedef struct {
+    const fp_value *value; /* as read */
+    fp_span info[FP_ROLE_COUNT];
+} fp_value_record;
+
+/* A quantization annotation, and the values that it names: its subject first. */
+typedef struct {
+    fp_span span;
+    fp_values values;
+} fp_annotation;
+
+typedef FP_LIST(const fp_value_record *) fp_value_records;
+
+typedef struct {
+    fp_span span;
+    fp_value_records inputs, internals; /* in the file's order */
+    FP_LIST(fp_annotation) annotations;
+} fp_graph_record;
+
+typedef struct {
+    fp_span span;
+    const char *domain;
+} fp_node_record;
+
+typedef struct {
+    fp_span span;
+    int field;        /* the one that holds its tensors or graphs; 0 if it has none */
+    int tensor_count; /* in `tensors` */
+    const fp_value **tensors;
+} fp_attr_record;
+
+typedef struct fp_tensor_record {
+    fp_span span;
+    fp_bytes raw;      /* its elements as raw_data would hold them, if `has_raw` */
+    bool has_raw;      /* strings, for one, have no such form */
+    bool is_external;  /* `raw` is from a data file */
+    bool is_attribute; /* it was a node's, not an initializer */
+    /* A sparse tensor has these instead; `indices` is NULL if it has no elements. */
+    const fp_weight *values, *indices;
+} fp_tensor_record;
+
+/* A function's `origin` is its fp_span. */
+
+#endif

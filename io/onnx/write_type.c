@@ -1,0 +1,159 @@
+/* Writing what a value's type is: as the input said it where it did, and else as the IR has it. */
+#include "io/onnx/writer.h"
+
+/* Does it follow from the dimensions of the inputs alone? */
+static bool is_known(const fp_writer *w, fp_dim dim)
+{
+    return fp_dim_is_static(dim) || fp_dim_evaluate(dim, &w->any_sizes).certainty == FP_EXACT;
+}
+
+static void fill_dimension(fp_writer *w, fp_dim dim, Fp__Onnx__Dimension *message)
+{
+    message->has_dim_value = fp_dim_is_static(dim);
+    message->dim_value = dim.n;
+    message->has_dim_param = !fp_dim_is_static(dim) && is_known(w, dim);
+    if (message->has_dim_param)
+        message->dim_param = fp_text_blob(&w->out.scratch, fp_dim_text(w->out.scratch.parent, dim));
+}
+
+static fp_blob pack_contained(fp_writer *w, fp_blob item, bool is_sequence)
+{
+    Fp__Onnx__Container container = FP__ONNX__CONTAINER__INIT;
+    Fp__Onnx__Type message = FP__ONNX__TYPE__INIT;
+    container.has_elem_type = true;
+    container.elem_type = item;
+    *(is_sequence ? &message.sequence_type : &message.optional_type) = &container;
+    return fp_proto_pack(&w->out.scratch, &message.base);
+}
+
+fp_blob fp_pack_type(fp_writer *w, const fp_type *type)
+{
+    Fp__Onnx__Dimension dimensions[FP_MAX_RANK], *list[FP_MAX_RANK];
+    Fp__Onnx__Shape shape = FP__ONNX__SHAPE__INIT;
+    Fp__Onnx__TensorType tensor = FP__ONNX__TENSOR_TYPE__INIT;
+    Fp__Onnx__Type message = FP__ONNX__TYPE__INIT;
+    for (int i = 0; i < type->rank; i++) {
+        fp__onnx__dimension__init(list[i] = &dimensions[i]);
+        fill_dimension(w, type->dims[i], list[i]);
+        shape.n_dim++;
+    }
+    shape.dim = list;
+    tensor.has_elem_type = true;
+    tensor.elem_type = (int32_t)type->dtype;
+    tensor.shape = type->rank == FP_NO_RANK ? NULL : &shape;
+    message.tensor_type = &tensor;
+
+    fp_blob bytes = fp_proto_pack(&w->out.scratch, &message.base);
+    if (type->kind == FP_SEQUENCE)
+        bytes = pack_contained(w, bytes, true);
+    return type->is_optional ? pack_contained(w, bytes, false) : bytes;
+}
+
+/* The axes on which a symbol of the inputs has since been bound to a number. */
+static uint32_t bound_axes(const fp_writer *w, const fp_type *was, const fp_type *now)
+{
+    uint32_t axes = 0;
+    for (int i = 0; was && now && was != now && was->rank == now->rank && i < was->rank; i++)
+        if (fp_dim_is_static(now->dims[i]) && !fp_dim_is_static(was->dims[i]) &&
+            is_known(w, was->dims[i]))
+            axes |= UINT32_C(1) << i;
+    return axes;
+}
+
+/* The packed type with numbers on those axes, and all else as it was. */
+static fp_blob bind_axes(fp_writer *w, fp_blob bytes, const fp_type *now, uint32_t axes, int depth)
+{
+    Fp__Onnx__Type *type = fp_proto_unpack(&w->out.scratch, bytes, &fp__onnx__type__descriptor);
+    if (!type)
+        return bytes;
+    Fp__Onnx__Container *container =
+        type->optional_type ? type->optional_type : type->sequence_type;
+    Fp__Onnx__Shape *shape = type->tensor_type ? type->tensor_type->shape : NULL;
+    if (container && depth < 2)
+        container->elem_type = bind_axes(w, container->elem_type, now, axes, depth + 1);
+    for (int i = 0; shape && shape->n_dim == (size_t)now->rank && i < now->rank; i++)
+        if (axes >> i & 1)
+            fill_dimension(w, now->dims[i], shape->dim[i]);
+    return fp_proto_pack(&w->out.scratch, &type->base);
+}
+
+static fp_type best_type(fp_writer *w, const fp_value *value)
+{
+    const fp_expr *data = value->weight && !value->is_input ? value->weight->data : NULL;
+    if (data) {
+        fp_shape shape = fp_expr_shape(data);
+        return fp_type_static(w->out.scratch.parent, data->dtype, &shape);
+    }
+    const fp_type *declared = value->declared;
+    bool is_full = declared && declared->dtype && declared->rank != FP_NO_RANK;
+    return is_full || (declared && !value->type.dtype) ? *declared : value->type;
+}
+
+/* The input's description of the value, if one fits its present role. */
+static fp_span original_info(const fp_value *value, fp_role role)
+{
+    const fp_value_record *record = value->origin;
+    if (!record)
+        return (fp_span){0};
+    if (role == FP_AS_INTERNAL || record->value->graph->origin == value->graph->origin)
+        if (fp_span_exists(record->info[role]))
+            return record->info[role];
+    /* The IR cannot spell a map, so any description of one is better than its own. */
+    for (int other = 0; other < FP_ROLE_COUNT; other++)
+        if (value->declared && value->declared->kind == FP_OTHER &&
+            fp_span_exists(record->info[other]))
+            return record->info[other];
+    return (fp_span){0};
+}
+
+/* What takes the place of the original's type; empty if nothing does. */
+static fp_blob new_type(fp_writer *w, const fp_value *value, fp_span original)
+{
+    if (!fp_span_exists(original)) {
+        fp_type type = best_type(w, value);
+        return type.dtype && type.kind != FP_OTHER ? fp_pack_type(w, &type) : (fp_blob){0};
+    }
+    const fp_value_record *record = value->origin;
+    uint32_t axes = bound_axes(w, record->value->declared, value->declared);
+    const Fp__Onnx__ValueInfo *info = axes ? fp_proto_read(&w->out.scratch, &w->out.wire, original,
+                                                           &fp__onnx__value_info__descriptor, 0)
+                                           : NULL;
+    return info ? bind_axes(w, info->type, value->declared, axes, 0) : (fp_blob){0};
+}
+
+void fp_write_info(fp_writer *w, int number, const fp_value *value, fp_role role, const char *name)
+{
+    fp_scratch_recycle(&w->out.scratch);
+    fp_span original = original_info(value, role);
+    fp_blob type = new_type(w, value, original);
+    fp_message message;
+    fp_emit_open(&w->out, &message, number, original,
+                 FP_FIELD(INFO_NAME) | (type.len ? FP_FIELD(INFO_TYPE) : 0));
+    fp_emit_text(&w->out, INFO_NAME, name);
+    if (type.len)
+        fp_emit_blob(&w->out, INFO_TYPE, type);
+    fp_emit_close(&w->out);
+}
+
+/* A formula may equal a claim in ways that we cannot see; numbers and lone symbols cannot. */
+static bool dims_disagree(const fp_writer *w, fp_dim claimed, fp_dim found)
+{
+    if (fp_dim_same(claimed, found) || !is_known(w, claimed) || !is_known(w, found))
+        return false;
+    return fp_dim_is_static(claimed) || fp_dim_is_static(found) || fp_dim_as_symbol(found);
+}
+
+bool fp_info_is_contradicted(const fp_writer *w, const fp_value *value)
+{
+    const fp_type *claimed = value->declared, *found = &value->type;
+    if (!claimed || claimed->kind == FP_OTHER)
+        return false;
+    if (claimed->dtype && found->dtype && claimed->dtype != found->dtype)
+        return true;
+    if (claimed->rank == FP_NO_RANK || found->rank == FP_NO_RANK)
+        return false;
+    for (int i = 0; claimed->rank == found->rank && i < claimed->rank; i++)
+        if (dims_disagree(w, claimed->dims[i], found->dims[i]))
+            return true;
+    return claimed->rank != found->rank;
+}

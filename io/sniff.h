@@ -1,0 +1,15 @@
+/* Telling what a file is from its first bytes. */
+#ifndef FP_IO_SNIFF_H
+#define FP_IO_SNIFF_H
+
+#include <stddef.h>
+
+#define FP_SNIFF_BYTES 256
+
+/* For a file that is often mistaken for a model or its weights: what it is and what to do about
+ * it, to follow "this is ". NULL for any other. */
+const char *fp_sniff_impostor(const char *head, size_t size);
+/* The same, for only the kinds of text that a failed download leaves. */
+const char *fp_sniff_text(const char *head, size_t size);
+
+#endif
