@@ -82,6 +82,22 @@ static const char *fit_text(fp_arena *arena, const fp_plan_fit *fit)
                      whole);
 }
 
+/* If nothing fits with data-dependent sizes at their bounds, something still may with less. */
+static void simulate(fp_arena *arena, const fp_scenario *scenario, fp_plan *plan)
+{
+    fp_plan_compiling(arena, scenario->sized, &plan->run, &scenario->compile, &plan->compile);
+    if (!plan->compile.misfit || !plan->run.bounded.count)
+        return;
+    fp_compile_options options = scenario->compile;
+    options.counting.is_hopeful = true;
+    fp_plan_compile hoped;
+    fp_plan_compiling(arena, scenario->sized, &plan->run, &options, &hoped);
+    if (hoped.misfit)
+        return;
+    FP_PUSH(arena, hoped.assumptions, "tensors whose size depends on the data take no memory");
+    plan->compile = hoped;
+}
+
 fp_status fp_study_compile(fp_study *study, fp_error *err)
 {
     fp_arena *arena = study->job->work;
@@ -92,7 +108,7 @@ fp_status fp_study_compile(fp_study *study, fp_error *err)
 
     fp_scenario scenario;
     FP_TRY(make_scenario(study, &scenario, err));
-    fp_plan_compiling(arena, &study->sized, &plan->run, &scenario.compile, &plan->compile);
+    simulate(arena, &scenario, plan);
     plan->compile.fit = fit;
     if (fit)
         FP_PUSH(arena, plan->compile.advice,

@@ -19,6 +19,11 @@ typedef struct {
 
 typedef enum { FP_ROLE_ACTIVATION, FP_ROLE_INPUT, FP_ROLE_WEIGHT, FP_ROLE_FOLDED } fp_role;
 
+static inline bool fp_role_is_weight(fp_role role)
+{
+    return role == FP_ROLE_WEIGHT || role == FP_ROLE_FOLDED;
+}
+
 typedef struct {
     const char *name;
     fp_dtype dtype;

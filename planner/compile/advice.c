@@ -72,45 +72,30 @@ static fp_status try_convolution(adviser *a)
     return has_workspace ? try_run(a, &what_if, "conv_algo", change) : FP_OK;
 }
 
-/* Only a static compiler chooses its order; any other runtime follows the file's. */
+/* A static compiler's plan has the better order already; any other runtime follows the file's. */
 static fp_status try_order(adviser *a)
 {
-    const fp_scenario *scenario = a->scenario;
     const fp_plan_run *run = &a->plan->run;
     const char *change = "a better order (foldplan fold --reorder)";
-    if (scenario->run.runtime == FP_RUNTIME_ARENA) {
-        int64_t saving = run->given_order_peak_bytes - run->activation_peak_bytes;
-        if (is_worth_telling(saving, run->peak_bytes))
-            offer(a, "order", saving,
-                  fp_format(a->arena, "%s, which this plan counts on, saves %s on the device",
-                            change, fp_size_text(saving).text));
-        return FP_OK;
+    fp_scenario what_if = *a->scenario;
+    what_if.run.reorder = true;
+    if (what_if.run.runtime != FP_RUNTIME_ARENA) {
+        int64_t most = run->activation_peak_bytes - run->lower_bound_bytes;
+        return is_worth_telling(most, run->peak_bytes) ? try_run(a, &what_if, "order", change)
+                                                       : FP_OK;
     }
-    if (!is_worth_telling(run->activation_peak_bytes - run->lower_bound_bytes, run->peak_bytes))
-        return FP_OK;
-
-    fp_run_options choosing = scenario->run;
-    choosing.runtime = FP_RUNTIME_ARENA;
-    choosing.keep_order = false;
-    choosing.skip_offsets = true;
-    fp_plan_run best;
-    FP_TRY(fp_plan_running(a->scratch, scenario->sized, &choosing, &best, a->err));
-
-    fp_model *model = fp_model_clone(a->scratch, scenario->sized->model);
-    fp_node **by_id = FP_NEW(a->scratch, fp_node *, model->node_ids);
-    FP_EACH_NODE (node, model->graph)
-        by_id[node->id] = node;
-    FP_EACH (index, best.order)
-        fp_node_move(by_id[scenario->sized->nodes[*index]->id], model->graph, NULL);
-    fp_sized sized;
-    FP_TRY(fp_size_model(a->scratch, model, scenario->sized->bindings, &sized, a->err));
-    return try_run(a, &(fp_scenario){&sized, scenario->run, scenario->compile}, "order", change);
+    int64_t saving = run->given_order_peak_bytes - run->activation_peak_bytes;
+    if (is_worth_telling(saving, run->peak_bytes))
+        offer(a, "order", saving,
+              fp_format(a->arena, "%s, which this plan counts on, saves %s on the device", change,
+                        fp_size_text(saving).text));
+    return FP_OK;
 }
 
 static fp_status try_half_weights(adviser *a)
 {
     fp_compile_options options = a->scenario->compile;
-    options.halves_weights = true;
+    options.counting.halves_weights = true;
     fp_plan_compile compile;
     fp_plan_compiling(a->scratch, a->scenario->sized, &a->plan->run, &options, &compile);
     int64_t saving = a->plan->compile.weight_bytes - compile.weight_bytes;

@@ -3,11 +3,6 @@
 
 #include "ir/map.h"
 
-static bool is_weight(const fp_plan_value *value)
-{
-    return value->role == FP_ROLE_WEIGHT || value->role == FP_ROLE_FOLDED;
-}
-
 fp_timeline fp_timeline_of(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run)
 {
     const fp_plan_graph *graph = &sized->graph;
@@ -38,7 +33,7 @@ fp_timeline fp_timeline_of(fp_arena *arena, const fp_sized *sized, const fp_plan
 typedef struct {
     fp_arena *arena;
     const fp_timeline *timeline;
-    bool halved;
+    fp_counting counting;
     fp_chain chain;
     int *weight_of;   /* by value index, counted from 1 */
     fp_map *storages; /* to the entry in `weight_of` of their first view */
@@ -48,7 +43,7 @@ typedef struct {
 static void read_weight(builder *b, int index, int step)
 {
     const fp_plan_value *value = &b->timeline->sized->graph.values.items[index];
-    if (!is_weight(value))
+    if (!fp_role_is_weight(value->role))
         return;
     const fp_weight *weight = b->timeline->sized->values[index]->weight;
     int *number = &b->weight_of[index];
@@ -60,7 +55,7 @@ static void read_weight(builder *b, int index, int step)
         int64_t bytes =
             fp_max(0, weight && weight->storage ? weight->size_bytes : value->size_bytes);
         FP_PUSH(b->arena, b->chain.weight_bytes,
-                b->halved && value->dtype == FP_F32 ? bytes / 2 : bytes);
+                b->counting.halves_weights && value->dtype == FP_F32 ? bytes / 2 : bytes);
         *number = (int)b->chain.weight_bytes.count;
     }
     FP_PUSH(b->arena, b->chain.reads, (fp_chain_read){step, *number - 1});
@@ -77,13 +72,40 @@ static void read_weights(builder *b, int index, int step)
     } while (++i < graph->nodes.count && graph->nodes.items[i].parent >= 0);
 }
 
+static bool is_hoped_away(const builder *b, int index)
+{
+    return b->counting.is_hopeful &&
+           b->timeline->sized->graph.values.items[index].certainty == FP_UPPER_BOUND;
+}
+
+/* Workspace may follow from a bounded size too, so a step that holds one counts none. */
+static void count_steps(builder *b, fp_arena *scratch)
+{
+    const fp_plan_run *run = b->timeline->run;
+    __int128 *change = FP_NEW(scratch, __int128, run->steps.count + 1), hoped_away = 0;
+    FP_EACH (buffer, run->buffers) {
+        if (buffer->values.count && is_hoped_away(b, buffer->values.items[0])) {
+            change[buffer->first] += fp_max(0, buffer->size_bytes);
+            change[buffer->last + 1] -= fp_max(0, buffer->size_bytes);
+        }
+    }
+    for (size_t step = 0; step < run->steps.count; step++) {
+        int64_t live = fp_max(0, run->steps.items[step].live_bytes);
+        hoped_away += change[step];
+        b->chain.step_bytes[step] =
+            !hoped_away ? fp_add_sat(live, fp_max(0, run->steps.items[step].workspace_bytes))
+            : hoped_away < live ? live - (int64_t)hoped_away
+                                : 0;
+    }
+}
+
 /* Views that share a buffer in one run are separate tensors once they cross a cut. The buffer
  * stands for one of them at a time, and only for one that is no larger. */
 static void add_tensor(builder *b, int index, int *covered_until)
 {
     const fp_plan_value *value = &b->timeline->sized->graph.values.items[index];
     fp_life life = b->timeline->lives[index];
-    if (life.last_read <= life.made || is_weight(value))
+    if (life.last_read <= life.made || fp_role_is_weight(value->role) || is_hoped_away(b, index))
         return;
     fp_chain_tensor tensor = {fp_max(0, value->size_bytes), life.made, life.last_read, -1};
     const fp_plan_buffer *buffer = b->buffer_of[index];
@@ -97,7 +119,7 @@ static void add_tensor(builder *b, int index, int *covered_until)
     FP_PUSH(b->arena, b->chain.tensors, tensor);
 }
 
-fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, bool halved)
+fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, fp_counting counting)
 {
     const fp_plan_graph *graph = &timeline->sized->graph;
     const fp_plan_run *run = timeline->run;
@@ -105,7 +127,7 @@ fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, bool halved)
     builder b = {
         arena,
         timeline,
-        halved,
+        counting,
         .chain = {(int)run->order.count, FP_NEW(arena, int64_t, run->order.count)},
         .weight_of = FP_NEW(scratch, int, graph->values.count),
         .storages = fp_map_new(scratch),
@@ -115,15 +137,16 @@ fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, bool halved)
         FP_EACH (value, buffer->values)
             b.buffer_of[*value] = buffer;
 
+    count_steps(&b, scratch);
     int *covered_until = FP_NEW(scratch, int, run->buffers.count);
     for (int step = 0; step < b.chain.step_count; step++) {
-        const fp_plan_step *memory = &run->steps.items[step];
-        b.chain.step_bytes[step] =
-            fp_add_sat(fp_max(0, memory->live_bytes), fp_max(0, memory->workspace_bytes));
         read_weights(&b, run->order.items[step], step);
         FP_EACH (output, graph->nodes.items[run->order.items[step]].outputs)
             add_tensor(&b, *output, covered_until);
     }
+    FP_EACH (output, timeline->sized->model->graph->outputs)
+        if (b.chain.step_count && !(*output)->producer)
+            read_weight(&b, timeline->sized->value_index[(*output)->id], b.chain.step_count - 1);
     fp_arena_free(scratch);
     return b.chain;
 }

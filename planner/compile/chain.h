@@ -20,9 +20,14 @@ typedef struct {
 
 fp_timeline fp_timeline_of(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run);
 
-/* All but the glue. Unknown sizes count as nothing. With `halved`, float32 weights count as half.
- */
-fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, bool halved);
+/* Ways to count a run other than as planned. */
+typedef struct {
+    bool halves_weights; /* float32 weights take half */
+    bool is_hopeful;     /* tensors whose size is only bounded take nothing */
+} fp_counting;
+
+/* All but the glue. Unknown sizes count as nothing. */
+fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, fp_counting counting);
 
 /* Which cuts may not be made: those that a value could not cross, and those that would part a
  * mutation from its storage, a quantization pair or a fusable group. Pairs and groups count only

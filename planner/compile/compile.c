@@ -4,8 +4,6 @@
 
 #include <limits.h>
 
-#include "planner/compile/chain.h"
-
 /* How far apart the nodes of a group may be, if keeping all groups whole leaves no way to fit. */
 enum { NEARBY_STEPS = 4 };
 
@@ -17,7 +15,7 @@ typedef struct {
     const fp_compile_options *options;
     const fp_sized *sized;
     const fp_plan_run *run;
-    int64_t running_bytes; /* the idle card, and what a run holds beyond its steps */
+    int64_t running_bytes; /* the idle card, and the allocator's slack */
     fp_plan_compile *compile;
 } simulation;
 
@@ -85,8 +83,9 @@ static fp_verdict verdict_within(const simulation *s)
 {
     const fp_compile_options *options = s->options;
     bool has_budget = options->host_budget != FP_NO_SIZE || options->device_budget != FP_NO_SIZE;
-    return has_budget && !options->has_assumed_dims && !s->run->unknown.count ? FP_FITS
-                                                                              : FP_UNDECIDED;
+    bool is_sure =
+        !options->has_assumed_dims && !options->counting.is_hopeful && !s->run->unknown.count;
+    return has_budget && is_sure ? FP_FITS : FP_UNDECIDED;
 }
 
 /* Our own fold answers to its own budgets. */
@@ -253,17 +252,15 @@ void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run
 
     simulation s = {arena, fp_arena_child(arena), options, sized, run, .compile = compile};
     fp_timeline timeline = fp_timeline_of(s.scratch, sized, run);
-    fp_chain chain = fp_chain_of(s.scratch, &timeline, options->halves_weights);
+    fp_chain chain = fp_chain_of(s.scratch, &timeline, options->counting);
     fp_load whole = fp_chain_whole(&chain).load;
     compile->weight_bytes = whole.weight_bytes;
-    int64_t step_peak = whole.activation_bytes;
-    int64_t beyond_steps = fp_max(run->activation_peak_bytes, step_peak) - step_peak;
-    s.running_bytes =
-        fp_add_sat(compile->idle_bytes, fp_add_sat(fp_max(0, run->slack_bytes), beyond_steps));
+    s.running_bytes = fp_add_sat(compile->idle_bytes,
+                                 options->counting.is_hopeful ? 0 : fp_max(0, run->slack_bytes));
 
     fp_stretches pieces;
     bool fits = partition(&s, &timeline, &chain, &pieces);
-    simulate_whole(&s, step_peak);
+    simulate_whole(&s, whole.activation_bytes);
     simulate_pieces(&s, &pieces);
     if (fits)
         list_pieces(&s, &pieces);

@@ -2,8 +2,8 @@
 #ifndef FP_PLANNER_COMPILE_COMPILE_H
 #define FP_PLANNER_COMPILE_COMPILE_H
 
+#include "planner/compile/chain.h"
 #include "planner/compile/eager.h"
-#include "planner/compile/partition.h"
 #include "planner/plan.h"
 
 typedef struct {
@@ -13,7 +13,7 @@ typedef struct {
     fp_eager_fold eager;
     const fp_plan_fold *fold;
     bool has_assumed_dims;
-    bool halves_weights; /* for a what-if */
+    fp_counting counting;
 } fp_compile_options;
 
 /* Fills all but the advice. The partitions borrow `run->order`. */

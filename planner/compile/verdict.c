@@ -84,6 +84,9 @@ static const char *doubt(fp_arena *arena, const fp_plan *plan)
         if (unknown->value >= 0)
             return fp_format(arena, "the size of '%.200s' is not known (%s)",
                              plan->graph.values.items[unknown->value].name, unknown->reason);
+    FP_EACH (bounded, plan->run.bounded)
+        return fp_format(arena, "not if '%.200s' reaches its bound (%s)",
+                         plan->graph.values.items[bounded->value].name, bounded->reason);
     return "a size is not known";
 }
 

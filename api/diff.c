@@ -1,0 +1,99 @@
+/* foldplan diff: reports what grew between two saved plans, and holds it to --fail-above. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "api/job.h"
+#include "io/plan/json.h"
+#include "ir/text.h"
+#include "planner/compile/diff.h"
+
+enum { MOST_CAUSES = 10 };
+
+typedef struct {
+    foldplan_job *job;
+    const char *old_path, *new_path;
+    FP_LIST(char) text;
+} request;
+
+static void add_line(request *r, const char *text)
+{
+    char line[1024];
+    fp_text_printable(line, sizeof line, text);
+    for (const char *at = line; *at; at++)
+        FP_PUSH(r->job->work, r->text, *at);
+    FP_PUSH(r->job->work, r->text, '\n');
+}
+
+/* "+6.82 GiB (+408%)". */
+static const char *growth_text(fp_arena *arena, const fp_change *change)
+{
+    if (change->before < 0 || change->after < 0)
+        return "";
+    int64_t growth = change->after - change->before;
+    const char *sign = growth < 0 ? "-" : "+";
+    const char *size = fp_format(arena, "%s%s", sign, fp_size_text(llabs(growth)).text);
+    if (change->before == 0 || growth / 1000 > change->before)
+        return size;
+    int tenths = (int)((double)llabs(growth) * 1000 / (double)change->before + 0.5);
+    return fp_format(arena, "%s (%s%d.%d%%)", size, sign, tenths / 10, tenths % 10);
+}
+
+static void add_table(request *r, const char *heading, const fp_changes *changes, size_t most)
+{
+    fp_arena *arena = r->job->work;
+    if (!changes->count)
+        return;
+    add_line(r, "");
+    add_line(r, fp_format(arena, "%10s  %10s  %-24s%s", "old", "new", "change", heading));
+    for (size_t i = 0; i < changes->count && i < most; i++) {
+        const fp_change *change = &changes->items[i];
+        add_line(r, fp_format(arena, "%10s  %10s  %-24s%s", fp_size_text(change->before).text,
+                              fp_size_text(change->after).text, growth_text(arena, change),
+                              change->what));
+    }
+    if (changes->count > most)
+        add_line(r, fp_format(arena, "%48sand %zu smaller", "", changes->count - most));
+}
+
+static void write_report(request *r, const fp_diff *diff, const char *headline)
+{
+    add_line(r, headline);
+    FP_EACH (note, diff->notes)
+        add_line(r, fp_format(r->job->work, "  %s", *note));
+    add_table(r, "by phase", &diff->totals, SIZE_MAX);
+    add_table(r, "by node and cause", &diff->causes, MOST_CAUSES);
+    FP_PUSH(r->job->work, r->text, '\0');
+    r->job->report = r->text.items;
+}
+
+static fp_status compare(void *context, fp_error *err)
+{
+    request *r = context;
+    fp_arena *arena = r->job->work;
+    const char *limit = r->job->settings.fail_above;
+    fp_gate gate = {0};
+    if (limit)
+        FP_TRY(fp_gate_parse(limit, &gate, err));
+    fp_plan *before, *after;
+    FP_TRY(fp_plan_read_json(arena, r->old_path, &before, err));
+    FP_TRY(fp_plan_read_json(arena, r->new_path, &after, err));
+
+    fp_diff diff = fp_diff_plans(arena, before, after);
+    const fp_change *worst = fp_diff_worst(&diff, gate);
+    const char *finding =
+        worst ? fp_format(arena, "%s grew, %s", worst->what, growth_text(arena, worst))
+              : diff.regression;
+    if (!limit) {
+        write_report(r, &diff, finding ? finding : "no total grew");
+        return FP_OK;
+    }
+    const char *headline = finding ? fp_format(arena, "over the limit of %s: %s", limit, finding)
+                                   : fp_format(arena, "no total grew by more than %s", limit);
+    write_report(r, &diff, headline);
+    return finding ? fp_fail(err, FP_OVER_BUDGET, "%s", headline) : FP_OK;
+}
+
+foldplan_status foldplan_diff(foldplan_job *job, const char *old_json, const char *new_json)
+{
+    return fp_job_run(job, compare, &(request){job, old_json, new_json});
+}

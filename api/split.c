@@ -1,0 +1,52 @@
+/* foldplan split: folds a model, and writes each partition as a model of its own. */
+#include "api/steps.h"
+#include "io/split_folder.h"
+
+typedef struct {
+    foldplan_job *job;
+    const char *model, *folder;
+} request;
+
+static fp_status write_pieces(fp_study *study, fp_arena *arena, const char *path, fp_error *err)
+{
+    const fp_plan *plan = study->job->plan;
+    fp_split_folder *folder;
+    FP_TRY(fp_split_folder_begin(arena, path, study->original, &folder, err));
+    fp_wiring wiring = fp_wire(arena, &study->sized, &plan->compile);
+    for (size_t i = 0; i < wiring.pieces.count; i++) {
+        fp_arena *scratch = fp_arena_child(arena);
+        const fp_model *piece = fp_piece_model(scratch, &wiring, &wiring.pieces.items[i]);
+        const char *name = fp_piece_name(scratch, piece->dialect, i);
+        FP_TRY(fp_study_write(study, piece, fp_split_folder_path(folder, name), err));
+        fp_arena_free(scratch);
+    }
+    FP_TRY(fp_manifest_write(arena, fp_split_folder_path(folder, FP_MANIFEST_NAME), plan, &wiring,
+                             err));
+    return fp_split_folder_commit(folder, !study->job->settings.no_sync, err);
+}
+
+static fp_status split(void *context, fp_error *err)
+{
+    const request *r = context;
+    fp_study study;
+    FP_TRY(fp_study_model(r->job, "split", r->model, &study, err));
+    fp_plan *plan = r->job->plan;
+    if (plan->fits == FP_DOES_NOT_FIT)
+        return FP_OK;
+    if (plan->fits == FP_UNDECIDED)
+        fp_job_warn(r->job, "the pieces may not fit: %s", plan->fits_reason);
+
+    /* Freed here, so that a failure leaves nothing even while the job lives on. */
+    fp_arena *arena = fp_arena_child(r->job->work);
+    fp_status status = write_pieces(&study, arena, r->folder, err);
+    fp_arena_free(arena);
+    FP_TRY(status);
+    plan->fold.output_path = fp_strdup(r->job->work, r->folder);
+    return fp_job_phase(r->job, NULL, err);
+}
+
+foldplan_status foldplan_split(foldplan_job *job, const char *model, const char *folder)
+{
+    foldplan_status status = fp_job_run(job, split, &(request){job, model, folder});
+    return status == FOLDPLAN_OK ? fp_study_verdict(job) : status;
+}

@@ -1,0 +1,165 @@
+"""Measures Inductor's constant folder on a GPU, and holds foldplan's predictions against it.
+
+python bench/inductor_fold.py measure tests/compile/inductor_folds.json     (needs a GPU)
+python bench/inductor_fold.py compare tests/compile/inductor_folds.json
+
+The folder is driven as Torch-TensorRT drives it: constructors fold too, and offloading then copies
+each result to the host.
+"""
+
+import argparse
+import gc
+import json
+import resource
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._inductor.constant_folding import ConstantFolder
+from torch.nn.functional import linear
+
+LAYERS, WIDTH, RANK = 8, 8192, 64
+FOLDPLAN = Path(__file__).resolve().parents[1] / "build" / "foldplan"
+
+
+def split(x: Tensor, w: Tensor, dim: int) -> Tensor:
+    first, second = w.chunk(2, dim)
+    return torch.cat(
+        [linear(x, first), linear(x, second)] if dim == 0 else [x @ first, x @ second], -1
+    )
+
+
+def squared(x: Tensor, w: Tensor) -> Tensor:
+    return x @ (w * w)
+
+
+# Each is one layer, of its input, a square weight and two thin ones.
+LAYER: dict[str, Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]] = {
+    "lora": lambda x, w, a, b: linear(x, w + b @ a * 0.5),
+    "widen": lambda x, w, a, b: (x.float() @ w.float()).bfloat16(),
+    "widen_and_scale": lambda x, w, a, b: x @ (w.float() * 0.5).bfloat16(),
+    "transpose": lambda x, w, a, b: x @ w.t(),
+    "transpose_copied": lambda x, w, a, b: x @ w.t().contiguous(),
+    "expand": lambda x, w, a, b: torch.bmm(x.expand(2, -1, -1), w.expand(2, -1, -1)).sum(0),
+    "expand_and_add": lambda x, w, a, b: x @ (w + a[:1].expand_as(w)),
+    "split_rows": lambda x, w, a, b: split(x, w, 0),
+    "split_columns_scaled": lambda x, w, a, b: split(x, w * 0.5, 1),
+    "read_twice": lambda x, w, a, b: squared(x, w + 1),
+}
+
+
+class Stack(torch.nn.Module):
+    def __init__(self, case: str, width: int) -> None:
+        super().__init__()
+        self.layer = LAYER[case]
+        self.w, self.a, self.b = (
+            torch.nn.ParameterList(torch.zeros(shape).bfloat16() for _ in range(LAYERS))
+            for shape in ((width, width), (RANK, width), (width, RANK))
+        )
+        self.requires_grad_(False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        for weights in zip(self.w, self.a, self.b, strict=True):
+            x = self.layer(x, *weights)
+        return x
+
+
+def export(case: str, form: str, device: str, width: int = WIDTH) -> torch.export.ExportedProgram:
+    with torch.device(device):
+        model, x = Stack(case, width), torch.zeros(4, width).bfloat16()
+    program = torch.export.export(model, (x,))
+    return program.run_decompositions() if form == "core" else program
+
+
+class HostWatch(threading.Thread):
+    """The most that resident memory rose by, until `stop`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first = self.most = self.resident()
+        self.stopped = threading.Event()
+        self.start()
+
+    @staticmethod
+    def resident() -> int:
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+    def run(self) -> None:
+        while not self.stopped.wait(0.001):
+            self.most = max(self.most, self.resident())
+
+    def stop(self) -> int:
+        self.stopped.set()
+        self.join()
+        return max(self.most, self.resident()) - self.first
+
+
+def measure_case(case: str, form: str, device: str, width: int) -> dict[str, Any]:
+    folder = ConstantFolder(export(case, form, device, width).module(), skip_constructors=False)
+    gc.collect()
+    torch.cuda.reset_peak_memory_stats()
+    folder.run()
+    eager = torch.cuda.max_memory_allocated()
+    watch = HostWatch()
+    copies = [result.cpu().contiguous() for result in folder.node_replacements.values()]
+    host = watch.stop()
+    del copies
+    return {
+        "case": case,
+        "form": form,
+        "eager_device": eager,
+        "offload_device": torch.cuda.max_memory_allocated(),
+        "offload_host": host,
+    }
+
+
+def measure(path: Path) -> None:
+    measure_case("lora", "core", "cuda", 2048)  # loads the libraries, and starts the threads
+    rows = [measure_case(case, form, "cuda", WIDTH) for case in LAYER for form in ("aten", "core")]
+    record = {"gpu": torch.cuda.get_device_name(), "torch": torch.__version__, "folds": rows}
+    path.write_text(json.dumps(record, indent=1) + "\n")
+
+
+def predict(case: str, form: str, foldplan: Path) -> dict[str, int]:
+    with tempfile.TemporaryDirectory() as folder:
+        model = Path(folder) / "model.pt2"
+        torch.export.save(export(case, form, "meta"), model)
+        done = subprocess.run([foldplan, "plan", model, "--json", "-"], capture_output=True)
+    done.check_returncode()
+    plan = json.loads(done.stdout)["compile"]
+    eager, offload = (plan["strategies"][name]["phases"]["fold"] for name in ("eager", "offload"))
+    return {
+        "eager_device": eager["device_bytes"] - plan["idle_bytes"],
+        "offload_device": offload["device_bytes"] - plan["idle_bytes"],
+        "offload_host": offload["host_bytes"],
+    }
+
+
+def comparisons(path: Path, foldplan: Path) -> Iterator[tuple[str, int, int]]:
+    """Each figure's name, as measured, and as predicted."""
+    for row in json.loads(path.read_text())["folds"]:
+        for figure, predicted in predict(row["case"], row["form"], foldplan).items():
+            yield f"{row['case']}.{row['form']} {figure}", row[figure], predicted
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("action", choices=["measure", "compare"])
+    parser.add_argument("figures", type=Path)
+    parser.add_argument("--foldplan", type=Path, default=FOLDPLAN)
+    args = parser.parse_args()
+    if args.action == "measure":
+        measure(args.figures)
+        return
+    for name, measured, predicted in comparisons(args.figures, args.foldplan):
+        error = f"{predicted / measured - 1:+.1%}" if predicted else ""
+        print(f"{name:44}{measured / 2**20:8.0f} MiB{predicted / 2**20:8.0f} MiB{error:>8}")
+
+
+if __name__ == "__main__":
+    main()

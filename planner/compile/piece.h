@@ -1,0 +1,27 @@
+/* A partition as a model of its own. */
+#ifndef FP_PLANNER_COMPILE_PIECE_H
+#define FP_PLANNER_COMPILE_PIECE_H
+
+#include "planner/plan.h"
+
+/* What a partition takes and gives, as values of the whole model. The last partition also gives
+ * the model's outputs that no node makes. */
+typedef struct {
+    fp_ids nodes;
+    fp_values inputs, outputs;
+    fp_values weights; /* read, and not among the inputs */
+} fp_piece;
+
+typedef struct {
+    const fp_sized *sized;
+    FP_LIST(fp_piece) pieces;
+    const char **names; /* by value id: a different one for every input and output of a piece */
+} fp_wiring;
+
+fp_wiring fp_wire(fp_arena *arena, const fp_sized *sized, const fp_plan_compile *compile);
+
+/* It borrows from the whole model, and states the type of every value, so that it can be planned
+ * although the shapes that it computes with come from an earlier piece. */
+fp_model *fp_piece_model(fp_arena *arena, const fp_wiring *wiring, const fp_piece *piece);
+
+#endif
