@@ -1,0 +1,174 @@
+/* Matrix products and the determinant. */
+#include <math.h>
+
+#include "ops/nn/shared.h"
+#include "ops/nn/shorthand.h"
+
+static fp_status product_dims(fp_rule *c, const fp_type *x, const fp_type *y, fp_dim *dims,
+                              int *rank)
+{
+    if (x->rank == 0 || y->rank == 0)
+        return FP_REJECT(c, "a scalar has no matrix product");
+    fp_dim inner;
+    FP_TRY(fp_unify(c, x->dims[x->rank - 1], y->dims[y->rank == 1 ? 0 : y->rank - 2], &inner));
+    *rank = 0;
+    FP_TRY(fp_broadcast(c, dims, rank, x->dims, (int)fp_max(x->rank - 2, 0)));
+    FP_TRY(fp_broadcast(c, dims, rank, y->dims, (int)fp_max(y->rank - 2, 0)));
+    if (x->rank > 1)
+        dims[(*rank)++] = x->dims[x->rank - 2];
+    if (y->rank > 1)
+        dims[(*rank)++] = y->dims[y->rank - 1];
+    return FP_OK;
+}
+
+fp_status fp_nn_set_product(fp_rule *c, const fp_type *x, const fp_type *y)
+{
+    fp_dim dims[FP_MAX_RANK];
+    int rank;
+    FP_TRY(product_dims(c, x, y, dims, &rank));
+    return fp_set_out(c, 0, fp_nn_out_dtype(c, 0), rank, dims);
+}
+
+fp_status fp_nn_matmul_shape(fp_rule *c)
+{
+    return fp_nn_set_product(c, fp_in(c, 0), fp_in(c, fp_nn_second_operand(c)));
+}
+
+static fp_status matmul_lower(fp_rule *c)
+{
+    return fp_set_expr(c, 0, fp_nn_matmul(c->b, fp_in_expr(c, 0), fp_in_expr(c, 1)));
+}
+
+/* An input's type, with its last two axes exchanged if the attribute says so. */
+static fp_type factor_type(fp_rule *c, int index, const char *transposes, fp_dim *dims)
+{
+    const fp_type *x = fp_in(c, index);
+    int rank = fp_nn_copy_dims(c, index, dims);
+    if (rank >= 2 && flag(c, transposes)) {
+        dims[rank - 2] = x->dims[rank - 1];
+        dims[rank - 1] = x->dims[rank - 2];
+    }
+    return (fp_type){.rank = rank, .dims = dims};
+}
+
+static fp_ex factor(fp_rule *c, int index, const char *transposes)
+{
+    fp_ex x = fp_in_expr(c, index);
+    return x && x->rank >= 2 && flag(c, transposes) ? transposed(c->b, x) : x;
+}
+
+/* From opset 29 on, the first factor may have any rank but 0. */
+fp_status fp_nn_gemm_shape(fp_rule *c)
+{
+    bool any_rank = c->node->version >= 29;
+    FP_TRY(fp_nn_need_rank(c, 0, any_rank ? 1 : 2, any_rank ? FP_MAX_RANK : 2));
+    FP_TRY(fp_nn_need_rank(c, fp_nn_second_operand(c), 2, 2));
+    fp_dim x_dims[FP_MAX_RANK], y_dims[2];
+    fp_type x = factor_type(c, 0, "transA", x_dims);
+    fp_type y = factor_type(c, fp_nn_second_operand(c), "transB", y_dims);
+    return fp_nn_set_product(c, &x, &y);
+}
+
+static fp_status gemm_lower(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    double alpha = fp_attr_float(c->node, "alpha", 1), beta = fp_attr_float(c->node, "beta", 1);
+    if (alpha != 1 || (beta != 1 && beta != 0))
+        FP_TRY(fp_nn_need_floats(c));
+    fp_ex y = scaled(b, fp_nn_matmul(b, factor(c, 0, "transA"), factor(c, 1, "transB")), alpha);
+    if (fp_has_in(c, 2) && beta != 0)
+        y = plus(b, y, fp_ex_broadcast(b, scaled(b, wide_in(c, 2), beta), fp_out_shape(c, 0)));
+    return fp_set_expr(c, 0, y);
+}
+
+/* x[M, K], weights[G, K, N] and groups[M, S] give [M, S, N]. */
+static fp_status grouped_shape(fp_rule *c)
+{
+    FP_TRY(fp_nn_need_rank(c, 0, 2, 2));
+    FP_TRY(fp_nn_need_rank(c, 1, 3, 3));
+    FP_TRY(fp_nn_need_rank(c, 2, 2, 2));
+    const fp_type *x = fp_in(c, 0), *groups = fp_in(c, 2);
+    fp_dim weights[3], rows, inner;
+    factor_type(c, 1, "transB", weights);
+    FP_TRY(fp_unify(c, x->dims[0], groups->dims[0], &rows));
+    FP_TRY(fp_unify(c, x->dims[1], weights[1], &inner));
+    return SET_OUT(c, 0, x->dtype, rows, groups->dims[1], weights[2]);
+}
+
+static fp_status grouped_lower(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex groups = wide_in(c, 2);
+    groups = fp_nn_provided(b, groups, within(b, groups, 0, INT32_MAX));
+    fp_ex rows = fp_ex_unsqueeze(b, fp_ex_unsqueeze(b, fp_in_expr(c, 0), 1), 1);
+    fp_ex y = fp_nn_matmul(b, rows, fp_ex_take(b, factor(c, 1, "transB"), groups, 0));
+    y = fp_ex_squeeze(b, y, 2);
+    if (fp_has_in(c, 3))
+        y = plus(b, y, fp_ex_take(b, wide_in(c, 3), groups, 0));
+    return fp_set_expr(c, 0, y);
+}
+
+static fp_status det_shape(fp_rule *c)
+{
+    FP_TRY(fp_nn_need_rank(c, 0, 2, FP_MAX_RANK));
+    const fp_type *x = fp_in(c, 0);
+    fp_dim side;
+    FP_TRY(fp_unify(c, x->dims[x->rank - 2], x->dims[x->rank - 1], &side));
+    return fp_set_out(c, 0, x->dtype, x->rank - 2, x->dims);
+}
+
+/* Gaussian elimination with partial pivoting, in place. */
+static double determinant(double *a, int64_t n)
+{
+    double product = 1;
+    for (int64_t k = 0; k < n; k++) {
+        double *row = a + k * n, *pivot = row;
+        for (int64_t i = k + 1; i < n; i++)
+            if (fabs(a[i * n + k]) > fabs(pivot[k]))
+                pivot = a + i * n;
+        for (int64_t j = k; j < n; j++) {
+            double held = row[j];
+            row[j] = pivot[j];
+            pivot[j] = held;
+        }
+        product *= pivot == row ? row[k] : -row[k];
+        for (int64_t i = k + 1; i < n && row[k] != 0; i++) {
+            double ratio = a[i * n + k] / row[k];
+            for (int64_t j = k + 1; j < n; j++)
+                a[i * n + j] -= ratio * row[j];
+        }
+    }
+    return product;
+}
+
+static bool det_run(const fp_call *call, const fp_tensor *in, const fp_tensor *out, void *scratch)
+{
+    int64_t n = call->args[0], count = fp_count(out->shape.dims, out->shape.rank);
+    for (int64_t i = 0; i < count; i++) {
+        memcpy(scratch, (const double *)in->data + i * n * n, (size_t)call->scratch_bytes);
+        ((double *)out->data)[i] = determinant(scratch, n);
+    }
+    return true;
+}
+
+static fp_status det_lower(fp_rule *c)
+{
+    const fp_type *x = fp_in(c, 0);
+    int64_t n = x->dims[x->rank - 1].n;
+    if (n < 1 || n > 4096)
+        return FP_DECLINE(c, "its matrices are empty or too large");
+    fp_call call = {det_run, x->rank - 2, n * n * (int64_t)sizeof(double), {n}};
+    fp_ex matrices = fp_ex_cast(c->b, fp_in_expr(c, 0), FP_F64);
+    return fp_set_expr(c, 0, fp_ex_call(c->b, call, &matrices, 1, FP_F64, fp_out_shape(c, 0)));
+}
+
+#define PRODUCT(rule, lowering) .kernel = FP_KERNEL_PRODUCT, .shape = rule, .lower = lowering
+
+static const fp_op rows[] = {
+    ROW("MatMul", 1, 2, 2, PRODUCT(fp_nn_matmul_shape, matmul_lower)),
+    ROW("Gemm", 7, 2, 3, PRODUCT(fp_nn_gemm_shape, gemm_lower)),
+    ROW("GroupedMatMul", 29, 3, 4, PRODUCT(grouped_shape, grouped_lower)),
+    ROW("Det", 11, 1, 1, .shape = det_shape, .lower = det_lower),
+};
+
+FP_FAMILY(fp_product_ops, "", rows);

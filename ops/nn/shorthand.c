@@ -1,0 +1,93 @@
+/* Checked reading of inputs and attributes, for the rules of this folder. */
+#include "ops/nn/shorthand.h"
+
+fp_status fp_nn_need_rank(fp_rule *c, int index, int least, int most)
+{
+    const fp_type *x = fp_in(c, index);
+    if (x && (x->rank < least || x->rank > most))
+        return FP_DECLINE(c, "input %d has the unexpected rank %d", index, x->rank);
+    return FP_OK;
+}
+
+fp_status fp_nn_need_floats(fp_rule *c)
+{
+    fp_dtype dtype = fp_in(c, 0)->dtype;
+    if (!fp_dtype_is_float(dtype))
+        return FP_DECLINE(c, "runtimes differ on its result in %s", fp_dtype_name(dtype));
+    return FP_OK;
+}
+
+fp_status fp_nn_count_attr(fp_rule *c, const char *name, int64_t fallback, int64_t *count)
+{
+    *count = fp_attr_int(c->node, name, fallback);
+    if (*count < 1 || *count > INT32_MAX)
+        return FP_DECLINE(c, "attribute '%s' is missing or out of range", name);
+    return FP_OK;
+}
+
+fp_status fp_nn_word_attr(fp_rule *c, const char *name, const char *const *words, int *place)
+{
+    const char *word = fp_attr_text(c->node, name, words[0]);
+    for (*place = 0; words[*place]; ++*place)
+        if (is(word, words[*place]))
+            return FP_OK;
+    return FP_DECLINE(c, "attribute '%s' has the unknown value '%.200s'", name, word);
+}
+
+fp_dtype fp_nn_dtype_attr(const fp_rule *c, const char *name, fp_dtype fallback)
+{
+    int64_t code = fp_attr_int(c->node, name, 0);
+    if (code == 0)
+        return fallback;
+    return code > 0 && code < FP_DTYPE_COUNT ? (fp_dtype)code : FP_NO_DTYPE;
+}
+
+fp_dtype fp_nn_in_dtype(const fp_rule *c, int index)
+{
+    return fp_has_in(c, index) ? fp_in(c, index)->dtype : FP_NO_DTYPE;
+}
+
+fp_dim fp_nn_in_size(fp_rule *c, int index)
+{
+    fp_elements elements = fp_in_elements(c, index);
+    if (elements.count == 1)
+        return elements.at[0];
+    return fp_dim_unknown(c->dims, "it is given at run time");
+}
+
+int fp_nn_copy_dims(const fp_rule *c, int index, fp_dim *dims)
+{
+    const fp_type *x = fp_in(c, index);
+    for (int i = 0; i < x->rank; i++)
+        dims[i] = x->dims[i];
+    return x->rank;
+}
+
+fp_dtype fp_nn_dtype_int32(const fp_rule *c, int output)
+{
+    (void)c, (void)output;
+    return FP_I32;
+}
+
+fp_dtype fp_nn_dtype_float32(const fp_rule *c, int output)
+{
+    (void)c, (void)output;
+    return FP_F32;
+}
+
+fp_dtype fp_nn_out_dtype(const fp_rule *c, int output)
+{
+    const fp_op *op = c->node->op;
+    return op->dtype ? op->dtype(c, output) : fp_nn_in_dtype(c, 0);
+}
+
+fp_status fp_nn_shape_converted(fp_rule *c)
+{
+    const fp_type *x = fp_in(c, 0);
+    return fp_set_out(c, 0, fp_nn_out_dtype(c, 0), x->rank, x->dims);
+}
+
+fp_status fp_nn_set_optional(fp_rule *c, int index, fp_ex x)
+{
+    return fp_has_out(c, index) ? fp_set_expr(c, index, x) : FP_OK;
+}
