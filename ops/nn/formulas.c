@@ -30,6 +30,13 @@ fp_ex fp_nn_not_nan(fp_builder *b, fp_ex x)
     return fp_nn_provided(b, x, fp_ex_binary(b, FP_EQUAL, x, x));
 }
 
+fp_ex fp_nn_places(fp_builder *b, fp_ex indices)
+{
+    indices = fp_ex_cast(b, indices, FP_I64);
+    fp_ex is_negative = fp_ex_scalar(b, FP_LESS, indices, 0);
+    return fp_ex_select(b, is_negative, fp_ex_integer(b, FP_I64, FP_DIM_LIMIT), indices);
+}
+
 static fp_ex matrix_product(fp_builder *b, fp_ex x, fp_ex y)
 {
     if (!x || !y || fp_dtype_is_float(x->dtype))

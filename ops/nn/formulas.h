@@ -14,6 +14,8 @@ fp_ex fp_nn_along(fp_builder *b, fp_ex x, int axis, int rank);
 fp_ex fp_nn_provided(fp_builder *b, fp_ex x, fp_ex truth);
 /* `x`, but a fault at a NaN. */
 fp_ex fp_nn_not_nan(fp_builder *b, fp_ex x);
+/* Indices in int64; a fault if negative, where fp_ex_take would count from the end. */
+fp_ex fp_nn_places(fp_builder *b, fp_ex indices);
 /* NumPy's matmul, vectors included. Integers are exact, and wrap. */
 fp_ex fp_nn_matmul(fp_builder *b, fp_ex x, fp_ex y);
 

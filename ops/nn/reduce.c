@@ -1,5 +1,4 @@
 /* The Reduce operators, ArgMax and ArgMin. */
-#include "ops/nn/shared.h"
 #include "ops/nn/shorthand.h"
 
 enum { SUM, MEAN, PRODUCT, MAXIMUM, MINIMUM, L1, L2, SUM_SQUARE, LOG_SUM, LOG_SUM_EXP };
@@ -67,7 +66,7 @@ static fp_status set_reduced_somewhere(fp_rule *c)
     return fp_set_out(c, 0, x->dtype, x->rank, dims);
 }
 
-fp_status fp_nn_reduce_shape(fp_rule *c)
+static fp_status reduce_shape(fp_rule *c)
 {
     fp_ints axes;
     uint32_t mask;
@@ -152,7 +151,7 @@ static fp_status arg_lower(fp_rule *c)
 }
 
 #define REDUCE(kind) \
-    .kernel = FP_KERNEL_REDUCE, .variant = kind, .shape = fp_nn_reduce_shape, .lower = reduce_lower
+    .kernel = FP_KERNEL_REDUCE, .variant = kind, .shape = reduce_shape, .lower = reduce_lower
 #define ARG(kind)                                                                             \
     .kernel = FP_KERNEL_REDUCE, .variant = kind, .shape = arg_shape, .dtype = fp_dtype_int64, \
     .lower = arg_lower

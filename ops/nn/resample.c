@@ -61,7 +61,7 @@ static fp_ex take_nearest(fp_builder *b, fp_arena *scratch, fp_ex x, int axis,
     return fp_ex_take(b, x, fp_ex_data(b, FP_I64, FP_SHAPE(how->count), places), axis);
 }
 
-double fp_nn_filter_weight(fp_filter filter, double cubic_a, double distance)
+static double filter_weight(fp_filter filter, double cubic_a, double distance)
 {
     double d = fabs(distance), a = cubic_a;
     if (filter == FP_LINEAR)
@@ -86,7 +86,7 @@ static void fill_taps(const fp_resampling *how, double centre, int64_t n, int64_
         places[k] = inside(place, n);
         if (!how->exclude_outside || (double)places[k] == place)
             weights[k] =
-                fp_nn_filter_weight(how->filter, how->cubic_a, (place - centre) * sharpness(how));
+                filter_weight(how->filter, how->cubic_a, (place - centre) * sharpness(how));
         sum += weights[k];
     }
     for (int64_t k = 0; k < taps && sum != 0; k++)

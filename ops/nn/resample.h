@@ -32,7 +32,5 @@ typedef struct {
 
 /* Keeps the dtype for FP_NEAREST, and is wide otherwise. */
 fp_ex fp_nn_resample(fp_builder *b, fp_ex x, int axis, const fp_resampling *how);
-/* The weight of a sample at that distance, under a linear or cubic filter. */
-double fp_nn_filter_weight(fp_filter filter, double cubic_a, double distance);
 
 #endif

@@ -6,9 +6,11 @@
 
 /* product.c. The row's `variant` is the index of the second factor; 0 stands for 1. */
 fp_status fp_nn_matmul_shape(fp_rule *c);
-/* Output 0 has the shape of NumPy's matmul of `x` and `y`, and the row's dtype. */
-FP_MUST_USE fp_status fp_nn_set_product(fp_rule *c, const fp_type *x, const fp_type *y);
 fp_status fp_nn_gemm_shape(fp_rule *c);
+/* Output 0 has the shape of the product of inputs 0 and `second`, and the row's dtype. */
+FP_MUST_USE fp_status fp_nn_set_product(fp_rule *c, int second);
+/* A factor, transposed as the attributes say. */
+fp_ex fp_nn_factor(fp_rule *c, int index);
 
 /* conv.c. The row's `variant` is the index of the weights; 0 stands for 1. */
 fp_status fp_nn_conv_shape(fp_rule *c);
@@ -19,8 +21,13 @@ FP_MUST_USE fp_status fp_nn_convolve(fp_rule *c, fp_ex x, fp_ex w, fp_ex *y);
 fp_status fp_nn_pool_shape(fp_rule *c);
 fp_status fp_nn_global_pool_shape(fp_rule *c);
 
-/* reduce.c */
-fp_status fp_nn_reduce_shape(fp_rule *c);
+/* sample.c */
+fp_status fp_nn_grid_sample_shape(fp_rule *c);
+
+/* recurrent.c. Each unrolled step adds to the graph's memory, so there is a limit. */
+#define FP_MAX_STEPS 64
+fp_status fp_nn_recurrent_shape(fp_rule *c);
+FP_MUST_USE fp_status fp_nn_count_steps(fp_rule *c, int64_t length, int *steps);
 
 /* quantize.c */
 fp_dtype fp_nn_quantized_dtype(const fp_rule *c, int output);
