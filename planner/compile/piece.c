@@ -37,9 +37,9 @@ static void take(wirer *w, int number, fp_value *value)
         return;
     w->had_by[value->id] = number;
     fp_piece *piece = &w->wiring.pieces.items[number - 1];
-    if (value->weight && !value->is_input)
+    if (value->weight)
         FP_PUSH(w->arena, piece->weights, value);
-    else
+    if (!value->weight || value->is_input)
         FP_PUSH(w->arena, piece->inputs, value);
     if (value->producer)
         give(w, w->made_in[value->id], value);
@@ -89,73 +89,69 @@ fp_wiring fp_wire(fp_arena *arena, const fp_sized *sized, const fp_plan_compile 
     return w.wiring;
 }
 
-static void declare(fp_value *value)
+/* The piece as a graph to clone. Its nodes are stand-ins, linked in the planned order, that point
+ * at the whole model's values. */
+static fp_graph outline(fp_arena *arena, const fp_sized *sized, const fp_piece *piece)
 {
-    bool is_stated = value->declared && (value->is_input || value->is_output) && value->origin;
-    bool is_known = value->type.kind == FP_TENSOR && value->type.dtype != FP_NO_DTYPE &&
-                    value->type.rank != FP_NO_RANK;
-    if (!is_stated && is_known && value->graph->model->dialect == FP_ONNX)
-        value->declared = FP_COPY(value->graph->model->arena, &value->type, 1);
-}
-
-static fp_value *add_input(fp_graph *graph, const fp_value *whole, const char *unique_name)
-{
-    fp_value *input = fp_value_new(graph, unique_name);
-    input->type = whole->type;
-    input->declared = whole->declared;
-    input->layout = whole->layout;
-    input->is_mutable = whole->is_mutable;
-    input->origin = whole->is_input ? whole->origin : NULL;
-    if (whole->weight)
-        fp_value_set_weight(input, whole->weight);
-    fp_graph_add_input(graph, input);
-    declare(input);
-    return input;
-}
-
-/* The piece as the body of a call, for splicing. Its nodes are stand-ins, linked in the planned
- * order, that point at the whole model's values. */
-static fp_graph body_of(fp_arena *arena, const fp_sized *sized, const fp_piece *piece)
-{
-    fp_graph body = {.inputs = piece->inputs, .outputs = piece->outputs, .weights = piece->weights};
+    fp_graph graph = {.inputs = piece->inputs,
+                      .outputs = piece->outputs,
+                      .weights = piece->weights,
+                      .origin = sized->model->graph->origin};
     for (size_t i = piece->nodes.count; i-- > 0;) {
         fp_node *node = FP_COPY(arena, sized->nodes[piece->nodes.items[i]], 1);
-        node->next = body.first;
-        body.first = node;
+        node->next = graph.first;
+        graph.first = node;
     }
-    return body;
+    return graph;
+}
+
+/* Has the writer state the inferred type, in place of whatever the file claimed. */
+static void restate(fp_value *value)
+{
+    const fp_model *model = value->graph->model;
+    if (model->dialect == FP_ONNX && value->type.kind == FP_TENSOR && value->type.dtype &&
+        value->type.rank != FP_NO_RANK) {
+        value->declared = FP_COPY(model->arena, &value->type, 1);
+        value->origin = NULL;
+    }
+}
+
+static void restate_all(const fp_graph *graph)
+{
+    FP_EACH_NODE (node, graph)
+        for (int i = 0; i < node->output_count; i++)
+            if (node->outputs[i] && !node->outputs[i]->is_output)
+                restate(node->outputs[i]);
+}
+
+static void label_ports(const fp_wiring *wiring, const fp_values *ports, const fp_values *originals)
+{
+    for (size_t i = 0; i < ports->count; i++) {
+        const fp_value *original = originals->items[i];
+        ports->items[i]->name = wiring->names[original->id];
+        if (!original->is_input && !original->is_output)
+            restate(ports->items[i]);
+    }
 }
 
 fp_model *fp_piece_model(fp_arena *arena, const fp_wiring *wiring, const fp_piece *piece)
 {
-    const fp_model *whole = wiring->sized->model;
-    fp_model *model = FP_COPY(arena, whole, 1);
-    model->arena = arena;
-    model->node_ids = model->value_ids = 0;
-    fp_graph *graph = model->graph = fp_graph_new(model, NULL);
-    graph->origin = whole->graph->origin;
-
     fp_arena *scratch = fp_arena_child(arena);
-    fp_value **inputs = FP_NEW(scratch, fp_value *, piece->inputs.count);
-    fp_value **outputs = FP_NEW(scratch, fp_value *, piece->outputs.count);
-    for (size_t i = 0; i < piece->inputs.count; i++) {
-        const fp_value *input = piece->inputs.items[i];
-        inputs[i] = add_input(graph, input, wiring->names[input->id]);
-    }
-    fp_graph body = body_of(scratch, wiring->sized, piece);
-    fp_graph_splice(graph, NULL, &body, inputs, outputs);
-
-    for (size_t i = 0; i < piece->outputs.count; i++) {
-        const fp_value *output = piece->outputs.items[i];
-        outputs[i]->name = wiring->names[output->id];
-        if (!output->is_output && whole->dialect == FP_ONNX)
-            outputs[i]->origin = NULL;
-        fp_graph_add_output(graph, outputs[i]);
-    }
-    FP_EACH_NODE (node, graph)
-        for (int i = 0; i < node->output_count; i++)
-            if (node->outputs[i])
-                declare(node->outputs[i]);
+    fp_graph graph = outline(scratch, wiring->sized, piece);
+    fp_model outlined = *wiring->sized->model;
+    outlined.graph = &graph;
+    fp_model *model = fp_model_clone(arena, &outlined);
     fp_arena_free(scratch);
+
+    label_ports(wiring, &model->graph->inputs, &piece->inputs);
+    label_ports(wiring, &model->graph->outputs, &piece->outputs);
+    bool takes_shapes = false;
+    FP_EACH (input, model->graph->inputs) {
+        takes_shapes |= (*input)->elements != NULL;
+        (*input)->elements = NULL;
+        (*input)->constant = NULL;
+    }
+    if (takes_shapes)
+        restate_all(model->graph);
     return model;
 }

@@ -8,8 +8,7 @@
  * the model's outputs that no node makes. */
 typedef struct {
     fp_ids nodes;
-    fp_values inputs, outputs;
-    fp_values weights; /* read, and not among the inputs */
+    fp_values inputs, outputs, weights;
 } fp_piece;
 
 typedef struct {
@@ -20,8 +19,8 @@ typedef struct {
 
 fp_wiring fp_wire(fp_arena *arena, const fp_sized *sized, const fp_plan_compile *compile);
 
-/* It borrows from the whole model, and states the type of every value, so that it can be planned
- * although the shapes that it computes with come from an earlier piece. */
+/* It borrows from the whole model, and has its ids. A piece that is handed shapes by an earlier one
+ * states the type of every value, so that it can still be planned alone. */
 fp_model *fp_piece_model(fp_arena *arena, const fp_wiring *wiring, const fp_piece *piece);
 
 #endif

@@ -1,0 +1,106 @@
+"""Advice and --fit: each claim is checked by planning the change itself."""
+
+import onnx
+import pytest
+from support.command import plan, run
+from support.graphs import F16, F32, graph, model, node, noise, value
+from support.pieces import BARE, FOLD, LAYER, WIDTH, layers, room, save, squares
+
+NO_ROOM = ("--device-budget", "1KiB", *FOLD)
+
+
+def advice(made):
+    return {item["kind"]: item for item in made["advice"]}
+
+
+def peak(path, *options):
+    return plan(path, *options)["run"]["peak_bytes"]
+
+
+@pytest.mark.parametrize("runtime", ["arena", "onnxruntime", "torch"])
+def test_the_largest_batch_fits_and_the_next_does_not(tmp_path, runtime):
+    path = layers(tmp_path, 4, batch="batch")
+    options = ("--device-budget", "1GiB", "--runtime", runtime, *FOLD)
+    made = plan(path, *options, "--fit", "batch")
+    largest, whole = made["fit"]["largest"], made["fit"]["largest_one_piece"]
+    assert made["assumed_dims"] == {} and made["dims"][0]["value"] == largest
+    assert f"batch={largest} " in advice(made)["fit"]["text"]
+    plan(path, *options, "--dim", f"batch={largest}")
+    plan(path, *options, "--dim", f"batch={largest + 1}", status=3)
+    for batch, fits in ((whole, True), (whole + 1, False)):
+        assert plan(path, *options, "--dim", f"batch={batch}", status=None)["run"]["fits"] is fits
+
+
+def test_fit_leaves_a_given_size_as_it_is(tmp_path):
+    path = layers(tmp_path, 2, batch="batch")
+    made = plan(path, *room(2), "--fit", "batch", "--dim", "batch=100000", status=3)
+    assert made["dims"][0]["value"] == 100000 and 1 < made["fit"]["largest"] < 100000
+
+
+def test_fit_says_when_nothing_fits(tmp_path):
+    made = plan(layers(tmp_path, 2, batch="batch"), *room(0), "--fit", "batch", status=3)
+    assert made["fit"]["largest"] is None
+
+
+def test_fit_needs_a_dimension_and_a_budget(tmp_path):
+    path = layers(tmp_path, 1, batch="batch")
+    assert "'batch'" in run("plan", path, *room(2), "--fit", "bacth", status=2).stderr
+    assert "--device-budget" in run("plan", path, "--fit", "batch", status=2).stderr
+
+
+def test_no_advice_where_all_fits(tmp_path):
+    assert plan(layers(tmp_path, 2), *room(8))["advice"] == []
+
+
+def test_half_precision_and_partitions(tmp_path):
+    made = plan(layers(tmp_path, 4), *room(2))
+    found = advice(made)
+    assert found["half_weights"]["saving_bytes"] == 2 * LAYER
+    assert "one piece" in found["half_weights"]["text"]
+    eager, _, ours = made["compile"]["strategies"].values()
+    saving = eager["device_peak_bytes"] - ours["device_peak_bytes"]
+    assert found["partitions"]["saving_bytes"] == saving > LAYER
+
+
+def test_weights_that_are_half_already_get_no_such_advice(tmp_path):
+    ends = [[value(name, F16, 1, WIDTH)] for name in "xy"]
+    weight = squares(1)["w0"].astype("float16")
+    path = save(tmp_path, [node("MatMul", "x w", "y")], *ends, w=weight)
+    assert "half_weights" not in advice(plan(path, *NO_ROOM, status=3))
+
+
+def test_a_build_that_alone_is_too_large_is_pointed_out(tmp_path):
+    path = layers(tmp_path, 1)
+    assert "compiler" in advice(plan(path, "--host-budget", 2 * LAYER, *FOLD, status=3))
+    plan(path, "--host-budget", 2 * LAYER, *BARE)
+
+
+def test_the_other_convolution_algorithm(tmp_path):
+    ends = [[value(name, F32, 1, 32, 256, 256)] for name in "xy"]
+    conv = node("Conv", "x k", "y", pads=[1, 1, 1, 1])
+    path = save(tmp_path, [conv], *ends, k=noise(32, 32, 3, 3))
+    slow = ("--conv-algo", "im2col")
+    found = advice(plan(path, *slow, *NO_ROOM, status=3))
+    assert found["conv_algo"]["saving_bytes"] == peak(path, *slow) - peak(path)
+
+
+def test_fused_attention(tmp_path):
+    q, y = (value(name, F16, 1, 8, 2048, 64) for name in "qy")
+    path = tmp_path / "model.onnx"
+    onnx.save(model(graph([node("Attention", "q q q", "y")], [q], [y]), opset=23, ir=11), path)
+    slow = ("--attention", "math")
+    found = advice(plan(path, *slow, *NO_ROOM, status=3))
+    assert found["attention"]["saving_bytes"] == peak(path, *slow) - peak(path)
+
+
+def test_a_better_order(tmp_path):
+    """The file makes all the wide tensors before it narrows any."""
+    nodes = [node(op, "x", f"wide{i}") for i, op in enumerate(["Sin", "Cos", "Exp", "Tanh"])]
+    nodes += [node("ReduceMax", f"wide{i}", f"top{i}") for i in range(4)]
+    nodes.append(node("Sum", "top0 top1 top2 top3", "y"))
+    path = save(tmp_path, nodes, outputs=[value("y", F32, 1, 1)], batch=4096)
+    eager = ("--runtime", "torch")
+    run("fold", path, "-o", tmp_path / "ordered.onnx", "--reorder", "--no-sync", *eager)
+    found = advice(plan(path, *eager, *NO_ROOM, status=3))
+    saving = peak(path, *eager) - peak(tmp_path / "ordered.onnx", *eager)
+    assert found["order"]["saving_bytes"] == saving > 2 * 4096 * 4 * WIDTH
