@@ -1,47 +1,198 @@
-/* Writes a job's result, and loads a saved plan. */
+/* Writes a job's result in any format, and loads a saved plan. */
+#include <locale.h>
 #include <string.h>
+#include <strings.h>
 
 #include "api/job.h"
+#include "io/buffers_csv.h"
 #include "io/output.h"
 #include "io/plan/json.h"
+#include "viz/layout.h"
+#include "viz/viz.h"
+#include "viz/words.h"
+
+enum { LAYOUT_LIMIT_MS = 30000 };
+
+typedef struct output_format output_format;
 
 typedef struct {
     foldplan_job *job;
-    const char *format, *path;
+    const char *format_name, *path;
+    const output_format *format;
+    fp_arena *arena; /* for this call */
+    fp_view view;
 } request;
+
+struct output_format {
+    const char *name, *extension;
+    fp_status (*write)(FILE *, const void *request, fp_error *);
+    void (*draw)(FILE *, const fp_view *); /* for write_drawing */
+};
+
+static fp_status write_report_text(FILE *out, const void *text, fp_error *err)
+{
+    (void)err;
+    fputs(text, out);
+    return FP_OK;
+}
 
 static fp_status write_json(FILE *out, const void *context, fp_error *err)
 {
-    const foldplan_job *job = context;
-    return fp_plan_write_json(out, job->plan, err);
+    const request *r = context;
+    return fp_plan_write_json(out, r->job->plan, err);
 }
 
-static fp_status write_text(FILE *out, const void *context, fp_error *err)
+static fp_status write_csv(FILE *out, const void *context, fp_error *err)
 {
-    const foldplan_job *job = context;
+    const request *r = context;
+    return fp_write_buffers_csv(out, r->job->plan, err);
+}
+
+static fp_status write_drawing(FILE *out, const void *context, fp_error *err)
+{
     (void)err;
-    fputs(job->report ? job->report : "", out);
+    const request *r = context;
+    r->format->draw(out, &r->view);
     return FP_OK;
+}
+
+static void draw_dot(FILE *out, const fp_view *view)
+{
+    fp_draw_dot(out, view, true);
+}
+
+static const char *dot_text(const request *r, bool with_facts)
+{
+    fp_page *page = fp_page_new(r->arena);
+    fp_draw_dot(page->out, &r->view, with_facts);
+    return fp_page_close(page);
+}
+
+static fp_status write_picture(FILE *out, const void *context, fp_error *err)
+{
+    const request *r = context;
+    return fp_lay_out(r->arena, dot_text(r, true), r->format->name, LAYOUT_LIMIT_MS, out, err);
+}
+
+static fp_status write_html(FILE *out, const void *context, fp_error *err)
+{
+    (void)err;
+    const request *r = context;
+    fp_page *graph = fp_page_new(r->arena);
+    fp_error problem;
+    if (fp_lay_out(r->arena, dot_text(r, false), "svg", LAYOUT_LIMIT_MS, graph->out, &problem) ==
+        FP_OK) {
+        fp_draw_report(out, &r->view, fp_page_close(graph), NULL);
+    } else {
+        fp_job_warn(r->job, "%s, so the report has no graph", problem.message);
+        fp_draw_report(out, &r->view, NULL, problem.message);
+    }
+    return FP_OK;
+}
+
+static const output_format formats[] = {
+    {"text", ".txt", write_drawing, fp_draw_summary},
+    {"json", ".json", write_json},
+    {"csv", ".csv", write_csv},
+    {"dot", ".dot", write_drawing, draw_dot},
+    {"svg", ".svg", write_picture},
+    {"png", ".png", write_picture},
+    {"pdf", ".pdf", write_picture},
+    {"html", ".html", write_html},
+    {"timeline", NULL, write_drawing, fp_draw_timeline},
+    {"arena", NULL, write_drawing, fp_draw_arena},
+};
+
+/* With its dot; the end of the path if there is none. */
+static const char *extension_of(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && !strchr(dot, '/') ? dot : path + strlen(path);
+}
+
+static fp_status choose_format(const char *name, const char *path, const output_format **chosen,
+                               fp_error *err)
+{
+    for (*chosen = formats; *chosen < formats + FP_COUNT(formats); ++*chosen) {
+        const char *extension = (*chosen)->extension;
+        if (name ? strcmp(name, (*chosen)->name) == 0
+                 : extension && strcasecmp(extension_of(path), extension) == 0)
+            return FP_OK;
+    }
+    if (name)
+        return fp_fail(err, FP_USAGE, "there is no format '%.200s'", name);
+    return fp_fail(err, FP_USAGE,
+                   "%.400s: cannot tell what to write: end the name in .svg, .png, .pdf, .html, "
+                   ".dot, .txt, .json or .csv",
+                   path);
+}
+
+/* After `dot` has failed with `err`. That is a warning, unless drawing was the whole job. */
+static fp_status write_dot_instead(request *r, fp_error *err)
+{
+    fp_error problem = *err;
+    const char *path =
+        fp_format(r->arena, "%.*s.dot", (int)(extension_of(r->path) - r->path), r->path);
+    FP_TRY(choose_format("dot", path, &r->format, err));
+    FP_TRY(fp_write_report(r->arena, path, r->format->write, r, err));
+    const char *text = fp_format(r->arena, "%s; wrote %s instead", problem.message, path);
+    if (r->job->plan->was_loaded)
+        return fp_fail(err, problem.status, "%s", text);
+    fp_job_warn(r->job, "%s", text);
+    return FP_OK;
+}
+
+static void restore_locale(void *previous)
+{
+    freelocale(uselocale(previous));
+}
+
+/* Pictures need decimal points, whatever locale the host program has set. */
+static void use_c_locale(fp_arena *arena)
+{
+    locale_t c = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!c)
+        fp_arena_exhausted(arena);
+    fp_arena_defer(arena, restore_locale, uselocale(c));
 }
 
 static fp_status write_result(void *context, fp_error *err)
 {
-    const request *r = context;
-    bool is_text = r->format && strcmp(r->format, "text") == 0;
-    if (!is_text && !r->job->plan)
-        return fp_fail(err, FP_USAGE, "there is no plan to write");
-    return fp_write_report(r->job->work, r->path, is_text ? write_text : write_json, r->job, err);
+    request *r = context;
+    foldplan_job *job = r->job;
+    r->arena = fp_arena_child(job->arena);
+    FP_TRY(choose_format(r->format_name, r->path, &r->format, err));
+    if (!job->plan && job->report && r->format->draw == fp_draw_summary)
+        return fp_write_report(r->arena, r->path, write_report_text, job->report, err);
+    if (!job->plan)
+        return fp_fail(err, FP_USAGE, "there is no plan to write: fold, plan or load one first");
+
+    use_c_locale(r->arena);
+    r->view = fp_view_of(r->arena, job->plan);
+    r->view.depth = job->settings.depth;
+    if (job->settings.focus)
+        FP_TRY(fp_view_focus(&r->view, job->settings.focus, err));
+    fp_status status = fp_write_report(r->arena, r->path, r->format->write, r, err);
+    if (status == FP_UNSUPPORTED && r->format->write == write_picture && strcmp(r->path, "-") != 0)
+        return write_dot_instead(r, err);
+    return status;
 }
 
 foldplan_status foldplan_write(foldplan_job *job, const char *format, const char *path)
 {
-    return fp_job_call(job, write_result, &(request){job, format, path});
+    request r = {job, format, path};
+    foldplan_status status = fp_job_call(job, write_result, &r);
+    if (r.arena)
+        fp_arena_free(r.arena);
+    return status;
 }
 
 static fp_status load_plan(void *context, fp_error *err)
 {
     const request *r = context;
-    return fp_plan_read_json(r->job->work, r->path, &r->job->plan, err);
+    FP_TRY(fp_plan_read_json(r->job->work, r->path, &r->job->plan, err));
+    r->job->plan->was_loaded = true;
+    return FP_OK;
 }
 
 foldplan_status foldplan_load(foldplan_job *job, const char *plan_json)

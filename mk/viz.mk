@@ -3,3 +3,7 @@
 .PHONY: schema
 schema: $(BUILD)/tests/test_plan_schema
 	$< --print > docs/plan.schema.json
+
+# The assembler reads these two, which neither the compiler's dependency list nor ccache notices.
+$(BUILD)/obj/viz/report_assets.o: viz/report.css viz/report.js
+$(BUILD)/obj/viz/report_assets.o: export CCACHE_DISABLE = 1

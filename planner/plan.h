@@ -44,6 +44,7 @@ typedef struct {
     fp_plan_compile compile;
     FP_LIST(fp_plan_phase) phases; /* measured */
     FP_LIST(const char *) warnings;
+    bool was_loaded; /* from JSON, rather than made by this job */
 } fp_plan;
 
 #endif

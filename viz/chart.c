@@ -1,0 +1,200 @@
+/* Axes, areas and marks for the SVG charts. */
+#include "viz/chart.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "viz/outline.h"
+#include "viz/theme.h"
+#include "viz/words.h"
+
+static const double letter_width = 6.4; /* on average, at the charts' type size */
+
+void fp_chart_begin(FILE *out, int height, fp_cell title, const char *subtitle)
+{
+    fprintf(out,
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
+            "viewBox=\"0 0 %d %d\" font-family=\"" FP_FONT ",Arial,sans-serif\" font-size=\"12\">\n"
+            "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
+            "<text x=\"12\" y=\"24\" font-size=\"17\" font-weight=\"bold\" fill=\"%s\">",
+            FP_CHART_WIDTH, height, FP_CHART_WIDTH, height, fp_tone_colour(title.tone));
+    fp_put_markup(out, title.text);
+    fputs("</text>\n", out);
+    fp_chart_text(out, 12, 43, "start", FP_GREY, subtitle);
+}
+
+void fp_chart_end(FILE *out)
+{
+    fputs("</svg>\n", out);
+}
+
+static void put_text(FILE *out, double x, double y, const char *anchor, const char *style,
+                     const char *text)
+{
+    fprintf(out, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"%s\" %s>", x, y, anchor, style);
+    fp_put_markup(out, text);
+    fputs("</text>\n", out);
+}
+
+void fp_chart_text(FILE *out, double x, double y, const char *anchor, const char *colour,
+                   const char *text)
+{
+    char style[128];
+    snprintf(style, sizeof style,
+             "fill=\"%s\" stroke=\"#fff\" stroke-width=\"3\" stroke-linejoin=\"round\" "
+             "paint-order=\"stroke\"",
+             colour);
+    put_text(out, x, y, anchor, style, text);
+}
+
+static void put_rect(FILE *out, double x, double y, double width, double height, const char *colour)
+{
+    fprintf(out, "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\" fill=\"%s\"/>\n", x, y,
+            width, height, colour);
+}
+
+void fp_chart_key(FILE *out, double *x, double y, const char *colour, const char *text)
+{
+    put_rect(out, *x, y - 10, 11, 11, colour);
+    fp_chart_text(out, *x + 15, y, "start", FP_INK, text);
+    *x += 28 + letter_width * (double)fp_text_width(text);
+}
+
+double fp_plot_x(const fp_plot *plot, double step)
+{
+    return FP_PLOT_LEFT + FP_PLOT_WIDTH * step / plot->view->step_count;
+}
+
+double fp_plot_y(const fp_plot *plot, int64_t bytes)
+{
+    double share = (double)fp_max(bytes, 0) / (double)fp_max(plot->most, 1);
+    return plot->top + plot->height * (1 - fmin(share, 1));
+}
+
+int fp_plot_columns(const fp_plot *plot)
+{
+    return (int)fp_min(plot->view->step_count, FP_PLOT_WIDTH);
+}
+
+static double column_x(const fp_plot *plot, int column)
+{
+    return FP_PLOT_LEFT + (double)FP_PLOT_WIDTH * column / fp_plot_columns(plot);
+}
+
+void fp_plot_area(const fp_plot *plot, const int64_t *bytes, const char *colour)
+{
+    int columns = fp_plot_columns(plot);
+    fprintf(plot->out, "<path fill=\"%s\" d=\"M%d %d", colour, FP_PLOT_LEFT,
+            plot->top + plot->height);
+    for (int column = 0; column < columns; column++)
+        if (column + 1 == columns || bytes[column + 1] != bytes[column])
+            fprintf(plot->out, "V%.1fH%.1f", fp_plot_y(plot, bytes[column]),
+                    column_x(plot, column + 1));
+    fprintf(plot->out, "V%dZ\"/>\n", plot->top + plot->height);
+}
+
+static void put_line(FILE *out, double x1, double y1, double x2, double y2, const char *colour,
+                     bool is_dashed)
+{
+    fprintf(out, "<path d=\"M%.1f %.1fL%.1f %.1f\" stroke=\"%s\"%s/>\n", x1, y1, x2, y2, colour,
+            is_dashed ? " stroke-width=\"1.5\" stroke-dasharray=\"6 4\"" : "");
+}
+
+void fp_plot_grid(const fp_plot *plot)
+{
+    int64_t gap = 1;
+    while (plot->most / gap > plot->height / 36)
+        gap *= 2;
+    for (int64_t line = 0; line <= plot->most / gap; line++) {
+        double y = fp_plot_y(plot, line * gap);
+        put_line(plot->out, FP_PLOT_LEFT - 4, y, FP_PLOT_LEFT + FP_PLOT_WIDTH, y,
+                 FP_OVERHEAD_COLOUR, false);
+        fp_chart_text(plot->out, FP_PLOT_LEFT - 8, y + 4, "end", FP_GREY,
+                      line ? fp_size_text(line * gap).text : "0");
+    }
+}
+
+static void put_cuts(const fp_plot *plot)
+{
+    enum { LEAST_GAP = 4, LABEL_WIDTH = 28 };
+    const fp_plan_compile *compile = &plot->view->plan->compile;
+    double drawn = FP_PLOT_LEFT, step = 0;
+    for (size_t i = 0; compile->partitions.count > 1 && i < compile->partitions.count; i++) {
+        double left = fp_plot_x(plot, step);
+        step =
+            fmin(step + (double)compile->partitions.items[i].nodes.count, plot->view->step_count);
+        if (left >= drawn + LEAST_GAP) {
+            put_line(plot->out, left, plot->top, left, plot->top + plot->height,
+                     FP_PARTITION_COLOUR, true);
+            drawn = left;
+        }
+        if (fp_plot_x(plot, step) - left >= LABEL_WIDTH)
+            fp_chart_text(plot->out, left + 5, plot->top + plot->height - 6, "start",
+                          FP_PARTITION_COLOUR, fp_format(plot->view->arena, "P%zu", i + 1));
+    }
+}
+
+void fp_plot_marks(const fp_plot *plot)
+{
+    put_cuts(plot);
+    double x = fp_plot_x(plot, plot->view->peak_step + 0.5);
+    put_line(plot->out, x, plot->top, x, plot->top + plot->height, FP_PEAK_COLOUR, false);
+    fprintf(plot->out,
+            "<rect class=\"plot\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" fill=\"none\" "
+            "stroke=\"" FP_RULE "\"/>\n",
+            FP_PLOT_LEFT, plot->top, FP_PLOT_WIDTH, plot->height);
+}
+
+void fp_plot_level(const fp_plot *plot, int64_t bytes, const char *colour, const char *text)
+{
+    double y = fp_plot_y(plot, bytes), right = FP_PLOT_LEFT + FP_PLOT_WIDTH;
+    bool peak_is_left = plot->view->peak_step < plot->view->step_count / 2;
+    put_line(plot->out, FP_PLOT_LEFT, y, right, y, colour, true);
+    fp_chart_text(plot->out, peak_is_left ? right - 6 : FP_PLOT_LEFT + 6, y - 5,
+                  peak_is_left ? "end" : "start", colour, text);
+}
+
+static void put_band(const fp_plot *plot, const fp_box *box, int begin, int end)
+{
+    double x = column_x(plot, begin), width = column_x(plot, end) - x;
+    double y = plot->top + plot->height + 24;
+    if (width < 3)
+        return;
+    put_rect(plot->out, x + 0.5, y, width - 1, 20, FP_OVERHEAD_COLOUR);
+    const char *title = fp_box_title(plot->view, box);
+    if (box->part_count == 1 && box->first.copies > 1)
+        title = fp_format(plot->view->arena, "%s ×%d", title, box->first.copies);
+    if (letter_width * (double)fp_text_width(title) <= width)
+        put_text(plot->out, x + width / 2, y + 14, "middle", "fill=\"" FP_INK "\"", title);
+}
+
+static void put_modules(const fp_plot *plot)
+{
+    const fp_view *view = plot->view;
+    fp_outline outline = fp_outline_of(view, &(fp_live){0});
+    const fp_panel *panel = outline.items;
+    int columns = fp_plot_columns(plot), begin = 0, current = -1;
+    for (int column = 0; column < columns; column++) {
+        int step = fp_column_step(view, column, columns);
+        int box = fp_panel_find(panel, view->plan->run.order.items[step]);
+        if (box != current && current >= 0) {
+            put_band(plot, &panel->boxes.items[current], begin, column);
+            begin = column;
+        }
+        current = box;
+    }
+    put_band(plot, &panel->boxes.items[current], begin, columns);
+}
+
+void fp_plot_steps(const fp_plot *plot)
+{
+    int64_t gap = 1;
+    for (int i = 0; plot->view->step_count / gap > 12; i++)
+        gap = i % 3 == 1 ? gap * 5 / 2 : gap * 2;
+    double y = plot->top + plot->height + 16;
+    fp_chart_text(plot->out, FP_PLOT_LEFT - 16, y, "end", FP_GREY, "step");
+    for (int64_t step = 0; step < plot->view->step_count; step += gap)
+        fp_chart_text(plot->out, fp_plot_x(plot, (double)step + 0.5), y, "middle", FP_GREY,
+                      fp_count_words(plot->view->arena, step));
+    put_modules(plot);
+}

@@ -1,0 +1,261 @@
+/* The graph as DOT, through cgraph. Each panel is a cluster, and each box a card in its column.
+ * Users' text goes only into labels; ids and tooltips are ours. */
+#include <cgraph.h>
+#include <pthread.h>
+
+#include "viz/label.h"
+#include "viz/theme.h"
+#include "viz/viz.h"
+#include "viz/words.h"
+
+enum {
+    LIVE_SHOWN = 5,
+    MOST_EDGES_OUT = 4, /* a mask that feeds every block would cost `dot` minutes */
+    MINOR_RATIO = 64,   /* an edge this much smaller than a box's largest input is left out */
+};
+
+/* cgraph keeps its state in globals, and jobs may run on several threads. */
+static pthread_mutex_t cgraph_lock = PTHREAD_MUTEX_INITIALIZER;
+
+typedef struct {
+    fp_picture picture;
+    fp_arena *arena; /* holds the lock and the graph */
+    Agraph_t *root;
+} drawing;
+
+/* The largest tensor that passes from one box to another. */
+typedef struct {
+    bool exists, is_live, is_cut;
+    int value;
+    int64_t bytes;
+} flow;
+
+static void set(void *object, const char *name, const char *value)
+{
+    agsafeset(object, (char *)name, (char *)value, "");
+}
+
+static void set_default(drawing *d, int kind, const char *name, const char *value)
+{
+    agattr(d->root, kind, (char *)name, (char *)value);
+}
+
+static void set_label(drawing *d, void *object, fp_page *page)
+{
+    agsafeset(object, "label", agstrdup_html(d->root, fp_page_close(page)), "");
+}
+
+static Agraph_t *add_cluster(drawing *d, Agraph_t *parent, const char *name, fp_page *label)
+{
+    Agraph_t *cluster = agsubg(parent, fp_format(d->arena, "cluster_%s", name), 1);
+    set_label(d, cluster, label);
+    set(cluster, "tooltip", " ");
+    return cluster;
+}
+
+static bool is_live(const fp_picture *picture, int value)
+{
+    for (int i = 0; i < picture->live.count; i++)
+        FP_EACH (held, picture->live.items[i].buffer->values)
+            if (*held == value && picture->live.items[i].value == value)
+                return true;
+    return false;
+}
+
+/* Fills `from`, by position: 0 is what enters the panel, and box i is i + 1. */
+static void find_flows(const fp_picture *picture, const fp_panel *panel, size_t index, flow *from)
+{
+    const fp_view *view = picture->view;
+    const fp_box *box = &panel->boxes.items[index];
+    for (int node = box->first.begin; node < box->last.end; node++) {
+        if (view->step_of[node] < 0)
+            continue;
+        FP_EACH (value, view->nodes[node].inputs) {
+            int maker = view->producer[*value];
+            size_t source = (size_t)(fp_panel_find(panel, maker) + 1);
+            if (source > index || (maker < 0 && view->values[*value].role != FP_ROLE_INPUT))
+                continue;
+            flow *f = &from[source];
+            if (!f->exists || view->values[*value].size_bytes > f->bytes) {
+                f->value = *value;
+                f->bytes = view->values[*value].size_bytes;
+            }
+            f->exists = true;
+            f->is_live |= is_live(picture, *value);
+            f->is_cut |= picture->partition_of && source > 0 &&
+                         picture->partition_of[maker] != picture->partition_of[node];
+        }
+    }
+}
+
+static void add_edge(drawing *d, Agnode_t *tail, Agnode_t *head, flow f, bool is_next)
+{
+    Agedge_t *edge = agedge(d->root, tail, head, NULL, 1);
+    if (is_next)
+        set(edge, "weight", "100"); /* neighbours are always joined, to keep the column */
+    if (!f.exists) {
+        set(edge, "style", "invis");
+        return;
+    }
+    set(edge, "tooltip", fp_size_text(f.bytes).text);
+    if (f.is_cut) {
+        set(edge, "style", "dashed");
+        set(edge, "color", FP_PARTITION_COLOUR);
+    }
+    if (f.is_live) {
+        set(edge, "color", FP_PEAK_COLOUR);
+        set(edge, "penwidth", "2");
+    }
+}
+
+/* Returns the largest tensor that enters the panel. */
+static flow add_edges(drawing *d, const fp_panel *panel, Agnode_t **nodes)
+{
+    size_t count = panel->boxes.count;
+    int *edges_out = FP_NEW(d->arena, int, count + 1);
+    flow *from = FP_NEW(d->arena, flow, count + 1), entry = {0};
+    for (size_t index = 0; index < count; index++) {
+        find_flows(&d->picture, panel, index, from);
+        if (from[0].exists && (!entry.exists || from[0].bytes > entry.bytes))
+            entry = from[0];
+        int64_t largest = 0;
+        for (size_t source = 0; source <= index; source++)
+            largest = fp_max(largest, from[source].bytes);
+        for (size_t source = 0; source <= index; source++) {
+            flow f = from[source];
+            bool matters = f.exists && (f.bytes < 0 || f.bytes >= largest / MINOR_RATIO) &&
+                           edges_out[source]++ < MOST_EDGES_OUT;
+            if (matters || f.is_live || source == index)
+                add_edge(d, nodes[source], nodes[index + 1], f, source == index);
+            from[source] = (flow){0};
+        }
+    }
+    return entry;
+}
+
+static void label_entry(drawing *d, Agnode_t *node, size_t panel, flow entry)
+{
+    const fp_view *view = d->picture.view;
+    const char *text = "no inputs";
+    if (entry.exists)
+        text = fp_format(
+            d->arena, "%s  %s", panel == 0 ? fp_value_words(view, entry.value, 20) : "from outside",
+            fp_shorten(d->arena, fp_type_words(d->arena, &view->values[entry.value]), 36));
+    fp_page *page = fp_page_new(d->arena);
+    fp_label_text(page->out, FP_GREY, 10, false, text);
+    set_label(d, node, page);
+}
+
+static Agnode_t *add_node(drawing *d, Agraph_t *cluster, size_t panel, const char *name)
+{
+    Agnode_t *node = agnode(cluster, fp_format(d->arena, "p%zu_%s", panel + 1, name), 1);
+    set(node, "id", agnameof(node));
+    set(node, "group", fp_format(d->arena, "p%zu", panel + 1));
+    return node;
+}
+
+/* Its id holds its range of nodes, which is how the report finds a step's box. */
+static Agnode_t *add_card(drawing *d, Agraph_t *cluster, size_t panel, const fp_box *box)
+{
+    Agnode_t *node = add_node(d, cluster, panel,
+                              fp_format(d->arena, "box_%d_%d", box->first.begin, box->last.end));
+    fp_page *page = fp_page_new(d->arena);
+    const char *tooltip;
+    fp_label_card(page->out, &d->picture, panel, box, &tooltip);
+    set_label(d, node, page);
+    set(node, "tooltip", tooltip);
+    return node;
+}
+
+static void add_panel(drawing *d, Agraph_t *body, size_t index)
+{
+    const fp_panel *panel = &d->picture.outline.items[index];
+    fp_page *title = fp_page_new(d->arena);
+    fp_label_text(title->out, FP_INK, 12, true,
+                  fp_format(d->arena, "%zu  %s", index + 1,
+                            index ? fp_panel_title(d->picture.view, panel) : "The whole model"));
+    Agraph_t *cluster = add_cluster(d, body, fp_format(d->arena, "%zu", index + 1), title);
+    set(cluster, "labelloc", "t");
+    set(cluster, "style", "filled");
+    set(cluster, "color", FP_WASH);
+    set(cluster, "margin", "8");
+
+    Agnode_t **nodes = FP_NEW(d->arena, Agnode_t *, panel->boxes.count + 1);
+    nodes[0] = add_node(d, cluster, index, "entry");
+    for (size_t i = 0; i < panel->boxes.count; i++)
+        nodes[i + 1] = add_card(d, cluster, index, &panel->boxes.items[i]);
+    label_entry(d, nodes[0], index, add_edges(d, panel, nodes));
+}
+
+static void set_defaults(drawing *d)
+{
+    set_default(d, AGRAPH, "fontname", FP_FONT);
+    set_default(d, AGRAPH, "bgcolor", "white");
+    set_default(d, AGRAPH, "labelloc", "t");
+    set_default(d, AGRAPH, "labeljust", "l");
+    set_default(d, AGRAPH, "label", "");
+    set_default(d, AGRAPH, "ranksep", "0.18");
+    set_default(d, AGRAPH, "nodesep", "0.12");
+    set_default(d, AGRAPH, "pad", "0.15");
+    set_default(d, AGRAPH, "tooltip", " ");
+    set_default(d, AGNODE, "fontname", FP_FONT);
+    set_default(d, AGNODE, "shape", "plain");
+    set_default(d, AGEDGE, "color", "#8894a3");
+    set_default(d, AGEDGE, "arrowsize", "0.55");
+}
+
+static fp_picture picture_of(const fp_view *view)
+{
+    fp_picture picture = {view, fp_live_at(view, view->focus_step, LIVE_SHOWN)};
+    picture.outline = fp_outline_of(view, &picture.live);
+    picture.counted_in = FP_NEW(view->arena, int, view->plan->graph.values.count);
+    const fp_plan_compile *compile = &view->plan->compile;
+    if (compile->partitions.count > 1) {
+        int *partition_of = FP_NEW(view->arena, int, view->node_count);
+        for (size_t i = 0; i < compile->partitions.count; i++)
+            FP_EACH (node, compile->partitions.items[i].nodes)
+                partition_of[*node] = (int)i;
+        picture.partition_of = partition_of;
+    }
+    return picture;
+}
+
+static void unlock(void *lock)
+{
+    pthread_mutex_unlock(lock);
+}
+
+static void close_graph(void *graph)
+{
+    agclose(graph);
+}
+
+void fp_draw_dot(FILE *out, const fp_view *view, bool with_facts)
+{
+    drawing d = {picture_of(view), fp_arena_child(view->arena)};
+    pthread_mutex_lock(&cgraph_lock);
+    fp_arena_defer(d.arena, unlock, &cgraph_lock);
+    d.root = agopen("plan", Agdirected, NULL);
+    if (!d.root)
+        fp_arena_exhausted(d.arena);
+    fp_arena_defer(d.arena, close_graph, d.root);
+    set_defaults(&d);
+
+    if (d.picture.outline.count > 0) {
+        fp_page *legend = fp_page_new(d.arena);
+        fp_label_legend(legend->out, &d.picture);
+        Agraph_t *body = add_cluster(&d, d.root, "body", legend);
+        set(body, "labelloc", "b");
+        set(body, "color", "white");
+        set(body, "margin", "6");
+        for (size_t index = 0; index < d.picture.outline.count; index++)
+            add_panel(&d, body, index);
+    }
+    if (with_facts) {
+        fp_page *facts = fp_page_new(d.arena);
+        fp_label_facts(facts->out, &d.picture);
+        set_label(&d, d.root, facts);
+    }
+    agwrite(d.root, out);
+    fp_arena_free(d.arena);
+}

@@ -1,0 +1,132 @@
+/* What there is to say about compiling the model. */
+#include <string.h>
+
+#include "viz/facts.h"
+#include "viz/words.h"
+
+static bool was_simulated(const fp_plan *plan)
+{
+    return plan->compile.compiler && *plan->compile.compiler;
+}
+
+static bool passes(int64_t bytes, int64_t budget)
+{
+    return budget != FP_NO_SIZE && bytes > budget;
+}
+
+static fp_cell outcome(const fp_view *view, const fp_plan_strategy *strategy)
+{
+    if (strategy->fits != FP_DOES_NOT_FIT)
+        return strategy->fits == FP_FITS ? (fp_cell){"fits", FP_GOOD} : (fp_cell){0};
+    for (int phase = 0; strategy->failed_phase && phase < FP_PHASES; phase++) {
+        if (strcmp(strategy->failed_phase, fp_phase_names[phase]) != 0)
+            continue;
+        bool device = passes(strategy->phases[phase].device_bytes, view->plan->device_budget);
+        bool host = passes(strategy->phases[phase].host_bytes, view->plan->host_budget);
+        const char *side = device && host ? "both overflow"
+                           : device       ? "device overflows"
+                           : host         ? "host overflows"
+                                          : "fails";
+        return (fp_cell){fp_format(view->arena, "%s in %s", side, fp_phase_names[phase]), FP_BAD};
+    }
+    return (fp_cell){"does not fit", FP_BAD};
+}
+
+static void add_strategy(const fp_view *view, fp_table *table, int index, bool by_phase)
+{
+    fp_arena *arena = view->arena;
+    const fp_plan *plan = view->plan;
+    const fp_plan_strategy *strategy = &plan->compile.strategies[index];
+    if (!by_phase) {
+        FP_ROW(arena, table, {fp_strategy_names[index]},
+               fp_budget_cell(arena, strategy->device_peak_bytes, plan->device_budget),
+               fp_budget_cell(arena, strategy->host_peak_bytes, plan->host_budget),
+               outcome(view, strategy));
+        return;
+    }
+    fp_cell device[FP_PHASES + 3] = {{fp_strategy_names[index]}, {"device", FP_QUIET}};
+    fp_cell host[FP_PHASES + 3] = {{0}, {"host", FP_QUIET}};
+    for (int phase = 0; phase < FP_PHASES; phase++) {
+        const fp_plan_peaks *peaks = &strategy->phases[phase];
+        device[2 + phase] = fp_budget_cell(arena, peaks->device_bytes, plan->device_budget);
+        host[2 + phase] = fp_budget_cell(arena, peaks->host_bytes, plan->host_budget);
+    }
+    device[2 + FP_PHASES] = outcome(view, strategy);
+    fp_table_add(arena, table, device);
+    fp_table_add(arena, table, host);
+}
+
+fp_table fp_strategy_table(const fp_view *view, bool by_phase)
+{
+    fp_arena *arena = view->arena;
+    if (!was_simulated(view->plan))
+        return (fp_table){0};
+    fp_table table = {"Compile", .columns = by_phase ? "llrrrrp" : "lrrp", .has_heading = true};
+    table.caption =
+        fp_format(arena, "with %s", fp_short_name(arena, view->plan->compile.compiler, 32));
+    if (by_phase)
+        FP_ROW(arena, &table, {"strategy"}, {0}, {fp_phase_names[0]}, {fp_phase_names[1]},
+               {fp_phase_names[2]}, {fp_phase_names[3]}, {0});
+    else
+        FP_ROW(arena, &table, {"strategy"}, {"device"}, {"host"}, {0});
+    for (int index = 0; index < FP_STRATEGIES; index++)
+        add_strategy(view, &table, index, by_phase);
+    return table;
+}
+
+static const char *residency_words(const fp_view *view)
+{
+    const fp_plan_compile *compile = &view->plan->compile;
+    if (!compile->residency)
+        return "";
+    if (strcmp(compile->residency, "all") == 0)
+        return ", all resident at once";
+    return fp_format(view->arena, ", loaded in turn; a run moves %s",
+                     fp_size_text(compile->moved_bytes).text);
+}
+
+fp_table fp_partition_table(const fp_view *view, size_t most)
+{
+    fp_arena *arena = view->arena;
+    const fp_plan *plan = view->plan;
+    size_t count = plan->compile.partitions.count;
+    if (count < 2)
+        return (fp_table){0};
+    fp_table table = {"Partitions", fp_format(arena, "%zu%s", count, residency_words(view)),
+                      "lrrrbrb", true};
+    FP_ROW(arena, &table, {0}, {"nodes"}, {"weights"}, {"device"}, {0}, {"host"}, {0});
+    for (size_t i = 0; i < count && i < most; i++) {
+        const fp_plan_partition *piece = &plan->compile.partitions.items[i];
+        fp_cell device = fp_budget_cell(arena, piece->device_peak_bytes, plan->device_budget);
+        fp_cell host = fp_budget_cell(arena, piece->host_peak_bytes, plan->host_budget);
+        FP_ROW(arena, &table, {fp_format(arena, "P%zu", i + 1)},
+               {fp_count_words(arena, (int64_t)piece->nodes.count)},
+               {fp_size_words(arena, piece->weight_bytes)}, device,
+               fp_bar_cell(piece->device_peak_bytes, plan->device_budget, device.tone), host,
+               fp_bar_cell(piece->host_peak_bytes, plan->host_budget, host.tone));
+    }
+    fp_table_omit(arena, &table, most, count, "partition");
+    return table;
+}
+
+fp_table fp_advice_table(const fp_view *view, size_t most)
+{
+    fp_arena *arena = view->arena;
+    size_t count = view->plan->compile.advice.count;
+    fp_table table = {count ? "Advice" : NULL, .columns = "lp"};
+    for (size_t i = 0; i < count && i < most; i++)
+        FP_ROW(arena, &table, {"-"},
+               {fp_sentence(arena, view->plan->compile.advice.items[i].text)});
+    fp_table_omit(arena, &table, most, count, "suggestion");
+    return table;
+}
+
+fp_table fp_assumption_table(const fp_view *view)
+{
+    const fp_plan_compile *compile = &view->plan->compile;
+    fp_table table = {compile->assumptions.count ? "Assumed of the compiler" : NULL,
+                      .columns = "p"};
+    FP_EACH (text, compile->assumptions)
+        FP_ROW(view->arena, &table, {fp_sentence(view->arena, *text)});
+    return table;
+}

@@ -1,0 +1,34 @@
+/* Graphviz's HTML-like labels, for the parts of the picture. */
+#ifndef FP_VIZ_LABEL_H
+#define FP_VIZ_LABEL_H
+
+#include <stdio.h>
+
+#include "viz/outline.h"
+
+/* A bare table; add attributes and ">". */
+#define FP_LABEL_TABLE "<table border=\"0\" cellborder=\"0\" cellspacing=\"0\" cellpadding=\"0\""
+
+/* Printable text. Graphviz refuses an empty run, so that becomes a space. */
+void fp_label_text(FILE *out, const char *colour, int points, bool is_bold, const char *text);
+/* A cell that is a plain rectangle; NULL leaves it clear. */
+void fp_label_block(FILE *out, int width, int height, const char *colour);
+
+/* What the picture knows while it draws its boxes. */
+typedef struct {
+    const fp_view *view;
+    fp_live live; /* at the focus */
+    fp_outline outline;
+    const int *partition_of; /* by node; NULL if the model is in one piece */
+    int *counted_in;         /* by value: the last card that counted this weight */
+    int cards;
+} fp_picture;
+
+/* A box's card, and a line about the steps that it stands for. */
+void fp_label_card(FILE *out, fp_picture *picture, size_t panel, const fp_box *box,
+                   const char **tooltip);
+/* The verdict, with a chart and tables. */
+void fp_label_facts(FILE *out, const fp_picture *picture);
+void fp_label_legend(FILE *out, const fp_picture *picture);
+
+#endif

@@ -1,0 +1,212 @@
+/* The head of the picture: the verdict, memory against the budget and over the steps, what is live
+ * at the peak, and how it compiles. Table cells are the only way to draw bars in DOT. */
+#include <math.h>
+#include <string.h>
+
+#include "viz/label.h"
+#include "viz/theme.h"
+#include "viz/words.h"
+
+enum { CHART_WIDTH = 400, CHART_HEIGHT = 62, CHART_COLUMNS = 100, BAR_WIDTH = 48, LINE = 140 };
+
+static void put_line(FILE *out, const char *colour, int points, bool is_bold, const char *text)
+{
+    fputs("<tr><td align=\"left\" cellpadding=\"1\">", out);
+    fp_label_text(out, colour, points, is_bold, text);
+    fputs("</td></tr>", out);
+}
+
+static void put_paragraph(FILE *out, fp_arena *arena, const char *colour, int points,
+                          const char *text)
+{
+    while (*text) {
+        size_t length = strlen(text);
+        const char *space = length > LINE ? memrchr(text, ' ', LINE) : NULL;
+        length = space ? (size_t)(space - text) : strcspn(text, length > LINE ? " " : "");
+        put_line(out, colour, points, false,
+                 fp_shorten(arena, fp_strndup(arena, text, length), LINE));
+        text += length + (text[length] == ' ');
+    }
+}
+
+static void put_gap(FILE *out, int height)
+{
+    fputs("<tr>", out);
+    fp_label_block(out, 1, height, NULL);
+    fputs("</tr>", out);
+}
+
+static int scaled(int64_t bytes, int64_t whole, int length)
+{
+    if (bytes <= 0 || whole <= 0)
+        return 0;
+    return (int)fmax(1, round(length * fmin((double)bytes / (double)whole, 1)));
+}
+
+static void put_bar(FILE *out, fp_cell cell)
+{
+    int filled = (int)ceil(cell.share * BAR_WIDTH);
+    if (filled == 0)
+        return;
+    fputs(FP_LABEL_TABLE "><tr>", out);
+    fp_label_block(out, filled, 8, cell.tone ? fp_tone_colour(cell.tone) : FP_PARTITION_COLOUR);
+    if (filled < BAR_WIDTH)
+        fp_label_block(out, BAR_WIDTH - filled, 8, FP_OVERHEAD_COLOUR);
+    fputs("</tr></table>", out);
+}
+
+static void put_cells(FILE *out, const fp_table *table)
+{
+    size_t columns = strlen(table->columns);
+    fputs("<tr><td align=\"left\">" FP_LABEL_TABLE ">", out);
+    for (size_t i = 0; i < table->cells.count; i++) {
+        fp_cell cell = table->cells.items[i];
+        char kind = table->columns[i % columns];
+        fprintf(out, "%s<td cellpadding=\"1\" align=\"%s\">", i % columns ? "" : "<tr>",
+                kind == FP_RIGHT ? "right" : "left");
+        if (kind == FP_BAR)
+            put_bar(out, cell);
+        else
+            fp_label_text(out,
+                          fp_tone_colour(i < columns && table->has_heading ? FP_QUIET : cell.tone),
+                          11, cell.tone == FP_ACCENT || cell.tone == FP_BAD, cell.text);
+        fputs("</td>", out);
+        fp_label_block(out, 5, 1, NULL);
+        fputs(i % columns == columns - 1 ? "</tr>" : "", out);
+    }
+    fputs("</table></td></tr>", out);
+}
+
+static void open_section(FILE *out, const char *title, const char *caption)
+{
+    fputs("<td align=\"left\" valign=\"top\">" FP_LABEL_TABLE " valign=\"top\">", out);
+    put_line(out, FP_INK, 13, true, title);
+    put_line(out, FP_GREY, 11, false, caption);
+    put_gap(out, 3);
+}
+
+static void put_table(FILE *out, fp_table table)
+{
+    if (!table.title) {
+        fputs("<td></td>", out);
+        return;
+    }
+    open_section(out, table.title, table.caption);
+    if (table.cells.count)
+        put_cells(out, &table);
+    if (table.footer)
+        put_line(out, FP_GREY, 10, false, table.footer);
+    fputs("</table></td>", out);
+}
+
+/* A bar of the timeline. Its cells run from the top down. */
+static void put_column(FILE *out, const fp_view *view, int step, int width, bool is_peak)
+{
+    int64_t top = fp_step_bytes(view, view->peak_step);
+    int total = scaled(fp_step_bytes(view, step), top, CHART_HEIGHT);
+    int live = scaled(view->plan->run.steps.items[step].live_bytes, top, CHART_HEIGHT);
+    int heights[] = {CHART_HEIGHT - total, total - live, live};
+    const char *colours[] = {NULL, FP_WORKSPACE_COLOUR,
+                             is_peak ? FP_PEAK_COLOUR : FP_ACTIVATION_COLOUR};
+    fputs("<td>" FP_LABEL_TABLE ">", out);
+    for (size_t i = 0; i < FP_COUNT(heights); i++)
+        if (heights[i] > 0) {
+            fputs("<tr>", out);
+            fp_label_block(out, width, heights[i], colours[i]);
+            fputs("</tr>", out);
+        }
+    fputs("</table></td>\n", out);
+}
+
+static void put_timeline(FILE *out, const fp_view *view)
+{
+    int columns = (int)fp_min(CHART_COLUMNS, view->step_count);
+    int peak = fp_step_column(view, view->peak_step, columns);
+    fputs("<tr><td align=\"left\">" FP_LABEL_TABLE "><tr>", out);
+    for (int column = 0; column < columns; column++)
+        put_column(out, view, fp_column_step(view, column, columns),
+                   (column + 1) * CHART_WIDTH / columns - column * CHART_WIDTH / columns,
+                   column == peak);
+    fputs("</tr></table></td></tr>", out);
+    put_line(out, FP_GREY, 10, false, "Activations and workspace, from the first step to the last");
+}
+
+/* The peak, stacked, inside a frame that stands for the device budget. */
+static void put_gauge(FILE *out, const fp_view *view)
+{
+    const fp_plan *plan = view->plan;
+    const fp_plan_step *step = &plan->run.steps.items[view->peak_step];
+    int64_t total = fp_add_sat(fp_max(plan->run.peak_bytes, 0), fp_overhead_bytes(plan));
+    int64_t whole = fp_max(total, plan->device_budget);
+    int64_t sizes[] = {fp_overhead_bytes(plan), plan->run.weight_bytes, step->live_bytes,
+                       step->workspace_bytes, plan->device_budget - total};
+    const char *colours[] = {FP_GREY, FP_WEIGHT_COLOUR, FP_ACTIVATION_COLOUR, FP_WORKSPACE_COLOUR,
+                             FP_WASH};
+    fputs("<tr><td align=\"left\">" FP_LABEL_TABLE "><tr>", out);
+    for (size_t i = 0; i < FP_COUNT(sizes); i++)
+        if (sizes[i] > 0)
+            fp_label_block(out, scaled(sizes[i], whole, CHART_WIDTH), 10, colours[i]);
+    fputs("</tr></table></td></tr><tr><td align=\"left\">" FP_LABEL_TABLE "><tr>", out);
+    int allowed = scaled(plan->device_budget, whole, CHART_WIDTH);
+    fp_label_block(out, (int)fp_max(allowed, 1), 2, FP_INK);
+    if (allowed < CHART_WIDTH)
+        fp_label_block(out, CHART_WIDTH - allowed, 2, fp_tone_colour(FP_BAD));
+    fputs("</tr></table></td></tr>", out);
+    put_line(out, total > plan->device_budget ? fp_tone_colour(FP_BAD) : FP_GREY, 10, false,
+             fp_format(view->arena, "In one piece, with context and slack: %s of a %s budget",
+                       fp_size_text(total).text, fp_size_text(plan->device_budget).text));
+    put_gap(out, 4);
+}
+
+static void put_run(FILE *out, const fp_picture *picture)
+{
+    const fp_view *view = picture->view;
+    fputs("<tr>", out);
+    open_section(out, "Run peak", fp_peak_words(view));
+    if (view->plan->device_budget != FP_NO_SIZE)
+        put_gauge(out, view);
+    put_timeline(out, view);
+    fputs("</table></td>", out);
+    fp_label_block(out, 24, 1, NULL);
+    put_table(out, fp_live_table(view, view->focus_step, picture->live.count, 40));
+    fputs("</tr>", out);
+}
+
+/* Only where there is a story: a strategy fails, or the model is cut. */
+static void put_compile(FILE *out, const fp_view *view)
+{
+    const fp_plan_compile *compile = &view->plan->compile;
+    bool is_notable = compile->partitions.count > 1;
+    for (int index = 0; index < FP_STRATEGIES; index++)
+        is_notable |= compile->strategies[index].fits == FP_DOES_NOT_FIT;
+    if (!is_notable)
+        return;
+    put_gap(out, 8);
+    fputs("<tr>", out);
+    put_table(out, fp_strategy_table(view, false));
+    fp_label_block(out, 24, 1, NULL);
+    put_table(out, fp_partition_table(view, 4));
+    fputs("</tr>", out);
+}
+
+void fp_label_facts(FILE *out, const fp_picture *picture)
+{
+    const fp_view *view = picture->view;
+    fp_arena *arena = view->arena;
+    fp_headline headline = fp_plan_headline(view);
+    fputs(FP_LABEL_TABLE ">", out);
+    put_line(out, fp_tone_colour(headline.answer.tone), 22, true,
+             fp_format(arena, "%s: %s", fp_model_words(view), headline.answer.text));
+    put_paragraph(out, arena, FP_INK, 12, headline.reason);
+    put_paragraph(out, arena, FP_GREY, 11,
+                  fp_format(arena, "%s; %s after folding", fp_setting_words(view),
+                            fp_plural(arena, view->plan->fold.nodes_after, "node")));
+    put_gap(out, 8);
+    if (view->step_count > 0) {
+        fputs("<tr><td align=\"left\">" FP_LABEL_TABLE ">", out);
+        put_run(out, picture);
+        put_compile(out, view);
+        fputs("</table></td></tr>", out);
+    }
+    fputs("</table>", out);
+}

@@ -1,0 +1,177 @@
+/* Finds modules, and repeats of them, in the paths of neighbouring nodes; and names them. */
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#include "viz/outline.h"
+#include "viz/words.h"
+
+static fp_path path_at(const fp_view *view, int node)
+{
+    return fp_node_path(&view->nodes[node]);
+}
+
+/* Where the level that starts at `skip` ends. An index stays with its list: "layer.3". */
+static int level_end(fp_path path, int skip)
+{
+    for (int at = skip; at < path.length; at++) {
+        bool index_follows = at + 1 < path.length && isdigit((unsigned char)path.text[at + 1]);
+        if (path.text[at] == path.separator && at > skip &&
+            !(index_follows && !isdigit((unsigned char)path.text[at - 1])))
+            return at;
+    }
+    return path.length;
+}
+
+/* Nodes without a path belong to the module that goes on after them. */
+static int module_end(const fp_view *view, int at, int end, int skip, int name_end)
+{
+    fp_path path = path_at(view, at);
+    int last = at;
+    for (int node = at + 1; node < end; node++) {
+        fp_path other = path_at(view, node);
+        if (view->step_of[node] < 0 || other.length == 0)
+            continue;
+        if (level_end(other, skip) != name_end || memcmp(other.text, path.text, name_end) != 0)
+            break;
+        last = node;
+    }
+    return last + 1;
+}
+
+/* What tells whether two modules are copies of each other. */
+typedef struct {
+    double weight_bytes, made_bytes, largest_bytes;
+} profile;
+
+static fp_part next_single(const fp_view *view, int at, int end, int skip, profile *seen)
+{
+    fp_part part = {at, at + 1, .copies = 1, .last_copy = at};
+    fp_path path = path_at(view, at);
+    if (path.length > skip) {
+        part.name_begin = skip;
+        part.name_end = level_end(path, skip);
+        part.end = module_end(view, at, end, skip, part.name_end);
+    }
+    while (part.end < end && view->step_of[part.end] < 0)
+        part.end++;
+
+    *seen = (profile){0};
+    for (int node = at; node < part.end; node++) {
+        if (view->step_of[node] < 0)
+            continue;
+        part.node_count++;
+        FP_EACH (value, view->nodes[node].inputs)
+            if (view->values[*value].role >= FP_ROLE_WEIGHT)
+                seen->weight_bytes += (double)fp_max(view->values[*value].size_bytes, 0);
+        FP_EACH (value, view->nodes[node].outputs) {
+            double bytes = (double)fp_max(view->values[*value].size_bytes, 0);
+            seen->made_bytes += bytes;
+            seen->largest_bytes = fmax(seen->largest_bytes, bytes);
+        }
+    }
+    part.bulk = seen->weight_bytes + seen->made_bytes;
+    return part;
+}
+
+/* The end of a part's name without the number that it ends in. */
+static int stem_end(const fp_view *view, int node, int name_begin, int name_end)
+{
+    const char *text = path_at(view, node).text;
+    while (name_end > name_begin && isdigit((unsigned char)text[name_end - 1]))
+        name_end--;
+    return name_end;
+}
+
+static bool are_numbered_alike(const fp_view *view, const fp_part *a, int node)
+{
+    fp_path path = path_at(view, node);
+    int name_end = level_end(path, a->name_begin);
+    int stem = stem_end(view, a->begin, a->name_begin, a->name_end);
+    return stem < a->name_end && stem < name_end &&
+           stem == stem_end(view, node, a->name_begin, name_end) &&
+           memcmp(path_at(view, a->begin).text, path.text, stem) == 0;
+}
+
+/* Not equal: the first copy often computes what the others share. */
+static bool are_copies(profile a, profile b)
+{
+    return fabs(a.weight_bytes - b.weight_bytes) <= 0.05 * a.weight_bytes &&
+           fabs(a.made_bytes - b.made_bytes) <= 0.25 * a.made_bytes &&
+           a.largest_bytes == b.largest_bytes;
+}
+
+fp_part fp_next_part(const fp_view *view, int at, int end, int skip, bool repeats)
+{
+    profile first, other;
+    fp_part part = next_single(view, at, end, skip, &first);
+    while (repeats && part.node_count > 1 && part.end < end &&
+           are_numbered_alike(view, &part, part.end)) {
+        fp_part next = next_single(view, part.end, end, skip, &other);
+        if (!are_copies(first, other))
+            break;
+        part.end = next.end;
+        part.copies++;
+        part.last_copy = next.begin;
+        part.node_count += next.node_count;
+        part.bulk += next.bulk;
+    }
+    return part;
+}
+
+static const char *path_words(const fp_view *view, int node, int begin, int end, size_t limit)
+{
+    fp_path path = path_at(view, node);
+    end = (int)fp_min(end, path.length);
+    if (begin >= end)
+        return "";
+    return fp_short_name(view->arena, fp_strndup(view->arena, path.text + begin, end - begin),
+                         limit);
+}
+
+static const char *part_name(const fp_view *view, const fp_part *part, size_t limit)
+{
+    if (part->name_end == 0) {
+        const char *op = view->nodes[part->begin].op, *overload = strchr(op, '.');
+        if (overload && overload > op)
+            op = fp_strndup(view->arena, op, overload - op);
+        return fp_short_name(view->arena, op, limit);
+    }
+    const char *name = path_words(view, part->begin, part->name_begin, part->name_end, limit);
+    if (part->copies == 1)
+        return name;
+    int stem = stem_end(view, part->begin, part->name_begin, part->name_end);
+    int end = level_end(path_at(view, part->last_copy), part->name_begin);
+    return fp_format(view->arena, "%s–%s", name, path_words(view, part->last_copy, stem, end, 8));
+}
+
+const char *fp_box_title(const fp_view *view, const fp_box *box)
+{
+    if (box->part_count == 1)
+        return part_name(view, &box->first, 30);
+    if (box->chief.bulk >= 0.75 * box->bulk)
+        return fp_format(view->arena, "%s + %d", part_name(view, &box->chief, 26),
+                         box->part_count - 1);
+    return fp_format(view->arena, "%s … %s", part_name(view, &box->first, 20),
+                     part_name(view, &box->last, 20));
+}
+
+/* An operator sits in the whole of its path, and a module in what comes before its name. */
+static int context_end(const fp_view *view, const fp_part *part)
+{
+    return part->name_end ? part->name_begin - 1 : path_at(view, part->begin).length;
+}
+
+const char *fp_box_context(const fp_view *view, const fp_panel *panel, const fp_box *box)
+{
+    int end = context_end(view, &box->first);
+    if (end <= 0 || end != context_end(view, &box->last) ||
+        memcmp(path_at(view, box->first.begin).text, path_at(view, box->last.begin).text, end) != 0)
+        return "";
+    return path_words(view, box->first.begin, panel->shared, end, 36);
+}
+
+const char *fp_panel_title(const fp_view *view, const fp_panel *panel)
+{
+    return path_words(view, panel->whole.begin, 0, panel->whole.name_end, 44);
+}

@@ -1,0 +1,102 @@
+/* The terminal summary. */
+#include <math.h>
+#include <string.h>
+
+#include "viz/terminal.h"
+#include "viz/viz.h"
+#include "viz/words.h"
+
+enum { CHART_ROWS = 3, CHART_COLUMNS = 64, AXIS_WIDTH = 12 };
+
+static void put_table(const fp_terminal *terminal, fp_table table)
+{
+    fp_terminal_table(terminal, &table);
+}
+
+static void put_section(const fp_terminal *terminal, fp_table table)
+{
+    if (table.title)
+        fputc('\n', terminal->out);
+    put_table(terminal, table);
+}
+
+static void put_headline(const fp_terminal *terminal, const fp_view *view, fp_headline headline)
+{
+    headline.answer.text = fp_format(view->arena, "%s.", headline.answer.text);
+    fp_terminal_lead(terminal, headline.answer, (fp_cell){headline.reason});
+}
+
+/* Row `row`, from the bottom, of a bar that is `share` of the chart's height. */
+static const char *bar_glyph(const fp_terminal *terminal, double share, int row)
+{
+    static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    static const char *const ascii[] = {" ", ".", ".", ".", ":", ":", ":", "#", "#"};
+    int eighths = (int)ceil(share * CHART_ROWS * 8) - row * 8;
+    return (terminal->has_unicode ? blocks : ascii)[fp_max(0, fp_min(eighths, 8))];
+}
+
+/* Activations and workspace over the steps, with a mark under the peak. */
+static void put_chart(const fp_terminal *terminal, const fp_view *view)
+{
+    int64_t top = view->step_count > 1 ? fp_step_bytes(view, view->peak_step) : 0;
+    if (top == 0)
+        return;
+    int columns = (int)fp_min(CHART_COLUMNS, (int64_t)terminal->width - AXIS_WIDTH);
+    columns = (int)fp_min(columns, view->step_count);
+    int peak = fp_step_column(view, view->peak_step, columns);
+    for (int row = CHART_ROWS; row-- > 0;) {
+        const char *label = row == CHART_ROWS - 1 ? fp_size_words(view->arena, top)
+                            : row                 ? ""
+                                                  : "0";
+        fp_terminal_put(terminal, FP_QUIET, fp_format(view->arena, "%*s |", AXIS_WIDTH - 2, label));
+        for (int column = 0; column < columns; column++) {
+            int64_t bytes = fp_step_bytes(view, fp_column_step(view, column, columns));
+            fp_terminal_put(terminal, column == peak ? FP_ACCENT : FP_PLAIN,
+                            bar_glyph(terminal, fmin((double)bytes / (double)top, 1), row));
+        }
+        fputc('\n', terminal->out);
+    }
+    bool has_room = (size_t)(AXIS_WIDTH + peak) + strlen("^ peak") <= terminal->width;
+    fprintf(terminal->out, "%*s", AXIS_WIDTH + peak - (has_room ? 0 : 5), "");
+    fp_terminal_put(terminal, FP_ACCENT, has_room ? "^ peak" : "peak ^");
+    fputc('\n', terminal->out);
+}
+
+static void put_run(const fp_terminal *terminal, const fp_view *view, int tensors)
+{
+    put_section(terminal, fp_run_table(view));
+    put_chart(terminal, view);
+    put_table(terminal, fp_live_table(view, view->focus_step, tensors, 48));
+    put_table(terminal, fp_doubts_table(view, 1));
+}
+
+static void put_fold_summary(const fp_terminal *terminal, const fp_view *view)
+{
+    put_headline(terminal, view, fp_fold_headline(view));
+    put_section(terminal, fp_fold_table(view, true));
+    put_table(terminal, fp_kept_table(view, 5));
+    put_table(terminal, fp_time_table(view));
+    put_run(terminal, view, 3);
+}
+
+static void put_plan_summary(const fp_terminal *terminal, const fp_view *view)
+{
+    put_headline(terminal, view, fp_plan_headline(view));
+    fp_terminal_lead(terminal, (fp_cell){fp_model_words(view)}, (fp_cell){fp_setting_words(view)});
+    put_section(terminal, fp_strategy_table(view, false));
+    put_table(terminal, fp_partition_table(view, 4));
+    put_run(terminal, view, 3);
+    put_section(terminal, fp_fold_table(view, false));
+    put_table(terminal, fp_kept_table(view, 2));
+    put_table(terminal, fp_advice_table(view, 6));
+    put_table(terminal, fp_time_table(view));
+}
+
+void fp_draw_summary(FILE *out, const fp_view *view)
+{
+    fp_terminal terminal = fp_terminal_of(view->arena, out);
+    if (fp_is_fold(view->plan))
+        put_fold_summary(&terminal, view);
+    else
+        put_plan_summary(&terminal, view);
+}

@@ -1,0 +1,43 @@
+/* Colours and type that all pictures share. The blues are ColorBrewer's sequential scale and the
+ * rest follow Okabe and Ito, so that they stay apart under every common colour blindness; and
+ * nothing is told by colour alone. */
+#ifndef FP_VIZ_THEME_H
+#define FP_VIZ_THEME_H
+
+#include "viz/facts.h"
+
+#define FP_FONT "Helvetica"
+#define FP_DOT_SEPARATOR " · "
+
+#define FP_INK "#1b2430"
+#define FP_GREY "#5f6b7a"
+#define FP_RULE "#c5ccd6"
+#define FP_WASH "#f4f6f9"
+#define FP_PEAK_COLOUR "#d55e00"
+#define FP_ACTIVATION_COLOUR "#3182bd"
+#define FP_WORKSPACE_COLOUR "#e69f00"
+#define FP_WORKSPACE_INK "#946200"
+#define FP_WEIGHT_COLOUR "#b4bdc9"
+#define FP_OVERHEAD_COLOUR "#e3e7ec"
+#define FP_FOLDED_COLOUR "#007a5a"
+#define FP_UNKNOWN_COLOUR "#a8437c"
+#define FP_PARTITION_COLOUR "#5e3c99"
+
+enum { FP_HEATS = 5 };
+
+static inline const char *fp_heat_colour(int heat)
+{
+    static const char *const blues[] = {"#eff3ff", "#bdd7e7", "#6baed6", "#3182bd", "#08519c"};
+    return blues[heat];
+}
+
+static inline const char *fp_tone_colour(fp_tone tone)
+{
+    static const char *const colours[FP_TONES] = {
+        [FP_PLAIN] = FP_INK,  [FP_QUIET] = FP_GREY,           [FP_GOOD] = FP_FOLDED_COLOUR,
+        [FP_BAD] = "#b2182b", [FP_DOUBT] = FP_UNKNOWN_COLOUR, [FP_ACCENT] = FP_PEAK_COLOUR,
+    };
+    return colours[tone];
+}
+
+#endif

@@ -1,0 +1,65 @@
+/* A plan, indexed for drawing: four bytes a node and four a value. */
+#ifndef FP_VIZ_VIEW_H
+#define FP_VIZ_VIEW_H
+
+#include "planner/plan.h"
+
+typedef struct {
+    fp_arena *arena; /* for all that a drawing makes */
+    const fp_plan *plan;
+    const fp_plan_node *nodes;
+    const fp_plan_value *values;
+    int node_count, step_count;
+    const int *step_of;  /* by node; -1 inside a subgraph */
+    const int *producer; /* by value: the node that makes it, or -1 */
+    int peak_step;       /* -1 without steps */
+    int focus_step;      /* the step to open the graph at: the peak, unless asked otherwise */
+    int depth;           /* levels of modules to open; 0 leaves it to the drawing */
+} fp_view;
+
+fp_view fp_view_of(fp_arena *arena, const fp_plan *plan);
+
+/* Moves the focus to "peak", a node by name or id, or the worst step of a module. */
+FP_MUST_USE fp_status fp_view_focus(fp_view *view, const char *name, fp_error *err);
+
+/* Activations and workspace at a step. */
+int64_t fp_step_bytes(const fp_view *view, int step);
+/* The first of the worst steps in [begin, end). */
+int fp_worst_step(const fp_view *view, int begin, int end);
+/* The worst step of the stretch that column `column` of `columns` stands for. */
+int fp_column_step(const fp_view *view, int column, int columns);
+/* The column that a step falls in. */
+int fp_step_column(const fp_view *view, int step, int columns);
+
+/* What the verdict adds to the run's peak: the context and the allocator's slack. */
+int64_t fp_overhead_bytes(const fp_plan *plan);
+
+/* The module that made a node: from the file, or else from a name such as /a/b.0/Conv. It does not
+ * end in a NUL, and may be empty. */
+typedef struct {
+    const char *text;
+    int length;
+    char separator;
+} fp_path;
+
+fp_path fp_node_path(const fp_plan_node *node);
+
+/* Printable names of at most `limit` characters; an empty name gives way to the id. */
+const char *fp_node_words(const fp_view *view, int node, size_t limit);
+const char *fp_value_words(const fp_view *view, int value, size_t limit);
+
+enum { FP_MOST_LIVE = 8 };
+
+/* The largest buffers alive at a step, and a total of the others. */
+typedef struct {
+    int count;
+    struct {
+        const fp_plan_buffer *buffer;
+        int value; /* what it holds by then; -1 if it is no tensor */
+    } items[FP_MOST_LIVE];
+    int64_t rest_count, rest_bytes;
+} fp_live;
+
+fp_live fp_live_at(const fp_view *view, int step, int most);
+
+#endif

@@ -1,0 +1,25 @@
+/* The ways to show a plan. Each streams to `out`, takes its temporaries from the view's arena, and
+ * writes numbers as the thread's locale does, which the caller sets to "C". */
+#ifndef FP_VIZ_VIZ_H
+#define FP_VIZ_VIZ_H
+
+#include <stdio.h>
+
+#include "viz/view.h"
+
+/* One screen, leading with the verdict. */
+void fp_draw_summary(FILE *out, const fp_view *view);
+
+/* The graph, for Graphviz to lay out. `with_facts` adds the verdict and tables above it. */
+void fp_draw_dot(FILE *out, const fp_view *view, bool with_facts);
+
+/* SVG: memory over the steps, and the buffers' offsets over the steps. */
+void fp_draw_timeline(FILE *out, const fp_view *view);
+void fp_draw_arena(FILE *out, const fp_view *view);
+
+/* One HTML page that needs no other file. `graph_svg` is the graph laid out, or else NULL and
+ * `graph_problem` says why not. */
+void fp_draw_report(FILE *out, const fp_view *view, const char *graph_svg,
+                    const char *graph_problem);
+
+#endif
