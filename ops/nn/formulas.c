@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ops/nn/shorthand.h"
+#include "ops/tensor/recipes.h"
 
 fp_ex fp_nn_along(fp_builder *b, fp_ex x, int axis, int rank)
 {
@@ -32,9 +33,7 @@ fp_ex fp_nn_not_nan(fp_builder *b, fp_ex x)
 
 fp_ex fp_nn_places(fp_builder *b, fp_ex indices)
 {
-    indices = fp_ex_cast(b, indices, FP_I64);
-    fp_ex is_negative = fp_ex_scalar(b, FP_LESS, indices, 0);
-    return fp_ex_select(b, is_negative, fp_ex_integer(b, FP_I64, FP_DIM_LIMIT), indices);
+    return fp_ex_within(b, fp_ex_cast(b, indices, FP_I64), 0, INT64_MAX);
 }
 
 static fp_ex matrix_product(fp_builder *b, fp_ex x, fp_ex y)

@@ -141,23 +141,6 @@ static fp_status dynamic_lower(fp_rule *c)
     return fp_nn_set_optional(c, 0, fp_nn_round_to(b, over(b, x, scale), zero, FP_U8));
 }
 
-static fp_dtype packed_dtype(const fp_rule *c, int output)
-{
-    (void)output;
-    return fp_nn_dtype_attr(c, "output_dtype", FP_F32);
-}
-
-static fp_status packed_shape(fp_rule *c)
-{
-    fp_ints shape = fp_attr_ints(c->node, "shape");
-    if (shape.count < 1 || shape.count > FP_MAX_RANK)
-        return FP_DECLINE(c, "attribute 'shape' is missing or too long");
-    fp_dim dims[FP_MAX_RANK];
-    for (int i = 0; i < shape.count; i++)
-        dims[i] = fp_dim_of(shape.at[i]);
-    return fp_set_out(c, 0, packed_dtype(c, 0), (int)shape.count, dims);
-}
-
 static const fp_op rows[] = {
     ROW("QuantizeLinear", 10, 2, 3, FP_QUANTIZES | FP_ANY_RANK, .shape = fp_nn_shape_converted,
         .dtype = fp_nn_quantized_dtype, .lower = fp_nn_quantize_lower),
@@ -165,8 +148,6 @@ static const fp_op rows[] = {
         .dtype = fp_nn_dequantized_dtype, .lower = fp_nn_dequantize_lower),
     ROW("DynamicQuantizeLinear", 11, 1, 1, FP_QUANTIZES | FP_ANY_RANK, .shape = dynamic_shape,
         .dtype = dynamic_dtype, .lower = dynamic_lower),
-    ROW("DequantizePacked", 29, 1, 1, FP_QUANTIZES | FP_ANY_RANK, .shape = packed_shape,
-        .dtype = packed_dtype),
 };
 
 FP_FAMILY(fp_quantize_ops, "", rows);
