@@ -148,13 +148,12 @@ bool fp_replace_with(fp_pass *p, fp_node *node, fp_value *value)
     return true;
 }
 
-/* Each output passes through an Identity, which a later rewrite drops where it can. That leaves
- * repeated outputs, outer values and graph outputs to the one place that knows about them. */
-void fp_replace_outputs(fp_pass *p, fp_node *node, fp_value **values)
+void fp_replace_outputs(fp_pass *p, fp_node *node, fp_value *const *values)
 {
-    for (int i = 0; i < node->output_count; i++)
-        if (node->outputs[i])
-            fp_node_set_output(add_node(node, "Identity", FP_INPUTS(values[i])), 0,
-                               node->outputs[i]);
+    for (int i = 0; i < node->output_count; i++) {
+        fp_value *output = node->outputs[i];
+        if (output && !fp_value_forward(output, values[i]))
+            fp_node_set_output(add_node(node, "Identity", FP_INPUTS(values[i])), 0, output);
+    }
     fp_retire(p, node);
 }

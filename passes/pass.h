@@ -2,8 +2,16 @@
 #ifndef FP_PASSES_PASS_H
 #define FP_PASSES_PASS_H
 
+#include "ir/map.h"
 #include "ir/settings.h"
 #include "ops/infer.h"
+
+/* What lasts from one pass to the next. */
+typedef struct {
+    struct fp_driver *driver;
+    fp_map *given_up; /* loops that did not unroll */
+    int64_t spare_unrolled_nodes, spare_inlined_nodes;
+} fp_pass_memory;
 
 /* A pass is handed each graph of the model in turn, with inference up to date. A value whose
  * `constant` is set will be folded afterwards unless that grows the file too much, so a pass makes
@@ -14,6 +22,7 @@ typedef struct {
     const fp_settings *settings;
     fp_arena *scratch; /* freed after the pass */
     fp_error *err;
+    fp_pass_memory *memory;
     int64_t rewrites;  /* a pass adds to this, so that the pipeline knows to go round again */
     fp_values orphans; /* edit.c's work list, in `scratch` */
 } fp_pass;

@@ -6,6 +6,9 @@
  * time linear for a graph that would give up one node a round. */
 enum { MAX_ROUNDS = 48 };
 
+/* The most nodes that may be made, in a whole model, from the bodies of loops and of functions. */
+enum { MAX_UNROLLED_NODES = 1 << 17, MAX_INLINED_NODES = 1 << 19 };
+
 enum {
     ONNX = 1 << FP_ONNX, /* the dialects that a row is sound for */
     PT2 = 1 << FP_PT2,
@@ -23,9 +26,25 @@ typedef struct {
 } pipeline_row;
 
 static const pipeline_row pipeline[] = {
+    {"functions", ONNX, .run = fp_pass_functions},
     {"dead code", ONNX | PT2 | BASIC, .run = fp_pass_dead},
     {"small constants", ONNX | BASIC, .rewrites = fp_small_constant_rewrites},
     {"constant If", ONNX | BASIC, .rewrites = fp_constant_if_rewrites},
+    {"constant loops", ONNX, .rewrites = fp_unroll_rewrites},
+    {"no-ops", ONNX, .rewrites = fp_no_op_rewrites},
+    {"identities", ONNX, .rewrites = fp_identity_rewrites},
+    {"needless Expand", ONNX, .rewrites = fp_expand_rewrites},
+    {"casts", ONNX, .rewrites = fp_cast_rewrites},
+    {"transposes", ONNX, .rewrites = fp_transpose_rewrites},
+    {"reshapes", ONNX, .rewrites = fp_reshape_rewrites},
+    {"slices", ONNX, .rewrites = fp_slice_rewrites},
+    {"sequences", ONNX, .rewrites = fp_sequence_rewrites},
+    {"Pad into Conv", ONNX, .rewrites = fp_conv_pad_rewrites},
+    {"scale and bias", ONNX | ROUNDS, .rewrites = fp_affine_rewrites},
+    {"Gemm", ONNX | ROUNDS, .rewrites = fp_gemm_rewrites},
+    {"duplicate weights", ONNX, .run = fp_pass_duplicate_weights},
+    {"shape values", ONNX, .run = fp_pass_shape_values},
+    {"common subexpressions", ONNX, .run = fp_pass_common},
 };
 
 enum { ROW_COUNT = FP_COUNT(pipeline) };
@@ -36,12 +55,13 @@ typedef struct {
 } offer;
 typedef FP_LIST(offer) offer_list;
 
-typedef struct {
+typedef struct fp_driver {
     fp_inference *inference;
     const fp_settings *settings;
     fp_arena *arena;
     fp_error *err;
     fp_map *offers; /* operator -> offer_list */
+    fp_pass_memory memory;
     int64_t counts[ROW_COUNT];
     int64_t total;
 } driver;
@@ -93,9 +113,10 @@ static fp_node *first_change(const fp_graph *graph, fp_node *next)
     return next;
 }
 
-static fp_status sweep(driver *d, fp_pass *p)
+/* From `first` up to `end`, which is NULL for the end of the graph. */
+static fp_status sweep(driver *d, fp_pass *p, fp_node *first, const fp_node *end)
 {
-    for (fp_node *node = p->graph->first, *next; node; node = next) {
+    for (fp_node *node = first, *next; node != end; node = next) {
         next = node->next;
         if (node->is_stale || (p->rewrites > 0 && fp_node_subgraph(node, 0)))
             FP_TRY(fp_infer_node(p->inference, node, p->err));
@@ -105,14 +126,19 @@ static fp_status sweep(driver *d, fp_pass *p)
     return FP_OK;
 }
 
+fp_status fp_sweep_before(fp_pass *p, fp_node *node)
+{
+    return sweep(p->memory->driver, p, first_change(p->graph, node), node);
+}
+
 static fp_status run_row(driver *d, size_t row, fp_graph *graph)
 {
-    fp_pass pass = {graph, d->inference, d->settings, fp_arena_child(d->arena), d->err};
+    fp_pass pass = {graph, d->inference, d->settings, fp_arena_child(d->arena), d->err, &d->memory};
     if (pipeline[row].run) {
         FP_TRY(pipeline[row].run(&pass));
         d->counts[row] += pass.rewrites;
     } else {
-        FP_TRY(sweep(d, &pass));
+        FP_TRY(sweep(d, &pass, graph->first, NULL));
     }
     fp_arena_free(pass.scratch);
     d->total += pass.rewrites;
@@ -145,6 +171,7 @@ fp_status fp_run_passes(fp_inference *inference, const fp_settings *settings,
     fp_model *model = inference->model;
     driver d = {inference, settings, fp_arena_child(model->arena), err};
     d.offers = fp_map_new(d.arena);
+    d.memory = (fp_pass_memory){&d, fp_map_new(d.arena), MAX_UNROLLED_NODES, MAX_INLINED_NODES};
 
     int64_t before = -1;
     for (int round = 0; d.total != before; round++) {

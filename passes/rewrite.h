@@ -20,6 +20,10 @@ typedef struct {
     bool (*apply)(fp_pass *p, fp_node *node);
 } fp_rewrite;
 
+/* Infers and rewrites what has just been added before `node`, for a rewrite that needs the result.
+ */
+FP_MUST_USE fp_status fp_sweep_before(fp_pass *p, fp_node *node);
+
 /* Looking. */
 
 /* The type of an input that is present. */
@@ -37,6 +41,8 @@ bool fp_broadcasts_into(const fp_type *part, const fp_type *whole);
 /* Would a tensor of this constant's size, made from it by its one reader, take the place of the
  * weights behind it, rather than be stored beside them? */
 bool fp_constant_is_unshared(const fp_value *value);
+/* A Transpose's permutation, if it is a valid one. */
+bool fp_transpose_order(const fp_node *node, fp_shape *order);
 
 /* Reading constants. Results last as long as the pass. */
 
@@ -77,7 +83,7 @@ fp_node *fp_replace_node(fp_pass *p, fp_node *node, const char *type, int count,
                          fp_value *const *inputs);
 /* `value` stands for the node's first output. False if the node is an Identity that has to stay. */
 bool fp_replace_with(fp_pass *p, fp_node *node, fp_value *value);
-/* The same for all outputs of a node whose body has been spliced in before it. */
-void fp_replace_outputs(fp_pass *p, fp_node *node, fp_value **values);
+/* The same for all of its outputs. */
+void fp_replace_outputs(fp_pass *p, fp_node *node, fp_value *const *values);
 
 #endif
