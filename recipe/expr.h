@@ -72,6 +72,7 @@ typedef struct fp_expr {
     bool is_symbolic; /* has an FP_SYMBOLIC below it */
     const int64_t *dims;
     const struct fp_expr *const *operands;
+    const struct fp_expr *packed; /* the stored bytes, if all that it does is unpack them */
     union {
         fp_bytes bytes;
         const fp_dim *elements;

@@ -1,0 +1,241 @@
+#include "recipe/block.h"
+
+#include <assert.h>
+
+#include "ir/size.h"
+#include "recipe/array.h"
+#include "recipe/region.h"
+
+static fp_array evaluate(fp_evaluator *e, const fp_expr *x, const fp_box *box);
+
+/* The part of an operand that a box of `x` needs. */
+static fp_array operand(fp_evaluator *e, const fp_expr *x, int index, const fp_box *box,
+                        const fp_box *chunk, fp_box *needed)
+{
+    fp_box unused;
+    needed = needed ? needed : &unused;
+    if (!fp_region_of(x, index, box, chunk, needed))
+        return fp_array_dense(needed->size, needed->rank, x->operands[index]->dtype);
+    return evaluate(e, x->operands[index], needed);
+}
+
+static fp_array view(fp_evaluator *e, const fp_expr *x, const fp_box *box)
+{
+    fp_box needed;
+    fp_array in = operand(e, x, 0, box, NULL, &needed), out = {in.address, x->rank};
+    for (int j = 0; j < x->rank; j++) {
+        int i = x->view.axis[j];
+        out.dims[j] = box->size[j];
+        out.strides[j] = i < 0 || out.dims[j] == 1 ? 0 : in.strides[i] * x->view.step[j];
+        if (x->view.step[j] < 0) /* it starts from the far end of what it spans */
+            out.address -= (uintptr_t)(out.strides[j] * (out.dims[j] - 1));
+    }
+    return out;
+}
+
+/* Does a group's stretch of the operand lie evenly in memory? Then sets the stride. */
+static bool is_even(const fp_array *in, const fp_axis_group *g, int64_t *unit)
+{
+    int64_t count = 1;
+    *unit = 0;
+    for (int i = g->in_end; i-- > g->in_begin; count *= in->dims[i]) {
+        if (count == 1)
+            *unit = in->dims[i] > 1 ? in->strides[i] : 0;
+        else if (in->dims[i] > 1 && in->strides[i] != *unit * count)
+            return false;
+    }
+    return true;
+}
+
+static fp_array reshape(fp_evaluator *e, const fp_expr *x, const fp_box *box)
+{
+    fp_box needed;
+    fp_array in = operand(e, x, 0, box, NULL, &needed);
+    int64_t stride;
+    for (fp_axis_group g = {0}; fp_region_next_group(x, &g);)
+        if (!is_even(&in, &g, &stride))
+            in = fp_array_densify(e, &in, x->dtype);
+    fp_array out = {in.address, x->rank};
+    for (fp_axis_group g = {0}; fp_region_next_group(x, &g);) {
+        is_even(&in, &g, &stride);
+        int64_t skip = fp_region_position(box, x->dims, g.out_begin, g.out_end) -
+                       fp_region_position(&needed, x->operands[0]->dims, g.in_begin, g.in_end);
+        out.address += (uintptr_t)(skip * stride);
+        for (int j = g.out_end; j-- > g.out_begin; stride = fp_mul_sat(stride, x->dims[j])) {
+            out.dims[j] = box->size[j];
+            out.strides[j] = box->size[j] > 1 ? stride : 0;
+        }
+    }
+    return out;
+}
+
+static fp_array concat(fp_evaluator *e, const fp_expr *x, const fp_box *box)
+{
+    fp_array out = {0};
+    fp_box place = *box, needed;
+    for (int i = 0; i < x->operand_count; i++) {
+        if (!fp_region_of(x, i, box, NULL, &needed))
+            continue;
+        fp_array part = evaluate(e, x->operands[i], &needed);
+        if (needed.size[x->axis] == box->size[x->axis])
+            return part;
+        if (out.rank == 0)
+            out = fp_array_new(e, box->size, box->rank, x->dtype);
+        place.size[x->axis] = needed.size[x->axis];
+        fp_array target = fp_array_part(&out, box, &place);
+        fp_array_copy(e, &target, &part, x->dtype);
+        place.start[x->axis] += needed.size[x->axis];
+    }
+    return out;
+}
+
+static fp_array iota(fp_evaluator *e, const fp_box *box)
+{
+    fp_array out = fp_array_new(e, box->size, 1, FP_I64);
+    fp_array_loop(e, &(fp_loop){FP_LOOP_IOTA, FP_I64, .first = box->start[0]}, &out, 1);
+    return out;
+}
+
+static fp_array elementwise(fp_evaluator *e, const fp_expr *x, const fp_box *box)
+{
+    fp_array arrays[FP_LOOP_ARRAYS];
+    int count = 1;
+    for (; count <= x->operand_count; count++)
+        arrays[count] = evaluate(e, x->operands[count - 1], box);
+    arrays[0] = fp_array_like(e, arrays + 1, count - 1, x->dtype);
+    fp_loop loop = {FP_LOOP_SELECT, x->dtype, .node = x->node};
+    if (x->primitive == FP_CAST) {
+        loop.kind = FP_LOOP_CAST;
+        loop.from = x->operands[0]->dtype;
+        loop.rounding = x->rounding;
+    } else if (x->primitive == FP_MAP) {
+        loop.kind = FP_LOOP_MAP;
+        loop.map = x->map;
+        if (count == 2)
+            arrays[count++] = arrays[1];
+    }
+    fp_array_loop(e, &loop, arrays, count);
+    return arrays[0];
+}
+
+/* Sets the elements of `out` whose places lie in the chunk. */
+static void gather(fp_evaluator *e, const fp_expr *x, const fp_box *box, const fp_box *chunk,
+                   const fp_array *out)
+{
+    fp_box held;
+    fp_array arrays[] = {*out, operand(e, x, 0, box, chunk, &held),
+                         operand(e, x, 1, box, chunk, NULL)};
+    fp_loop loop = {FP_LOOP_GATHER,
+                    x->dtype,
+                    .node = x->node,
+                    .first = held.start[x->axis],
+                    .count = held.size[x->axis],
+                    .extent = x->operands[0]->dims[x->axis],
+                    .stride = arrays[1].strides[x->axis]};
+    arrays[1].strides[x->axis] = 0;
+    fp_array_loop(e, &loop, arrays, 3);
+}
+
+static fp_tensor as_tensor(const fp_array *dense, fp_dtype dtype)
+{
+    fp_tensor tensor = {dtype, {dense->rank}, (void *)dense->address};
+    for (int axis = 0; axis < dense->rank; axis++)
+        tensor.shape.dims[axis] = dense->dims[axis];
+    return tensor;
+}
+
+/* Computes all of the axes past the batch, since the function knows no less. Kept out of line, so
+ * that its tables do not swell every frame of the recursion. */
+__attribute__((noinline)) static fp_array call(fp_evaluator *e, const fp_expr *x, const fp_box *box,
+                                               fp_box *whole)
+{
+    fp_tensor in[FP_MAX_OPERANDS];
+    for (int i = 0; i < x->operand_count; i++) {
+        fp_array array = operand(e, x, i, box, NULL, NULL);
+        array = fp_array_densify(e, &array, x->operands[i]->dtype);
+        in[i] = as_tensor(&array, x->operands[i]->dtype);
+        e->effort.elements += 10 * (double)fp_count(array.dims, array.rank);
+    }
+    for (int axis = x->call->batch_rank; axis < x->rank; axis++) {
+        whole->start[axis] = 0;
+        whole->size[axis] = x->dims[axis];
+    }
+    fp_array out = fp_array_new(e, whole->size, whole->rank, x->dtype);
+    fp_tensor result = as_tensor(&out, x->dtype);
+    void *scratch = (void *)fp_evaluator_take(e, x->call->scratch_bytes);
+    e->effort.calls++;
+    e->effort.elements += 10 * (double)fp_box_count(whole);
+    if (fp_evaluator_is_live(e) && !x->call->run(x->call, in, &result, scratch))
+        fp_backend_fault(e->backend, x->node);
+    return out;
+}
+
+/* A reduction, product or convolution over a chunk of its inner axes. */
+static fp_array accumulation(fp_evaluator *e, const fp_expr *x, const fp_box *box,
+                             const fp_box *chunk)
+{
+    fp_array first = operand(e, x, 0, box, chunk, NULL);
+    if (x->primitive == FP_REDUCE)
+        return fp_array_reduce(e, x, first);
+    fp_array second = operand(e, x, 1, box, chunk, NULL);
+    return x->primitive == FP_PRODUCT ? fp_array_product(e, x->dtype, first, second)
+                                      : fp_array_conv(e, x, box, first, second);
+}
+
+/* Computes at least `box`; a call may widen `computed`, which starts as `box`. */
+static fp_array compute(fp_evaluator *e, const fp_expr *x, const fp_box *box, fp_box *computed)
+{
+    switch (x->primitive) {
+    case FP_IOTA:
+        return iota(e, box);
+    case FP_VIEW:
+        return view(e, x, box);
+    case FP_RESHAPE:
+        return reshape(e, x, box);
+    case FP_CONCAT:
+        return concat(e, x, box);
+    case FP_CAST:
+    case FP_MAP:
+    case FP_SELECT:
+        return elementwise(e, x, box);
+    case FP_GATHER: {
+        fp_array out = fp_array_new(e, box->size, box->rank, x->dtype);
+        gather(e, x, box, NULL, &out);
+        return out;
+    }
+    case FP_CALL:
+        return call(e, x, box, computed);
+    default:
+        assert(x->primitive == FP_REDUCE || x->primitive == FP_PRODUCT || x->primitive == FP_CONV);
+        return accumulation(e, x, box, NULL);
+    }
+}
+
+static fp_array evaluate(fp_evaluator *e, const fp_expr *x, const fp_box *box)
+{
+    for (const fp_held *held = e->held; held < e->held + e->held_count; held++)
+        if (held->expr == x && fp_box_contains(&held->box, box))
+            return fp_array_part(&held->array, &held->box, box);
+    fp_box computed = *box;
+    fp_array array = compute(e, x, box, &computed);
+    e->held[e->held_count++] = (fp_held){x, computed, array};
+    return fp_array_part(&array, &computed, box);
+}
+
+bool fp_block_compute(fp_evaluator *e, const fp_expr *root, const fp_box *box, const fp_box *chunk,
+                      bool is_first, const fp_array *out)
+{
+    e->used_bytes = 0;
+    e->held_count = e->load_count;
+    if (root->primitive == FP_GATHER) {
+        gather(e, root, box, chunk, out);
+    } else {
+        fp_array result = chunk->rank ? accumulation(e, root, box, chunk) : evaluate(e, root, box);
+        if (is_first)
+            fp_array_copy(e, out, &result, root->dtype);
+        else
+            fp_array_map(e, root->primitive == FP_REDUCE ? root->reduce.map : FP_ADD, root->dtype,
+                         out, out, &result);
+    }
+    return e->used_bytes <= e->scratch_bytes;
+}

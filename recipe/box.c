@@ -1,0 +1,99 @@
+#include "recipe/box.h"
+
+#include "ir/size.h"
+
+fp_box fp_box_whole(const int64_t *dims, int rank)
+{
+    fp_box box = {rank};
+    for (int axis = 0; axis < rank; axis++)
+        box.size[axis] = dims[axis];
+    return box;
+}
+
+int64_t fp_box_count(const fp_box *box)
+{
+    return fp_count(box->size, box->rank);
+}
+
+bool fp_box_contains(const fp_box *outer, const fp_box *inner)
+{
+    for (int axis = 0; axis < outer->rank; axis++)
+        if (inner->start[axis] < outer->start[axis] ||
+            inner->start[axis] + inner->size[axis] > outer->start[axis] + outer->size[axis])
+            return false;
+    return true;
+}
+
+int64_t fp_grid_count(const fp_box *area, const int64_t *size)
+{
+    int64_t count = 1;
+    for (int axis = 0; axis < area->rank; axis++)
+        count *= fp_ceil_div(area->size[axis], size[axis]);
+    return count;
+}
+
+fp_box fp_grid_cell(const fp_box *area, const int64_t *size, int64_t index)
+{
+    fp_box cell = *area;
+    for (int axis = area->rank; axis-- > 0;) {
+        int64_t cells = fp_ceil_div(area->size[axis], size[axis]);
+        int64_t skip = index % cells * size[axis];
+        index /= cells;
+        cell.start[axis] += skip;
+        cell.size[axis] = fp_min(size[axis], area->size[axis] - skip);
+    }
+    return cell;
+}
+
+fp_stretches fp_stretches_of(const fp_expr *tensor, const fp_box *box)
+{
+    fp_stretches s = {tensor, box, box->rank, 1, fp_dtype_size(tensor->dtype)};
+    while (s.outer_rank > 0) {
+        int axis = --s.outer_rank;
+        s.bytes_each *= box->size[axis];
+        if (box->size[axis] != tensor->dims[axis])
+            break;
+    }
+    s.count = fp_count(box->size, s.outer_rank);
+    return s;
+}
+
+/* Where byte `skip` of the box lies in the tensor. Sets `length` to the rest of its stretch. */
+static int64_t locate(const fp_stretches *s, int64_t skip, int64_t *length)
+{
+    int64_t index = skip / s->bytes_each, offset = skip % s->bytes_each;
+    int64_t stride = fp_dtype_size(s->tensor->dtype);
+    *length = s->bytes_each - offset;
+    for (int axis = s->box->rank; axis-- > 0;) {
+        int64_t place = s->box->start[axis];
+        if (axis < s->outer_rank) {
+            place += index % s->box->size[axis];
+            index /= s->box->size[axis];
+        }
+        offset += place * stride;
+        stride *= s->tensor->dims[axis];
+    }
+    return offset;
+}
+
+fp_status fp_stretches_read(const fp_stretches *s, int64_t skip, char *buffer, int64_t size,
+                            fp_error *err)
+{
+    for (int64_t done = 0, length; done < size; done += length) {
+        int64_t at = locate(s, skip + done, &length);
+        length = fp_min(length, size - done);
+        FP_TRY(fp_bytes_read(s->tensor->bytes, at, buffer + done, (size_t)length, err));
+    }
+    return FP_OK;
+}
+
+fp_status fp_stretches_write(const fp_stretches *s, fp_sink *sink, int64_t offset, int64_t skip,
+                             const char *buffer, int64_t size, fp_error *err)
+{
+    for (int64_t done = 0, length; done < size; done += length) {
+        int64_t at = locate(s, skip + done, &length);
+        length = fp_min(length, size - done);
+        FP_TRY(sink->write(sink, offset + at, buffer + done, (size_t)length, err));
+    }
+    return FP_OK;
+}

@@ -1,0 +1,39 @@
+/* Boxes: rectangular parts of a tensor, their grids, and their bytes in a file. */
+#ifndef FP_RECIPE_BOX_H
+#define FP_RECIPE_BOX_H
+
+#include "recipe/expr.h"
+
+typedef struct {
+    int rank;
+    int64_t start[FP_MAX_RANK], size[FP_MAX_RANK];
+} fp_box;
+
+fp_box fp_box_whole(const int64_t *dims, int rank);
+int64_t fp_box_count(const fp_box *box);
+bool fp_box_contains(const fp_box *outer, const fp_box *inner);
+
+/* `area` is divided into cells of `size` (smaller at its far edges), numbered in row-major order.
+ */
+int64_t fp_grid_count(const fp_box *area, const int64_t *size);
+fp_box fp_grid_cell(const fp_box *area, const int64_t *size, int64_t index);
+
+/* A box of a dense tensor, as the equal stretches of bytes that make it up, in order. */
+typedef struct {
+    const fp_expr *tensor; /* gives the shape and dtype */
+    const fp_box *box;
+    int outer_rank; /* the axes before the stretch */
+    int64_t count, bytes_each;
+} fp_stretches;
+
+fp_stretches fp_stretches_of(const fp_expr *tensor, const fp_box *box);
+
+/* These move `size` bytes of the box's own dense form, from `skip` bytes into it. The first reads a
+ * leaf; the second writes to a tensor that begins at `offset` in `sink`. */
+FP_MUST_USE fp_status fp_stretches_read(const fp_stretches *s, int64_t skip, char *buffer,
+                                        int64_t size, fp_error *err);
+FP_MUST_USE fp_status fp_stretches_write(const fp_stretches *s, fp_sink *sink, int64_t offset,
+                                         int64_t skip, const char *buffer, int64_t size,
+                                         fp_error *err);
+
+#endif

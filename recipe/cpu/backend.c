@@ -1,0 +1,54 @@
+/* The CPU back end: its memory is the host's, and its products are CBLAS's. */
+#include "recipe/cpu/cpu.h"
+
+#include <cblas.h>
+
+#include "ir/size.h"
+
+static void load(fp_backend *self, char *to, const fp_stretches *from)
+{
+    if (self->error.status == FP_OK)
+        self->error.status =
+            fp_stretches_read(from, 0, to, from->count * from->bytes_each, &self->error);
+}
+
+static void store(fp_backend *self, const char *from, const fp_stretches *to, fp_sink *sink,
+                  int64_t offset)
+{
+    if (self->error.status == FP_OK)
+        self->error.status =
+            fp_stretches_write(to, sink, offset, 0, from, to->count * to->bytes_each, &self->error);
+}
+
+/* The part of one matrix of the batch that starts at row `i` and column `j`. */
+static void multiply(const fp_product *p, int64_t batch, int64_t i, int64_t j)
+{
+    int size = fp_dtype_size(p->dtype);
+    const void *a =
+        p->a.data + size * (batch * p->a.batch_stride + i * (p->a.is_transposed ? 1 : p->a.lead));
+    const void *b =
+        p->b.data + size * (batch * p->b.batch_stride + j * (p->b.is_transposed ? p->b.lead : 1));
+    void *c = p->c + size * ((batch * p->m + i) * p->n + j);
+    int m = (int)fp_min(p->m - i, FP_BLAS_SIDE), n = (int)fp_min(p->n - j, FP_BLAS_SIDE);
+    int k = (int)p->k, lda = (int)p->a.lead, ldb = (int)p->b.lead, ldc = (int)p->n;
+    enum CBLAS_TRANSPOSE of_a = p->a.is_transposed ? CblasTrans : CblasNoTrans;
+    enum CBLAS_TRANSPOSE of_b = p->b.is_transposed ? CblasTrans : CblasNoTrans;
+    if (p->dtype == FP_F32)
+        cblas_sgemm(CblasRowMajor, of_a, of_b, m, n, k, 1, a, lda, b, ldb, 0, c, ldc);
+    else
+        cblas_dgemm(CblasRowMajor, of_a, of_b, m, n, k, 1, a, lda, b, ldb, 0, c, ldc);
+}
+
+static void product(fp_backend *self, const fp_product *p)
+{
+    (void)self;
+    for (int64_t batch = 0; batch < p->batch; batch++)
+        for (int64_t i = 0; i < p->m; i += FP_BLAS_SIDE)
+            for (int64_t j = 0; j < p->n; j += FP_BLAS_SIDE)
+                multiply(p, batch, i, j);
+}
+
+fp_backend fp_cpu_backend(void)
+{
+    return (fp_backend){load, store, fp_cpu_loop, product};
+}

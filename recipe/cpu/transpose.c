@@ -1,0 +1,113 @@
+/* Transposes in squares a cache line wide, so that each line is read once and written once however
+ * the strides fall in the cache. */
+#include "recipe/cpu/cpu.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+#include "ir/size.h"
+#include "recipe/formula.h"
+
+enum { LINE_BYTES = 64, PANEL_ROWS = 128 };
+
+typedef struct {
+    char *out;
+    int64_t out_stride;
+    const char *in;
+    int64_t in_stride;
+} square;
+
+static FP_HD square moved(square s, int size, int64_t row, int64_t column)
+{
+    s.out += column * s.out_stride + row * size;
+    s.in += row * s.in_stride + column * size;
+    return s;
+}
+
+static FP_HD void by_elements(square s, int size, int64_t rows, int64_t columns)
+{
+    for (int64_t j = 0; j < columns; j++)
+        for (int64_t i = 0; i < rows; i++)
+            fp_copy_element(size, s.out + j * s.out_stride + i * size,
+                            s.in + i * s.in_stride + j * size);
+}
+
+#ifdef __x86_64__
+static FP_HD __m128i interleave(int size, bool high, __m128i a, __m128i b)
+{
+    if (size == 1)
+        return high ? _mm_unpackhi_epi8(a, b) : _mm_unpacklo_epi8(a, b);
+    if (size == 2)
+        return high ? _mm_unpackhi_epi16(a, b) : _mm_unpacklo_epi16(a, b);
+    if (size == 4)
+        return high ? _mm_unpackhi_epi32(a, b) : _mm_unpacklo_epi32(a, b);
+    return high ? _mm_unpackhi_epi64(a, b) : _mm_unpacklo_epi64(a, b);
+}
+
+/* A square 16 bytes wide: log2(n) perfect shuffles of its n rows transpose it. */
+static FP_HD void by_vectors(square s, int size)
+{
+    const int n = 16 / size;
+    __m128i rows[16], mixed[16];
+#pragma GCC unroll 16
+    for (int i = 0; i < n; i++)
+        rows[i] = _mm_loadu_si128((const void *)(s.in + i * s.in_stride));
+#pragma GCC unroll 4
+    for (int round = 1; round < n; round *= 2) {
+#pragma GCC unroll 16
+        for (int i = 0; i < n; i++)
+            mixed[i] = interleave(size, i % 2, rows[i / 2], rows[i / 2 + n / 2]);
+#pragma GCC unroll 16
+        for (int i = 0; i < n; i++)
+            rows[i] = mixed[i];
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < n; i++)
+        _mm_storeu_si128((void *)(s.out + i * s.out_stride), rows[i]);
+}
+#else
+static FP_HD void by_vectors(square s, int size)
+{
+    by_elements(s, size, 16 / size, 16 / size);
+}
+#endif
+
+static FP_HD void by_lines(square s, int size, int64_t rows, int64_t columns)
+{
+    const int n = 16 / size;
+    int64_t whole_rows = rows - rows % n, whole_columns = columns - columns % n;
+    for (int64_t j = 0; j < whole_columns; j += n)
+        for (int64_t i = 0; i < whole_rows; i += n)
+            by_vectors(moved(s, size, i, j), size);
+    if (whole_rows < rows)
+        by_elements(moved(s, size, whole_rows, 0), size, rows - whole_rows, columns);
+    if (whole_columns < columns)
+        by_elements(moved(s, size, 0, whole_columns), size, whole_rows, columns - whole_columns);
+}
+
+static FP_HD void by_panels(square s, int size, int64_t rows, int64_t columns)
+{
+    const int side = LINE_BYTES / size;
+    for (int64_t panel = 0; panel < rows; panel += PANEL_ROWS)
+        for (int64_t j = 0; j < columns; j += side)
+            for (int64_t i = panel; i < fp_min(panel + PANEL_ROWS, rows); i += side)
+                by_lines(moved(s, size, i, j), size, fp_min(side, rows - i),
+                         fp_min(side, columns - j));
+}
+
+void fp_cpu_transpose(int size, int64_t rows, int64_t columns, char *out, int64_t out_stride,
+                      const char *in, int64_t in_stride)
+{
+    square s = {out, out_stride, in, in_stride};
+    if (size == 1)
+        by_panels(s, 1, rows, columns);
+    else if (size == 2)
+        by_panels(s, 2, rows, columns);
+    else if (size == 4)
+        by_panels(s, 4, rows, columns);
+    else if (size == 8)
+        by_panels(s, 8, rows, columns);
+    else
+        by_panels(s, 16, rows, columns);
+}

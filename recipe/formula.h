@@ -1,0 +1,173 @@
+/* What each loop does to one element, written once for C11 and CUDA C++. */
+#ifndef FP_RECIPE_FORMULA_H
+#define FP_RECIPE_FORMULA_H
+
+#ifndef __CUDACC__
+#include <tgmath.h>
+#endif
+
+#include "recipe/number.h"
+
+static FP_HD uint64_t fp_power(uint64_t base, uint64_t exponent)
+{
+    uint64_t result = 1;
+    for (; exponent; exponent >>= 1, base *= base)
+        if (exponent & 1)
+            result *= base;
+    return result;
+}
+
+/* The vocabulary of maps.def. */
+#define BITS(x) ((uint64_t)(x))
+#define FAULT (*ok = false, (T)0)
+#define NEGATIVE(x) ((x) < 1 && (x) != 0)
+#define DIVIDES(x, y) ((y) != 0 && !(NEGATIVE(y) && (y) + 1 == 0 && BITS(x) == BITS(INT64_MIN)))
+
+static FP_HD float fp_map_f32(fp_map_kind map, float x, float y)
+{
+    typedef float T;
+#define WITH_SIGN_OF(r, y) ((r) == 0 ? copysign((T)0, y) : ((r) < 0) != ((y) < 0) ? (r) + (y) : (r))
+#define FLOAT_CASE(name, operands, value, ...) \
+    case FP_##name:                            \
+        return (T)(value);
+#define FP_ANY_MAP FLOAT_CASE
+#define FP_FLOAT_MAP(name, operands, value) FLOAT_CASE(name, operands, value, )
+#define FP_INT_MAP(...)
+    switch (map) {
+#include "recipe/maps.def"
+    default:
+        return x;
+    }
+}
+
+static FP_HD double fp_map_f64(fp_map_kind map, double x, double y)
+{
+    typedef double T;
+#define FP_ANY_MAP FLOAT_CASE
+#define FP_FLOAT_MAP(name, operands, value) FLOAT_CASE(name, operands, value, )
+#define FP_INT_MAP(...)
+    switch (map) {
+#include "recipe/maps.def"
+    default:
+        return x;
+    }
+}
+
+#undef WITH_SIGN_OF
+#define WITH_SIGN_OF(r, y) ((r) != 0 && NEGATIVE(r) != NEGATIVE(y) ? (r) + (y) : (r))
+#define INTEGER_CASE(name, operands, float_value, value) \
+    case FP_##name:                                      \
+        return (T)(value);
+
+static FP_HD int64_t fp_map_i64(fp_map_kind map, int64_t x, int64_t y, bool *ok)
+{
+    typedef int64_t T;
+#define FP_ANY_MAP INTEGER_CASE
+#define FP_FLOAT_MAP(...)
+#define FP_INT_MAP(name, operands, value) INTEGER_CASE(name, operands, , value)
+    switch (map) {
+#include "recipe/maps.def"
+    default:
+        return FAULT;
+    }
+}
+
+static FP_HD uint64_t fp_map_u64(fp_map_kind map, uint64_t x, uint64_t y, bool *ok)
+{
+    typedef uint64_t T;
+#define FP_ANY_MAP INTEGER_CASE
+#define FP_FLOAT_MAP(...)
+#define FP_INT_MAP(name, operands, value) INTEGER_CASE(name, operands, , value)
+    switch (map) {
+#include "recipe/maps.def"
+    default:
+        return FAULT;
+    }
+}
+
+#undef BITS
+#undef FAULT
+#undef NEGATIVE
+#undef DIVIDES
+#undef WITH_SIGN_OF
+#undef FLOAT_CASE
+#undef INTEGER_CASE
+
+/* A unary map is given its operand twice. False on a fault. */
+static FP_HD bool fp_map_element(fp_map_kind map, fp_dtype dtype, void *out, const void *x,
+                                 const void *y)
+{
+    bool ok = true;
+    if (dtype == FP_F32)
+        FP_ELEMENT(float, out) =
+            fp_canonical_f32(fp_map_f32(map, FP_ELEMENT(float, x), FP_ELEMENT(float, y)));
+    else if (dtype == FP_F64)
+        FP_ELEMENT(double, out) =
+            fp_canonical_f64(fp_map_f64(map, FP_ELEMENT(double, x), FP_ELEMENT(double, y)));
+    else if (dtype == FP_I64)
+        FP_ELEMENT(int64_t, out) =
+            fp_map_i64(map, FP_ELEMENT(int64_t, x), FP_ELEMENT(int64_t, y), &ok);
+    else
+        FP_ELEMENT(uint64_t, out) =
+            fp_map_u64(map, FP_ELEMENT(uint64_t, x), FP_ELEMENT(uint64_t, y), &ok);
+    return ok;
+}
+
+static FP_HD void fp_copy_element(int size, char *out, const char *in)
+{
+    if (size == 1)
+        *out = *in;
+    else if (size == 2)
+        FP_ELEMENT(uint16_t, out) = FP_ELEMENT(uint16_t, in);
+    else if (size == 4)
+        FP_ELEMENT(uint32_t, out) = FP_ELEMENT(uint32_t, in);
+    else
+        for (int at = 0; at < size; at += 8)
+            FP_ELEMENT(uint64_t, out + at) = FP_ELEMENT(uint64_t, in + at);
+}
+
+#define FP_NO_PLACE INT64_MIN
+
+/* Where a gather's index points among the places held; FP_NO_PLACE if it is out of range. */
+static FP_HD int64_t fp_gather_place(const fp_loop *loop, const char *index)
+{
+    int64_t place = FP_ELEMENT(int64_t, index);
+    if (place < -loop->extent || place >= loop->extent)
+        return FP_NO_PLACE;
+    return place + (place < 0 ? loop->extent : 0) - loop->first;
+}
+
+static FP_HD bool fp_gather_element(const fp_loop *loop, char *out, const char *data,
+                                    const char *index)
+{
+    int64_t place = fp_gather_place(loop, index);
+    if (place >= 0 && place < loop->count)
+        fp_copy_element(loop->size, out, data + place * loop->stride);
+    return place != FP_NO_PLACE;
+}
+
+/* The element at position `i` along the last axis, whose arrays are `at`. False on a fault. Callers
+ * pass `kind` as a constant, so that only one case is compiled into their loop. */
+static FP_HD bool fp_loop_element(fp_loop_kind kind, const fp_loop *loop, char *const *at,
+                                  int64_t i)
+{
+    switch (kind) {
+    case FP_LOOP_COPY:
+        fp_copy_element(loop->size, at[0], at[1]);
+        return true;
+    case FP_LOOP_IOTA:
+        FP_ELEMENT(int64_t, at[0]) = loop->first + i;
+        return true;
+    case FP_LOOP_CAST:
+        return fp_convert(loop->dtype, at[0], loop->from, at[1], loop->rounding);
+    case FP_LOOP_MAP:
+        return fp_map_element(loop->map, loop->dtype, at[0], at[1], at[2]);
+    case FP_LOOP_SELECT:
+        fp_copy_element(loop->size, at[0], *at[1] ? at[2] : at[3]);
+        return true;
+    default:
+        return fp_gather_element(loop, at[0], at[1], at[2]);
+    }
+}
+
+#endif

@@ -1,0 +1,186 @@
+#include "recipe/tile.h"
+
+#include "ir/size.h"
+#include "recipe/region.h"
+
+/* A call costs more than reading this much, so shorter gaps are read through. */
+#define GAP_BYTES 2048
+
+static void close_gaps(const fp_expr *leaf, fp_box *box)
+{
+    for (;;) {
+        fp_stretches s = fp_stretches_of(leaf, box);
+        int axis = s.outer_rank;
+        if (s.count == 1 || box->size[axis - 1] == 1 ||
+            s.bytes_each / box->size[axis] * (leaf->dims[axis] - box->size[axis]) >= GAP_BYTES)
+            return;
+        box->start[axis] = 0;
+        box->size[axis] = leaf->dims[axis];
+    }
+}
+
+static bool is_used_in_place(const fp_evaluator *e, const fp_expr *leaf)
+{
+    return !e->is_device && fp_expr_memory(leaf);
+}
+
+static void add_load(fp_evaluator *e, const fp_expr *leaf, fp_box box)
+{
+    if (is_used_in_place(e, leaf))
+        box = fp_box_whole(leaf->dims, leaf->rank);
+    else if (leaf->bytes.source)
+        close_gaps(leaf, &box);
+    fp_held *load = e->held;
+    for (; load < e->held + e->load_count; load++) {
+        if (load->expr == leaf && fp_box_contains(&load->box, &box))
+            return;
+        if (load->expr == leaf && fp_box_contains(&box, &load->box))
+            break;
+    }
+    e->load_count += load == e->held + e->load_count;
+    load->expr = leaf;
+    load->box = box;
+}
+
+static void find_loads(fp_evaluator *e, const fp_expr *x, const fp_box *box, const fp_box *chunk)
+{
+    if (x->primitive == FP_LEAF)
+        add_load(e, x, *box);
+    fp_box needed;
+    for (int i = 0; i < x->operand_count; i++)
+        if (fp_region_of(x, i, box, chunk, &needed))
+            find_loads(e, x->operands[i], &needed, NULL);
+}
+
+fp_load_cost fp_tile_list_loads(fp_evaluator *e, const fp_expr *root, const fp_box *box,
+                                const fp_box *chunk, uintptr_t address)
+{
+    e->load_count = 0;
+    find_loads(e, root, box, chunk);
+    fp_load_cost cost = {0};
+    for (fp_held *load = e->held; load < e->held + e->load_count; load++) {
+        const fp_expr *leaf = load->expr;
+        load->array = fp_array_dense(load->box.size, leaf->rank, leaf->dtype);
+        if (is_used_in_place(e, leaf)) {
+            load->array.address = (uintptr_t)fp_expr_memory(leaf);
+            continue;
+        }
+        fp_stretches s = fp_stretches_of(leaf, &load->box);
+        load->array.address = address + (uintptr_t)cost.bytes;
+        cost.bytes =
+            fp_add_sat(cost.bytes, fp_scratch_bytes(fp_box_count(&load->box), leaf->dtype));
+        cost.reads += (double)s.count;
+        cost.read_bytes += (double)s.count * (double)s.bytes_each;
+    }
+    return cost;
+}
+
+typedef struct {
+    fp_evaluator *e;
+    const fp_tiling *tiling;
+    const fp_box *box;
+    fp_array out;
+    uintptr_t spare; /* the memory after the result */
+    int64_t spare_bytes;
+} tile;
+
+/* Part of a tile, over part of the inner axes. */
+typedef struct {
+    fp_box box, chunk;
+} piece;
+
+static bool has_failed(const tile *t)
+{
+    return t->e->backend->error.status != FP_OK;
+}
+
+static void in_halves(tile *t, const piece *p, void (*work)(tile *, const piece *))
+{
+    piece half = *p;
+    fp_box *longest = NULL;
+    int axis = 0;
+    for (fp_box *box = &half.box; box; box = box == &half.box ? &half.chunk : NULL)
+        for (int i = 0; i < box->rank; i++)
+            if (box->size[i] > (longest ? longest->size[axis] : 1)) {
+                longest = box;
+                axis = i;
+            }
+    if (!longest) {
+        t->e->backend->fault_node = t->tiling->recipe->node;
+        fp_error_set(&t->e->backend->error, FP_OVER_BUDGET, "part of it does not fit the budget");
+        return;
+    }
+    int64_t size = longest->size[axis];
+    longest->size[axis] = size / 2;
+    work(t, &half);
+    longest->start[axis] += size / 2;
+    longest->size[axis] = size - size / 2;
+    if (!has_failed(t))
+        work(t, &half);
+}
+
+/* Chunks of any one element are taken in rising order, so the first begins at 0. */
+static bool is_first(const fp_box *chunk)
+{
+    for (int axis = 0; axis < chunk->rank; axis++)
+        if (chunk->start[axis] != 0)
+            return false;
+    return true;
+}
+
+static void compute_block(tile *t, const piece *p)
+{
+    fp_array out = fp_array_part(&t->out, t->box, &p->box);
+    if (!fp_block_compute(t->e, t->tiling->recipe, &p->box, &p->chunk, is_first(&p->chunk), &out))
+        in_halves(t, p, compute_block);
+}
+
+static void in_grid(tile *t, const piece *p, const fp_extent *size,
+                    void (*work)(tile *, const piece *))
+{
+    int64_t boxes = fp_grid_count(&p->box, size->outer);
+    int64_t chunks = fp_grid_count(&p->chunk, size->inner);
+    for (int64_t i = 0; i < boxes; i++)
+        for (int64_t j = 0; j < chunks && !has_failed(t); j++)
+            work(t, &(piece){fp_grid_cell(&p->box, size->outer, i),
+                             fp_grid_cell(&p->chunk, size->inner, j)});
+}
+
+static void load_and_compute(tile *t, const piece *p)
+{
+    fp_evaluator *e = t->e;
+    int64_t load_bytes =
+        fp_tile_list_loads(e, t->tiling->recipe, &p->box, &p->chunk, t->spare).bytes;
+    if (load_bytes > t->spare_bytes - t->tiling->scratch_bytes) {
+        in_halves(t, p, load_and_compute);
+        return;
+    }
+    for (const fp_held *load = e->held; load < e->held + e->load_count; load++) {
+        fp_stretches from = fp_stretches_of(load->expr, &load->box);
+        if (!is_used_in_place(e, load->expr))
+            e->backend->load(e->backend, (char *)load->array.address, &from);
+    }
+    e->scratch = t->spare + (uintptr_t)load_bytes;
+    e->scratch_bytes = t->spare_bytes - load_bytes;
+    in_grid(t, p, &t->tiling->block, compute_block);
+}
+
+void fp_tile_compute(fp_evaluator *e, const fp_tiling *tiling, const fp_box *box, char *memory,
+                     int64_t memory_bytes)
+{
+    const fp_expr *recipe = tiling->recipe;
+    if (recipe->primitive == FP_LEAF) {
+        fp_stretches from = fp_stretches_of(recipe, box);
+        e->backend->load(e->backend, memory, &from);
+        return;
+    }
+    int64_t out_bytes = fp_scratch_bytes(fp_box_count(box), recipe->dtype);
+    tile t = {e,
+              tiling,
+              box,
+              fp_array_dense(box->size, box->rank, recipe->dtype),
+              (uintptr_t)memory + (uintptr_t)out_bytes,
+              memory_bytes - out_bytes};
+    t.out.address = (uintptr_t)memory;
+    in_grid(&t, &(piece){*box, fp_region_inner(recipe)}, &tiling->tile, load_and_compute);
+}
