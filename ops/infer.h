@@ -4,6 +4,9 @@
 
 #include "ops/op.h"
 
+/* Constants up to this size are computed at once, and held as leaves in memory. */
+#define FP_SMALL_BYTES 1024
+
 typedef struct fp_inference {
     fp_model *model;
     fp_op_table *table;
@@ -15,8 +18,8 @@ typedef struct fp_inference {
 /* `constant_bytes` is the first value of `spare_bytes`. */
 fp_inference *fp_inference_new(fp_model *model, bool fold_quantized, int64_t constant_bytes);
 
-/* Brings a graph up to date, visiting only stale nodes and those with subgraphs. The main graph's
- * inputs take their declared types; a subgraph's keep what its owner's rule gave them.
+/* Brings a graph up to date, visiting only nodes that are stale or hold stale ones. The main
+ * graph's inputs take their declared types; a subgraph's keep what its owner's rule gave them.
  *
  * A node that can never run is an error if it is in the main graph and reads run-time values. In a
  * subgraph, which may never be entered, or among constants, it is left alone with a reason.

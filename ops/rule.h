@@ -48,6 +48,8 @@ typedef struct {
     const fp_dim *at;
 } fp_elements;
 
+/* Is it an integer or bool tensor of at most FP_MAX_ELEMENTS? */
+bool fp_type_is_short(const fp_type *type);
 /* An integer input's elements as expressions; opaque symbols where nothing is known. */
 fp_elements fp_in_elements(fp_rule *c, int index);
 
@@ -72,7 +74,7 @@ FP_MUST_USE fp_status fp_set_expr(fp_rule *c, int index, fp_ex x);
 
 /* Turns an axis in [-rank, rank) into one in [0, rank). */
 FP_MUST_USE fp_status fp_axis(fp_rule *c, int64_t axis, int rank, int *normal);
-/* The same for a list, as a mask. Rejects repeats. */
+/* The same for a list, as a mask. Declines repeats. */
 FP_MUST_USE fp_status fp_axes(fp_rule *c, fp_ints axes, int rank, uint32_t *mask);
 /* Broadcasts `dims`, which has room for FP_MAX_RANK, with `other`, in place. */
 FP_MUST_USE fp_status fp_broadcast(fp_rule *c, fp_dim *dims, int *rank, const fp_dim *other,

@@ -1,3 +1,9 @@
 #include "ops/op.h"
 
-const fp_family *const fp_math_families[] = {NULL};
+extern const fp_family fp_unary_family, fp_activation_family, fp_binary_family, fp_cast_family,
+    fp_constant_family;
+
+const fp_family *const fp_math_families[] = {
+    &fp_unary_family, &fp_activation_family, &fp_binary_family,
+    &fp_cast_family,  &fp_constant_family,   NULL,
+};

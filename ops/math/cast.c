@@ -1,0 +1,50 @@
+/* Changes of element type. */
+#include <string.h>
+
+#include "ops/rule.h"
+
+static fp_dtype cast_dtype(const fp_rule *c, int output)
+{
+    (void)output;
+    if (fp_has_in(c, 1))
+        return fp_in(c, 1)->dtype;
+    int64_t to = fp_attr_int(c->node, "to", FP_NO_DTYPE);
+    return to > 0 && to < FP_DTYPE_COUNT ? (fp_dtype)to : FP_NO_DTYPE;
+}
+
+static fp_status cast_shape(fp_rule *c)
+{
+    return fp_set_out(c, 0, cast_dtype(c, 0), fp_in(c, 0)->rank, fp_in(c, 0)->dims);
+}
+
+/* CastLike needs only the type of its second input, which need not be constant. */
+static fp_status cast_lower(fp_rule *c)
+{
+    const char *mode = fp_attr_text(c->node, "round_mode", "up");
+    int rounding = fp_attr_int(c->node, "saturate", 1) ? FP_SATURATE : FP_OVERFLOW;
+    rounding |= strcmp(mode, "up") == 0     ? FP_ROUND_UP
+                : strcmp(mode, "down") == 0 ? FP_ROUND_DOWN
+                                            : 0;
+    return fp_set_expr(
+        c, 0, fp_ex_cast_rounding(c->b, fp_in_expr(c, 0), cast_dtype(c, 0), (fp_rounding)rounding));
+}
+
+static fp_status bit_cast_lower(fp_rule *c)
+{
+    if (fp_dtype_bits(cast_dtype(c, 0)) != fp_dtype_bits(fp_in(c, 0)->dtype))
+        return FP_DECLINE(c, "the two types differ in width");
+    return fp_set_expr(c, 0, fp_ex_bitcast(c->b, fp_in_expr(c, 0), cast_dtype(c, 0)));
+}
+
+static const fp_op rows[] = {
+    {"Cast", 6, {1, 1}, FP_ELEMENTWISE | FP_ANY_RANK, .shape = cast_shape, .lower = cast_lower},
+    {"CastLike",
+     15,
+     {2, 2},
+     FP_ANY_RANK | FP_LOWERS_EARLY,
+     .shape = cast_shape,
+     .lower = cast_lower},
+    {"BitCast", 26, {1, 1}, FP_ANY_RANK, .shape = cast_shape, .lower = bit_cast_lower},
+};
+
+FP_FAMILY(fp_cast_family, "", rows);

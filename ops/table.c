@@ -1,0 +1,80 @@
+#include "ops/op.h"
+
+#include <string.h>
+
+#include "ir/map.h"
+
+static const fp_family *const *const folders[] = {
+    fp_math_families, fp_tensor_families, fp_nn_families, fp_control_families, fp_aten_families,
+};
+
+const fp_family *fp_op_family(size_t index)
+{
+    for (size_t i = 0; i < FP_COUNT(folders); i++)
+        for (const fp_family *const *family = folders[i]; *family; family++)
+            if (index-- == 0)
+                return *family;
+    return NULL;
+}
+
+/* The rows that share a name. */
+typedef struct row {
+    const char *domain;
+    const fp_op *op;
+    struct row *next;
+} row;
+
+struct fp_op_table {
+    fp_map *by_name;
+};
+
+fp_op_table *fp_op_table_new(fp_arena *arena)
+{
+    fp_op_table *table = FP_NEW(arena, fp_op_table, 1);
+    table->by_name = fp_map_new(arena);
+    const fp_family *family;
+    for (size_t i = 0; (family = fp_op_family(i)); i++)
+        for (const fp_op *op = family->ops; op < family->ops + family->count; op++) {
+            void **slot = fp_map_slot_text(table->by_name, op->name);
+            row new = {family->domain, op, *slot};
+            *slot = FP_COPY(arena, &new, 1);
+        }
+    return table;
+}
+
+static const fp_op *find(const fp_op_table *table, const fp_node *node, size_t name_length)
+{
+    const fp_op *best = NULL;
+    for (const row *r = fp_map_get(table->by_name, node->type, name_length); r; r = r->next)
+        if (strcmp(r->domain, node->domain) == 0 && r->op->since <= node->version &&
+            (!best || r->op->since > best->since))
+            best = r->op;
+    return best;
+}
+
+const fp_op *fp_op_find(const fp_op_table *table, const fp_node *node)
+{
+    if (!*node->domain && node->version > FP_NEWEST_OPSET)
+        return NULL;
+    const fp_op *op = find(table, node, strlen(node->type));
+    if (!op && node->graph->model->dialect == FP_PT2)
+        op = find(table, node, strcspn(node->type, "."));
+    return op;
+}
+
+bool fp_node_has(const fp_node *node, unsigned flags)
+{
+    return node->op && (node->op->flags & flags) == flags;
+}
+
+bool fp_node_is_pure(const fp_node *node)
+{
+    if (!node->op || node->op->flags & (FP_RANDOM | FP_MUTATES | FP_EFFECT))
+        return false;
+    const fp_graph *inner;
+    for (int i = 0; (inner = fp_node_subgraph(node, i)); i++)
+        FP_EACH_NODE (member, inner)
+            if (!fp_node_is_pure(member))
+                return false;
+    return true;
+}

@@ -1,0 +1,193 @@
+#include "ops/values.h"
+
+#include "ops/infer.h"
+#include "recipe/evaluate.h"
+
+/* A small result of a large recipe waits for the executor. */
+#define SMALL_WORK_BYTES FP_MIB
+
+static fp_status compute(fp_inference *inference, fp_ex x, int64_t limit_bytes, fp_ex *leaf,
+                         fp_error *err)
+{
+    fp_status status = fp_expr_evaluate(inference->model->arena, x,
+                                        fp_min(limit_bytes, inference->spare_bytes), leaf, err);
+    if (status == FP_OK && *leaf != x)
+        inference->spare_bytes -= fp_expr_count(x) * fp_dtype_size(x->dtype);
+    if ((status == FP_IO || status == FP_INVALID) && inference->failure.status == FP_OK)
+        inference->failure = *err;
+    return status;
+}
+
+const fp_expr *fp_infer_compute(fp_inference *inference, const fp_expr *expr)
+{
+    fp_error err;
+    fp_ex leaf;
+    return expr && compute(inference, expr, INT64_MAX, &leaf, &err) == FP_OK ? leaf : NULL;
+}
+
+/* Fails only on a fault: what cannot be computed now stays a recipe. */
+static fp_status compute_if_small(fp_inference *inference, fp_value *value, fp_error *err)
+{
+    fp_ex leaf;
+    if (fp_expr_bytes(value->constant) > FP_SMALL_BYTES)
+        return FP_OK;
+    fp_status status = compute(inference, value->constant, SMALL_WORK_BYTES, &leaf, err);
+    if (status == FP_OK)
+        value->constant = leaf;
+    return status == FP_FAULT ? FP_FAULT : FP_OK;
+}
+
+void fp_infer_weight(fp_inference *inference, fp_value *weight)
+{
+    fp_ex data = weight->weight->data;
+    if (weight->constant || weight->is_input)
+        return;
+    if (data && !fp_type_is_static(&weight->type, NULL)) {
+        fp_shape shape = fp_expr_shape(data);
+        bool is_own = weight->weight->origin && weight->declared && !weight->is_output;
+        weight->type = is_own ? *weight->declared
+                              : fp_type_static(inference->model->arena, data->dtype, &shape);
+    } else if (!data && weight->declared) {
+        weight->type = *weight->declared;
+    }
+    if (!data || weight->is_mutable)
+        return;
+    fp_error err;
+    weight->constant = data;
+    if (compute_if_small(inference, weight, &err) != FP_OK)
+        weight->constant = NULL;
+}
+
+static bool is_constant(const fp_value *value)
+{
+    for (int i = 0; value->sequence && i < value->sequence->count; i++)
+        if (!value->sequence->items[i]->constant)
+            return false;
+    return value->constant || value->sequence;
+}
+
+bool fp_node_reads_only_constants(const fp_node *node)
+{
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i].value && !is_constant(node->inputs[i].value))
+            return false;
+    return true;
+}
+
+/* If all that the node reads is stored in the model, why some of it is no constant. */
+static const char *why_not_constant(const fp_node *node)
+{
+    const char *why = NULL;
+    for (int i = 0; i < node->input_count; i++) {
+        const fp_value *value = node->inputs[i].value;
+        if (!value || is_constant(value))
+            continue;
+        if (!value->weight)
+            return NULL;
+        why = value->is_input     ? "it reads an initializer that callers may override"
+              : value->is_mutable ? "it reads a tensor that the graph changes"
+                                  : "it reads a weight whose elements cannot be computed with";
+    }
+    return why;
+}
+
+/* Why the node must not be evaluated whatever its inputs, or NULL. */
+static const char *obstacle(const fp_rule *c)
+{
+    const fp_node *node = c->node;
+    unsigned flags = node->op->flags;
+    if (node->is_pinned)
+        return "--keep names it";
+    if (flags & FP_RANDOM)
+        return "it is random";
+    if (flags & (FP_MUTATES | FP_EFFECT))
+        return "it has a side effect";
+    if (flags & FP_QUANTIZES && !c->inference->fold_quantized)
+        return "quantization is kept without --fold-quantized";
+    if (!node->op->lower)
+        return "this operator cannot be evaluated";
+    for (int i = 0; i < node->output_count; i++) {
+        const fp_value *value = node->outputs[i];
+        if (value && value->is_mutable)
+            return "the graph changes its result later";
+        if (value && value->type.kind == FP_TENSOR && !fp_type_is_static(&value->type, NULL))
+            return "its shape depends on data that cannot be computed beforehand";
+    }
+    return NULL;
+}
+
+/* Short integers in and out, of which something is known. */
+static bool is_shape_arithmetic(const fp_node *node)
+{
+    bool knows_some = false;
+    for (int i = 0; i < node->input_count; i++) {
+        const fp_value *value = node->inputs[i].value;
+        if (value && !value->constant && !fp_type_is_short(&value->type))
+            return false;
+        knows_some |= value && (value->elements || value->constant);
+    }
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && !fp_type_is_short(&node->outputs[i]->type))
+            return false;
+    return knows_some && node->graph->model->dialect == FP_ONNX;
+}
+
+/* Trades a symbolic recipe for its elements. If these are all numbers, it is a constant after all.
+ */
+static void resolve_symbols(fp_rule *c, fp_value *value)
+{
+    fp_ex x = value->constant;
+    value->constant = NULL;
+    if (!fp_type_is_short(&value->type))
+        return;
+    fp_dim *elements = FP_NEW(c->arena, fp_dim, fp_expr_count(x));
+    fp_expr_elements(c->dims, x, elements);
+    value->elements = elements;
+    int64_t numbers[FP_MAX_ELEMENTS];
+    for (int i = 0; i < fp_expr_count(x); i++) {
+        if (!fp_dim_is_static(elements[i]))
+            return;
+        numbers[i] = elements[i].n;
+    }
+    value->constant =
+        fp_ex_cast(c->b, fp_ex_data(c->b, FP_I64, fp_expr_shape(x), numbers), x->dtype);
+}
+
+static fp_status lower(fp_rule *c)
+{
+    FP_TRY(c->node->op->lower(c));
+    for (int i = 0; i < c->node->output_count; i++) {
+        fp_value *value = c->node->outputs[i];
+        if (value && value->constant && value->constant->is_symbolic)
+            resolve_symbols(c, value);
+        if (value && value->constant)
+            FP_TRY(compute_if_small(c->inference, value, c->err));
+    }
+    return FP_OK;
+}
+
+void fp_infer_values(fp_rule *c, const char *trouble)
+{
+    fp_node *node = c->node;
+    if (!node->op) {
+        node->kept = "the operator is unknown";
+        return;
+    }
+    bool is_foldable = fp_node_reads_only_constants(node);
+    if (!is_foldable) {
+        node->kept = why_not_constant(node);
+        if (!fp_node_has(node, FP_LOWERS_EARLY) && !is_shape_arithmetic(node))
+            return;
+    }
+    const char *why = trouble ? trouble : obstacle(c);
+    if (!why && lower(c) != FP_OK) {
+        why = c->err->message;
+        for (int i = 0; i < node->output_count; i++)
+            if (node->outputs[i]) {
+                node->outputs[i]->constant = NULL;
+                node->outputs[i]->elements = NULL;
+            }
+    }
+    if (why && is_foldable)
+        node->kept = fp_strdup(c->arena, why);
+}
