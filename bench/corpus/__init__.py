@@ -1,0 +1,10 @@
+"""The model corpus: real architectures with seeded random weights, exported with nothing folded.
+
+    python -m bench.corpus OUT_DIR [NAME...]
+
+`heavy-GIB` and `deep-NODES` need only numpy and onnx. The rest also need torch and onnxscript, and
+torchvision, transformers or diffusers. Nothing is downloaded.
+"""
+
+OPSET = 18
+SEED = 0

@@ -1,0 +1,44 @@
+# Formatting and static checks. Other versions of clang-format lay some lines out differently.
+
+llvm_tool = $(if $(shell command -v $(1)-14),$(1)-14,$(1))
+CLANG_FORMAT ?= $(call llvm_tool,clang-format)
+CLANG_TIDY ?= $(call llvm_tool,clang-tidy)
+
+C_FOLDERS := $(LIBRARY_FOLDERS) cli tests examples bench
+C_FILES = $(call find,$(C_FOLDERS),*.[ch]) $(call find,$(C_FOLDERS),*.cu)
+# The CUDA back end needs headers that only some machines have.
+CUDA_HEADERS = $(wildcard $(dir $(realpath $(shell command -v nvcc)))../include)
+TIDY_SOURCES = $(filter-out $(if $(CUDA_HEADERS),,exec/cuda/%),$(filter %.c,$(C_FILES)))
+TYPED_PYTHON = $(call find,bench examples mk python,*.py)
+
+.PHONY: lint format lint-format lint-includes lint-python lint-tidy
+lint: ## clang-format, clang-tidy, ruff, mypy, and that includes point one way
+	@mk/packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES) clang-format=clang-format \
+		clang-tidy=clang-tidy
+	@$(REMAKE) -k lint-format lint-includes lint-python lint-tidy
+
+format: python-deps ## lay out all C and Python as `make lint` wants it
+	@$(CLANG_FORMAT) -i $(C_FILES)
+	@$(PYTHON) -m ruff format -q .
+
+lint-format:
+	@echo "  clang-format"
+	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
+
+lint-includes: python-deps
+	$(PYTHON) mk/check_includes.py
+
+lint-python: python-deps
+	$(PYTHON) -m ruff check -q .
+	$(PYTHON) -m ruff format -q --check .
+	@echo "  mypy"
+	@$(PYTHON) -m mypy $(TYPED_PYTHON)
+
+# A mark for each file that has passed, so that a second run looks only at what changed.
+lint-tidy: $(TIDY_SOURCES:%.c=$(BUILD)/tidy/%.ok)
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED)
+	@mkdir -p $(@D)
+	@$(CLANG_TIDY) --quiet $< -- $(PREPROCESS) $(addprefix -isystem ,$(CUDA_HEADERS)) \
+		-fno-caret-diagnostics
+	@touch $@

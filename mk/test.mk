@@ -1,0 +1,8 @@
+# The tests. pytest runs the C programs too (tests/unit/test_programs.py), so there is one total.
+
+.PHONY: test
+test: ## install what the tests need, build, and run them; TESTS= passes arguments to pytest
+	@mk/packages.sh $(BUILD_PACKAGES) $(DRAWING_PACKAGES) $(TEST_PACKAGES)
+	@$(REMAKE) all $(UNIT_TESTS) $(EXAMPLE_MAKER) python-deps
+	@FOLDPLAN=$(abspath $(BUILD))/foldplan $(PYTHON) -m pytest -q -n $(JOBS) --ignore tests/torch \
+		$(TESTS)
