@@ -14,7 +14,7 @@ void fp_chart_begin(FILE *out, int height, fp_cell title, const char *subtitle)
 {
     fprintf(out,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
-            "viewBox=\"0 0 %d %d\" font-family=\"" FP_FONT ",Arial,sans-serif\" font-size=\"12\">\n"
+            "viewBox=\"0 0 %d %d\" font-family=\"" FP_FONT "\" font-size=\"12\">\n"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
             "<text x=\"12\" y=\"24\" font-size=\"17\" font-weight=\"bold\" fill=\"%s\">",
             FP_CHART_WIDTH, height, FP_CHART_WIDTH, height, fp_tone_colour(title.tone));
@@ -162,8 +162,6 @@ static void put_band(const fp_plot *plot, const fp_box *box, int begin, int end)
         return;
     put_rect(plot->out, x + 0.5, y, width - 1, 20, FP_OVERHEAD_COLOUR);
     const char *title = fp_box_title(plot->view, box);
-    if (box->part_count == 1 && box->first.copies > 1)
-        title = fp_format(plot->view->arena, "%s ×%d", title, box->first.copies);
     if (letter_width * (double)fp_text_width(title) <= width)
         put_text(plot->out, x + width / 2, y + 14, "middle", "fill=\"" FP_INK "\"", title);
 }

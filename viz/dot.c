@@ -40,15 +40,15 @@ static void set_default(drawing *d, int kind, const char *name, const char *valu
     agattr(d->root, kind, (char *)name, (char *)value);
 }
 
-static void set_label(drawing *d, void *object, fp_page *page)
+static void set_label(drawing *d, void *object, const char *label)
 {
-    agsafeset(object, "label", agstrdup_html(d->root, fp_page_close(page)), "");
+    agsafeset(object, "label", agstrdup_html(d->root, (char *)label), "");
 }
 
 static Agraph_t *add_cluster(drawing *d, Agraph_t *parent, const char *name, fp_page *label)
 {
     Agraph_t *cluster = agsubg(parent, fp_format(d->arena, "cluster_%s", name), 1);
-    set_label(d, cluster, label);
+    set_label(d, cluster, fp_page_close(label));
     set(cluster, "tooltip", " ");
     return cluster;
 }
@@ -56,9 +56,8 @@ static Agraph_t *add_cluster(drawing *d, Agraph_t *parent, const char *name, fp_
 static bool is_live(const fp_picture *picture, int value)
 {
     for (int i = 0; i < picture->live.count; i++)
-        FP_EACH (held, picture->live.items[i].buffer->values)
-            if (*held == value && picture->live.items[i].value == value)
-                return true;
+        if (picture->live.items[i].value == value)
+            return true;
     return false;
 }
 
@@ -143,7 +142,7 @@ static void label_entry(drawing *d, Agnode_t *node, size_t panel, flow entry)
             fp_shorten(d->arena, fp_type_words(d->arena, &view->values[entry.value]), 36));
     fp_page *page = fp_page_new(d->arena);
     fp_label_text(page->out, FP_GREY, 10, false, text);
-    set_label(d, node, page);
+    set_label(d, node, fp_page_close(page));
 }
 
 static Agnode_t *add_node(drawing *d, Agraph_t *cluster, size_t panel, const char *name)
@@ -155,19 +154,18 @@ static Agnode_t *add_node(drawing *d, Agraph_t *cluster, size_t panel, const cha
 }
 
 /* Its id holds its range of nodes, which is how the report finds a step's box. */
-static Agnode_t *add_card(drawing *d, Agraph_t *cluster, size_t panel, const fp_box *box)
+static Agnode_t *add_card(drawing *d, Agraph_t *cluster, size_t panel, const fp_box *box,
+                          fp_card card)
 {
     Agnode_t *node = add_node(d, cluster, panel,
                               fp_format(d->arena, "box_%d_%d", box->first.begin, box->last.end));
-    fp_page *page = fp_page_new(d->arena);
-    const char *tooltip;
-    fp_label_card(page->out, &d->picture, panel, box, &tooltip);
-    set_label(d, node, page);
-    set(node, "tooltip", tooltip);
+    set_label(d, node, card.label);
+    set(node, "tooltip", card.tooltip);
     return node;
 }
 
-static void add_panel(drawing *d, Agraph_t *body, size_t index)
+/* Returns its first node. */
+static Agnode_t *add_panel(drawing *d, Agraph_t *body, size_t index)
 {
     const fp_panel *panel = &d->picture.outline.items[index];
     fp_page *title = fp_page_new(d->arena);
@@ -181,10 +179,34 @@ static void add_panel(drawing *d, Agraph_t *body, size_t index)
     set(cluster, "margin", "8");
 
     Agnode_t **nodes = FP_NEW(d->arena, Agnode_t *, panel->boxes.count + 1);
+    const fp_card *cards = fp_label_cards(&d->picture, index);
     nodes[0] = add_node(d, cluster, index, "entry");
     for (size_t i = 0; i < panel->boxes.count; i++)
-        nodes[i + 1] = add_card(d, cluster, index, &panel->boxes.items[i]);
+        nodes[i + 1] = add_card(d, cluster, index, &panel->boxes.items[i], cards[i]);
     label_entry(d, nodes[0], index, add_edges(d, panel, nodes));
+    return nodes[0];
+}
+
+/* `dot` sets clusters side by side in any order. Hanging them from an unseen row of pegs makes
+ * every order but ours cross an edge. */
+static void add_panels(drawing *d)
+{
+    fp_page *legend = fp_page_new(d->arena);
+    fp_label_legend(legend->out, &d->picture);
+    Agraph_t *body = add_cluster(d, d->root, "body", legend), *row = agsubg(body, "pegs", 1);
+    set(body, "labelloc", "b");
+    set(body, "color", "white");
+    set(body, "margin", "0");
+    set(row, "rank", "same");
+    Agnode_t *previous = NULL;
+    for (size_t index = 0; index < d->picture.outline.count; index++) {
+        Agnode_t *peg = add_node(d, row, index, "peg");
+        set(peg, "style", "invis");
+        if (previous)
+            set(agedge(row, previous, peg, NULL, 1), "style", "invis");
+        set(agedge(body, peg, add_panel(d, body, index), NULL, 1), "style", "invis");
+        previous = peg;
+    }
 }
 
 static void set_defaults(drawing *d)
@@ -200,6 +222,7 @@ static void set_defaults(drawing *d)
     set_default(d, AGRAPH, "tooltip", " ");
     set_default(d, AGNODE, "fontname", FP_FONT);
     set_default(d, AGNODE, "shape", "plain");
+    set_default(d, AGNODE, "label", "");
     set_default(d, AGEDGE, "color", "#8894a3");
     set_default(d, AGEDGE, "arrowsize", "0.55");
 }
@@ -241,20 +264,12 @@ void fp_draw_dot(FILE *out, const fp_view *view, bool with_facts)
     fp_arena_defer(d.arena, close_graph, d.root);
     set_defaults(&d);
 
-    if (d.picture.outline.count > 0) {
-        fp_page *legend = fp_page_new(d.arena);
-        fp_label_legend(legend->out, &d.picture);
-        Agraph_t *body = add_cluster(&d, d.root, "body", legend);
-        set(body, "labelloc", "b");
-        set(body, "color", "white");
-        set(body, "margin", "6");
-        for (size_t index = 0; index < d.picture.outline.count; index++)
-            add_panel(&d, body, index);
-    }
+    if (d.picture.outline.count > 0)
+        add_panels(&d);
     if (with_facts) {
         fp_page *facts = fp_page_new(d.arena);
         fp_label_facts(facts->out, &d.picture);
-        set_label(&d, d.root, facts);
+        set_label(&d, d.root, fp_page_close(facts));
     }
     agwrite(d.root, out);
     fp_arena_free(d.arena);

@@ -1,5 +1,6 @@
 /* What there is to say about running the model. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "viz/facts.h"
 #include "viz/words.h"
@@ -8,9 +9,12 @@ const char *fp_step_words(const fp_view *view, int step, size_t name_limit)
 {
     fp_arena *arena = view->arena;
     int node = view->plan->run.order.items[step];
-    return fp_format(arena, "step %s of %s, %s (%s)", fp_count_words(arena, step),
-                     fp_count_words(arena, view->step_count), fp_node_words(view, node, name_limit),
-                     fp_short_name(arena, view->nodes[node].op, 40));
+    const char *name = fp_node_words(view, node, name_limit);
+    const char *op = fp_short_name(arena, view->nodes[node].op, 40);
+    if (!strstr(name, op))
+        name = fp_format(arena, "%s (%s)", name, op);
+    return fp_format(arena, "step %s of %s, %s", fp_count_words(arena, step),
+                     fp_count_words(arena, view->step_count), name);
 }
 
 const char *fp_peak_size_words(const fp_view *view)

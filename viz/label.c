@@ -40,18 +40,18 @@ void fp_label_legend(FILE *out, const fp_picture *picture)
 {
     const fp_view *view = picture->view;
     fputs(FP_LABEL_TABLE "><tr>", out);
-    put_key(out, FP_GREY, "Activations and workspace at a box's worst step:  0");
+    put_key(out, FP_GREY, "Live at a box's worst step:  0");
     for (int heat = 0; heat < FP_HEATS; heat++)
         fp_label_block(out, 16, 11, fp_heat_colour(heat));
     fp_label_block(out, 8, 1, NULL);
     put_key(out, FP_GREY, fp_size_text(fp_step_bytes(view, view->peak_step)).text);
     put_key(out, FP_PEAK_COLOUR,
-            view->focus_step == view->peak_step ? "A, B, → live at the peak"
-                                                : "A, B, → live at the focus");
+            view->focus_step == view->peak_step ? "A, B and arrows: live at the peak"
+                                                : "A, B and arrows: live at the focus");
     put_key(out, FP_FOLDED_COLOUR, "♦ folded weights");
     put_key(out, FP_WORKSPACE_INK, "▲ workspace");
     put_key(out, FP_UNKNOWN_COLOUR, "? size in doubt");
     if (picture->partition_of)
-        put_key(out, FP_PARTITION_COLOUR, "P1 partition, dashed across a cut");
+        put_key(out, FP_PARTITION_COLOUR, "P1 partition");
     fputs("</tr></table>", out);
 }

@@ -24,9 +24,13 @@ typedef struct {
     int cards;
 } fp_picture;
 
-/* A box's card, and a line about the steps that it stands for. */
-void fp_label_card(FILE *out, fp_picture *picture, size_t panel, const fp_box *box,
-                   const char **tooltip);
+typedef struct {
+    const char *label;
+    const char *tooltip; /* the steps that it stands for */
+} fp_card;
+
+/* A card for each box of a panel, all of one width. */
+fp_card *fp_label_cards(fp_picture *picture, size_t panel);
 /* The verdict, with a chart and tables. */
 void fp_label_facts(FILE *out, const fp_picture *picture);
 void fp_label_legend(FILE *out, const fp_picture *picture);

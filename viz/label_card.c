@@ -99,72 +99,87 @@ typedef struct {
     const char *colour, *text;
 } run;
 
-/* A line of text in several colours. Each run has a cell, as Graphviz sets mixed runs unevenly. */
-static void put_runs(FILE *out, int points, bool is_bold, const run *runs, size_t count)
-{
-    bool is_open = false;
-    for (size_t i = 0; i < count; i++) {
-        if (!*runs[i].text)
-            continue;
-        if (is_open)
-            fp_label_block(out, 6, 1, NULL);
-        else
-            fputs("<tr><td align=\"left\">" FP_LABEL_TABLE
-                  " align=\"left\" fixedsize=\"false\"><tr>",
-                  out);
-        is_open = true;
-        fputs("<td align=\"left\">", out);
-        fp_label_text(out, runs[i].colour, points, is_bold && i == 0, runs[i].text);
-        fputs("</td>", out);
-    }
-    if (is_open)
-        fputs("</tr></table></td></tr>", out);
-}
+/* What a card says on its left. */
+typedef struct {
+    tally tally;
+    const char *title, *aside, *letters;
+    run details[6];
+} face;
 
 static const char *count_badge(fp_arena *arena, const char *format, int count)
 {
     return count ? fp_format(arena, format, fp_count_words(arena, count)) : "";
 }
 
-static void put_badges(FILE *out, const fp_picture *picture, const tally *t)
+static const char *partition_badge(const fp_picture *picture, const tally *t)
 {
-    fp_arena *arena = picture->view->arena;
-    const char *partitions = "", *workspace = "";
-    if (picture->partition_of)
-        partitions = fp_format(arena, t->first_partition == t->last_partition ? "P%d" : "P%d–P%d",
-                               t->first_partition + 1, t->last_partition + 1);
-    if (t->workspace_bytes > 0)
-        workspace = fp_format(arena, "▲ %s", fp_size_text(t->workspace_bytes).text);
-    run badges[] = {
-        {FP_PARTITION_COLOUR, partitions},
-        {FP_FOLDED_COLOUR, count_badge(arena, "♦ %s folded", t->folded)},
-        {FP_GREY, count_badge(arena, "%s kept", t->kept)},
-        {FP_WORKSPACE_INK, workspace},
-        {FP_UNKNOWN_COLOUR, t->unknown ? count_badge(arena, "? %s unknown", t->unknown)
-                                       : count_badge(arena, "? %s bounded", t->bounded)},
-    };
-    put_runs(out, 10, false, badges, FP_COUNT(badges));
+    if (!picture->partition_of)
+        return "";
+    return fp_format(picture->view->arena,
+                     t->first_partition == t->last_partition ? "P%d" : "P%d–P%d",
+                     t->first_partition + 1, t->last_partition + 1);
 }
 
-static void put_description(FILE *out, const fp_picture *picture, const fp_panel *panel,
-                            const fp_box *box, const tally *t)
+static face face_of(fp_picture *picture, const fp_panel *panel, const fp_box *box)
 {
     const fp_view *view = picture->view;
+    fp_arena *arena = view->arena;
+    tally t = tally_of(picture, box);
     const char *title = fp_box_title(view, box), *aside = fp_box_context(view, panel, box);
-    if (box->part_count == 1 && box->first.copies > 1)
-        title = fp_format(view->arena, "%s  ×%d", title, box->first.copies);
     if (box->node_count == 1 && box->first.name_end > 0) {
         fp_box op = *box;
         op.first.name_end = 0;
-        aside = fp_joined(view->arena, aside, FP_DOT_SEPARATOR, fp_box_title(view, &op));
+        aside = fp_joined(arena, aside, FP_DOT_SEPARATOR, fp_box_title(view, &op));
     }
-    size_t room = 44 - fp_min(fp_text_width(title), 34);
-    run heading[] = {{FP_INK, title}, {FP_GREY, fp_shorten(view->arena, aside, room)}};
-    fputs("<td width=\"190\" cellpadding=\"3\" align=\"left\">" FP_LABEL_TABLE ">", out);
-    put_runs(out, 12, true, heading, FP_COUNT(heading));
-    put_runs(out, 10, false, &(run){FP_GREY, detail_words(view, box, t)}, 1);
-    put_badges(out, picture, t);
-    fputs("</table></td>", out);
+    const char *workspace =
+        t.workspace_bytes > 0 ? fp_format(arena, "▲%s", fp_size_text(t.workspace_bytes).text) : "";
+    return (face){
+        t,
+        title,
+        fp_shorten(arena, aside, 44 - fp_min(fp_text_width(title), 32)),
+        live_letters(picture, box),
+        {
+            {FP_GREY, detail_words(view, box, &t)},
+            {FP_FOLDED_COLOUR, count_badge(arena, "♦%s", t.folded)},
+            {FP_GREY, count_badge(arena, "%s kept", t.kept)},
+            {FP_WORKSPACE_INK, workspace},
+            {FP_UNKNOWN_COLOUR, t.unknown ? count_badge(arena, "? %s unknown", t.unknown)
+                                          : count_badge(arena, "? %s bounded", t.bounded)},
+            {FP_PARTITION_COLOUR, partition_badge(picture, &t)},
+        }};
+}
+
+/* In points, from the average width of letters. Graphviz widens a card that needs more. */
+static int width_of(const face *f)
+{
+    size_t heading = 7 * fp_text_width(f->title) + 6 * fp_text_width(f->aside) +
+                     9 * fp_text_width(f->letters) + 16;
+    size_t details = 0;
+    for (size_t i = 0; i < FP_COUNT(f->details); i++)
+        if (*f->details[i].text)
+            details += 5 * fp_text_width(f->details[i].text) + 8;
+    return (int)fp_max(heading, details) + 4;
+}
+
+/* Text that follows other text on its line. */
+static void put_after(FILE *out, fp_arena *arena, run r, int points, bool is_bold)
+{
+    if (*r.text)
+        fp_label_text(out, r.colour, points, is_bold, fp_format(arena, "\u00a0\u00a0%s", r.text));
+}
+
+static void put_face(FILE *out, fp_arena *arena, const face *f, int width)
+{
+    fprintf(out, "<td width=\"%d\" cellpadding=\"3\">" FP_LABEL_TABLE "><tr><td align=\"left\">",
+            width);
+    fp_label_text(out, FP_INK, 12, true, f->title);
+    put_after(out, arena, (run){FP_GREY, f->aside}, 12, false);
+    put_after(out, arena, (run){FP_PEAK_COLOUR, f->letters}, 12, true);
+    fputs("</td></tr><tr><td align=\"left\">", out);
+    fp_label_text(out, f->details[0].colour, 10, false, f->details[0].text);
+    for (size_t i = 1; i < FP_COUNT(f->details); i++)
+        put_after(out, arena, f->details[i], 10, false);
+    fputs("</td></tr></table></td>", out);
 }
 
 static void put_level(FILE *out, const fp_view *view, int step, const char *note)
@@ -183,33 +198,48 @@ static void put_level(FILE *out, const fp_view *view, int step, const char *note
     fputs("</td>", out);
 }
 
-void fp_label_card(FILE *out, fp_picture *picture, size_t panel, const fp_box *box,
-                   const char **tooltip)
+static fp_card card_of(const fp_picture *picture, size_t panel, const fp_box *box, const face *f,
+                       int width)
 {
     const fp_view *view = picture->view;
-    tally t = tally_of(picture, box);
-    bool is_peak = t.worst_step == view->peak_step;
+    const tally *t = &f->tally;
+    bool is_peak = t->worst_step == view->peak_step;
     bool is_focus = box_holds(box, view->plan->run.order.items[view->focus_step]);
     const char *note = is_peak ? "peak" : is_focus ? "focus" : "";
     if (is_focus && panel + 1 < picture->outline.count)
-        note = fp_format(view->arena, "%s, see %zu", note, panel + 2);
+        note = fp_format(view->arena, "%s → %zu", note, panel + 2);
+    const char *border = is_peak      ? FP_PEAK_COLOUR
+                         : is_focus   ? FP_INK
+                         : t->unknown ? FP_UNKNOWN_COLOUR
+                                      : FP_RULE;
 
-    fprintf(out,
+    fp_page *page = fp_page_new(view->arena);
+    fprintf(page->out,
             "<table border=\"%d\" color=\"%s\" bgcolor=\"#ffffff\" cellborder=\"0\" "
             "cellspacing=\"0\" cellpadding=\"0\"%s><tr>",
-            is_peak || is_focus ? 2 : 1,
-            is_peak     ? FP_PEAK_COLOUR
-            : is_focus  ? FP_INK
-            : t.unknown ? FP_UNKNOWN_COLOUR
-                        : FP_RULE,
-            t.unknown ? " style=\"dashed\"" : "");
-    put_description(out, picture, &picture->outline.items[panel], box, &t);
-    fputs("<td cellpadding=\"3\" align=\"right\">", out);
-    fp_label_text(out, FP_PEAK_COLOUR, 12, true, live_letters(picture, box));
-    fputs("</td>", out);
-    put_level(out, view, t.worst_step, note);
-    fputs("</tr></table>", out);
-    *tooltip = t.first_step == t.last_step ? fp_format(view->arena, "step %d", t.first_step)
-                                           : fp_format(view->arena, "steps %d to %d, worst at %d",
-                                                       t.first_step, t.last_step, t.worst_step);
+            is_peak || is_focus ? 2 : 1, border, t->unknown ? " style=\"dashed\"" : "");
+    put_face(page->out, view->arena, f, width);
+    put_level(page->out, view, t->worst_step, note);
+    fputs("</tr></table>", page->out);
+    return (fp_card){
+        fp_page_close(page),
+        fp_format(view->arena,
+                  t->first_step == t->last_step ? "step %d" : "steps %d to %d, worst at %d",
+                  t->first_step, t->last_step, t->worst_step)};
+}
+
+fp_card *fp_label_cards(fp_picture *picture, size_t panel)
+{
+    const fp_panel *shown = &picture->outline.items[panel];
+    size_t count = shown->boxes.count;
+    face *faces = FP_NEW(picture->view->arena, face, count);
+    int width = 0;
+    for (size_t i = 0; i < count; i++) {
+        faces[i] = face_of(picture, shown, &shown->boxes.items[i]);
+        width = (int)fp_max(width, width_of(&faces[i]));
+    }
+    fp_card *cards = FP_NEW(picture->view->arena, fp_card, count);
+    for (size_t i = 0; i < count; i++)
+        cards[i] = card_of(picture, panel, &shown->boxes.items[i], &faces[i], width);
+    return cards;
 }

@@ -69,7 +69,7 @@ static void put_cells(FILE *out, const fp_table *table)
         else
             fp_label_text(out,
                           fp_tone_colour(i < columns && table->has_heading ? FP_QUIET : cell.tone),
-                          11, cell.tone == FP_ACCENT || cell.tone == FP_BAD, cell.text);
+                          11, false, cell.text);
         fputs("</td>", out);
         fp_label_block(out, 5, 1, NULL);
         fputs(i % columns == columns - 1 ? "</tr>" : "", out);
@@ -77,26 +77,29 @@ static void put_cells(FILE *out, const fp_table *table)
     fputs("</table></td></tr>", out);
 }
 
-static void open_section(FILE *out, const char *title, const char *caption)
+/* The titles of two sections, side by side, and the start of the row for their bodies. */
+static void put_titles(FILE *out, const fp_table *left, const fp_table *right)
 {
-    fputs("<td align=\"left\" valign=\"top\">" FP_LABEL_TABLE " valign=\"top\">", out);
-    put_line(out, FP_INK, 13, true, title);
-    put_line(out, FP_GREY, 11, false, caption);
-    put_gap(out, 3);
+    fputs("<tr>", out);
+    for (const fp_table *table = left; table; table = table == left ? right : NULL) {
+        fputs("<td align=\"left\">" FP_LABEL_TABLE ">", out);
+        put_line(out, FP_INK, 13, true, table->title ? table->title : "");
+        put_line(out, FP_GREY, 11, false, table->caption ? table->caption : "");
+        fputs("</table></td>", out);
+        fp_label_block(out, 24, 1, NULL);
+    }
+    fputs("</tr><tr>", out);
 }
 
-static void put_table(FILE *out, fp_table table)
+static void put_body(FILE *out, const fp_table *table)
 {
-    if (!table.title) {
-        fputs("<td></td>", out);
-        return;
-    }
-    open_section(out, table.title, table.caption);
-    if (table.cells.count)
-        put_cells(out, &table);
-    if (table.footer)
-        put_line(out, FP_GREY, 10, false, table.footer);
-    fputs("</table></td>", out);
+    fputs("<td align=\"left\">" FP_LABEL_TABLE ">", out);
+    put_gap(out, 2);
+    if (table->cells.count)
+        put_cells(out, table);
+    if (table->footer)
+        put_line(out, FP_GREY, 10, false, table->footer);
+    fputs("</table></td><td></td>", out);
 }
 
 /* A bar of the timeline. Its cells run from the top down. */
@@ -161,14 +164,15 @@ static void put_gauge(FILE *out, const fp_view *view)
 static void put_run(FILE *out, const fp_picture *picture)
 {
     const fp_view *view = picture->view;
-    fputs("<tr>", out);
-    open_section(out, "Run peak", fp_peak_words(view));
+    fp_table live = fp_live_table(view, view->focus_step, picture->live.count, 40);
+    put_titles(out, &(fp_table){"Run peak", fp_peak_words(view)}, &live);
+    fputs("<td>" FP_LABEL_TABLE ">", out);
+    put_gap(out, 2);
     if (view->plan->device_budget != FP_NO_SIZE)
         put_gauge(out, view);
     put_timeline(out, view);
-    fputs("</table></td>", out);
-    fp_label_block(out, 24, 1, NULL);
-    put_table(out, fp_live_table(view, view->focus_step, picture->live.count, 40));
+    fputs("</table></td><td></td>", out);
+    put_body(out, &live);
     fputs("</tr>", out);
 }
 
@@ -182,10 +186,10 @@ static void put_compile(FILE *out, const fp_view *view)
     if (!is_notable)
         return;
     put_gap(out, 8);
-    fputs("<tr>", out);
-    put_table(out, fp_strategy_table(view, false));
-    fp_label_block(out, 24, 1, NULL);
-    put_table(out, fp_partition_table(view, 4));
+    fp_table strategies = fp_strategy_table(view, false), partitions = fp_partition_table(view, 4);
+    put_titles(out, &strategies, &partitions);
+    put_body(out, &strategies);
+    put_body(out, &partitions);
     fputs("</tr>", out);
 }
 

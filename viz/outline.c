@@ -6,10 +6,11 @@
 #include <string.h>
 
 enum {
-    MOST_PANELS = 4,
+    MOST_PANELS = 3,
     MOST_BOXES = 9,         /* in a panel: what a laptop's screen holds */
     MOST_BOXES_ASKED = 500, /* under --depth: what `dot` lays out in a few seconds */
     SPARE_BOXES = 64,       /* held beyond the limit, so that merging has a choice */
+    FEW_CHILDREN = 3,       /* too few for a panel of their own */
     MOST_LEVELS = 32,
 };
 
@@ -17,10 +18,11 @@ typedef struct {
     const fp_view *view;
     const fp_live *live;
     fp_panel *panel;
-    int focus;    /* a node */
-    int limit;    /* of boxes */
-    int room;     /* for boxes that opening a module would add */
-    int depth;    /* levels to open whatever the room; 0 for none */
+    int focus; /* a node */
+    int limit; /* of boxes */
+    int room;  /* for boxes that opening a module would add */
+    int depth; /* levels to open whatever the room; 0 for none */
+    bool is_first;
     bool is_last; /* no panel follows, so open all the way to the focus */
 } builder;
 
@@ -29,13 +31,16 @@ static bool holds(const fp_part *part, int node)
     return node >= part->begin && node < part->end;
 }
 
-/* The focus outranks the makers of what is live there and its neighbours, and they all others. */
+/* The focus outranks the makers of what is live there and its neighbours, and they all others. But
+ * the first panel is for the model's shape, so lone operators there are left to the second. */
 static double standing_of(const builder *b, const fp_part *part)
 {
     double unit = b->panel->whole.bulk + b->panel->whole.node_count;
+    double standing = part->bulk + part->node_count + (part->node_count > 1 ? unit / 40 : 0);
+    if (b->is_first && part->node_count == 1)
+        return standing;
     if (holds(part, b->focus))
         return 1000 * unit;
-    double standing = part->bulk + part->node_count;
     if (part->end == b->focus || part->begin == b->focus + 1)
         standing += unit / 4;
     for (int i = 0; i < b->live->count; i++) {
@@ -105,10 +110,11 @@ static bool should_open(builder *b, const fp_part *part, int level)
     if (b->depth > 0)
         return level < b->depth || is_most_of_panel(b, part, 0.97);
     bool must = is_most_of_panel(b, part, 0.8) || (b->is_last && holds(part, b->focus));
-    if (!must && !is_most_of_panel(b, part, 0.3))
+    if (!must && !holds(part, b->focus) && !is_most_of_panel(b, part, 0.3))
         return false;
     int added = count_children(b, part) - 1;
-    if (!must && added > b->room)
+    bool is_slight = holds(part, b->focus) && part->copies == 1 && added < FEW_CHILDREN;
+    if (!must && !is_slight && (added > b->room || !is_most_of_panel(b, part, 0.3)))
         return false;
     b->room -= added;
     return true;
@@ -135,7 +141,8 @@ static fp_panel open_panel(const fp_view *view, const fp_live *live, fp_part who
 {
     fp_panel panel = {whole, inner_skip(&whole)};
     builder b = {view, live, &panel, view->plan->run.order.items[view->focus_step]};
-    b.depth = index == 0 ? view->depth : 0;
+    b.is_first = index == 0;
+    b.depth = b.is_first ? view->depth : 0;
     b.limit = b.depth > 0 ? MOST_BOXES_ASKED : MOST_BOXES;
     b.is_last = index == MOST_PANELS - 1;
     b.room = b.limit - count_children(&b, &whole);
@@ -155,22 +162,29 @@ static fp_part whole_model(const fp_view *view)
     return whole;
 }
 
+/* What the next panel shows of the box that holds the focus. */
+static fp_part part_to_open(const fp_view *view, const fp_panel *panel, int focus)
+{
+    const fp_box *box = &panel->boxes.items[fp_panel_find(panel, focus)];
+    fp_part part = box->first;
+    if (box->part_count > 1)
+        return (fp_part){part.begin, box->last.end, .copies = 1, .node_count = box->node_count,
+                         .bulk = box->bulk};
+    for (int at = part.begin; box->first.copies > 1 && at <= focus; at = part.end)
+        part = child_at(view, &box->first, at);
+    return part;
+}
+
 fp_outline fp_outline_of(const fp_view *view, const fp_live *live)
 {
     fp_outline outline = {0};
     if (view->step_count == 0)
         return outline;
-    int focus = view->plan->run.order.items[view->focus_step];
     fp_part part = whole_model(view);
     do {
         fp_panel panel = open_panel(view, live, part, outline.count);
         FP_PUSH(view->arena, outline, panel);
-        part = panel.boxes.items[fp_panel_find(&panel, focus)].first;
-        if (part.copies > 1) {
-            fp_part repeat = part;
-            for (int at = repeat.begin; at <= focus; at = part.end)
-                part = child_at(view, &repeat, at);
-        }
+        part = part_to_open(view, &panel, view->plan->run.order.items[view->focus_step]);
     } while (part.node_count > 1 && outline.count < MOST_PANELS);
     return outline;
 }

@@ -40,11 +40,11 @@ fp_outline fp_outline_of(const fp_view *view, const fp_live *live);
 /* The box that holds a node, or -1. */
 int fp_panel_find(const fp_panel *panel, int node);
 
-/* Printable: "layer.0–11", "MatMul", "conv1 … maxpool". */
+/* Printable: "layer.0–11 ×12", "MatMul", "conv1 … maxpool". */
 const char *fp_box_title(const fp_view *view, const fp_box *box);
 /* Printable: the modules between the panel and the box, or "". */
 const char *fp_box_context(const fp_view *view, const fp_panel *panel, const fp_box *box);
-/* Printable: the path of the panel's module. */
+/* Printable: the path of the panel's module, or its range of nodes. */
 const char *fp_panel_title(const fp_view *view, const fp_panel *panel);
 
 /* The part that begins at node `at` and ends by `end`, among modules whose names start `skip`

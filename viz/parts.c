@@ -142,7 +142,8 @@ static const char *part_name(const fp_view *view, const fp_part *part, size_t li
         return name;
     int stem = stem_end(view, part->begin, part->name_begin, part->name_end);
     int end = level_end(path_at(view, part->last_copy), part->name_begin);
-    return fp_format(view->arena, "%s–%s", name, path_words(view, part->last_copy, stem, end, 8));
+    return fp_format(view->arena, "%s–%s ×%d", name,
+                     path_words(view, part->last_copy, stem, end, 8), part->copies);
 }
 
 const char *fp_box_title(const fp_view *view, const fp_box *box)
@@ -150,7 +151,7 @@ const char *fp_box_title(const fp_view *view, const fp_box *box)
     if (box->part_count == 1)
         return part_name(view, &box->first, 30);
     if (box->chief.bulk >= 0.75 * box->bulk)
-        return fp_format(view->arena, "%s + %d", part_name(view, &box->chief, 26),
+        return fp_format(view->arena, "%s + %d more", part_name(view, &box->chief, 26),
                          box->part_count - 1);
     return fp_format(view->arena, "%s … %s", part_name(view, &box->first, 20),
                      part_name(view, &box->last, 20));
@@ -173,5 +174,9 @@ const char *fp_box_context(const fp_view *view, const fp_panel *panel, const fp_
 
 const char *fp_panel_title(const fp_view *view, const fp_panel *panel)
 {
+    if (panel->whole.name_end == 0)
+        return fp_format(view->arena, "Nodes %s to %s",
+                         fp_count_words(view->arena, panel->whole.begin),
+                         fp_count_words(view->arena, panel->whole.end - 1));
     return path_words(view, panel->whole.begin, 0, panel->whole.name_end, 44);
 }

@@ -49,10 +49,17 @@ static void put_chart(const fp_terminal *terminal, const fp_view *view)
                             : row                 ? ""
                                                   : "0";
         fp_terminal_put(terminal, FP_QUIET, fp_format(view->arena, "%*s |", AXIS_WIDTH - 2, label));
+        int blanks = 0; /* held back, so that no line ends in spaces */
         for (int column = 0; column < columns; column++) {
             int64_t bytes = fp_step_bytes(view, fp_column_step(view, column, columns));
-            fp_terminal_put(terminal, column == peak ? FP_ACCENT : FP_PLAIN,
-                            bar_glyph(terminal, fmin((double)bytes / (double)top, 1), row));
+            const char *glyph = bar_glyph(terminal, fmin((double)bytes / (double)top, 1), row);
+            if (*glyph == ' ') {
+                blanks++;
+                continue;
+            }
+            fprintf(terminal->out, "%*s", blanks, "");
+            blanks = 0;
+            fp_terminal_put(terminal, column == peak ? FP_ACCENT : FP_PLAIN, glyph);
         }
         fputc('\n', terminal->out);
     }
@@ -81,7 +88,10 @@ static void put_fold_summary(const fp_terminal *terminal, const fp_view *view)
 
 static void put_plan_summary(const fp_terminal *terminal, const fp_view *view)
 {
-    put_headline(terminal, view, fp_plan_headline(view));
+    fp_headline headline = fp_plan_headline(view);
+    if (view->plan->fits == FP_FITS)
+        headline.answer.text = "Fits"; /* the reason counts the partitions */
+    put_headline(terminal, view, headline);
     fp_terminal_lead(terminal, (fp_cell){fp_model_words(view)}, (fp_cell){fp_setting_words(view)});
     put_section(terminal, fp_strategy_table(view, false));
     put_table(terminal, fp_partition_table(view, 4));

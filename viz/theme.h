@@ -6,7 +6,7 @@
 
 #include "viz/facts.h"
 
-#define FP_FONT "Helvetica"
+#define FP_FONT "Arial,Helvetica,sans-serif"
 #define FP_DOT_SEPARATOR " · "
 
 #define FP_INK "#1b2430"

@@ -120,10 +120,14 @@ static void put_plots(FILE *out, const fp_view *view)
 
 void fp_draw_timeline(FILE *out, const fp_view *view)
 {
-    fp_cell title = fp_plan_headline(view).answer;
-    title.text = fp_format(view->arena, "%s: %s", fp_model_words(view), title.text);
+    static const fp_cell verdicts[] = {[FP_UNDECIDED] = {""},
+                                       [FP_FITS] = {", inside the budget", FP_GOOD},
+                                       [FP_DOES_NOT_FIT] = {", over the budget", FP_BAD}};
+    fp_cell title = verdicts[view->plan->run.fits];
+    title.text = fp_format(view->arena, "%s runs in %s%s", fp_model_words(view),
+                           fp_peak_size_words(view), title.text);
     fp_chart_begin(out, view->step_count ? PLOTS_TOP + PLOTS_HEIGHT + FOOT : FOOT, title,
-                   fp_format(view->arena, "Run peak in one piece: %s", fp_peak_words(view)));
+                   fp_format(view->arena, "In one piece: %s", fp_peak_words(view)));
     if (view->step_count > 0)
         put_plots(out, view);
     fp_chart_end(out);

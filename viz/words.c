@@ -33,7 +33,7 @@ const char *fp_shorten(fp_arena *arena, const char *printable, size_t limit)
         return printable;
     size_t room = limit > 3 ? limit - 3 : 0, used = 0;
     const char *head = printable, *tail = printable + strlen(printable);
-    while (used + byte_width(*head) <= room / 4)
+    while (used + byte_width(*head) <= room / 2)
         used += byte_width(*head++);
     while (used + byte_width(tail[-1]) <= room)
         used += byte_width(*--tail);

@@ -6,7 +6,7 @@
 
 #include "planner/plan_graph.h"
 
-/* A printable name of at most `limit` characters. It loses its middle, as the end says most. */
+/* A printable name of at most `limit` characters. A longer one loses its middle. */
 const char *fp_short_name(fp_arena *arena, const char *name, size_t limit);
 /* The same for text that is printable already. */
 const char *fp_shorten(fp_arena *arena, const char *printable, size_t limit);
