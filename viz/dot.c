@@ -170,13 +170,14 @@ static Agnode_t *add_panel(drawing *d, Agraph_t *body, size_t index)
     const fp_panel *panel = &d->picture.outline.items[index];
     fp_page *title = fp_page_new(d->arena);
     fp_label_text(title->out, FP_INK, 12, true,
-                  fp_format(d->arena, "%zu  %s", index + 1,
+                  fp_format(d->arena, "\u00a0%zu  %s", index + 1,
                             index ? fp_panel_title(d->picture.view, panel) : "The whole model"));
     Agraph_t *cluster = add_cluster(d, body, fp_format(d->arena, "%zu", index + 1), title);
     set(cluster, "labelloc", "t");
     set(cluster, "style", "filled");
-    set(cluster, "color", FP_WASH);
-    set(cluster, "margin", "8");
+    set(cluster, "fillcolor", FP_WASH);
+    set(cluster, "penwidth", "8"); /* in the body's white, as a gutter */
+    set(cluster, "margin", "12");
 
     Agnode_t **nodes = FP_NEW(d->arena, Agnode_t *, panel->boxes.count + 1);
     const fp_card *cards = fp_label_cards(&d->picture, index);

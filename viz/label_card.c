@@ -1,5 +1,6 @@
 /* A box's card: what it is on the left, and on the right the memory at its worst step. */
 #include <limits.h>
+#include <string.h>
 
 #include "viz/label.h"
 #include "viz/theme.h"
@@ -126,6 +127,8 @@ static face face_of(fp_picture *picture, const fp_panel *panel, const fp_box *bo
     fp_arena *arena = view->arena;
     tally t = tally_of(picture, box);
     const char *title = fp_box_title(view, box), *aside = fp_box_context(view, panel, box);
+    if (strncmp(title, aside, strlen(aside)) == 0)
+        aside = ""; /* layer1/layer1.0 */
     if (box->node_count == 1 && box->first.name_end > 0) {
         fp_box op = *box;
         op.first.name_end = 0;

@@ -7,7 +7,16 @@
 #include "viz/theme.h"
 #include "viz/words.h"
 
-enum { CHART_WIDTH = 400, CHART_HEIGHT = 62, CHART_COLUMNS = 100, BAR_WIDTH = 48, LINE = 140 };
+enum {
+    CHART_WIDTH = 400,
+    CHART_HEIGHT = 62,
+    CHART_COLUMNS = 100,
+    BAR_WIDTH = 48,
+    ROW_HEIGHT = 15,
+    LINE = 140
+};
+
+enum { PARTITIONS_SHOWN = 4 };
 
 static void put_line(FILE *out, const char *colour, int points, bool is_bold, const char *text)
 {
@@ -48,7 +57,7 @@ static void put_bar(FILE *out, fp_cell cell)
     int filled = (int)ceil(cell.share * BAR_WIDTH);
     if (filled == 0)
         return;
-    fputs(FP_LABEL_TABLE "><tr>", out);
+    fprintf(out, FP_LABEL_TABLE " fixedsize=\"true\" width=\"%d\" height=\"8\"><tr>", BAR_WIDTH);
     fp_label_block(out, filled, 8, cell.tone ? fp_tone_colour(cell.tone) : FP_PARTITION_COLOUR);
     if (filled < BAR_WIDTH)
         fp_label_block(out, BAR_WIDTH - filled, 8, FP_OVERHEAD_COLOUR);
@@ -91,14 +100,19 @@ static void put_titles(FILE *out, const fp_table *left, const fp_table *right)
     fputs("</tr><tr>", out);
 }
 
-static void put_body(FILE *out, const fp_table *table)
+/* Graphviz stretches the shorter of two neighbours, so each is filled out to about `height`. */
+static void put_body(FILE *out, const fp_table *table, int height)
 {
+    int rows =
+        table->title ? (int)(table->cells.count / strlen(table->columns)) + !!table->footer : 0;
     fputs("<td align=\"left\">" FP_LABEL_TABLE ">", out);
     put_gap(out, 2);
     if (table->cells.count)
         put_cells(out, table);
     if (table->footer)
         put_line(out, FP_GREY, 10, false, table->footer);
+    if (height > rows * ROW_HEIGHT)
+        put_gap(out, height - rows * ROW_HEIGHT);
     fputs("</table></td><td></td>", out);
 }
 
@@ -172,7 +186,8 @@ static void put_run(FILE *out, const fp_picture *picture)
         put_gauge(out, view);
     put_timeline(out, view);
     fputs("</table></td><td></td>", out);
-    put_body(out, &live);
+    put_body(out, &live,
+             CHART_HEIGHT + ROW_HEIGHT * (view->plan->device_budget == FP_NO_SIZE ? 1 : 3));
     fputs("</tr>", out);
 }
 
@@ -186,10 +201,13 @@ static void put_compile(FILE *out, const fp_view *view)
     if (!is_notable)
         return;
     put_gap(out, 8);
-    fp_table strategies = fp_strategy_table(view, false), partitions = fp_partition_table(view, 4);
+    fp_table strategies = fp_strategy_table(view, false),
+             partitions = fp_partition_table(view, PARTITIONS_SHOWN);
     put_titles(out, &strategies, &partitions);
-    put_body(out, &strategies);
-    put_body(out, &partitions);
+    int height = ROW_HEIGHT * (int)fp_max(1 + FP_STRATEGIES, 1 + fp_min(compile->partitions.count,
+                                                                        PARTITIONS_SHOWN + 1));
+    put_body(out, &strategies, height);
+    put_body(out, &partitions, height);
     fputs("</tr>", out);
 }
 
