@@ -1,0 +1,45 @@
+/* Goes by keys and not by a list of argument kinds, since each release of PyTorch adds some. */
+#include "io/pt2/arguments.h"
+
+#include <string.h>
+
+const fp_pt2_kind_row fp_pt2_kinds[FP_PT2_KINDS] = {
+    [FP_PT2_TENSOR] = {"as_tensor", "name", "tensor_values"},
+    [FP_PT2_INT] = {"as_sym_int", "as_name", "sym_int_values", FP_I64},
+    [FP_PT2_BOOL] = {"as_sym_bool", "as_name", "sym_bool_values", FP_BOOL},
+    [FP_PT2_FLOAT] = {"as_sym_float", "as_name", "sym_float_values", FP_F64},
+    [FP_PT2_OBJECT] = {"as_custom_obj", "name", "custom_obj_values"},
+};
+
+static fp_pt2_kind kind_under(fp_json key, fp_pt2_kind outer)
+{
+    for (int kind = 0; key.at && kind < FP_PT2_KINDS; kind++)
+        if (strncmp(key.at + 1, fp_pt2_kinds[kind].key, strlen(fp_pt2_kinds[kind].key)) == 0)
+            return (fp_pt2_kind)kind;
+    return outer;
+}
+
+static void find(fp_arena *arena, fp_json json, fp_pt2_kind kind, bool keeps_places,
+                 fp_pt2_references *references)
+{
+    FP_EACH_JSON (item, json) {
+        if (fp_json_is(item.key, fp_pt2_kinds[kind].field) && fp_json_is_string(item.value))
+            FP_PUSH(arena, *references, (fp_pt2_reference){item.value, kind});
+        else if (keeps_places && fp_json_is(item.key, "as_none"))
+            FP_PUSH(arena, *references, (fp_pt2_reference){0});
+        else if (!fp_json_is(item.key, "as_graph"))
+            find(arena, item.value, kind_under(item.key, kind),
+                 keeps_places || fp_json_is(item.key, "as_optional_tensors"), references);
+    }
+}
+
+void fp_pt2_find_references(fp_arena *arena, fp_json json, fp_pt2_references *references)
+{
+    find(arena, json, FP_PT2_TENSOR, false, references);
+}
+
+const char *fp_pt2_argument_name(fp_arena *arena, fp_json label, int position)
+{
+    const char *name = fp_json_text(arena, label);
+    return name && !*name ? fp_format(arena, "%d", position) : name;
+}

@@ -1,0 +1,248 @@
+/* Checks JSON once, and afterwards finds its way by brackets and quotes alone. */
+#include "io/pt2/json.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { DEEPEST = 200 };
+
+static const char *skip_space(const char *at)
+{
+    while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')
+        at++;
+    return at;
+}
+
+/* Past the closing quote, or NULL if there is none. */
+static const char *skip_string(const char *at)
+{
+    for (at++;; at += 2) {
+        at += strcspn(at, "\"\\");
+        if (*at == '"')
+            return at + 1;
+        if (!*at || !at[1])
+            return NULL;
+    }
+}
+
+/* A number or literal. Its spelling is checked when it is read. */
+static const char *skip_word(const char *at)
+{
+    while ((*at >= '0' && *at <= '9') || ((*at | ' ') >= 'a' && (*at | ' ') <= 'z') || *at == '-' ||
+           *at == '+' || *at == '.')
+        at++;
+    return at;
+}
+
+static bool check_value(const char **cursor, int depth);
+
+static bool check_string(const char **cursor)
+{
+    const char *end = **cursor == '"' ? skip_string(*cursor) : NULL;
+    if (end)
+        *cursor = skip_space(end);
+    return end;
+}
+
+static bool take(const char **cursor, char mark)
+{
+    if (**cursor != mark)
+        return false;
+    *cursor = skip_space(*cursor + 1);
+    return true;
+}
+
+static bool check_items(const char **cursor, char closer, int depth)
+{
+    if (take(cursor, closer))
+        return true;
+    do {
+        if (closer == '}' && !(check_string(cursor) && take(cursor, ':')))
+            return false;
+        if (!check_value(cursor, depth + 1))
+            return false;
+    } while (take(cursor, ','));
+    return take(cursor, closer);
+}
+
+/* Steps over a value and the space after it, or stops at the fault. */
+static bool check_value(const char **cursor, int depth)
+{
+    if (depth > DEEPEST)
+        return false;
+    if (take(cursor, '{'))
+        return check_items(cursor, '}', depth);
+    if (take(cursor, '['))
+        return check_items(cursor, ']', depth);
+    const char *end = skip_word(*cursor);
+    if (end == *cursor)
+        return check_string(cursor);
+    *cursor = skip_space(end);
+    return true;
+}
+
+fp_status fp_json_parse(const char *text, size_t size, fp_json *json, fp_error *err)
+{
+    const char *start = skip_space(text), *cursor = start;
+    if (!check_value(&cursor, 0) || cursor != text + size)
+        return fp_fail(err, FP_INVALID, "the JSON is malformed or nested too deeply at byte %td",
+                       cursor - text);
+    *json = (fp_json){start, cursor};
+    return FP_OK;
+}
+
+static fp_json value_at(const char *start)
+{
+    if (*start != '{' && *start != '[')
+        return (fp_json){start, *start == '"' ? skip_string(start) : skip_word(start)};
+    const char *at = start + 1;
+    for (int depth = 1; depth > 0;) {
+        depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+        at = *at == '"' ? skip_string(at) : at + 1;
+    }
+    return (fp_json){start, at};
+}
+
+/* The item that follows an opening bracket or a comma at `mark`. */
+static fp_json_item item_after(const char *mark, int index, bool has_keys)
+{
+    fp_json_item item = {.index = index, .has_keys = has_keys};
+    if (*mark == '}' || *mark == ']')
+        return item;
+    const char *at = skip_space(mark + 1);
+    if (*at == '}' || *at == ']')
+        return item;
+    if (has_keys) {
+        item.key = value_at(at);
+        at = skip_space(skip_space(item.key.end) + 1);
+    }
+    item.value = value_at(at);
+    return item;
+}
+
+fp_json_item fp_json_first(fp_json container)
+{
+    if (!container.at || (*container.at != '{' && *container.at != '['))
+        return (fp_json_item){0};
+    return item_after(container.at, 0, *container.at == '{');
+}
+
+fp_json_item fp_json_next(fp_json_item item)
+{
+    if (!item.value.at)
+        return item;
+    return item_after(skip_space(item.value.end), item.index + 1, item.has_keys);
+}
+
+int fp_json_count(fp_json container)
+{
+    int count = 0;
+    FP_EACH_JSON (item, container)
+        count++;
+    return count;
+}
+
+fp_json fp_json_get(fp_json object, const char *key)
+{
+    FP_EACH_JSON (member, object)
+        if (fp_json_is(member.key, key))
+            return member.value;
+    return (fp_json){0};
+}
+
+void fp_json_fields(fp_json object, const fp_json_field *fields, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        *fields[i].value = (fp_json){0};
+    FP_EACH_JSON (member, object)
+        for (size_t i = 0; i < count; i++)
+            if (!fields[i].value->at && fp_json_is(member.key, fields[i].key))
+                *fields[i].value = member.value;
+}
+
+bool fp_json_same(fp_json a, fp_json b)
+{
+    return a.at && b.at && a.end - a.at == b.end - b.at &&
+           memcmp(a.at, b.at, (size_t)(a.end - a.at)) == 0;
+}
+
+static bool is_written(fp_json json, const char *text)
+{
+    return fp_json_same(json, (fp_json){text, text + strlen(text)});
+}
+
+bool fp_json_is_string(fp_json json)
+{
+    return json.at && *json.at == '"';
+}
+
+bool fp_json_is(fp_json json, const char *text)
+{
+    return fp_json_is_string(json) && is_written((fp_json){json.at + 1, json.end - 1}, text);
+}
+
+bool fp_json_is_true(fp_json json)
+{
+    return is_written(json, "true");
+}
+
+bool fp_json_int(fp_json json, int64_t *value)
+{
+    if (!json.at)
+        return false;
+    if (fp_json_is_true(json) || is_written(json, "false")) {
+        *value = fp_json_is_true(json);
+        return true;
+    }
+    char *end;
+    errno = 0;
+    int64_t number = strtoll(json.at, &end, 10);
+    if (errno || end != json.end)
+        return false;
+    *value = number;
+    return true;
+}
+
+static json_t *decode(fp_json json, size_t flags)
+{
+    return json_loadb(json.at, (size_t)(json.end - json.at), JSON_DECODE_ANY | flags, NULL);
+}
+
+bool fp_json_real(fp_json json, double *value)
+{
+    static const struct {
+        const char *name;
+        double value;
+    } unusual[] = {{"Infinity", INFINITY}, {"-Infinity", -INFINITY}, {"NaN", NAN}};
+    for (size_t i = 0; i < FP_COUNT(unusual); i++)
+        if (fp_json_is(json, unusual[i].name) || is_written(json, unusual[i].name)) {
+            *value = unusual[i].value;
+            return true;
+        }
+    json_t *decoded = json.at ? decode(json, JSON_DECODE_INT_AS_REAL) : NULL;
+    bool is_real = json_is_real(decoded);
+    if (is_real)
+        *value = json_real_value(decoded);
+    json_decref(decoded);
+    return is_real;
+}
+
+const char *fp_json_text(fp_arena *arena, fp_json json)
+{
+    if (!fp_json_is_string(json))
+        return NULL;
+    size_t length = (size_t)(json.end - json.at) - 2;
+    char *text = fp_strndup(arena, json.at + 1, length);
+    if (!memchr(text, '\\', length))
+        return text;
+    json_t *decoded = decode(json, 0);
+    if (!decoded)
+        return NULL;
+    /* No escape is shorter than what it stands for. */
+    memcpy(text, json_string_value(decoded), json_string_length(decoded) + 1);
+    json_decref(decoded);
+    return text;
+}

@@ -1,0 +1,63 @@
+/* JSON read where it lies. A tree of jansson's takes 8.5 times the text, which for a graph of
+ * 10,000 nodes is more than many budgets; and stretches of text can be written out again exactly,
+ * keys that we do not know included. So a value is a stretch of checked text, and jansson decodes
+ * only its strings and reals. */
+#ifndef FP_IO_PT2_JSON_H
+#define FP_IO_PT2_JSON_H
+
+#include <stdbool.h>
+
+#include "ir/arena.h"
+
+/* The text from `at` up to `end`. A value that is absent has NULL for both; every function takes
+ * one, and treats a value of the wrong kind like it. */
+typedef struct {
+    const char *at, *end;
+} fp_json;
+
+/* Checks `size` bytes of text, which a NUL follows. Nesting is limited, so walks may recurse. */
+FP_MUST_USE fp_status fp_json_parse(const char *text, size_t size, fp_json *json, fp_error *err);
+
+/* A place among an array's items or an object's members. */
+typedef struct {
+    fp_json key, value; /* `value` is absent past the end */
+    int index;
+    bool has_keys;
+} fp_json_item;
+
+fp_json_item fp_json_first(fp_json container);
+fp_json_item fp_json_next(fp_json_item item);
+
+#define FP_EACH_JSON(item, container) \
+    for (fp_json_item item = fp_json_first(container); item.value.at; item = fp_json_next(item))
+
+int fp_json_count(fp_json container);
+/* Each lookup passes over the members before it. */
+fp_json fp_json_get(fp_json object, const char *key);
+
+/* Several members in one pass. */
+typedef struct {
+    const char *key;
+    fp_json *value;
+} fp_json_field;
+
+void fp_json_fields(fp_json object, const fp_json_field *fields, size_t count);
+
+#define FP_JSON_FIELDS(object, ...)                        \
+    fp_json_fields(object, (fp_json_field[]){__VA_ARGS__}, \
+                   FP_COUNT(((fp_json_field[]){__VA_ARGS__})))
+
+/* Is it this string, written without escapes? */
+bool fp_json_is(fp_json json, const char *text);
+bool fp_json_is_string(fp_json json);
+bool fp_json_is_true(fp_json json);
+/* Are they written alike? */
+bool fp_json_same(fp_json a, fp_json b);
+/* These leave `value` alone and give false for anything else. A bool reads as an integer; an
+ * integer, "Infinity", "-Infinity" and "NaN" as a real. */
+bool fp_json_int(fp_json json, int64_t *value);
+bool fp_json_real(fp_json json, double *value);
+/* NULL if it is not a string, or holds a NUL or half a character. */
+const char *fp_json_text(fp_arena *arena, fp_json json);
+
+#endif

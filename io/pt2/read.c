@@ -1,0 +1,129 @@
+/* Reads the program: its signature says which of the graph's inputs are the user's. */
+#include "io/pt2/reader.h"
+#include "io/pt2/steps.h"
+#include "ops/aten/mutation.h"
+
+static void note_examples(fp_pt2_scope *scope, const fp_pt2_references *inputs)
+{
+    fp_pt2_sizes *sizes = scope->reader->sizes;
+    FP_EACH (input, *inputs) {
+        const fp_json *meta = fp_pt2_meta_of(scope, *input);
+        if (!meta)
+            continue;
+        fp_pt2_note_example(sizes, *meta);
+        FP_EACH_JSON (size, fp_json_get(*meta, "sizes"))
+            fp_pt2_note_example(sizes, size.value);
+    }
+}
+
+static fp_status read_input(fp_pt2_scope *scope, fp_pt2_reference input, fp_json spec)
+{
+    fp_value *value;
+    FP_TRY(fp_pt2_define(scope, input, &value));
+    fp_pt2_value *record = (fp_pt2_value *)value->origin;
+    record->spec = spec;
+    if (!fp_json_is(fp_json_first(spec).key, "user_input"))
+        return fp_pt2_read_weight(scope->reader, value, spec);
+    fp_graph_add_input(scope->graph, value);
+    return FP_OK;
+}
+
+/* Inputs that are literals, such as a bool that the export was fixed to, are no values. */
+static fp_status read_inputs(fp_pt2_scope *scope, fp_json specs)
+{
+    fp_arena *scratch = scope->reader->scratch;
+    fp_pt2_references inputs = {0};
+    fp_pt2_find_references(scratch, scope->inputs, &inputs);
+    note_examples(scope, &inputs);
+
+    if (fp_json_count(specs) != fp_json_count(scope->inputs))
+        return FP_PT2_REJECT(scope, "the signature lists %d inputs, and the graph %d",
+                             fp_json_count(specs), fp_json_count(scope->inputs));
+    fp_json_item spec = fp_json_first(specs);
+    FP_EACH_JSON (item, scope->inputs) {
+        inputs.count = 0;
+        fp_pt2_find_references(scratch, item.value, &inputs);
+        if (inputs.count > 1)
+            return FP_PT2_REJECT(scope, "input %d is a list", item.index);
+        if (inputs.count == 1)
+            FP_TRY(read_input(scope, inputs.items[0], spec.value));
+        spec = fp_json_next(spec);
+    }
+    return FP_OK;
+}
+
+/* A functional graph returns the new contents of what it would have written in place. */
+static void mark_mutated_inputs(fp_pt2_scope *scope, fp_json specs)
+{
+    fp_arena *scratch = scope->reader->scratch;
+    fp_map *targets = fp_map_new(scratch);
+    FP_EACH (value, scope->graph->inputs)
+        *fp_map_slot_text(targets, (*value)->name) = *value;
+    FP_EACH (value, scope->graph->weights) {
+        const fp_pt2_weight *record = (*value)->weight->origin;
+        if (record->name)
+            *fp_map_slot_text(targets, fp_format(scratch, "self.%s", record->name)) = *value;
+    }
+    FP_EACH_JSON (spec, specs) {
+        fp_json_item choice = fp_json_first(spec.value);
+        fp_json arg, buffer, parameter, input;
+        FP_JSON_FIELDS(choice.value, {"arg", &arg}, {"buffer_name", &buffer},
+                       {"parameter_name", &parameter}, {"user_input_name", &input});
+        const char *name = fp_json_text(scratch, buffer.at ? buffer : parameter);
+        name = name ? fp_format(scratch, "self.%s", name) : fp_json_text(scratch, input);
+        fp_value *target = name ? fp_map_get_text(targets, name) : NULL;
+        const fp_value *output = fp_pt2_find_value(scope->values, fp_json_get(arg, "name"));
+        if (!target || !output)
+            continue;
+        target->is_mutable = true;
+        FP_PUSH(scope->reader->arena, scope->reader->program->updates,
+                (fp_pt2_update){output, target, spec.value});
+    }
+}
+
+/* Signatures kept for torch.export.unflatten name values, which must therefore stay. */
+static void pin_module_boundaries(fp_pt2_scope *scope, fp_json call_graph)
+{
+    fp_pt2_references names = {0};
+    fp_pt2_find_references(scope->reader->scratch, call_graph, &names);
+    FP_EACH (name, names) {
+        const fp_value *value = fp_pt2_find_value(scope->values, name->name);
+        if (value && value->producer)
+            value->producer->is_pinned = true;
+    }
+}
+
+fp_status fp_pt2_read(fp_arena *arena, fp_file *file, fp_model **model, fp_error *err)
+{
+    fp_pt2_program *program = FP_NEW(arena, fp_pt2_program, 1);
+    FP_TRY(fp_pt2_open(arena, file, &program->archive, err));
+    *model = fp_model_new(arena, FP_PT2, file->path);
+    (*model)->origin = program;
+    (*model)->cannot_fold = program->archive.cannot_fold;
+    FP_PUSH(arena, (*model)->files, file->path);
+
+    fp_json ranges, verifiers, graph, call_graph;
+    FP_JSON_FIELDS(program->archive.program, {"graph_module", &program->module},
+                   {"range_constraints", &ranges}, {"verifiers", &verifiers});
+    FP_JSON_FIELDS(program->module, {"graph", &graph}, {"signature", &program->signature},
+                   {"module_call_graph", &call_graph});
+    fp_arena *scratch = fp_arena_child(arena);
+    fp_pt2_reader reader = {arena,   scratch,
+                            *model,  program,
+                            fp_pt2_sizes_new(scratch, (*model)->dims, ranges),
+                            fp_map_new(scratch), err};
+    fp_pt2_scope scope;
+    program->graph = (*model)->graph;
+    program->values = fp_map_new(arena);
+    fp_pt2_open_scope(&reader, (*model)->graph, graph, program->values, &scope);
+    program->inputs = scope.inputs;
+    program->outputs = scope.outputs;
+
+    FP_TRY(read_inputs(&scope, fp_json_get(program->signature, "input_specs")));
+    FP_TRY(fp_pt2_read_body(&scope));
+    mark_mutated_inputs(&scope, fp_json_get(program->signature, "output_specs"));
+    pin_module_boundaries(&scope, call_graph);
+    fp_aten_mark_mutation(*model, fp_json_is(fp_json_first(verifiers).value, "ATEN"));
+    fp_arena_free(scratch);
+    return FP_OK;
+}

@@ -1,0 +1,331 @@
+/* Calls become nodes. Every argument but None is an attribute of its name, or of its position if it
+ * has none; those that refer to values are inputs as well, tensors first. */
+#include <string.h>
+
+#include "io/pt2/reader.h"
+
+/* Attributes are looked up by name, so their number must not grow with the file. */
+enum { MOST_ARGUMENTS = 4096 };
+
+typedef struct {
+    const char *name;
+    fp_json json;
+    fp_json_item choice; /* its one member, such as "as_int": 3 */
+    size_t first, count; /* among the call's references */
+} argument;
+
+typedef struct {
+    fp_pt2_scope *scope;
+    fp_arena *arena, *scratch;
+    fp_node *node;
+    FP_LIST(argument) arguments;
+    fp_pt2_references references;
+    FP_LIST(fp_attr) attrs;
+} call;
+
+bool fp_pt2_is_block(const fp_node *node)
+{
+    return strcmp(node->domain, "higher_order") == 0 &&
+           (strcmp(node->type, "wrap_with_set_grad_enabled") == 0 ||
+            strcmp(node->type, "wrap_with_autocast") == 0);
+}
+
+static const char *shared_text(call *c, const char *text, size_t length)
+{
+    if (length == 0)
+        return "";
+    void **slot = fp_map_slot(c->scope->reader->texts, text, length);
+    if (!*slot)
+        *slot = fp_strndup(c->arena, text, length);
+    return *slot;
+}
+
+/* "torch.ops.aten.mm.default" and "_operator.mul" split after the first part that is not a prefix.
+ */
+static fp_node *new_node(call *c, const char *target, int output_count)
+{
+    static const char prefix[] = "torch.ops.";
+    if (strncmp(target, prefix, strlen(prefix)) == 0)
+        target += strlen(prefix);
+    size_t length = strcspn(target, ".");
+    const char *type = target + length + (target[length] != 0);
+    /* The empty domain is ONNX's. */
+    const char *domain = length ? shared_text(c, target, length) : "unnamed";
+    return fp_node_new(c->scope->graph, NULL, domain, shared_text(c, type, strlen(type)), 0,
+                       output_count);
+}
+
+/* The stack is "key,path,class;key,path,class", innermost last. */
+static const char *module_of(call *c, fp_json metadata)
+{
+    const char *stack = fp_json_text(c->scratch, fp_json_get(metadata, "nn_module_stack"));
+    const char *last = stack && strrchr(stack, ';') ? strrchr(stack, ';') : stack;
+    const char *path = last ? strchr(last, ',') : NULL;
+    if (!path || path[1] == ',' || strstr(path, "_empty_nn_module_stack"))
+        return NULL;
+    return shared_text(c, path + 1, strcspn(path + 1, ","));
+}
+
+/* Numbers, and lists of them, whether or not they are wrapped as {"as_int": 3}. */
+static fp_json unwrapped(fp_json json)
+{
+    return json.at && *json.at == '{' ? fp_json_first(json).value : json;
+}
+
+static void read_list(call *c, fp_json list, bool is_real, fp_attr *attr)
+{
+    attr->count = fp_json_count(list);
+    int64_t *integers = is_real ? NULL : FP_NEW(c->arena, int64_t, attr->count);
+    double *reals = is_real ? FP_NEW(c->arena, double, attr->count) : NULL;
+    FP_EACH_JSON (item, list)
+        if (is_real ? !fp_json_real(unwrapped(item.value), &reals[item.index])
+                    : !fp_json_int(unwrapped(item.value), &integers[item.index]))
+            return;
+    attr->kind = is_real ? FP_ATTR_FLOATS : FP_ATTR_INTS;
+    if (is_real)
+        attr->reals = reals;
+    else
+        attr->integers = integers;
+}
+
+static const char *device_name(call *c, fp_json device)
+{
+    const char *type = fp_json_text(c->scratch, fp_json_get(device, "type"));
+    int64_t index;
+    if (type && fp_json_int(fp_json_get(device, "index"), &index))
+        type = fp_format(c->scratch, "%s:%d", type, (int)index);
+    return type ? shared_text(c, type, strlen(type)) : NULL;
+}
+
+/* Dtypes, layouts and memory formats stay PyTorch's numbers. */
+static void read_literal(call *c, fp_json_item choice, fp_attr *attr)
+{
+    static const char *const numbers[] = {"as_int",    "as_bool",    "as_scalar_type", "as_layout",
+                                          "as_sym_int", "as_sym_bool", "as_memory_format"};
+    fp_json key = choice.key;
+    for (size_t i = 0; i < FP_COUNT(numbers); i++)
+        if (fp_json_is(key, numbers[i]) && fp_json_int(unwrapped(choice.value), &attr->integer))
+            attr->kind = FP_ATTR_INT;
+    if (fp_json_is(key, "as_float") || fp_json_is(key, "as_sym_float")) {
+        if (fp_json_real(unwrapped(choice.value), &attr->real))
+            attr->kind = FP_ATTR_FLOAT;
+    } else if (fp_json_is(key, "as_ints") || fp_json_is(key, "as_bools") ||
+               fp_json_is(key, "as_sym_ints") || fp_json_is(key, "as_floats")) {
+        read_list(c, choice.value, fp_json_is(key, "as_floats"), attr);
+    } else if (fp_json_is(key, "as_string") || fp_json_is(key, "as_device")) {
+        attr->text = fp_json_is(key, "as_string") ? fp_json_text(c->arena, choice.value)
+                                                  : device_name(c, choice.value);
+        attr->kind = attr->text ? FP_ATTR_STRING : FP_ATTR_OTHER;
+    }
+}
+
+static fp_status list_arguments(call *c, fp_json inputs)
+{
+    FP_EACH_JSON (item, inputs) {
+        fp_json label;
+        argument arg = {.first = c->references.count};
+        FP_JSON_FIELDS(item.value, {"name", &label}, {"arg", &arg.json});
+        const char *name = fp_pt2_argument_name(c->scratch, label, item.index);
+        arg.choice = fp_json_first(arg.json);
+        if (!name || !arg.choice.key.at)
+            return FP_PT2_REJECT(c->scope, "argument %d is malformed", item.index);
+        if (item.index == MOST_ARGUMENTS && !fp_pt2_is_block(c->node))
+            return FP_PT2_REJECT(c->scope, "it has more than %d arguments", MOST_ARGUMENTS);
+        arg.name = shared_text(c, name, strlen(name));
+        fp_pt2_find_references(c->scratch, arg.json, &c->references);
+        arg.count = c->references.count - arg.first;
+        FP_PUSH(c->scratch, c->arguments, arg);
+    }
+    return FP_OK;
+}
+
+static void add_attr(call *c, fp_attr attr)
+{
+    attr.origin = c->node->origin;
+    FP_PUSH(c->scratch, c->attrs, attr);
+}
+
+static fp_status link_argument(call *c, const argument *arg, int *next_input)
+{
+    add_attr(c, (fp_attr){arg->name, FP_ATTR_INPUTS, (int)arg->count, .integer = *next_input});
+    for (size_t i = 0; i < arg->count; i++) {
+        fp_value *value;
+        FP_TRY(fp_pt2_resolve(c->scope, c->references.items[arg->first + i], &value));
+        fp_node_set_input(c->node, (*next_input)++, value);
+    }
+    /* Inputs alone would not tell [n, 0] from [0, n], and such calls would be merged. */
+    const char *text = fp_strndup(c->scratch, arg->json.at, (size_t)(arg->json.end - arg->json.at));
+    if (strstr(text, "\"as_int") || strstr(text, "\"as_float") || strstr(text, "\"as_bool"))
+        add_attr(c, (fp_attr){fp_format(c->arena, "%s as written", arg->name), FP_ATTR_STRING,
+                              .text = fp_strdup(c->arena, text)});
+    return FP_OK;
+}
+
+static fp_status link_arguments(call *c)
+{
+    int next_input = 0;
+    fp_node_resize_inputs(c->node, (int)c->references.count);
+    for (int wants_tensors = 1; wants_tensors >= 0; wants_tensors--)
+        FP_EACH (arg, c->arguments)
+            if (arg->count > 0 &&
+                (c->references.items[arg->first].kind == FP_PT2_TENSOR) == wants_tensors)
+                FP_TRY(link_argument(c, arg, &next_input));
+    return FP_OK;
+}
+
+/* Gives a block's names for its inputs to the values that it is called with. */
+static fp_status bind_operands(call *c, const argument *graph, fp_pt2_scope *body)
+{
+    size_t next = graph->first;
+    const argument *operand = graph + 1, *end = c->arguments.items + c->arguments.count;
+    fp_pt2_references inputs = {0};
+    fp_pt2_find_references(c->scratch, body->inputs, &inputs);
+    if (next != 0 || inputs.count != c->references.count || (size_t)(end - operand) != inputs.count)
+        return FP_PT2_REJECT(c->scope, "its operands do not match its body's inputs");
+    FP_EACH (input, inputs) {
+        fp_value *value;
+        if (!input->name.at)
+            return FP_PT2_REJECT(c->scope, "an input of its body has no name");
+        FP_TRY(fp_pt2_resolve(c->scope, c->references.items[next++], &value));
+        *fp_map_slot(body->values, input->name.at, (size_t)(input->name.end - input->name.at)) =
+            value;
+    }
+    return FP_OK;
+}
+
+static fp_status define_inputs(call *c, fp_pt2_scope *body)
+{
+    fp_pt2_references inputs = {0};
+    fp_pt2_find_references(c->scratch, body->inputs, &inputs);
+    FP_EACH (input, inputs) {
+        fp_value *value;
+        FP_TRY(fp_pt2_define(body, *input, &value));
+        fp_graph_add_input(body->graph, value);
+    }
+    return FP_OK;
+}
+
+/* Autocast's arguments are device, dtype, enabled. It picks dtypes by rules of its own. */
+static bool enables_autocast(const call *c)
+{
+    int64_t enabled = 1;
+    if (c->arguments.count > 2)
+        fp_json_int(c->arguments.items[2].choice.value, &enabled);
+    return enabled && strcmp(c->node->type, "wrap_with_autocast") == 0;
+}
+
+/* Recurses as deep as the JSON nests, which is limited. */
+static fp_status read_subgraph(call *c, const argument *arg)
+{
+    fp_pt2_reader *reader = c->scope->reader;
+    fp_graph *graph = fp_graph_new(reader->model, c->node);
+    fp_pt2_scope body;
+    fp_pt2_open_scope(reader, graph, fp_json_get(arg->choice.value, "graph"),
+                      fp_map_new(c->scratch), &body);
+    bool is_block = fp_pt2_is_block(c->node);
+    /* A weight folded in a loop or branch would have no way in. */
+    body.is_pinned = c->scope->is_pinned || !is_block || enables_autocast(c);
+    FP_TRY(is_block ? bind_operands(c, arg, &body) : define_inputs(c, &body));
+    FP_TRY(fp_pt2_read_body(&body));
+    add_attr(c, (fp_attr){arg->name, FP_ATTR_GRAPHS, 1, .graphs = FP_COPY(c->arena, &graph, 1)});
+    return FP_OK;
+}
+
+static fp_status read_arguments(call *c, fp_json inputs)
+{
+    FP_TRY(list_arguments(c, inputs));
+    bool is_block = fp_pt2_is_block(c->node);
+    int graph_count = 0;
+    FP_EACH (arg, c->arguments) {
+        if (fp_json_is(arg->choice.key, "as_graph")) {
+            FP_TRY(read_subgraph(c, arg));
+            graph_count++;
+        } else if (arg->count == 0 && !fp_json_is(arg->choice.key, "as_none")) {
+            fp_attr attr = {.name = arg->name};
+            read_literal(c, arg->choice, &attr);
+            add_attr(c, attr);
+        }
+    }
+    if (is_block && graph_count != 1)
+        return FP_PT2_REJECT(c->scope, "it has %d bodies, not one", graph_count);
+    if (!is_block)
+        FP_TRY(link_arguments(c));
+    c->node->attr_count = (int)c->attrs.count;
+    c->node->attrs = FP_COPY(c->arena, c->attrs.items, c->attrs.count);
+    return FP_OK;
+}
+
+static fp_status read_results(call *c, const fp_pt2_references *results)
+{
+    for (size_t i = 0; i < results->count; i++) {
+        fp_value *value;
+        if (!results->items[i].name.at)
+            continue;
+        FP_TRY(fp_pt2_define(c->scope, results->items[i], &value));
+        fp_node_set_output(c->node, (int)i, value);
+        c->node->is_pinned |= !fp_pt2_is_strided(((const fp_pt2_value *)value->origin)->meta);
+    }
+    return FP_OK;
+}
+
+static fp_status read_node(fp_pt2_scope *scope, fp_json_item item)
+{
+    call c = {scope, scope->reader->arena, fp_arena_child(scope->reader->scratch)};
+    fp_json target, inputs, outputs, metadata, name;
+    FP_JSON_FIELDS(item.value, {"target", &target}, {"inputs", &inputs}, {"outputs", &outputs},
+                   {"metadata", &metadata}, {"name", &name});
+    const char *operator_name = fp_json_text(c.scratch, target);
+    if (!operator_name || !inputs.at || !outputs.at)
+        return FP_PT2_REJECT(scope, "node %d lacks its target, inputs or outputs", item.index);
+
+    fp_pt2_references results = {0};
+    fp_pt2_find_references(c.scratch, outputs, &results);
+    c.node = new_node(&c, operator_name, (int)results.count);
+    c.node->origin = FP_COPY(c.arena, &item.value, 1);
+    c.node->module = module_of(&c, metadata);
+    c.node->is_pinned = scope->is_pinned;
+    /* Older archives name only the results, which FX names after the node. */
+    const char *label =
+        fp_json_text(c.arena, fp_json_is_string(name) || !results.count ? name : results.items->name);
+    c.node->name = label ? label : "";
+    if (read_arguments(&c, inputs) != FP_OK || read_results(&c, &results) != FP_OK)
+        return fp_wrap(scope->reader->err, "node '%.200s' (%.200s)", c.node->name, operator_name);
+    fp_arena_free(c.scratch);
+    return FP_OK;
+}
+
+/* A graph's outputs must be its own, so a block that returns an operand gets an alias of it. */
+static fp_value *own_value(fp_graph *graph, fp_value *value)
+{
+    if (value->graph == graph)
+        return value;
+    fp_value *alias = fp_value_new(graph, value->name);
+    alias->declared = value->declared;
+    alias->layout = value->layout;
+    alias->origin = value->origin;
+    bool is_tensor = value->declared->kind == FP_TENSOR;
+    fp_node *node = is_tensor ? fp_node_new(graph, NULL, "aten", "alias.default", 1, 1)
+                              : fp_node_new(graph, NULL, "_operator", "pos", 1, 1);
+    fp_node_set_input(node, 0, value);
+    fp_node_set_attr(node, (fp_attr){is_tensor ? "self" : "a", FP_ATTR_INPUTS, 1, .integer = 0});
+    fp_node_set_output(node, 0, alias);
+    return alias;
+}
+
+fp_status fp_pt2_read_body(fp_pt2_scope *scope)
+{
+    if (!scope->nodes.at || !scope->outputs.at)
+        return FP_PT2_REJECT(scope, "a graph lacks its nodes or outputs");
+    FP_EACH_JSON (item, scope->nodes)
+        FP_TRY(read_node(scope, item));
+
+    fp_pt2_references outputs = {0};
+    fp_pt2_find_references(scope->reader->scratch, scope->outputs, &outputs);
+    FP_EACH (output, outputs) {
+        fp_value *value;
+        FP_TRY(fp_pt2_resolve(scope, *output, &value));
+        if (value)
+            fp_graph_add_output(scope->graph, own_value(scope->graph, value));
+    }
+    return FP_OK;
+}

@@ -1,0 +1,47 @@
+/* Zip archives whose entries are byte ranges. No zip library tells where an entry's data lies, or
+ * lets it be written out of order, and streaming needs both. */
+#ifndef FP_IO_ZIP_ZIP_H
+#define FP_IO_ZIP_ZIP_H
+
+#include <stdbool.h>
+
+#include "io/file.h"
+#include "ir/map.h"
+
+enum { FP_ZIP_STORED = 0, FP_ZIP_DEFLATED = 8 };
+
+typedef struct {
+    const char *name;
+    int method;
+    uint32_t crc;         /* of the inflated bytes */
+    bool needs_crc;       /* writing: find it by reading the entry back */
+    int64_t size_bytes;   /* inflated */
+    int64_t stored_bytes; /* in the file */
+    int64_t header, data; /* offsets of its local header and of its bytes */
+} fp_zip_entry;
+
+typedef FP_LIST(fp_zip_entry) fp_zip_entries;
+
+/* Reading. */
+
+typedef struct {
+    const fp_file *file;
+    fp_zip_entries entries; /* without folders; each lies inside the file */
+    fp_map *by_name;
+} fp_zip;
+
+FP_MUST_USE fp_status fp_zip_open(fp_arena *arena, const fp_file *file, fp_zip *zip, fp_error *err);
+/* NULL if there is none of that name. */
+const fp_zip_entry *fp_zip_find(const fp_zip *zip, const char *name);
+/* The whole entry, inflated and checked against its CRC, with a NUL added. */
+FP_MUST_USE fp_status fp_zip_load(fp_arena *arena, const fp_zip *zip, const fp_zip_entry *entry,
+                                  char **bytes, fp_error *err);
+
+/* Writing: place the entries, put their bytes at `data` in any order, and finish. */
+
+/* Gives each entry its aligned offsets, and returns the size of the file. */
+int64_t fp_zip_place(fp_zip_entries *entries);
+/* Writes the headers and the directory, filling in the CRCs that are needed. */
+FP_MUST_USE fp_status fp_zip_finish(const fp_zip_entries *entries, fp_file *file, fp_error *err);
+
+#endif

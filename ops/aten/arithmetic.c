@@ -1,0 +1,221 @@
+/* Elementwise operators of several operands. Operands are converted to a common dtype, widened, and
+ * the result is rounded once. Where PyTorch's back ends differ, we round as its CPU kernels do. */
+#include "ops/aten/complex.h"
+#include "ops/aten/rule.h"
+
+/* Multiplication and division take a single element on the right without rounding it first. */
+static fp_ex unrounded_other(fp_rule *c)
+{
+    const fp_attr *attr = fp_attr_find(c->node, "other");
+    fp_ex other = fp_aten_arg(c, "other");
+    bool is_single = attr && other && fp_expr_count(other) == 1;
+    return is_single && fp_dtype_is_float(fp_aten_dtype_out(c)) ? fp_aten_factor(c, "other", 0)
+                                                                : fp_aten_wide(c, "other");
+}
+
+static fp_ex with_alpha(fp_rule *c, const char *name)
+{
+    fp_ex x = fp_aten_wide(c, name);
+    return fp_aten_has(c, "alpha") ? times(c->b, x, fp_aten_wide(c, "alpha")) : x;
+}
+
+static fp_status lower_add(fp_rule *c)
+{
+    fp_map_kind map = (fp_map_kind)c->node->op->variant;
+    if (fp_aten_dtype_out(c) == FP_C64)
+        return fp_aten_lower_complex_arithmetic(c, map);
+    return fp_aten_fill(c, fp_ex_binary(c->b, map, fp_aten_wide(c, "self"), with_alpha(c, "other")));
+}
+
+static fp_status lower_rsub(fp_rule *c)
+{
+    return fp_aten_fill(c, minus(c->b, fp_aten_wide(c, "other"), with_alpha(c, "self")));
+}
+
+static fp_status lower_mul(fp_rule *c)
+{
+    if (fp_aten_dtype_out(c) == FP_C64)
+        return fp_aten_lower_complex_arithmetic(c, FP_MUL);
+    return fp_aten_fill(c, times(c->b, fp_aten_wide(c, "self"), unrounded_other(c)));
+}
+
+/* Python's //. Taking the remainder off first makes the division exact. */
+static fp_ex floor_quotient(fp_builder *b, fp_ex x, fp_ex y)
+{
+    fp_ex rest = fp_ex_binary(b, FP_FMOD, x, y);
+    fp_ex is_exact = fp_ex_binary(b, FP_EQUAL, rest, fp_ex_binary(b, FP_MOD, x, y));
+    fp_ex quotient = fp_ex_unary(b, FP_ROUND, over(b, minus(b, x, rest), y));
+    return fp_nn_not_nan(b, fp_ex_select(b, is_exact, quotient, fp_ex_scalar(b, FP_SUB, quotient, 1)));
+}
+
+static fp_status lower_div(fp_rule *c)
+{
+    const char *mode = fp_attr_text(c->node, "rounding_mode", c->node->op->variant ? "floor" : "");
+    fp_ex x = fp_aten_wide(c, "self"), y = unrounded_other(c);
+    if (*mode && x && x->dtype != fp_aten_dtype_out(c) && fp_dtype_is_float(x->dtype))
+        return FP_DECLINE(c, "PyTorch's kernels differ in how they round it in half precision");
+    if (is(mode, "floor"))
+        return fp_aten_fill(c, floor_quotient(c->b, x, y));
+    fp_ex quotient = over(c->b, x, y);
+    return fp_aten_fill(c, is(mode, "trunc") ? fp_ex_unary(c->b, FP_TRUNC, quotient) : quotient);
+}
+
+static fp_status lower_binary(fp_rule *c)
+{
+    return fp_aten_fill(c, fp_ex_binary(c->b, (fp_map_kind)c->node->op->variant,
+                                        fp_aten_wide(c, "self"), fp_aten_wide(c, "other")));
+}
+
+/* fmin and fmax pass over a NaN. */
+static fp_status lower_extreme_number(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex x = fp_aten_wide(c, "self"), y = fp_aten_wide(c, "other");
+    fp_ex both = fp_ex_binary(b, (fp_map_kind)c->node->op->variant, x, y);
+    both = fp_ex_select(b, fp_ex_binary(b, FP_EQUAL, y, y), both, x);
+    return fp_aten_fill(c, fp_ex_select(b, fp_ex_binary(b, FP_EQUAL, x, x), both, y));
+}
+
+static fp_status lower_pow(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex x = fp_aten_wide(c, "self");
+    /* Square roots differ from powers at -0 and at minus infinity. */
+    double exponent = fp_attr_float(c->node, "exponent", 0);
+    if (exponent != 0.5 && exponent != -0.5)
+        return fp_aten_fill(c, fp_ex_binary(b, FP_POW, x, fp_aten_wide(c, "exponent")));
+    fp_ex root = fp_ex_unary(b, FP_SQRT, x);
+    return fp_aten_fill(c, exponent > 0 ? root : over(b, fp_ex_like(b, x, 1), root));
+}
+
+enum { SWAPPED = 1 << 8, NEGATED = 1 << 9 };
+
+static fp_status lower_comparison(fp_rule *c)
+{
+    int variant = c->node->op->variant;
+    fp_dtype dtype = fp_aten_common_dtype(c, "self", "other");
+    fp_ex x = fp_aten_as(c, variant & SWAPPED ? "other" : "self", dtype);
+    fp_ex y = fp_aten_as(c, variant & SWAPPED ? "self" : "other", dtype);
+    fp_ex truth = fp_ex_binary(c->b, (fp_map_kind)(variant % SWAPPED), x, y);
+    return fp_aten_fill(c, variant & NEGATED ? fp_ex_scalar(c->b, FP_EQUAL, truth, 0) : truth);
+}
+
+static fp_status lower_logical(fp_rule *c)
+{
+    return fp_aten_fill(c, fp_ex_binary(c->b, (fp_map_kind)c->node->op->variant,
+                                        fp_aten_as(c, "self", FP_BOOL),
+                                        fp_aten_as(c, "other", FP_BOOL)));
+}
+
+static fp_ex converted(fp_rule *c, const char *name)
+{
+    return fp_aten_cast(c->b, fp_aten_arg(c, name), fp_aten_dtype_out(c));
+}
+
+static fp_ex truth_of(fp_rule *c, const char *name)
+{
+    return fp_aten_cast(c->b, fp_aten_arg(c, name), FP_BOOL);
+}
+
+static fp_status lower_where(fp_rule *c)
+{
+    return fp_aten_fill(
+        c, fp_ex_select(c->b, truth_of(c, "condition"), converted(c, "self"), converted(c, "other")));
+}
+
+static fp_status lower_masked_fill(fp_rule *c)
+{
+    return fp_aten_fill(
+        c, fp_ex_select(c->b, truth_of(c, "mask"), converted(c, "value"), converted(c, "self")));
+}
+
+static fp_status lower_clamp(fp_rule *c)
+{
+    fp_ex x = fp_aten_wide(c, "self");
+    if (fp_aten_has(c, "min"))
+        x = fp_ex_binary(c->b, FP_MAX, x, fp_aten_wide(c, "min"));
+    if (fp_aten_has(c, "max"))
+        x = fp_ex_binary(c->b, FP_MIN, x, fp_aten_wide(c, "max"));
+    return fp_aten_fill(c, x);
+}
+
+/* addcmul and addcdiv. */
+static fp_status lower_add_product(fp_rule *c)
+{
+    fp_ex scaled_first = times(c->b, fp_aten_factor(c, "value", 1), fp_aten_wide(c, "tensor1"));
+    fp_ex term = fp_ex_binary(c->b, (fp_map_kind)c->node->op->variant, scaled_first,
+                              fp_aten_wide(c, "tensor2"));
+    return fp_aten_fill(c, plus(c->b, fp_aten_wide(c, "self"), term));
+}
+
+/* From the nearer end, so that both ends are exact. */
+static fp_status lower_lerp(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex start = fp_aten_wide(c, "self"), end = fp_aten_wide(c, "end");
+    fp_ex weight = fp_aten_factor(c, "weight", 0), span = minus(b, end, start);
+    fp_ex from_end = plus(b, end, times(b, span, fp_ex_scalar(b, FP_SUB, weight, 1)));
+    fp_ex is_near = fp_ex_scalar(b, FP_LESS, fp_ex_unary(b, FP_ABS, weight), 0.5);
+    return fp_aten_fill(c, fp_ex_select(b, is_near, plus(b, start, times(b, span, weight)), from_end));
+}
+
+#define POINTWISE(name, rule, ...) ATEN(name, .flags = FP_ELEMENTWISE, .lower = rule, __VA_ARGS__)
+#define MAPPED(name, rule, how) POINTWISE(name, rule, .variant = how)
+
+static const fp_op rows[] = {
+    MAPPED("add", lower_add, FP_ADD),
+    MAPPED("sub", lower_add, FP_SUB),
+    MAPPED("subtract", lower_add, FP_SUB),
+    POINTWISE("rsub", lower_rsub),
+    POINTWISE("mul", lower_mul),
+    POINTWISE("multiply", lower_mul),
+    POINTWISE("div", lower_div),
+    POINTWISE("divide", lower_div),
+    POINTWISE("true_divide", lower_div),
+    MAPPED("floor_divide", lower_div, true),
+    POINTWISE("pow", lower_pow),
+    MAPPED("remainder", lower_binary, FP_MOD),
+    MAPPED("fmod", lower_binary, FP_FMOD),
+    MAPPED("atan2", lower_binary, FP_ATAN2),
+    MAPPED("minimum", lower_binary, FP_MIN),
+    MAPPED("maximum", lower_binary, FP_MAX),
+    MAPPED("min.other", lower_binary, FP_MIN),
+    MAPPED("max.other", lower_binary, FP_MAX),
+    MAPPED("fmin", lower_extreme_number, FP_MIN),
+    MAPPED("fmax", lower_extreme_number, FP_MAX),
+    MAPPED("bitwise_and", lower_binary, FP_AND),
+    MAPPED("bitwise_or", lower_binary, FP_OR),
+    MAPPED("bitwise_xor", lower_binary, FP_XOR),
+    MAPPED("bitwise_left_shift", lower_binary, FP_SHIFT_LEFT),
+    MAPPED("bitwise_right_shift", lower_binary, FP_SHIFT_RIGHT),
+    MAPPED("__and__", lower_binary, FP_AND),
+    MAPPED("__or__", lower_binary, FP_OR),
+    MAPPED("__xor__", lower_binary, FP_XOR),
+    MAPPED("__lshift__", lower_binary, FP_SHIFT_LEFT),
+    MAPPED("__rshift__", lower_binary, FP_SHIFT_RIGHT),
+    MAPPED("logical_and", lower_logical, FP_AND),
+    MAPPED("logical_or", lower_logical, FP_OR),
+    MAPPED("logical_xor", lower_logical, FP_XOR),
+    MAPPED("eq", lower_comparison, FP_EQUAL),
+    MAPPED("ne", lower_comparison, FP_EQUAL | NEGATED),
+    MAPPED("lt", lower_comparison, FP_LESS),
+    MAPPED("le", lower_comparison, FP_LESS_EQUAL),
+    MAPPED("gt", lower_comparison, FP_LESS | SWAPPED),
+    MAPPED("ge", lower_comparison, FP_LESS_EQUAL | SWAPPED),
+    POINTWISE("where", lower_where),
+    ATEN("where.default"), /* nonzero, by another name */
+    POINTWISE("masked_fill", lower_masked_fill),
+    POINTWISE("clamp", lower_clamp),
+    POINTWISE("clip", lower_clamp),
+    POINTWISE("clamp_min", lower_clamp),
+    POINTWISE("clamp_max", lower_clamp),
+    MAPPED("addcmul", lower_add_product, FP_MUL),
+    MAPPED("addcdiv", lower_add_product, FP_DIV),
+    POINTWISE("lerp", lower_lerp),
+    POINTWISE("copysign", NULL),
+    POINTWISE("hypot", NULL),
+    POINTWISE("logaddexp", NULL),
+    POINTWISE("xlogy", NULL),
+};
+
+FP_FAMILY(fp_aten_arithmetic, "aten", rows);

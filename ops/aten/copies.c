@@ -1,0 +1,188 @@
+/* Operators that rearrange elements into a new tensor. */
+#include "ops/aten/rule.h"
+#include "ops/tensor/recipes.h"
+
+/* `stack` is the variant that gives each part the axis first. */
+static fp_status lower_cat(fp_rule *c)
+{
+    fp_ex *parts;
+    int count = fp_aten_list(c, "tensors", &parts), kept = 0, axis;
+    fp_shape shape = fp_aten_shape_out(c, 0);
+    FP_TRY(fp_axis(c, fp_attr_int(c->node, "dim", 0), shape.rank, &axis));
+    for (int i = 0; i < count; i++) {
+        fp_ex part = fp_aten_cast(c->b, parts[i], fp_aten_dtype_out(c));
+        /* An empty vector may stand among tensors of any rank. */
+        if (!part || fp_expr_count(part) > 0)
+            parts[kept++] = c->node->op->variant ? fp_ex_unsqueeze(c->b, part, axis) : part;
+    }
+    if (kept == 0)
+        return fp_aten_fill(c, fp_ex_integer(c->b, FP_I64, 0));
+    return fp_aten_set(c, 0, fp_ex_concat(c->b, parts, kept, axis));
+}
+
+static fp_status lower_copy(fp_rule *c)
+{
+    return fp_aten_fill(c, fp_aten_arg(c, "src"));
+}
+
+static fp_status lower_repeat(fp_rule *c)
+{
+    fp_ex x = fp_aten_self(c);
+    fp_shape shape = fp_aten_shape_out(c, 0);
+    while (x && x->rank < shape.rank)
+        x = fp_ex_unsqueeze(c->b, x, 0);
+    for (int axis = 0; x && axis < shape.rank; axis++)
+        if (x->dims[axis] > 0)
+            x = fp_ex_tile(c->b, x, axis, shape.dims[axis] / x->dims[axis]);
+    return fp_aten_set(c, 0, x);
+}
+
+static fp_status lower_repeat_each(fp_rule *c)
+{
+    fp_ex x;
+    int axis;
+    FP_TRY(fp_aten_along(c, "dim", -1, &x, &axis));
+    x = fp_ex_unsqueeze(c->b, x, axis + 1);
+    fp_shape shape = x ? fp_expr_shape(x) : (fp_shape){0};
+    if (x)
+        shape.dims[axis + 1] = fp_attr_int(c->node, "repeats", 1);
+    return fp_aten_set(c, 0, fp_ex_broadcast(c->b, x, shape));
+}
+
+static fp_status lower_flip(fp_rule *c)
+{
+    fp_ex x;
+    uint32_t axes;
+    FP_TRY(fp_aten_over(c, "dims", &x, &axes));
+    for (int axis = 0; fp_attr_ints(c->node, "dims").count > 0 && axes >> axis; axis++)
+        if (axes >> axis & 1)
+            x = fp_ex_flip(c->b, x, axis);
+    return fp_aten_set(c, 0, x);
+}
+
+static fp_status lower_roll(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex x = fp_aten_self(c);
+    fp_ints shifts = fp_attr_ints(c->node, "shifts"), dims = fp_attr_ints(c->node, "dims");
+    if (x && dims.count <= 0) {
+        static const int64_t only_axis = 0;
+        x = fp_ex_reshape(b, x, FP_SHAPE(fp_expr_count(x)));
+        dims = (fp_ints){1, &only_axis};
+    }
+    if (shifts.count != dims.count)
+        return FP_REJECT(c, "its shifts and dims differ in number");
+    for (int i = 0; x && fp_expr_count(x) > 0 && i < shifts.count; i++) {
+        int axis;
+        FP_TRY(fp_axis(c, dims.at[i], x->rank, &axis));
+        int64_t size = x->dims[axis], moved = (shifts.at[i] % size + size) % size;
+        if (moved > 0)
+            x = joined(b, fp_ex_slice(b, x, axis, size - moved, moved, 1),
+                       fp_ex_slice(b, x, axis, 0, size - moved, 1), axis);
+    }
+    return fp_aten_set(c, 0, x);
+}
+
+enum { CONSTANT = -1, AS_MODE_SAYS = -2 };
+
+static int border_of(const fp_rule *c)
+{
+    const char *mode = fp_attr_text(c->node, "mode", "constant");
+    return c->node->op->variant != AS_MODE_SAYS ? c->node->op->variant
+           : is(mode, "reflect")                ? FP_BORDER_REFLECT
+           : is(mode, "replicate")              ? FP_BORDER_EDGE
+           : is(mode, "circular")               ? FP_BORDER_WRAP
+                                                : CONSTANT;
+}
+
+/* The amounts come in pairs, for the last axis first. */
+static fp_status lower_pad(fp_rule *c)
+{
+    fp_ex x = fp_aten_self(c), fill = NULL;
+    fp_ints pads = fp_attr_ints(c->node, fp_aten_has(c, "pad") ? "pad" : "padding");
+    int border = border_of(c);
+    if (!x || pads.count < 0 || pads.count % 2 || pads.count > 2 * x->rank)
+        return FP_REJECT(c, "its padding does not fit its input");
+    if (fp_aten_has(c, "value") && !(fill = fp_aten_cast(c->b, fp_aten_arg(c, "value"), x->dtype)))
+        return fp_aten_set(c, 0, NULL);
+    for (int i = 0, axis = x->rank - 1; i < pads.count; i += 2, axis--) {
+        int64_t before = pads.at[i], after = pads.at[i + 1];
+        if (border != CONSTANT && (before < 0 || after < 0))
+            return FP_DECLINE(c, "it both crops and extends its borders");
+        x = border == CONSTANT ? fp_ex_pad(c->b, x, axis, before, after, fill)
+                               : fp_ex_pad_border(c->b, x, axis, before, after, (fp_border)border);
+    }
+    return fp_aten_set(c, 0, x);
+}
+
+static fp_status lower_triangle(fp_rule *c)
+{
+    return fp_aten_set(c, 0,
+                       fp_ex_triangle(c->b, fp_aten_self(c), fp_attr_int(c->node, "diagonal", 0),
+                                      c->node->op->variant));
+}
+
+/* slice_scatter and select_scatter: what writing to a view becomes in a functional graph. */
+static fp_status lower_overwrite(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex x;
+    int axis;
+    FP_TRY(fp_aten_along(c, "dim", 0, &x, &axis));
+    bool selects = fp_aten_has(c, "index");
+    fp_ex source = fp_aten_cast(b, fp_aten_arg(c, "src"), x->dtype);
+    source = selects ? fp_ex_unsqueeze(b, source, axis) : source;
+    if (!source || source->rank != x->rank || fp_expr_count(source) == 0)
+        return fp_aten_set(c, 0, source && source->rank == x->rank ? x : NULL);
+
+    int64_t size = x->dims[axis], start = fp_attr_int(c->node, selects ? "index" : "start", 0);
+    int64_t count = source->dims[axis], step = count > 1 ? fp_attr_int(c->node, "step", 1) : 1;
+    start = start < 0 ? fp_max(fp_add_sat(start, size), 0) : start;
+    if (step != 1) {
+        fp_ex places = fp_ex_slice(b, fp_ex_iota(b, size, axis, x->rank), axis, start, count, step);
+        places = fp_ex_broadcast(b, places, fp_expr_shape(source));
+        return fp_aten_set(c, 0, fp_ex_scatter(b, x, places, source, axis, FP_JOIN_REPLACE));
+    }
+    if (count > size - start)
+        return FP_REJECT(c, "its source does not fit");
+    if (start > 0)
+        source = joined(b, fp_ex_slice(b, x, axis, 0, start, 1), source, axis);
+    if (start + count < size)
+        source = joined(b, source, fp_ex_slice(b, x, axis, start + count, size - start - count, 1), axis);
+    return fp_aten_set(c, 0, source);
+}
+
+#define PAD(name, border) ATEN(name, .variant = border, .lower = lower_pad)
+
+static const fp_op rows[] = {
+    ATEN("cat", .lower = lower_cat),
+    ATEN("concat", .lower = lower_cat),
+    ATEN("concatenate", .lower = lower_cat),
+    ATEN("stack", .variant = true, .lower = lower_cat),
+    ATEN("copy", .flags = FP_LOWERS_EARLY, .lower = lower_copy),
+    ATEN("repeat", .lower = lower_repeat),
+    ATEN("tile", .lower = lower_repeat),
+    ATEN("repeat_interleave.self_int", .lower = lower_repeat_each),
+    ATEN("repeat_interleave"),
+    ATEN("flip", .lower = lower_flip),
+    ATEN("roll", .lower = lower_roll),
+    PAD("pad", AS_MODE_SAYS),
+    PAD("constant_pad_nd", CONSTANT),
+    PAD("reflection_pad1d", FP_BORDER_REFLECT),
+    PAD("reflection_pad2d", FP_BORDER_REFLECT),
+    PAD("reflection_pad3d", FP_BORDER_REFLECT),
+    PAD("replication_pad1d", FP_BORDER_EDGE),
+    PAD("replication_pad2d", FP_BORDER_EDGE),
+    PAD("replication_pad3d", FP_BORDER_EDGE),
+    ATEN("tril", .lower = lower_triangle),
+    ATEN("triu", .variant = true, .lower = lower_triangle),
+    ATEN("slice_scatter", .lower = lower_overwrite),
+    ATEN("select_scatter", .lower = lower_overwrite),
+    ATEN("pixel_shuffle"),
+    ATEN("pixel_unshuffle"),
+    ATEN("im2col"),
+    ATEN("col2im"),
+    ATEN("diff"),
+};
+
+FP_FAMILY(fp_aten_copies, "aten", rows);

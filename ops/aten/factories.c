@@ -1,0 +1,96 @@
+/* Operators that make a tensor from numbers. Those that only take another's dtype or shape fold
+ * although it is not constant. */
+#include <math.h>
+
+#include "ops/aten/rule.h"
+
+enum { AS_GIVEN = -1 };
+
+static fp_status lower_full(fp_rule *c)
+{
+    if (c->node->op->variant != AS_GIVEN)
+        return fp_aten_fill(c, fp_ex_integer(c->b, FP_I64, c->node->op->variant));
+    const char *name = fp_aten_has(c, "s") ? "s" : fp_aten_has(c, "value") ? "value" : "fill_value";
+    return fp_aten_fill(c, fp_aten_arg(c, name));
+}
+
+static fp_ex number_as(fp_rule *c, const char *name, int64_t fallback, fp_dtype dtype)
+{
+    fp_ex number = fp_aten_has(c, name) ? fp_aten_arg(c, name) : fp_ex_integer(c->b, FP_I64, fallback);
+    return fp_ex_cast(c->b, number, dtype);
+}
+
+static bool is_whole(const fp_rule *c, const char *name)
+{
+    double number = fp_attr_float(c->node, name, 0);
+    return number == floor(number);
+}
+
+/* Each element is computed afresh: floats in double, half types in float. */
+static fp_status lower_arange(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_dtype dtype = fp_aten_dtype_out(c);
+    fp_dtype exact = !fp_dtype_is_float(dtype) ? FP_I64 : fp_dtype_size(dtype) < 4 ? FP_F32 : FP_F64;
+    if (exact == FP_I64 && !(is_whole(c, "start") && is_whole(c, "step")))
+        return FP_DECLINE(c, "it counts integers in fractions");
+    fp_ex places = fp_ex_cast(b, fp_ex_iota(b, fp_aten_shape_out(c, 0).dims[0], 0, 1), exact);
+    return fp_aten_set(c, 0,
+                       plus(b, number_as(c, "start", 0, exact),
+                            times(b, number_as(c, "step", 1, exact), places)));
+}
+
+/* Each half counts from its own end. */
+static fp_status lower_linspace(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_dtype dtype = fp_aten_dtype_out(c);
+    int64_t count = fp_aten_shape_out(c, 0).dims[0], half = count / 2;
+    if (dtype != FP_F32 && dtype != FP_F64)
+        return FP_DECLINE(c, "PyTorch's kernels differ in how they round it in this dtype");
+    fp_ex start = fp_aten_wide(c, "start"), end = fp_aten_wide(c, "end");
+    if (count <= 1)
+        return fp_aten_fill(c, start);
+    fp_ex step = fp_ex_scalar(b, FP_DIV, minus(b, end, start), (double)(count - 1));
+    fp_ex places = fp_ex_iota(b, count, 0, 1);
+    fp_ex from_end = fp_ex_scalar(b, FP_SUB, places, (double)(count - 1));
+    return fp_aten_set(c, 0,
+                       fp_ex_select(b, fp_ex_scalar(b, FP_LESS, places, (double)half),
+                                    plus(b, start, times(b, step, fp_ex_cast(b, places, dtype))),
+                                    plus(b, end, times(b, step, fp_ex_cast(b, from_end, dtype)))));
+}
+
+static fp_status lower_eye(fp_rule *c)
+{
+    fp_shape shape = fp_aten_shape_out(c, 0);
+    return fp_aten_set(c, 0,
+                       fp_ex_binary(c->b, FP_EQUAL, fp_ex_iota(c->b, shape.dims[0], 0, 2),
+                                    fp_ex_iota(c->b, shape.dims[1], 1, 2)));
+}
+
+#define FULL(name, value) ATEN(name, .flags = FP_LOWERS_EARLY, .variant = value, .lower = lower_full)
+
+static const fp_op rows[] = {
+    FULL("zeros", 0),
+    FULL("zeros_like", 0),
+    FULL("new_zeros", 0),
+    FULL("ones", 1),
+    FULL("ones_like", 1),
+    FULL("new_ones", 1),
+    FULL("full", AS_GIVEN),
+    FULL("full_like", AS_GIVEN),
+    FULL("new_full", AS_GIVEN),
+    FULL("fill", AS_GIVEN),
+    FULL("scalar_tensor", AS_GIVEN),
+    ATEN("arange", .lower = lower_arange),
+    ATEN("linspace", .lower = lower_linspace),
+    ATEN("eye", .lower = lower_eye),
+    ATEN("empty"),
+    ATEN("empty_like"),
+    ATEN("empty_strided"),
+    ATEN("empty_permuted"),
+    ATEN("new_empty"),
+    ATEN("new_empty_strided"),
+};
+
+FP_FAMILY(fp_aten_factories, "aten", rows);

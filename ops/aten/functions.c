@@ -1,0 +1,243 @@
+/* Elementwise functions of one tensor, activations among them. Each is a formula in the wide type,
+ * rounded once. */
+#include <float.h>
+#include <math.h>
+
+#include "ops/aten/rule.h"
+
+static fp_ex self(fp_rule *c)
+{
+    return fp_aten_wide(c, "self");
+}
+
+static fp_ex inverse(fp_builder *b, fp_ex x)
+{
+    return over(b, fp_ex_like(b, x, 1), x);
+}
+
+static fp_ex where_positive(fp_builder *b, fp_ex x, fp_ex then, fp_ex otherwise)
+{
+    return fp_ex_select(b, fp_ex_binary(b, FP_LESS, fp_ex_like(b, x, 0), x), then, otherwise);
+}
+
+static fp_status lower_map(fp_rule *c)
+{
+    const fp_type *type = fp_in(c, 0);
+    if (type && (type->dtype == FP_C64 || type->dtype == FP_C128))
+        return FP_DECLINE(c, "it is not computed for complex numbers");
+    return fp_aten_set(c, 0, fp_ex_unary(c->b, (fp_map_kind)c->node->op->variant, self(c)));
+}
+
+static fp_status lower_sign(fp_rule *c)
+{
+    fp_ex x = self(c), is_number = fp_ex_binary(c->b, FP_EQUAL, x, x);
+    return fp_aten_set(
+        c, 0, fp_ex_select(c->b, is_number, fp_ex_unary(c->b, FP_SIGN, x), fp_ex_like(c->b, x, 0)));
+}
+
+static fp_status lower_reciprocal(fp_rule *c)
+{
+    return fp_aten_set(c, 0, inverse(c->b, self(c)));
+}
+
+static fp_status lower_rsqrt(fp_rule *c)
+{
+    return fp_aten_set(c, 0, inverse(c->b, fp_ex_unary(c->b, FP_SQRT, self(c))));
+}
+
+static fp_status lower_square(fp_rule *c)
+{
+    fp_ex x = self(c);
+    return fp_aten_set(c, 0, times(c->b, x, x));
+}
+
+static fp_status lower_exp2(fp_rule *c)
+{
+    fp_ex x = self(c);
+    return fp_aten_set(c, 0, fp_ex_binary(c->b, FP_POW, fp_ex_like(c->b, x, 2), x));
+}
+
+static fp_status lower_frac(fp_rule *c)
+{
+    fp_ex x = self(c);
+    return fp_aten_set(c, 0, minus(c->b, x, fp_ex_unary(c->b, FP_TRUNC, x)));
+}
+
+static fp_status lower_logical_not(fp_rule *c)
+{
+    return fp_aten_set(c, 0, fp_ex_scalar(c->b, FP_EQUAL, fp_aten_as(c, "self", FP_BOOL), 0));
+}
+
+static fp_status lower_bitwise_not(fp_rule *c)
+{
+    if (fp_aten_dtype_out(c) == FP_BOOL)
+        return lower_logical_not(c);
+    return fp_aten_set(c, 0, fp_ex_scalar(c->b, FP_SUB, fp_ex_unary(c->b, FP_NEG, self(c)), 1));
+}
+
+enum { IS_NAN, IS_INFINITE, IS_FINITE };
+
+static fp_status lower_classify(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex x = fp_aten_as(c, "self", FP_F64), size = fp_ex_unary(b, FP_ABS, x);
+    if (c->node->op->variant == IS_NAN)
+        return fp_aten_set(c, 0, fp_ex_scalar(b, FP_EQUAL, fp_ex_binary(b, FP_EQUAL, x, x), 0));
+    return fp_aten_set(
+        c, 0, fp_ex_scalar(b, c->node->op->variant == IS_FINITE ? FP_LESS : FP_EQUAL, size, INFINITY));
+}
+
+static double largest_of(fp_dtype dtype)
+{
+    return dtype == FP_F16    ? 0x1.ffcp15
+           : dtype == FP_BF16 ? 0x1.fep127
+           : dtype == FP_F32  ? FLT_MAX
+                              : DBL_MAX;
+}
+
+static fp_status lower_nan_to_num(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex x = self(c);
+    if (!fp_dtype_is_float(fp_aten_dtype_out(c)))
+        return fp_aten_set(c, 0, x);
+    double largest = largest_of(fp_aten_dtype_out(c));
+    fp_ex y = fp_ex_select(b, fp_ex_binary(b, FP_EQUAL, x, x), x, fp_aten_factor(c, "nan", 0));
+    y = fp_ex_select(b, fp_ex_scalar(b, FP_EQUAL, x, INFINITY), fp_aten_factor(c, "posinf", largest), y);
+    y = fp_ex_select(b, fp_ex_scalar(b, FP_EQUAL, x, -INFINITY), fp_aten_factor(c, "neginf", -largest), y);
+    return fp_aten_set(c, 0, y);
+}
+
+static fp_status lower_relu(fp_rule *c)
+{
+    return fp_aten_set(c, 0, fp_ex_scalar(c->b, FP_MAX, self(c), 0));
+}
+
+static fp_status lower_relu6(fp_rule *c)
+{
+    return fp_aten_set(c, 0, clamped(c->b, self(c), 0, 6));
+}
+
+static fp_status lower_hardtanh(fp_rule *c)
+{
+    fp_ex raised = fp_ex_binary(c->b, FP_MAX, self(c), fp_aten_factor(c, "min_val", -1));
+    return fp_aten_set(c, 0, fp_ex_binary(c->b, FP_MIN, raised, fp_aten_factor(c, "max_val", 1)));
+}
+
+static fp_status lower_leaky_relu(fp_rule *c)
+{
+    fp_ex x = self(c), leak = times(c->b, x, fp_aten_factor(c, "negative_slope", 0.01));
+    return fp_aten_set(c, 0, where_positive(c->b, x, x, leak));
+}
+
+static fp_status lower_elu(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex x = self(c), scale = fp_aten_factor(c, "scale", 1);
+    fp_ex curve = fp_ex_unary(b, FP_EXPM1, times(b, x, fp_aten_factor(c, "input_scale", 1)));
+    fp_ex below = times(b, curve, times(b, fp_aten_factor(c, "alpha", 1), scale));
+    return fp_aten_set(c, 0, where_positive(b, x, times(b, x, scale), below));
+}
+
+static fp_status lower_gelu(fp_rule *c)
+{
+    bool by_tanh = is(fp_attr_text(c->node, "approximate", "none"), "tanh");
+    return fp_aten_set(c, 0, fp_nn_gelu(c->b, self(c), by_tanh));
+}
+
+static fp_status lower_silu(fp_rule *c)
+{
+    return fp_aten_set(c, 0, fp_nn_swish(c->b, self(c), 1));
+}
+
+static fp_status lower_mish(fp_rule *c)
+{
+    fp_ex x = self(c);
+    return fp_aten_set(
+        c, 0, times(c->b, x, fp_ex_unary(c->b, FP_TANH, fp_ex_unary(c->b, FP_SOFTPLUS, x))));
+}
+
+static fp_status lower_softplus(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex x = self(c), beta = fp_aten_factor(c, "beta", 1), steep = times(b, x, beta);
+    fp_ex is_linear = fp_ex_binary(b, FP_LESS, fp_aten_factor(c, "threshold", 20), steep);
+    return fp_aten_set(
+        c, 0, fp_ex_select(b, is_linear, x, over(b, fp_ex_unary(b, FP_SOFTPLUS, steep), beta)));
+}
+
+/* hardswish has the variant that multiplies by x. */
+static fp_status lower_hardsigmoid(fp_rule *c)
+{
+    fp_ex x = self(c), ramp = clamped(c->b, fp_ex_scalar(c->b, FP_ADD, x, 3), 0, 6);
+    return fp_aten_set(
+        c, 0, fp_ex_scalar(c->b, FP_DIV, c->node->op->variant ? times(c->b, x, ramp) : ramp, 6));
+}
+
+#define FUNCTION(name, rule, ...) ATEN(name, .flags = FP_ELEMENTWISE, .lower = rule, __VA_ARGS__)
+#define MAP(name, map) FUNCTION(name, lower_map, .variant = map)
+
+static const fp_op rows[] = {
+    MAP("abs", FP_ABS),
+    MAP("neg", FP_NEG),
+    MAP("floor", FP_FLOOR),
+    MAP("ceil", FP_CEIL),
+    MAP("trunc", FP_TRUNC),
+    MAP("round", FP_ROUND),
+    FUNCTION("round.decimals", NULL),
+    MAP("sqrt", FP_SQRT),
+    MAP("exp", FP_EXP),
+    MAP("expm1", FP_EXPM1),
+    MAP("log", FP_LOG),
+    MAP("log1p", FP_LOG1P),
+    MAP("log2", FP_LOG2),
+    MAP("log10", FP_LOG10),
+    MAP("sin", FP_SIN),
+    MAP("cos", FP_COS),
+    MAP("tan", FP_TAN),
+    MAP("asin", FP_ASIN),
+    MAP("acos", FP_ACOS),
+    MAP("atan", FP_ATAN),
+    MAP("sinh", FP_SINH),
+    MAP("cosh", FP_COSH),
+    MAP("tanh", FP_TANH),
+    MAP("asinh", FP_ASINH),
+    MAP("acosh", FP_ACOSH),
+    MAP("atanh", FP_ATANH),
+    MAP("erf", FP_ERF),
+    MAP("sigmoid", FP_SIGMOID),
+    FUNCTION("sign", lower_sign),
+    FUNCTION("reciprocal", lower_reciprocal),
+    FUNCTION("rsqrt", lower_rsqrt),
+    FUNCTION("square", lower_square),
+    FUNCTION("exp2", lower_exp2),
+    FUNCTION("frac", lower_frac),
+    FUNCTION("logical_not", lower_logical_not),
+    FUNCTION("bitwise_not", lower_bitwise_not),
+    FUNCTION("isnan", lower_classify, .variant = IS_NAN),
+    FUNCTION("isinf", lower_classify, .variant = IS_INFINITE),
+    FUNCTION("isfinite", lower_classify, .variant = IS_FINITE),
+    FUNCTION("nan_to_num", lower_nan_to_num),
+    FUNCTION("relu", lower_relu),
+    FUNCTION("relu6", lower_relu6),
+    FUNCTION("hardtanh", lower_hardtanh),
+    FUNCTION("leaky_relu", lower_leaky_relu),
+    FUNCTION("elu", lower_elu),
+    FUNCTION("gelu", lower_gelu),
+    FUNCTION("silu", lower_silu),
+    FUNCTION("mish", lower_mish),
+    FUNCTION("softplus", lower_softplus),
+    FUNCTION("hardsigmoid", lower_hardsigmoid),
+    FUNCTION("hardswish", lower_hardsigmoid, .variant = true),
+    FUNCTION("celu", NULL),
+    FUNCTION("selu", NULL),
+    FUNCTION("prelu", NULL),
+    FUNCTION("threshold", NULL),
+    FUNCTION("log_sigmoid", NULL),
+    FUNCTION("logit", NULL),
+    FUNCTION("erfc", NULL),
+    FUNCTION("erfinv", NULL),
+    ATEN("glu"),
+};
+
+FP_FAMILY(fp_aten_functions, "aten", rows);

@@ -1,0 +1,13 @@
+/* What an FX graph writes in place. The archive records neither that nor what aliases what. */
+#ifndef FP_OPS_ATEN_MUTATION_H
+#define FP_OPS_ATEN_MUTATION_H
+
+#include "ir/graph.h"
+
+/* Sets `is_mutable` on all that may share storage with something written in place, or with a value
+ * that has it already. Pins the calls that their arguments make random, and those whose strides a
+ * later as_strided relies on. In a graph that is not functional, custom operators may write to any
+ * argument. */
+void fp_aten_mark_mutation(fp_model *model, bool is_functional);
+
+#endif

@@ -1,0 +1,118 @@
+/* Softmax and the normalisations. */
+#include <float.h>
+
+#include "ops/aten/rule.h"
+
+/* log_softmax is the variant. */
+static fp_status lower_softmax(fp_rule *c)
+{
+    fp_ex x;
+    int axis;
+    FP_TRY(fp_aten_along(c, "dim", -1, &x, &axis));
+    x = fp_aten_cast(c->b, x, fp_aten_dtype_out(c));
+    return fp_aten_set(
+        c, 0, (c->node->op->variant ? fp_nn_log_softmax : fp_nn_softmax)(c->b, x, 1U << axis));
+}
+
+/* A parameter that runs along the channels, or else along the last axes. */
+static fp_ex parameter(fp_rule *c, const char *name, fp_ex x, bool by_channel)
+{
+    fp_ex values = x ? fp_aten_as(c, name, fp_dtype_wide(x->dtype)) : NULL;
+    return values && by_channel ? fp_nn_along(c->b, values, 1, x->rank) : values;
+}
+
+/* The native forms return their statistics too. */
+static fp_status set_normalized(fp_rule *c, fp_normalized n, bool by_channel)
+{
+    if (fp_aten_has(c, "weight"))
+        n.y = times(c->b, n.y, parameter(c, "weight", n.y, by_channel));
+    if (fp_aten_has(c, "bias"))
+        n.y = plus(c->b, n.y, parameter(c, "bias", n.y, by_channel));
+    FP_TRY(fp_aten_set(c, 0, n.y));
+    FP_TRY(fp_aten_set(c, 1, n.mean));
+    return fp_aten_set(c, 2, n.inverse_deviation);
+}
+
+static double epsilon(const fp_rule *c)
+{
+    return fp_attr_float(c->node, "eps", 1e-5);
+}
+
+/* rms_norm is the variant. */
+static fp_status lower_layer_norm(fp_rule *c)
+{
+    fp_ex x = fp_aten_self(c);
+    int64_t count = fp_attr_ints(c->node, "normalized_shape").count;
+    if (!x || count < 1 || count > x->rank)
+        return FP_REJECT(c, "its normalized_shape does not fit its input");
+    uint32_t axes = axes_from(x->rank - (int)count, x->rank);
+    if (!c->node->op->variant)
+        return set_normalized(c, fp_nn_normalize(c->b, x, axes, epsilon(c)), false);
+    double eps = fp_attr_float(c->node, "eps", x->dtype == FP_F64 ? DBL_EPSILON : FLT_EPSILON);
+    return set_normalized(c, fp_nn_normalize_rms(c->b, x, axes, eps), false);
+}
+
+static fp_status lower_group_norm(fp_rule *c)
+{
+    int64_t groups = fp_attr_int(c->node, "num_groups", fp_attr_int(c->node, "group", 0));
+    if (groups < 1)
+        return FP_REJECT(c, "it has no groups");
+    return set_normalized(c, fp_nn_normalize_groups(c->b, fp_aten_self(c), groups, epsilon(c)), true);
+}
+
+/* Outside training, the statistics that the native forms return are empty. */
+static fp_status lower_batch_norm(fp_rule *c)
+{
+    if (flag(c, "training"))
+        return FP_DECLINE(c, "it is in training mode");
+    fp_ex x = fp_aten_self(c);
+    fp_normalized n = fp_nn_normalize_by(c->b, x, parameter(c, "running_mean", x, true),
+                                         parameter(c, "running_var", x, true), epsilon(c));
+    n.mean = n.inverse_deviation = fp_ex_iota(c->b, 0, 0, 1);
+    return set_normalized(c, n, true);
+}
+
+/* v * g / |v|, where the norm is over all axes but `dim`, or over all if that is -1. */
+static fp_status lower_weight_norm(fp_rule *c)
+{
+    fp_ex v;
+    int axis;
+    FP_TRY(fp_aten_along(c, "dim", 0, &v, &axis));
+    uint32_t kept = fp_attr_int(c->node, "dim", 0) == -1 ? 0 : 1U << axis;
+    fp_ex length = fp_nn_norm(c->b, v, axes_from(0, v->rank) & ~kept, 2);
+    if (fp_aten_shape_out(c, 0).rank > 0 && !kept && fp_node_input(c->node, 1) &&
+        fp_in_expr(c, 1) && fp_expr_count(fp_in_expr(c, 1)) != 1)
+        return FP_DECLINE(c, "PyTorch's kernels differ on what a dim of -1 means");
+    return fp_aten_set(
+        c, 0, times(c->b, fp_aten_wide(c, "v"), over(c->b, fp_aten_wide(c, "g"), length)));
+}
+
+#define SOFTMAX(name, is_log) \
+    ATEN(name, .kernel = FP_KERNEL_SOFTMAX, .variant = is_log, .lower = lower_softmax)
+#define NORM(name, ...) ATEN(name, .kernel = FP_KERNEL_NORM, __VA_ARGS__)
+#define BATCH_NORM(name, rule) ATEN(name, .kernel = FP_KERNEL_BATCH_NORM, .lower = rule)
+
+static const fp_op rows[] = {
+    SOFTMAX("softmax", false),
+    SOFTMAX("_softmax", false),
+    SOFTMAX("log_softmax", true),
+    SOFTMAX("_log_softmax", true),
+    ATEN("_safe_softmax", .kernel = FP_KERNEL_SOFTMAX),
+    NORM("layer_norm", .lower = lower_layer_norm),
+    NORM("native_layer_norm", .lower = lower_layer_norm),
+    NORM("rms_norm", .variant = true, .lower = lower_layer_norm),
+    NORM("_fused_rms_norm"),
+    NORM("group_norm", .lower = lower_group_norm),
+    NORM("native_group_norm", .lower = lower_group_norm),
+    NORM("instance_norm"),
+    BATCH_NORM("batch_norm", lower_batch_norm),
+    BATCH_NORM("native_batch_norm", lower_batch_norm),
+    BATCH_NORM("_native_batch_norm_legit", lower_batch_norm),
+    BATCH_NORM("_native_batch_norm_legit_no_training", lower_batch_norm),
+    BATCH_NORM("_native_batch_norm_legit_functional", NULL),
+    BATCH_NORM("_batch_norm_no_update", NULL),
+    BATCH_NORM("cudnn_batch_norm", NULL),
+    ATEN("_weight_norm", .lower = lower_weight_norm),
+};
+
+FP_FAMILY(fp_aten_norms, "aten", rows);

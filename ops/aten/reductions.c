@@ -1,0 +1,152 @@
+/* Reductions, scans and sorts. Results are reshaped to what is recorded, which settles `keepdim`.
+ */
+#include <math.h>
+
+#include "ops/aten/rule.h"
+#include "ops/tensor/recipes.h"
+
+/* The input is converted to the result's dtype first, as `dtype` and bool sums need. */
+static fp_status widened_over(fp_rule *c, fp_ex *x, uint32_t *axes)
+{
+    FP_TRY(fp_aten_over(c, "dim", x, axes));
+    *x = fp_ex_widen(c->b, fp_aten_cast(c->b, *x, fp_aten_dtype_out(c)));
+    return FP_OK;
+}
+
+static fp_status lower_reduce(fp_rule *c)
+{
+    fp_ex x;
+    uint32_t axes;
+    FP_TRY(widened_over(c, &x, &axes));
+    return fp_aten_set(c, 0, fp_ex_reduce(c->b, (fp_map_kind)c->node->op->variant, x, axes));
+}
+
+/* `any` sums truths and `all` multiplies them; to these two, an empty list means no axis. */
+static fp_status lower_truths(fp_rule *c)
+{
+    fp_ex x;
+    uint32_t axes;
+    FP_TRY(fp_aten_over(c, "dim", &x, &axes));
+    x = fp_ex_cast(c->b, fp_ex_cast(c->b, x, FP_BOOL), FP_I64);
+    if (fp_attr_ints(c->node, "dim").count != 0)
+        x = fp_ex_reduce(c->b, (fp_map_kind)c->node->op->variant, x, axes);
+    return fp_aten_set(c, 0, fp_ex_cast(c->b, x, FP_BOOL));
+}
+
+static fp_status lower_mean(fp_rule *c)
+{
+    fp_ex x;
+    uint32_t axes;
+    FP_TRY(widened_over(c, &x, &axes));
+    return fp_aten_set(c, 0, fp_nn_mean(c->b, x, axes));
+}
+
+/* `std` is the variant that takes the root. */
+static fp_status lower_variance(fp_rule *c)
+{
+    fp_ex x;
+    uint32_t axes;
+    FP_TRY(widened_over(c, &x, &axes));
+    double correction = fp_attr_float(c->node, "correction", fp_attr_float(c->node, "unbiased", 1));
+    if (x && correction >= (double)fp_nn_reduced_count(x, axes))
+        return FP_DECLINE(c, "it has no degrees of freedom");
+    fp_ex variance = fp_nn_variance(c->b, x, axes, correction);
+    FP_TRY(fp_aten_set(c, 1, fp_nn_mean(c->b, x, axes)));
+    return fp_aten_set(c, 0, c->node->op->variant ? fp_ex_unary(c->b, FP_SQRT, variance) : variance);
+}
+
+static fp_status lower_norm(fp_rule *c)
+{
+    fp_ex x;
+    uint32_t axes;
+    FP_TRY(widened_over(c, &x, &axes));
+    double p = fp_attr_float(c->node, "ord", fp_attr_float(c->node, "p", 2));
+    if (isinf(p))
+        return fp_aten_set(
+            c, 0, fp_ex_reduce(c->b, p > 0 ? FP_MAX : FP_MIN, fp_ex_unary(c->b, FP_ABS, x), axes));
+    return p > 0 ? fp_aten_set(c, 0, fp_nn_norm(c->b, x, axes, p))
+                 : FP_DECLINE(c, "it is not computed for this order");
+}
+
+static fp_status lower_logsumexp(fp_rule *c)
+{
+    fp_ex x;
+    uint32_t axes;
+    FP_TRY(widened_over(c, &x, &axes));
+    return fp_aten_set(c, 0, fp_nn_log_sum_exp(c->b, x, axes));
+}
+
+static fp_status lower_arg_extreme(fp_rule *c)
+{
+    fp_ex x;
+    int axis;
+    FP_TRY(fp_aten_along(c, "dim", 0, &x, &axis));
+    if (!fp_aten_has(c, "dim"))
+        x = fp_ex_reshape(c->b, x, FP_SHAPE(fp_expr_count(x)));
+    fp_map_kind extreme = (fp_map_kind)c->node->op->variant;
+    fp_ex places = fp_nn_arg_extreme(c->b, extreme, x, axis, false);
+    if (c->node->output_count == 1)
+        return fp_aten_set(c, 0, places);
+    FP_TRY(fp_aten_set(c, 0, fp_ex_reduce(c->b, extreme, fp_ex_widen(c->b, x), 1U << axis)));
+    return fp_aten_set(c, 1, places);
+}
+
+/* PyTorch accumulates floats in double. */
+static fp_status lower_scan(fp_rule *c)
+{
+    fp_ex x;
+    int axis;
+    FP_TRY(fp_aten_along(c, "dim", 0, &x, &axis));
+    x = fp_aten_cast(c->b, x, fp_aten_dtype_out(c));
+    if (fp_aten_dtype_out(c) == FP_F32)
+        x = fp_ex_cast(c->b, x, FP_F64);
+    return fp_aten_set(c, 0, fp_ex_scan(c->b, x, axis, (fp_join)c->node->op->variant));
+}
+
+/* The order among ties is ours to choose unless the sort is stable, which ours is. */
+static fp_status lower_sort(fp_rule *c)
+{
+    fp_ex x;
+    int axis;
+    FP_TRY(fp_aten_along(c, "dim", -1, &x, &axis));
+    bool descending = fp_aten_has(c, "k") ? fp_attr_int(c->node, "largest", 1) : flag(c, "descending");
+    fp_ex places = fp_ex_argsort(c->b, x, axis, fp_attr_int(c->node, "k", x->dims[axis]), descending);
+    if (c->node->output_count == 1)
+        return fp_aten_set(c, 0, places);
+    FP_TRY(fp_aten_set(c, 0, fp_ex_take_along(c->b, x, places, axis)));
+    return fp_aten_set(c, 1, places);
+}
+
+#define REDUCE(name, rule, how) ATEN(name, .kernel = FP_KERNEL_REDUCE, .variant = how, .lower = rule)
+
+static const fp_op rows[] = {
+    REDUCE("sum", lower_reduce, FP_ADD),
+    REDUCE("prod", lower_reduce, FP_MUL),
+    REDUCE("amin", lower_reduce, FP_MIN),
+    REDUCE("amax", lower_reduce, FP_MAX),
+    REDUCE("min", lower_reduce, FP_MIN),
+    REDUCE("max", lower_reduce, FP_MAX),
+    REDUCE("min.dim", lower_arg_extreme, FP_MIN),
+    REDUCE("max.dim", lower_arg_extreme, FP_MAX),
+    REDUCE("argmin", lower_arg_extreme, FP_MIN),
+    REDUCE("argmax", lower_arg_extreme, FP_MAX),
+    REDUCE("any", lower_truths, FP_ADD),
+    REDUCE("all", lower_truths, FP_MUL),
+    REDUCE("mean", lower_mean, 0),
+    REDUCE("var", lower_variance, false),
+    REDUCE("var_mean", lower_variance, false),
+    REDUCE("std", lower_variance, true),
+    REDUCE("std_mean", lower_variance, true),
+    REDUCE("linalg_vector_norm", lower_norm, 0),
+    REDUCE("norm", lower_norm, 0),
+    REDUCE("logsumexp", lower_logsumexp, 0),
+    REDUCE("linalg_norm", NULL, 0),
+    REDUCE("count_nonzero", NULL, 0),
+    ATEN("cumsum", .kernel = FP_KERNEL_SCAN, .variant = FP_JOIN_ADD, .lower = lower_scan),
+    ATEN("cumprod", .kernel = FP_KERNEL_SCAN, .variant = FP_JOIN_MUL, .lower = lower_scan),
+    ATEN("sort", .kernel = FP_KERNEL_SORT, .lower = lower_sort),
+    ATEN("argsort", .kernel = FP_KERNEL_SORT, .lower = lower_sort),
+    ATEN("topk", .kernel = FP_KERNEL_SORT, .lower = lower_sort),
+};
+
+FP_FAMILY(fp_aten_reductions, "aten", rows);
