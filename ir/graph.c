@@ -113,6 +113,12 @@ void fp_node_set_input(fp_node *node, int index, fp_value *value)
     set_use(&node->inputs[index], value);
 }
 
+void fp_node_pin(fp_node *node, const char *why)
+{
+    node->is_pinned = true;
+    node->why_pinned = why;
+}
+
 void fp_node_resize_inputs(fp_node *node, int input_count)
 {
     fp_use *inputs = FP_NEW(node->graph->model->arena, fp_use, input_count);

@@ -75,6 +75,7 @@ struct fp_node {
     int input_count, output_count, attr_count;
     bool is_pinned; /* --keep: passes leave it exactly as it is */
     bool is_stale;  /* inference has yet to see it as it now stands */
+    const char *why_pinned; /* NULL where it is --keep */
     fp_use *inputs;
     fp_value **outputs;   /* NULL for an omitted optional output */
     const fp_attr *attrs; /* shared between clones */
@@ -157,6 +158,7 @@ void fp_node_set_attr(fp_node *node, fp_attr attr);
 
 /* Editing. */
 
+void fp_node_pin(fp_node *node, const char *why);
 void fp_node_resize_inputs(fp_node *node, int input_count);
 /* Unlinks a node and its subgraphs from what they read. Its `prev` and `next` stay readable. */
 void fp_node_remove(fp_node *node);

@@ -67,6 +67,7 @@ static void copy_node(copier *c, fp_graph *graph, fp_node *before, const fp_node
     copy->name = node->name;
     copy->module = node->module;
     copy->is_pinned = node->is_pinned;
+    copy->why_pinned = node->why_pinned;
     copy->overload = node->overload;
     copy->origin = node->origin;
     copy->op = node->op;

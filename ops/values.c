@@ -97,7 +97,7 @@ static const char *obstacle(const fp_rule *c)
     const fp_node *node = c->node;
     unsigned flags = node->op->flags;
     if (node->is_pinned)
-        return "--keep names it";
+        return node->why_pinned ? node->why_pinned : "--keep names it";
     if (flags & FP_RANDOM)
         return "it is random";
     if (flags & (FP_MUTATES | FP_EFFECT))
@@ -173,6 +173,8 @@ void fp_infer_values(fp_rule *c, const char *trouble)
         node->kept = "the operator is unknown";
         return;
     }
+    if (node->graph->model->dialect == FP_PT2 && fp_node_subgraph(node, 0))
+        return; /* what its graphs read is not among its inputs */
     bool is_foldable = fp_node_reads_only_constants(node);
     if (!is_foldable) {
         node->kept = why_not_constant(node);
