@@ -177,7 +177,7 @@ static fp_ex contract(fp_builder *b, fp_ex x, fp_ex y, uint32_t summed)
     return fp_ex_transpose(b, fp_ex_reshape(b, fp_nn_matmul(b, x, y), result), back);
 }
 
-static fp_status einsum_lower(fp_rule *c)
+fp_status fp_nn_lower_einsum(fp_rule *c)
 {
     equation e;
     FP_TRY(read_equation(c, &e));
@@ -203,7 +203,7 @@ static fp_status einsum_lower(fp_rule *c)
 
 static const fp_op rows[] = {
     ROW("Einsum", 12, 1, FP_MANY, .kernel = FP_KERNEL_PRODUCT, .shape = einsum_shape,
-        .lower = einsum_lower),
+        .lower = fp_nn_lower_einsum),
 };
 
 FP_FAMILY(fp_einsum_ops, "", rows);
