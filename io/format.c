@@ -4,12 +4,12 @@
 #include <string.h>
 
 #include "io/onnx/onnx.h"
+#include "io/pt2/pt2.h"
 #include "io/sniff.h"
 
 const fp_model_format *fp_format_of(fp_dialect dialect)
 {
-    (void)dialect;
-    return &fp_onnx_format;
+    return dialect == FP_PT2 ? &fp_pt2_format : &fp_onnx_format;
 }
 
 static fp_status read_model(fp_arena *arena, fp_file *file, fp_model **model, fp_error *err)

@@ -5,8 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define HOW_TO_EXPORT \
-    "torch.export.save(torch.export.export(model, example_inputs), \"model.pt2\")"
+#define HOW_TO_EXPORT "torch.export.save(torch.export.export(model, example_inputs), \"model.pt2\")"
 #define SAVE_AGAIN "load it with torch.export.load and save it again with PyTorch 2.9 or later"
 
 /* PyTorch 2.6 wrote schema 8.2. */

@@ -42,7 +42,8 @@ const char *fp_pt2_name_under(const fp_pt2_archive *archive, const fp_zip_entry 
                               const char *prefix);
 /* Entries' names, root included. */
 const char *fp_pt2_program_path(fp_arena *arena, const fp_pt2_archive *archive);
-const char *fp_pt2_config_path(fp_arena *arena, const fp_pt2_archive *archive, fp_pt2_folder folder);
+const char *fp_pt2_config_path(fp_arena *arena, const fp_pt2_archive *archive,
+                               fp_pt2_folder folder);
 const char *fp_pt2_tensor_path(fp_arena *arena, const fp_pt2_archive *archive, fp_pt2_folder folder,
                                const char *name);
 

@@ -89,7 +89,7 @@ static void pin_module_boundaries(fp_pt2_scope *scope, fp_json call_graph)
     FP_EACH (name, names) {
         const fp_value *value = fp_pt2_find_value(scope->values, name->name);
         if (value && value->producer)
-            value->producer->is_pinned = true;
+            fp_node_pin(value->producer, "a preserved module signature names its result");
     }
 }
 
@@ -100,7 +100,6 @@ fp_status fp_pt2_read(fp_arena *arena, fp_file *file, fp_model **model, fp_error
     *model = fp_model_new(arena, FP_PT2, file->path);
     (*model)->origin = program;
     (*model)->cannot_fold = program->archive.cannot_fold;
-    FP_PUSH(arena, (*model)->files, file->path);
 
     fp_json ranges, verifiers, graph, call_graph;
     FP_JSON_FIELDS(program->archive.program, {"graph_module", &program->module},
@@ -108,10 +107,13 @@ fp_status fp_pt2_read(fp_arena *arena, fp_file *file, fp_model **model, fp_error
     FP_JSON_FIELDS(program->module, {"graph", &graph}, {"signature", &program->signature},
                    {"module_call_graph", &call_graph});
     fp_arena *scratch = fp_arena_child(arena);
-    fp_pt2_reader reader = {arena,   scratch,
-                            *model,  program,
+    fp_pt2_reader reader = {arena,
+                            scratch,
+                            *model,
+                            program,
                             fp_pt2_sizes_new(scratch, (*model)->dims, ranges),
-                            fp_map_new(scratch), err};
+                            fp_map_new(scratch),
+                            err};
     fp_pt2_scope scope;
     program->graph = (*model)->graph;
     program->values = fp_map_new(arena);

@@ -1,5 +1,6 @@
 /* Calls become nodes. Every argument but None is an attribute of its name, or of its position if it
- * has none; those that refer to values are inputs as well, tensors first. */
+ * has none; those that refer to values are inputs as well, tensors first. The numbers in a list
+ * that mixes them with values, as [n, 0] does, stay in the JSON: such calls cannot be compared. */
 #include <string.h>
 
 #include "io/pt2/reader.h"
@@ -22,13 +23,6 @@ typedef struct {
     fp_pt2_references references;
     FP_LIST(fp_attr) attrs;
 } call;
-
-bool fp_pt2_is_block(const fp_node *node)
-{
-    return strcmp(node->domain, "higher_order") == 0 &&
-           (strcmp(node->type, "wrap_with_set_grad_enabled") == 0 ||
-            strcmp(node->type, "wrap_with_autocast") == 0);
-}
 
 static const char *shared_text(call *c, const char *text, size_t length)
 {
@@ -100,8 +94,9 @@ static const char *device_name(call *c, fp_json device)
 /* Dtypes, layouts and memory formats stay PyTorch's numbers. */
 static void read_literal(call *c, fp_json_item choice, fp_attr *attr)
 {
-    static const char *const numbers[] = {"as_int",    "as_bool",    "as_scalar_type", "as_layout",
-                                          "as_sym_int", "as_sym_bool", "as_memory_format"};
+    static const char *const numbers[] = {"as_int",          "as_bool",    "as_scalar_type",
+                                          "as_layout",       "as_sym_int", "as_sym_bool",
+                                          "as_memory_format"};
     fp_json key = choice.key;
     for (size_t i = 0; i < FP_COUNT(numbers); i++)
         if (fp_json_is(key, numbers[i]) && fp_json_int(unwrapped(choice.value), &attr->integer))
@@ -129,7 +124,7 @@ static fp_status list_arguments(call *c, fp_json inputs)
         arg.choice = fp_json_first(arg.json);
         if (!name || !arg.choice.key.at)
             return FP_PT2_REJECT(c->scope, "argument %d is malformed", item.index);
-        if (item.index == MOST_ARGUMENTS && !fp_pt2_is_block(c->node))
+        if (item.index == MOST_ARGUMENTS && !fp_aten_is_block(c->node))
             return FP_PT2_REJECT(c->scope, "it has more than %d arguments", MOST_ARGUMENTS);
         arg.name = shared_text(c, name, strlen(name));
         fp_pt2_find_references(c->scratch, arg.json, &c->references);
@@ -153,11 +148,6 @@ static fp_status link_argument(call *c, const argument *arg, int *next_input)
         FP_TRY(fp_pt2_resolve(c->scope, c->references.items[arg->first + i], &value));
         fp_node_set_input(c->node, (*next_input)++, value);
     }
-    /* Inputs alone would not tell [n, 0] from [0, n], and such calls would be merged. */
-    const char *text = fp_strndup(c->scratch, arg->json.at, (size_t)(arg->json.end - arg->json.at));
-    if (strstr(text, "\"as_int") || strstr(text, "\"as_float") || strstr(text, "\"as_bool"))
-        add_attr(c, (fp_attr){fp_format(c->arena, "%s as written", arg->name), FP_ATTR_STRING,
-                              .text = fp_strdup(c->arena, text)});
     return FP_OK;
 }
 
@@ -205,7 +195,7 @@ static fp_status define_inputs(call *c, fp_pt2_scope *body)
     return FP_OK;
 }
 
-/* Autocast's arguments are device, dtype, enabled. It picks dtypes by rules of its own. */
+/* Autocast's arguments are device, dtype, enabled. */
 static bool enables_autocast(const call *c)
 {
     int64_t enabled = 1;
@@ -222,9 +212,10 @@ static fp_status read_subgraph(call *c, const argument *arg)
     fp_pt2_scope body;
     fp_pt2_open_scope(reader, graph, fp_json_get(arg->choice.value, "graph"),
                       fp_map_new(c->scratch), &body);
-    bool is_block = fp_pt2_is_block(c->node);
-    /* A weight folded in a loop or branch would have no way in. */
-    body.is_pinned = c->scope->is_pinned || !is_block || enables_autocast(c);
+    bool is_block = fp_aten_is_block(c->node);
+    body.why_pinned = !is_block             ? "it is inside a loop or branch"
+                      : enables_autocast(c) ? "it runs under autocast, which picks its own dtypes"
+                                            : c->scope->why_pinned;
     FP_TRY(is_block ? bind_operands(c, arg, &body) : define_inputs(c, &body));
     FP_TRY(fp_pt2_read_body(&body));
     add_attr(c, (fp_attr){arg->name, FP_ATTR_GRAPHS, 1, .graphs = FP_COPY(c->arena, &graph, 1)});
@@ -234,7 +225,7 @@ static fp_status read_subgraph(call *c, const argument *arg)
 static fp_status read_arguments(call *c, fp_json inputs)
 {
     FP_TRY(list_arguments(c, inputs));
-    bool is_block = fp_pt2_is_block(c->node);
+    bool is_block = fp_aten_is_block(c->node);
     int graph_count = 0;
     FP_EACH (arg, c->arguments) {
         if (fp_json_is(arg->choice.key, "as_graph")) {
@@ -255,6 +246,14 @@ static fp_status read_arguments(call *c, fp_json inputs)
     return FP_OK;
 }
 
+static bool returns_all(const fp_node *block, const fp_graph *body)
+{
+    for (int i = 0; i < block->output_count; i++)
+        if (!block->outputs[i])
+            return false;
+    return body->outputs.count == (size_t)block->output_count;
+}
+
 static fp_status read_results(call *c, const fp_pt2_references *results)
 {
     for (size_t i = 0; i < results->count; i++) {
@@ -263,8 +262,11 @@ static fp_status read_results(call *c, const fp_pt2_references *results)
             continue;
         FP_TRY(fp_pt2_define(c->scope, results->items[i], &value));
         fp_node_set_output(c->node, (int)i, value);
-        c->node->is_pinned |= !fp_pt2_is_strided(((const fp_pt2_value *)value->origin)->meta);
+        if (!fp_pt2_is_strided(((const fp_pt2_value *)value->origin)->meta))
+            fp_node_pin(c->node, "its result is sparse");
     }
+    if (fp_aten_is_block(c->node) && !returns_all(c->node, fp_node_subgraph(c->node, 0)))
+        return FP_PT2_REJECT(c->scope, "its results do not match its body's");
     return FP_OK;
 }
 
@@ -283,10 +285,11 @@ static fp_status read_node(fp_pt2_scope *scope, fp_json_item item)
     c.node = new_node(&c, operator_name, (int)results.count);
     c.node->origin = FP_COPY(c.arena, &item.value, 1);
     c.node->module = module_of(&c, metadata);
-    c.node->is_pinned = scope->is_pinned;
+    if (scope->why_pinned)
+        fp_node_pin(c.node, scope->why_pinned);
     /* Older archives name only the results, which FX names after the node. */
-    const char *label =
-        fp_json_text(c.arena, fp_json_is_string(name) || !results.count ? name : results.items->name);
+    const char *label = fp_json_text(
+        c.arena, fp_json_is_string(name) || !results.count ? name : results.items->name);
     c.node->name = label ? label : "";
     if (read_arguments(&c, inputs) != FP_OK || read_results(&c, &results) != FP_OK)
         return fp_wrap(scope->reader->err, "node '%.200s' (%.200s)", c.node->name, operator_name);

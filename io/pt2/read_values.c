@@ -139,5 +139,6 @@ fp_status fp_pt2_resolve(fp_pt2_scope *scope, fp_pt2_reference reference, fp_val
     if (*value || !reference.name.at)
         return FP_OK;
     const char *name = fp_json_text(scope->reader->scratch, reference.name);
-    return FP_PT2_REJECT(scope, "value '%.200s' is read before anything makes it", name ? name : "");
+    return FP_PT2_REJECT(scope, "value '%.200s' is read before anything makes it",
+                         name ? name : "");
 }

@@ -21,7 +21,7 @@ typedef struct {
     fp_json inputs, nodes, outputs;
     fp_map *tables[FP_PT2_KINDS]; /* fp_json by name */
     fp_map *values;
-    bool is_pinned; /* its nodes must stay as they are */
+    const char *why_pinned; /* why its nodes must stay as they are, or NULL */
 } fp_pt2_scope;
 
 #define FP_PT2_REJECT(scope, ...) fp_fail((scope)->reader->err, FP_INVALID, __VA_ARGS__)

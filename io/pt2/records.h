@@ -4,7 +4,7 @@
 
 #include "io/pt2/archive.h"
 #include "io/pt2/arguments.h"
-#include "ir/graph.h"
+#include "ops/aten/blocks.h"
 
 typedef struct {
     const fp_value *value; /* as it was read */
@@ -42,10 +42,5 @@ enum { FP_PT2_STRIDED = 7 }; /* among torch's layouts */
 bool fp_pt2_is_strided(fp_json meta);
 /* The value that a map of names has under a JSON string, or NULL. */
 fp_value *fp_pt2_find_value(const fp_map *values, fp_json name);
-
-/* A block under no_grad or autocast is a call that runs its body once, on the arguments after it.
- * In the IR the body has no inputs and reads outer values, so that constants reach into it; the
- * writer lists them again. Other higher-order operators keep their operands and bodies' inputs. */
-bool fp_pt2_is_block(const fp_node *node);
 
 #endif

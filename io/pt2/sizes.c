@@ -255,8 +255,9 @@ void fp_pt2_note_example(fp_pt2_sizes *sizes, fp_json size)
         fp_dim offset = fp_dim_of(dim.n);
         fp_dim factor = fp_dim_substitute(dims, fp_dim_sub(dims, dim, offset),
                                           &(fp_bindings){&(fp_binding){name, 1}, 1, 1});
-        bool is_linear = fp_dim_is_static(factor) && factor.n > 0 &&
-                         fp_dim_same(dim, fp_dim_add(dims, fp_dim_mul(dims, factor, symbol), offset));
+        bool is_linear =
+            fp_dim_is_static(factor) && factor.n > 0 &&
+            fp_dim_same(dim, fp_dim_add(dims, fp_dim_mul(dims, factor, symbol), offset));
         int64_t example = is_linear ? fp_add_sat(hint, fp_mul_sat(offset.n, -1)) / factor.n : -1;
         if (example >= 0 && example <= FP_DIM_LIMIT)
             *fp_map_slot_text(sizes->examples, name) = FP_COPY(sizes->scratch, &example, 1);

@@ -68,7 +68,8 @@ static void put_inputs(const fp_pt2_writer *w, fp_text *text, const fp_node *nod
     FP_EACH_JSON (item, list) {
         fp_json label, arg;
         FP_JSON_FIELDS(item.value, {"name", &label}, {"arg", &arg});
-        const fp_attr *attr = fp_attr_find(node, fp_pt2_argument_name(w->scratch, label, item.index));
+        const fp_attr *attr =
+            fp_attr_find(node, fp_pt2_argument_name(w->scratch, label, item.index));
         if (!attr)
             continue;
         is_listed[attr - node->attrs] = true;
@@ -131,7 +132,7 @@ static void put_block_inputs(const fp_pt2_writer *w, fp_text *text, const fp_nod
 static void put_outputs(const fp_pt2_writer *w, fp_text *text, const fp_node *node, fp_json list)
 {
     fp_value *const *next = node->outputs;
-    if (list.at && !fp_pt2_is_block(node))
+    if (list.at && !fp_aten_is_block(node))
         fp_pt2_put_renamed(w, text, list, &next, next + node->output_count);
     else
         fp_pt2_put_arguments(w, text, &(fp_values){node->outputs, (size_t)node->output_count});
@@ -158,7 +159,7 @@ static void put_node(const fp_pt2_writer *w, fp_text *text, const fp_node *node)
     FP_EACH_JSON (member, json) {
         if (member.value.at == inputs.at) {
             fp_text_cut(text, &rest, inputs);
-            (fp_pt2_is_block(node) ? put_block_inputs : put_inputs)(w, text, node, inputs);
+            (fp_aten_is_block(node) ? put_block_inputs : put_inputs)(w, text, node, inputs);
         } else if (member.value.at == outputs.at) {
             fp_text_cut(text, &rest, outputs);
             put_outputs(w, text, node, outputs);

@@ -78,8 +78,8 @@ void fp_pt2_put_arguments(const fp_pt2_writer *w, fp_text *text, const fp_values
     fp_text_add(text, "]");
 }
 
-void fp_pt2_put_renamed(const fp_pt2_writer *w, fp_text *text, fp_json json,
-                        fp_value *const **next, fp_value *const *end)
+void fp_pt2_put_renamed(const fp_pt2_writer *w, fp_text *text, fp_json json, fp_value *const **next,
+                        fp_value *const *end)
 {
     fp_pt2_references references = {0};
     fp_pt2_find_references(w->scratch, json, &references);
@@ -150,8 +150,7 @@ static bool is_as_recorded(const fp_value *value, const fp_pt2_value *record)
     return read->declared->kind != FP_TENSOR || read->declared->rank == FP_NO_RANK ||
            !fp_pt2_is_strided(record->meta) || !read->declared->dtype ||
            (read->declared->dtype == value->declared->dtype &&
-            fp_type_same_shape(read->declared, value->declared) &&
-            !read->layout == !value->layout);
+            fp_type_same_shape(read->declared, value->declared) && !read->layout == !value->layout);
 }
 
 void fp_pt2_put_meta(const fp_pt2_writer *w, fp_text *text, const fp_value *value)

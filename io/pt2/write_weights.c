@@ -21,8 +21,9 @@ static const char *fresh_path(store *s, fp_pt2_folder folder)
     const fp_pt2_archive *archive = &s->w->program->archive;
     const char *path;
     do {
-        const char *name = fp_format(s->w->scratch, "%s_folded_%d",
-                                     folder == FP_PT2_WEIGHTS ? "weight" : "tensor", s->file_count++);
+        const char *name =
+            fp_format(s->w->scratch, "%s_folded_%d", folder == FP_PT2_WEIGHTS ? "weight" : "tensor",
+                      s->file_count++);
         path = fp_pt2_tensor_path(s->w->arena, archive, folder, name);
     } while (fp_zip_find(&archive->zip, path));
     return path;
@@ -37,7 +38,8 @@ static const char *add_file(store *s, fp_pt2_folder folder, const fp_zip_entry *
                                               .size_bytes = size,
                                               .stored_bytes = size};
     fp_pt2_add_entry(s->w, entry, (fp_pt2_content){recipe});
-    const char *folder_path = fp_pt2_tensor_path(s->w->scratch, &s->w->program->archive, folder, "");
+    const char *folder_path =
+        fp_pt2_tensor_path(s->w->scratch, &s->w->program->archive, folder, "");
     return fp_json_quote(s->w->arena, entry.name + strlen(folder_path));
 }
 
@@ -115,7 +117,8 @@ static bool add_folded(store *s, const fp_value *value)
     folded->folder = storage ? storage->folder : FP_PT2_WEIGHTS;
     folded->name = fresh_name(s, value);
     s->w->folded[value->id] = folded;
-    const char *file = storage ? add_storage(s, storage) : add_file(s, folded->folder, NULL, recipe);
+    const char *file =
+        storage ? add_storage(s, storage) : add_file(s, folded->folder, NULL, recipe);
     if (!file)
         return false;
 
@@ -132,7 +135,10 @@ static bool add_folded(store *s, const fp_value *value)
 
 fp_status fp_pt2_add_weights(fp_pt2_writer *w, fp_error *err)
 {
-    store s = {w, {w->arena, -1}, {{w->arena}, {w->arena}}, fp_map_new(w->scratch),
+    store s = {w,
+               {w->arena, -1},
+               {{w->arena}, {w->arena}},
+               fp_map_new(w->scratch),
                fp_map_new(w->scratch)};
     FP_EACH (value, w->program->graph->weights) {
         const fp_pt2_weight *record = (*value)->weight->origin;
@@ -154,7 +160,8 @@ fp_status fp_pt2_add_weights(fp_pt2_writer *w, fp_error *err)
 
     for (int folder = 0; folder < FP_PT2_FOLDERS; folder++) {
         fp_text_add(&s.configs[folder], "}}");
-        fp_pt2_add_text(w, fp_pt2_config_path(w->arena, &w->program->archive, (fp_pt2_folder)folder),
+        fp_pt2_add_text(w,
+                        fp_pt2_config_path(w->arena, &w->program->archive, (fp_pt2_folder)folder),
                         &s.configs[folder]);
     }
     return FP_OK;

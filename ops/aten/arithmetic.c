@@ -24,7 +24,8 @@ static fp_status lower_add(fp_rule *c)
     fp_map_kind map = (fp_map_kind)c->node->op->variant;
     if (fp_aten_dtype_out(c) == FP_C64)
         return fp_aten_lower_complex_arithmetic(c, map);
-    return fp_aten_fill(c, fp_ex_binary(c->b, map, fp_aten_wide(c, "self"), with_alpha(c, "other")));
+    return fp_aten_fill(c,
+                        fp_ex_binary(c->b, map, fp_aten_wide(c, "self"), with_alpha(c, "other")));
 }
 
 static fp_status lower_rsub(fp_rule *c)
@@ -45,7 +46,8 @@ static fp_ex floor_quotient(fp_builder *b, fp_ex x, fp_ex y)
     fp_ex rest = fp_ex_binary(b, FP_FMOD, x, y);
     fp_ex is_exact = fp_ex_binary(b, FP_EQUAL, rest, fp_ex_binary(b, FP_MOD, x, y));
     fp_ex quotient = fp_ex_unary(b, FP_ROUND, over(b, minus(b, x, rest), y));
-    return fp_nn_not_nan(b, fp_ex_select(b, is_exact, quotient, fp_ex_scalar(b, FP_SUB, quotient, 1)));
+    return fp_nn_not_nan(b,
+                         fp_ex_select(b, is_exact, quotient, fp_ex_scalar(b, FP_SUB, quotient, 1)));
 }
 
 static fp_status lower_div(fp_rule *c)
@@ -119,8 +121,8 @@ static fp_ex truth_of(fp_rule *c, const char *name)
 
 static fp_status lower_where(fp_rule *c)
 {
-    return fp_aten_fill(
-        c, fp_ex_select(c->b, truth_of(c, "condition"), converted(c, "self"), converted(c, "other")));
+    return fp_aten_fill(c, fp_ex_select(c->b, truth_of(c, "condition"), converted(c, "self"),
+                                        converted(c, "other")));
 }
 
 static fp_status lower_masked_fill(fp_rule *c)
@@ -156,7 +158,8 @@ static fp_status lower_lerp(fp_rule *c)
     fp_ex weight = fp_aten_factor(c, "weight", 0), span = minus(b, end, start);
     fp_ex from_end = plus(b, end, times(b, span, fp_ex_scalar(b, FP_SUB, weight, 1)));
     fp_ex is_near = fp_ex_scalar(b, FP_LESS, fp_ex_unary(b, FP_ABS, weight), 0.5);
-    return fp_aten_fill(c, fp_ex_select(b, is_near, plus(b, start, times(b, span, weight)), from_end));
+    return fp_aten_fill(c,
+                        fp_ex_select(b, is_near, plus(b, start, times(b, span, weight)), from_end));
 }
 
 #define POINTWISE(name, rule, ...) ATEN(name, .flags = FP_ELEMENTWISE, .lower = rule, __VA_ARGS__)

@@ -34,7 +34,8 @@ static fp_status put_together(fp_rule *c, parts z)
     if (fp_aten_dtype_out(c) != FP_C64)
         return FP_DECLINE(c, "it is computed only for complex64");
     fp_ex high = fp_ex_scalar(b, FP_SHIFT_LEFT, bits_of(b, z.imaginary), 32);
-    return fp_aten_fill(c, fp_ex_bitcast(b, fp_ex_binary(b, FP_OR, bits_of(b, z.real), high), FP_C64));
+    return fp_aten_fill(c,
+                        fp_ex_bitcast(b, fp_ex_binary(b, FP_OR, bits_of(b, z.real), high), FP_C64));
 }
 
 fp_status fp_aten_lower_complex_arithmetic(fp_rule *c, fp_map_kind map)

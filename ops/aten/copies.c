@@ -148,7 +148,8 @@ static fp_status lower_overwrite(fp_rule *c)
     if (start > 0)
         source = joined(b, fp_ex_slice(b, x, axis, 0, start, 1), source, axis);
     if (start + count < size)
-        source = joined(b, source, fp_ex_slice(b, x, axis, start + count, size - start - count, 1), axis);
+        source = joined(b, source, fp_ex_slice(b, x, axis, start + count, size - start - count, 1),
+                        axis);
     return fp_aten_set(c, 0, source);
 }
 

@@ -4,11 +4,11 @@
 #include "ir/arena.h"
 
 static const fp_dtype by_code[] = {
-    [1] = FP_U8,          [2] = FP_I8,      [3] = FP_I16,       [4] = FP_I32,
-    [5] = FP_I64,         [6] = FP_F16,     [7] = FP_F32,       [8] = FP_F64,
-    [10] = FP_C64,        [11] = FP_C128,   [12] = FP_BOOL,     [13] = FP_BF16,
+    [1] = FP_U8,          [2] = FP_I8,        [3] = FP_I16,     [4] = FP_I32,
+    [5] = FP_I64,         [6] = FP_F16,       [7] = FP_F32,     [8] = FP_F64,
+    [10] = FP_C64,        [11] = FP_C128,     [12] = FP_BOOL,   [13] = FP_BF16,
     [28] = FP_U16,        [29] = FP_F8E4M3FN, [30] = FP_F8E5M2, [31] = FP_F8E4M3FNUZ,
-    [32] = FP_F8E5M2FNUZ, [33] = FP_F8E8M0, [34] = FP_U32,      [35] = FP_U64,
+    [32] = FP_F8E5M2FNUZ, [33] = FP_F8E8M0,   [34] = FP_U32,    [35] = FP_U64,
 };
 
 fp_dtype fp_aten_dtype(int64_t code)

@@ -16,7 +16,8 @@ static fp_status lower_full(fp_rule *c)
 
 static fp_ex number_as(fp_rule *c, const char *name, int64_t fallback, fp_dtype dtype)
 {
-    fp_ex number = fp_aten_has(c, name) ? fp_aten_arg(c, name) : fp_ex_integer(c->b, FP_I64, fallback);
+    fp_ex number =
+        fp_aten_has(c, name) ? fp_aten_arg(c, name) : fp_ex_integer(c->b, FP_I64, fallback);
     return fp_ex_cast(c->b, number, dtype);
 }
 
@@ -31,13 +32,15 @@ static fp_status lower_arange(fp_rule *c)
 {
     fp_builder *b = c->b;
     fp_dtype dtype = fp_aten_dtype_out(c);
-    fp_dtype exact = !fp_dtype_is_float(dtype) ? FP_I64 : fp_dtype_size(dtype) < 4 ? FP_F32 : FP_F64;
+    fp_dtype exact = !fp_dtype_is_float(dtype)  ? FP_I64
+                     : fp_dtype_size(dtype) < 4 ? FP_F32
+                                                : FP_F64;
     if (exact == FP_I64 && !(is_whole(c, "start") && is_whole(c, "step")))
         return FP_DECLINE(c, "it counts integers in fractions");
     fp_ex places = fp_ex_cast(b, fp_ex_iota(b, fp_aten_shape_out(c, 0).dims[0], 0, 1), exact);
-    return fp_aten_set(c, 0,
-                       plus(b, number_as(c, "start", 0, exact),
-                            times(b, number_as(c, "step", 1, exact), places)));
+    return fp_aten_set(
+        c, 0,
+        plus(b, number_as(c, "start", 0, exact), times(b, number_as(c, "step", 1, exact), places)));
 }
 
 /* Each half counts from its own end. */
@@ -68,7 +71,8 @@ static fp_status lower_eye(fp_rule *c)
                                     fp_ex_iota(c->b, shape.dims[1], 1, 2)));
 }
 
-#define FULL(name, value) ATEN(name, .flags = FP_LOWERS_EARLY, .variant = value, .lower = lower_full)
+#define FULL(name, value) \
+    ATEN(name, .flags = FP_LOWERS_EARLY, .variant = value, .lower = lower_full)
 
 static const fp_op rows[] = {
     FULL("zeros", 0),

@@ -84,7 +84,8 @@ static fp_status lower_classify(fp_rule *c)
     if (c->node->op->variant == IS_NAN)
         return fp_aten_set(c, 0, fp_ex_scalar(b, FP_EQUAL, fp_ex_binary(b, FP_EQUAL, x, x), 0));
     return fp_aten_set(
-        c, 0, fp_ex_scalar(b, c->node->op->variant == IS_FINITE ? FP_LESS : FP_EQUAL, size, INFINITY));
+        c, 0,
+        fp_ex_scalar(b, c->node->op->variant == IS_FINITE ? FP_LESS : FP_EQUAL, size, INFINITY));
 }
 
 static double largest_of(fp_dtype dtype)
@@ -103,8 +104,10 @@ static fp_status lower_nan_to_num(fp_rule *c)
         return fp_aten_set(c, 0, x);
     double largest = largest_of(fp_aten_dtype_out(c));
     fp_ex y = fp_ex_select(b, fp_ex_binary(b, FP_EQUAL, x, x), x, fp_aten_factor(c, "nan", 0));
-    y = fp_ex_select(b, fp_ex_scalar(b, FP_EQUAL, x, INFINITY), fp_aten_factor(c, "posinf", largest), y);
-    y = fp_ex_select(b, fp_ex_scalar(b, FP_EQUAL, x, -INFINITY), fp_aten_factor(c, "neginf", -largest), y);
+    y = fp_ex_select(b, fp_ex_scalar(b, FP_EQUAL, x, INFINITY),
+                     fp_aten_factor(c, "posinf", largest), y);
+    y = fp_ex_select(b, fp_ex_scalar(b, FP_EQUAL, x, -INFINITY),
+                     fp_aten_factor(c, "neginf", -largest), y);
     return fp_aten_set(c, 0, y);
 }
 

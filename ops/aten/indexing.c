@@ -130,8 +130,8 @@ static fp_status lower_index_put(fp_rule *c)
     updates = fp_ex_broadcast(b, updates, fp_expr_shape(taken));
     for (int i = 0; i < l.places->rank; i++)
         updates = fp_ex_move_axis(b, updates, l.lands_at + i, i);
-    fp_ex table = fp_ex_scatter_nd(b, l.table, fp_ex_unsqueeze(b, l.places, l.places->rank), updates,
-                                   flag(c, "accumulate") ? FP_JOIN_ADD : FP_JOIN_REPLACE);
+    fp_ex table = fp_ex_scatter_nd(b, l.table, fp_ex_unsqueeze(b, l.places, l.places->rank),
+                                   updates, flag(c, "accumulate") ? FP_JOIN_ADD : FP_JOIN_REPLACE);
     fp_shape back = {l.order.rank};
     for (int i = 0; i < back.rank; i++)
         back.dims[l.order.dims[i]] = i;

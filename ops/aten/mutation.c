@@ -53,7 +53,7 @@ static void write_argument(analysis *a, const fp_node *node, const char *name)
 /* add_, __iand__, and overloads that are handed their results. */
 static bool is_named_as_writing(const fp_node *node)
 {
-    static const char *const endings[] = {".out",     "_out",     ".output", ".values",
+    static const char *const endings[] = {".out",     "_out",     ".output",       ".values",
                                           ".dim_max", ".dim_min", ".values_stable"};
     size_t length = strlen(node->type), stem = strcspn(node->type, ".");
     for (size_t i = 0; i < FP_COUNT(endings); i++)
@@ -95,19 +95,24 @@ static void visit_known(analysis *a, fp_node *node, const fp_op *op)
 {
     if (op->flags & FP_MUTATES)
         write_inputs(a, node, 0, 1);
-    for (int i = 0; (op->flags & (FP_VIEW_OF_INPUT | FP_MUTATES)) && i < node->output_count; i++)
+    /* The one product that takes a single operand, einsum, may then give a view. */
+    bool may_alias = op->flags & (FP_VIEW_OF_INPUT | FP_MUTATES) ||
+                     (op->kernel == FP_KERNEL_PRODUCT && node->input_count == 1);
+    for (int i = 0; may_alias && i < node->output_count; i++)
         join(a, fp_node_input(node, 0), node->outputs[i]);
     if (is_training(node) && !strstr(node->type, "functional")) {
         write_argument(a, node, "running_mean");
         write_argument(a, node, "running_var");
-        node->is_pinned |= fp_attr_find(node, "running_mean") != NULL;
+        if (fp_attr_find(node, "running_mean"))
+            fp_node_pin(node, "it updates its running statistics");
     }
     /* A row that serves all overloads describes none of those with an `out`. */
     if (!(op->flags & (FP_MUTATES | FP_VIEW_OF_INPUT)) && is_named_as_writing(node)) {
         visit_unknown(a, node);
-        node->is_pinned = true;
+        fp_node_pin(node, "it writes to an argument");
     }
-    node->is_pinned |= is_random(node);
+    if (is_random(node))
+        fp_node_pin(node, "it is random");
 }
 
 static void visit_body(analysis *a, const fp_node *node, const fp_graph *body)
@@ -129,7 +134,8 @@ static void pin_exposed(analysis *a, fp_node *node, const fp_op *op)
     for (int i = 0; i < node->output_count; i++)
         is_exposed |= node->outputs[i] && a->is_exposed[node->outputs[i]->id];
     bool passes_on = is_exposed && op && (op->flags & FP_VIEW_OF_INPUT);
-    node->is_pinned |= passes_on;
+    if (passes_on)
+        fp_node_pin(node, "as_strided relies on its strides");
     const fp_value *input = fp_node_input(node, 0);
     if (input && (passes_on || strncmp(node->type, "as_strided", strlen("as_strided")) == 0))
         a->is_exposed[input->id] = true;

@@ -57,7 +57,8 @@ static fp_status lower_group_norm(fp_rule *c)
     int64_t groups = fp_attr_int(c->node, "num_groups", fp_attr_int(c->node, "group", 0));
     if (groups < 1)
         return FP_REJECT(c, "it has no groups");
-    return set_normalized(c, fp_nn_normalize_groups(c->b, fp_aten_self(c), groups, epsilon(c)), true);
+    return set_normalized(c, fp_nn_normalize_groups(c->b, fp_aten_self(c), groups, epsilon(c)),
+                          true);
 }
 
 /* Outside training, the statistics that the native forms return are empty. */
@@ -80,11 +81,10 @@ static fp_status lower_weight_norm(fp_rule *c)
     FP_TRY(fp_aten_along(c, "dim", 0, &v, &axis));
     uint32_t kept = fp_attr_int(c->node, "dim", 0) == -1 ? 0 : 1U << axis;
     fp_ex length = fp_nn_norm(c->b, v, axes_from(0, v->rank) & ~kept, 2);
-    if (fp_aten_shape_out(c, 0).rank > 0 && !kept && fp_node_input(c->node, 1) &&
-        fp_in_expr(c, 1) && fp_expr_count(fp_in_expr(c, 1)) != 1)
+    fp_ex g = fp_aten_wide(c, "g");
+    if (!kept && g && fp_expr_count(g) != 1)
         return FP_DECLINE(c, "PyTorch's kernels differ on what a dim of -1 means");
-    return fp_aten_set(
-        c, 0, times(c->b, fp_aten_wide(c, "v"), over(c->b, fp_aten_wide(c, "g"), length)));
+    return fp_aten_set(c, 0, times(c->b, fp_aten_wide(c, "v"), over(c->b, g, length)));
 }
 
 #define SOFTMAX(name, is_log) \

@@ -13,9 +13,9 @@ static fp_status lower_matmul(fp_rule *c)
 
 static fp_status lower_outer(fp_rule *c)
 {
-    return fp_aten_set(c, 0,
-                       times(c->b, fp_ex_unsqueeze(c->b, fp_aten_wide(c, "self"), 1),
-                             fp_aten_wide(c, "vec2")));
+    return fp_aten_set(
+        c, 0,
+        times(c->b, fp_ex_unsqueeze(c->b, fp_aten_wide(c, "self"), 1), fp_aten_wide(c, "vec2")));
 }
 
 static fp_status lower_linear(fp_rule *c)
@@ -52,8 +52,7 @@ static const fp_op rows[] = {
     PRODUCT("addmv", lower_add_product),
     PRODUCT("baddbmm", lower_add_product),
     ATEN("outer", .lower = lower_outer),
-    /* With one operand it may give a view. */
-    ATEN("einsum", .kernel = FP_KERNEL_PRODUCT, .lower = fp_aten_lower_einsum),
+    PRODUCT("einsum", fp_nn_lower_einsum),
     PRODUCT("_int_mm", NULL),
     PRODUCT("_scaled_mm", NULL),
     ATTENTION("scaled_dot_product_attention"),

@@ -52,7 +52,8 @@ static fp_status lower_variance(fp_rule *c)
         return FP_DECLINE(c, "it has no degrees of freedom");
     fp_ex variance = fp_nn_variance(c->b, x, axes, correction);
     FP_TRY(fp_aten_set(c, 1, fp_nn_mean(c->b, x, axes)));
-    return fp_aten_set(c, 0, c->node->op->variant ? fp_ex_unary(c->b, FP_SQRT, variance) : variance);
+    return fp_aten_set(c, 0,
+                       c->node->op->variant ? fp_ex_unary(c->b, FP_SQRT, variance) : variance);
 }
 
 static fp_status lower_norm(fp_rule *c)
@@ -109,15 +110,18 @@ static fp_status lower_sort(fp_rule *c)
     fp_ex x;
     int axis;
     FP_TRY(fp_aten_along(c, "dim", -1, &x, &axis));
-    bool descending = fp_aten_has(c, "k") ? fp_attr_int(c->node, "largest", 1) : flag(c, "descending");
-    fp_ex places = fp_ex_argsort(c->b, x, axis, fp_attr_int(c->node, "k", x->dims[axis]), descending);
+    bool descending =
+        fp_aten_has(c, "k") ? fp_attr_int(c->node, "largest", 1) : flag(c, "descending");
+    fp_ex places =
+        fp_ex_argsort(c->b, x, axis, fp_attr_int(c->node, "k", x->dims[axis]), descending);
     if (c->node->output_count == 1)
         return fp_aten_set(c, 0, places);
     FP_TRY(fp_aten_set(c, 0, fp_ex_take_along(c->b, x, places, axis)));
     return fp_aten_set(c, 1, places);
 }
 
-#define REDUCE(name, rule, how) ATEN(name, .kernel = FP_KERNEL_REDUCE, .variant = how, .lower = rule)
+#define REDUCE(name, rule, how) \
+    ATEN(name, .kernel = FP_KERNEL_REDUCE, .variant = how, .lower = rule)
 
 static const fp_op rows[] = {
     REDUCE("sum", lower_reduce, FP_ADD),

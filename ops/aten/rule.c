@@ -10,8 +10,9 @@ bool fp_aten_has(const fp_rule *c, const char *name)
 
 static fp_ex input(fp_rule *c, int index)
 {
-    fp_ex x = fp_in_expr(c, index);
-    return x ? x : fp_ex_refuse(c->b, "an operand is not constant");
+    const fp_value *value = fp_node_input(c->node, index);
+    return value && value->constant ? value->constant
+                                    : fp_ex_refuse(c->b, "an operand is not constant");
 }
 
 fp_ex fp_aten_arg(fp_rule *c, const char *name)

@@ -7,7 +7,10 @@
 #include "ops/nn/shorthand.h"
 
 /* A row. Its name serves all overloads that have none of their own. */
-#define ATEN(name, ...) {name, .in = {0, FP_MANY}, __VA_ARGS__}
+#define ATEN(name, ...)                       \
+    {                                         \
+        name, .in = {0, FP_MANY}, __VA_ARGS__ \
+    }
 
 extern const fp_family fp_aten_arithmetic, fp_aten_functions, fp_aten_views, fp_aten_copies,
     fp_aten_factories, fp_aten_indexing, fp_aten_reductions, fp_aten_products, fp_aten_norms,

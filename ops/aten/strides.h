@@ -25,7 +25,8 @@ fp_ex fp_ex_stored_strided(fp_builder *b, fp_dtype dtype, const fp_strided *plac
 fp_ex fp_ex_strided(fp_builder *b, fp_ex storage, const fp_strided *place);
 
 /* The reverse: a storage for `x`, with its axes in the order that `place` has. Repeated elements
- * are stored once. Gaps are closed, which keeps every `view` of it valid, and `place` is updated. */
+ * are stored once. Gaps are closed, which keeps every `view` of it valid, and `place` is updated.
+ */
 fp_ex fp_ex_storage_for(fp_builder *b, fp_ex x, fp_strided *place);
 /* If `x` only selects from one leaf by strides: that leaf, and the place in it. Else NULL. */
 fp_ex fp_ex_viewed_leaf(fp_ex x, fp_strided *place);

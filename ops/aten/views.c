@@ -53,7 +53,8 @@ static fp_status lower_transpose(fp_rule *c)
     fp_ex x;
     int first, second;
     FP_TRY(fp_aten_along(c, "dim1", fp_attr_int(c->node, "axis1", -1), &x, &second));
-    FP_TRY(fp_aten_along(c, "dim0", fp_attr_int(c->node, "axis0", x->rank > 1 ? -2 : -1), &x, &first));
+    FP_TRY(
+        fp_aten_along(c, "dim0", fp_attr_int(c->node, "axis0", x->rank > 1 ? -2 : -1), &x, &first));
     fp_shape order = unpermuted(x->rank);
     order.dims[first] = second;
     order.dims[second] = first;
@@ -138,7 +139,8 @@ static fp_status lower_diagonal(fp_rule *c)
     x = fp_ex_move_axis(b, fp_ex_move_axis(b, x, rows, last), columns - (columns > rows), last);
     return fp_aten_set(c, 0,
                        fp_ex_slice(b, fp_ex_reshape(b, x, shape), last - 1,
-                                   offset < 0 ? fp_mul_sat(offset, -width) : offset, count, width + 1));
+                                   offset < 0 ? fp_mul_sat(offset, -width) : offset, count,
+                                   width + 1));
 }
 
 /* The result's recorded strides and offset are the arguments, with their defaults filled in. */

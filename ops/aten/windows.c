@@ -69,9 +69,9 @@ static fp_status lower_average_pool(fp_rule *c)
     FP_TRY(read_window(c, c->node->op->variant, NULL, &window));
     fp_ex x = fp_aten_self(c);
     if (fp_aten_has(c, "divisor_override"))
-        return fp_aten_set(c, 0,
-                           over(c->b, fp_nn_sum_pool(c->b, x, &window),
-                                fp_aten_factor(c, "divisor_override", 1)));
+        return fp_aten_set(
+            c, 0,
+            over(c->b, fp_nn_sum_pool(c->b, x, &window), fp_aten_factor(c, "divisor_override", 1)));
     return fp_aten_set(
         c, 0, fp_nn_average_pool(c->b, x, &window, fp_attr_int(c->node, "count_include_pad", 1)));
 }
@@ -112,16 +112,17 @@ static fp_status lower_upsample(fp_rule *c)
         return FP_DECLINE(c, "it is computed only for images of floats");
     fp_resampling how = {.filter = (fp_filter)c->node->op->variant, .cubic_a = -0.75};
     how.nearest = FP_ALWAYS_DOWN;
-    how.coordinates = how.filter == FP_NEAREST    ? FP_ASYMMETRIC
+    how.coordinates = how.filter == FP_NEAREST   ? FP_ASYMMETRIC
                       : flag(c, "align_corners") ? FP_ALIGN_CORNERS
-                                                  : FP_HALF_PIXEL;
+                                                 : FP_HALF_PIXEL;
     for (int axis = 2; x && axis < out.rank; axis++) {
         double ratio = (double)out.dims[axis] / (double)x->dims[axis];
         double scale = given_scale(c, axis - 2, out.rank - 2);
         how.count = out.dims[axis];
         how.scale = ratio;
         /* Elsewhere PyTorch's kernels disagree, or hang on how a float rounds. */
-        bool is_doubling = how.count % x->dims[axis] == 0 && __builtin_popcountll(how.count / x->dims[axis]) == 1;
+        bool is_doubling =
+            how.count % x->dims[axis] == 0 && __builtin_popcountll(how.count / x->dims[axis]) == 1;
         if ((scale > 0 && scale != ratio) || (how.filter == FP_NEAREST && !is_doubling))
             return FP_DECLINE(c, "it is not computed at this scale");
         x = fp_nn_resample(c->b, x, axis, &how);
@@ -133,8 +134,9 @@ static fp_status lower_upsample(fp_rule *c)
 #define CONV_TRANSPOSE(name) \
     ATEN(name, .kernel = FP_KERNEL_CONV_TRANSPOSE, .lower = lower_convolution)
 #define POOL(name, rank, rule) ATEN(name, .kernel = FP_KERNEL_POOL, .variant = rank, .lower = rule)
-#define POOLS(stem, ending, rule) \
-    POOL(stem "1d" ending, 1, rule), POOL(stem "2d" ending, 2, rule), POOL(stem "3d" ending, 3, rule)
+#define POOLS(stem, ending, rule)                                     \
+    POOL(stem "1d" ending, 1, rule), POOL(stem "2d" ending, 2, rule), \
+        POOL(stem "3d" ending, 3, rule)
 #define UPSAMPLE(name, filter) ATEN(name, .variant = filter, .lower = lower_upsample)
 
 static const fp_op rows[] = {
