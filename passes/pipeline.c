@@ -1,5 +1,6 @@
 /* The list of passes, and the driver that repeats them until nothing changes. */
 #include "ir/map.h"
+#include "passes/aten.h"
 #include "passes/list.h"
 
 /* Rewrites feed each other within one sweep, so two or three rounds are usual. The limit keeps the
@@ -42,6 +43,10 @@ static const pipeline_row pipeline[] = {
     {"Pad into Conv", ONNX, .rewrites = fp_conv_pad_rewrites},
     {"scale and bias", ONNX | ROUNDS, .rewrites = fp_affine_rewrites},
     {"Gemm", ONNX | ROUNDS, .rewrites = fp_gemm_rewrites},
+    {"constant assertions", PT2 | BASIC, .run = fp_pass_aten_asserts},
+    {"constants out of blocks", PT2 | BASIC, .run = fp_pass_aten_blocks},
+    {"constant outputs", PT2 | BASIC, .run = fp_pass_aten_outputs},
+    {"BatchNorm into convolution", PT2 | ROUNDS, .run = fp_pass_aten_batch_norm},
     {"duplicate weights", ONNX, .run = fp_pass_duplicate_weights},
     {"shape values", ONNX, .run = fp_pass_shape_values},
     {"common subexpressions", ONNX, .run = fp_pass_common},
