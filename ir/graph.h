@@ -73,8 +73,8 @@ struct fp_node {
     fp_graph *graph;
     fp_node *prev, *next;
     int input_count, output_count, attr_count;
-    bool is_pinned; /* --keep: passes leave it exactly as it is */
-    bool is_stale;  /* inference has yet to see it as it now stands */
+    bool is_pinned;         /* --keep: passes leave it exactly as it is */
+    bool is_stale;          /* inference has yet to see it as it now stands */
     const char *why_pinned; /* NULL where it is --keep */
     fp_use *inputs;
     fp_value **outputs;   /* NULL for an omitted optional output */
@@ -114,6 +114,13 @@ typedef struct {
     int version;
 } fp_opset;
 
+/* A functional FX graph returns the new contents of a buffer, which are copied in after the call.
+ */
+typedef struct {
+    int output; /* its place among the main graph's outputs */
+    int target; /* the id of a weight or input */
+} fp_update;
+
 typedef enum { FP_ONNX, FP_PT2 } fp_dialect;
 
 struct fp_model {
@@ -126,7 +133,9 @@ struct fp_model {
     FP_LIST(fp_function) functions;
     FP_LIST(const char *) files;            /* every file it was read from */
     FP_LIST(const struct fp_file *) opened; /* the same, as io/ holds them */
-    const char *cannot_fold; /* why it can be planned but not written, with the remedy */
+    const char *cannot_fold;    /* why it can be planned but not written, with the remedy */
+    FP_LIST(fp_update) updates; /* shared between clones */
+    bool is_piece; /* cut from a model: it takes its inputs by position, and has no `updates` */
     int node_ids, value_ids; /* for sizing side tables */
     const void *origin;
 };

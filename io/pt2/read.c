@@ -55,8 +55,11 @@ static fp_status read_inputs(fp_pt2_scope *scope, fp_json specs)
 /* A functional graph returns the new contents of what it would have written in place. */
 static void mark_mutated_inputs(fp_pt2_scope *scope, fp_json specs)
 {
-    fp_arena *scratch = scope->reader->scratch;
-    fp_map *targets = fp_map_new(scratch);
+    fp_pt2_reader *reader = scope->reader;
+    fp_arena *scratch = reader->scratch;
+    fp_map *targets = fp_map_new(scratch), *places = fp_map_new(scratch);
+    FP_EACH (value, scope->graph->outputs)
+        *fp_map_slot_pointer(places, *value) = value;
     FP_EACH (value, scope->graph->inputs)
         *fp_map_slot_text(targets, (*value)->name) = *value;
     FP_EACH (value, scope->graph->weights) {
@@ -73,10 +76,13 @@ static void mark_mutated_inputs(fp_pt2_scope *scope, fp_json specs)
         name = name ? fp_format(scratch, "self.%s", name) : fp_json_text(scratch, input);
         fp_value *target = name ? fp_map_get_text(targets, name) : NULL;
         const fp_value *output = fp_pt2_find_value(scope->values, fp_json_get(arg, "name"));
-        if (!target || !output)
+        fp_value **place = output ? fp_map_get_pointer(places, output) : NULL;
+        if (!target || !place)
             continue;
         target->is_mutable = true;
-        FP_PUSH(scope->reader->arena, scope->reader->program->updates,
+        FP_PUSH(reader->arena, reader->model->updates,
+                (fp_update){(int)(place - scope->graph->outputs.items), target->id});
+        FP_PUSH(reader->arena, reader->program->updates,
                 (fp_pt2_update){output, target, spec.value});
     }
 }

@@ -17,20 +17,6 @@ void fp_pt2_add_text(fp_pt2_writer *w, const char *path, const fp_text *text)
     fp_pt2_add_entry(w, entry, (fp_pt2_content){.text = FP_COPY(w->arena, text, 1)});
 }
 
-/* A piece's inputs and outputs are new values, with no records. */
-static bool is_piece(const fp_graph *graph, const fp_graph *read)
-{
-    if (graph->inputs.count != read->inputs.count || graph->outputs.count != read->outputs.count)
-        return true;
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        if (graph->inputs.items[i]->origin != read->inputs.items[i]->origin)
-            return true;
-    FP_EACH (output, graph->outputs)
-        if (!(*output)->origin)
-            return true;
-    return false;
-}
-
 static void carry_over(fp_pt2_writer *w, const fp_zip_entry *entry)
 {
     /* The last is a digest of the old contents, which nothing needs. */
@@ -40,7 +26,7 @@ static void carry_over(fp_pt2_writer *w, const fp_zip_entry *entry)
     for (size_t i = 0; i < FP_COUNT(replaced); i++)
         if (fp_pt2_name_under(archive, entry, replaced[i]))
             return;
-    if (w->is_piece && fp_pt2_name_under(archive, entry, "data/sample_inputs/")) {
+    if (w->model->is_piece && fp_pt2_name_under(archive, entry, "data/sample_inputs/")) {
         fp_pt2_add_text(w, entry->name, &(fp_text){0});
         return;
     }
@@ -56,7 +42,6 @@ fp_status fp_pt2_lay_out(fp_arena *arena, const fp_model *model, const char *dat
     (void)data_name; /* an archive is one file */
     fp_pt2_writer *w = FP_NEW(arena, fp_pt2_writer, 1);
     *w = (fp_pt2_writer){arena, fp_arena_child(arena), model, model->origin};
-    w->is_piece = is_piece(model->graph, w->program->graph);
     w->names = FP_NEW(w->scratch, const char *, model->value_ids);
     w->folded = FP_NEW(w->scratch, const fp_pt2_folded *, model->value_ids);
     fp_pt2_name_values(w);

@@ -82,7 +82,7 @@ static fp_map *surviving_inputs(const fp_pt2_writer *w)
         if (!w->folded[(*value)->id])
             *fp_map_slot_pointer(by_spec, fp_pt2_record_of(w, *value)->spec.at) = *value;
     FP_EACH (value, w->model->graph->inputs)
-        if (!w->is_piece)
+        if (!w->model->is_piece)
             *fp_map_slot_pointer(by_spec, fp_pt2_record_of(w, *value)->spec.at) = *value;
     return by_spec;
 }
@@ -103,7 +103,7 @@ static side list_inputs(const fp_pt2_writer *w)
         fp_pt2_find_references(w->scratch, input.value, &names);
         if (value) {
             list_recorded(w, &s, value, spec.value);
-        } else if (names.count == 0 && !w->is_piece) {
+        } else if (names.count == 0 && !w->model->is_piece) {
             fp_text_comma(&s.arguments);
             fp_text_json(&s.arguments, input.value);
             fp_text_comma(&s.specs);
@@ -113,7 +113,7 @@ static side list_inputs(const fp_pt2_writer *w)
     }
     if (!has_folded)
         list_folded(w, &s);
-    if (w->is_piece)
+    if (w->model->is_piece)
         list_users(w, &s, &w->model->graph->inputs, "user_input");
     end_side(&s);
     return s;
@@ -203,7 +203,7 @@ static void put_signature(const fp_pt2_writer *w, fp_text *text, const side *in,
 static void put_module(const fp_pt2_writer *w, fp_text *text)
 {
     side in = list_inputs(w);
-    side out = w->is_piece ? list_piece_outputs(w, &in) : list_outputs(w);
+    side out = w->model->is_piece ? list_piece_outputs(w, &in) : list_outputs(w);
     fp_json rest = w->program->module;
     FP_EACH_JSON (member, w->program->module) {
         fp_text_cut(text, &rest, member.value);
@@ -211,7 +211,7 @@ static void put_module(const fp_pt2_writer *w, fp_text *text)
             fp_pt2_put_graph(w, text, w->model->graph, &in.values, &in.arguments, &out.arguments);
         else if (member.value.at == w->program->signature.at)
             put_signature(w, text, &in, &out);
-        else if (w->is_piece && fp_json_is(member.key, "module_call_graph"))
+        else if (w->model->is_piece && fp_json_is(member.key, "module_call_graph"))
             put_flat_call(w, text);
         else
             fp_text_json(text, member.value);
@@ -226,7 +226,7 @@ void fp_pt2_put_program(const fp_pt2_writer *w, fp_text *text)
         fp_text_cut(text, &rest, member.value);
         if (member.value.at == w->program->module.at)
             put_module(w, text);
-        else if (w->is_piece && fp_json_is(member.key, "guards_code"))
+        else if (w->model->is_piece && fp_json_is(member.key, "guards_code"))
             fp_text_add(text, "[]");
         else
             fp_text_json(text, member.value);

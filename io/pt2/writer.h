@@ -25,7 +25,6 @@ typedef struct {
     fp_arena *arena, *scratch;
     const fp_model *model;
     const fp_pt2_program *program;
-    bool is_piece;                /* it has other inputs or outputs than the program had */
     fp_values weights;            /* of all graphs */
     const char **names;           /* by value id: unique, and quoted */
     const fp_pt2_folded **folded; /* by value id */

@@ -131,6 +131,19 @@ static void glue_mutations(gluer *g, fp_arena *arena)
     }
 }
 
+/* Likewise, one piece has a buffer's readers and the node that makes its new contents. */
+static void glue_updates(gluer *g)
+{
+    const fp_sized *sized = g->timeline->sized;
+    FP_EACH (update, sized->model->updates) {
+        const fp_value *output = sized->model->graph->outputs.items[update->output];
+        fp_life target = g->timeline->lives[sized->value_index[update->target]];
+        int made =
+            output->producer ? life_of(g, output).made : (int)g->timeline->run->order.count - 1;
+        keep_together(g, (int)fp_min(target.first_read, made), (int)fp_max(target.last_read, made));
+    }
+}
+
 bool *fp_glue(fp_arena *arena, const fp_timeline *timeline, int farthest)
 {
     size_t steps = timeline->run->order.count;
@@ -150,6 +163,7 @@ bool *fp_glue(fp_arena *arena, const fp_timeline *timeline, int farthest)
         }
     }
     glue_mutations(&g, scratch);
+    glue_updates(&g);
 
     bool *is_glued = FP_NEW(arena, bool, steps);
     int depth = 0;

@@ -85,6 +85,13 @@ fp_wiring fp_wire(fp_arena *arena, const fp_sized *sized, const fp_plan_compile 
             take(&w, last, *output);
         give(&w, (*output)->producer ? w.made_in[(*output)->id] : last, *output);
     }
+    /* The piece that makes a buffer's new contents holds the buffer, even if nothing reads it. */
+    FP_EACH (update, model->updates) {
+        int maker = w.made_in[model->graph->outputs.items[update->output]->id];
+        fp_value *target = (fp_value *)sized->values[sized->value_index[update->target]];
+        if (!target->uses)
+            take(&w, maker ? maker : last, target);
+    }
     fp_arena_free(scratch);
     return w.wiring;
 }
@@ -140,6 +147,8 @@ fp_model *fp_piece_model(fp_arena *arena, const fp_wiring *wiring, const fp_piec
     fp_graph graph = outline(scratch, wiring->sized, piece);
     fp_model outlined = *wiring->sized->model;
     outlined.graph = &graph;
+    outlined.is_piece = true;
+    outlined.updates.count = 0;
     fp_model *model = fp_model_clone(arena, &outlined);
     fp_arena_free(scratch);
 
