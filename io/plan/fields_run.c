@@ -40,6 +40,8 @@ const fp_json_field fp_run_fields[] = {
     {FP_FIELD(fp_plan_run, context_bytes), &fp_json_size, "The CUDA context; the verdict adds it."},
     {FP_FIELD(fp_plan_run, slack_bytes), &fp_json_size,
      "What the allocator holds beyond the peak; the verdict adds it."},
+    {FP_FIELD(fp_plan_run, allocated_bytes), &fp_json_size,
+     "The peak as the allocator counts it, with its rounding."},
     {FP_FIELD(fp_plan_run, reserved_bytes), &fp_json_size, "The peak and the slack."},
     {FP_FIELD(fp_plan_run, library_bytes), &fp_json_size,
      "The part of the peak that cuBLAS keeps between nodes."},

@@ -8,8 +8,8 @@ static void describe(fp_call *call)
     fp_kernel_class kernel = call->node->op->kernel;
     if (kernel == FP_KERNEL_CONV || kernel == FP_KERNEL_CONV_TRANSPOSE)
         fp_describe_convolution(call);
-    else if (kernel == FP_KERNEL_ATTENTION)
-        fp_describe_attention(call);
+    else if (kernel == FP_KERNEL_ATTENTION && call->options->math_attention)
+        fp_describe_scores(call);
     call->workspace.calls_blas = false; /* a compiler's products run without a workspace */
 }
 

@@ -5,7 +5,7 @@
 static void describe(fp_call *call)
 {
     if (call->node->op->kernel == FP_KERNEL_ATTENTION)
-        fp_describe_attention(call);
+        fp_describe_scores(call);
     call->workspace.calls_blas = false;
 }
 

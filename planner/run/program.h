@@ -42,8 +42,8 @@ struct fp_runtime_model {
     int *(*order)(const fp_program *program);
     /* Optional: lets stores take over the buffers of dead ones, once the order is fixed. */
     void (*reuse)(fp_program *program);
-    /* Optional: what its allocator takes in all, weights included. Otherwise that is the arena. */
-    int64_t (*reserve)(const fp_program *program, const fp_plan_run *run);
+    /* Optional: sets the run's allocated and reserved bytes, where there is no one arena. */
+    void (*reserve)(const fp_program *program, fp_plan_run *run);
 };
 
 extern const fp_runtime_model fp_arena_runtime, fp_onnxruntime, fp_torch_runtime;

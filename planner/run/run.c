@@ -69,17 +69,18 @@ static void add_totals(const fp_program *p, fp_plan_run *run)
     run->peak_bytes = fp_add_sat(run->weight_bytes, run->activation_peak_bytes);
     run->arena_bytes = is_summable && !p->options->skip_offsets ? place_buffers(p, run)
                                                                 : run->activation_peak_bytes;
-    int64_t reserved_bytes = is_summable && p->runtime->reserve
-                                 ? p->runtime->reserve(p, run)
-                                 : fp_add_sat(run->weight_bytes, run->arena_bytes);
-    run->reserved_bytes = fp_max(reserved_bytes, run->peak_bytes);
+    run->iterations = fp_max(p->options->iterations, 1);
+    run->growth_bytes = p->growth_bytes;
+    run->allocated_bytes = run->peak_bytes;
+    run->reserved_bytes = fp_add_sat(run->weight_bytes, run->arena_bytes);
+    if (is_summable && p->runtime->reserve)
+        p->runtime->reserve(p, run);
+    run->reserved_bytes = fp_max(run->reserved_bytes, run->peak_bytes);
     run->slack_bytes = run->reserved_bytes - run->peak_bytes;
     run->context_bytes = has_card ? p->target->context_bytes : 0;
     run->context_basis = fp_basis_name(has_card ? p->target->basis : FP_BASIS_EXACT);
     if (p->library_store != FP_NONE)
         run->library_bytes = p->flow.stores[p->library_store].size_bytes;
-    run->iterations = fp_max(p->options->iterations, 1);
-    run->growth_bytes = p->growth_bytes;
 }
 
 /* The least trusted of the figures that make up the peak. */

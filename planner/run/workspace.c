@@ -62,3 +62,10 @@ void fp_call_make_outputs(fp_call *call)
     hold(call, call->output_bytes);
     FP_PUSH(call->arena, call->workspace.events, (fp_event){FP_MAKE_OUTPUTS});
 }
+
+int fp_call_copy(fp_call *call, bool is_needed, const fp_tensor *tensor, fp_dtype dtype)
+{
+    const char *cause = dtype == tensor->dtype ? "contiguous copy" : "converted copy";
+    return fp_call_take(call, is_needed ? fp_dtype_bytes(dtype, tensor->count) : 0, cause,
+                        FP_BASIS_ESTIMATED);
+}

@@ -45,8 +45,24 @@ void fp_call_drop(fp_call *call, int handle);
 /* The node allocates its outputs here, unless it already has. */
 void fp_call_make_outputs(fp_call *call);
 
-/* Kernel classes that work alike on every runtime that uses the card. */
+/* Takes a dense copy of a tensor, in `dtype`, if `is_needed`. */
+int fp_call_copy(fp_call *call, bool is_needed, const fp_tensor *tensor, fp_dtype dtype);
+
+/* False if a size is unknown or zero, or there are too many axes. */
+bool fp_conv_problem_of(const fp_call *call, fp_conv_problem *problem);
+/* Elements of one image's unfolded columns. */
+int64_t fp_conv_columns(const fp_conv_problem *problem);
+/* Does each output position read just one input position, its own? */
+bool fp_conv_is_pointwise(const fp_conv_problem *problem);
+
+/* On a card. */
 void fp_describe_convolution(fp_call *call);
-void fp_describe_attention(fp_call *call);
+/* One matrix of scores, worked on in place. */
+void fp_describe_scores(fp_call *call);
+
+/* PyTorch's kernels. */
+void fp_describe_torch_attention(fp_call *call);
+void fp_describe_torch_product(fp_call *call);
+void fp_describe_torch(fp_call *call);
 
 #endif

@@ -1,0 +1,180 @@
+/* What PyTorch's CUDA kernels allocate besides their results, by class of kernel. */
+#include "ops/op.h"
+#include "planner/run/workspace.h"
+
+/* A node's first input and first output, both known and not empty. */
+typedef struct {
+    fp_tensor x, y;
+} ends;
+
+static bool is_dense(const fp_tensor *x)
+{
+    return fp_tensor_is_contiguous(x) || fp_tensor_is_channels_last(x);
+}
+
+static void take(fp_call *call, fp_dtype dtype, int64_t count, const char *cause)
+{
+    fp_call_take(call, fp_dtype_bytes(dtype, count), cause, FP_BASIS_ESTIMATED);
+}
+
+static void describe_norm(fp_call *call, const ends *e)
+{
+    int64_t axes = fp_attr_ints(call->node, "normalized_shape").count;
+    int copy = fp_call_copy(call, !fp_tensor_is_contiguous(&e->x), &e->x, e->x.dtype);
+    fp_call_make_outputs(call);
+    if (axes > 0 && axes <= e->x.rank && call->node->output_count == 1)
+        for (int i = 0; i < 2; i++)
+            take(call, FP_F32, fp_count(e->x.dims, e->x.rank - (int)axes), "row statistics");
+    fp_call_drop(call, copy);
+}
+
+/* cuDNN takes float32; PyTorch's own kernel, for the rest, follows any strides. */
+static void describe_batch_norm(fp_call *call, const ends *e)
+{
+    fp_call_copy(call, e->x.dtype == FP_F32 && !is_dense(&e->x), &e->x, e->x.dtype);
+}
+
+static void describe_softmax(fp_call *call, const ends *e)
+{
+    bool converts = e->x.dtype != e->y.dtype && !(e->x.dtype == FP_F16 && e->y.dtype == FP_F32);
+    fp_call_copy(call, converts, &e->x, e->y.dtype);
+    fp_call_make_outputs(call);
+    fp_call_copy(call, !fp_tensor_is_contiguous(&e->x), &e->x, converts ? e->y.dtype : e->x.dtype);
+}
+
+static bool reduces_innermost(const fp_node *node, const fp_tensor *x)
+{
+    int64_t single = fp_attr_int(node, "dim", INT64_MAX);
+    fp_ints axes = single == INT64_MAX ? fp_attr_ints(node, "dim") : (fp_ints){1, &single};
+    for (int64_t i = 0; i < axes.count; i++) {
+        int64_t axis = axes.at[i] < 0 ? axes.at[i] + x->rank : axes.at[i];
+        if (axis >= 0 && axis < x->rank && x->strides[axis] == 1 && x->dims[axis] > 1)
+            return true;
+    }
+    return axes.count <= 0;
+}
+
+/* Long columns are shared out between blocks of 128 results by 4 rows, which meet in a buffer. */
+static int64_t partial_sums(int64_t results, int64_t terms)
+{
+    enum { BLOCK_RESULTS = 128, BLOCK_ROWS = 4, CARD_BLOCKS = 132 * 16 };
+    int64_t per_thread = terms / BLOCK_ROWS, blocks = fp_ceil_div(results, BLOCK_RESULTS);
+    if (per_thread < 256 || blocks > CARD_BLOCKS || results % 4)
+        return 0;
+    int64_t shares = fp_max(fp_min(fp_ceil_div(CARD_BLOCKS, blocks), fp_ceil_div(per_thread, 16)),
+                            fp_ceil_div(per_thread, 256));
+    return fp_mul_sat(results * fp_min(results, BLOCK_RESULTS), shares);
+}
+
+static void describe_reduce(fp_call *call, const ends *e)
+{
+    fp_call_make_outputs(call);
+    fp_call_copy(call, e->x.dtype == FP_BOOL && e->y.dtype != FP_BOOL, &e->x, e->y.dtype);
+    if (!reduces_innermost(call->node, &e->x))
+        take(call, FP_F32, partial_sums(e->y.count, e->x.count / e->y.count), "partial sums");
+}
+
+static void describe_scan(fp_call *call, const ends *e)
+{
+    fp_call_make_outputs(call);
+    fp_call_copy(call, e->x.dtype != e->y.dtype || !fp_tensor_is_contiguous(&e->x), &e->x,
+                 e->y.dtype);
+}
+
+/* Short rows sort in place. Longer ones go by radix, between two copies of keys and indices. */
+static void describe_sort(fp_call *call, const ends *e)
+{
+    int64_t axis = fp_attr_int(call->node, "dim", -1);
+    axis += axis < 0 ? e->x.rank : 0;
+    fp_call_make_outputs(call);
+    fp_call_copy(call, !fp_tensor_is_contiguous(&e->x), &e->x, e->x.dtype);
+    if (axis >= 0 && axis < e->y.rank && e->y.dims[axis] > 4096) {
+        take(call, e->x.dtype, e->y.count, "radix sort");
+        take(call, FP_I64, fp_mul_sat(e->y.count, 2), "radix sort");
+    }
+}
+
+static void describe_dense(fp_call *call, const ends *e)
+{
+    fp_call_make_outputs(call);
+    fp_call_copy(call, !is_dense(&e->x), &e->x, e->x.dtype);
+}
+
+static void describe_max_pool(fp_call *call, const ends *e)
+{
+    fp_call_make_outputs(call);
+    take(call, FP_I64, call->node->output_count == 1 ? e->y.count : 0, "unused pooling indices");
+    describe_dense(call, e);
+}
+
+static void describe_staged(fp_call *call, const ends *e)
+{
+    take(call, e->x.dtype, e->x.count, "intermediate result");
+}
+
+static void describe_roll(fp_call *call, const ends *e)
+{
+    int held = fp_call_copy(call, !fp_tensor_is_contiguous(&e->x), &e->x, e->x.dtype);
+    int64_t axes = fp_min(fp_attr_ints(call->node, "shifts").count, FP_MAX_RANK);
+    for (; axes > 1; axes--) {
+        int next = fp_call_take(call, e->y.size_bytes, "intermediate result", FP_BASIS_ESTIMATED);
+        fp_call_drop(call, held);
+        held = next;
+    }
+}
+
+static void describe_promote(fp_call *call, const ends *e)
+{
+    for (int i = 1; i < call->node->input_count; i++) {
+        fp_tensor operand = fp_call_input(call, i);
+        fp_call_copy(call, operand.dtype != e->y.dtype, &operand, e->y.dtype);
+    }
+}
+
+/* Several index tensors must have the same strides, so they are copied at their common shape. */
+static void describe_index(fp_call *call, const ends *e)
+{
+    (void)e;
+    int64_t dims[FP_MAX_RANK] = {0};
+    int rank = 0, count = 0;
+    bool differ = false;
+    fp_tensor first = {0};
+    for (int i = 1; i < call->node->input_count; i++) {
+        fp_tensor index = fp_call_input(call, i);
+        if (!index.count)
+            continue;
+        for (int axis = 0; axis < index.rank; axis++)
+            dims[axis] = fp_max(dims[axis], index.dims[index.rank - 1 - axis]);
+        rank = (int)fp_max(rank, index.rank);
+        if (!count++)
+            first = index;
+        differ |= !fp_tensor_same_layout(&first, &index);
+    }
+    while (differ && count--)
+        take(call, FP_I64, fp_count(dims, rank), "broadcast indices");
+}
+
+void fp_describe_torch(fp_call *call)
+{
+    static void (*const describers[])(fp_call *, const ends *) = {
+        [FP_KERNEL_NORM] = describe_norm,       [FP_KERNEL_BATCH_NORM] = describe_batch_norm,
+        [FP_KERNEL_SOFTMAX] = describe_softmax, [FP_KERNEL_REDUCE] = describe_reduce,
+        [FP_KERNEL_SCAN] = describe_scan,       [FP_KERNEL_SORT] = describe_sort,
+        [FP_KERNEL_POOL] = describe_dense,      [FP_KERNEL_MAX_POOL] = describe_max_pool,
+        [FP_KERNEL_DENSE] = describe_dense,     [FP_KERNEL_STAGED] = describe_staged,
+        [FP_KERNEL_ROLL] = describe_roll,       [FP_KERNEL_PROMOTE] = describe_promote,
+        [FP_KERNEL_INDEX] = describe_index,
+    };
+    fp_kernel_class kernel = call->node->op->kernel;
+    if (kernel == FP_KERNEL_CONV || kernel == FP_KERNEL_CONV_TRANSPOSE) {
+        fp_describe_convolution(call);
+    } else if (kernel == FP_KERNEL_ATTENTION) {
+        fp_describe_torch_attention(call);
+    } else if (kernel == FP_KERNEL_PRODUCT) {
+        fp_describe_torch_product(call);
+    } else if (kernel < FP_COUNT(describers) && describers[kernel]) {
+        ends e = {fp_call_input(call, 0), fp_call_output(call, 0)};
+        if (e.x.count && e.y.count)
+            describers[kernel](call, &e);
+    }
+}
