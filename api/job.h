@@ -9,7 +9,6 @@
 struct foldplan_job {
     fp_arena *arena; /* options, for the job's whole life */
     fp_settings settings;
-    bool whole_process; /* budgets count the whole process, not just what a call adds */
 
     foldplan_progress *progress;
     void *progress_user;
@@ -19,9 +18,14 @@ struct foldplan_job {
     fp_arena *work;     /* the last command's, holding its result */
     fp_plan *plan;      /* or NULL */
     const char *report; /* the result of a command that makes no plan, or NULL */
-    double phase_began;
+    const char *phase;  /* or NULL */
+    double began, phase_began;
+    int64_t resident_bytes, peak_resident_bytes; /* of the process, when the command began */
     fp_error error;
 };
+
+/* The settings of a job whose user has said nothing. */
+fp_settings fp_default_settings(void);
 
 /* Runs a command: drops the last result, makes `work`, and calls `body(context)` under a guard. */
 foldplan_status fp_job_run(foldplan_job *job, fp_status (*body)(void *, fp_error *), void *context);
@@ -32,6 +36,8 @@ foldplan_status fp_job_call(foldplan_job *job, fp_status (*body)(void *, fp_erro
 /* Ends the current phase, timing it in the plan, and begins another unless `name` is NULL. Fails if
  * the caller cancels. */
 FP_MUST_USE fp_status fp_job_phase(foldplan_job *job, const char *name, fp_error *err);
+/* Tells the caller how far the phase has come. True if the caller cancels. */
+bool fp_job_progress(foldplan_job *job, int64_t done_bytes, int64_t total_bytes);
 /* Tells the caller, and notes it in the plan. */
 void fp_job_warn(foldplan_job *job, const char *format, ...) FP_PRINTF(2, 3);
 

@@ -3,7 +3,21 @@
 #define FP_API_STEPS_H
 
 #include "api/job.h"
+#include "exec/device.h"
+#include "io/output.h"
+#include "planner/fold/budget.h"
 #include "planner/run.h"
+
+/* How one model will be written. */
+typedef struct {
+    const fp_model *model;
+    fp_image image;
+    fp_fold_budget budget;
+    fp_schedule schedule;
+    fp_misfits misfits;
+    fp_peaks peaks;
+    bool fits;
+} fp_writing;
 
 /* A model on its way through a command. */
 typedef struct {
@@ -13,7 +27,32 @@ typedef struct {
     fp_bindings bindings;     /* a value for every dimension of the inputs */
     fp_sized sized;           /* `folded` under `bindings` */
     fp_run_options run;       /* how the run was planned, for what-ifs */
+
+    const fp_device *device; /* the card, once it has been opened */
+    const char *data_name;   /* for the output's data file */
+    fp_refusals refusals;    /* nodes that earlier attempts have found must stay */
+    fp_arena *attempt;       /* holds `folded` and `writing` */
+    fp_writing writing;
 } fp_study;
+
+/* The two halves of fp_study_model. The second starts afresh each time, heeding the refusals. */
+FP_MUST_USE fp_status fp_study_open(foldplan_job *job, const char *command, const char *path,
+                                    fp_study *study, fp_error *err);
+FP_MUST_USE fp_status fp_study_attempt(fp_study *study, fp_error *err);
+/* Adds to the refusals; fails if the node is there already, so that attempts come to an end. */
+FP_MUST_USE fp_status fp_study_refuse(fp_study *study, const fp_refusals *more, fp_error *err);
+
+/* Fills study->bindings and plan->dims from --dim and --shape, assuming what they leave open. */
+FP_MUST_USE fp_status fp_study_bind(fp_study *study, fp_error *err);
+
+/* Opens the card under --device cuda. */
+FP_MUST_USE fp_status fp_study_use_card(fp_study *study, fp_error *err);
+/* Lays a model out, chooses the back end, and schedules the tiles. */
+FP_MUST_USE fp_status fp_plan_writing(fp_study *study, fp_arena *arena, const fp_model *model,
+                                      const char *data_name, fp_writing *writing, fp_error *err);
+/* Carries that out and commits the output, unless tiles fault: then it fills `refusals`. */
+FP_MUST_USE fp_status fp_do_writing(fp_study *study, const fp_writing *writing, fp_output *output,
+                                    fp_refusals *refusals, fp_error *err);
 
 /* Reads the model, folds it on paper, and fills job->plan, its fold's peaks and verdict included.
  */
@@ -28,7 +67,8 @@ FP_MUST_USE fp_status fp_study_run(fp_study *study, fp_error *err);
  */
 FP_MUST_USE fp_status fp_study_compile(fp_study *study, fp_error *err);
 
-/* Writes any model derived from the study's to `path`, inside the fold's budgets. */
+/* Writes any model derived from the study's to `path`, inside the fold's budgets. FP_FAULT says
+ * that the refusals have grown, and that another attempt will get further. */
 FP_MUST_USE fp_status fp_study_write(fp_study *study, const fp_model *model, const char *path,
                                      fp_error *err);
 

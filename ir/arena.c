@@ -142,6 +142,11 @@ uint64_t fp_arena_peak_bytes(const fp_arena *arena)
     return arena->root->peak_bytes;
 }
 
+void fp_arena_reset_peak(fp_arena *arena)
+{
+    arena->root->peak_bytes = arena->root->bytes;
+}
+
 static void *try_alloc(fp_arena *arena, size_t count, size_t size)
 {
     size_t bytes;

@@ -32,6 +32,7 @@ void fp_arena_defer(fp_arena *arena, void (*release)(void *), void *resource);
 /* Bytes held by the whole tree: now, and at most so far. */
 uint64_t fp_arena_bytes(const fp_arena *arena);
 uint64_t fp_arena_peak_bytes(const fp_arena *arena);
+void fp_arena_reset_peak(fp_arena *arena);
 
 /* Zeroed, and aligned for any type of that size. */
 void *fp_alloc(fp_arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -9,9 +9,6 @@
 
 #include "passes/pass.h"
 
-/* A constant of this size costs too little to count as a doubled weight. */
-#define FP_SMALL_BYTES FP_KIB
-
 /* A file lists its rewrites in an array that ends with a zeroed row. */
 typedef struct {
     const char *type; /* an operator of ONNX's own domain, or NULL for any */

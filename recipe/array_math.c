@@ -85,15 +85,12 @@ static void limit_to_int(fp_evaluator *e, const fp_array *array)
 
 static void count_product(fp_evaluator *e, const fp_product *p, int64_t calls)
 {
-    enum { BLAS_DEPTH = 384 }; /* how much of K it packs at a time, at most */
     double count = (double)calls * (double)p->batch, m = (double)p->m, n = (double)p->n;
     e->effort.calls += e->is_device ? (double)calls : 4 * count;
     e->effort.flops += 2 * count * m * n * (double)p->k;
     e->effort.packed += count * (m + n) * (double)p->k;
     e->effort.elements += count * m * n;
-    int64_t sides = fp_min(p->m, FP_BLAS_SIDE) + fp_min(p->n, FP_BLAS_SIDE);
-    e->effort.blas_bytes =
-        fp_max(e->effort.blas_bytes, sides * fp_min(p->k, BLAS_DEPTH) * fp_dtype_size(p->dtype));
+    e->effort.blas_bytes = fp_max(e->effort.blas_bytes, fp_blas_bytes(p->dtype, p->m, p->n, p->k));
 }
 
 fp_array fp_array_product(fp_evaluator *e, fp_dtype dtype, fp_array a, fp_array b)

@@ -9,8 +9,8 @@
 typedef struct fp_backend {
     /* Fills dense memory with a box of a leaf; writes dense memory to a box of a tensor in a file.
      * A store has finished, and so has all before it, when it returns. */
-    void (*load)(struct fp_backend *self, char *to, const fp_stretches *from);
-    void (*store)(struct fp_backend *self, const char *from, const fp_stretches *to, fp_sink *sink,
+    void (*load)(struct fp_backend *self, char *to, const fp_box_bytes *from);
+    void (*store)(struct fp_backend *self, const char *from, const fp_box_bytes *to, fp_sink *sink,
                   int64_t offset);
     void (*loop)(struct fp_backend *self, const fp_loop *loop);
     void (*product)(struct fp_backend *self, const fp_product *product);
@@ -21,20 +21,22 @@ typedef struct fp_backend {
     int fault_node; /* with FP_FAULT, the node to blame */
 } fp_backend;
 
+#define FP_FAULT_REASON                                                                          \
+    "some element has no defined value: a division by zero, an index out of range, or a number " \
+    "that its type cannot hold"
+#define FP_MISFIT_REASON "part of it does not fit the budget"
+
 static inline void fp_backend_fault(fp_backend *backend, int node)
 {
     if (backend->error.status != FP_OK)
         return;
     backend->fault_node = node;
-    fp_error_set(&backend->error, FP_FAULT,
-                 "some value has no defined result, as from a division by zero, an index out of "
-                 "range or a number that its type cannot hold");
+    fp_error_set(&backend->error, FP_FAULT, FP_FAULT_REASON);
 }
 
 fp_backend fp_cpu_backend(void);
 
-/* The CPU splits products so that no side passes this, which bounds the buffers that BLAS touches.
- */
-#define FP_BLAS_SIDE 1024
+/* The most that BLAS touches of its own buffers for an m by k by n product on the CPU. */
+int64_t fp_blas_bytes(fp_dtype dtype, int64_t m, int64_t n, int64_t k);
 
 #endif

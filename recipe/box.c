@@ -45,9 +45,9 @@ fp_box fp_grid_cell(const fp_box *area, const int64_t *size, int64_t index)
     return cell;
 }
 
-fp_stretches fp_stretches_of(const fp_expr *tensor, const fp_box *box)
+fp_box_bytes fp_box_bytes_of(const fp_expr *tensor, const fp_box *box)
 {
-    fp_stretches s = {tensor, box, box->rank, 1, fp_dtype_size(tensor->dtype)};
+    fp_box_bytes s = {tensor, box, box->rank, 1, fp_dtype_size(tensor->dtype)};
     while (s.outer_rank > 0) {
         int axis = --s.outer_rank;
         s.bytes_each *= box->size[axis];
@@ -59,7 +59,7 @@ fp_stretches fp_stretches_of(const fp_expr *tensor, const fp_box *box)
 }
 
 /* Where byte `skip` of the box lies in the tensor. Sets `length` to the rest of its stretch. */
-static int64_t locate(const fp_stretches *s, int64_t skip, int64_t *length)
+static int64_t locate(const fp_box_bytes *s, int64_t skip, int64_t *length)
 {
     int64_t index = skip / s->bytes_each, offset = skip % s->bytes_each;
     int64_t stride = fp_dtype_size(s->tensor->dtype);
@@ -76,7 +76,7 @@ static int64_t locate(const fp_stretches *s, int64_t skip, int64_t *length)
     return offset;
 }
 
-fp_status fp_stretches_read(const fp_stretches *s, int64_t skip, char *buffer, int64_t size,
+fp_status fp_box_bytes_read(const fp_box_bytes *s, int64_t skip, char *buffer, int64_t size,
                             fp_error *err)
 {
     for (int64_t done = 0, length; done < size; done += length) {
@@ -87,7 +87,7 @@ fp_status fp_stretches_read(const fp_stretches *s, int64_t skip, char *buffer, i
     return FP_OK;
 }
 
-fp_status fp_stretches_write(const fp_stretches *s, fp_sink *sink, int64_t offset, int64_t skip,
+fp_status fp_box_bytes_write(const fp_box_bytes *s, fp_sink *sink, int64_t offset, int64_t skip,
                              const char *buffer, int64_t size, fp_error *err)
 {
     for (int64_t done = 0, length; done < size; done += length) {

@@ -24,15 +24,15 @@ typedef struct {
     const fp_box *box;
     int outer_rank; /* the axes before the stretch */
     int64_t count, bytes_each;
-} fp_stretches;
+} fp_box_bytes;
 
-fp_stretches fp_stretches_of(const fp_expr *tensor, const fp_box *box);
+fp_box_bytes fp_box_bytes_of(const fp_expr *tensor, const fp_box *box);
 
 /* These move `size` bytes of the box's own dense form, from `skip` bytes into it. The first reads a
  * leaf; the second writes to a tensor that begins at `offset` in `sink`. */
-FP_MUST_USE fp_status fp_stretches_read(const fp_stretches *s, int64_t skip, char *buffer,
+FP_MUST_USE fp_status fp_box_bytes_read(const fp_box_bytes *s, int64_t skip, char *buffer,
                                         int64_t size, fp_error *err);
-FP_MUST_USE fp_status fp_stretches_write(const fp_stretches *s, fp_sink *sink, int64_t offset,
+FP_MUST_USE fp_status fp_box_bytes_write(const fp_box_bytes *s, fp_sink *sink, int64_t offset,
                                          int64_t skip, const char *buffer, int64_t size,
                                          fp_error *err);
 

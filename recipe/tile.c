@@ -9,7 +9,7 @@
 static void close_gaps(const fp_expr *leaf, fp_box *box)
 {
     for (;;) {
-        fp_stretches s = fp_stretches_of(leaf, box);
+        fp_box_bytes s = fp_box_bytes_of(leaf, box);
         int axis = s.outer_rank;
         if (s.count == 1 || box->size[axis - 1] == 1 ||
             s.bytes_each / box->size[axis] * (leaf->dims[axis] - box->size[axis]) >= GAP_BYTES)
@@ -65,7 +65,7 @@ fp_load_cost fp_tile_list_loads(fp_evaluator *e, const fp_expr *root, const fp_b
             load->array.address = (uintptr_t)fp_expr_memory(leaf);
             continue;
         }
-        fp_stretches s = fp_stretches_of(leaf, &load->box);
+        fp_box_bytes s = fp_box_bytes_of(leaf, &load->box);
         load->array.address = address + (uintptr_t)cost.bytes;
         cost.bytes =
             fp_add_sat(cost.bytes, fp_scratch_bytes(fp_box_count(&load->box), leaf->dtype));
@@ -107,7 +107,7 @@ static void in_halves(tile *t, const piece *p, void (*work)(tile *, const piece 
             }
     if (!longest) {
         t->e->backend->fault_node = t->tiling->recipe->node;
-        fp_error_set(&t->e->backend->error, FP_OVER_BUDGET, "part of it does not fit the budget");
+        fp_error_set(&t->e->backend->error, FP_OVER_BUDGET, FP_MISFIT_REASON);
         return;
     }
     int64_t size = longest->size[axis];
@@ -156,7 +156,7 @@ static void load_and_compute(tile *t, const piece *p)
         return;
     }
     for (const fp_held *load = e->held; load < e->held + e->load_count; load++) {
-        fp_stretches from = fp_stretches_of(load->expr, &load->box);
+        fp_box_bytes from = fp_box_bytes_of(load->expr, &load->box);
         if (!is_used_in_place(e, load->expr))
             e->backend->load(e->backend, (char *)load->array.address, &from);
     }
@@ -170,7 +170,7 @@ void fp_tile_compute(fp_evaluator *e, const fp_tiling *tiling, const fp_box *box
 {
     const fp_expr *recipe = tiling->recipe;
     if (recipe->primitive == FP_LEAF) {
-        fp_stretches from = fp_stretches_of(recipe, box);
+        fp_box_bytes from = fp_box_bytes_of(recipe, box);
         e->backend->load(e->backend, memory, &from);
         return;
     }

@@ -5,19 +5,29 @@
 
 #include "ir/size.h"
 
-static void load(fp_backend *self, char *to, const fp_stretches *from)
+/* Products are split so that no side passes BLAS_SIDE; BLAS itself packs at most BLAS_DEPTH_BYTES
+ * along K at a time. Together they bound its buffers. */
+enum { BLAS_SIDE = 1024, BLAS_DEPTH_BYTES = 2048, BLAS_PADDING = 64 };
+
+int64_t fp_blas_bytes(fp_dtype dtype, int64_t m, int64_t n, int64_t k)
+{
+    return (fp_min(m, BLAS_SIDE) + fp_min(n, BLAS_SIDE) + BLAS_PADDING) *
+           fp_min(fp_mul_sat(k, fp_dtype_size(dtype)), BLAS_DEPTH_BYTES);
+}
+
+static void load(fp_backend *self, char *to, const fp_box_bytes *from)
 {
     if (self->error.status == FP_OK)
         self->error.status =
-            fp_stretches_read(from, 0, to, from->count * from->bytes_each, &self->error);
+            fp_box_bytes_read(from, 0, to, from->count * from->bytes_each, &self->error);
 }
 
-static void store(fp_backend *self, const char *from, const fp_stretches *to, fp_sink *sink,
+static void store(fp_backend *self, const char *from, const fp_box_bytes *to, fp_sink *sink,
                   int64_t offset)
 {
     if (self->error.status == FP_OK)
         self->error.status =
-            fp_stretches_write(to, sink, offset, 0, from, to->count * to->bytes_each, &self->error);
+            fp_box_bytes_write(to, sink, offset, 0, from, to->count * to->bytes_each, &self->error);
 }
 
 /* The part of one matrix of the batch that starts at row `i` and column `j`. */
@@ -29,7 +39,7 @@ static void multiply(const fp_product *p, int64_t batch, int64_t i, int64_t j)
     const void *b =
         p->b.data + size * (batch * p->b.batch_stride + j * (p->b.is_transposed ? p->b.lead : 1));
     void *c = p->c + size * ((batch * p->m + i) * p->n + j);
-    int m = (int)fp_min(p->m - i, FP_BLAS_SIDE), n = (int)fp_min(p->n - j, FP_BLAS_SIDE);
+    int m = (int)fp_min(p->m - i, BLAS_SIDE), n = (int)fp_min(p->n - j, BLAS_SIDE);
     int k = (int)p->k, lda = (int)p->a.lead, ldb = (int)p->b.lead, ldc = (int)p->n;
     enum CBLAS_TRANSPOSE of_a = p->a.is_transposed ? CblasTrans : CblasNoTrans;
     enum CBLAS_TRANSPOSE of_b = p->b.is_transposed ? CblasTrans : CblasNoTrans;
@@ -43,8 +53,8 @@ static void product(fp_backend *self, const fp_product *p)
 {
     (void)self;
     for (int64_t batch = 0; batch < p->batch; batch++)
-        for (int64_t i = 0; i < p->m; i += FP_BLAS_SIDE)
-            for (int64_t j = 0; j < p->n; j += FP_BLAS_SIDE)
+        for (int64_t i = 0; i < p->m; i += BLAS_SIDE)
+            for (int64_t j = 0; j < p->n; j += BLAS_SIDE)
                 multiply(p, batch, i, j);
 }
 

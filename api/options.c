@@ -1,0 +1,292 @@
+/* The options: one table that parses them and describes them, for the command and the library. */
+#include <errno.h>
+#include <limits.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "api/job.h"
+#include "ir/text.h"
+#include "planner/compile/profile.h"
+
+typedef struct option option;
+
+typedef struct {
+    foldplan_job *job;
+    const char *name, *text;
+    const option *option;
+    void *field;
+} setting;
+
+struct option {
+    const char *name;
+    const char *value; /* NULL for a switch; for a choice, its words with | between */
+    fp_status (*parse)(const setting *s, fp_error *err);
+    size_t field;
+    const char *commands, *help;
+};
+
+fp_settings fp_default_settings(void)
+{
+    return (fp_settings){.host_budget = FP_NO_SIZE,
+                         .device_budget = FP_NO_SIZE,
+                         .max_growth = FP_MIB,
+                         .fold_host_budget = FP_NO_SIZE,
+                         .fold_device_budget = FP_NO_SIZE,
+                         .tile_bytes = FP_NO_SIZE,
+                         .iterations = 1,
+                         .resident = FP_NO_SIZE,
+                         .capacity = FP_NO_SIZE};
+}
+
+static fp_status expected(const setting *s, const char *what, fp_error *err)
+{
+    return fp_fail(err, FP_USAGE, "--%s: '%.200s' is not %s", s->name, s->text, what);
+}
+
+static fp_status parse_switch(const setting *s, fp_error *err)
+{
+    bool is_on = !s->text || strcasecmp(s->text, "true") == 0;
+    if (!is_on && strcasecmp(s->text, "false") != 0)
+        return expected(s, "true or false", err);
+    *(bool *)s->field = is_on;
+    return FP_OK;
+}
+
+static fp_status parse_size(const setting *s, fp_error *err)
+{
+    int64_t bytes;
+    if (!fp_size_parse(s->text, &bytes))
+        return expected(s, "a size such as 512MiB, 1.5GiB, 8G or 80GB", err);
+    *(int64_t *)s->field = bytes;
+    return FP_OK;
+}
+
+static fp_status parse_growth(const setting *s, fp_error *err)
+{
+    if (strcasecmp(s->text, "unlimited") != 0)
+        return parse_size(s, err);
+    *(int64_t *)s->field = INT64_MAX;
+    return FP_OK;
+}
+
+/* Reads a number from 0 to `most`, and returns what follows it; NULL if there is none. */
+static const char *scan_number(const char *text, int64_t most, int64_t *number)
+{
+    text += strspn(text, " ");
+    char *end;
+    errno = 0;
+    *number = strtoll(text, &end, 10);
+    bool is_valid = *text >= '0' && *text <= '9' && errno == 0 && *number <= most;
+    return is_valid ? end + strspn(end, " ") : NULL;
+}
+
+static bool is_number(const char *text, int64_t least, int64_t most, int64_t *number)
+{
+    const char *end = scan_number(text, most, number);
+    return end && !*end && *number >= least;
+}
+
+static fp_status parse_count_to(const setting *s, int most, fp_error *err)
+{
+    int64_t count;
+    if (!is_number(s->text, 1, most, &count))
+        return expected(s, fp_format(s->job->arena, "a whole number from 1 to %d", most), err);
+    *(int *)s->field = (int)count;
+    return FP_OK;
+}
+
+static fp_status parse_count(const setting *s, fp_error *err)
+{
+    return parse_count_to(s, INT_MAX, err);
+}
+
+static fp_status parse_threads(const setting *s, fp_error *err)
+{
+    return parse_count_to(s, 1024, err);
+}
+
+static fp_status parse_text(const setting *s, fp_error *err)
+{
+    (void)err;
+    *(const char **)s->field = fp_strdup(s->job->arena, s->text);
+    return FP_OK;
+}
+
+static fp_status parse_texts(const setting *s, fp_error *err)
+{
+    (void)err;
+    FP_PUSH(s->job->arena, *(fp_texts *)s->field, fp_strdup(s->job->arena, s->text));
+    return FP_OK;
+}
+
+static fp_status parse_choice(const setting *s, fp_error *err)
+{
+    for (const char *word = s->option->value; *word; word += *word == '|') {
+        size_t length = strcspn(word, "|");
+        if (strlen(s->text) == length && strncasecmp(s->text, word, length) == 0) {
+            *(const char **)s->field = fp_strndup(s->job->arena, word, length);
+            return FP_OK;
+        }
+        word += length;
+    }
+    return expected(s, fp_format(s->job->arena, "one of %s", s->option->value), err);
+}
+
+static fp_status parse_device(const setting *s, fp_error *err)
+{
+    fp_settings *settings = &s->job->settings;
+    int64_t index = 0;
+    if (strcasecmp(s->text, "auto") == 0)
+        settings->device = FP_DEVICE_AUTO;
+    else if (strcasecmp(s->text, "cpu") == 0)
+        settings->device = FP_DEVICE_CPU;
+    else if (strcasecmp(s->text, "cuda") == 0 ||
+             (strncasecmp(s->text, "cuda:", 5) == 0 && is_number(s->text + 5, 0, INT_MAX, &index)))
+        settings->device = FP_DEVICE_CUDA;
+    else
+        return expected(s, "auto, cpu, cuda or cuda:N", err);
+    settings->device_index = (int)index;
+    return FP_OK;
+}
+
+static fp_status parse_compiler(const setting *s, fp_error *err)
+{
+    fp_profile profile;
+    FP_TRY(fp_profile_parse(s->text, &profile, err));
+    return parse_text(s, err);
+}
+
+/* Names may hold an equals sign themselves, so the last one divides. */
+static const char *name_before(const setting *s, const char **value)
+{
+    const char *sign = strrchr(s->text, '=');
+    *value = sign ? sign + 1 : NULL;
+    return sign && sign > s->text ? fp_strndup(s->job->arena, s->text, (size_t)(sign - s->text))
+                                  : NULL;
+}
+
+static fp_status parse_dim(const setting *s, fp_error *err)
+{
+    const char *value;
+    fp_binding binding = {name_before(s, &value)};
+    if (!binding.name || !is_number(value, 0, FP_DIM_LIMIT, &binding.value))
+        return expected(s, "a name and a size, such as batch=8", err);
+    FP_PUSH(s->job->arena, s->job->settings.dims, binding);
+    return FP_OK;
+}
+
+static fp_status parse_shape(const setting *s, fp_error *err)
+{
+    const char *at;
+    fp_shape_binding binding = {name_before(s, &at)};
+    fp_shape *shape = &binding.shape;
+    while (binding.input && at && *at && shape->rank < FP_MAX_RANK) {
+        at = scan_number(at, FP_DIM_LIMIT, &shape->dims[shape->rank++]);
+        if (at && *at)
+            at = strchr("xX,", *at) && at[1] ? at + 1 : NULL;
+    }
+    if (!binding.input || !at || *at)
+        return expected(s, "an input and its shape, such as image=1x3x224x224", err);
+    FP_PUSH(s->job->arena, s->job->settings.shapes, binding);
+    return FP_OK;
+}
+
+#define FIELD(name) offsetof(fp_settings, name)
+#define MODELS "fold plan split"
+
+static const option options[] = {
+    {"host-budget", "SIZE", parse_size, FIELD(host_budget), MODELS,
+     "the most memory that the whole process may hold"},
+    {"device-budget", "SIZE", parse_size, FIELD(device_budget), MODELS,
+     "the most that it may hold on the GPU"},
+    {"fold-host-budget", "SIZE", parse_size, FIELD(fold_host_budget), MODELS,
+     "the fold's own host budget, if it differs"},
+    {"fold-device-budget", "SIZE", parse_size, FIELD(fold_device_budget), MODELS,
+     "the fold's own device budget, if it differs"},
+    {"device", "auto|cpu|cuda[:N]", parse_device, FIELD(device), MODELS " probe",
+     "where to fold; auto uses a GPU where that is faster"},
+    {"dim", "NAME=N", parse_dim, FIELD(dims), MODELS, "plan for this size of a dynamic dimension"},
+    {"shape", "INPUT=AxBxC", parse_shape, FIELD(shapes), MODELS,
+     "plan for this shape of an input, by name or position"},
+    {"freeze-shapes", NULL, parse_switch, FIELD(freeze_shapes), MODELS,
+     "fix those sizes in the model, and fold what follows"},
+    {"max-growth", "SIZE|unlimited", parse_growth, FIELD(max_growth), MODELS,
+     "how much one fold may add to the file (default 1MiB)"},
+    {"fold-quantized", NULL, parse_switch, FIELD(fold_quantized), MODELS,
+     "also fold QuantizeLinear and DequantizeLinear"},
+    {"keep", "PATTERN", parse_texts, FIELD(keep), MODELS,
+     "leave nodes alone by name or type; * and ? are wildcards"},
+    {"exact", NULL, parse_switch, FIELD(exact), MODELS, "make no rewrite that changes rounding"},
+    {"no-rewrite", NULL, parse_switch, FIELD(no_rewrite), MODELS,
+     "fold constants, but rewrite nothing else"},
+    {"no-fold", NULL, parse_switch, FIELD(no_fold), MODELS, "take the graph as it stands"},
+    {"reorder", NULL, parse_switch, FIELD(reorder), MODELS,
+     "put the nodes in the order with the least peak"},
+    {"threads", "N", parse_threads, FIELD(threads), MODELS,
+     "the most tiles in flight; by default, as the work asks"},
+    {"tile-size", "SIZE", parse_size, FIELD(tile_bytes), MODELS,
+     "the most memory for a tile; by default, as the budgets allow"},
+    {"no-sync", NULL, parse_switch, FIELD(no_sync), "fold split",
+     "do not flush the output before renaming it into place"},
+    {"runtime", "arena|onnxruntime|torch", parse_choice, FIELD(runtime), MODELS,
+     "whose run to predict (default arena; torch for .pt2)"},
+    {"conv-algo", "cudnn|im2col", parse_choice, FIELD(conv_algo), MODELS,
+     "how convolutions are taken to run"},
+    {"attention", "fused|math", parse_choice, FIELD(attention), MODELS,
+     "how attention is taken to run"},
+    {"iterations", "N", parse_count, FIELD(iterations), MODELS, "predict this many calls in a row"},
+    {"retain-outputs", "last|all", parse_choice, FIELD(retain_outputs), MODELS,
+     "which calls' outputs the caller holds on to"},
+    {"hints", "FILE", parse_text, FIELD(hints_path), MODELS,
+     "sizes and workspace of custom operators"},
+    {"target", "FILE", parse_text, FIELD(target_path), MODELS,
+     "plan for the card that `foldplan probe` saved"},
+    {"compiler", "NAME[,KEY=VALUE...]", parse_compiler, FIELD(compiler), MODELS,
+     "torch-tensorrt (default), torch-tensorrt-trim, inductor or none"},
+    {"resident", "SIZE", parse_size, FIELD(resident), MODELS, "what other models hold on the card"},
+    {"fit", "DIM", parse_text, FIELD(fit_dim), "plan split",
+     "find the largest size of this dimension that fits"},
+    {"focus", "NODE|peak", parse_text, FIELD(focus), MODELS " render", "open the drawing here"},
+    {"depth", "N", parse_count, FIELD(depth), MODELS " render", "levels of modules to draw"},
+    {"capacity", "SIZE", parse_size, FIELD(capacity), "pack", "the arena that must hold them all"},
+    {"fail-above", "PERCENT|SIZE", parse_text, FIELD(fail_above), "diff",
+     "exit with 3 if a peak grew by more"},
+};
+
+int foldplan_option(int index, const char **name, const char **value, const char **commands,
+                    const char **help)
+{
+    if (index < 0 || index >= (int)FP_COUNT(options))
+        return 0;
+    *name = options[index].name;
+    *value = options[index].value;
+    *commands = options[index].commands;
+    *help = options[index].help;
+    return 1;
+}
+
+static fp_status set(void *context, fp_error *err)
+{
+    setting *s = context;
+    fp_suggestion suggestion = {s->name};
+    for (s->option = options; s->option < options + FP_COUNT(options); s->option++) {
+        if (strcmp(s->option->name, s->name) == 0) {
+            if (s->option->value && !s->text)
+                return fp_fail(err, FP_USAGE, "--%s needs a value: %s", s->name, s->option->value);
+            s->field = (char *)&s->job->settings + s->option->field;
+            return s->option->parse(s, err);
+        }
+        fp_suggest(&suggestion, s->option->name);
+    }
+    if (suggestion.best)
+        return fp_fail(err, FP_USAGE, "there is no option --%.200s; did you mean --%s?", s->name,
+                       suggestion.best);
+    return fp_fail(err, FP_USAGE, "there is no option --%.200s", s->name);
+}
+
+foldplan_status foldplan_set(foldplan_job *job, const char *name, const char *value)
+{
+    return fp_job_call(job, set, &(setting){job, name, value});
+}

@@ -1,0 +1,51 @@
+/* The help texts, made from the tables of commands and options. */
+#include "cli/cli.h"
+
+enum { HELP_COLUMN = 34 };
+
+static int print_usage(FILE *out, const command *c)
+{
+    return fprintf(out, "foldplan %s%s%s%s%s", c->name, *c->operands ? " " : "", c->operands,
+                   c->output ? " -o " : "", c->output ? c->output : "");
+}
+
+static void print_beside(FILE *out, int width, int column, const char *help)
+{
+    if (width >= column)
+        fprintf(out, "\n%*s%s\n", column, "", help);
+    else
+        fprintf(out, "%*s%s\n", column - width, "", help);
+}
+
+void print_overview(FILE *out, const command *commands, size_t count)
+{
+    fputs("foldplan tells whether a model will fit before you compile it, and folds its constants\n"
+          "inside the memory that you give it. It reads ONNX and torch.export (.pt2).\n\n",
+          out);
+    for (const command *c = commands; c < commands + count; c++) {
+        fputs("  ", out);
+        print_beside(out, print_usage(out, c), HELP_COLUMN + 4, c->help);
+    }
+    fputs("\nFor example:\n"
+          "  foldplan fold model.onnx -o folded.onnx --host-budget 1GiB --graph plan.svg\n"
+          "  foldplan plan model.onnx --dim batch=8 --dim seq=512 --device-budget 8GiB\n\n"
+          "`foldplan COMMAND --help` lists a command's options; `foldplan --version` says which\n"
+          "foldplan this is.\n",
+          out);
+}
+
+void print_help(FILE *out, const command *c)
+{
+    fputs("Usage: ", out);
+    print_usage(out, c);
+    fprintf(out, " [OPTION...]\n\n  %s\n\n", c->help);
+    option o;
+    for (int index = 0; option_at(index, &o); index++)
+        if (option_applies(&o, c))
+            print_beside(out, fprintf(out, "  --%s %s", o.name, o.value ? o.value : ""),
+                         HELP_COLUMN, o.help);
+    fputs("\nSizes: 512MiB, 8GiB and 8G are binary; 80GB is decimal; a bare number is bytes.\n"
+          "Exit codes: 0 done; 1 bad input or a failure; 2 wrong usage; 3 over budget;\n"
+          "4 there is a budget, but a size is unknown or assumed.\n",
+          out);
+}

@@ -1,0 +1,268 @@
+/* A recipe becomes one task if it tiles well. Otherwise it is cut: the parts that tiles would read
+ * or compute over and over become tasks of their own, which spill to a scratch file. */
+#include "planner/fold/schedule.h"
+
+#include "ir/size.h"
+#include "planner/fold/tiling.h"
+#include "planner/fold/workload.h"
+#include "recipe/cuts.h"
+#include "recipe/make.h"
+
+/* Copies need memory only where the kernel will not do them, and gain nothing from more. */
+#define COPY_BYTES FP_MIB
+
+/* A product this deep costs more to repeat than to write and read again. */
+#define COSTLY_FLOPS_AN_ELEMENT 1024
+
+typedef struct {
+    fp_builder builder;
+    fp_schedule *schedule;
+    const fp_lanes *limits;
+    bool prefer_device;
+    fp_misfits *misfits;
+    fp_evaluator *dry;
+    fp_map *stand_ins; /* the leaf that holds each spilled expression */
+    fp_map *shared;    /* costly expressions: the one payload that has them, or the map itself */
+    FP_LIST(int64_t) spill_ends; /* by task: how much of the scratch file is written up to it */
+} scheduler;
+
+typedef FP_LIST(fp_ex) exprs;
+
+static fp_status read_spill(const fp_source *source, int64_t offset, void *buffer, size_t size,
+                            fp_error *err)
+{
+    const fp_source *file = ((const fp_spill_source *)source)->file;
+    return file->read(file, offset, buffer, size, err);
+}
+
+/* How far into the scratch file the recipe reads. */
+static int64_t spill_reach(const scheduler *s, fp_ex x)
+{
+    int64_t reach = 0;
+    if (x->primitive == FP_LEAF && x->bytes.source == &s->schedule->spills->source)
+        reach = x->bytes.offset + 1;
+    for (int i = 0; i < x->operand_count; i++)
+        reach = fp_max(reach, spill_reach(s, x->operands[i]));
+    return reach;
+}
+
+static void add_task(scheduler *s, const fp_tiling_choice *choice, int side, int file,
+                     int64_t offset)
+{
+    fp_schedule *schedule = s->schedule;
+    fp_ex x = choice->tiling.recipe;
+    fp_box whole = fp_box_whole(x->dims, x->rank);
+    fp_task task = {choice->tiling, fp_grid_count(&whole, choice->tiling.tile.outer), side, file,
+                    offset};
+    int64_t bytes = fp_expr_count(x) * fp_dtype_size(x->dtype), reach = spill_reach(s, x);
+    if (reach > 0) {
+        task.after = schedule->tasks.count;
+        while (task.after > 1 && s->spill_ends.items[task.after - 2] >= reach)
+            task.after--;
+    }
+    if (file == FP_SPILL_FILE) {
+        task.offset = schedule->spill_bytes;
+        schedule->spill_bytes = fp_add_sat(task.offset, fp_round_up(bytes, 4 * FP_KIB));
+    }
+    FP_PUSH(s->builder.arena, schedule->tasks, task);
+    FP_PUSH(s->builder.arena, s->spill_ends, schedule->spill_bytes);
+    schedule->total_bytes = fp_add_sat(schedule->total_bytes, bytes);
+    schedule->tile_count[side] = fp_add_sat(schedule->tile_count[side], task.tile_count);
+    schedule->lanes[side].bytes_each =
+        fp_max(schedule->lanes[side].bytes_each, fp_min(choice->bytes, s->limits[side].bytes_each));
+    if (side == FP_ON_CPU)
+        schedule->blas_bytes = fp_max(schedule->blas_bytes, choice->blas_bytes);
+    else
+        schedule->libraries |= fp_workload_of(x).libraries;
+}
+
+static void add_copy(scheduler *s, fp_ex leaf, int file, int64_t offset)
+{
+    int64_t bytes = fp_expr_count(leaf) * fp_dtype_size(leaf->dtype);
+    fp_tiling_choice choice = {{fp_ex_leaf(&s->builder, FP_U8, FP_SHAPE(bytes), leaf->bytes)}};
+    choice.bytes = fp_min(bytes, fp_min(COPY_BYTES, s->limits[FP_ON_CPU].bytes_each));
+    choice.tiling.tile.outer[0] = choice.bytes;
+    add_task(s, &choice, FP_ON_CPU, file, offset);
+}
+
+static bool fits(const scheduler *s, const fp_tiling_choice *choice, int side)
+{
+    return choice->bytes <= s->limits[side].bytes_each;
+}
+
+static fp_tiling_choice tile_for(scheduler *s, fp_ex x, int side)
+{
+    s->dry->is_device = side == FP_ON_DEVICE;
+    return fp_choose_tiling(s->dry, x, s->limits[side].bytes_each);
+}
+
+static double untiled_seconds(scheduler *s, fp_ex x, int side)
+{
+    s->dry->is_device = side == FP_ON_DEVICE;
+    return fp_untiled_seconds(s->dry, x);
+}
+
+static int side_for(scheduler *s, fp_ex x)
+{
+    if (s->limits[FP_ON_DEVICE].count == 0 || fp_workload_of(x).needs_host)
+        return FP_ON_CPU;
+    if (s->prefer_device)
+        return FP_ON_DEVICE;
+    return 1.5 * untiled_seconds(s, x, FP_ON_DEVICE) < untiled_seconds(s, x, FP_ON_CPU)
+               ? FP_ON_DEVICE
+               : FP_ON_CPU;
+}
+
+static bool mixes_elements(fp_ex x)
+{
+    return x->primitive == FP_GATHER || x->primitive == FP_REDUCE || x->primitive == FP_PRODUCT ||
+           x->primitive == FP_CONV || x->primitive == FP_CALL;
+}
+
+/* The topmost places where tiles lose their freedom of shape: a result that mixes many elements,
+ * and whatever is computed for one, or for a reshape. */
+static void find_cuts(scheduler *s, fp_ex x, bool feeds_a_mix, exprs *cuts)
+{
+    for (int i = 0; i < x->operand_count; i++) {
+        fp_ex operand = x->operands[i];
+        bool feeds = feeds_a_mix || mixes_elements(x);
+        if (operand->operand_count == 0)
+            continue;
+        if (mixes_elements(operand) || x->primitive == FP_RESHAPE ||
+            (feeds && operand->primitive != FP_VIEW))
+            FP_PUSH(s->builder.arena, *cuts, operand);
+        else
+            find_cuts(s, operand, feeds, cuts);
+    }
+}
+
+static fp_ex spill_leaf(scheduler *s, fp_ex x, int64_t offset)
+{
+    return fp_ex_leaf(&(fp_builder){s->builder.arena, x->node}, x->dtype, fp_expr_shape(x),
+                      (fp_bytes){&s->schedule->spills->source, offset});
+}
+
+static bool cutting_pays(scheduler *s, const fp_tiling_choice *uncut, int side, const exprs *cuts)
+{
+    fp_ex x = uncut->tiling.recipe;
+    if (!fits(s, uncut, side))
+        return true;
+    if (uncut->seconds < 1.5 * untiled_seconds(s, x, side))
+        return false;
+    fp_map *trial = fp_map_new(s->builder.arena);
+    double seconds = 0;
+    FP_EACH (cut, *cuts) {
+        void **slot = fp_map_slot_pointer(trial, *cut);
+        seconds += *slot ? 0 : 1.25 * untiled_seconds(s, *cut, side);
+        *slot = (void *)spill_leaf(s, *cut, 0);
+    }
+    fp_ex rest = fp_cuts_substitute(&s->builder, x, trial);
+    if (rest->primitive != FP_LEAF)
+        seconds += tile_for(s, rest, side).seconds;
+    return seconds < uncut->seconds;
+}
+
+static fp_ex spill(scheduler *s, fp_ex x);
+
+static void add_recipe(scheduler *s, fp_ex x, int file, int64_t offset)
+{
+    /* A reshape at the root changes no byte. */
+    while (x->primitive == FP_RESHAPE)
+        x = x->operands[0];
+    if (x->primitive == FP_LEAF) {
+        add_copy(s, x, file, offset);
+        return;
+    }
+    int side = side_for(s, x);
+    fp_tiling_choice choice = tile_for(s, x, side);
+    exprs cuts = {0};
+    find_cuts(s, x, false, &cuts);
+    if (cuts.count > 0 && cutting_pays(s, &choice, side, &cuts)) {
+        FP_EACH (cut, cuts)
+            spill(s, *cut);
+        add_recipe(s, fp_cuts_substitute(&s->builder, x, s->stand_ins), file, offset);
+        return;
+    }
+    if (side == FP_ON_DEVICE && !fits(s, &choice, side))
+        choice = tile_for(s, x, side = FP_ON_CPU);
+    if (!fits(s, &choice, side))
+        FP_PUSH(s->builder.arena, *s->misfits, (fp_misfit){x->node, choice.bytes});
+    add_task(s, &choice, side, file, offset);
+}
+
+static fp_ex spill(scheduler *s, fp_ex x)
+{
+    fp_ex leaf = fp_map_get_pointer(s->stand_ins, x);
+    if (leaf)
+        return leaf;
+    add_recipe(s, fp_cuts_substitute(&s->builder, x, s->stand_ins), FP_SPILL_FILE, 0);
+    leaf = spill_leaf(s, x, s->schedule->tasks.items[s->schedule->tasks.count - 1].offset);
+    *fp_map_slot_pointer(s->stand_ins, x) = (void *)leaf;
+    return leaf;
+}
+
+static fp_status settle(void *context, fp_ex x, fp_ex *leaf, fp_error *err)
+{
+    (void)err;
+    *leaf = spill(context, x);
+    return FP_OK;
+}
+
+static fp_ex without_cuts(scheduler *s, fp_ex x)
+{
+    fp_error unused;
+    return fp_cuts_resolve(&s->builder, x, s->stand_ins, settle, s, &x, &unused) == FP_OK ? x
+                                                                                          : NULL;
+}
+
+/* Notes the costly results that a payload needs whole. One that it only slices is cheaper to
+ * compute in part. */
+static void note_costly(scheduler *s, fp_ex x, const fp_payload *payload, exprs *shared)
+{
+    if (x->primitive == FP_CUT || (x->operand_count > 0 && x->primitive == FP_VIEW &&
+                                   fp_expr_count(x) < fp_expr_count(x->operands[0])))
+        return;
+    for (int i = 0; i < x->operand_count; i++)
+        note_costly(s, x->operands[i], payload, shared);
+    if (fp_own_flops(x) < COSTLY_FLOPS_AN_ELEMENT * (double)fp_expr_count(x))
+        return;
+    void **user = fp_map_slot_pointer(s->shared, x);
+    if (*user && *user != payload && *user != s->shared)
+        FP_PUSH(s->builder.arena, *shared, x);
+    *user = !*user || *user == payload ? (void *)payload : s->shared;
+}
+
+void fp_schedule_payloads(fp_arena *arena, const fp_payloads *payloads,
+                          const fp_lanes limits[FP_SIDES], bool prefer_device,
+                          fp_schedule *schedule, fp_misfits *misfits)
+{
+    fp_spill_source spills = {{read_spill, -1}};
+    *schedule = (fp_schedule){.spills = FP_COPY(arena, &spills, 1)};
+    fp_arena *scratch = fp_arena_child(arena);
+    scheduler s = {{arena, -1},
+                   schedule,
+                   limits,
+                   prefer_device,
+                   misfits,
+                   FP_NEW(scratch, fp_evaluator, 1),
+                   fp_map_new(scratch),
+                   fp_map_new(scratch)};
+    exprs shared = {0};
+    FP_EACH (payload, *payloads)
+        note_costly(&s, payload->recipe, payload, &shared);
+    FP_EACH (costly, shared) {
+        fp_ex leaf = spill(&s, without_cuts(&s, *costly));
+        *fp_map_slot_pointer(s.stand_ins, *costly) = (void *)leaf;
+    }
+    FP_EACH (payload, *payloads) {
+        fp_builder packer = {arena, payload->recipe->node};
+        fp_ex x = fp_ex_packed(&packer, payload->recipe);
+        if (!x)
+            FP_PUSH(arena, *misfits, (fp_misfit){packer.node, INT64_MAX});
+        else if (fp_expr_count(x) > 0)
+            add_recipe(&s, without_cuts(&s, x), payload->file, payload->offset);
+    }
+    for (int side = 0; side < FP_SIDES; side++)
+        schedule->lanes[side].count = (int)fp_min(limits[side].count, schedule->tile_count[side]);
+    fp_arena_free(scratch);
+}

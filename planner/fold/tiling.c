@@ -1,0 +1,266 @@
+/* Blocks are chosen first, to fit the cache, and then tiles, to fit the lane. Both searches start
+ * from the whole and keep halving the axis that frees memory most cheaply. What mostly decides a
+ * tile's shape is the number of system calls: a transpose ends up long enough both ways. */
+#include "planner/fold/tiling.h"
+
+#include <math.h>
+
+#include "ir/size.h"
+#include "recipe/region.h"
+
+/* Nanoseconds. Only their ratios matter, except in choosing between the back ends. */
+typedef struct {
+    double call, row, element, flop, packed;
+} rates;
+
+static const rates cpu_rates = {300, 12, 0.25, 0.016, 0.6};
+static const rates device_rates = {6000, 0, 0.01, 0.0001, 0.002};
+#define READ_CALL 700.0
+#define READ_BYTE 0.15
+#define WRITE_CALL 2500.0
+#define WRITE_BYTE 0.4
+
+/* Room for a block's intermediates in a second-level cache; products gain more from size. */
+#define CACHE_BYTES (384 * FP_KIB)
+#define PRODUCT_BLOCK_BYTES (4 * FP_MIB)
+#define PRODUCT_FLOPS_AN_ELEMENT 256
+
+typedef struct {
+    int64_t bytes;
+    double nanoseconds;
+} price;
+
+typedef struct search {
+    fp_evaluator *e;
+    const fp_expr *recipe;
+    fp_box outer, inner;
+    fp_extent block; /* once chosen */
+    price (*price_of)(struct search *s, const fp_extent *extent);
+    int64_t scratch_bytes; /* of the latest tile priced */
+} search;
+
+static int axis_count(const search *s)
+{
+    return s->outer.rank + s->inner.rank;
+}
+
+static int64_t *axis_of(const search *s, fp_extent *extent, int axis)
+{
+    return axis < s->outer.rank ? &extent->outer[axis] : &extent->inner[axis - s->outer.rank];
+}
+
+static fp_extent whole(const search *s)
+{
+    fp_extent extent = {{0}};
+    for (int axis = 0; axis < s->outer.rank; axis++)
+        extent.outer[axis] = s->outer.size[axis];
+    for (int axis = 0; axis < s->inner.rank; axis++)
+        extent.inner[axis] = s->inner.size[axis];
+    return extent;
+}
+
+/* Needs vary with the place, at a concatenation or a reshape. So three full-sized boxes are tried:
+ * at the start, the middle and the end. */
+enum { SAMPLES = 3 };
+
+static fp_box sample(const fp_box *area, const int64_t *size, int which)
+{
+    fp_box box = *area;
+    for (int axis = 0; axis < area->rank; axis++) {
+        box.size[axis] = size[axis];
+        box.start[axis] = (area->size[axis] / size[axis] - 1) * which / (SAMPLES - 1) * size[axis];
+    }
+    return box;
+}
+
+/* How many such cells the area holds, with those at its edges counted as the fractions they are. */
+static double cells_in(const fp_box *area, const int64_t *size)
+{
+    double count = 1;
+    for (int axis = 0; axis < area->rank; axis++) {
+        double exact = (double)area->size[axis] / (double)size[axis];
+        count *= (exact + ceil(exact)) / 2;
+    }
+    return count;
+}
+
+/* One block's scratch, and the arithmetic of the whole recipe in such blocks. */
+static price price_block(search *s, const fp_extent *block)
+{
+    fp_evaluator *e = s->e;
+    double blocks = cells_in(&s->outer, block->outer) * cells_in(&s->inner, block->inner);
+    int samples = blocks > 1 ? SAMPLES : 1;
+    fp_array result = fp_array_dense(s->outer.size, s->outer.rank, s->recipe->dtype);
+    price p = {0};
+    e->effort = (fp_effort){0};
+    fp_tile_list_loads(e, s->recipe, &s->outer, &s->inner, 0);
+    for (int i = 0; i < samples; i++) {
+        fp_box box = sample(&s->outer, block->outer, i), chunk = sample(&s->inner, block->inner, i);
+        fp_array out = fp_array_part(&result, &s->outer, &box);
+        fp_block_compute(e, s->recipe, &box, &chunk, true, &out);
+        p.bytes = fp_max(p.bytes, e->used_bytes);
+    }
+    const rates *r = e->is_device ? &device_rates : &cpu_rates;
+    const fp_effort *f = &e->effort;
+    p.nanoseconds = blocks / samples *
+                    (f->calls * r->call + f->rows * r->row + f->elements * r->element +
+                     f->flops * r->flop + f->packed * r->packed);
+    return p;
+}
+
+static fp_extent block_within(const search *s, const fp_extent *tile)
+{
+    fp_extent block = s->block;
+    for (int axis = 0; axis < FP_MAX_RANK; axis++) {
+        block.outer[axis] = fp_min(block.outer[axis], tile->outer[axis]);
+        block.inner[axis] = fp_min(block.inner[axis], tile->inner[axis]);
+    }
+    return block;
+}
+
+/* One tile's memory, and the reading, arithmetic and writing of the whole recipe in such tiles. */
+static price price_tile(search *s, const fp_extent *tile)
+{
+    const fp_expr *recipe = s->recipe;
+    double tiles = cells_in(&s->outer, tile->outer), chunks = cells_in(&s->inner, tile->inner);
+    int samples = tiles * chunks > 1 ? SAMPLES : 1;
+    fp_extent block = block_within(s, tile);
+    price p = price_block(s, &block);
+    s->scratch_bytes = p.bytes;
+    int64_t load_bytes = 0;
+    fp_box box;
+    for (int i = 0; i < samples; i++) {
+        box = sample(&s->outer, tile->outer, i);
+        fp_box chunk = sample(&s->inner, tile->inner, i);
+        fp_load_cost loads = fp_tile_list_loads(s->e, recipe, &box, &chunk, 0);
+        load_bytes = fp_max(load_bytes, loads.bytes);
+        p.nanoseconds +=
+            tiles * chunks / samples * (loads.reads * READ_CALL + loads.read_bytes * READ_BYTE);
+    }
+    fp_box_bytes writes = fp_box_bytes_of(recipe, &box);
+    p.nanoseconds +=
+        tiles * (double)writes.count * (WRITE_CALL + (double)writes.bytes_each * WRITE_BYTE);
+    p.bytes = fp_add_sat(fp_add_sat(p.bytes, load_bytes),
+                         fp_scratch_bytes(fp_box_count(&box), recipe->dtype));
+    return p;
+}
+
+/* Sizes are powers of two where they can be, so that stretches in files end on pages. */
+static int64_t halved(int64_t size)
+{
+    int64_t power = INT64_C(1) << (63 - __builtin_clzll((uint64_t)size - 1));
+    return power * 4 > size * 3 ? power / 2 : power;
+}
+
+/* Halves one axis; false if all are 1. Where none helps alone, the longest goes. */
+static bool halve_best(search *s, fp_extent *extent, price *now)
+{
+    int best = -1, longest = -1;
+    double best_ratio = INFINITY;
+    price best_price = *now;
+    for (int axis = 0; axis < axis_count(s); axis++) {
+        fp_extent trial = *extent;
+        int64_t *size = axis_of(s, &trial, axis);
+        if (*size == 1)
+            continue;
+        if (longest < 0 || *size > *axis_of(s, extent, longest))
+            longest = axis;
+        *size = halved(*size);
+        price p = s->price_of(s, &trial);
+        double freed = log((double)now->bytes / (double)fp_max(p.bytes, 1));
+        double ratio = fmax(p.nanoseconds - now->nanoseconds, now->nanoseconds * 1e-4) / freed;
+        if (freed > 0.01 && ratio < best_ratio) {
+            best = axis;
+            best_ratio = ratio;
+            best_price = p;
+        }
+    }
+    if (longest < 0)
+        return false;
+    int64_t *size = axis_of(s, extent, best >= 0 ? best : longest);
+    *size = halved(*size);
+    *now = best >= 0 ? best_price : s->price_of(s, extent);
+    return true;
+}
+
+/* Spends what halving has left over on the axis that gains most; false if none does. */
+static bool grow_best(search *s, fp_extent *extent, price *now, int64_t limit_bytes)
+{
+    fp_extent full = whole(s), best = *extent;
+    double enough = now->nanoseconds * 0.99;
+    for (int axis = 0; axis < axis_count(s); axis++)
+        for (int halves = 3; halves <= 5; halves++) {
+            fp_extent trial = *extent;
+            int64_t *size = axis_of(s, &trial, axis), all = *axis_of(s, &full, axis);
+            if (*size == all)
+                break;
+            *size = halves == 5 ? all : fp_min(fp_ceil_div(*size * halves, 2), all);
+            price p = s->price_of(s, &trial);
+            if (p.bytes <= limit_bytes && p.nanoseconds < fmin(enough, now->nanoseconds)) {
+                best = trial;
+                *now = p;
+            }
+        }
+    *extent = best;
+    return now->nanoseconds < enough;
+}
+
+static fp_extent find(search *s, int64_t limit_bytes, price *found)
+{
+    fp_extent extent = whole(s);
+    *found = s->price_of(s, &extent);
+    if (found->bytes <= limit_bytes)
+        return extent;
+    while (found->bytes > limit_bytes && halve_best(s, &extent, found))
+        ;
+    while (found->bytes <= limit_bytes && grow_best(s, &extent, found, limit_bytes))
+        ;
+    return extent;
+}
+
+static search begin(fp_evaluator *e, const fp_expr *recipe)
+{
+    search s = {e, recipe, fp_box_whole(recipe->dims, recipe->rank), fp_region_inner(recipe)};
+    s.block = whole(&s);
+    return s;
+}
+
+static void choose_block(search *s, int64_t lane_bytes)
+{
+    s->price_of = price_block;
+    price_block(s, &s->block);
+    bool multiplies =
+        s->e->effort.flops > PRODUCT_FLOPS_AN_ELEMENT * (double)fp_box_count(&s->outer);
+    int64_t limit = fp_min(lane_bytes / 3, s->e->is_device ? INT64_MAX
+                                           : multiplies    ? PRODUCT_BLOCK_BYTES
+                                                           : CACHE_BYTES);
+    price p;
+    s->block = find(s, limit, &p);
+    /* What needs a whole long axis for one element should then serve more than one. */
+    if (p.bytes > limit / 2) {
+        price roomy;
+        fp_extent larger = find(s, fp_max(lane_bytes / 2, p.bytes), &roomy);
+        if (roomy.nanoseconds < p.nanoseconds / 2 || p.bytes > limit)
+            s->block = larger;
+    }
+}
+
+fp_tiling_choice fp_choose_tiling(fp_evaluator *e, const fp_expr *recipe, int64_t limit_bytes)
+{
+    search s = begin(e, recipe);
+    choose_block(&s, limit_bytes);
+    s.price_of = price_tile;
+    price p;
+    fp_extent tile = find(&s, limit_bytes, &p);
+    price_tile(&s, &tile); /* again, for what it leaves in `s` and `e` */
+    return (fp_tiling_choice){{recipe, tile, block_within(&s, &tile), s.scratch_bytes},
+                              p.bytes,
+                              e->effort.blas_bytes,
+                              p.nanoseconds * 1e-9};
+}
+
+double fp_untiled_seconds(fp_evaluator *e, const fp_expr *recipe)
+{
+    search s = begin(e, recipe);
+    return price_tile(&s, &s.block).nanoseconds * 1e-9;
+}

@@ -1,0 +1,26 @@
+/* Rough totals of what recipes ask for, to size the lanes and to choose a back end by. */
+#ifndef FP_PLANNER_FOLD_WORKLOAD_H
+#define FP_PLANNER_FOLD_WORKLOAD_H
+
+#include "recipe/payload.h"
+
+typedef struct {
+    double bytes, computed_bytes; /* to write: all, and those that are not plain copies */
+    double flops;
+    int64_t blas_bytes; /* the most that BLAS could pack for one lane */
+    unsigned libraries; /* that a device would need */
+    bool needs_host;    /* it calls a C function */
+} fp_workload;
+
+/* The arithmetic of a product or convolution itself; 0 for other primitives. */
+double fp_own_flops(const fp_expr *x);
+
+/* Parts behind a cut are left out. */
+fp_workload fp_workload_of(const fp_expr *x);
+fp_workload fp_workload_of_all(const fp_payloads *payloads);
+
+/* About how long writing takes, and how long one core takes over the arithmetic. */
+double fp_writing_seconds(const fp_workload *work);
+double fp_arithmetic_seconds(const fp_workload *work);
+
+#endif
