@@ -2,14 +2,14 @@
 #include "io/plan/fields.h"
 
 const fp_json_type fp_json_size = {FP_JSON_INTEGER, sizeof(int64_t), .is_nullable = true};
-const fp_json_type fp_json_count = {FP_JSON_INTEGER, sizeof(int64_t)};
+const fp_json_type fp_field_count = {FP_JSON_INTEGER, sizeof(int64_t)};
 const fp_json_type fp_json_signed = {FP_JSON_SIGNED, sizeof(int64_t)};
-const fp_json_type fp_json_real = {FP_JSON_REAL, sizeof(double)};
+const fp_json_type fp_field_real = {FP_JSON_REAL, sizeof(double)};
 const fp_json_type fp_json_bool = {FP_JSON_BOOL, sizeof(bool)};
 const fp_json_type fp_json_verdict = {FP_JSON_VERDICT, sizeof(fp_verdict), .is_nullable = true};
-const fp_json_type fp_json_text = {FP_JSON_TEXT, sizeof(char *)};
+const fp_json_type fp_field_text = {FP_JSON_TEXT, sizeof(char *)};
 const fp_json_type fp_json_text_or_null = {FP_JSON_TEXT, sizeof(char *), .is_nullable = true};
-const fp_json_type fp_json_texts = {FP_JSON_LIST, sizeof(fp_texts), .item = &fp_json_text};
+const fp_json_type fp_json_texts = {FP_JSON_LIST, sizeof(fp_texts), .item = &fp_field_text};
 
 const fp_json_type fp_json_node = {FP_JSON_INDEX, sizeof(int), false, FP_JSON_NODES};
 const fp_json_type fp_json_node_or_null = {FP_JSON_INDEX, sizeof(int), true, FP_JSON_NODES};
@@ -21,15 +21,15 @@ const fp_json_type fp_json_step = {FP_JSON_INDEX, sizeof(int), false, FP_JSON_ST
 const fp_json_type fp_json_step_or_null = {FP_JSON_INDEX, sizeof(int), true, FP_JSON_STEPS};
 
 static const fp_json_field model_fields[] = {
-    {FP_FIELD(fp_plan_model, path), &fp_json_text, "As given to the command."},
-    {FP_FIELD(fp_plan_model, format), &fp_json_text, "onnx or pt2."},
-    {FP_FIELD(fp_plan_model, node_count), &fp_json_count, "Subgraphs included.", FP_CORE},
+    {FP_FIELD(fp_plan_model, path), &fp_field_text, "As given to the command."},
+    {FP_FIELD(fp_plan_model, format), &fp_field_text, "onnx or pt2."},
+    {FP_FIELD(fp_plan_model, node_count), &fp_field_count, "Subgraphs included.", FP_CORE},
     {FP_FIELD(fp_plan_model, weight_bytes), &fp_json_size, "Shared storage once.", FP_CORE},
     {0},
 };
 
 static const fp_json_field dim_fields[] = {
-    {FP_FIELD(fp_plan_dim, name), &fp_json_text, "As --dim takes it."},
+    {FP_FIELD(fp_plan_dim, name), &fp_field_text, "As --dim takes it."},
     {FP_FIELD(fp_plan_dim, low), &fp_json_signed, "The least value that the model allows."},
     {FP_FIELD(fp_plan_dim, high), &fp_json_size, "The greatest; null if there is no limit."},
     {FP_FIELD(fp_plan_dim, value), &fp_json_signed, "As planned."},
@@ -38,15 +38,15 @@ static const fp_json_field dim_fields[] = {
 };
 
 static const fp_json_field phase_fields[] = {
-    {FP_FIELD(fp_plan_phase, name), &fp_json_text, "What foldplan was doing."},
-    {FP_FIELD(fp_plan_phase, seconds), &fp_json_real, "Wall time."},
+    {FP_FIELD(fp_plan_phase, name), &fp_field_text, "What foldplan was doing."},
+    {FP_FIELD(fp_plan_phase, seconds), &fp_field_real, "Wall time."},
     {0},
 };
 
 static const fp_json_field plan_fields[] = {
     {"format_version", 0, FP_JSON(FP_JSON_VERSION), "Changes only if a key's meaning does.",
      FP_CORE},
-    {FP_FIELD(fp_plan, command), &fp_json_text, "fold, plan or split."},
+    {FP_FIELD(fp_plan, command), &fp_field_text, "fold, plan or split."},
     {FP_FIELD(fp_plan, fits), &fp_json_verdict,
      "Can the model be folded, built and run inside the budgets, in partitions if need be? Null "
      "without a budget, or if a size is unknown or assumed.",

@@ -64,8 +64,8 @@ typedef FP_LIST(char) fp_json_list;
 #define FP_ENUM_OF(table) FP_JSON(FP_JSON_ENUM, sizeof(int), .names = table)
 
 /* A size may be null; a count may not. */
-extern const fp_json_type fp_json_size, fp_json_count, fp_json_signed, fp_json_real, fp_json_bool,
-    fp_json_verdict, fp_json_text, fp_json_text_or_null, fp_json_texts, fp_json_node,
+extern const fp_json_type fp_json_size, fp_field_count, fp_json_signed, fp_field_real, fp_json_bool,
+    fp_json_verdict, fp_field_text, fp_json_text_or_null, fp_json_texts, fp_json_node,
     fp_json_node_or_null, fp_json_nodes, fp_json_value, fp_json_value_or_null, fp_json_values,
     fp_json_step, fp_json_step_or_null;
 

@@ -42,7 +42,7 @@ static const fp_json_field strategies_fields[] = {
 
 static const fp_json_field misfit_fields[] = {
     {FP_FIELD(fp_plan_misfit, node), &fp_json_node_or_null, "The node that needs most."},
-    {FP_FIELD(fp_plan_misfit, group_size), &fp_json_count,
+    {FP_FIELD(fp_plan_misfit, group_size), &fp_field_count,
      "How many nodes cannot be parted from it, itself included."},
     {FP_FIELD(fp_plan_misfit, host_bytes), &fp_json_size, "A host budget that would do."},
     {FP_FIELD(fp_plan_misfit, device_bytes), &fp_json_size, "A device budget that would do."},
@@ -50,7 +50,7 @@ static const fp_json_field misfit_fields[] = {
 };
 
 static const fp_json_field fit_fields[] = {
-    {FP_FIELD(fp_plan_fit, dim), &fp_json_text, "As --dim takes it."},
+    {FP_FIELD(fp_plan_fit, dim), &fp_field_text, "As --dim takes it."},
     {FP_FIELD(fp_plan_fit, largest), &fp_json_size,
      "Its largest value that builds and runs, in partitions if need be. Null if none does."},
     {FP_FIELD(fp_plan_fit, largest_one_piece), &fp_json_size,
@@ -59,7 +59,8 @@ static const fp_json_field fit_fields[] = {
 };
 
 const fp_json_field fp_compile_fields[] = {
-    {FP_FIELD(fp_plan_compile, compiler), &fp_json_text, "The profile that build costs come from."},
+    {FP_FIELD(fp_plan_compile, compiler), &fp_field_text,
+     "The profile that build costs come from."},
     {FP_FIELD(fp_plan_compile, assumptions), &fp_json_texts, "What the profile takes for granted."},
     {FP_FIELD(fp_plan_compile, idle_bytes), &fp_json_size,
      "The CUDA context and --resident, which the device peaks include."},
@@ -87,7 +88,7 @@ static const fp_json_field partition_fields[] = {
 static const fp_json_field advice_fields[] = {
     {FP_FIELD(fp_plan_advice, kind), &fp_json_text_or_null,
      "partitions, fit, order, half_weights, attention, conv_algo, compiler or torch_tensorrt."},
-    {FP_FIELD(fp_plan_advice, text), &fp_json_text, "What to change."},
+    {FP_FIELD(fp_plan_advice, text), &fp_field_text, "What to change."},
     {FP_FIELD(fp_plan_advice, saving_bytes), &fp_json_size, "What it saved when simulated."},
     {0},
 };

@@ -3,7 +3,7 @@
 
 static const fp_json_field kept_fields[] = {
     {FP_FIELD(fp_plan_kept, node), &fp_json_node, "The node.", FP_CORE},
-    {FP_FIELD(fp_plan_kept, reason), &fp_json_text, "Why it stays.", FP_CORE},
+    {FP_FIELD(fp_plan_kept, reason), &fp_field_text, "Why it stays.", FP_CORE},
     {0},
 };
 
@@ -15,17 +15,17 @@ static const fp_json_field folded_fields[] = {
 };
 
 static const fp_json_field rewrite_fields[] = {
-    {FP_FIELD(fp_plan_rewrite, pass), &fp_json_text, "The pass's name."},
-    {FP_FIELD(fp_plan_rewrite, count), &fp_json_count, "How many rewrites it made."},
+    {FP_FIELD(fp_plan_rewrite, pass), &fp_field_text, "The pass's name."},
+    {FP_FIELD(fp_plan_rewrite, count), &fp_field_count, "How many rewrites it made."},
     {0},
 };
 
 static const fp_json_field measured_fields[] = {
     {FP_FIELD(fp_plan_measured, host_peak_bytes), &fp_json_size, "Resident memory.", FP_CORE},
     {FP_FIELD(fp_plan_measured, device_peak_bytes), &fp_json_size, "Held on the card.", FP_CORE},
-    {FP_FIELD(fp_plan_measured, seconds), &fp_json_real, "Wall time.", FP_CORE},
-    {FP_FIELD(fp_plan_measured, cpu_tiles), &fp_json_count, "Computed on the CPU.", FP_CORE},
-    {FP_FIELD(fp_plan_measured, device_tiles), &fp_json_count, "Computed on the card.", FP_CORE},
+    {FP_FIELD(fp_plan_measured, seconds), &fp_field_real, "Wall time.", FP_CORE},
+    {FP_FIELD(fp_plan_measured, cpu_tiles), &fp_field_count, "Computed on the CPU.", FP_CORE},
+    {FP_FIELD(fp_plan_measured, device_tiles), &fp_field_count, "Computed on the card.", FP_CORE},
     {0},
 };
 
@@ -33,16 +33,16 @@ const fp_json_field fp_fold_fields[] = {
     {FP_FIELD(fp_plan_fold, fits), &fp_json_verdict, "Does the fold alone fit its budgets?"},
     {FP_FIELD(fp_plan_fold, host_budget), &fp_json_size, "The fold's own."},
     {FP_FIELD(fp_plan_fold, device_budget), &fp_json_size, "The fold's own."},
-    {FP_FIELD(fp_plan_fold, nodes_after), &fp_json_count, "Subgraphs included.", FP_CORE},
+    {FP_FIELD(fp_plan_fold, nodes_after), &fp_field_count, "Subgraphs included.", FP_CORE},
     {FP_FIELD(fp_plan_fold, output_path), &fp_json_text_or_null, "Null if nothing was written."},
     {FP_FIELD(fp_plan_fold, output_bytes), &fp_json_size,
      "The model with its data file; an upper bound for plan.", FP_CORE},
     {FP_FIELD(fp_plan_fold, spill_bytes), &fp_json_size, "Scratch space beside the output."},
     {FP_FIELD(fp_plan_fold, host_peak_bytes), &fp_json_size, "Predicted.", FP_CORE},
     {FP_FIELD(fp_plan_fold, device_peak_bytes), &fp_json_size, "Predicted.", FP_CORE},
-    {FP_FIELD(fp_plan_fold, threads), &fp_json_count, "Planned."},
-    {FP_FIELD(fp_plan_fold, cpu_tiles), &fp_json_count, "Planned."},
-    {FP_FIELD(fp_plan_fold, device_tiles), &fp_json_count, "Planned."},
+    {FP_FIELD(fp_plan_fold, threads), &fp_field_count, "Planned."},
+    {FP_FIELD(fp_plan_fold, cpu_tiles), &fp_field_count, "Planned."},
+    {FP_FIELD(fp_plan_fold, device_tiles), &fp_field_count, "Planned."},
     {FP_FIELD(fp_plan_fold, measured),
      FP_POINTER_TO(FP_OBJECT_OF(fp_plan_measured, measured_fields)),
      "What the fold really took; null if it did not run."},

@@ -19,8 +19,8 @@ static const char *const roles[] = {
 
 static const fp_json_field node_fields[] = {
     {"id", 0, FP_JSON(FP_JSON_ID), "Its position in this list.", FP_CORE},
-    {FP_FIELD(fp_plan_node, name), &fp_json_text, "May be empty or repeated.", FP_CORE},
-    {FP_FIELD(fp_plan_node, op), &fp_json_text, "The operator's type.", FP_CORE},
+    {FP_FIELD(fp_plan_node, name), &fp_field_text, "May be empty or repeated.", FP_CORE},
+    {FP_FIELD(fp_plan_node, op), &fp_field_text, "The operator's type.", FP_CORE},
     {FP_FIELD(fp_plan_node, module), &fp_json_text_or_null,
      "The dotted path of the module that made it, if the file says."},
     {FP_FIELD(fp_plan_node, parent), &fp_json_node_or_null, "The node whose subgraph it is in."},
@@ -32,7 +32,7 @@ static const fp_json_field node_fields[] = {
 
 static const fp_json_field value_fields[] = {
     {"id", 0, FP_JSON(FP_JSON_ID), "Its position in this list.", FP_CORE},
-    {FP_FIELD(fp_plan_value, name), &fp_json_text, "May be empty or repeated.", FP_CORE},
+    {FP_FIELD(fp_plan_value, name), &fp_field_text, "May be empty or repeated.", FP_CORE},
     {FP_FIELD(fp_plan_value, dtype), FP_JSON(FP_JSON_DTYPE, sizeof(fp_dtype), true),
      "Such as float32, bfloat16 or int4.", FP_CORE},
     {"shape", 0, FP_JSON(FP_JSON_SHAPE, 0, true),

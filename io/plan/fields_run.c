@@ -23,7 +23,7 @@ static const fp_json_field buffer_fields[] = {
 
 static const fp_json_field unknown_fields[] = {
     {FP_FIELD(fp_plan_unknown, value), &fp_json_value, "The value.", FP_CORE},
-    {FP_FIELD(fp_plan_unknown, reason), &fp_json_text, "One sentence about its size.", FP_CORE},
+    {FP_FIELD(fp_plan_unknown, reason), &fp_field_text, "One sentence about its size.", FP_CORE},
     {0},
 };
 
@@ -31,7 +31,7 @@ static const fp_json_type remarks = {FP_JSON_LIST, sizeof(fp_plan_remarks),
                                      .item = FP_OBJECT_OF(fp_plan_unknown, unknown_fields)};
 
 const fp_json_field fp_run_fields[] = {
-    {FP_FIELD(fp_plan_run, runtime), &fp_json_text, "arena, onnxruntime or torch."},
+    {FP_FIELD(fp_plan_run, runtime), &fp_field_text, "arena, onnxruntime or torch."},
     {FP_FIELD(fp_plan_run, fits), &fp_json_verdict, "Does it fit in one piece?", FP_CORE},
     {FP_FIELD(fp_plan_run, weight_bytes), &fp_json_size, "After folding.", FP_CORE},
     {FP_FIELD(fp_plan_run, activation_peak_bytes), &fp_json_size,
@@ -54,7 +54,7 @@ const fp_json_field fp_run_fields[] = {
     {FP_FIELD(fp_plan_run, given_order_peak_bytes), &fp_json_size,
      "activation_peak_bytes in the model's own order."},
     {FP_FIELD(fp_plan_run, arena_bytes), &fp_json_size, "The end of the highest buffer.", FP_CORE},
-    {FP_FIELD(fp_plan_run, iterations), &fp_json_count,
+    {FP_FIELD(fp_plan_run, iterations), &fp_field_count,
      "The figures are those of the last of this many calls."},
     {FP_FIELD(fp_plan_run, growth_bytes), &fp_json_size, "What each further call adds."},
     {FP_FIELD(fp_plan_run, breaks_at_call), &fp_json_size,
