@@ -98,7 +98,7 @@ const char *fp_blob_text(fp_scratch *scratch, fp_blob bytes)
 fp_blob fp_text_blob(fp_scratch *scratch, const char *text)
 {
     size_t length = strlen(text);
-    if (!memchr(text, ESCAPE, length))
+    if (!strchr(text, ESCAPE))
         return (fp_blob){length, (uint8_t *)text};
     fp_blob bytes = {0, fp_scratch_alloc(scratch, length)};
     for (const uint8_t *from = (const uint8_t *)text; *from; from++) {

@@ -29,19 +29,20 @@ static bool read_file(fp_wire *wire, int64_t offset, void *buffer, int64_t size)
     return wire->status == FP_OK;
 }
 
-/* The bytes from `offset` to the end of its page, or NULL. */
-static inline const uint8_t *look(fp_wire *wire, int64_t offset)
+static bool load(fp_wire *wire, fp_wire_page *page, int64_t index)
 {
-    int64_t index = offset / PAGE_BYTES, start = index * PAGE_BYTES;
+    int64_t start = index * PAGE_BYTES, size = fp_min(PAGE_BYTES, wire->file->size_bytes - start);
+    page->number = read_file(wire, start, page->bytes, size) ? index + 1 : 0;
+    return page->number;
+}
+
+/* The bytes from `offset` to the end of its page, or NULL. */
+static inline const uint8_t *look(fp_wire *wire, uint64_t offset)
+{
+    int64_t index = (int64_t)(offset / PAGE_BYTES);
     fp_wire_page *page = &wire->pages[index & (wire->page_count - 1)];
-    if (page->number != index + 1) {
-        page->number = 0;
-        if (!read_file(wire, start, page->bytes,
-                       fp_min(PAGE_BYTES, wire->file->size_bytes - start)))
-            return NULL;
-        page->number = index + 1;
-    }
-    return page->bytes + (offset - start);
+    return page->number == index + 1 || load(wire, page, index) ? page->bytes + offset % PAGE_BYTES
+                                                                : NULL;
 }
 
 static void advance(fp_span *span, int64_t size)
@@ -65,7 +66,7 @@ bool fp_wire_copy(fp_wire *wire, fp_span span, void *buffer)
     return wire->status == FP_OK;
 }
 
-bool fp_wire_varint(fp_wire *wire, fp_span *rest, uint64_t *value)
+static bool long_varint(fp_wire *wire, fp_span *rest, uint64_t *value)
 {
     *value = 0;
     for (int i = 0; i < 10 && i < rest->size; i++) {
@@ -81,19 +82,35 @@ bool fp_wire_varint(fp_wire *wire, fp_span *rest, uint64_t *value)
     return fp_wire_damaged(wire, rest->offset);
 }
 
+/* Nearly every tag and length is one byte. */
+static inline bool varint(fp_wire *wire, fp_span *rest, uint64_t *value)
+{
+    const uint8_t *byte = rest->size ? look(wire, rest->offset) : NULL;
+    if (!byte || *byte >= 0x80)
+        return long_varint(wire, rest, value);
+    *value = *byte;
+    advance(rest, 1);
+    return true;
+}
+
+bool fp_wire_varint(fp_wire *wire, fp_span *rest, uint64_t *value)
+{
+    return varint(wire, rest, value);
+}
+
 /* Takes what precedes the body of a field of that type, and gives the body's size. */
 static bool body_size(fp_wire *wire, fp_span *rest, int type, uint64_t *size)
 {
     fp_span after = *rest;
     switch (type) {
     case FP_WIRE_BYTES:
-        return fp_wire_varint(wire, rest, size);
+        return varint(wire, rest, size);
     case FP_WIRE_FIXED32:
     case FP_WIRE_FIXED64:
         *size = type == FP_WIRE_FIXED32 ? 4 : 8;
         return true;
     case FP_WIRE_VARINT:
-        if (!fp_wire_varint(wire, &after, size))
+        if (!varint(wire, &after, size))
             return false;
         *size = (uint64_t)(after.offset - rest->offset);
         return true;
@@ -109,7 +126,7 @@ bool fp_wire_next(fp_wire *wire, fp_span *rest, fp_field *field)
     int64_t start = rest->offset;
     uint64_t tag, size;
     *field = (fp_field){.whole.offset = start};
-    if (!fp_wire_varint(wire, rest, &tag) || tag < 8 || tag > UINT32_MAX)
+    if (!varint(wire, rest, &tag) || tag < 8 || tag > UINT32_MAX)
         return fp_wire_damaged(wire, start);
     field->number = (int)(tag >> 3);
     field->type = (int)(tag & 7);

@@ -95,9 +95,9 @@ static fp_span original_info(const fp_value *value, fp_role role)
     const fp_value_record *record = value->origin;
     if (!record)
         return (fp_span){0};
-    if (role == FP_AS_INTERNAL || record->value->graph->origin == value->graph->origin)
-        if (fp_span_exists(record->info[role]))
-            return record->info[role];
+    /* In another graph, a dimension's name would claim that it equals others of that name. */
+    if (record->value->graph->origin == value->graph->origin && fp_span_exists(record->info[role]))
+        return record->info[role];
     /* The IR cannot spell a map, so any description of one is better than its own. */
     for (int other = 0; other < FP_ROLE_COUNT; other++)
         if (value->declared && value->declared->kind == FP_OTHER &&
