@@ -7,7 +7,6 @@ import random
 
 import onnx
 import pytest
-
 from support.command import run
 from support.files import field, linear, refusal
 from support.graphs import BOOL, F32, f32, graph, model, node, value
@@ -65,7 +64,7 @@ def test_paths_that_are_no_file(tmp_path, source):
         ([node("Neg", "x", "z")], "nothing defines the output 'y'"),
         ([node("Neg", "x", "y"), node("Abs", "x", "y")], "'y' is defined twice"),
         ([node("Neg", "x", "y"), node("Abs", "y", "x")], "'x' is defined twice"),
-        ([node("Neg", "z", "y"), node("Abs", "y", "z")], "cycle"),
+        ([node("Neg", "z", "y"), node("Abs", "y", "z")], "depends on its own output"),
     ],
 )
 def test_graphs_that_do_not_connect(tmp_path, source, nodes, cause):
@@ -102,7 +101,8 @@ def test_nesting_is_limited(tmp_path, source):
 
 def test_an_impossible_budget(tmp_path, source):
     source.write_bytes(GOOD)
-    assert "MiB" in refusal(tmp_path, source, None, "--host-budget", "64KiB", status=3)
+    message = refusal(tmp_path, source, None, "--host-budget", "64KiB", status=3)
+    assert "needs --host-budget" in message
 
 
 def test_flipped_bytes_never_crash(tmp_path, source):

@@ -4,7 +4,6 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-
 from support.command import fold
 from support.files import field, varint, with_initializer
 from support.graphs import graph, model, node, value
@@ -26,7 +25,7 @@ def assert_transposes(folder, tensor_bytes, array):
     body = graph([node("Transpose", "w", "y")], [], [value("y", elem_type, *array.T.shape)])
     source, output = folder / "in.onnx", folder / "out.onnx"
     source.write_bytes(with_initializer(model(body, opset=25, ir=13), tensor_bytes))
-    fold(source, output, "--max-growth", "unlimited", "--tile-bytes", "4KiB")
+    fold(source, output, "--max-growth", "unlimited", "--tile-size", "4KiB")
     (result,) = onnx.load(output).graph.initializer
     assert result.name == "y"
     assert numpy_helper.to_array(result).tobytes() == array.T.tobytes()

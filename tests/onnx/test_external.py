@@ -7,7 +7,6 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-
 from support.command import fold, plan
 from support.files import (
     field,
@@ -53,7 +52,8 @@ def test_large_tensors_are_aligned_and_small_ones_inline(tmp_path):
     where = locations(output)
     assert where.pop("shape") == {}
     assert sorted(where.values(), key=str) == [
-        {"location": "out.onnx.data", "offset": offset, "length": "6000"} for offset in ("0", "8192")
+        {"location": "out.onnx.data", "offset": offset, "length": "6000"}
+        for offset in ("0", "8192")
     ]
     feed = {"x": noise(1500, seed=2)}
     assert_same(results(output, feed), results(tmp_path / "whole.onnx", feed))

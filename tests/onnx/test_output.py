@@ -7,7 +7,6 @@ import subprocess
 import time
 
 import pytest
-
 from support.command import FOLDPLAN, fold, run
 from support.files import contents, linear, linear_feed, refusal, save_external
 from support.judge import results

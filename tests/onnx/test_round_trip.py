@@ -6,7 +6,6 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-
 from support.command import fold, plan
 from support.files import copy_model, field, linear, refusal
 from support.graphs import BOOL, F32, constant, f32, graph, model, node, noise, value
@@ -55,7 +54,11 @@ def test_metadata_and_unknown_fields_outlast_a_fold(tmp_path):
 
 
 def test_names_may_hold_any_byte(tmp_path):
-    nodes = [node("Neg", "x", "aAAb"), node("Abs", "aAAb", "aBBb"), node("Add", "aAAb aBBb", "aCCb")]
+    nodes = [
+        node("Neg", "x", "aAAb"),
+        node("Abs", "aAAb", "aBBb"),
+        node("Add", "aAAb aBBb", "aCCb"),
+    ]
     proto = model(graph(nodes, [value("x", F32, 2)], [value("aCCb", F32, 2)]))
     data = proto.SerializeToString()
     for marker, odd in ((b"AA", b"\0\1"), (b"BB", b"\0\2"), (b"CC", b"\xc0\x80")):
