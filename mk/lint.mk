@@ -9,7 +9,7 @@ C_FILES = $(call find,$(C_FOLDERS),*.[ch]) $(call find,$(C_FOLDERS),*.cu)
 # The CUDA back end needs headers that only some machines have.
 CUDA_HEADERS = $(wildcard $(dir $(realpath $(shell command -v nvcc)))../include)
 TIDY_SOURCES = $(filter-out $(if $(CUDA_HEADERS),,exec/cuda/%),$(filter %.c,$(C_FILES)))
-TYPED_PYTHON = $(call find,bench examples mk python,*.py)
+TYPED_PYTHON = setup.py $(call find,bench examples mk python,*.py)
 
 .PHONY: lint format lint-format lint-includes lint-python lint-tidy
 lint: ## clang-format, clang-tidy, ruff, mypy, and that includes point one way

@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 REMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 BUILD_PACKAGES := cc=gcc libc6-dev pkg-config=pkg-config protoc-c=protobuf-c-compiler \
-	libprotobuf-c-dev libgraphviz-dev libjansson-dev zlib1g-dev libblis-serial-dev
+	libprotobuf-c-dev uthash-dev libgraphviz-dev libjansson-dev zlib1g-dev libblis-serial-dev
 DRAWING_PACKAGES := dot=graphviz fonts-liberation
 TEST_PACKAGES := libcmocka-dev time strace=strace c++=g++
 
@@ -20,8 +20,9 @@ check-deps:
 		command -v $$tool >/dev/null || missing="$$missing $$tool"; done; \
 	for library in $(PACKAGES); do \
 		pkg-config --exists $$library 2>/dev/null || missing="$$missing $$library"; done; \
-	echo '#include <cblas.h>' | $(CC) $(PREPROCESS) -M -xc - >/dev/null 2>&1 || \
-		missing="$$missing cblas"; \
+	for header in cblas.h uthash.h; do \
+		$(CC) $(PREPROCESS) -M -include $$header -xc /dev/null >/dev/null 2>&1 || \
+			missing="$$missing $$header"; done; \
 	[ -z "$$missing" ] || { \
 		echo "foldplan cannot be built without:$$missing"; \
 		echo "On Debian or Ubuntu, 'make deps' installs them."; exit 1; } >&2

@@ -1,0 +1,56 @@
+"""Models in memory, as files for the library. Neither onnx nor torch is imported unless in use."""
+
+import copy
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from foldplan._library import Pathlike
+
+LARGEST_PROTOBUF_BYTES = 2**31 - 1
+
+
+def _is(model: object, module: str, name: str) -> bool:
+    return isinstance(model, getattr(sys.modules.get(module), name, ()))
+
+
+def _save_onnx(model: Any, path: Path) -> None:
+    from google.protobuf.message import EncodeError
+
+    try:
+        data = model.SerializeToString()
+    except (EncodeError, ValueError):
+        data = None
+    if data is not None and len(data) < LARGEST_PROTOBUF_BYTES:
+        path.write_bytes(data)
+        return
+    del data
+    # Saving this way takes the weights out of the model that it is given.
+    sys.modules["onnx"].save(
+        copy.deepcopy(model), path, save_as_external_data=True, location=f"{path.name}.data"
+    )
+
+
+@contextmanager
+def as_file(model: object, folder: Path | None) -> Iterator[Pathlike]:
+    """A path to the model. One in memory is saved for the while, below `folder` if that is given."""
+    if isinstance(model, str | os.PathLike):
+        yield model
+        return
+    with tempfile.TemporaryDirectory(prefix=".foldplan-", dir=folder) as temporary:
+        if _is(model, "onnx", "ModelProto"):
+            path = Path(temporary, "model.onnx")
+            _save_onnx(model, path)
+        elif _is(model, "torch.export", "ExportedProgram"):
+            path = Path(temporary, "model.pt2")
+            sys.modules["torch.export"].save(model, path)
+        else:
+            raise TypeError(
+                "a model is a path, an onnx.ModelProto or a torch.export.ExportedProgram, "
+                f"not {type(model).__name__}"
+            )
+        yield path

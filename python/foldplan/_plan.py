@@ -1,0 +1,68 @@
+"""A plan, as its JSON."""
+
+import html
+import json
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from foldplan._library import Job, Pathlike
+
+
+def written(job: Job, kind: str) -> str:
+    """The job's result in one of foldplan_write's text formats."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "report")
+        job.call("write", kind, path)
+        return path.read_text(encoding="utf-8")
+
+
+class Plan(Mapping[str, Any]):
+    """Has the keys of the plan JSON. Prints as the summary; shows as the report in a notebook."""
+
+    def __init__(self, text: str) -> None:
+        """`text` is plan JSON."""
+        self._text = text
+        self._data: dict[str, Any] = json.loads(text)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._data[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._data)
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    @property
+    def fits(self) -> bool | None:
+        """None if there is no budget, or a size is unknown or assumed."""
+        verdict: bool | None = self._data["fits"]
+        return verdict
+
+    def _load_into(self, job: Job) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "plan.json")
+            path.write_text(self._text, encoding="utf-8")
+            job.call("load", path, may_exceed=True)
+
+    def _as(self, kind: str) -> str:
+        with Job() as job:
+            self._load_into(job)
+            return written(job, kind)
+
+    def save(self, path: Pathlike, **options: object) -> None:
+        """Writes .json, .txt, .dot, .svg, .png, .pdf or .html, with `render`'s options."""
+        with Job() as job:
+            job.set(options)
+            self._load_into(job)
+            job.call("write", None, path)
+
+    def __repr__(self) -> str:
+        return self._as("text")
+
+    def _repr_html_(self) -> str:
+        page = html.escape(self._as("html"))
+        style = "width: 100%; height: 48em; border: 0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
