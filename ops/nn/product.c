@@ -96,7 +96,7 @@ static fp_status grouped_shape(fp_rule *c)
     FP_TRY(fp_nn_need_rank(c, 1, 3, 3));
     FP_TRY(fp_nn_need_rank(c, 2, 2, 2));
     const fp_type *x = fp_in(c, 0), *groups = fp_in(c, 2);
-    fp_dim weights[3], rows, inner;
+    fp_dim weights[3] = {0}, rows, inner;
     factor_type(c, 1, weights);
     FP_TRY(fp_unify(c, x->dims[0], groups->dims[0], &rows));
     FP_TRY(fp_unify(c, x->dims[1], weights[1], &inner));

@@ -54,7 +54,7 @@ static fp_status gather_shape(fp_rule *c)
     if (data->rank + indices->rank - 1 > FP_MAX_RANK || data->dtype == FP_NO_DTYPE || bits > 8 ||
         (data->dtype == FP_U8 && axis == data->rank - 1))
         return FP_DECLINE(c, "its data is packed in an unknown way");
-    fp_dim dims[FP_MAX_RANK];
+    fp_dim dims[FP_MAX_RANK] = {0};
     for (int i = 0; i < data->rank; i++) {
         if (i != axis)
             dims[rank++] = data->dims[i];

@@ -1,0 +1,129 @@
+"""Folds published models straight from the Hugging Face cache, and compares each with its original
+under onnxruntime at two input sizes.
+
+python bench/published.py [NAME...] [foldplan options]
+
+An error is the largest difference between the outputs, as a share of the largest output. Piper
+draws noise at run time; it is compared with both noise scales at zero, and its random operators
+must still be in the folded model.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+from huggingface_hub import hf_hub_download, list_repo_files
+
+FOLDPLAN = Path(__file__).resolve().parents[1] / "build" / "foldplan"
+SIZES = ((1, 9), (2, 14))  # batch and length
+TOLERANCE = 1e-3
+
+Feed = dict[str, Any]
+
+
+def tokens(batch: int, length: int, below: int) -> Any:
+    return np.random.RandomState(length).randint(1, below, (batch, length)).astype(np.int64)
+
+
+def minilm_feed(batch: int, length: int) -> Feed:
+    ids = tokens(batch, length, 30000)
+    mask = np.ones_like(ids)
+    mask[-1, -2:] = 0
+    return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+
+
+def kokoro_feed(_batch: int, length: int) -> Feed:
+    """It takes one sentence at a time. The style is noise of a real voice's magnitude."""
+    style = np.random.RandomState(0).normal(0, 0.1, (1, 256)).astype(np.float32)
+    return {"input_ids": tokens(1, length, 150), "style": style, "speed": np.ones(1, np.float32)}
+
+
+def piper_feed(batch: int, length: int) -> Feed:
+    return {
+        "input": tokens(batch, length, 130),
+        "input_lengths": np.full(batch, length, np.int64),
+        "scales": np.array([0, 1, 0], np.float32),
+    }
+
+
+class Source(NamedTuple):
+    repository: str
+    prefix: str  # every ONNX file whose path starts so is tried
+    feed: Callable[[int, int], Feed]
+
+
+SOURCES = {
+    "minilm": Source("Xenova/all-MiniLM-L6-v2", "onnx/", minilm_feed),
+    "kokoro": Source("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/", kokoro_feed),
+    "piper": Source("rhasspy/piper-voices", "en/en_US/ljspeech/medium/", piper_feed),
+}
+
+
+def results(path: Path, feeds: list[Feed]) -> list[Any]:
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    session = ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    return [output for feed in feeds for output in session.run(None, feed)]
+
+
+def error(got: Any, want: Any) -> float:
+    if (got.dtype, got.shape) != (want.dtype, want.shape):
+        return float("inf")
+    return float(np.abs(got - want).max() / np.abs(want).max())
+
+
+def operators(path: Path) -> list[str]:
+    return [node.op_type for node in onnx.load(path, load_external_data=False).graph.node]
+
+
+def random_operators(types: list[str]) -> list[str]:
+    return sorted(op for op in types if op.startswith("Random"))
+
+
+def compare(label: str, original: Path, feeds: list[Feed], options: list[str]) -> bool:
+    """Prints one row of the table, and says whether the folded model matches."""
+    with tempfile.TemporaryDirectory() as folder:
+        folded = Path(folder) / "folded.onnx"
+        command = [FOLDPLAN, "fold", original, "-o", folded, "--no-sync", "--quiet", *options]
+        subprocess.run([str(word) for word in command], check=True, stdout=subprocess.DEVNULL)
+        onnx.checker.check_model(folded)
+        before, after = operators(original), operators(folded)
+        size = sum(file.stat().st_size for file in Path(folder).iterdir())
+        pairs = zip(results(folded, feeds), results(original, feeds), strict=True)
+        worst = float(np.max([error(got, want) for got, want in pairs]))
+    matches = worst <= TOLERANCE and random_operators(before) == random_operators(after)
+    print(
+        f"| {label} | {len(before):,} | {len(after):,} | {size / original.stat().st_size:.3f} "
+        f"| {worst:.1e} | {'yes' if matches else 'NO'} |",
+        flush=True,
+    )
+    return matches
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(SOURCES)}; default: all")
+    args, options = parser.parse_known_args()
+    print("| Model | Nodes | Folded | Size ratio | Error | Matches |\n" + "| --- " * 6 + "|")
+    verdicts = []
+    for name in args.names or SOURCES:
+        source = SOURCES[name]
+        feeds = [source.feed(*size) for size in SIZES]
+        for file in list_repo_files(source.repository):
+            if file.startswith(source.prefix) and file.endswith(".onnx"):
+                original = Path(hf_hub_download(source.repository, file))
+                verdicts.append(compare(f"{name} {original.name}", original, feeds, options))
+    return 0 if verdicts and all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
