@@ -36,16 +36,6 @@ fp_ex fp_nn_places(fp_builder *b, fp_ex indices)
     return fp_ex_within(b, fp_ex_cast(b, indices, FP_I64), 0, INT64_MAX);
 }
 
-static fp_ex matrix_product(fp_builder *b, fp_ex x, fp_ex y)
-{
-    if (!x || !y || fp_dtype_is_float(x->dtype))
-        return fp_ex_matmul(b, x, y);
-    if (x->dims[x->rank - 1] != y->dims[y->rank - 2])
-        return fp_ex_refuse(b, "the inner dimensions of a product differ");
-    fp_ex terms = times(b, fp_ex_unsqueeze(b, x, x->rank), fp_ex_unsqueeze(b, y, y->rank - 2));
-    return terms ? sum_along(b, terms, terms->rank - 2) : NULL;
-}
-
 fp_ex fp_nn_matmul(fp_builder *b, fp_ex x, fp_ex y)
 {
     if (!x || !y)
@@ -54,7 +44,7 @@ fp_ex fp_nn_matmul(fp_builder *b, fp_ex x, fp_ex y)
         return fp_ex_refuse(b, "a scalar has no matrix product");
     fp_ex left = x->rank == 1 ? fp_ex_unsqueeze(b, x, 0) : x;
     fp_ex right = y->rank == 1 ? fp_ex_unsqueeze(b, y, 1) : y;
-    fp_ex product = matrix_product(b, fp_ex_widen(b, left), fp_ex_widen(b, right));
+    fp_ex product = fp_ex_matmul(b, fp_ex_widen(b, left), fp_ex_widen(b, right));
     if (product && x->rank == 1)
         product = fp_ex_squeeze(b, product, product->rank - 2);
     if (product && y->rank == 1)
