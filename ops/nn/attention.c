@@ -123,9 +123,9 @@ static fp_status attention_lower(fp_rule *c)
     fp_ex weights = fp_nn_not_nan(b, fp_nn_softmax(b, biased, 1U << 3));
     int64_t stage = fp_attr_int(c->node, "qk_matmul_output_mode", 0);
     FP_TRY(check_settled(c, cap > 0, biased != capped, stage));
-    FP_TRY(fp_nn_set_optional(c, KEY, keys));
-    FP_TRY(fp_nn_set_optional(c, VALUE, values));
-    FP_TRY(fp_nn_set_optional(c, SCORES, (fp_ex[]){raw, capped, biased, weights}[stage]));
+    FP_TRY(fp_set_expr(c, KEY, keys));
+    FP_TRY(fp_set_expr(c, VALUE, values));
+    FP_TRY(fp_set_expr(c, SCORES, (fp_ex[]){raw, capped, biased, weights}[stage]));
     values = cast_like(b, fp_heads_repeat(b, values, q.heads.n), weights);
     return fp_heads_set_expr(c, fp_nn_matmul(b, weights, values));
 }

@@ -122,7 +122,7 @@ static fp_status causal_lower(fp_rule *c)
     fp_ex y = fp_nn_conv(b, samples, fp_in_expr(c, 1), dims[1].n, &window);
     y = with_channels(c, FP_ADD, y, 2);
     FP_TRY(fp_set_expr(c, 0, activates ? fp_nn_swish(b, y, 1) : y));
-    return fp_nn_set_optional(c, 1, fp_ex_slice(b, samples, 2, dims[2].n, kept, 1));
+    return fp_set_expr(c, 1, fp_ex_slice(b, samples, 2, dims[2].n, kept, 1));
 }
 
 static const fp_op rows[] = {

@@ -86,8 +86,8 @@ static fp_status linear_lower(fp_rule *c)
         outputs[t] = fp_nn_matmul(b, token(b, queries, t), fp_heads_repeat(b, state, heads));
     }
     double scale = fp_attr_float(c->node, "scale", 0);
-    FP_TRY(fp_nn_set_optional(c, PRESENT_STATE, state));
-    FP_TRY(fp_nn_set_optional(c, STATES, fp_ex_concat(b, states, steps, 1)));
+    FP_TRY(fp_set_expr(c, PRESENT_STATE, state));
+    FP_TRY(fp_set_expr(c, STATES, fp_ex_concat(b, states, steps, 1)));
     return fp_heads_set_expr(c, scaled(b, fp_ex_concat(b, outputs, steps, 2),
                                        scale != 0 ? scale : 1 / sqrt((double)k.size.n)));
 }

@@ -58,7 +58,7 @@ static fp_status likelihood_lower(fp_rule *c)
 static fp_status cross_entropy_lower(fp_rule *c)
 {
     fp_ex log_odds = fp_nn_log_softmax(c->b, fp_in_expr(c, SCORES), 1U << 1);
-    FP_TRY(fp_nn_set_optional(c, 1, log_odds));
+    FP_TRY(fp_set_expr(c, 1, log_odds));
     return set_loss(c, log_odds);
 }
 

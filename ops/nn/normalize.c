@@ -42,8 +42,8 @@ static fp_status batch_lower(fp_rule *c)
     int rank = fp_in(c, 0)->rank;
     if (flag(c, "training_mode")) {
         fp_normalized n = fp_nn_normalize(b, x, axes_from(0, rank) & ~2U, epsilon(c));
-        FP_TRY(fp_nn_set_optional(c, 1, running(c, 3, n.mean)));
-        FP_TRY(fp_nn_set_optional(c, 2, running(c, 4, n.variance)));
+        FP_TRY(fp_set_expr(c, 1, running(c, 3, n.mean)));
+        FP_TRY(fp_set_expr(c, 2, running(c, 4, n.variance)));
         return set_by_channel(c, n.y);
     }
     if (c->node->output_count > 1 || !fp_attr_int(c->node, "spatial", 1))
@@ -108,8 +108,8 @@ static fp_status layer_lower(fp_rule *c)
     bool by_rms = c->node->op->variant == BY_RMS;
     fp_normalized n =
         (by_rms ? fp_nn_normalize_rms : fp_nn_normalize)(c->b, fp_in_expr(c, 0), axes, epsilon(c));
-    FP_TRY(fp_nn_set_optional(c, 1, by_rms ? n.inverse_deviation : n.mean));
-    FP_TRY(fp_nn_set_optional(c, 2, n.inverse_deviation));
+    FP_TRY(fp_set_expr(c, 1, by_rms ? n.inverse_deviation : n.mean));
+    FP_TRY(fp_set_expr(c, 2, n.inverse_deviation));
     return fp_set_expr(c, 0, with_optional(c, FP_ADD, with_optional(c, FP_MUL, n.y, 1), 2));
 }
 

@@ -136,9 +136,9 @@ static fp_status dynamic_lower(fp_rule *c)
     fp_ex scale = fp_ex_select(b, fp_ex_binary(b, FP_EQUAL, low, high), fp_ex_like(b, x, 1),
                                fp_ex_scalar(b, FP_DIV, minus(b, high, low), 255));
     fp_ex zero = fp_nn_round_to(b, fp_ex_unary(b, FP_NEG, over(b, low, scale)), NULL, FP_U8);
-    FP_TRY(fp_nn_set_optional(c, 1, scale));
-    FP_TRY(fp_nn_set_optional(c, 2, zero));
-    return fp_nn_set_optional(c, 0, fp_nn_round_to(b, over(b, x, scale), zero, FP_U8));
+    FP_TRY(fp_set_expr(c, 1, scale));
+    FP_TRY(fp_set_expr(c, 2, zero));
+    return fp_set_expr(c, 0, fp_nn_round_to(b, over(b, x, scale), zero, FP_U8));
 }
 
 static const fp_op rows[] = {

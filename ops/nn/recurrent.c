@@ -187,7 +187,7 @@ static fp_status recurrent_lower(fp_rule *c)
         int axis = l.batch_first + (i == 0);
         for (int d = 0; d < l.directions.n; d++)
             results[i][d] = fp_ex_unsqueeze(b, results[i][d], axis);
-        FP_TRY(fp_nn_set_optional(c, i, fp_ex_concat(b, results[i], (int)l.directions.n, axis)));
+        FP_TRY(fp_set_expr(c, i, fp_ex_concat(b, results[i], (int)l.directions.n, axis)));
     }
     return FP_OK;
 }

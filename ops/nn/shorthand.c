@@ -86,8 +86,3 @@ fp_status fp_nn_shape_converted(fp_rule *c)
     const fp_type *x = fp_in(c, 0);
     return fp_set_out(c, 0, fp_nn_out_dtype(c, 0), x->rank, x->dims);
 }
-
-fp_status fp_nn_set_optional(fp_rule *c, int index, fp_ex x)
-{
-    return fp_has_out(c, index) ? fp_set_expr(c, index, x) : FP_OK;
-}

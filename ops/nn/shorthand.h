@@ -145,8 +145,6 @@ fp_dtype fp_nn_dtype_float32(const fp_rule *c, int output);
 fp_status fp_nn_shape_converted(fp_rule *c);
 /* The dtype that the row gives an output. */
 fp_dtype fp_nn_out_dtype(const fp_rule *c, int output);
-/* fp_set_expr, for an output that the node may omit. */
-FP_MUST_USE fp_status fp_nn_set_optional(fp_rule *c, int index, fp_ex x);
 
 /* The `lower` of Einsum, and of ATen's einsum, whose inputs and "equation" are alike. */
 fp_status fp_nn_lower_einsum(fp_rule *c);

@@ -50,7 +50,7 @@ static fp_status skip_lower(fp_rule *c)
     fp_normalized n = (by_rms ? fp_nn_normalize_rms : fp_nn_normalize)(
         c->b, sum, 1U << (fp_in(c, 0)->rank - 1), fp_attr_float(c->node, "epsilon", 1e-12F));
     fp_ex y = with_optional(c, FP_MUL, n.y, 2);
-    FP_TRY(fp_nn_set_optional(c, SUM, sum));
+    FP_TRY(fp_set_expr(c, SUM, sum));
     return fp_set_expr(c, 0, by_rms ? y : with_optional(c, FP_ADD, y, 3));
 }
 
