@@ -63,28 +63,39 @@ static fp_dtype qlinear_dtype(const fp_rule *c, int output)
     return fp_nn_in_dtype(c, Y_ZERO);
 }
 
-static fp_status set_requantized(fp_rule *c, fp_ex sum, int channel_axis)
+/* The sum in steps of the result's scale. */
+static fp_ex rescaled(fp_rule *c, fp_ex sum, int channel_axis)
 {
     fp_builder *b = c->b;
     fp_dtype dtype = fp_in(c, X_SCALE)->dtype;
     fp_ex w_scale = parameter(c, W_SCALE, dtype, channel_axis, fp_out(c, 0)->rank);
     fp_ex factor = over(b, times(b, parameter(c, X_SCALE, dtype, -1, 0), w_scale),
                         parameter(c, Y_SCALE, dtype, -1, 0));
-    fp_ex y = times(b, fp_ex_cast(b, sum, FP_F32), fp_ex_cast(b, factor, FP_F32));
-    fp_ex zero = parameter(c, Y_ZERO, FP_F32, -1, 0);
-    return fp_set_expr(c, 0, zero ? fp_nn_round_to(b, y, zero, fp_out(c, 0)->dtype) : NULL);
+    return times(b, fp_ex_cast(b, sum, FP_F32), fp_ex_cast(b, factor, FP_F32));
 }
 
+static fp_ex requantized(fp_rule *c, fp_ex steps, fp_dtype dtype)
+{
+    fp_ex zero = parameter(c, Y_ZERO, FP_F32, -1, 0);
+    return zero ? fp_nn_round_to(c->b, steps, zero, dtype) : NULL;
+}
+
+/* A result out of range saturates in onnxruntime, but wraps in the reference of ONNX 1.21. */
 static fp_status qlinear_matmul_lower(fp_rule *c)
 {
-    return set_requantized(c, product(c, X_ZERO, W_ZERO), fp_out(c, 0)->rank - 1);
+    fp_builder *b = c->b;
+    fp_ex steps = rescaled(c, product(c, X_ZERO, W_ZERO), fp_out(c, 0)->rank - 1);
+    fp_ex y = requantized(c, steps, FP_I16);
+    fp_ex wrapped_y = cast_like(b, fp_ex_cast(b, y, fp_out(c, 0)->dtype), y);
+    return fp_set_expr(c, 0, fp_nn_provided(b, y, fp_ex_binary(b, FP_EQUAL, y, wrapped_y)));
 }
 
 static fp_status qlinear_conv_lower(fp_rule *c)
 {
     fp_ex sum;
     FP_TRY(convolution(c, X_ZERO, W_ZERO, &sum));
-    return set_requantized(c, with_channels(c, FP_ADD, sum, BIAS), 1);
+    fp_ex steps = rescaled(c, with_channels(c, FP_ADD, sum, BIAS), 1);
+    return fp_set_expr(c, 0, requantized(c, steps, fp_out(c, 0)->dtype));
 }
 
 static const fp_op rows[] = {

@@ -179,8 +179,10 @@ static const char *dispute(const fp_rule *c, const fp_resampling *how, int64_t n
         return "shrinking before opset 11";
     if (how->coordinates == FP_ALIGN_CORNERS && !is_whole)
         return "aligned corners when the scaled length is not whole";
-    if (how->count == n && (how->scale != 1 || how->crop_start != 0 || how->crop_end != 1))
-        return "resizing to the same length";
+    if (how->scale == 1 && (how->crop_start != 0 || how->crop_end != 1))
+        return "cropping to the same length";
+    if (how->scale != 1 && fp_type_same_shape(fp_in(c, 0), fp_out(c, 0)))
+        return "scaling to the same shape";
     return NULL;
 }
 
@@ -206,7 +208,7 @@ static fp_status resize_lower(fp_rule *c)
         const char *matter = dispute(c, &how, n);
         if (matter)
             return FP_DECLINE(c, "runtimes differ on %s", matter);
-        if (how.count != n)
+        if (how.scale != 1)
             y = fp_nn_resample(c->b, y, axis, &how);
     }
     return fp_set_expr(c, 0, y);

@@ -200,7 +200,7 @@ QUANTIZATION = [
     case("MatMulInteger", BYTES, Data("w", 4, dtype=int8), ZERO, np.array([1, -2, 3, 0], int8)),
     case("ConvInteger", BYTES, Data(2, 4, 3, 3, dtype=uint8), ZERO, ZERO, pads=[1] * 4),
     case(
-        "QLinearMatMul", BYTES, SCALE, ZERO, Data("w", 20, dtype=uint8), SCALE, ZERO, f32(1), ZERO
+        "QLinearMatMul", BYTES, SCALE, ZERO, Data("w", 20, dtype=uint8), SCALE, ZERO, f32(4), ZERO
     ),
     case(
         "QLinearConv",
