@@ -15,7 +15,7 @@ static fp_status make_scenario(const fp_study *study, fp_scenario *scenario, fp_
         &study->sized,
         study->run,
         {.host_budget = settings->host_budget,
-         .device_budget = settings->device_budget,
+         .device_budget = study->job->plan->device_budget,
          .resident_bytes = fp_max(0, settings->resident),
          .fold = &plan->fold},
     };
@@ -48,7 +48,7 @@ static fp_status find_dim(const fp_plan *plan, const char *name, fp_plan_dim **f
 static fp_status answer_fit(fp_study *study, fp_plan_fit *fit, fp_error *err)
 {
     foldplan_job *job = study->job;
-    if (job->settings.device_budget == FP_NO_SIZE)
+    if (job->plan->device_budget == FP_NO_SIZE)
         return fp_fail(err, FP_USAGE, "--fit needs --device-budget");
     if (job->settings.freeze_shapes)
         return fp_fail(err, FP_USAGE, "--fit cannot vary a dimension under --freeze-shapes");

@@ -1,13 +1,56 @@
 /* The step that predicts the run: gathers its options, sizes the model, and plans. */
 #include <string.h>
 
+#include "api/probe.h"
 #include "api/steps.h"
+#include "io/user_json.h"
 
 enum { MOST_WARNINGS = 3 };
 
 static bool is(const char *setting, const char *word)
 {
     return setting && strcmp(setting, word) == 0;
+}
+
+static bool is_used(const fp_graphs *graphs, const fp_hint *hint)
+{
+    const fp_hints alone = {.operators = {(fp_hint *)hint, 1}};
+    FP_EACH (graph, *graphs)
+        FP_EACH_NODE (node, *graph)
+            if (fp_hints_find(&alone, node))
+                return true;
+    return false;
+}
+
+static fp_status gather_hints(fp_study *study, fp_error *err)
+{
+    foldplan_job *job = study->job;
+    fp_hints *hints = FP_NEW(job->work, fp_hints, 1);
+    FP_TRY(fp_read_hints(job->work, job->settings.hints_path, hints, err));
+    study->run.hints = hints;
+    fp_graphs graphs = {0};
+    fp_graph_collect(job->work, study->folded->graph, &graphs);
+    FP_EACH (hint, hints->operators)
+        if (!is_used(&graphs, hint))
+            fp_job_warn(job, "%s: the model has no operator '%.200s'", hints->path, hint->op);
+    return FP_OK;
+}
+
+/* Only `plan` asks the card: cuDNN alone would break the budgets of a command that writes. */
+static fp_status gather_target(fp_study *study, fp_error *err)
+{
+    foldplan_job *job = study->job;
+    fp_target *target = FP_NEW(job->work, fp_target, 1);
+    *target = fp_target_default;
+    study->run.target = target;
+    if (job->settings.target_path) {
+        FP_TRY(fp_read_target(job->work, job->settings.target_path, target, err));
+        if (job->plan->device_budget == FP_NO_SIZE)
+            job->plan->device_budget = study->run.device_budget = target->memory_bytes;
+    } else if (job->settings.device == FP_DEVICE_CUDA && is(job->plan->command, "plan")) {
+        FP_TRY(fp_job_probe(job, target, &study->run.oracle, err));
+    }
+    return FP_OK;
 }
 
 static fp_status gather_options(fp_study *study, fp_error *err)
@@ -23,7 +66,9 @@ static fp_status gather_options(fp_study *study, fp_error *err)
     };
     if (settings->runtime && !fp_runtime_named(settings->runtime, &study->run.runtime))
         return fp_fail(err, FP_USAGE, "there is no runtime '%.200s'", settings->runtime);
-    return FP_OK;
+    if (settings->hints_path)
+        FP_TRY(gather_hints(study, err));
+    return gather_target(study, err);
 }
 
 static fp_status size_model(fp_arena *arena, const fp_study *study, fp_sized *sized, fp_error *err)
@@ -63,7 +108,8 @@ fp_status fp_study_run(fp_study *study, fp_error *err)
     foldplan_job *job = study->job;
     fp_plan_run *run = &job->plan->run;
     int64_t bound_bytes = FP_NO_SIZE, given_bytes = FP_NO_SIZE;
-    FP_TRY(gather_options(study, err));
+    if (!study->run.target) /* --fit comes here a second time */
+        FP_TRY(gather_options(study, err));
     if (job->settings.reorder)
         FP_TRY(reorder(study, &bound_bytes, &given_bytes, err));
     FP_TRY(size_model(job->work, study, &study->sized, err));

@@ -10,6 +10,7 @@
 #define FP_CUDA_INTERFACE 1
 
 typedef struct fp_card fp_card;
+struct fp_probe; /* exec/probe.h */
 
 typedef struct {
     int interface;
@@ -25,6 +26,8 @@ typedef struct {
     fp_status (*open_lane)(fp_card *card, int64_t bytes, fp_backend **lane, char **memory,
                            fp_error *err);
     void (*close_lane)(fp_backend *lane);
+    /* Starts cuBLAS and cuDNN to measure and to ask them. Close it before the card. */
+    fp_status (*probe)(fp_card *card, struct fp_probe **probe, fp_error *err);
 } fp_cuda;
 
 typedef struct {

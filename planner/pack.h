@@ -17,12 +17,13 @@ typedef struct {
 typedef struct {
     int64_t height; /* stop at this or lower; FP_NO_SIZE for the bound */
     int64_t steps;  /* how long to search where first fit is not enough */
-    bool settles;   /* failing the goal, spend some of the steps on coming close */
+    int64_t settling_steps; /* and, failing that, how long to spend on coming close */
 } fp_pack_goal;
 
 typedef struct {
     int64_t height;
     int64_t bound; /* the most bytes alive at once */
+    bool is_impossible; /* the goal is proved to be out of reach */
 } fp_packing;
 
 /* The sizes must add up to less than INT64_MAX / 4. */

@@ -16,26 +16,39 @@ typedef struct {
     int count, room;
 } ranges;
 
-enum { MOST_LISTS = 4 * 32 };
+/* Pieces are entered in at most this many stretches of equal length, and their ancestors. Lists
+ * near the root then hold all that is in their way, and merge far more. */
+enum { STRETCHES = 32, MOST_LISTS = 2 * STRETCHES + 4 * 32 };
 
-/* The nodes that a lifetime is made of, and those above them, which it covers in part. */
+/* The nodes that a lifetime is made of, and those above them. */
 typedef struct {
-    int whole[MOST_LISTS / 2], part[MOST_LISTS / 2];
-    int whole_count, part_count;
+    const fp_piece *piece;
+    int widest; /* of a whole node */
+    int whole[MOST_LISTS], above[MOST_LISTS];
+    int whole_count, above_count;
 } nodes;
 
-static void find_nodes(nodes *found, int node, int low, int high, const fp_piece *piece)
+static void descend(nodes *found, int node, int low, int high)
 {
-    if (piece->from <= low && high <= piece->to) {
+    const fp_piece *piece = found->piece;
+    if (piece->from <= low && high <= piece->to && high - low <= found->widest) {
         found->whole[found->whole_count++] = node;
         return;
     }
     int middle = low + (high - low) / 2;
-    found->part[found->part_count++] = node;
+    found->above[found->above_count++] = node;
     if (piece->from < middle)
-        find_nodes(found, node + 1, low, middle, piece);
+        descend(found, node + 1, low, middle);
     if (piece->to > middle)
-        find_nodes(found, node + 2 * (middle - low), middle, high, piece);
+        descend(found, node + 2 * (middle - low), middle, high);
+}
+
+static void find_nodes(nodes *found, const fp_piece *piece, int slice_count, int widest)
+{
+    found->piece = piece;
+    found->widest = widest;
+    found->whole_count = found->above_count = 0;
+    descend(found, 0, 0, slice_count);
 }
 
 /* The first range from `at` on that ends above `offset`. */
@@ -76,7 +89,7 @@ static void take(fp_arena *arena, ranges *list, range taken)
 }
 
 /* Rises past whatever is in the way, until no list objects. */
-static int64_t lowest_gap(const ranges *const *lists, int count, int64_t size)
+static int64_t lowest_gap(const ranges *const *lists, int count, int64_t size, int64_t *steps)
 {
     int at[MOST_LISTS];
     memset(at, 0, (size_t)count * sizeof *at);
@@ -84,6 +97,7 @@ static int64_t lowest_gap(const ranges *const *lists, int count, int64_t size)
     for (int i = 0, agreed = 0; agreed < count; i = i + 1 < count ? i + 1 : 0) {
         const ranges *list = lists[i];
         agreed++;
+        *steps -= 4;
         for (at[i] = first_above(list, at[i], offset);
              at[i] < list->count && list->items[at[i]].low < offset + size; at[i]++) {
             offset = list->items[at[i]].high;
@@ -93,35 +107,36 @@ static int64_t lowest_gap(const ranges *const *lists, int count, int64_t size)
     return offset;
 }
 
-int64_t fp_first_fit(fp_arena *arena, const fp_puzzle *puzzle, const int *order, int64_t *offsets)
+void fp_first_fit(fp_arena *arena, const fp_puzzle *puzzle, const int *order, int64_t *steps,
+                  int64_t *offsets)
 {
+    int slices = puzzle->slice_count;
     fp_arena *scratch = fp_arena_child(arena);
-    ranges *covering = FP_NEW(scratch, ranges, 2 * puzzle->slice_count);
-    ranges *within = FP_NEW(scratch, ranges, 2 * puzzle->slice_count);
-    int64_t height = 0;
+    ranges *covering = FP_NEW(scratch, ranges, 2 * slices);
+    ranges *within = FP_NEW(scratch, ranges, 2 * slices);
     for (int i = 0; i < puzzle->count; i++) {
         const fp_piece *piece = &puzzle->pieces[order[i]];
         const ranges *lists[MOST_LISTS];
         nodes met;
-        int count = met.whole_count = met.part_count = 0;
-        find_nodes(&met, 0, 0, puzzle->slice_count, piece);
+        int count = 0;
+        find_nodes(&met, piece, slices, slices);
         for (int n = 0; n < met.whole_count; n++)
             if (within[met.whole[n]].count)
                 lists[count++] = &within[met.whole[n]];
-        for (int n = 0; n < met.part_count; n++)
-            if (covering[met.part[n]].count)
-                lists[count++] = &covering[met.part[n]];
+        for (int n = 0; n < met.above_count; n++)
+            if (covering[met.above[n]].count)
+                lists[count++] = &covering[met.above[n]];
 
-        int64_t offset = offsets[order[i]] = lowest_gap(lists, count, piece->size);
+        int64_t offset = offsets[order[i]] = lowest_gap(lists, count, piece->size, steps);
         range taken = {offset, offset + piece->size};
-        height = fp_max(height, taken.high);
+        find_nodes(&met, piece, slices, (int)fp_ceil_div(slices, STRETCHES));
         for (int n = 0; n < met.whole_count; n++) {
             take(scratch, &covering[met.whole[n]], taken);
             take(scratch, &within[met.whole[n]], taken);
         }
-        for (int n = 0; n < met.part_count; n++)
-            take(scratch, &within[met.part[n]], taken);
+        for (int n = 0; n < met.above_count; n++)
+            take(scratch, &within[met.above[n]], taken);
+        *steps -= 16 * (met.whole_count + met.above_count);
     }
     fp_arena_free(scratch);
-    return height;
 }

@@ -28,7 +28,14 @@ typedef enum {
 /* The pieces' numbers, first in rank first. */
 int *fp_rank_pieces(fp_arena *arena, const fp_puzzle *puzzle, fp_ranking ranking);
 
-/* Puts each piece in turn at the lowest offset that is free, and returns the height. */
-int64_t fp_first_fit(fp_arena *arena, const fp_puzzle *puzzle, const int *order, int64_t *offsets);
+/* Puts each piece in turn at the lowest offset that is free. */
+void fp_first_fit(fp_arena *arena, const fp_puzzle *puzzle, const int *order, int64_t *steps,
+                  int64_t *offsets);
+
+typedef enum { FP_PACKED, FP_CANNOT_PACK, FP_OUT_OF_STEPS } fp_fill_result;
+
+/* Searches for offsets within a height, and takes what that costs from `steps`. */
+fp_fill_result fp_fill(fp_arena *arena, const fp_puzzle *puzzle, int64_t height, int64_t *steps,
+                       int64_t *offsets);
 
 #endif

@@ -51,7 +51,7 @@ static int64_t place_buffers(const fp_program *p, fp_plan_run *run)
         *block++ = (fp_block){buffer->first, buffer->last + 1, fp_max(buffer->size_bytes, 0)};
     /* Within half a percent of the peak is not worth searching beyond. */
     fp_pack_goal goal = {run->activation_peak_bytes + run->activation_peak_bytes / 200,
-                         FP_PACK_LIGHT_STEPS, true};
+                         FP_PACK_LIGHT_STEPS, FP_PACK_LIGHT_STEPS};
     int64_t height = fp_pack(p->arena, blocks, (int)run->buffers.count, goal).height;
     block = blocks;
     FP_EACH (buffer, run->buffers) {

@@ -1,0 +1,83 @@
+/* foldplan pack: offsets for any allocator's buffers. */
+#include <inttypes.h>
+
+#include "api/job.h"
+#include "io/buffers_csv.h"
+#include "io/output.h"
+
+/* About a second when any height will do, and half a minute before a capacity is given up. */
+#define STEPS_TO_SHRINK (12 * FP_PACK_LIGHT_STEPS)
+#define STEPS_TO_FIT (600 * FP_PACK_LIGHT_STEPS)
+
+typedef struct {
+    foldplan_job *job;
+    const char *input, *output;
+} request;
+
+/* Offsets are sums of sizes, so rounding the sizes up aligns them. */
+static fp_packing place(fp_arena *arena, fp_buffer_table *table, fp_pack_goal goal)
+{
+    int count = (int)table->blocks.count;
+    fp_block *aligned = FP_NEW(arena, fp_block, count);
+    for (int i = 0; i < count; i++) {
+        aligned[i] = table->blocks.items[i];
+        aligned[i].size = fp_round_up(aligned[i].size, table->alignment);
+    }
+    fp_packing packing = fp_pack(arena, aligned, count, goal);
+    for (int i = 0; i < count; i++)
+        table->blocks.items[i].offset = aligned[i].offset;
+    return packing;
+}
+
+static const char *exact_text(fp_arena *arena, int64_t size)
+{
+    if (size < FP_KIB)
+        return fp_format(arena, "%" PRId64 " bytes", size);
+    return fp_format(arena, "%" PRId64 " bytes (%s)", size, fp_size_text(size).text);
+}
+
+static const char *summary(fp_arena *arena, const fp_buffer_table *table, fp_packing packing)
+{
+    const char *quality = "the least possible";
+    if (packing.height > packing.bound) {
+        int64_t over = (int64_t)((double)(packing.height - packing.bound) * 1000 / (double)packing.bound);
+        quality = fp_format(arena, "%" PRId64 ".%d%% over the %" PRId64 " alive at once", over / 10,
+                            (int)(over % 10), packing.bound);
+    }
+    const char *rounding = table->alignment == 1 ? ""
+        : fp_format(arena, ", with sizes rounded up to %" PRId64, table->alignment);
+    return fp_format(arena, "%zu buffer%s in %s, %s%s\n", table->blocks.count,
+                     table->blocks.count == 1 ? "" : "s", exact_text(arena, packing.height), quality,
+                     rounding);
+}
+
+static fp_status pack(void *context, fp_error *err)
+{
+    const request *r = context;
+    foldplan_job *job = r->job;
+    int64_t capacity = job->settings.capacity;
+    fp_buffer_table table;
+    FP_TRY(fp_read_buffer_table(job->work, r->input, &table, err));
+    if (table.had_offsets)
+        fp_job_warn(job, "%s: the offsets that it has are replaced", r->input);
+
+    fp_pack_goal goal = {capacity, STEPS_TO_SHRINK, STEPS_TO_SHRINK};
+    if (capacity != FP_NO_SIZE)
+        goal.steps = STEPS_TO_FIT;
+    fp_packing packing = place(job->work, &table, goal);
+    FP_TRY(fp_write_report(job->work, r->output, fp_write_buffer_table, &table, err));
+    job->report = summary(job->work, &table, packing);
+    if (capacity == FP_NO_SIZE || packing.height <= capacity)
+        return FP_OK;
+    const char *why = capacity < packing.bound
+                          ? fp_format(job->work, "%" PRId64 " are alive at once", packing.bound)
+                      : packing.is_impossible ? "no packing does"
+                                              : "the search found no packing that does";
+    return fp_fail(err, FP_OVER_BUDGET, "%s does not fit in %s: %s", r->input,
+                   exact_text(job->work, capacity), why);
+}
+
+foldplan_status foldplan_pack(foldplan_job *job, const char *buffers_csv, const char *output_csv)
+{
+    return fp_job_run(job, pack, &(request){job, buffers_csv, output_csv});
+}
