@@ -37,7 +37,7 @@ def _save_onnx(model: Any, path: Path) -> None:
 
 @contextmanager
 def as_file(model: object, folder: Path | None) -> Iterator[Pathlike]:
-    """A path to the model. One in memory is saved for the while, below `folder` if that is given."""
+    """A path to the model. One in memory is saved meanwhile, below `folder` if given."""
     if isinstance(model, str | os.PathLike):
         yield model
         return

@@ -3,6 +3,7 @@
 import os
 import resource
 import shutil
+import signal
 import subprocess
 import time
 
@@ -33,13 +34,13 @@ def output(tmp_path):
     return save_external(linear(seed=2), tmp_path / "out" / "m.onnx")
 
 
-def traced(source, output, *faults):
+def traced(source, output, *faults, only=()):
     """Starts a fold whose system calls strace tampers with, as `-e inject=` describes."""
     if not shutil.which("strace"):
         pytest.skip("needs strace")
     calls = ",".join(fault.split(":")[0] for fault in faults)
     options = ["-f", "-qq", "-o", os.devnull, "-e", f"trace={calls}"]
-    options += [f"-einject={fault}" for fault in faults]
+    options += [f"-einject={fault}" for fault in faults] + [f"-P{path}" for path in only]
     command = ["strace", *options, FOLDPLAN, "fold", source, "-o", output, "--quiet"]
     environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}  # which cannot run under ptrace
     return subprocess.Popen(
@@ -148,6 +149,45 @@ def test_a_full_disk_at_each_step(tmp_path, source, output, fault):
     status, message = finish(traced(source, output, fault))
     assert (status, len(message.splitlines())) == (1, 1)
     assert "No space left" in message
+    assert contents(tmp_path) == before
+
+
+def test_a_disk_that_is_too_small(tmp_path, source):
+    """A 24 KiB file system of its own, which only this test's processes see."""
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = f"mount -t tmpfs -o size=24k none '{disk}'"
+    if subprocess.run(["unshare", "-rm", "sh", "-c", mount], capture_output=True).returncode:
+        pytest.skip("needs a mount namespace")
+    script = f'{mount}; cd "$1"; echo old >m.onnx; "$2" fold "$3" -o m.onnx; echo $?; ls -A; cat *'
+    command = ["unshare", "-rm", "sh", "-c", script, "sh", disk, FOLDPLAN, source]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stdout == "1\nm.onnx\nold\n"
+    assert "not enough disk space: it needs 32" in done.stderr
+
+
+def test_a_failed_read_at_each_step(source, output):
+    """Some reads only serve an optimisation, and the fold can do without them."""
+    before, inputs = contents(output.parent), list(source.parent.iterdir())
+    statuses = []
+    for turn in range(1, 12):
+        process = traced(source, output, f"pread64:error=EIO:when={turn}", only=inputs)
+        status, message = finish(process)
+        statuses.append(status)
+        if status == 0:
+            assert answer(output) == answer(source)
+            restore(output.parent, before)
+        else:
+            assert (status, len(message.splitlines())) == (1, 1)
+            assert "Input/output error" in message
+            assert contents(output.parent) == before
+    assert statuses.count(1) > 3
+    assert statuses[-1] == 0
+
+
+def test_ctrl_c_leaves_everything_as_it_was(tmp_path, source, output):
+    before = contents(tmp_path)
+    assert finish(traced(source, output, "fallocate:signal=INT:when=1"))[0] == -signal.SIGINT
     assert contents(tmp_path) == before
 
 
