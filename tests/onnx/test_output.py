@@ -170,7 +170,7 @@ def test_a_failed_read_at_each_step(source, output):
     """Some reads only serve an optimisation, and the fold can do without them."""
     before, inputs = contents(output.parent), list(source.parent.iterdir())
     statuses = []
-    for turn in range(1, 12):
+    for turn in range(1, 30):
         process = traced(source, output, f"pread64:error=EIO:when={turn}", only=inputs)
         status, message = finish(process)
         statuses.append(status)
