@@ -207,7 +207,7 @@ static fp_status inline_calls(inliner *in, fp_graph *graph, int depth)
 static bool defines_known_operator(const fp_model *model, const fp_op_table *table)
 {
     FP_EACH (function, model->functions) {
-        fp_node call = {.domain = function->domain, .type = function->name};
+        fp_node call = {.domain = function->domain, .type = function->name, .graph = model->graph};
         call.version = fp_model_opset(model, call.domain);
         if (fp_op_find(table, &call))
             return true;
