@@ -96,6 +96,8 @@ fp_dim fp_dim_select(fp_dims *dims, fp_dim truth, fp_dim then, fp_dim otherwise)
 fp_range fp_dim_range(fp_dim a);
 /* "2*batch*seq + 1". */
 const char *fp_dim_text(fp_arena *arena, fp_dim a);
+/* The reverse. False for any other text, or if it names a symbol that does not exist yet. */
+bool fp_dim_parse(fp_dims *dims, const char *text, fp_dim *a);
 
 /* Values for symbols. They live outside the graph, so that one graph serves many what-ifs. */
 typedef struct {

@@ -28,6 +28,27 @@ void fp_infer_set_input(fp_value *input, fp_type type)
     fp_value_touch(input);
 }
 
+/* Is nothing at all known of it, not even a bound? */
+static bool is_blank(fp_dim dim)
+{
+    const fp_symbol *symbol = fp_dim_as_symbol(dim);
+    return symbol && symbol->why && !symbol->at_most && !symbol->recorded;
+}
+
+static bool takes_claim(const fp_type *type, const fp_type *declared, int axis)
+{
+    return type->rank == FP_NO_RANK ||
+           (is_blank(type->dims[axis]) && !is_blank(declared->dims[axis]));
+}
+
+static bool takes_any_claim(const fp_type *type, const fp_type *declared)
+{
+    for (int axis = 0; type->rank == declared->rank && axis < type->rank; axis++)
+        if (takes_claim(type, declared, axis))
+            return true;
+    return type->rank == FP_NO_RANK;
+}
+
 /* Fills what no rule could tell from what the file declares. */
 static void fall_back(fp_model *model, fp_value *value)
 {
@@ -43,12 +64,14 @@ static void fall_back(fp_model *model, fp_value *value)
         *type = (fp_type){declared->kind, declared->is_optional, declared->dtype, FP_NO_RANK};
     if (type->dtype == FP_NO_DTYPE)
         type->dtype = declared->dtype;
-    if (type->rank != FP_NO_RANK || declared->rank == FP_NO_RANK || type->kind != FP_TENSOR)
+    if (declared->rank == FP_NO_RANK || type->kind != FP_TENSOR || !takes_any_claim(type, declared))
         return;
     fp_dim *dims = FP_NEW(model->arena, fp_dim, declared->rank);
     for (int axis = 0; axis < declared->rank; axis++)
-        dims[axis] = fp_dim_recorded(model->dims, "only the file's record gives its shape",
-                                     declared->dims[axis]);
+        dims[axis] = takes_claim(type, declared, axis)
+                         ? fp_dim_recorded(model->dims, "only the file's record gives its shape",
+                                           declared->dims[axis])
+                         : type->dims[axis];
     type->rank = declared->rank;
     type->dims = dims;
 }

@@ -41,6 +41,10 @@ static fp_dim read_dim(type_reader *t, const Fp__Onnx__Dimension *dim, int axis)
     if (known)
         return *known;
     t->is_shareable = false;
+    fp_dim formula;
+    if (!t->input && !r->in_function && !is_anonymous(name) &&
+        fp_dim_parse(r->model->dims, name, &formula))
+        return fp_dim_recorded(r->model->dims, "the file gives a formula for it", formula);
     if (!t->input)
         return fp_dim_unknown(r->model->dims, "the file does not state it");
     return input_symbol(r,

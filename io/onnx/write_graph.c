@@ -131,7 +131,7 @@ static void write_internals(const graph_writer *g)
     FP_EACH (record, g->record->internals)
         if (survivor(g, *record))
             write_internal(g, survivor(g, *record));
-    /* And those of values that came from an inlined function or branch. */
+    /* And those of values that came from an inlined function or branch, or were declared since. */
     FP_EACH_NODE (node, g->graph) {
         for (int i = 0; i < node->output_count; i++) {
             const fp_value *value = node->outputs[i];
@@ -139,6 +139,8 @@ static void write_internals(const graph_writer *g)
             if (record && fp_span_exists(record->info[FP_AS_INTERNAL]) && value->declared &&
                 !is_listed(g, value, FP_AS_INTERNAL))
                 write_internal(g, value);
+            else if (value && !record && value->declared && !value->is_output)
+                describe(g, value, FP_AS_INTERNAL);
         }
     }
 }
