@@ -51,6 +51,43 @@ static fp_status bind_symbol(fp_study *study, const char *option, const fp_symbo
     return FP_OK;
 }
 
+/* A model may name a dimension by a formula, such as "batch*seq". This is its value under `given`;
+ * negative if it is no formula in those names. */
+static int64_t by_formula(fp_arena *arena, const fp_symbol *symbol, const fp_bindings *given,
+                          const char *without)
+{
+    fp_arena *scratch = fp_arena_child(arena);
+    fp_dims *dims = fp_dims_new(scratch);
+    FP_EACH (binding, *given)
+        if (!without || strcmp(binding->name, without) != 0)
+            fp_dim_named(dims, binding->name);
+    fp_dim dim;
+    bool is_formula = fp_dim_parse(dims, symbol->name, &dim) && !fp_dim_is_static(dim);
+    int64_t value = is_formula ? fp_dim_evaluate(dim, given).value : FP_NO_SIZE;
+    fp_arena_free(scratch);
+    return value;
+}
+
+static bool is_in_a_formula(const fp_study *study, const char *name)
+{
+    const fp_bindings *given = &study->job->settings.dims;
+    FP_EACH (symbol, *symbols_of(study))
+        if (by_formula(study->job->work, *symbol, given, NULL) >= 0 &&
+            by_formula(study->job->work, *symbol, given, name) < 0)
+            return true;
+    return false;
+}
+
+static fp_status bind_formulas(fp_study *study, fp_error *err)
+{
+    FP_EACH (symbol, *symbols_of(study)) {
+        int64_t value = by_formula(study->job->work, *symbol, &study->job->settings.dims, NULL);
+        if (value >= 0 && !find_binding(study, (*symbol)->name))
+            FP_TRY(bind_symbol(study, "--dim", *symbol, value, err));
+    }
+    return FP_OK;
+}
+
 static fp_status bind_dim(fp_study *study, const fp_binding *given, fp_error *err)
 {
     fp_texts names = {0};
@@ -59,6 +96,8 @@ static fp_status bind_dim(fp_study *study, const fp_binding *given, fp_error *er
             return bind_symbol(study, "--dim", *symbol, given->value, err);
         FP_PUSH(study->job->work, names, (*symbol)->name);
     }
+    if (is_in_a_formula(study, given->name))
+        return FP_OK;
     return no_such(study->job->work, "--dim", "dynamic dimension", given->name, &names, err);
 }
 
@@ -139,6 +178,7 @@ fp_status fp_study_bind(fp_study *study, fp_error *err)
     for (int pass = 0; pass < 3; pass++)
         FP_EACH (shape, job->settings.shapes)
             FP_TRY(bind_shape(study, shape, pass == 2, err));
+    FP_TRY(bind_formulas(study, err));
     FP_EACH (each, *symbols_of(study)) {
         const fp_symbol *symbol = *each;
         const fp_binding *given = find_binding(study, symbol->name);
