@@ -25,23 +25,30 @@ static fp_status write_pieces(fp_study *study, fp_arena *arena, const char *path
     return fp_split_folder_commit(folder, !study->job->settings.no_sync, err);
 }
 
+/* The folder is released here, so that a failure leaves nothing even while the job lives on. */
+static fp_status write_split(fp_study *study, const char *path, fp_error *err)
+{
+    fp_arena *arena = fp_arena_child(study->job->work);
+    fp_status status = write_pieces(study, arena, path, err);
+    fp_arena_free(arena);
+    return status;
+}
+
 static fp_status split(void *context, fp_error *err)
 {
     const request *r = context;
     fp_study study;
     FP_TRY(fp_study_model(r->job, "split", r->model, &study, err));
     fp_plan *plan = r->job->plan;
-    if (plan->fits == FP_DOES_NOT_FIT)
-        return FP_OK;
+    while (plan->fits != FP_DOES_NOT_FIT && !plan->fold.output_path) {
+        fp_status status = write_split(&study, r->folder, err);
+        if (status == FP_OK)
+            plan->fold.output_path = fp_strdup(r->job->work, r->folder);
+        else /* After a fault the node stays in the graph, which may move the cuts. */
+            FP_TRY(status == FP_FAULT ? fp_study_attempt(&study, err) : status);
+    }
     if (plan->fits == FP_UNDECIDED)
         fp_job_warn(r->job, "the pieces may not fit: %s", plan->fits_reason);
-
-    /* Freed here, so that a failure leaves nothing even while the job lives on. */
-    fp_arena *arena = fp_arena_child(r->job->work);
-    fp_status status = write_pieces(&study, arena, r->folder, err);
-    fp_arena_free(arena);
-    FP_TRY(status);
-    plan->fold.output_path = fp_strdup(r->job->work, r->folder);
     return fp_job_phase(r->job, NULL, err);
 }
 

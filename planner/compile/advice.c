@@ -1,6 +1,8 @@
 /* Tries the changes that a user could make, and words those that help. */
 #include "planner/compile/advice.h"
 
+#include <inttypes.h>
+
 #include "ops/op.h"
 #include "planner/compile/verdict.h"
 
@@ -106,25 +108,45 @@ static fp_status try_half_weights(adviser *a)
     return FP_OK;
 }
 
+/* Offers a way past a budget that `eager` breaks. */
+static void offer_way(adviser *a, const char *kind, const char *way, const fp_plan_strategy *after)
+{
+    const fp_plan_strategy *eager = &a->plan->compile.strategies[FP_EAGER];
+    bool is_device = fp_exceeds(eager->device_peak_bytes, a->plan->device_budget);
+    int64_t peak = 0;
+    for (int phase = 0; phase < FP_PHASES; phase++)
+        peak = fp_max(peak, is_device ? after->phases[phase].device_bytes
+                                      : after->phases[phase].host_bytes);
+    int64_t saving = (is_device ? eager->device_peak_bytes : eager->host_peak_bytes) - peak;
+    offer(a, kind, saving,
+          fp_format(a->arena, "%s saves %s on the %s", way, fp_size_text(saving).text,
+                    is_device ? "device" : "host"));
+}
+
 static fp_status try_partitions(adviser *a)
 {
     const fp_plan_compile *compile = &a->plan->compile;
-    const fp_plan_strategy *eager = &compile->strategies[FP_EAGER];
-    const fp_plan_strategy *ours = &compile->strategies[FP_FOLDPLAN];
-    if (compile->misfit || eager->fits != FP_DOES_NOT_FIT)
+    if (compile->misfit || compile->strategies[FP_EAGER].fits != FP_DOES_NOT_FIT)
         return FP_OK;
-    int64_t device = fp_max(0, eager->device_peak_bytes - ours->device_peak_bytes);
-    int64_t host = fp_max(0, eager->host_peak_bytes - ours->host_peak_bytes);
-    const char *change =
-        compile->partitions.count == 1
-            ? "folding beforehand (foldplan fold)"
-            : fp_format(a->scratch, "building %zu partitions one at a time (foldplan split)",
-                        compile->partitions.count);
-    bool is_device = fp_exceeds(eager->device_peak_bytes, a->plan->device_budget);
-    offer(a, "partitions", is_device ? device : host,
-          fp_format(a->arena, "%s saves %s on the device and %s on the host", change,
-                    fp_size_text(device).text, fp_size_text(host).text));
+    const char *way =
+        compile->partitions.count > 1
+            ? fp_format(a->scratch, "building %zu partitions one at a time (foldplan split)",
+                        compile->partitions.count)
+        : compile->offloads_pieces ? "folding beforehand (foldplan fold) and offloading the module"
+                                   : "folding beforehand (foldplan fold)";
+    fp_plan_strategy ours = compile->strategies[FP_FOLDPLAN];
+    ours.phases[FP_PHASE_FOLD] = (fp_plan_peaks){0}; /* it has budgets of its own */
+    offer_way(a, "partitions", way, &ours);
     return FP_OK;
+}
+
+static fp_plan_compile compiled_with(adviser *a, fp_profile profile)
+{
+    fp_compile_options options = a->scenario->compile;
+    options.profile = profile;
+    fp_plan_compile compile;
+    fp_plan_compiling(a->scratch, a->scenario->sized, &a->plan->run, &options, &compile);
+    return compile;
 }
 
 /* For those who will not compile at all, the assumed build may be all that stands in the way. */
@@ -133,10 +155,9 @@ static fp_status try_no_compiler(adviser *a)
     const fp_plan_misfit *misfit = a->plan->compile.misfit;
     if (!misfit)
         return FP_OK;
-    fp_compile_options options = a->scenario->compile;
-    FP_TRY(fp_profile_parse("none", &options.profile, a->err));
-    fp_plan_compile compile;
-    fp_plan_compiling(a->scratch, a->scenario->sized, &a->plan->run, &options, &compile);
+    fp_profile none;
+    FP_TRY(fp_profile_parse("none", &none, a->err));
+    fp_plan_compile compile = compiled_with(a, none);
     if (!compile.misfit)
         offer(a, "compiler", FP_NO_SIZE,
               fp_format(a->arena, "only the build is too large: with --compiler none it fits %s",
@@ -144,49 +165,64 @@ static fp_status try_no_compiler(adviser *a)
     return FP_OK;
 }
 
-/* The least drastic settings under which Torch-TensorRT compiles the model whole; failing that,
- * those for the partitions. */
+/* Torch-TensorRT's own partitioner works after the fold, beside the offloaded module, and keeps
+ * every engine on the device. */
+static fp_plan_strategy resource_partitioning(adviser *a, fp_profile profile)
+{
+    fp_plan_strategy way = a->plan->compile.strategies[FP_OFFLOAD];
+    if (way.failed_phase != fp_phase_names[FP_PHASE_BUILD] ||
+        fp_exceeds(way.device_peak_bytes, a->plan->device_budget))
+        return (fp_plan_strategy){.fits = FP_DOES_NOT_FIT};
+    profile.host_base_bytes =
+        fp_add_sat(profile.host_base_bytes, way.phases[FP_PHASE_RUN].host_bytes);
+    profile.device_percent = 100;
+    fp_plan_compile compile = compiled_with(a, profile);
+    way.phases[FP_PHASE_BUILD].host_bytes =
+        compile.strategies[FP_FOLDPLAN].phases[FP_PHASE_BUILD].host_bytes;
+    way.fits = compile.misfit || compile.moved_bytes ? FP_DOES_NOT_FIT : FP_FITS;
+    return way;
+}
+
+#define TRIM "TORCHTRT_ENABLE_BUILDER_MALLOC_TRIM=1 in the environment"
+#define OFFLOAD "offload_module_to_cpu=True"
+
+/* The least drastic settings under which Torch-TensorRT copes with the model as it is; failing
+ * that, those for our partitions. */
 static fp_status try_torch_tensorrt(adviser *a)
 {
     const fp_plan_compile *now = &a->plan->compile;
-    fp_compile_options options = a->scenario->compile;
-    if (!options.profile.is_torch_tensorrt || a->scenario->sized->model->dialect != FP_PT2 ||
+    fp_profile profile = a->scenario->compile.profile, trimming;
+    if (!profile.is_torch_tensorrt || a->scenario->sized->model->dialect != FP_PT2 ||
         now->strategies[FP_EAGER].fits != FP_DOES_NOT_FIT)
         return FP_OK;
-    fp_profile trimming;
+    fp_plan_strategy partitioning = resource_partitioning(a, profile);
     FP_TRY(fp_profile_parse("torch-tensorrt-trim", &trimming, a->err));
-    options.profile.host_percent = fp_min(options.profile.host_percent, trimming.host_percent);
-    fp_plan_compile trimmed;
-    fp_plan_compiling(a->scratch, a->scenario->sized, &a->plan->run, &options, &trimmed);
+    profile.host_percent = fp_min(profile.host_percent, trimming.host_percent);
+    fp_plan_compile trimmed = compiled_with(a, profile);
+    trimmed.strategies[FP_FOLDPLAN].phases[FP_PHASE_FOLD] = (fp_plan_peaks){0};
 
     const struct {
         const fp_plan_strategy *strategy;
-        const char *settings, *effect;
+        const char *settings;
     } ways[] = {
-        {&trimmed.strategies[FP_EAGER], "TORCHTRT_ENABLE_BUILDER_MALLOC_TRIM=1", "the whole model"},
-        {&now->strategies[FP_OFFLOAD], "offload_module_to_cpu=True", "the whole model"},
-        {&trimmed.strategies[FP_OFFLOAD],
-         "TORCHTRT_ENABLE_BUILDER_MALLOC_TRIM=1 and offload_module_to_cpu=True", "the whole model"},
+        {&trimmed.strategies[FP_EAGER], TRIM},
+        {&now->strategies[FP_OFFLOAD], OFFLOAD},
+        {&trimmed.strategies[FP_OFFLOAD], OFFLOAD " and " TRIM},
+        {&partitioning,
+         fp_format(a->scratch,
+                   OFFLOAD ", enable_resource_partitioning=True, cpu_memory_budget=%" PRId64,
+                   a->plan->host_budget)},
         {&trimmed.strategies[FP_FOLDPLAN],
-         trimmed.offloads_pieces
-             ? "TORCHTRT_ENABLE_BUILDER_MALLOC_TRIM=1 and offload_module_to_cpu=True"
-             : "TORCHTRT_ENABLE_BUILDER_MALLOC_TRIM=1 and offload_module_to_cpu=False",
-         fp_format(a->scratch, "%zu partition%s (--compiler %s)", trimmed.partitions.count,
-                   trimmed.partitions.count == 1 ? "" : "s", trimming.name)},
+         fp_format(a->scratch, "%s" TRIM ", on what foldplan split --compiler %s writes,",
+                   trimmed.offloads_pieces ? OFFLOAD " and " : "", trimming.name)},
     };
-    for (size_t i = 0; i < FP_COUNT(ways); i++) {
-        const fp_plan_strategy *way = ways[i].strategy, *eager = &now->strategies[FP_EAGER];
-        if (way->fits == FP_DOES_NOT_FIT)
-            continue;
-        bool is_device = fp_exceeds(eager->device_peak_bytes, a->plan->device_budget);
-        int64_t saving = is_device ? eager->device_peak_bytes - way->device_peak_bytes
-                                   : eager->host_peak_bytes - way->host_peak_bytes;
-        offer(a, "torch_tensorrt", fp_max(0, saving),
-              fp_format(a->arena, "with %s, Torch-TensorRT builds %s, saving %s on the %s",
-                        ways[i].settings, ways[i].effect, fp_size_text(fp_max(0, saving)).text,
-                        is_device ? "device" : "host"));
-        break;
-    }
+    size_t i = 0;
+    while (i < FP_COUNT(ways) && ways[i].strategy->fits == FP_DOES_NOT_FIT)
+        i++;
+    if (i < FP_COUNT(ways))
+        offer_way(a, "torch_tensorrt",
+                  fp_format(a->scratch, "Torch-TensorRT with %s", ways[i].settings),
+                  ways[i].strategy);
     return FP_OK;
 }
 

@@ -58,7 +58,7 @@ def test_a_size_that_is_no_longer_known_fails_the_gate(tmp_path):
 def test_names_stay_text(tmp_path):
     old, new = plan(layers(tmp_path, 1)), plan(layers(tmp_path, 2))
     new["graph"]["nodes"][1]["name"] = "\x1b[2J\nfake"
-    assert "\\x1b[2J\\x0afake" in diff(tmp_path, old, new).stdout
+    assert "\\x1B[2J\\x0Afake" in diff(tmp_path, old, new).stdout
 
 
 def test_bad_input(tmp_path):

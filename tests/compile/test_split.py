@@ -55,10 +55,11 @@ def test_a_piece_that_is_handed_a_shape_can_be_planned_alone(tmp_path):
         node("MatMul", "a w0", "b"),
         node("MatMul", "b w1", "c"),
         node("Reshape", "c shape", "d"),
-        node("Tanh", "d", "e"),
+        node("Add", "d x", "e"),
         node("Reshape", "e flat", "f"),
         node("MatMul", "f w2", "g"),
-        node("Reshape", "g shape", "y"),
+        node("Reshape", "g shape", "h"),
+        node("Add", "h x", "y"),
     ]
     ends = [[value(name, F32, "batch", "seq", WIDTH)] for name in "xy"]
     path = save(tmp_path, nodes, *ends, flat=i64([-1, WIDTH]), **squares(3))

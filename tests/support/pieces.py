@@ -66,7 +66,7 @@ def plan_alone(folder, manifest, *options):
     plans = []
     for piece in manifest["pieces"]:
         path = folder / piece["file"]
-        known = {dim["name"] for dim in plan(path, "--device", "cpu")["dims"]}
+        known = " ".join(dim["name"] for dim in plan(path)["dims"])
         dims = [f"--dim={d['name']}={d['value']}" for d in manifest["dims"] if d["name"] in known]
         plans.append(plan(path, *options, *dims))
     return plans

@@ -1,0 +1,91 @@
+"""Splits real models, chains the pieces against the original, and plans each piece alone.
+
+python bench/split_models.py CORPUS/bert.ts.onnx CORPUS/llama.aten.pt2 ...
+
+The card has room to build a third of the weights, or the largest node if that is more.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT / "examples"))
+
+
+def foldplan(*args: object) -> Any:
+    command = [str(ROOT / "build" / "foldplan"), *map(str, args), "--json", "-", "--quiet"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    return json.loads(done.stdout) if done.stdout else sys.exit(done.stderr)
+
+
+def chain_onnx(model: Path, folder: Path, feed: dict[str, Any]) -> tuple[Any, Any]:
+    import onnxruntime as ort
+    from run_pieces_onnxruntime import Pieces
+
+    plain = ort.SessionOptions()
+    plain.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options = {"sess_options": plain, "providers": ["CPUExecutionProvider"]}
+    got = list(Pieces(folder, **options)(feed).values())
+    return got, ort.InferenceSession(model, **options).run(None, feed)
+
+
+def chain_torch(model: Path, folder: Path) -> tuple[Any, Any]:
+    import torch
+    from run_pieces_torch import Pieces
+    from torch.utils._pytree import tree_leaves
+
+    program = torch.export.load(model)
+    args, kwargs = program.example_inputs
+    with torch.no_grad():
+        want = tree_leaves(program.module()(*args, **kwargs))
+    got = Pieces(folder)(*tree_leaves((args, kwargs)))
+    return [t.float().numpy() for t in got], [t.float().numpy() for t in want]
+
+
+def dim_options(dims: list[dict[str, Any]]) -> list[str]:
+    return [f"--dim={dim['name']}={dim['value']}" for dim in dims]
+
+
+def plan_alone(piece: Path, dims: list[dict[str, Any]], card: list[object]) -> Any:
+    used = " ".join(dim["name"] for dim in foldplan("plan", piece)["dims"])
+    return foldplan("plan", piece, *dim_options([d for d in dims if d["name"] in used]), *card)
+
+
+def check(model: Path, folder: Path) -> bool:
+    feed = dict(np.load(f"{model}.inputs.npz")) if model.suffix == ".onnx" else {}
+    shapes = [f"--shape={name}={'x'.join(map(str, a.shape))}" for name, a in feed.items() if a.ndim]
+    whole = foldplan("plan", model, *shapes)
+    dims, build = dim_options(whole["dims"]), whole["compile"]
+    budget = build["resident_peak_bytes"] - build["weight_bytes"] // 3
+    misfit = foldplan("plan", model, *dims, "--device-budget", budget)["compile"]["misfit"]
+    card = ["--device-budget", misfit["device_bytes"] if misfit else budget, "--device", "cpu"]
+
+    foldplan("split", model, "-o", folder, "--no-sync", *dims, *card)
+    pieces = json.loads((folder / "manifest.json").read_text())["pieces"]
+    alone = [plan_alone(folder / piece["file"], whole["dims"], card) for piece in pieces]
+    fitting = sum(bool(p["fits"] and p["run"]["fits"]) and len(p["partitions"]) == 1 for p in alone)
+    got, want = chain_onnx(model, folder, feed) if feed else chain_torch(model, folder)
+    error = max(np.abs(a - b).max() / np.abs(b).max() for a, b in zip(got, want, strict=True))
+    print(f"{model.name:30}{len(pieces):3} pieces, {fitting:3} fit alone, error {error:.1e}")
+    return bool(fitting == len(pieces) and error < 1e-3)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", type=Path, nargs="+")
+    passed = True
+    for model in parser.parse_args().models:
+        with tempfile.TemporaryDirectory() as folder:
+            passed &= check(model, Path(folder))
+    sys.exit(not passed)
+
+
+if __name__ == "__main__":
+    main()
