@@ -80,6 +80,10 @@ static fp_status average_pool_lower(fp_rule *c)
     fp_window window;
     FP_TRY(settle_pool(c, &window));
     bool count_padding = flag(c, "count_include_pad");
+    /* From opset 19 on, onnxruntime 1.24 counts padding at the end as if it were that at the start. */
+    for (int i = 0; i < window.rank && count_padding && c->node->version >= 19; i++)
+        if (window.axes[i].before != window.axes[i].after)
+            return FP_DECLINE(c, "runtimes differ on how uneven padding counts");
     return fp_set_expr(c, 0, fp_nn_average_pool(c->b, fp_in_expr(c, 0), &window, count_padding));
 }
 

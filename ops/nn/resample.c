@@ -53,9 +53,14 @@ static fp_ex take_nearest(fp_builder *b, fp_arena *scratch, fp_ex x, int axis,
                           const fp_resampling *how)
 {
     int64_t n = x->dims[axis], *places = FP_NEW(scratch, int64_t, how->count);
+    /* For symmetric coordinates onnxruntime mixes the two precisions, so ties get a margin. */
+    bool is_mixed = how->coordinates == FP_HALF_PIXEL_SYMMETRIC && (float)how->scale != how->scale;
+    double margin = is_mixed ? 1e-6 * (double)n : 0;
     for (int64_t i = 0; i < how->count; i++) {
-        places[i] = nearest(how->nearest, source(how, (double)i, (double)n), n);
-        if (places[i] != nearest(how->nearest, rough_source(how, (float)i, (float)n), n))
+        double place = source(how, (double)i, (double)n);
+        places[i] = nearest(how->nearest, place - margin, n);
+        if (places[i] != nearest(how->nearest, place + margin, n) ||
+            places[i] != nearest(how->nearest, rough_source(how, (float)i, (float)n), n))
             return fp_ex_refuse(b, "which element is nearest depends on a runtime's rounding");
     }
     return fp_ex_take(b, x, fp_ex_data(b, FP_I64, FP_SHAPE(how->count), places), axis);

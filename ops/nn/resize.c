@@ -181,8 +181,9 @@ static const char *dispute(const fp_rule *c, const fp_resampling *how, int64_t n
         return "aligned corners when the scaled length is not whole";
     if (how->scale == 1 && (how->crop_start != 0 || how->crop_end != 1))
         return "cropping to the same length";
-    if (how->scale != 1 && fp_type_same_shape(fp_in(c, 0), fp_out(c, 0)))
-        return "scaling to the same shape";
+    if (how->scale != 1 && how->count == n &&
+        (how->antialias || fp_type_same_shape(fp_in(c, 0), fp_out(c, 0))))
+        return "scaling to the same length";
     return NULL;
 }
 
