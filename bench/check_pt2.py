@@ -1,0 +1,132 @@
+"""Folds .pt2 archives, and has PyTorch compare each with its original.
+
+python bench/check_pt2.py CORPUS/*.pt2 [--through llama_lora.core]
+
+Each is folded under a host budget, and called twice on its sample inputs and, if it is dynamic,
+twice at a second size. An archive without weights is planned instead. Those named by --through also
+go through torch.compile and torch.onnx.export, which need a C++ compiler and onnxscript.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.export import ExportedProgram
+from torch.utils._pytree import tree_leaves
+
+FOLDPLAN = Path(__file__).resolve().parents[1] / "build" / "foldplan"
+# Of a result's largest magnitude.
+TOLERANCE = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 2e-2}
+
+Inputs = tuple[Tensor, ...]
+
+
+def foldplan(command: Path, *args: Path | str) -> tuple[dict[str, Any], str]:
+    """The plan, and the time and peak memory that GNU time saw."""
+    timed = ["/usr/bin/time", "-f", "%e %U %S %M", command, *args, "--quiet", "--json", "-"]
+    done = subprocess.run(list(map(str, timed)), capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    wall, user, system, kib = map(float, done.stderr.split()[-4:])
+    return json.loads(done.stdout), f"{wall:.2f} s ({user + system:.2f} CPU), {kib / 1024:.0f} MiB"
+
+
+def has_weights(path: Path) -> bool:
+    with zipfile.ZipFile(path) as archive:
+        return any(i.file_size for i in archive.infolist() if "/weights/weight_" in i.filename)
+
+
+def sample_calls(program: ExportedProgram) -> list[Inputs]:
+    """The sample inputs, and if they are dynamic the same with each such axis one longer."""
+    samples: Inputs = program.example_inputs[0]
+    shapes = {
+        node.name: node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")
+    }
+    longer = []
+    for name, tensor in zip(program.graph_signature.user_inputs, samples, strict=True):
+        for axis, size in enumerate(shapes[name].shape):
+            if isinstance(size, torch.SymInt):
+                tensor = torch.cat([tensor, tensor.narrow(axis, 0, 1)], axis)
+        longer.append(tensor)
+    is_dynamic = any(a.shape != b.shape for a, b in zip(samples, longer, strict=True))
+    return [samples, tuple(longer)] if is_dynamic else [samples]
+
+
+def difference(got: Any, want: Any) -> float:
+    worst = 0.0
+    for ours, theirs in zip(tree_leaves(got), tree_leaves(want), strict=True):
+        error = float((ours.double() - theirs.double()).abs().max() / theirs.abs().max())
+        if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+            raise RuntimeError(f"{ours.dtype}{ours.shape} for {theirs.dtype}{theirs.shape}")
+        if not error <= TOLERANCE.get(theirs.dtype, 0):
+            raise RuntimeError(f"a result is off by {error:.1e}")
+        worst = max(worst, error)
+    return worst
+
+
+def through_compilers(program: ExportedProgram, inputs: Inputs, want: Any) -> str:
+    compiled = difference(torch.compile(program.module())(*inputs), want)
+    onnx = torch.onnx.export(program, inputs, dynamo=True, verbose=False)
+    assert onnx is not None
+    exported = difference(onnx(*inputs), want)
+    return f"; torch.compile off by {compiled:.0e}, torch.onnx.export by {exported:.0e}"
+
+
+def products(program: ExportedProgram) -> int:
+    return len(program.graph.find_nodes(op="call_function", target=torch.ops.aten.mm.default))
+
+
+def check(path: Path, output: Path, args: argparse.Namespace) -> str:
+    if not has_weights(path):
+        plan, cost = foldplan(args.foldplan, "plan", path)
+        weights, peak = plan["model"]["weight_bytes"], plan["run"]["peak_bytes"]
+        return f"planned in {cost}: weights {weights / 2**30:.2f} GiB, peak {peak / 2**30:.2f} GiB"
+    budget = ["--device", "cpu", "--host-budget", args.host_budget, "--no-sync"]
+    plan, cost = foldplan(args.foldplan, "fold", path, "-o", output, *budget)
+    with zipfile.ZipFile(output) as archive:
+        if damaged := archive.testzip():
+            raise RuntimeError(f"{damaged} has a wrong CRC")
+
+    original, folded = torch.export.load(path), torch.export.load(output)
+    calls, before, after = sample_calls(original), original.module(), folded.module()
+    results = [before(*inputs) for inputs in calls]
+    worst = max(
+        difference(after(*inputs), want)
+        for inputs, want in zip(calls, results, strict=True)
+        for _ in range(2)
+    )
+    return (
+        f"{plan['model']['node_count']} to {plan['fold']['nodes_after']} nodes"
+        f" ({products(original)} to {products(folded)} mm),"
+        f" {output.stat().st_size / path.stat().st_size:.3f} of the size, in {cost};"
+        f" off by {worst:.0e} at {len(calls)} size(s)"
+    ) + (through_compilers(folded, calls[0], results[0]) if path.stem in args.through else "")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("archives", nargs="+", type=Path)
+    parser.add_argument("--foldplan", type=Path, default=FOLDPLAN)
+    parser.add_argument("--host-budget", default="128MiB")
+    parser.add_argument("--through", action="append", default=[], metavar="STEM")
+    args = parser.parse_args()
+    failures = 0
+    for path in args.archives:
+        with tempfile.TemporaryDirectory() as folder, torch.no_grad():
+            try:
+                outcome = check(path, Path(folder) / path.name, args)
+            except RuntimeError as error:
+                outcome, failures = f"FAILED: {error}", failures + 1
+        print(f"{path.stem:28}{outcome}", flush=True)
+    sys.exit(failures > 0)
+
+
+if __name__ == "__main__":
+    main()

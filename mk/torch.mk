@@ -1,0 +1,34 @@
+# Tests with PyTorch as the judge, under the oldest and the newest release whose archives we fold.
+
+TORCH_VERSIONS ?= 2.9.1 2.14.1
+TORCH_ENVS ?= .venv-torch
+TORCH_TESTS := $(TORCH_VERSIONS:%=test-torch-%)
+
+.PHONY: test-torch $(TORCH_TESTS)
+test-torch: ## install two PyTorch releases in .venv-torch, and have them judge .pt2 folds
+	@mk/packages.sh $(BUILD_PACKAGES)
+	@$(REMAKE) all
+	@$(RM) $(TORCH_VERSIONS:%=$(BUILD)/torch-%.log)
+	@status=0; $(REMAKE) --keep-going --output-sync $(TORCH_TESTS) || status=1; \
+	tail -qn 1 $(TORCH_VERSIONS:%=$(BUILD)/torch-%.log) | \
+		awk '{ p += $$1; f += $$3 } END { print p + 0 " passed, " f + 0 " failed" }'; exit $$status
+
+$(TORCH_TESTS): test-torch-%: $(TORCH_ENVS)/%/installed
+	@echo "== PyTorch $*"
+	@FOLDPLAN=$(abspath $(BUILD))/foldplan OMP_NUM_THREADS=1 $(TORCH_ENVS)/$*/bin/python -m pytest \
+		-q -p no:cacheprovider --basetemp $(BUILD)/torch-$* tests/torch $(TESTS) \
+		>$(BUILD)/torch-$*.log 2>&1; status=$$?; cat $(BUILD)/torch-$*.log; exit $$status
+
+# conda-forge has builds without CUDA, which are far smaller than pip's.
+$(TORCH_ENVS)/%/installed:
+	@echo "Installing PyTorch $* into $(@D)"
+	@$(RM) -r $(@D)
+	@if command -v micromamba >/dev/null; then \
+		micromamba create -y -q -p $(abspath $(@D)) -c conda-forge \
+			pytorch-cpu=$* numpy pytest jsonschema; \
+	else \
+		python3 -c 'import ensurepip' 2>/dev/null || mk/packages.sh python3 python3-venv; \
+		python3 -m venv $(@D) && $(@D)/bin/python -m pip install -q --disable-pip-version-check \
+			torch==$* numpy pytest jsonschema; \
+	fi
+	@touch $@

@@ -1,0 +1,98 @@
+"""PyTorch as the judge of a folded archive."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import ZipFile
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from support.command import fold
+
+FORMS = ["exported", "decomposed"]
+
+
+class Module(torch.nn.Module):
+    """`function(self, *inputs)` as a module. Tensors become buffers unless they are parameters."""
+
+    def __init__(self, function, **members):
+        super().__init__()
+        self.function = function
+        for name, member in members.items():
+            if type(member) is torch.Tensor:
+                self.register_buffer(name, member)
+            else:
+                setattr(self, name, member)
+
+    def forward(self, *inputs):
+        return self.function(self, *inputs)
+
+
+def noise(*shape, seed=0):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(hash((seed, *shape)) % 2**31))
+
+
+def parameter(*shape, seed=0):
+    return torch.nn.Parameter(noise(*shape, seed=seed))
+
+
+def save(path, module, inputs, form="exported", dynamic=None, **options):
+    """`dynamic` has, for each input of a Module, the axes that may change."""
+    shapes = dynamic and (tuple(dict.fromkeys(a, torch.export.Dim.DYNAMIC) for a in dynamic),)
+    options.setdefault("dynamic_shapes", shapes)
+    program = torch.export.export(module, copies(inputs), **options)
+    torch.export.save(program.run_decompositions() if form == "decomposed" else program, path)
+    return path
+
+
+def copies(inputs):
+    return tree_map_only(torch.Tensor, torch.clone, inputs)
+
+
+def operators(program):
+    """Names without overloads, those in subgraphs included."""
+    return [
+        node.target.__name__.split(".")[0]
+        for graph in program.graph_module.modules()
+        for node in graph.graph.nodes
+        if node.op == "call_function" and node.target.__name__ != "getitem"
+    ]
+
+
+@dataclass
+class Folded:
+    before: torch.export.ExportedProgram
+    after: torch.export.ExportedProgram
+    plan: dict
+    source: Path
+    output: Path
+
+    @property
+    def operators(self):
+        return operators(self.after)
+
+    @property
+    def reasons(self):
+        return " | ".join(kept["reason"] for kept in self.plan["fold"]["kept"])
+
+    def assert_same(self, *calls, **tolerance):
+        """Both programs give the same results, twice for each tuple of inputs."""
+        before, after = self.before.module(), self.after.module()
+        for inputs in calls * 2:
+            ours, theirs = copies(inputs), copies(inputs)
+            torch.testing.assert_close(after(*ours), before(*theirs), equal_nan=True, **tolerance)
+            torch.testing.assert_close(ours, theirs, **tolerance)
+
+
+def fold_archive(source, *options):
+    output = source.with_name("folded.pt2")
+    plan = fold(source, output, *options)
+    with ZipFile(output) as archive:
+        assert archive.testzip() is None
+    return Folded(torch.export.load(source), torch.export.load(output), plan, source, output)
+
+
+def fold_and_compare(folder, module, inputs, form="exported", *options, dynamic=None, others=()):
+    folded = fold_archive(save(folder / "model.pt2", module, inputs, form, dynamic), *options)
+    folded.assert_same(inputs, *others, rtol=1e-4, atol=1e-4)
+    return folded
