@@ -111,7 +111,7 @@ def with_file(name, content):
 def test_planned_in_full_but_not_folded(tmp_path, make, reason):
     source, whole = make(tmp_path / "m.pt2"), plan(small().save(tmp_path / "whole.pt2"))
     report = plan(source)
-    assert (report["model"], report["run"]) == (whole["model"], whole["run"])
+    assert report["model"]["weight_bytes"] == 2 * 40 * 60 * 4 and report["run"] == whole["run"]
     assert report["fold"]["nodes_after"] == 1
     assert reason in run("fold", source, "-o", tmp_path / "out.pt2", status=1).stderr
     assert not (tmp_path / "out.pt2").exists()

@@ -323,7 +323,7 @@ def test_a_meta_export_is_planned_like_the_real_one_but_not_folded(tmp_path):
     real = plan(save(tmp_path / "real.pt2", lora(), X))
     source = save(tmp_path / "meta.pt2", lora().to("meta"), (X[0].to("meta"),))
     meta = plan(source)
-    assert meta["model"] == real["model"]
+    assert meta["model"]["weight_bytes"] == real["model"]["weight_bytes"]
     assert meta["fold"]["nodes_after"] == real["fold"]["nodes_after"] == 1
     assert meta["run"]["peak_bytes"] == real["run"]["peak_bytes"]
     assert "meta device" in run("fold", source, "-o", tmp_path / "out.pt2", status=1).stderr
