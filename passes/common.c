@@ -49,6 +49,10 @@ static bool add_attribute(key *k, const fp_attr *attr)
     case FP_ATTR_FLOAT:
         add_number(k, attr->integer);
         return true;
+    case FP_ATTR_INPUTS:
+        add_number(k, attr->integer);
+        add_number(k, attr->count);
+        return true;
     case FP_ATTR_STRING:
         add_text(k, attr->text);
         return true;
@@ -78,6 +82,8 @@ static bool describe(key *k, const fp_node *node)
 {
     k->bytes.count = 0;
     add_bytes(k, &node->op, sizeof node->op);
+    add_text(k, node->type); /* one row may serve several overloads */
+    add_number(k, node->outputs[0]->type.dtype);
     add_number(k, node->input_count);
     bool is_swapped = fp_node_has(node, FP_COMMUTES) && node->input_count == 2 &&
                       id_of(fp_node_input(node, 0)) > id_of(fp_node_input(node, 1));
@@ -92,9 +98,21 @@ static bool describe(key *k, const fp_node *node)
     return true;
 }
 
+/* In an FX graph only constants merge: other tensors may be written to, and their lives would grow.
+ */
+static bool is_inner_constant(const fp_node *node)
+{
+    for (int i = 0; i < node->output_count; i++)
+        if (!node->outputs[i] || !node->outputs[i]->constant || node->outputs[i]->is_output)
+            return false;
+    return true;
+}
+
 /* Most nodes are the only reader of some input, and need not be written out at all. */
 static bool may_have_twin(const fp_node *node)
 {
+    if (node->graph->model->dialect == FP_PT2 && !is_inner_constant(node))
+        return false;
     for (int i = 0; i < node->input_count; i++) {
         const fp_value *input = fp_node_input(node, i);
         if (input && !input->uses->next)

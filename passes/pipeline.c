@@ -49,7 +49,7 @@ static const pipeline_row pipeline[] = {
     {"BatchNorm into convolution", PT2 | ROUNDS, .run = fp_pass_aten_batch_norm},
     {"duplicate weights", ONNX, .run = fp_pass_duplicate_weights},
     {"shape values", ONNX, .run = fp_pass_shape_values},
-    {"common subexpressions", ONNX, .run = fp_pass_common},
+    {"common subexpressions", ONNX | PT2, .run = fp_pass_common},
 };
 
 enum { ROW_COUNT = FP_COUNT(pipeline) };
