@@ -109,7 +109,6 @@ def run_inductor(module: torch.fx.GraphModule, device: str) -> Cost:
     """The folder alone, on a module that is loaded already. The host figure is the process's."""
     gc.collect()
     if device == "cuda":
-        torch._C._cuda_clearCublasWorkspaces()
         torch.cuda.reset_peak_memory_stats()
     start = time.perf_counter()
     with Watch(resident_bytes) as host:
@@ -154,9 +153,14 @@ def measure(args: argparse.Namespace, folder: Path) -> bool:
     expected = [weight.cpu() for weight in constants(module)]
     del model, program, module
     gc.collect()
+    if args.device == "cuda":
+        torch._C._cuda_clearCublasWorkspaces()
 
+    left_over = torch.cuda.memory_allocated() if args.device == "cuda" else 0
+    print(f"({left_over / GIB:.3f} GiB is still held from above, and is not counted below)")
     module = torch.export.load(output).module().to(args.device)
     after = run_inductor(module, args.device)
+    after.device_bytes -= left_over
     print(f"{'Inductor on our output, in memory':40}{after}")
     weights = constants(module)
     weight_bytes = sum(weight.nbytes for weight in weights)

@@ -75,7 +75,7 @@ static void mark_mutated_inputs(fp_pt2_scope *scope, fp_json specs)
         const char *name = fp_json_text(scratch, buffer.at ? buffer : parameter);
         name = name ? fp_format(scratch, "self.%s", name) : fp_json_text(scratch, input);
         fp_value *target = name ? fp_map_get_text(targets, name) : NULL;
-        const fp_value *output = fp_pt2_find_value(scope->values, fp_json_get(arg, "name"));
+        const fp_value *output = fp_pt2_find_value(scope, fp_json_get(arg, "name"));
         fp_value **place = output ? fp_map_get_pointer(places, output) : NULL;
         if (!target || !place)
             continue;
@@ -93,7 +93,7 @@ static void pin_module_boundaries(fp_pt2_scope *scope, fp_json call_graph)
     fp_pt2_references names = {0};
     fp_pt2_find_references(scope->reader->scratch, call_graph, &names);
     FP_EACH (name, names) {
-        const fp_value *value = fp_pt2_find_value(scope->values, name->name);
+        const fp_value *value = fp_pt2_find_value(scope, name->name);
         if (value && value->producer)
             fp_node_pin(value->producer, "a preserved module signature names its result");
     }
@@ -122,8 +122,7 @@ fp_status fp_pt2_read(fp_arena *arena, fp_file *file, fp_model **model, fp_error
                             err};
     fp_pt2_scope scope;
     program->graph = (*model)->graph;
-    program->values = fp_map_new(arena);
-    fp_pt2_open_scope(&reader, (*model)->graph, graph, program->values, &scope);
+    fp_pt2_open_scope(&reader, (*model)->graph, graph, fp_map_new(scratch), &scope);
     program->inputs = scope.inputs;
     program->outputs = scope.outputs;
 

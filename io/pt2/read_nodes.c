@@ -246,6 +246,37 @@ static fp_status read_arguments(call *c, fp_json inputs)
     return FP_OK;
 }
 
+/* Where inputs are dynamic, PyTorch records no bound for how many elements an operator selects. */
+static const fp_dim *most_selected(call *c)
+{
+    static const char *const selectors[] = {"nonzero.",       "argwhere.",    "where.default",
+                                            "masked_select.", "index.Tensor", "unique",
+                                            "_unique"};
+    bool selects = false;
+    for (size_t i = 0; i < FP_COUNT(selectors); i++)
+        selects |= strncmp(c->node->type, selectors[i], strlen(selectors[i])) == 0;
+    if (!selects || strcmp(c->node->domain, "aten") != 0)
+        return NULL;
+    /* `index` selects by its masks alone. A mask that broadcasts may select more than either has.
+     */
+    fp_dims *d = c->scope->reader->model->dims;
+    fp_dim most = fp_dim_of(0);
+    bool by_masks = fp_attr_find(c->node, "indices");
+    const fp_value *self = fp_node_input(c->node, 0), *mask = fp_node_input(c->node, 1);
+    if (!by_masks && mask && (!self || !fp_type_same_shape(self->declared, mask->declared)))
+        return NULL;
+    for (int i = by_masks; i < c->node->input_count; i++) {
+        const fp_value *input = fp_node_input(c->node, i);
+        if (!input)
+            continue;
+        const fp_type *type = input->declared;
+        if (type->rank == FP_NO_RANK)
+            return NULL;
+        most = fp_dim_max(d, most, fp_dim_product(d, type->dims, type->rank));
+    }
+    return FP_COPY(c->scratch, &most, 1);
+}
+
 static bool returns_all(const fp_node *block, const fp_graph *body)
 {
     for (int i = 0; i < block->output_count; i++)
@@ -256,15 +287,17 @@ static bool returns_all(const fp_node *block, const fp_graph *body)
 
 static fp_status read_results(call *c, const fp_pt2_references *results)
 {
+    fp_pt2_bound_new_sizes(c->scope->reader->sizes, most_selected(c));
     for (size_t i = 0; i < results->count; i++) {
         fp_value *value;
         if (!results->items[i].name.at)
             continue;
         FP_TRY(fp_pt2_define(c->scope, results->items[i], &value));
         fp_node_set_output(c->node, (int)i, value);
-        if (!fp_pt2_is_strided(((const fp_pt2_value *)value->origin)->meta))
+        if (!fp_pt2_is_strided(fp_pt2_record_of(value)->meta))
             fp_node_pin(c->node, "its result is sparse");
     }
+    fp_pt2_bound_new_sizes(c->scope->reader->sizes, NULL);
     if (fp_aten_is_block(c->node) && !returns_all(c->node, fp_node_subgraph(c->node, 0)))
         return FP_PT2_REJECT(c->scope, "its results do not match its body's");
     return FP_OK;

@@ -13,9 +13,9 @@ static void *find(const fp_map *map, fp_json name)
     return name.at ? fp_map_get(map, name.at, (size_t)(name.end - name.at)) : NULL;
 }
 
-fp_value *fp_pt2_find_value(const fp_map *values, fp_json name)
+fp_value *fp_pt2_find_value(const fp_pt2_scope *scope, fp_json name)
 {
-    return find(values, name);
+    return find(scope->values, name);
 }
 
 const fp_json *fp_pt2_meta_of(const fp_pt2_scope *scope, fp_pt2_reference reference)

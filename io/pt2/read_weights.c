@@ -67,7 +67,7 @@ static fp_status read_payload(fp_pt2_reader *reader, const fp_value *value, fp_p
 {
     const fp_pt2_archive *archive = &reader->program->archive;
     const fp_pt2_stored *stored = fp_map_get_text(archive->stored[record->folder], record->name);
-    fp_json meta = ((const fp_pt2_value *)value->origin)->meta;
+    fp_json meta = fp_pt2_record_of(value)->meta;
     if (!stored && !archive->cannot_fold)
         return fp_fail(reader->err, FP_INVALID, "the archive's config does not list it");
     if (stored) {

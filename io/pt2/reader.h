@@ -30,6 +30,8 @@ typedef struct {
 
 void fp_pt2_open_scope(fp_pt2_reader *reader, fp_graph *graph, fp_json json, fp_map *values,
                        fp_pt2_scope *scope);
+/* The value of that name, or NULL. */
+fp_value *fp_pt2_find_value(const fp_pt2_scope *scope, fp_json name);
 /* The graph's description of a value, or NULL. */
 const fp_json *fp_pt2_meta_of(const fp_pt2_scope *scope, fp_pt2_reference reference);
 /* Makes the value of that name, with the type that the graph records. */

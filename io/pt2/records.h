@@ -13,6 +13,12 @@ typedef struct {
     fp_json spec; /* the signature's entry, for an input of the main graph */
 } fp_pt2_value;
 
+/* A value that a pass makes shares the record of the one that it is modelled on. */
+static inline const fp_pt2_value *fp_pt2_record_of(const fp_value *value)
+{
+    return value->origin;
+}
+
 /* A weight. */
 typedef struct {
     const char *name; /* "layers.0.bias"; NULL for an effect token, which no config lists */
@@ -32,7 +38,6 @@ typedef struct {
     fp_pt2_archive archive;
     const fp_graph *graph; /* as it was read */
     fp_json module, inputs, outputs, signature;
-    fp_map *values; /* the main graph's, by name */
     FP_LIST(fp_pt2_update) updates;
 } fp_pt2_program;
 
@@ -40,7 +45,5 @@ enum { FP_PT2_STRIDED = 7 }; /* among torch's layouts */
 
 /* False for the description of a sparse tensor or the like. */
 bool fp_pt2_is_strided(fp_json meta);
-/* The value that a map of names has under a JSON string, or NULL. */
-fp_value *fp_pt2_find_value(const fp_map *values, fp_json name);
 
 #endif

@@ -18,6 +18,7 @@ struct fp_pt2_sizes {
     fp_map *ranges;   /* fp_range by symbol */
     fp_map *examples; /* int64_t by symbol */
     fp_map *parsed;   /* fp_dim by expression */
+    const fp_dim *bound;
 };
 
 typedef struct {
@@ -109,7 +110,7 @@ static bool parse_symbol(parser *p, fraction *out)
         symbol.range.high = fp_max(symbol.range.high, symbol.range.low);
     } else {
         symbol.why = "its size depends on the data";
-        symbol.at_most = bound.n < INT64_MAX ? &bound : NULL;
+        symbol.at_most = bound.n < INT64_MAX ? &bound : p->sizes->bound;
     }
     *out = whole(fp_dim_symbol(p->dims, symbol));
     return finish_call(p);
@@ -263,6 +264,11 @@ void fp_pt2_note_example(fp_pt2_sizes *sizes, fp_json size)
             *fp_map_slot_text(sizes->examples, name) = FP_COPY(sizes->scratch, &example, 1);
     }
     fp_arena_free(trial);
+}
+
+void fp_pt2_bound_new_sizes(fp_pt2_sizes *sizes, const fp_dim *bound)
+{
+    sizes->bound = bound;
 }
 
 bool fp_pt2_read_size(fp_pt2_sizes *sizes, fp_json size, fp_dim *dim)

@@ -14,6 +14,10 @@ fp_pt2_sizes *fp_pt2_sizes_new(fp_arena *scratch, fp_dims *dims, fp_json ranges)
  * of those before reading any. */
 void fp_pt2_note_example(fp_pt2_sizes *sizes, fp_json size);
 
+/* Until further notice, each new size that depends on data is at most `bound`, which may be NULL.
+ */
+void fp_pt2_bound_new_sizes(fp_pt2_sizes *sizes, const fp_dim *bound);
+
 /* Reads a SymInt; false if it is none. What we cannot follow exactly becomes an opaque symbol. */
 bool fp_pt2_read_size(fp_pt2_sizes *sizes, fp_json size, fp_dim *dim);
 

@@ -184,8 +184,8 @@ static void put_nodes(const fp_pt2_writer *w, fp_text *text, const fp_graph *gra
 static void put_table_entry(const fp_pt2_writer *w, fp_text *text, const fp_value *value,
                             fp_pt2_kind kind)
 {
-    const fp_pt2_value *record = value ? fp_pt2_record_of(w, value) : NULL;
-    if (!record || record->kind != kind || (record->value && !record->meta.at))
+    const fp_pt2_value *record = value ? fp_pt2_record_of(value) : NULL;
+    if (!record || record->kind != kind || !record->meta.at)
         return;
     fp_text_comma(text);
     fp_text_add(text, w->names[value->id]);

@@ -80,10 +80,10 @@ static fp_map *surviving_inputs(const fp_pt2_writer *w)
     fp_map *by_spec = fp_map_new(w->scratch);
     FP_EACH (value, w->weights)
         if (!w->folded[(*value)->id])
-            *fp_map_slot_pointer(by_spec, fp_pt2_record_of(w, *value)->spec.at) = *value;
+            *fp_map_slot_pointer(by_spec, fp_pt2_record_of(*value)->spec.at) = *value;
     FP_EACH (value, w->model->graph->inputs)
         if (!w->model->is_piece)
-            *fp_map_slot_pointer(by_spec, fp_pt2_record_of(w, *value)->spec.at) = *value;
+            *fp_map_slot_pointer(by_spec, fp_pt2_record_of(*value)->spec.at) = *value;
     return by_spec;
 }
 

@@ -72,7 +72,7 @@ static bool add_original(store *s, const fp_pt2_weight *record)
 }
 
 /* The storage in which the value already lies with the strides it needs; sets the offset. */
-static const fp_pt2_storage *viewed_storage(store *s, const fp_value *value, fp_strided *place)
+static const fp_pt2_storage *viewed_storage(const fp_value *value, fp_strided *place)
 {
     fp_strided view;
     fp_ex leaf = fp_ex_viewed_leaf(value->weight->data, &view);
@@ -81,7 +81,7 @@ static const fp_pt2_storage *viewed_storage(store *s, const fp_value *value, fp_
     if (!storage || !fp_strided_alike(&view, place) || fp_expr_count(leaf) == 0 ||
         !fp_json_int(fp_json_get(storage->meta, "dtype"), &code) ||
         fp_aten_dtype(code) != leaf->dtype ||
-        !fp_json_same(fp_json_get(storage->meta, "device"), fp_pt2_device_of(s->w, value)))
+        !fp_json_same(fp_json_get(storage->meta, "device"), fp_pt2_device_of(value)))
         return NULL;
     int64_t skipped_bytes = leaf->bytes.offset - storage->offset;
     if (skipped_bytes % fp_dtype_size(leaf->dtype) != 0)
@@ -111,7 +111,7 @@ static bool add_folded(store *s, const fp_value *value)
     if (!fp_strided_of(&type, value->layout, &folded->place))
         folded->place = fp_strided_dense(shape);
 
-    const fp_pt2_storage *storage = viewed_storage(s, value, &folded->place);
+    const fp_pt2_storage *storage = viewed_storage(value, &folded->place);
     if (!storage && !(recipe = fp_ex_storage_for(&s->builder, recipe, &folded->place)))
         return false;
     folded->folder = storage ? storage->folder : FP_PT2_WEIGHTS;

@@ -40,9 +40,7 @@ void fp_pt2_add_text(fp_pt2_writer *w, const char *path, const fp_text *text);
 /* write_values.c */
 
 void fp_pt2_name_values(fp_pt2_writer *w);
-/* The record of the value or of the one that it stands for; else of a tensor, with no JSON. */
-const fp_pt2_value *fp_pt2_record_of(const fp_pt2_writer *w, const fp_value *value);
-fp_json fp_pt2_device_of(const fp_pt2_writer *w, const fp_value *value);
+fp_json fp_pt2_device_of(const fp_value *value);
 /* {"as_tensor": {"name": ...}} and the like; and a list of those. */
 void fp_pt2_put_argument(const fp_pt2_writer *w, fp_text *text, const fp_value *value);
 void fp_pt2_put_arguments(const fp_pt2_writer *w, fp_text *text, const fp_values *values);

@@ -205,7 +205,7 @@ static const fp_op rows[] = {
     MAPPED("le", lower_comparison, FP_LESS_EQUAL),
     MAPPED("gt", lower_comparison, FP_LESS | SWAPPED),
     MAPPED("ge", lower_comparison, FP_LESS_EQUAL | SWAPPED),
-    POINTWISE("where", lower_where),
+    POINTWISE("where", lower_where, .kernel = FP_KERNEL_PROMOTE),
     ATEN("where.default"), /* nonzero, by another name */
     POINTWISE("masked_fill", lower_masked_fill),
     POINTWISE("clamp", lower_clamp),

@@ -153,7 +153,8 @@ static fp_status lower_overwrite(fp_rule *c)
     return fp_aten_set(c, 0, source);
 }
 
-#define PAD(name, border) ATEN(name, .variant = border, .lower = lower_pad)
+#define BORDER(name, border) \
+    ATEN(name, .kernel = FP_KERNEL_DENSE, .variant = border, .lower = lower_pad)
 
 static const fp_op rows[] = {
     ATEN("cat", .lower = lower_cat),
@@ -166,15 +167,15 @@ static const fp_op rows[] = {
     ATEN("repeat_interleave.self_int", .lower = lower_repeat_each),
     ATEN("repeat_interleave"),
     ATEN("flip", .lower = lower_flip),
-    ATEN("roll", .lower = lower_roll),
-    PAD("pad", AS_MODE_SAYS),
-    PAD("constant_pad_nd", CONSTANT),
-    PAD("reflection_pad1d", FP_BORDER_REFLECT),
-    PAD("reflection_pad2d", FP_BORDER_REFLECT),
-    PAD("reflection_pad3d", FP_BORDER_REFLECT),
-    PAD("replication_pad1d", FP_BORDER_EDGE),
-    PAD("replication_pad2d", FP_BORDER_EDGE),
-    PAD("replication_pad3d", FP_BORDER_EDGE),
+    ATEN("roll", .kernel = FP_KERNEL_ROLL, .lower = lower_roll),
+    ATEN("pad", .variant = AS_MODE_SAYS, .lower = lower_pad),
+    ATEN("constant_pad_nd", .variant = CONSTANT, .lower = lower_pad),
+    BORDER("reflection_pad1d", FP_BORDER_REFLECT),
+    BORDER("reflection_pad2d", FP_BORDER_REFLECT),
+    BORDER("reflection_pad3d", FP_BORDER_REFLECT),
+    BORDER("replication_pad1d", FP_BORDER_EDGE),
+    BORDER("replication_pad2d", FP_BORDER_EDGE),
+    BORDER("replication_pad3d", FP_BORDER_EDGE),
     ATEN("tril", .lower = lower_triangle),
     ATEN("triu", .variant = true, .lower = lower_triangle),
     ATEN("slice_scatter", .lower = lower_overwrite),

@@ -133,10 +133,12 @@ static fp_status lower_upsample(fp_rule *c)
 #define CONV(name) ATEN(name, .kernel = FP_KERNEL_CONV, .lower = lower_convolution)
 #define CONV_TRANSPOSE(name) \
     ATEN(name, .kernel = FP_KERNEL_CONV_TRANSPOSE, .lower = lower_convolution)
-#define POOL(name, rank, rule) ATEN(name, .kernel = FP_KERNEL_POOL, .variant = rank, .lower = rule)
-#define POOLS(stem, ending, rule)                                     \
-    POOL(stem "1d" ending, 1, rule), POOL(stem "2d" ending, 2, rule), \
-        POOL(stem "3d" ending, 3, rule)
+#define POOL(name, class, rank, rule) ATEN(name, .kernel = class, .variant = rank, .lower = rule)
+#define POOLS(stem, ending, class, rule)                                            \
+    POOL(stem "1d" ending, class, 1, rule), POOL(stem "2d" ending, class, 2, rule), \
+        POOL(stem "3d" ending, class, 3, rule)
+#define NEAREST(name, rule) \
+    ATEN(name, .kernel = FP_KERNEL_DENSE, .variant = FP_NEAREST, .lower = rule)
 #define UPSAMPLE(name, filter) ATEN(name, .variant = filter, .lower = lower_upsample)
 
 static const fp_op rows[] = {
@@ -148,22 +150,22 @@ static const fp_op rows[] = {
     CONV_TRANSPOSE("conv_transpose1d"),
     CONV_TRANSPOSE("conv_transpose2d"),
     CONV_TRANSPOSE("conv_transpose3d"),
-    POOLS("max_pool", "", lower_max_pool),
-    POOLS("max_pool", "_with_indices", lower_max_pool),
-    POOLS("avg_pool", "", lower_average_pool),
-    POOLS("adaptive_avg_pool", "", lower_adaptive_average_pool),
-    POOLS("_adaptive_avg_pool", "", lower_adaptive_average_pool),
-    POOLS("adaptive_max_pool", "", NULL),
-    UPSAMPLE("upsample_nearest1d", FP_NEAREST),
-    UPSAMPLE("upsample_nearest2d", FP_NEAREST),
-    UPSAMPLE("upsample_nearest3d", FP_NEAREST),
+    POOLS("max_pool", "", FP_KERNEL_MAX_POOL, lower_max_pool),
+    POOLS("max_pool", "_with_indices", FP_KERNEL_MAX_POOL, lower_max_pool),
+    POOLS("avg_pool", "", FP_KERNEL_POOL, lower_average_pool),
+    POOLS("adaptive_avg_pool", "", FP_KERNEL_POOL, lower_adaptive_average_pool),
+    POOLS("_adaptive_avg_pool", "", FP_KERNEL_POOL, lower_adaptive_average_pool),
+    POOLS("adaptive_max_pool", "", FP_KERNEL_MAX_POOL, NULL),
+    NEAREST("upsample_nearest1d", lower_upsample),
+    NEAREST("upsample_nearest2d", lower_upsample),
+    NEAREST("upsample_nearest3d", lower_upsample),
     UPSAMPLE("upsample_linear1d", FP_LINEAR),
     UPSAMPLE("upsample_bilinear2d", FP_LINEAR),
     UPSAMPLE("upsample_trilinear3d", FP_LINEAR),
     UPSAMPLE("upsample_bicubic2d", FP_CUBIC),
-    ATEN("_upsample_nearest_exact1d"),
-    ATEN("_upsample_nearest_exact2d"),
-    ATEN("_upsample_nearest_exact3d"),
+    NEAREST("_upsample_nearest_exact1d", NULL),
+    NEAREST("_upsample_nearest_exact2d", NULL),
+    NEAREST("_upsample_nearest_exact3d", NULL),
     ATEN("_upsample_bilinear2d_aa"),
     ATEN("_upsample_bicubic2d_aa"),
     ATEN("grid_sampler"),

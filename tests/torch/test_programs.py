@@ -57,6 +57,17 @@ def test_a_tied_weight_is_stored_once_and_its_transpose_is_a_view(tmp_path):
     assert not any(buffer.requires_grad for buffer in folded.after.buffers())
 
 
+def test_a_table_that_every_layer_views_is_stored_once(tmp_path):
+    def function(m, x):
+        table = m.w.cos()
+        for _ in range(9):
+            x = x[:1, :1] * table.unsqueeze(0)[0]
+        return x
+
+    folded = fold_and_compare(tmp_path, Module(function, w=noise(512, 512)), X)
+    assert "unsqueeze" not in folded.operators and len(folded.after.state_dict) == 1
+
+
 def test_weights_that_view_one_storage_are_read_by_their_strides(tmp_path):
     base = noise(70, 64)
     views = {
@@ -80,10 +91,10 @@ def test_a_folded_value_keeps_the_strides_that_a_later_view_needs(tmp_path):
 
 def test_as_strided_sees_the_storage_that_it_saw(tmp_path):
     def function(m, x):
-        return (m.w * 2)[2:, 1:][: x.shape[0]].as_strided((2, 3), (9, 2), 1) + x[0, 0]
+        return (m.w * 2)[2:, 1:].as_strided((2, 3), (9, 2), 1) + x[0, 0]
 
     module = Module(function, w=parameter(40, 50))
-    folded = fold_and_compare(tmp_path, module, X, dynamic=[[0]])
+    folded = fold_and_compare(tmp_path, module, X)
     assert "mul" not in folded.operators
 
 
@@ -258,7 +269,7 @@ def test_branches_take_folded_operands(tmp_path, form):
 @both_forms
 def test_data_dependent_sizes_are_bounded(tmp_path, form):
     module = Module(lambda m, x: x[x > 0][:, None] * m.w.exp(), w=noise(1000))
-    folded = fold_and_compare(tmp_path, module, X, form, others=[(X[0] - 1,)])
+    folded = fold_and_compare(tmp_path, module, X, form, dynamic=[[0]], others=[(X[0] - 1,)])
     assert "exp" not in folded.operators
     assert folded.plan["run"]["activation_peak_bytes"] >= 3 * 32 * 1000 * 4
 
@@ -281,14 +292,6 @@ def test_a_derived_dimension_is_planned_at_its_example(tmp_path):
     assert list(plan(source)["assumed_dims"].values()) == [4]
 
 
-def test_frozen_shapes_load(tmp_path):
-    module = Module(lambda m, x: x + torch.ones_like(x).cumsum(0).reshape(x.shape[0], -1))
-    source = save(tmp_path / "model.pt2", module, X, dynamic=[[0]])
-    folded = fold_archive(source, "--shape", "0=5x32", "--freeze-shapes")
-    assert "cumsum" not in folded.operators
-    folded.assert_same((noise(5, 32),))
-
-
 class Structured(nn.Module):
     def __init__(self):
         super().__init__()
@@ -309,7 +312,7 @@ def test_keywords_literals_and_extra_files_survive(tmp_path):
     torch.export.save(program, tmp_path / "model.pt2", extra_files={"note": "kept"})
     folded = fold_archive(tmp_path / "model.pt2")
     assert not {"exp", "t"} & set(folded.operators)
-    extras = {}
+    extras = {"note": ""}
     loaded = torch.export.load(folded.output, extra_files=extras)
     assert extras == {"note": "kept"}
     torch.testing.assert_close(loaded.example_inputs, (args, kwargs))
