@@ -16,7 +16,8 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
-Measured = dict[str, tuple[list[int], int]]
+Measured = dict[str, tuple[list[int] | None, int]]  # a sequence has bytes, but no shape
+MAKE_SEQUENCES = {"SplitToSequence", "SequenceConstruct", "SequenceInsert", "SequenceErase"}
 
 
 def planned_values(foldplan: Path, model: Path, feed: dict[str, Any]) -> dict[str, Any]:
@@ -28,61 +29,70 @@ def planned_values(foldplan: Path, model: Path, feed: dict[str, Any]) -> dict[st
     return {value["name"]: value for value in plan["graph"]["values"]}
 
 
-def measure(path: Path, feed: dict[str, Any]) -> Measured:
-    """The shape and bytes of each node's results in a run without optimisations.
+def add_probes(graph: onnx.GraphProto) -> tuple[list[str], list[str]]:
+    """Makes the graph return what shows the size of each result; lists tensors and sequences.
 
-    Fetching every tensor would hold them all at once. So the graph gives each one's Shape, and an
-    empty slice of it that shows its element type.
+    Fetching every tensor would hold them all at once. So for each, the graph returns its Shape and
+    an empty slice, which has its element type.
     """
-    model = onnx.load(path, load_external_data=False)
-    graph = model.graph
-    names = [name for node in graph.node for name in node.output if name]
     make_node = onnx.helper.make_node
-    zero = onnx.numpy_helper.from_array(np.zeros(1, np.int64), "probe.zero")
-    graph.initializer.append(zero)
-    del graph.value_info[:], graph.output[:]
-    nodes = list(graph.node)
-    probed = []
-    for node in nodes:
-        probed.append(node)
+    graph.initializer.append(onnx.numpy_helper.from_array(np.zeros(1, np.int64), "probe.zero"))
+    tensors: list[str] = []
+    sequences: list[str] = []
+    nodes = []
+    for node in graph.node:
+        nodes.append(node)
+        if node.op_type in MAKE_SEQUENCES:
+            sequences += node.output
+            continue
         for name in filter(None, node.output):
-            probed += [
+            tensors.append(name)
+            nodes += [
                 make_node("Shape", [name], [f"{name}.shape"]),
                 make_node("Flatten", [name], [f"{name}.flat"], axis=0),
-                make_node("Slice", [f"{name}.flat", zero.name, zero.name], [f"{name}.empty"]),
+                make_node("Slice", [f"{name}.flat", "probe.zero", "probe.zero"], [f"{name}.empty"]),
             ]
     graph.ClearField("node")
-    graph.node.extend(probed)
-    graph.output.extend(
-        onnx.ValueInfoProto(name=f"{name}.{probe}")
-        for name in names
-        for probe in ("shape", "empty")
-    )
+    graph.node.extend(nodes)
+    returned = [f"{name}.{probe}" for name in tensors for probe in ("shape", "empty")]
+    del graph.value_info[:], graph.output[:]
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in returned + sequences)
+    return tensors, sequences
+
+
+def measure(path: Path, feed: dict[str, Any]) -> Measured:
+    """The shape and bytes of each node's results, in a run without optimisations."""
+    model = onnx.load(path, load_external_data=False)
+    tensors, sequences = add_probes(model.graph)
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.execution_order = ort.ExecutionOrder.PRIORITY_BASED  # probes soon after their tensors
     options.log_severity_level = 3
     options.intra_op_num_threads = 1
     options.add_session_config_entry(
         "session.model_external_initializers_file_folder_path", str(path.parent)
     )
     session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    results = session.run(None, feed)
-    return {
-        name: (shape.tolist(), int(shape.prod()) * empty.itemsize)
-        for name, shape, empty in zip(names, results[::2], results[1::2], strict=True)
-    }
+    results = iter(session.run(None, feed))
+    measured: Measured = {}
+    for name in tensors:
+        shape, empty = next(results), next(results)
+        measured[name] = shape.tolist(), int(shape.prod()) * empty.itemsize
+    for name in sequences:
+        measured[name] = None, sum(item.nbytes for item in next(results))
+    return measured
+
+
+def agrees(value: Any, shape: list[int] | None, size_bytes: int) -> bool:
+    is_exact = value["certainty"] == "exact" and value["size_bytes"] == size_bytes
+    return bool(is_exact and shape in (None, value["shape"]))
 
 
 def check(foldplan: Path, model: Path) -> bool:
     feed = dict(np.load(f"{model}.inputs.npz"))
     values = planned_values(foldplan, model, feed)
     measured = measure(model, feed)
-    misses = [
-        name
-        for name, (shape, size) in measured.items()
-        if [values[name][key] for key in ("shape", "size_bytes", "certainty")]
-        != [shape, size, "exact"]
-    ]
+    misses = [name for name, real in measured.items() if not agrees(values[name], *real)]
     print(f"{model.name}: {len(measured) - len(misses)} of {len(measured)} exact", flush=True)
     for name in misses[:5]:
         print(f"    really {measured[name]}, planned {values[name]}")

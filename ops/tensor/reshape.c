@@ -14,8 +14,14 @@ static bool vanishes_with(fp_dims *dims, fp_dim a, fp_dim factor)
 {
     if (fp_dim_is_static(a) || fp_dim_is_static(factor))
         return fp_dim_is(a, 0);
-    return fp_dim_same(a, factor) ||
-           fp_dim_same(fp_dim_mul(dims, fp_dim_floor_div(dims, a, factor), factor), a);
+    if (fp_dim_same(a, factor))
+        return true;
+    const fp_symbol *symbol = fp_dim_as_symbol(factor);
+    if (symbol && !symbol->why) {
+        fp_bindings zero = {&(fp_binding){symbol->name, 0}, 1};
+        return fp_dim_is(fp_dim_substitute(dims, a, &zero), 0);
+    }
+    return fp_dim_same(fp_dim_mul(dims, fp_dim_floor_div(dims, a, factor), factor), a);
 }
 
 static bool keeps_count(const reshaping *r)

@@ -20,6 +20,8 @@ FOLD_ALL = ("--max-growth", "unlimited", "--fold-quantized", "--device", "cpu", 
 # NumPy's order, so they get a few units in the last place.
 TOLERANCE = (1e-3, 1e-7)
 WIDER_TOLERANCE = {TensorProto.FLOAT16: (2**-8, 2**-14), TensorProto.BFLOAT16: (2**-6, 1e-7)}
+# Where a Fourier transform is exactly 0, the expected value is the noise of NumPy's float32 one.
+TRANSFORM_NOISE = 1e-6
 
 
 class Verdict(NamedTuple):
@@ -54,14 +56,14 @@ def with_constants(case: Case, is_constant: Callable[[TensorProto], bool]) -> on
     return model
 
 
-def difference(got: Any, expected: TensorProto) -> str:
+def difference(got: Any, expected: TensorProto, noise: float) -> str:
     """How an array differs from the expected tensor; empty if it does not."""
     want = numpy_helper.to_array(expected)
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"{got.dtype}{list(got.shape)} for {want.dtype}{list(want.shape)}"
     if "float" in want.dtype.name:
         rtol, atol = WIDER_TOLERANCE.get(expected.data_type, TOLERANCE)
-        same = np.isclose(got.astype(float), want.astype(float), rtol, atol, equal_nan=True)
+        same = np.isclose(got.astype(float), want.astype(float), rtol, atol + noise, equal_nan=True)
     else:
         same = np.asarray(got == want)
     if same.all():
@@ -70,8 +72,9 @@ def difference(got: Any, expected: TensorProto) -> str:
 
 
 def first_difference(results: list[Any], case: Case) -> str:
+    noise = TRANSFORM_NOISE if "dft" in case.name else 0
     pairs = zip(results, case.outputs, strict=True)
-    return next(filter(None, (difference(np.asarray(got), want) for got, want in pairs)), "")
+    return next(filter(None, (difference(np.asarray(a), b, noise) for a, b in pairs)), "")
 
 
 def reference_difference(model: onnx.ModelProto, case: Case) -> str:
@@ -115,10 +118,11 @@ def check_fold(case: Case, folder: Path, *options: str) -> Verdict:
 
 
 def judge_type(value: Any, expected: TensorProto) -> Verdict:
-    dtype = helper.tensor_dtype_to_np_dtype(expected.data_type).name.replace("object", "string")
+    dtype = TensorProto.DataType.Name(expected.data_type).lower()
+    dtype = {"float": "float32", "double": "float64"}.get(dtype, dtype)
     shape, want = value["shape"], list(expected.dims)
     told = f"{value['dtype']}{shape} ({value['certainty']}) for {dtype}{want}"
-    if value["dtype"] is not None and value["dtype"].replace("_", "") != dtype.replace("_", ""):
+    if value["dtype"] not in (None, dtype):
         return Verdict("wrong", told)
     if shape is None:
         return Verdict("left", str(value["why"]))
