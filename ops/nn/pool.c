@@ -80,7 +80,8 @@ static fp_status average_pool_lower(fp_rule *c)
     fp_window window;
     FP_TRY(settle_pool(c, &window));
     bool count_padding = flag(c, "count_include_pad");
-    /* From opset 19 on, onnxruntime 1.24 counts padding at the end as if it were that at the start. */
+    /* From opset 19 on, onnxruntime 1.24 counts padding at the end as if it were that at the start.
+     */
     for (int i = 0; i < window.rank && count_padding && c->node->version >= 19; i++)
         if (window.axes[i].before != window.axes[i].after)
             return FP_DECLINE(c, "runtimes differ on how uneven padding counts");

@@ -103,7 +103,8 @@ fp_status fp_nn_quantize_lower(fp_rule *c)
 {
     fp_builder *b = c->b;
     FP_TRY(fp_nn_need_floats(c));
-    if (fp_in(c, 0)->dtype == FP_F16 && fp_dtype_is_integer(fp_out(c, 0)->dtype) && !flag(c, "block_size"))
+    if (fp_in(c, 0)->dtype == FP_F16 && fp_dtype_is_integer(fp_out(c, 0)->dtype) &&
+        !flag(c, "block_size"))
         return FP_DECLINE(c, "onnxruntime 1.24 truncates float16 where the standard rounds");
     fp_dtype precision = fp_nn_dtype_attr(c, "precision", fp_in(c, 1)->dtype);
     fp_ex y = quantized(c, FP_F32);
