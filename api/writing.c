@@ -228,6 +228,9 @@ fp_status fp_do_writing(fp_study *study, const fp_writing *writing, fp_output *o
     }
     for (int i = 0; i < FP_SCHEDULE_FILES; i++)
         execution.sinks[i] = files[i] ? &files[i]->sink : NULL;
+    const fp_model_format *format = fp_format_of(study->original->dialect);
+    if (format->tap)
+        execution.sinks[FP_MODEL_FILE] = format->tap(&writing->image, &files[FP_MODEL_FILE]->sink);
     FP_TRY(fp_execute(job->work, &execution, err));
     if (files[FP_SPILL_FILE])
         fp_file_park(files[FP_SPILL_FILE]);
@@ -235,7 +238,7 @@ fp_status fp_do_writing(fp_study *study, const fp_writing *writing, fp_output *o
     if (refusals->count > 0)
         return FP_OK;
 
-    FP_TRY(fp_format_of(writing->model->dialect)->finish(&writing->image, files, err));
+    FP_TRY(format->finish(&writing->image, files, err));
     FP_TRY(fp_model_check_unchanged(study->original, err));
     FP_TRY(fp_job_phase(job, "commit", err));
     FP_TRY(fp_output_commit(output, !job->settings.no_sync, err));

@@ -3,5 +3,11 @@
 
 #include "io/pt2/steps.h"
 
-const fp_model_format fp_pt2_format = {"torch.export", ".pt2", fp_pt2_read, fp_pt2_lay_out,
-                                       fp_pt2_finish};
+const fp_model_format fp_pt2_format = {
+    .name = "torch.export",
+    .extension = ".pt2",
+    .read = fp_pt2_read,
+    .lay_out = fp_pt2_lay_out,
+    .tap = fp_pt2_tap,
+    .finish = fp_pt2_finish,
+};

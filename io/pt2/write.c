@@ -65,6 +65,12 @@ fp_status fp_pt2_lay_out(fp_arena *arena, const fp_model *model, const char *dat
     return FP_OK;
 }
 
+fp_sink *fp_pt2_tap(const fp_image *image, fp_sink *sink)
+{
+    fp_pt2_writer *w = image->state;
+    return fp_zip_tally(w->arena, &w->entries, sink);
+}
+
 fp_status fp_pt2_finish(const fp_image *image, fp_file *const files[FP_OUTPUT_FILES], fp_error *err)
 {
     const fp_pt2_writer *w = image->state;

@@ -151,6 +151,15 @@ def test_entries_are_aligned_and_output_is_reproducible(tmp_path):
     assert (tmp_path / "again.pt2").read_bytes() == content
 
 
+def test_checksums_are_right_for_tiles_in_any_order(tmp_path):
+    large = noise(700, 900)
+    archive = Archive()
+    archive.weight("w", large, shape=(900, 700), strides=[1, 900])
+    archive.call("dense", "clone.default", meta((900, 700)), self="w")
+    out = folded(tmp_path, using(archive, "dense", (900, 700)), "--tile-bytes", "64KiB")
+    assert storages(out) == [large.T.tobytes()]
+
+
 def test_zip64_fields_are_read(tmp_path, monkeypatch):
     monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 100)
     out = folded(tmp_path, using(doubled(), "twice", W.shape))
