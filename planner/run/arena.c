@@ -3,6 +3,12 @@
 #include "ops/op.h"
 #include "planner/run/program.h"
 
+/* Sum and its like add one input after another, so only their first two are safe. */
+static bool works_in_place(const fp_node *node, int input)
+{
+    return fp_node_has(node, FP_ELEMENTWISE) && (input < 2 || node->op->in.most != FP_MANY);
+}
+
 static void describe(fp_call *call)
 {
     fp_kernel_class kernel = call->node->op->kernel;
@@ -18,6 +24,6 @@ const fp_runtime_model fp_arena_runtime = {
     .alignment_bytes = 64,
     .uses_card = true,
     .chooses_order = true,
-    .works_in_place = true,
+    .works_in_place = works_in_place,
     .describe = describe,
 };

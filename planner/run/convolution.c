@@ -89,9 +89,9 @@ static bool runs_directly(const fp_conv_problem *p)
         return terms <= 40 || inputs <= 4;
     if (is_single && taps == 1 && p->axes < 3 && p->output_channels <= 256)
         return true;
-    if (inputs <= 4 && p->output_channels <= 32)
+    if (inputs <= 3 && p->output_channels <= 32)
         return true;
-    return (is_single ? terms <= 80 : terms <= 27 && inputs <= 4) &&
+    return (is_single ? terms <= 80 : terms <= 27 && inputs <= 3) &&
            (p->axes < 3 || p->output_channels <= 96);
 }
 

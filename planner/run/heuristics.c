@@ -39,7 +39,7 @@ static int64_t *visiting_keys(fp_arena *arena, const fp_flow *flow, fp_heuristic
         tallest[task] = own_bytes + flow->workspace_bytes[task];
         FP_EACH (before, fp_row_at(flow->earlier, task))
             tallest[task] = fp_max(tallest[task], tallest[*before]);
-        keys[task] = heuristic == FP_DEPTH_FIRST_HEAVIEST ? made_bytes - tallest[task] : own_bytes;
+        keys[task] = heuristic == FP_DEPTH_FIRST_LATEST ? -task : heuristic == FP_DEPTH_FIRST_HEAVIEST ? made_bytes - tallest[task] : own_bytes;
     }
     return keys;
 }
@@ -55,15 +55,18 @@ static void push_sorted(fp_arena *arena, keyeds *stack, fp_row tasks, const int6
         qsort(stack->items + from, (size_t)tasks.count, sizeof(keyed), compare_keyed);
 }
 
-static void depth_first(fp_arena *arena, const fp_flow *flow, const int64_t *keys, int *order)
+static void depth_first(fp_arena *arena, const fp_flow *flow, fp_heuristic heuristic, int *order)
 {
+    const int64_t *keys = visiting_keys(arena, flow, heuristic);
     enum { UNSEEN, OPEN, PLACED };
     char *state = FP_NEW(arena, char, flow->task_count);
     keyeds stack = {0}; /* negated, so that the first to visit sorts to the top */
     int placed = 0;
-    for (int task = flow->task_count - 1; task >= 0; task--)
+    for (int i = 0; i < flow->task_count; i++) {
+        int task = heuristic == FP_DEPTH_FIRST_LATEST ? i : flow->task_count - 1 - i;
         if (!fp_row_at(flow->later, task).count)
             FP_PUSH(arena, stack, (keyed){0, -task});
+    }
     while (stack.count) {
         int task = -stack.items[stack.count - 1].task;
         if (state[task] == UNSEEN) {
@@ -170,7 +173,7 @@ void fp_order_by(fp_arena *arena, const fp_flow *flow, fp_heuristic heuristic, i
         for (lister l = begin_listing(scratch, flow, order); l.heap.count;)
             run(&l, pop(&l.heap));
     } else {
-        depth_first(scratch, flow, visiting_keys(scratch, flow, heuristic), order);
+        depth_first(scratch, flow, heuristic, order);
     }
     fp_arena_free(scratch);
 }

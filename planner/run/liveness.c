@@ -9,17 +9,17 @@ void fp_program_schedule(fp_program *p, int *chosen)
                : has_own_order ? p->runtime->order(p)
                                : fp_identity(p->arena, flow->task_count);
     p->host = fp_identity(p->arena, flow->store_count);
-    if (p->runtime->reuse)
-        p->runtime->reuse(p);
     if (!fp_flow_is_summable(flow))
         return;
     fp_walk walk = fp_walk_begin(p->arena, flow);
     for (int step = 0; step < flow->task_count; step++) {
         int task = p->order[step], overwritten = fp_walk_effect(&walk, task).overwritten;
-        if (overwritten != FP_NONE && p->runtime->works_in_place)
+        if (overwritten != FP_NONE)
             p->host[fp_row_at(flow->makes, task).items[0]] = p->host[overwritten];
         fp_walk_run(&walk, task);
     }
+    if (p->runtime->reuse)
+        p->runtime->reuse(p);
 }
 
 /* Returns the buffer of each store. */

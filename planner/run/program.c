@@ -79,11 +79,10 @@ static int64_t add_outputs(builder *b, int task, const fp_node *node)
 
 static void add_overwrites(builder *b, int task, const fp_node *node, int64_t output_bytes)
 {
-    /* Sum and its like add one input after another, so only the first two are safe. */
-    for (int i = 0; i < node->input_count && (i < 2 || node->op->in.most != FP_MANY); i++) {
+    for (int i = 0; i < node->input_count; i++) {
         const fp_value *input = node->inputs[i].value;
         int store = fp_program_store(b->program, input);
-        if (store_bytes(b, store) == output_bytes &&
+        if (store_bytes(b, store) == output_bytes && b->program->runtime->works_in_place(node, i) &&
             fp_input_can_be_overwritten(b->program, node, input))
             FP_PUSH(b->scratch, b->draft.overwrites, (fp_pair){task, store});
     }
@@ -135,7 +134,7 @@ static fp_status add_task(builder *b, int task, fp_error *err)
     const fp_node *node = b->program->nodes[task];
     add_reads(b, task, node);
     int64_t output_bytes = add_outputs(b, task, node);
-    if (output_bytes && b->program->runtime->works_in_place && fp_node_has(node, FP_ELEMENTWISE))
+    if (output_bytes && b->program->runtime->works_in_place)
         add_overwrites(b, task, node, output_bytes);
     return add_workspace(b, task, output_bytes, err);
 }
@@ -181,8 +180,8 @@ static void add_effects(builder *b)
     }
 }
 
-/* Adds what outlives a call: earlier calls' leavings, and the workspace that cuBLAS keeps. */
-static void add_lasting_stores(builder *b)
+/* One store stands for all that earlier calls have left behind. */
+static void add_earlier_calls(builder *b)
 {
     fp_program *p = b->program;
     int64_t earlier_calls = fp_max(p->options->iterations - 1, 0), output_bytes = 0;
@@ -203,11 +202,23 @@ static void add_lasting_stores(builder *b)
                                     earlier_calls ? p->last_output_bytes : 0);
     if (left_bytes)
         p->earlier_calls_store = add_store(b, left_bytes, FP_NONE, true);
+}
 
-    for (int task = 0; task < b->draft.task_count && p->library_store == FP_NONE; task++)
-        if (p->workspaces[task] && p->workspaces[task]->calls_blas)
-            p->library_store =
-                add_store(b, fp_target_blas_bytes(p->target), earlier_calls ? FP_NONE : task, true);
+/* cuBLAS keeps its workspace from the first product on. */
+static void add_library(builder *b)
+{
+    fp_program *p = b->program;
+    int first = FP_NONE;
+    int64_t bias_bytes = 0;
+    for (int task = b->draft.task_count - 1; task >= 0; task--) {
+        if (p->workspaces[task] && p->workspaces[task]->calls_blas) {
+            first = task;
+            bias_bytes = p->workspaces[task]->adds_bias ? FP_MIB : bias_bytes;
+        }
+    }
+    if (first != FP_NONE)
+        p->library_store = add_store(b, fp_target_blas_bytes(p->target) + bias_bytes,
+                                     p->options->iterations > 1 ? FP_NONE : first, true);
 }
 
 fp_status fp_program_build(fp_program *p, fp_error *err)
@@ -230,8 +241,10 @@ fp_status fp_program_build(fp_program *p, fp_error *err)
         FP_TRY(add_task(&b, p->task_of[node->id], err));
     }
     add_effects(&b);
-    if (!p->graph->owner)
-        add_lasting_stores(&b);
+    if (!p->graph->owner) {
+        add_earlier_calls(&b);
+        add_library(&b);
+    }
     p->flow = fp_flow_new(p->arena, &b.draft);
     fp_arena_free(b.scratch);
     return FP_OK;

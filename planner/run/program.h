@@ -35,7 +35,8 @@ struct fp_runtime_model {
     bool uses_card;
     bool chooses_order;  /* it runs whatever order we find best */
     bool copies_outputs; /* a graph output is never a view */
-    bool works_in_place; /* an elementwise node may overwrite a dying input */
+    /* Optional: may the node write its output over this input, if that dies there? */
+    bool (*works_in_place)(const fp_node *node, int input);
     /* Records what a node without subgraphs takes inside. */
     void (*describe)(fp_call *call);
     /* Optional: the order it runs in, where that is neither ours nor the model's. */

@@ -42,8 +42,11 @@ static void make_outputs(replay *r, int task, bool calls_blas)
     FP_EACH (store, fp_row_at(r->program->flow.makes, task))
         if (*store != library)
             take(r, *store);
-    if (calls_blas && !r->chunks[library])
-        take(r, library);
+    if (calls_blas && !r->chunks[library]) {
+        int64_t blas_bytes = fp_target_blas_bytes(r->program->target);
+        r->chunks[library] = fp_cache_take(&r->cache, blas_bytes);
+        fp_cache_take(&r->cache, r->program->flow.stores[library].size_bytes - blas_bytes);
+    }
 }
 
 static void run_kernel(replay *r, int task, const fp_workspace *workspace)

@@ -123,6 +123,7 @@ void fp_describe_torch_product(fp_call *call)
     const fp_node *node = call->node;
     const char *equation = fp_attr_text(node, "equation", NULL);
     call->workspace.calls_blas = true;
+    call->workspace.adds_bias = !equation && fp_node_input(node, 2);
     if (equation) {
         describe_einsum(call, equation);
     } else if (fp_attr_find(node, "other") || fp_attr_find(node, "weight")) {

@@ -19,6 +19,7 @@ typedef struct {
     fp_basis basis;
     int64_t retained_bytes; /* never given back */
     bool calls_blas;
+    bool adds_bias; /* through cuBLASLt, which keeps a workspace of its own */
 } fp_workspace;
 
 /* One node being described. */
