@@ -11,6 +11,7 @@
 enum {
     LIVE_SHOWN = 5,
     MOST_EDGES_OUT = 4, /* a mask that feeds every block would cost `dot` minutes */
+    MOST_EDGES_IN = 2,  /* from outside a panel, to boxes that have a larger input */
     MINOR_RATIO = 64,   /* an edge this much smaller than a box's largest input is left out */
 };
 
@@ -26,7 +27,6 @@ typedef struct {
 /* The largest tensor that passes from one box to another. */
 typedef struct {
     bool exists, is_live, is_cut;
-    int value;
     int64_t bytes;
 } flow;
 
@@ -75,10 +75,8 @@ static void find_flows(const fp_picture *picture, const fp_panel *panel, size_t 
             if (source > index || (maker < 0 && view->values[*value].role != FP_ROLE_INPUT))
                 continue;
             flow *f = &from[source];
-            if (!f->exists || view->values[*value].size_bytes > f->bytes) {
-                f->value = *value;
+            if (!f->exists || view->values[*value].size_bytes > f->bytes)
                 f->bytes = view->values[*value].size_bytes;
-            }
             f->exists = true;
             f->is_live |= is_live(picture, *value);
             f->is_cut |= picture->partition_of && source > 0 &&
@@ -107,42 +105,42 @@ static void add_edge(drawing *d, Agnode_t *tail, Agnode_t *head, flow f, bool is
     }
 }
 
-/* Returns the largest tensor that enters the panel. */
-static flow add_edges(drawing *d, const fp_panel *panel, Agnode_t **nodes)
+static void add_edges(drawing *d, const fp_panel *panel, Agnode_t **nodes)
 {
     size_t count = panel->boxes.count;
     int *edges_out = FP_NEW(d->arena, int, count + 1);
-    flow *from = FP_NEW(d->arena, flow, count + 1), entry = {0};
+    flow *from = FP_NEW(d->arena, flow, count + 1);
     for (size_t index = 0; index < count; index++) {
         find_flows(&d->picture, panel, index, from);
-        if (from[0].exists && (!entry.exists || from[0].bytes > entry.bytes))
-            entry = from[0];
+
         int64_t largest = 0;
         for (size_t source = 0; source <= index; source++)
             largest = fp_max(largest, from[source].bytes);
         for (size_t source = 0; source <= index; source++) {
             flow f = from[source];
             bool matters = f.exists && (f.bytes < 0 || f.bytes >= largest / MINOR_RATIO) &&
-                           edges_out[source]++ < MOST_EDGES_OUT;
+                           edges_out[source]++ <
+                               (source == 0 && f.bytes < largest ? MOST_EDGES_IN : MOST_EDGES_OUT);
             if (matters || f.is_live || source == index)
                 add_edge(d, nodes[source], nodes[index + 1], f, source == index);
             from[source] = (flow){0};
         }
     }
-    return entry;
 }
 
-static void label_entry(drawing *d, Agnode_t *node, size_t panel, flow entry)
+/* The model's one input with its type, or the names of several. */
+static const char *input_words(const fp_view *view)
 {
-    const fp_view *view = d->picture.view;
-    const char *text = "no inputs";
-    if (entry.exists)
-        text = fp_format(
-            d->arena, "%s  %s", panel == 0 ? fp_value_words(view, entry.value, 20) : "from outside",
-            fp_shorten(d->arena, fp_type_words(d->arena, &view->values[entry.value]), 36));
-    fp_page *page = fp_page_new(d->arena);
-    fp_label_text(page->out, FP_GREY, 10, false, text);
-    set_label(d, node, fp_page_close(page));
+    const char *names = "", *type = "";
+    int count = 0;
+    for (int id = 0; id < (int)view->plan->graph.values.count; id++)
+        if (view->values[id].role == FP_ROLE_INPUT && count++ < 3) {
+            names = fp_joined(view->arena, names, ", ", fp_value_words(view, id, 18));
+            type = fp_shorten(view->arena, fp_type_words(view->arena, &view->values[id]), 36);
+        }
+    if (count == 0)
+        return "no inputs";
+    return fp_joined(view->arena, names, " ", count == 1 ? type : count > 3 ? "…" : "");
 }
 
 static Agnode_t *add_node(drawing *d, Agraph_t *cluster, size_t panel, const char *name)
@@ -169,9 +167,11 @@ static Agnode_t *add_panel(drawing *d, Agraph_t *body, size_t index)
 {
     const fp_panel *panel = &d->picture.outline.items[index];
     fp_page *title = fp_page_new(d->arena);
+    fputs("<table border=\"0\" cellspacing=\"0\" cellpadding=\"4\"><tr><td>", title->out);
     fp_label_text(title->out, FP_INK, 12, true,
-                  fp_format(d->arena, "\u00a0%zu  %s", index + 1,
+                  fp_format(d->arena, "%zu  %s", index + 1,
                             index ? fp_panel_title(d->picture.view, panel) : "The whole model"));
+    fputs("</td></tr></table>", title->out);
     Agraph_t *cluster = add_cluster(d, body, fp_format(d->arena, "%zu", index + 1), title);
     set(cluster, "labelloc", "t");
     set(cluster, "style", "filled");
@@ -184,7 +184,12 @@ static Agnode_t *add_panel(drawing *d, Agraph_t *body, size_t index)
     nodes[0] = add_node(d, cluster, index, "entry");
     for (size_t i = 0; i < panel->boxes.count; i++)
         nodes[i + 1] = add_card(d, cluster, index, &panel->boxes.items[i], cards[i]);
-    label_entry(d, nodes[0], index, add_edges(d, panel, nodes));
+    add_edges(d, panel, nodes);
+
+    fp_page *entry = fp_page_new(d->arena);
+    fp_label_text(entry->out, FP_GREY, 10, false,
+                  index ? "from outside" : input_words(d->picture.view));
+    set_label(d, nodes[0], fp_page_close(entry));
     return nodes[0];
 }
 
@@ -254,15 +259,31 @@ static void close_graph(void *graph)
     agclose(graph);
 }
 
+/* cgraph writes subgraphs in the order of their ids, by default the addresses of their names.
+ * Declining to map those names makes it count instead, so that one plan always gives one file. */
+static long map_name(void *state, int kind, char *name, IDTYPE *id, int creates)
+{
+    return kind == AGRAPH && name ? 0 : AgIdDisc.map(state, kind, name, id, creates);
+}
+
+static void open_graph(drawing *d)
+{
+    Agiddisc_t *ids = FP_COPY(d->arena, &AgIdDisc, 1);
+    Agdisc_t *discipline = FP_COPY(d->arena, &AgDefaultDisc, 1);
+    ids->map = map_name;
+    discipline->id = ids;
+    pthread_mutex_lock(&cgraph_lock);
+    fp_arena_defer(d->arena, unlock, &cgraph_lock);
+    d->root = agopen("plan", Agdirected, discipline);
+    if (!d->root)
+        fp_arena_exhausted(d->arena);
+    fp_arena_defer(d->arena, close_graph, d->root);
+}
+
 void fp_draw_dot(FILE *out, const fp_view *view, bool with_facts)
 {
     drawing d = {picture_of(view), fp_arena_child(view->arena)};
-    pthread_mutex_lock(&cgraph_lock);
-    fp_arena_defer(d.arena, unlock, &cgraph_lock);
-    d.root = agopen("plan", Agdirected, NULL);
-    if (!d.root)
-        fp_arena_exhausted(d.arena);
-    fp_arena_defer(d.arena, close_graph, d.root);
+    open_graph(&d);
     set_defaults(&d);
 
     if (d.picture.outline.count > 0)

@@ -92,6 +92,7 @@ fp_table fp_partition_table(const fp_view *view, size_t most)
     size_t count = plan->compile.partitions.count;
     if (count < 2)
         return (fp_table){0};
+    most += count == most + 1; /* a row takes no more room than a footer */
     fp_table table = {"Partitions", fp_format(arena, "%zu%s", count, residency_words(view)),
                       "lrrrbrb", true};
     FP_ROW(arena, &table, {0}, {"nodes"}, {"weights"}, {"device"}, {0}, {"host"}, {0});

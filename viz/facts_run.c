@@ -10,9 +10,11 @@ const char *fp_step_words(const fp_view *view, int step, size_t name_limit)
     fp_arena *arena = view->arena;
     int node = view->plan->run.order.items[step];
     const char *name = fp_node_words(view, node, name_limit);
-    const char *op = fp_short_name(arena, view->nodes[node].op, 40);
+    const char *op = fp_op_words(view, node, 40), *module = view->nodes[node].module;
     if (!strstr(name, op))
         name = fp_format(arena, "%s (%s)", name, op);
+    if (module && *module && fp_text_width(name) <= name_limit / 2)
+        name = fp_format(arena, "%s in %s", name, fp_short_name(arena, module, name_limit));
     return fp_format(arena, "step %s of %s, %s", fp_count_words(arena, step),
                      fp_count_words(arena, view->step_count), name);
 }
@@ -81,13 +83,22 @@ fp_table fp_run_table(const fp_view *view)
     return table;
 }
 
-/* What a buffer without values is for. */
-static const char *scratch_words(const fp_view *view, const fp_plan_buffer *buffer, int step)
+typedef struct {
+    const char *type, *name;
+} contents;
+
+static contents contents_of(const fp_view *view, const fp_plan_buffer *buffer, int value,
+                            size_t name_limit)
 {
-    const fp_plan_step *at = &view->plan->run.steps.items[step];
-    if (buffer->first != buffer->last || at->workspace_bytes <= 0)
-        return "held by libraries or earlier calls";
-    return fp_joined(view->arena, "workspace", ": ", fp_sentence(view->arena, at->workspace_cause));
+    fp_arena *arena = view->arena;
+    if (value >= 0)
+        return (contents){fp_shorten(arena, fp_type_words(arena, &view->values[value]), 48),
+                          fp_value_words(view, value, name_limit)};
+    const fp_plan_step *step = &view->plan->run.steps.items[buffer->first];
+    if (buffer->first != buffer->last || step->workspace_bytes <= 0)
+        return (contents){"not a tensor", "kept by libraries or earlier calls"};
+    return (contents){"workspace",
+                      fp_shorten(arena, fp_sentence(arena, step->workspace_cause), name_limit)};
 }
 
 fp_table fp_live_table(const fp_view *view, int step, int most, size_t name_limit)
@@ -102,16 +113,12 @@ fp_table fp_live_table(const fp_view *view, int step, int most, size_t name_limi
         int value = live.items[i].value;
         int64_t bytes = live.items[i].buffer->size_bytes;
         bool is_bound = value >= 0 && view->values[value].certainty == FP_UPPER_BOUND;
-        const char *name =
-            value >= 0 ? fp_value_words(view, value, name_limit)
-                       : fp_shorten(arena, scratch_words(view, live.items[i].buffer, step), 48);
-        FP_ROW(
-            arena, &table, {fp_format(arena, "%c", 'A' + i), FP_ACCENT},
-            {fp_format(arena, "%s%s", is_bound ? "<= " : "", fp_size_text(bytes).text),
-             is_bound || bytes == FP_NO_SIZE ? FP_DOUBT : FP_PLAIN},
-            fp_bar_cell(bytes, fp_step_bytes(view, step), FP_ACCENT),
-            {value >= 0 ? fp_shorten(arena, fp_type_words(arena, &view->values[value]), 48) : ""},
-            {name, FP_QUIET});
+        contents held = contents_of(view, live.items[i].buffer, value, name_limit);
+        fp_cell size = {fp_format(arena, "%s%s", is_bound ? "<= " : "", fp_size_text(bytes).text),
+                        is_bound || bytes == FP_NO_SIZE ? FP_DOUBT : FP_PLAIN};
+        FP_ROW(arena, &table, {fp_format(arena, "%c", 'A' + i), FP_ACCENT}, size,
+               fp_bar_cell(bytes, fp_step_bytes(view, step), FP_ACCENT), {held.type},
+               {held.name, FP_QUIET});
     }
     if (live.rest_count > 0)
         table.footer = fp_format(arena, "and %s in %s", fp_size_text(live.rest_bytes).text,

@@ -127,15 +127,11 @@ static face face_of(fp_picture *picture, const fp_panel *panel, const fp_box *bo
     fp_arena *arena = view->arena;
     tally t = tally_of(picture, box);
     const char *title = fp_box_title(view, box), *aside = fp_box_context(view, panel, box);
-    if (strncmp(title, aside, strlen(aside)) == 0)
+    if (box->node_count > 1 && strncmp(title, aside, strlen(aside)) == 0)
         aside = ""; /* layer1/layer1.0 */
-    if (box->node_count == 1 && box->first.name_end > 0) {
-        fp_box op = *box;
-        op.first.name_end = 0;
-        aside = fp_joined(arena, aside, FP_DOT_SEPARATOR, fp_box_title(view, &op));
-    }
+    bool has_workspace = t.workspace_bytes > fp_step_bytes(view, t.worst_step) / 50;
     const char *workspace =
-        t.workspace_bytes > 0 ? fp_format(arena, "▲%s", fp_size_text(t.workspace_bytes).text) : "";
+        has_workspace ? fp_format(arena, "▲%s", fp_size_text(t.workspace_bytes).text) : "";
     return (face){
         t,
         title,
@@ -148,7 +144,8 @@ static face face_of(fp_picture *picture, const fp_panel *panel, const fp_box *bo
             {FP_WORKSPACE_INK, workspace},
             {FP_UNKNOWN_COLOUR, t.unknown ? count_badge(arena, "? %s unknown", t.unknown)
                                           : count_badge(arena, "? %s bounded", t.bounded)},
-            {FP_PARTITION_COLOUR, partition_badge(picture, &t)},
+            {FP_PARTITION_COLOUR,
+             panel == picture->outline.items ? partition_badge(picture, &t) : ""},
         }};
 }
 

@@ -116,20 +116,31 @@ static void put_body(FILE *out, const fp_table *table, int height)
     fputs("</table></td><td></td>", out);
 }
 
-/* A bar of the timeline. Its cells run from the top down. */
-static void put_column(FILE *out, const fp_view *view, int step, int width, bool is_peak)
+/* A bar of the timeline, as high as the worst of its steps, and dark up to their mean. Its cells
+ * run from the top down. */
+static void put_column(FILE *out, const fp_view *view, int column, int columns)
 {
     int64_t top = fp_step_bytes(view, view->peak_step);
-    int total = scaled(fp_step_bytes(view, step), top, CHART_HEIGHT);
-    int live = scaled(view->plan->run.steps.items[step].live_bytes, top, CHART_HEIGHT);
-    int heights[] = {CHART_HEIGHT - total, total - live, live};
-    const char *colours[] = {NULL, FP_WORKSPACE_COLOUR,
-                             is_peak ? FP_PEAK_COLOUR : FP_ACTIVATION_COLOUR};
+    const fp_plan_step *steps = view->plan->run.steps.items;
+    int begin = fp_column_begin(view, column, columns),
+        end = fp_column_begin(view, column + 1, columns);
+    int worst = fp_worst_step(view, begin, end);
+    int64_t mean = 0;
+    for (int step = begin; step < end; step++)
+        mean += fp_max(steps[step].live_bytes, 0) / (end - begin);
+
+    int width = (column + 1) * CHART_WIDTH / columns - column * CHART_WIDTH / columns;
+    int total = scaled(fp_step_bytes(view, worst), top, CHART_HEIGHT);
+    int live = scaled(steps[worst].live_bytes, top, CHART_HEIGHT);
+    int usual = (int)fp_min(live, scaled(mean, top, CHART_HEIGHT));
+    bool is_peak = begin <= view->peak_step && view->peak_step < end;
+    int heights[] = {CHART_HEIGHT - total, total - live, live - usual, usual};
+    const char *colours[] = {NULL, FP_WORKSPACE_COLOUR, fp_heat_colour(2), FP_ACTIVATION_COLOUR};
     fputs("<td>" FP_LABEL_TABLE ">", out);
     for (size_t i = 0; i < FP_COUNT(heights); i++)
         if (heights[i] > 0) {
             fputs("<tr>", out);
-            fp_label_block(out, width, heights[i], colours[i]);
+            fp_label_block(out, width, heights[i], is_peak && i > 0 ? FP_PEAK_COLOUR : colours[i]);
             fputs("</tr>", out);
         }
     fputs("</table></td>\n", out);
@@ -138,31 +149,48 @@ static void put_column(FILE *out, const fp_view *view, int step, int width, bool
 static void put_timeline(FILE *out, const fp_view *view)
 {
     int columns = (int)fp_min(CHART_COLUMNS, view->step_count);
-    int peak = fp_step_column(view, view->peak_step, columns);
+
     fputs("<tr><td align=\"left\">" FP_LABEL_TABLE "><tr>", out);
     for (int column = 0; column < columns; column++)
-        put_column(out, view, fp_column_step(view, column, columns),
-                   (column + 1) * CHART_WIDTH / columns - column * CHART_WIDTH / columns,
-                   column == peak);
+        put_column(out, view, column, columns);
     fputs("</tr></table></td></tr>", out);
-    put_line(out, FP_GREY, 10, false, "Activations and workspace, from the first step to the last");
+    put_line(out, FP_GREY, 10, false,
+             columns < view->step_count
+                 ? "Activations and workspace over the steps (dark: mean; light: worst)"
+                 : "Activations and workspace over the steps");
 }
 
-/* The peak, stacked, inside a frame that stands for the device budget. */
+/* A stretch of the gauge, named if it is wide enough. */
+static void put_segment(FILE *out, int width, const char *colour, const char *name)
+{
+    if (width < 6 * (int)strlen(name) + 8) {
+        if (width > 0)
+            fp_label_block(out, width, ROW_HEIGHT, colour);
+        return;
+    }
+    fprintf(out, "<td width=\"%d\" height=\"%d\" bgcolor=\"%s\">", width, ROW_HEIGHT, colour);
+    fp_label_text(out, strcmp(colour, FP_ACTIVATION_COLOUR) == 0 ? "#ffffff" : FP_INK, 10, false,
+                  name);
+    fputs("</td>", out);
+}
+
+/* The peak, stacked, over a line as long as the device budget. */
 static void put_gauge(FILE *out, const fp_view *view)
 {
     const fp_plan *plan = view->plan;
     const fp_plan_step *step = &plan->run.steps.items[view->peak_step];
     int64_t total = fp_add_sat(fp_max(plan->run.peak_bytes, 0), fp_overhead_bytes(plan));
     int64_t whole = fp_max(total, plan->device_budget);
-    int64_t sizes[] = {fp_overhead_bytes(plan), plan->run.weight_bytes, step->live_bytes,
-                       step->workspace_bytes, plan->device_budget - total};
-    const char *colours[] = {FP_GREY, FP_WEIGHT_COLOUR, FP_ACTIVATION_COLOUR, FP_WORKSPACE_COLOUR,
-                             FP_WASH};
     fputs("<tr><td align=\"left\">" FP_LABEL_TABLE "><tr>", out);
-    for (size_t i = 0; i < FP_COUNT(sizes); i++)
-        if (sizes[i] > 0)
-            fp_label_block(out, scaled(sizes[i], whole, CHART_WIDTH), 10, colours[i]);
+    put_segment(out, scaled(fp_overhead_bytes(plan), whole, CHART_WIDTH), FP_OVERHEAD_COLOUR,
+                "context, slack");
+    put_segment(out, scaled(plan->run.weight_bytes, whole, CHART_WIDTH), FP_WEIGHT_COLOUR,
+                "weights");
+    put_segment(out, scaled(step->live_bytes, whole, CHART_WIDTH), FP_ACTIVATION_COLOUR,
+                "activations");
+    put_segment(out, scaled(step->workspace_bytes, whole, CHART_WIDTH), FP_WORKSPACE_COLOUR,
+                "workspace");
+    put_segment(out, scaled(plan->device_budget - total, whole, CHART_WIDTH), FP_WASH, "free");
     fputs("</tr></table></td></tr><tr><td align=\"left\">" FP_LABEL_TABLE "><tr>", out);
     int allowed = scaled(plan->device_budget, whole, CHART_WIDTH);
     fp_label_block(out, (int)fp_max(allowed, 1), 2, FP_INK);
@@ -170,7 +198,8 @@ static void put_gauge(FILE *out, const fp_view *view)
         fp_label_block(out, CHART_WIDTH - allowed, 2, fp_tone_colour(FP_BAD));
     fputs("</tr></table></td></tr>", out);
     put_line(out, total > plan->device_budget ? fp_tone_colour(FP_BAD) : FP_GREY, 10, false,
-             fp_format(view->arena, "In one piece, with context and slack: %s of a %s budget",
+             fp_format(view->arena,
+                       "In one piece, with context and slack: %s; the device budget is %s",
                        fp_size_text(total).text, fp_size_text(plan->device_budget).text));
     put_gap(out, 4);
 }

@@ -52,22 +52,43 @@ static double standing_of(const builder *b, const fp_part *part)
     return standing;
 }
 
-static void merge_least_pair(fp_panel *panel)
+/* Merges a box with the next. */
+static void merge(fp_panel *panel, fp_box *box)
 {
-    fp_box *boxes = panel->boxes.items, *least = boxes;
-    fp_box *last = &boxes[--panel->boxes.count];
-    for (fp_box *box = boxes; box < last; box++)
+    const fp_box *last = &panel->boxes.items[--panel->boxes.count];
+    const fp_box *next = box + 1;
+    box->last = next->last;
+    if (next->chief.bulk > box->chief.bulk)
+        box->chief = next->chief;
+    box->part_count += next->part_count;
+    box->node_count += next->node_count;
+    box->bulk += next->bulk;
+    box->standing += next->standing;
+    memmove(box + 1, box + 2, (size_t)(last - next) * sizeof *box);
+}
+
+/* The first of the two neighbours with least standing, of at least two boxes. */
+static fp_box *least_pair(const fp_panel *panel)
+{
+    fp_box *least = panel->boxes.items, *last = least + panel->boxes.count - 1;
+    for (fp_box *box = least; box < last; box++)
         if (box[0].standing + box[1].standing < least[0].standing + least[1].standing)
             least = box;
-    const fp_box *next = least + 1;
-    least->last = next->last;
-    if (next->chief.bulk > least->chief.bulk)
-        least->chief = next->chief;
-    least->part_count += next->part_count;
-    least->node_count += next->node_count;
-    least->bulk += next->bulk;
-    least->standing += next->standing;
-    memmove(least + 1, least + 2, (size_t)(last - next) * sizeof *least);
+    return least;
+}
+
+/* Merges down to the limit. An overview also merges trifles, such as the making of a mask. */
+static void thin_out(const builder *b)
+{
+    fp_panel *panel = b->panel;
+    bool is_overview = b->is_first && b->depth == 0 && panel->whole.node_count > b->limit;
+    while (panel->boxes.count > 1) {
+        fp_box *pair = least_pair(panel);
+        bool is_trifling = pair[0].standing + pair[1].standing < panel->whole.bulk / 200;
+        if (panel->boxes.count <= (size_t)b->limit && !(is_overview && is_trifling))
+            return;
+        merge(panel, pair);
+    }
 }
 
 static void add_box(builder *b, fp_part part)
@@ -75,7 +96,7 @@ static void add_box(builder *b, fp_part part)
     FP_PUSH(b->view->arena, b->panel->boxes,
             (fp_box){part, part, part, 1, part.node_count, part.bulk, standing_of(b, &part)});
     if (b->panel->boxes.count > (size_t)b->limit + SPARE_BOXES)
-        merge_least_pair(b->panel);
+        merge(b->panel, least_pair(b->panel));
 }
 
 /* Where the names of a part's children begin in their paths. */
@@ -113,11 +134,18 @@ static bool should_open(builder *b, const fp_part *part, int level)
     if (!must && !holds(part, b->focus) && !is_most_of_panel(b, part, 0.3))
         return false;
     int added = count_children(b, part) - 1;
-    bool is_slight = holds(part, b->focus) && part->copies == 1 && added < FEW_CHILDREN;
+    bool is_slight = holds(part, b->focus) && part->copies == 1 && added < FEW_CHILDREN &&
+                     (!b->is_first || added <= b->room);
     if (!must && !is_slight && (added > b->room || !is_most_of_panel(b, part, 0.3)))
         return false;
     b->room -= added;
     return true;
+}
+
+static void share_path(const fp_view *view, fp_panel *panel, const fp_part *module)
+{
+    panel->shared_path = fp_node_path(&view->nodes[module->begin]).text;
+    panel->shared = inner_skip(module);
 }
 
 static void add_children(builder *b, const fp_part *parent, int level, int nesting)
@@ -132,14 +160,15 @@ static void add_children(builder *b, const fp_part *parent, int level, int nesti
         /* A wrapper around all but a few stray nodes is no level of its own, nor is a repeat. */
         bool is_wrapper = is_most_of_panel(b, &part, 0.97);
         if (is_wrapper)
-            b->panel->shared = inner_skip(&part);
+            share_path(b->view, b->panel, &part);
         add_children(b, &part, level + !(is_wrapper || part.copies > 1), nesting + 1);
     }
 }
 
 static fp_panel open_panel(const fp_view *view, const fp_live *live, fp_part whole, size_t index)
 {
-    fp_panel panel = {whole, inner_skip(&whole)};
+    fp_panel panel = {whole};
+    share_path(view, &panel, &whole);
     builder b = {view, live, &panel, view->plan->run.order.items[view->focus_step]};
     b.is_first = index == 0;
     b.depth = b.is_first ? view->depth : 0;
@@ -147,8 +176,7 @@ static fp_panel open_panel(const fp_view *view, const fp_live *live, fp_part who
     b.is_last = index == MOST_PANELS - 1;
     b.room = b.limit - count_children(&b, &whole);
     add_children(&b, &whole, 1, 0);
-    while (panel.boxes.count > (size_t)b.limit)
-        merge_least_pair(&panel);
+    thin_out(&b);
     return panel;
 }
 
@@ -183,8 +211,11 @@ fp_outline fp_outline_of(const fp_view *view, const fp_live *live)
     fp_part part = whole_model(view);
     do {
         fp_panel panel = open_panel(view, live, part, outline.count);
-        FP_PUSH(view->arena, outline, panel);
         part = part_to_open(view, &panel, view->plan->run.order.items[view->focus_step]);
+        bool says_nothing =
+            outline.count > 0 && panel.boxes.count == 1 && part.node_count < panel.whole.node_count;
+        if (!says_nothing)
+            FP_PUSH(view->arena, outline, panel);
     } while (part.node_count > 1 && outline.count < MOST_PANELS);
     return outline;
 }

@@ -28,7 +28,8 @@ typedef struct {
 
 typedef struct {
     fp_part whole;
-    int shared; /* how much of their paths its boxes' titles leave out */
+    const char *shared_path; /* the start of its boxes' paths, which their titles leave out */
+    int shared;              /* its length, with the separator after it */
     FP_LIST(fp_box) boxes;
 } fp_panel;
 

@@ -93,10 +93,12 @@ static bool are_numbered_alike(const fp_view *view, const fp_part *a, int node)
            memcmp(path_at(view, a->begin).text, path.text, stem) == 0;
 }
 
-/* Not equal: the first copy often computes what the others share. */
-static bool are_copies(profile a, profile b)
+/* Not equal: the first copy often computes what the others share, and the last of a long row may
+ * have lost a branch that nothing reads. */
+static bool are_copies(profile a, profile b, bool may_be_pruned)
 {
-    return fabs(a.weight_bytes - b.weight_bytes) <= 0.05 * a.weight_bytes &&
+    double least = may_be_pruned ? 0.5 : 0.95;
+    return b.weight_bytes >= least * a.weight_bytes && b.weight_bytes <= 1.05 * a.weight_bytes &&
            fabs(a.made_bytes - b.made_bytes) <= 0.25 * a.made_bytes &&
            a.largest_bytes == b.largest_bytes;
 }
@@ -108,7 +110,8 @@ fp_part fp_next_part(const fp_view *view, int at, int end, int skip, bool repeat
     while (repeats && part.node_count > 1 && part.end < end &&
            are_numbered_alike(view, &part, part.end)) {
         fp_part next = next_single(view, part.end, end, skip, &other);
-        if (!are_copies(first, other))
+        bool is_last = next.end == end || !are_numbered_alike(view, &part, next.end);
+        if (!are_copies(first, other, is_last && part.copies >= 3))
             break;
         part.end = next.end;
         part.copies++;
@@ -131,12 +134,8 @@ static const char *path_words(const fp_view *view, int node, int begin, int end,
 
 static const char *part_name(const fp_view *view, const fp_part *part, size_t limit)
 {
-    if (part->name_end == 0) {
-        const char *op = view->nodes[part->begin].op, *overload = strchr(op, '.');
-        if (overload && overload > op)
-            op = fp_strndup(view->arena, op, overload - op);
-        return fp_short_name(view->arena, op, limit);
-    }
+    if (part->name_end == 0)
+        return fp_op_words(view, part->begin, limit);
     const char *name = path_words(view, part->begin, part->name_begin, part->name_end, limit);
     if (part->copies == 1)
         return name;
@@ -148,28 +147,36 @@ static const char *part_name(const fp_view *view, const fp_part *part, size_t li
 
 const char *fp_box_title(const fp_view *view, const fp_box *box)
 {
+    if (box->node_count == 1)
+        return fp_op_words(view, box->first.begin, 30);
     if (box->part_count == 1)
         return part_name(view, &box->first, 30);
-    if (box->chief.bulk >= 0.75 * box->bulk)
-        return fp_format(view->arena, "%s + %d more", part_name(view, &box->chief, 26),
-                         box->part_count - 1);
-    return fp_format(view->arena, "%s … %s", part_name(view, &box->first, 20),
-                     part_name(view, &box->last, 20));
+    const char *first = part_name(view, &box->first, 20), *last = part_name(view, &box->last, 20);
+    if (box->part_count == 2)
+        return fp_format(view->arena, "%s, %s", first, last);
+    if (box->chief.bulk >= 0.6 * box->bulk || strcmp(first, last) == 0)
+        return fp_format(view->arena, "%s + %s more", part_name(view, &box->chief, 26),
+                         fp_count_words(view->arena, box->part_count - 1));
+    return fp_format(view->arena, "%s … %s", first, last);
 }
 
 /* An operator sits in the whole of its path, and a module in what comes before its name. */
-static int context_end(const fp_view *view, const fp_part *part)
+static int context_end(const fp_view *view, const fp_box *box, const fp_part *part)
 {
-    return part->name_end ? part->name_begin - 1 : path_at(view, part->begin).length;
+    return part->name_end && box->node_count > 1 ? part->name_begin - 1
+                                                 : path_at(view, part->begin).length;
 }
 
 const char *fp_box_context(const fp_view *view, const fp_panel *panel, const fp_box *box)
 {
-    int end = context_end(view, &box->first);
-    if (end <= 0 || end != context_end(view, &box->last) ||
-        memcmp(path_at(view, box->first.begin).text, path_at(view, box->last.begin).text, end) != 0)
+    int end = context_end(view, box, &box->first);
+    const char *path = path_at(view, box->first.begin).text;
+    if (end <= 0 || end != context_end(view, box, &box->last) ||
+        memcmp(path, path_at(view, box->last.begin).text, end) != 0)
         return "";
-    return path_words(view, box->first.begin, panel->shared, end, 36);
+    bool is_shared = end + 1 >= panel->shared &&
+                     strncmp(path, panel->shared_path, fp_max(panel->shared - 1, 0)) == 0;
+    return path_words(view, box->first.begin, is_shared ? panel->shared : 0, end, 36);
 }
 
 const char *fp_panel_title(const fp_view *view, const fp_panel *panel)

@@ -99,7 +99,7 @@ function liveRow(buffer, step) {
     ? [tensor.name, tensor.type]
     : isWorkspace
       ? ["workspace", steps[step].cause]
-      : ["held by libraries or earlier calls", ""];
+      : ["kept by libraries or earlier calls", ""];
   const text = element("td", "n", name, element("small", "", detail));
   const row = element("tr", "", sizeCell(buffer.bytes, tensor?.isBound), text);
   if (tensor?.step >= 0) row.dataset.step = tensor.step;

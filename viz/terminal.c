@@ -122,6 +122,7 @@ static void put_row(const fp_terminal *t, const char *columns, const size_t *wid
                     const fp_cell *row, bool is_heading)
 {
     size_t at = 0, edge = 0; /* where the cursor is, and where the last column ended */
+    bool is_full = false;    /* then only prose, which can wrap, is shown */
     for (size_t column = 0; columns[column]; column++) {
         fp_cell cell = {row[column].text, is_heading ? FP_QUIET : row[column].tone};
         if (columns[column] == FP_PROSE) {
@@ -130,10 +131,9 @@ static void put_row(const fp_terminal *t, const char *columns, const size_t *wid
                         start + LEAST_PROSE <= t->width ? start : INDENT + GAP);
             break;
         }
-        if (widths[column] == 0)
+        is_full |= t->wraps && edge + GAP + widths[column] > t->width;
+        if (widths[column] == 0 || is_full)
             continue;
-        if (t->wraps && edge + GAP + widths[column] > t->width)
-            break;
         const char *text = fp_shorten(t->arena, cell.text, widths[column]);
         size_t width = fp_text_width(text);
         size_t start = edge + GAP + (columns[column] == FP_RIGHT ? widths[column] - width : 0);

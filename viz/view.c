@@ -54,11 +54,15 @@ int fp_worst_step(const fp_view *view, int begin, int end)
     return worst;
 }
 
+int fp_column_begin(const fp_view *view, int column, int columns)
+{
+    return (int)((int64_t)column * view->step_count / columns);
+}
+
 int fp_column_step(const fp_view *view, int column, int columns)
 {
-    int64_t steps = view->step_count;
-    return fp_worst_step(view, (int)(column * steps / columns),
-                         (int)((column + 1) * steps / columns));
+    return fp_worst_step(view, fp_column_begin(view, column, columns),
+                         fp_column_begin(view, column + 1, columns));
 }
 
 int fp_step_column(const fp_view *view, int step, int columns)
@@ -93,6 +97,15 @@ const char *fp_value_words(const fp_view *view, int value, size_t limit)
     const char *name = view->values[value].name;
     return *name ? fp_short_name(view->arena, name, limit)
                  : fp_format(view->arena, "value %d", value);
+}
+
+const char *fp_op_words(const fp_view *view, int node, size_t limit)
+{
+    const char *op = view->nodes[node].op, *format = view->plan->model.format;
+    const char *dot = format && strcmp(format, "pt2") == 0 ? strchr(op, '.') : strrchr(op, '.');
+    if (dot && strcspn(dot + 1, ".") > 0)
+        op = fp_strndup(view->arena, dot + 1, strcspn(dot + 1, "."));
+    return fp_short_name(view->arena, op, limit);
 }
 
 /* Is `name` a run of whole levels in the path? Dots and slashes stand for each other. */

@@ -26,7 +26,9 @@ FP_MUST_USE fp_status fp_view_focus(fp_view *view, const char *name, fp_error *e
 int64_t fp_step_bytes(const fp_view *view, int step);
 /* The first of the worst steps in [begin, end). */
 int fp_worst_step(const fp_view *view, int begin, int end);
-/* The worst step of the stretch that column `column` of `columns` stands for. */
+/* A chart has at most one column for each step. These give the first step of a column, and its
+ * worst. */
+int fp_column_begin(const fp_view *view, int column, int columns);
 int fp_column_step(const fp_view *view, int column, int columns);
 /* The column that a step falls in. */
 int fp_step_column(const fp_view *view, int step, int columns);
@@ -47,6 +49,9 @@ fp_path fp_node_path(const fp_plan_node *node);
 /* Printable names of at most `limit` characters; an empty name gives way to the id. */
 const char *fp_node_words(const fp_view *view, int node, size_t limit);
 const char *fp_value_words(const fp_view *view, int value, size_t limit);
+
+/* A node's operator without its domain or overload: "gelu" for aten.gelu.default. */
+const char *fp_op_words(const fp_view *view, int node, size_t limit);
 
 enum { FP_MOST_LIVE = 8 };
 

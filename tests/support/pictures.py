@@ -37,7 +37,7 @@ def tower(blocks=12, rows=512, width=32):
         for j, op in enumerate(["Relu", "Erf"]):
             y = add(f"{block}/mlp", op, linear(f"{block}/mlp/up{j}", y, width, 4 * width << j))
             y = linear(f"{block}/mlp/down{j}", y, 4 * width << j, width)
-        x = add(block, "Sigmoid", add(block, "Neg", add(block, "Add", x, y)))
+        x = add(block, "Sigmoid", add(block, "Neg", add(block, "Max", x, y)))
     y = add("head", "Abs", linear("head", x, width, 4))
     body = graphs.graph(nodes, [value("x", F32, rows, 8)], [value(y, F32, rows, 4)], **weights)
     return graphs.model(body)

@@ -1,0 +1,60 @@
+"""The timeline and the arena map."""
+
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from support.command import run
+from support.pictures import SVG, size_text, step_bytes, texts
+
+
+def chart(path, option, folder):
+    run("render", path, "-o", folder / "plan.txt", option, folder / "chart.svg")
+    return ElementTree.parse(folder / "chart.svg").getroot()
+
+
+def frame_of(svg):
+    """The last plot's left, bottom and width."""
+    frame = svg.findall(f"{SVG}rect[@class='plot']")[-1]
+    x, y, width, height = (float(frame.get(key)) for key in ("x", "y", "width", "height"))
+    return x, y + height, width
+
+
+def test_the_timeline_is_as_high_as_each_step(whole, tmp_path):
+    svg, levels = chart(whole[0], "--timeline", tmp_path), step_bytes(whole[1])
+    left, bottom, width = frame_of(svg)
+    outline = svg.findall(f"{SVG}path[@fill='#e69f00']")[-1].get("d")  # the top layer
+    runs = [(float(x), bottom - float(y)) for y, x in re.findall(r"V([\d.]+)H([\d.]+)", outline)]
+    scale = max(height for _, height in runs) / max(levels)
+    for step, level in enumerate(levels):
+        middle = left + width * (step + 0.5) / len(levels)
+        assert next(h for end, h in runs if end > middle) == pytest.approx(level * scale, abs=0.2)
+
+
+def test_the_timeline_labels_budget_cuts_and_peak(cut, tmp_path):
+    path, plan = cut
+    shown = texts(chart(path, "--timeline", tmp_path))
+    assert f"device budget {size_text(plan['device_budget'])}" in shown
+    assert {"P1", "P2"} <= set(shown)
+    assert shown[0].endswith("over the budget")
+    peak = f"{size_text(plan['run']['activation_peak_bytes'])} at step {plan['run']['peak_step']} "
+    assert any(text.startswith(peak) for text in shown)
+
+
+def test_the_arena_map_puts_each_buffer_at_its_offset(whole, tmp_path):
+    svg, planned = chart(whole[0], "--arena", tmp_path), whole[1]["run"]
+    left, bottom, width = frame_of(svg)
+    drawn = [rect for rect in svg.iter(f"{SVG}rect") if rect.find(f"{SVG}title") is not None]
+    per_byte = (bottom - min(float(rect.get("y")) for rect in drawn)) / planned["arena_bytes"]
+    per_step = width / len(planned["order"])
+    for rect, buffer in zip(drawn, planned["buffers"], strict=True):
+        assert [float(rect.get(key)) for key in ("x", "y", "width", "height")] == pytest.approx(
+            [
+                left + buffer["first"] * per_step,
+                bottom - (buffer["offset"] + buffer["size_bytes"]) * per_byte,
+                (buffer["last"] - buffer["first"] + 1) * per_step,
+                buffer["size_bytes"] * per_byte,
+            ],
+            abs=0.05,
+        )

@@ -1,0 +1,119 @@
+"""The plan JSON: its schema, reading it back, and refusing what is not a plan."""
+
+import copy
+import json
+import random
+
+import jsonschema
+import onnx
+import pytest
+
+from support import graphs, pictures, schema
+from support.command import fold, run
+from support.graphs import F32, node, value
+
+
+def doubtful_model():
+    nodes = [node("Mystery", "x", "a", domain="custom"), node("NonZero", "x", "b")]
+    outputs = [onnx.helper.make_empty_tensor_value_info("a"), value("b", graphs.I64, 2, None)]
+    body = graphs.graph(nodes, [value("x", F32, "batch", 4)], outputs)
+    return graphs.model(body, domains=["custom"])
+
+
+def test_jsonschema_accepts_each_kind_of_plan(tmp_path, cut):
+    validator = jsonschema.Draft202012Validator(schema.SCHEMA)
+    validator.check_schema(schema.SCHEMA)
+    validator.validate(cut[1])
+    validator.validate(pictures.saved_plan(tmp_path, doubtful_model(), "--device-budget", "1")[1])
+    validator.validate(fold(tmp_path / "model.onnx", tmp_path / "out.onnx"))
+
+
+def test_the_quick_check_refuses_a_wrong_plan(whole):
+    for wrong in ({"fits": 0}, {"format_version": 2}, {"device_budget": -1}, {"run": {}}):
+        with pytest.raises(AssertionError):
+            schema.check(whole[1] | wrong)
+
+
+def test_what_is_unknown_is_null(tmp_path):
+    _, plan = pictures.saved_plan(tmp_path, doubtful_model())
+    mystery = next(v for v in plan["graph"]["values"] if v["name"] == "a")
+    assert [mystery[key] for key in ("dtype", "shape", "size_bytes")] == [None] * 3
+    assert plan["assumed_dims"] == {"batch": 1}
+    assert plan["fits"] is plan["device_budget"] is plan["fold"]["measured"] is None
+
+
+def test_a_plan_reads_back_unchanged(tmp_path, cut):
+    doubtful, _ = pictures.saved_plan(tmp_path, doubtful_model())
+    run("fold", tmp_path / "model.onnx", "-o", tmp_path / "o.onnx", "--json", tmp_path / "f.json")
+    for path in (cut[0], doubtful, tmp_path / "f.json"):
+        run("render", path, "-o", tmp_path / "again.json")
+        assert (tmp_path / "again.json").read_bytes() == path.read_bytes()
+
+
+def test_a_bom_crlf_and_new_keys_are_accepted(tmp_path, whole):
+    text = json.dumps(whole[1] | {"from_the_future": [1]}, indent=1, sort_keys=True)
+    (tmp_path / "plan.json").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    run("render", tmp_path / "plan.json", "-o", tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == whole[1]
+
+
+def changed(plan, keys, new):
+    plan = parent = copy.deepcopy(plan)
+    for key in keys[:-1]:
+        parent = parent[key]
+    parent[keys[-1]] = new
+    return plan
+
+
+@pytest.mark.parametrize(
+    ("keys", "new", "message"),
+    [
+        (["format_version"], 2, "format_version is 2"),
+        (["format_version"], None, "not a plan"),
+        (["run"], {}, "run: 'fits' is missing"),
+        (["run", "order", 0], 10**6, "run: order: item 0: there is no node 1000000"),
+        (["run", "order"], [0] * 1000, "steps for an order of 1000"),
+        (["run", "peak_step"], 10**6, "there is no step"),
+        (["run", "peak_bytes"], -5, "peak_bytes: expected a whole number"),
+        (["run", "buffers", 5, "last"], 0, "ends before it begins"),
+        (["run", "buffers", 0, "values"], [2**32], "there is no value"),
+        (["graph", "nodes", 3, "parent"], 3, "before its parent"),
+        (["graph", "nodes", 3, "id"], 4, "its position"),
+        (["graph", "nodes", 3, "name"], None, "expected a string"),
+        (["graph", "values", 0, "shape"], [1] * 17, "list of dimensions"),
+        (["graph", "values", 0, "role"], "ghost", "'ghost' is not a known word"),
+        (["partitions", 0, "nodes", 0], None, "partitions: item 0: nodes: item 0"),
+    ],
+)
+def test_a_damaged_plan_gets_one_line(tmp_path, whole, keys, new, message):
+    (tmp_path / "bad.json").write_text(json.dumps(changed(whole[1], keys, new)))
+    errors = run("render", tmp_path / "bad.json", "-o", tmp_path / "out.dot", status=1).stderr
+    assert message in errors and "bad.json" in errors and errors.count("\n") == 1
+    assert not (tmp_path / "out.dot").exists()
+
+
+@pytest.mark.parametrize("content", [b"", b"\x08\x09\x12\x07pytorch", b'{"format_version": 1, "r'])
+def test_other_files_are_not_plans(tmp_path, content):
+    (tmp_path / "x.json").write_bytes(content)
+    errors = run("render", tmp_path / "x.json", "-o", tmp_path / "x.dot", status=1).stderr
+    assert "not a plan" in errors
+
+
+def places(item, keys=()):
+    yield keys
+    if isinstance(item, dict | list):
+        for key in item if isinstance(item, dict) else range(min(len(item), 3)):
+            yield from places(item[key], (*keys, key))
+
+
+def test_any_plan_that_is_accepted_can_be_drawn(tmp_path):
+    path, plan = pictures.saved_plan(tmp_path, pictures.tower(2), "--device-budget", "8GiB")
+    chance, drawn = random.Random(1), 0
+    for keys in chance.sample(list(places(plan))[1:], 80):
+        new = chance.choice([None, 0, 1, 2**63 - 1, "", []])
+        path.write_text(json.dumps(changed(plan, keys, new)))
+        for output in ("out.txt", "out.html"):
+            done = run("render", path, "-o", tmp_path / output, status=None, env={"PATH": ""})
+            assert done.returncode in (0, 1), (keys, new, done.stderr)
+            drawn += done.returncode == 0
+    assert drawn > 50

@@ -1,0 +1,105 @@
+"""The terminal summary."""
+
+import contextlib
+import json
+import os
+import pty
+import subprocess
+import termios
+
+import onnx
+import pytest
+
+from support import graphs, pictures
+from support.command import FOLDPLAN, run
+from support.graphs import F32, node, value
+from support.pictures import render, size_text
+
+PLAIN = {k: v for k, v in os.environ.items() if k not in ("NO_COLOR", "COLUMNS", "TERM", "LC_ALL")}
+
+
+def on_terminal(*args, columns=100, **variables):
+    """What the command prints on a terminal of that width."""
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (50, columns))
+    command = [str(FOLDPLAN), *map(str, args)]
+    with subprocess.Popen(command, stdout=theirs, stderr=subprocess.DEVNULL, env=PLAIN | variables):
+        os.close(theirs)
+        printed = b""
+        with contextlib.suppress(OSError):  # how a terminal ends
+            while chunk := os.read(ours, 4096):
+                printed += chunk
+    os.close(ours)
+    return printed.decode().replace("\r\n", "\n")
+
+
+def plan_command(cut):
+    budget = cut[1]["device_budget"]
+    return "plan", cut[0].with_name("model.onnx"), "--compiler", "none", "--device-budget", budget
+
+
+def test_plan_leads_with_the_verdict_and_fits_a_screen(cut):
+    plan, lines = cut[1], run(*plan_command(cut), env=PLAIN).stdout.splitlines()
+    assert lines[0].startswith("Fits.") and f"{len(plan['partitions'])} partitions" in lines[0]
+    assert len(lines) <= 45
+    for name, strategy in plan["compile"]["strategies"].items():
+        (line,) = [line for line in lines if line.startswith(f"  {name} ")]
+        assert size_text(strategy["device_peak_bytes"]) in line
+        phase = strategy["failed_phase"]
+        assert line.endswith(f"device overflows in {phase}" if phase else "fits")
+    assert any(
+        line.startswith(f"Run  peak {size_text(plan['run']['peak_bytes'])}") for line in lines
+    )
+
+
+def test_the_other_verdicts(tmp_path):
+    body = graphs.graph([node("Relu", "x", "y")], [value("x", F32, "n")], [value("y", F32, "n")])
+    onnx.save(graphs.model(body), model := tmp_path / "model.onnx")
+    assert run("plan", model).stdout.startswith("Runs in ")
+    assert run("plan", model, "--device-budget", "1", status=3).stdout.startswith("Does not fit.")
+    undecided = run("plan", model, "--device-budget", "80GiB", status=4).stdout
+    assert undecided.startswith("Cannot tell") and "--dim n=1" in undecided
+
+
+def test_fold_is_about_the_fold(tmp_path):
+    model, output, saved = tmp_path / "model.onnx", tmp_path / "out.onnx", tmp_path / "plan.json"
+    onnx.save(pictures.tower(), model)
+    options = "--host-budget", "1GiB", "--keep", "/net/blocks.1/*", "--json", saved
+    lines = run("fold", model, "-o", output, *options, env=PLAIN).stdout.splitlines()
+    plan = json.loads(saved.read_text())
+    fold, rows = plan["fold"], [" ".join(line.split()) for line in lines]
+    assert rows[0].startswith(f"Folded. Wrote {output} ({size_text(output.stat().st_size)})")
+    assert rows[2].startswith(f"Fold {plan['model']['node_count']} to {fold['nodes_after']} nodes")
+    peaks = fold["host_peak_bytes"], fold["measured"]["host_peak_bytes"], 1 << 30
+    assert " ".join(["host", *map(size_text, peaks)]) in rows
+    assert f"4 Transpose {fold['kept'][0]['reason']}" in rows
+    assert any(row.startswith(f"Time {plan['phases'][0]['name']} ") for row in rows)
+
+
+def test_reasons_that_differ_only_in_figures_share_a_row(whole, tmp_path):
+    reasons = ["adds 9.50 KiB to 'a'", "is random", "adds 12 MiB to 'b'", "adds 1,024 B to 'c'"]
+    kept = [{"node": 0, "reason": reason} for reason in reasons]
+    path = tmp_path / "plan.json"
+    path.write_text(json.dumps(whole[1] | {"fold": whole[1]["fold"] | {"kept": kept}}))
+    rows = [" ".join(line.split()) for line in render(path, ".txt").read_text().splitlines()]
+    at = rows.index("Kept 4 nodes not folded")
+    assert rows[at + 1 : at + 3] == [f"3 MatMul for example: {reasons[0]}", "1 MatMul is random"]
+
+
+def test_colour_is_for_terminals_that_want_it(cut):
+    assert "\x1b[1;32mFits." in on_terminal(*plan_command(cut))
+    assert "\x1b" not in on_terminal(*plan_command(cut), NO_COLOR="1")
+    assert "\x1b" not in on_terminal(*plan_command(cut), TERM="dumb")
+    assert "\x1b" not in run(*plan_command(cut), env=PLAIN).stdout
+
+
+def test_block_characters_need_a_utf8_locale(cut):
+    assert "█" in on_terminal(*plan_command(cut), LC_ALL="C.UTF-8")
+    assert on_terminal(*plan_command(cut), LC_ALL="C").isascii()
+
+
+@pytest.mark.parametrize("columns", [20, 40, 60, 80])
+def test_no_line_is_wider_than_the_terminal(cut, columns):
+    printed = on_terminal(*plan_command(cut), columns=columns, NO_COLOR="1")
+    assert max(map(len, printed.splitlines())) <= columns
+    assert "device overflows in" in " ".join(printed.split())
