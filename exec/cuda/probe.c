@@ -1,13 +1,13 @@
 /* Asks a card for its figures, and cuDNN for the workspace of convolutions. */
-#include <cublas_v2.h>
-#include <cuda_runtime_api.h>
-#include <cudnn.h>
+#include "exec/probe.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "exec/probe.h"
+#include "exec/cuda/cudnn.h"
 #include "ir/size.h"
+#include "planner/fold/schedule.h"
 
 /* A card with more than this in use is running something else too. */
 #define MOST_CONTEXT_BYTES (3 * FP_GIB / 2)
@@ -15,13 +15,9 @@
 enum { MOST_ALGORITHMS = 16 };
 
 typedef struct {
-    fp_probe card;
-    cublasHandle_t cublas;
-    cudnnHandle_t cudnn;
-    cudnnTensorDescriptor_t input, output;
-    cudnnFilterDescriptor_t filter;
-    cudnnConvolutionDescriptor_t convolution;
-} probe;
+    fp_probe probe;
+    const struct fp_cudnn *cudnn;
+} card_probe;
 
 /* A problem in cuDNN's terms, which have no 1-D convolution and count in `int`. */
 typedef struct {
@@ -64,7 +60,7 @@ static geometry geometry_of(const fp_conv_problem *p)
     return g;
 }
 
-static bool describe(const probe *self, const fp_conv_problem *p)
+static bool describe(const struct fp_cudnn *self, const fp_conv_problem *p)
 {
     static const struct {
         fp_dtype ours;
@@ -79,27 +75,25 @@ static bool describe(const probe *self, const fp_conv_problem *p)
         cudnnDataType_t data = types[i].data;
         if (types[i].ours != p->dtype)
             continue;
-        return !cudnnSetTensorNdDescriptorEx(self->input, format, data, g.axes + 2, g.input) &&
-               !cudnnSetTensorNdDescriptorEx(self->output, format, data, g.axes + 2, g.output) &&
-               !cudnnSetFilterNdDescriptor(self->filter, data, format, g.axes + 2, g.filter) &&
-               !cudnnSetConvolutionNdDescriptor(self->convolution, g.axes, g.padding, g.stride,
-                                                g.dilation, CUDNN_CROSS_CORRELATION,
-                                                types[i].sums) &&
-               !cudnnSetConvolutionGroupCount(self->convolution, (int)p->groups) &&
-               !cudnnSetConvolutionMathType(self->convolution, data != types[i].sums
-                                                                   ? CUDNN_TENSOR_OP_MATH
-                                                                   : CUDNN_DEFAULT_MATH);
+        return !self->cudnnSetTensorNdDescriptorEx(self->x, format, data, g.axes + 2, g.input) &&
+               !self->cudnnSetTensorNdDescriptorEx(self->y, format, data, g.axes + 2, g.output) &&
+               !self->cudnnSetFilterNdDescriptor(self->w, data, format, g.axes + 2, g.filter) &&
+               !self->cudnnSetConvolutionNdDescriptor(self->conv, g.axes, g.padding, g.stride,
+                                                      g.dilation, CUDNN_CROSS_CORRELATION,
+                                                      types[i].sums) &&
+               !self->cudnnSetConvolutionGroupCount(self->conv, (int)p->groups) &&
+               !self->cudnnSetConvolutionMathType(
+                   self->conv, data != types[i].sums ? CUDNN_TENSOR_OP_MATH : CUDNN_DEFAULT_MATH);
     }
     return false;
 }
 
-static int64_t forward_workspace(const probe *self)
+static int64_t forward_workspace(const struct fp_cudnn *self)
 {
     cudnnConvolutionFwdAlgoPerf_t choices[MOST_ALGORITHMS];
     int count = 0;
-    if (cudnnGetConvolutionForwardAlgorithm_v7(self->cudnn, self->input, self->filter,
-                                               self->convolution, self->output, MOST_ALGORITHMS,
-                                               &count, choices))
+    if (self->cudnnGetConvolutionForwardAlgorithm_v7(self->handle, self->x, self->w, self->conv,
+                                                     self->y, MOST_ALGORITHMS, &count, choices))
         return FP_NO_SIZE;
     for (int i = 0; i < count; i++)
         if (choices[i].status == CUDNN_STATUS_SUCCESS)
@@ -107,13 +101,12 @@ static int64_t forward_workspace(const probe *self)
     return FP_NO_SIZE;
 }
 
-static int64_t transposed_workspace(const probe *self)
+static int64_t transposed_workspace(const struct fp_cudnn *self)
 {
     cudnnConvolutionBwdDataAlgoPerf_t choices[MOST_ALGORITHMS];
     int count = 0;
-    if (cudnnGetConvolutionBackwardDataAlgorithm_v7(self->cudnn, self->filter, self->output,
-                                                    self->convolution, self->input, MOST_ALGORITHMS,
-                                                    &count, choices))
+    if (self->cudnnGetConvolutionBackwardDataAlgorithm_v7(
+            self->handle, self->w, self->y, self->conv, self->x, MOST_ALGORITHMS, &count, choices))
         return FP_NO_SIZE;
     for (int i = 0; i < count; i++)
         if (choices[i].status == CUDNN_STATUS_SUCCESS)
@@ -123,81 +116,60 @@ static int64_t transposed_workspace(const probe *self)
 
 static int64_t conv_workspace(const fp_oracle *oracle, const fp_conv_problem *problem)
 {
-    const probe *self = (const probe *)oracle;
+    const struct fp_cudnn *self = ((const card_probe *)oracle)->cudnn;
     if (!describe(self, problem))
         return FP_NO_SIZE;
     return problem->is_transposed ? transposed_workspace(self) : forward_workspace(self);
 }
 
-static void close_card(void *card)
+/* cuBLAS loads its kernels on first use, so it is given something to do. */
+static fp_status multiply_once(fp_card *card, fp_error *err)
 {
-    probe *self = card;
-    cudnnDestroyConvolutionDescriptor(self->convolution);
-    cudnnDestroyFilterDescriptor(self->filter);
-    cudnnDestroyTensorDescriptor(self->output);
-    cudnnDestroyTensorDescriptor(self->input);
-    if (self->cudnn)
-        cudnnDestroy(self->cudnn);
-    if (self->cublas)
-        cublasDestroy(self->cublas);
-    free(self);
+    enum { SIDE = 64, MATRIX_BYTES = SIDE * SIDE * sizeof(float) };
+    fp_backend *lane;
+    char *memory;
+    FP_TRY(fp_lane_open(card, 2 * MATRIX_BYTES, &lane, &memory, err));
+    fp_product product = {
+        .dtype = FP_F32, .batch = 1, .m = SIDE, .n = SIDE, .k = SIDE, .c = memory + MATRIX_BYTES};
+    product.a.data = product.b.data = memory;
+    product.a.lead = product.b.lead = SIDE;
+    fp_cublas_product(lane, &product);
+    *err = lane->error;
+    fp_lane_close(lane);
+    return err->status;
 }
 
-/* The libraries load their kernels on first use, so each is given something to do. */
-static const char *start_libraries(probe *self)
-{
-    enum { SIDE = 64 };
-    const float one = 1, zero = 0;
-    float *matrices = NULL;
-    if (cublasCreate(&self->cublas) || cudaMalloc((void **)&matrices, 2 * sizeof one * SIDE * SIDE))
-        return "cuBLAS does not start";
-    cudaMemset(matrices, 0, sizeof one * SIDE * SIDE);
-    cublasSgemm(self->cublas, CUBLAS_OP_N, CUBLAS_OP_N, SIDE, SIDE, SIDE, &one, matrices, SIDE,
-                matrices, SIDE, &zero, matrices + SIDE * SIDE, SIDE);
-    cudaFree(matrices);
-    if (cudnnCreate(&self->cudnn) || cudnnCreateTensorDescriptor(&self->input) ||
-        cudnnCreateTensorDescriptor(&self->output) || cudnnCreateFilterDescriptor(&self->filter) ||
-        cudnnCreateConvolutionDescriptor(&self->convolution))
-        return "cuDNN does not start";
-    const fp_conv_problem sample = {FP_F32, 1,      false,      false, 1,   SIDE, SIDE,
-                                    1,      {SIDE}, {SIDE - 2}, {3},   {1}, {1}};
-    return conv_workspace(&self->card.oracle, &sample) < 0 ? "cuDNN answers no query" : NULL;
-}
-
-static const char *measure(int device_index, fp_target *target)
+static fp_status measure(const fp_card *card, fp_target *target, fp_error *err)
 {
     struct cudaDeviceProp properties;
     size_t free_bytes = 0, total_bytes = 0;
-    if (cudaGetDeviceProperties(&properties, device_index) ||
-        cudaMemGetInfo(&free_bytes, &total_bytes))
-        return cudaGetErrorString(cudaGetLastError());
+    FP_TRY(
+        fp_cuda_check(cudaGetDeviceProperties(&properties, card->index), "describe the card", err));
+    FP_TRY(fp_cuda_check(cudaMemGetInfo(&free_bytes, &total_bytes), "measure the card", err));
     int64_t used_bytes = (int64_t)(total_bytes - free_bytes);
     snprintf(target->name, sizeof target->name, "%s", properties.name);
     target->compute_capability = 10 * properties.major + properties.minor;
-    target->cudnn_version = (int64_t)cudnnGetVersion();
+    target->cudnn_version = (int64_t)card->cudnn->cudnnGetVersion();
     target->memory_bytes = (int64_t)total_bytes;
     target->context_bytes = used_bytes <= MOST_CONTEXT_BYTES ? used_bytes : FP_NO_SIZE;
     target->basis = FP_BASIS_QUERIED;
-    return NULL;
+    return FP_OK;
 }
 
-__attribute__((visibility("default"))) fp_probe_opener foldplan_cuda_probe;
-
-const char *foldplan_cuda_probe(int device_index, fp_probe **card)
+fp_status fp_card_probe(fp_card *card, fp_probe **probe, fp_error *err)
 {
-    cudaError_t status = cudaSetDevice(device_index);
-    if (status != cudaSuccess)
-        return cudaGetErrorString(status);
-    probe *self = calloc(1, sizeof *self);
-    if (!self)
-        return "out of memory";
-    self->card = (fp_probe){{conv_workspace}, .close = close_card};
-    const char *problem = start_libraries(self);
-    if (!problem)
-        problem = measure(device_index, &self->card.target);
-    if (problem)
-        close_card(self);
-    else
-        *card = &self->card;
-    return problem;
+    static const fp_conv_problem sample = {FP_F32, 1,    false, false, 1,   64, 64,
+                                           1,      {64}, {62},  {3},   {1}, {1}};
+    FP_TRY(fp_card_load(card, FP_USES_CUBLAS | FP_USES_CUDNN, err));
+    FP_TRY(multiply_once(card, err));
+    card_probe found = {{{conv_workspace}, .close = free}, card->cudnn};
+    if (conv_workspace(&found.probe.oracle, &sample) < 0)
+        return fp_fail(err, FP_DEVICE, "cuDNN answers no query");
+    FP_TRY(measure(card, &found.probe.target, err));
+    card_probe *kept = malloc(sizeof *kept);
+    if (!kept)
+        return fp_fail(err, FP_NO_MEMORY, "out of memory");
+    *kept = found;
+    *probe = &kept->probe;
+    return FP_OK;
 }

@@ -5,5 +5,5 @@
 #include "io/onnx/writer.h"
 
 const fp_model_format fp_onnx_format = {
-    "ONNX", ".onnx", fp_onnx_read, fp_onnx_lay_out, fp_onnx_finish,
+    "ONNX", ".onnx", fp_onnx_read, fp_onnx_lay_out, .finish = fp_onnx_finish,
 };

@@ -1,0 +1,39 @@
+/* cuDNN as loaded, with one set of descriptors. Hold the card's lock to use it from a lane. */
+#ifndef FP_EXEC_CUDA_CUDNN_H
+#define FP_EXEC_CUDA_CUDNN_H
+
+#include <cudnn.h>
+
+#include "exec/cuda/card.h"
+
+#define FP_CUDNN_FUNCTIONS(X)                      \
+    X(cudnnCreate)                                 \
+    X(cudnnDestroy)                                \
+    X(cudnnSetStream)                              \
+    X(cudnnGetErrorString)                         \
+    X(cudnnCreateTensorDescriptor)                 \
+    X(cudnnCreateFilterDescriptor)                 \
+    X(cudnnCreateConvolutionDescriptor)            \
+    X(cudnnDestroyTensorDescriptor)                \
+    X(cudnnDestroyFilterDescriptor)                \
+    X(cudnnDestroyConvolutionDescriptor)           \
+    X(cudnnSetTensorNdDescriptorEx)                \
+    X(cudnnSetFilterNdDescriptor)                  \
+    X(cudnnSetConvolutionNdDescriptor)             \
+    X(cudnnSetConvolutionGroupCount)               \
+    X(cudnnSetConvolutionMathType)                 \
+    X(cudnnGetConvolutionForwardAlgorithm_v7)      \
+    X(cudnnGetConvolutionForwardWorkspaceSize)     \
+    X(cudnnGetConvolutionBackwardDataAlgorithm_v7) \
+    X(cudnnGetVersion)                             \
+    X(cudnnConvolutionForward)
+
+struct fp_cudnn {
+    FP_CUDNN_FUNCTIONS(FP_DECLARE)
+    cudnnHandle_t handle;
+    cudnnTensorDescriptor_t x, y;
+    cudnnFilterDescriptor_t w;
+    cudnnConvolutionDescriptor_t conv;
+};
+
+#endif

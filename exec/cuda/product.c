@@ -1,0 +1,93 @@
+/* Products, through cuBLAS. */
+#include "exec/cuda/card.h"
+
+#include <cublas_v2.h>
+#include <stdlib.h>
+
+#include "planner/fold/budget.h"
+
+#define FUNCTIONS(X)         \
+    X(cublasCreate)          \
+    X(cublasDestroy)         \
+    X(cublasSetMathMode)     \
+    X(cublasSetStream)       \
+    X(cublasSetWorkspace)    \
+    X(cublasGetStatusString) \
+    X(cublasGemmStridedBatchedEx)
+
+struct fp_cublas {
+    FUNCTIONS(FP_DECLARE)
+    cublasHandle_t handle;
+};
+
+/* Some of its kernels put the batch on a grid's third axis. */
+enum { MOST_IN_BATCH = 65535 };
+
+static fp_status check(const struct fp_cublas *self, cublasStatus_t result, fp_error *err)
+{
+    if (result == CUBLAS_STATUS_SUCCESS)
+        return FP_OK;
+    return fp_fail(err, FP_DEVICE, "cuBLAS failed: %s", self->cublasGetStatusString(result));
+}
+
+static fp_status start(struct fp_cublas *self, fp_error *err)
+{
+    const fp_import imports[] = {FUNCTIONS(FP_IMPORT)};
+    FP_TRY(fp_library_open("libcublas.so." FP_QUOTE(CUBLAS_VER_MAJOR), imports, FP_COUNT(imports),
+                           err));
+    FP_TRY(check(self, self->cublasCreate(&self->handle), err));
+    /* This mode keeps all of f32's precision: no TF32. */
+    return check(self, self->cublasSetMathMode(self->handle, CUBLAS_DEFAULT_MATH), err);
+}
+
+fp_status fp_cublas_open(fp_card *card, fp_error *err)
+{
+    if (!(card->cublas = calloc(1, sizeof *card->cublas)))
+        return fp_fail(err, FP_NO_MEMORY, "out of memory");
+    fp_status status = start(card->cublas, err);
+    if (status != FP_OK)
+        fp_cublas_close(card);
+    return status;
+}
+
+void fp_cublas_close(fp_card *card)
+{
+    if (card->cublas && card->cublas->handle)
+        card->cublas->cublasDestroy(card->cublas->handle);
+    free(card->cublas);
+    card->cublas = NULL;
+}
+
+/* cuBLAS is column-major, so it is asked for the transpose: c' = b' a'. */
+static fp_status multiply(const fp_lane *lane, const fp_product *p, fp_error *err)
+{
+    const struct fp_cublas *self = lane->card->cublas;
+    bool is_single = p->dtype == FP_F32;
+    const void *zero = fp_cuda_scalar(p->dtype, 0), *one = fp_cuda_scalar(p->dtype, 1);
+    cudaDataType type = is_single ? CUDA_R_32F : CUDA_R_64F;
+    FP_TRY(check(self, self->cublasSetStream(self->handle, lane->stream), err));
+    FP_TRY(check(self,
+                 self->cublasSetWorkspace(self->handle, lane->cublas_workspace, FP_CUBLAS_BYTES),
+                 err));
+    for (int64_t first = 0; first < p->batch; first += MOST_IN_BATCH) {
+        int64_t skip = first * fp_dtype_size(p->dtype);
+        cublasStatus_t result = self->cublasGemmStridedBatchedEx(
+            self->handle, p->b.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
+            p->a.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N, (int)p->n, (int)p->m, (int)p->k, one,
+            p->b.data + skip * p->b.batch_stride, type, (int)p->b.lead, p->b.batch_stride,
+            p->a.data + skip * p->a.batch_stride, type, (int)p->a.lead, p->a.batch_stride, zero,
+            p->c + skip * p->m * p->n, type, (int)p->n, p->m * p->n,
+            (int)fp_min(p->batch - first, MOST_IN_BATCH),
+            is_single ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT);
+        FP_TRY(check(self, result, err));
+    }
+    return FP_OK;
+}
+
+void fp_cublas_product(fp_backend *self, const fp_product *product)
+{
+    fp_lane *lane = (fp_lane *)self;
+    pthread_mutex_lock(&lane->card->lock);
+    self->error.status = multiply(lane, product, &self->error);
+    pthread_mutex_unlock(&lane->card->lock);
+}
