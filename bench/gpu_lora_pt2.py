@@ -1,8 +1,9 @@
 """Folds unmerged LoRA layers in a .pt2 with foldplan and with Inductor's folder, on one GPU.
 
-python bench/gpu_lora_pt2.py build/foldplan [--folder DIR]
+python bench/gpu_lora_pt2.py [--folder DIR]
 
-Needs torch and nvidia-ml-py, an otherwise idle GPU, and 17 GiB free in the folder. foldplan's
+Runs $FOLDPLAN, or else build/foldplan. Needs torch, an otherwise idle GPU of 32 GiB, and 17 GiB free
+in the folder; `--device cpu --layers 4 --width 1024` tries the script without them. foldplan's
 device peak is the rise in the card's used memory, its CUDA context included; Inductor's is
 torch.cuda.max_memory_allocated, which leaves the context out. The exit status says whether
 foldplan kept its budgets and gave the right weights, and whether Inductor then had nothing to do.
@@ -17,6 +18,7 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +28,7 @@ from torch import Tensor, nn
 from torch._inductor.constant_folding import constant_fold
 
 GIB = 2**30
+FOLDPLAN = os.environ.get("FOLDPLAN", Path(__file__).resolve().parents[1] / "build" / "foldplan")
 
 # A child's peak resident memory starts at its parent's, so a small parent must stand between.
 MEASURE = """
@@ -83,26 +86,28 @@ class Watch(threading.Thread):
 
 
 def card_gauge(device: str) -> Callable[[], int]:
-    if device == "cpu":
-        return lambda: 0
-    import pynvml
-
-    pynvml.nvmlInit()
-    card = pynvml.nvmlDeviceGetHandleByIndex(0)
-    return lambda: int(pynvml.nvmlDeviceGetMemoryInfo(card).used)
+    """Rises with what any process holds on the card."""
+    return (lambda: -int(torch.cuda.mem_get_info()[0])) if device == "cuda" else (lambda: 0)
 
 
 def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
-def run_foldplan(command: list[str], device: str) -> Cost:
+def run_foldplan(source: Path, output: Path, device: str) -> tuple[Cost, int]:
+    """What the fold cost, and how many tiles the GPU computed."""
+    report = output.with_suffix(".json")
+    command = [FOLDPLAN, "fold", source, "-o", output, "--no-sync", "--quiet", "--json", report]
+    command += ["--device", device, "--device-budget", "1GiB", "--host-budget", "1GiB"]
     start = time.perf_counter()
     with Watch(card_gauge(device)) as card:
         done = subprocess.run(
-            [sys.executable, "-S", "-c", MEASURE, *command], stdout=subprocess.PIPE, check=True
+            [sys.executable, "-S", "-c", MEASURE, *map(str, command)],
+            stdout=subprocess.PIPE,
+            check=True,
         )
-    return Cost(time.perf_counter() - start, card.rise, int(done.stdout.split()[-1]))
+    cost = Cost(time.perf_counter() - start, card.rise, int(done.stdout.split()[-1]))
+    return cost, json.loads(report.read_text())["fold"]["measured"]["device_tiles"]
 
 
 def run_inductor(module: torch.fx.GraphModule, device: str) -> Cost:
@@ -123,59 +128,76 @@ def constants(module: torch.fx.GraphModule) -> list[Tensor]:
     return [getattr(module, node.target) for node in module.graph.find_nodes(op="get_attr")]
 
 
-def measure(args: argparse.Namespace, folder: Path) -> bool:
+def show(what: str, cost: Cost) -> None:
+    print(f"{what:40}{cost}", flush=True)
+
+
+def export(args: argparse.Namespace, path: Path) -> torch.fx.GraphModule:
     torch.manual_seed(0)
-    source, output, report = folder / "lora.pt2", folder / "folded.pt2", folder / "plan.json"
+    start = time.perf_counter()
     model = nn.Sequential(*(Lora(args.width, args.rank, args.device) for _ in range(args.layers)))
     x = torch.randn(4, args.width, device=args.device).bfloat16()
     program = torch.export.export(model, (x,)).run_decompositions()
-    torch.export.save(program, source)
+    torch.export.save(program, path)
     print(
-        f"{source.stat().st_size / GIB:.3f} GiB of {args.layers} layers, torch {torch.__version__}"
+        f"{path.stat().st_size / GIB:.3f} GiB of {args.layers} layers, exported and saved in"
+        f" {time.perf_counter() - start:.0f} s by torch {torch.__version__}"
     )
-    print(torch.cuda.get_device_name() if args.device == "cuda" else "no GPU: a dry run")
-    print(f"{'':40}{'time':>10}{'device peak':>14}{'host peak':>14}", flush=True)
+    return program.module()
 
-    costs = []
-    for device in dict.fromkeys([args.device, "cpu"][::-1]):
+
+def warm_up(device: str) -> None:
+    """Spares Inductor's time its imports and the start of cuBLAS."""
+    x = torch.zeros(4, 64, device=device).bfloat16()
+    constant_fold(torch.export.export(Lora(64, 8, device), (x,)).module())
+
+
+def fold_files(source: Path, output: Path, device: str) -> dict[str, bool]:
+    """Folds on the CPU, and then on `device`, whose output stays."""
+    checks = {}
+    for each in dict.fromkeys(["cpu", device]):
         output.unlink(missing_ok=True)
-        options = ["--device", device, "--device-budget", "1GiB", "--host-budget", "1GiB"]
-        files = [str(source), "-o", str(output), "--no-sync", "--quiet", "--json", str(report)]
-        costs.append(run_foldplan([str(args.foldplan), "fold", *files, *options], args.device))
-        print(f"{f'foldplan --device {device}, file to file':40}{costs[-1]}", flush=True)
-    device_tiles = json.loads(report.read_text())["fold"]["measured"]["device_tiles"]
-    source.unlink()
+        cost, tiles = run_foldplan(source, output, each)
+        show(f"foldplan --device {each}, file to file", cost)
+        claim = f"--device {each} kept both budgets, with {tiles} tiles on the GPU"
+        is_within = max(cost.device_bytes, cost.host_bytes) <= GIB
+        checks[claim] = is_within and (tiles > 0) == (each == "cuda")
+    return checks
 
-    module = program.module()
-    print(
-        f"{'Inductor on the source, in memory':40}{run_inductor(module, args.device)}", flush=True
-    )
-    expected = [weight.cpu() for weight in constants(module)]
-    del model, program, module
+
+def check_output(output: Path, expected: list[Tensor], device: str) -> dict[str, bool]:
     gc.collect()
-    if args.device == "cuda":
-        torch._C._cuda_clearCublasWorkspaces()
-
-    left_over = torch.cuda.memory_allocated() if args.device == "cuda" else 0
-    print(f"({left_over / GIB:.3f} GiB is still held from above, and is not counted below)")
-    module = torch.export.load(output).module().to(args.device)
-    after = run_inductor(module, args.device)
-    after.device_bytes -= left_over
-    print(f"{'Inductor on our output, in memory':40}{after}")
+    held_bytes = torch.cuda.memory_allocated() if device == "cuda" else 0
+    module = torch.export.load(output).module().to(device)
+    cost = run_inductor(module, device)
+    cost.device_bytes -= held_bytes
+    show("Inductor on our output, in memory", cost)
     weights = constants(module)
-    weight_bytes = sum(weight.nbytes for weight in weights)
     error = max(
-        float((ours.float() - theirs.to(args.device)).abs().max() / ours.abs().max())
+        float((ours.float() - theirs).abs().max() / theirs.abs().max())
         for ours, theirs in zip(weights, expected, strict=True)
     )
-    excess = after.device_bytes / weight_bytes - 1
-    within = all(max(cost.device_bytes, cost.host_bytes) <= GIB for cost in costs)
-    checks = {
-        "foldplan stayed inside 1 GiB on both sides": within,
-        f"it computed {device_tiles} tiles on the GPU": device_tiles > 0 or args.device == "cpu",
-        f"its weights are Inductor's to {error:.1e} of the largest": error <= 2**-7,
-        f"Inductor's peak on them is {excess:+.2%} of {weight_bytes / GIB:.3f} GiB": excess <= 0.02,
-    }
+    checks = {f"our weights are Inductor's to {error:.1e} of the largest": error <= 2**-7}
+    if device == "cuda":
+        size = sum(weight.nbytes for weight in weights)
+        excess = cost.device_bytes / size - 1
+        checks[f"Inductor's peak on them is {excess:+.2%} of {size / GIB:.3f} GiB"] = excess <= 0.02
+    return checks
+
+
+def measure(args: argparse.Namespace, folder: Path) -> bool:
+    source, output = folder / "lora.pt2", folder / "folded.pt2"
+    print(torch.cuda.get_device_name() if args.device == "cuda" else "no GPU: a dry run")
+    warm_up(args.device)
+    module = export(args, source)
+    print(f"{'':40}{'time':>10}{'device peak':>14}{'host peak':>14}")
+    show("Inductor on the source, in memory", run_inductor(module, args.device))
+    expected = constants(module)
+    del module
+
+    checks = fold_files(source, output, args.device)
+    source.unlink()
+    checks |= check_output(output, expected, args.device)
     for claim, holds in checks.items():
         print("ok    " if holds else "FAILED", claim)
     return all(checks.values())
@@ -183,13 +205,13 @@ def measure(args: argparse.Namespace, folder: Path) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("foldplan", type=Path)
     parser.add_argument("--folder", type=Path, help="where the two archives go")
     parser.add_argument("--layers", type=int, default=64)
     parser.add_argument("--width", type=int, default=8192)
     parser.add_argument("--rank", type=int, default=64)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     args = parser.parse_args()
+    warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory(dir=args.folder) as folder:
         sys.exit(0 if measure(args, Path(folder)) else 1)
 
