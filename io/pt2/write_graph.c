@@ -138,10 +138,15 @@ static void put_outputs(const fp_pt2_writer *w, fp_text *text, const fp_node *no
         fp_pt2_put_arguments(w, text, &(fp_values){node->outputs, (size_t)node->output_count});
 }
 
+static const char *target_of(const fp_pt2_writer *w, const fp_node *node)
+{
+    const char *prefix = strcmp(node->domain, "aten") == 0 ? "torch.ops." : "";
+    return fp_format(w->scratch, "%s%s.%s", prefix, node->domain, node->type);
+}
+
 static void put_new_node(const fp_pt2_writer *w, fp_text *text, const fp_node *node)
 {
-    fp_text_format(text, "{\"target\": \"%s%s.%s\", \"inputs\": ",
-                   strcmp(node->domain, "aten") == 0 ? "torch.ops." : "", node->domain, node->type);
+    fp_text_format(text, "{\"target\": \"%s\", \"inputs\": ", target_of(w, node));
     put_inputs(w, text, node, (fp_json){0});
     fp_text_add(text, ", \"outputs\": ");
     put_outputs(w, text, node, (fp_json){0});
@@ -163,6 +168,10 @@ static void put_node(const fp_pt2_writer *w, fp_text *text, const fp_node *node)
         } else if (member.value.at == outputs.at) {
             fp_text_cut(text, &rest, outputs);
             put_outputs(w, text, node, outputs);
+        } else if (fp_json_is(member.key, "target") && strcmp(node->domain, "aten") == 0 &&
+                   !fp_json_is(member.value, target_of(w, node))) {
+            fp_text_cut(text, &rest, member.value);
+            fp_text_add(text, fp_json_quote(w->arena, target_of(w, node)));
         }
     }
     fp_text_json(text, rest);

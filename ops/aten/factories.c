@@ -75,6 +75,7 @@ static fp_status lower_eye(fp_rule *c)
     ATEN(name, .flags = FP_LOWERS_EARLY, .variant = value, .lower = lower_full)
 
 static const fp_op rows[] = {
+    FULL("zero", 0),
     FULL("zeros", 0),
     FULL("zeros_like", 0),
     FULL("new_zeros", 0),
@@ -89,11 +90,12 @@ static const fp_op rows[] = {
     ATEN("arange", .lower = lower_arange),
     ATEN("linspace", .lower = lower_linspace),
     ATEN("eye", .lower = lower_eye),
-    ATEN("empty"),
-    ATEN("empty_like"),
+    /* These may hold anything, and so zeros. */
+    FULL("empty", 0),
+    FULL("empty_like", 0),
+    FULL("empty_permuted", 0),
+    FULL("new_empty", 0),
     ATEN("empty_strided"),
-    ATEN("empty_permuted"),
-    ATEN("new_empty"),
     ATEN("new_empty_strided"),
 };
 

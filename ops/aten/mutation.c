@@ -91,14 +91,21 @@ static void visit_unknown(analysis *a, const fp_node *node)
     }
 }
 
+bool fp_aten_may_alias(const fp_node *node, const fp_op *op)
+{
+    const fp_value *from = fp_node_input(node, 0), *to = fp_node_output(node, 0);
+    if (op->flags & FP_MAY_COPY && from && to && from->declared->dtype != to->declared->dtype)
+        return false;
+    /* The one product that takes a single operand, einsum, may then give a view. */
+    return op->flags & (FP_VIEW_OF_INPUT | FP_MUTATES) ||
+           (op->kernel == FP_KERNEL_PRODUCT && node->input_count == 1);
+}
+
 static void visit_known(analysis *a, fp_node *node, const fp_op *op)
 {
     if (op->flags & FP_MUTATES)
         write_inputs(a, node, 0, 1);
-    /* The one product that takes a single operand, einsum, may then give a view. */
-    bool may_alias = op->flags & (FP_VIEW_OF_INPUT | FP_MUTATES) ||
-                     (op->kernel == FP_KERNEL_PRODUCT && node->input_count == 1);
-    for (int i = 0; may_alias && i < node->output_count; i++)
+    for (int i = 0; fp_aten_may_alias(node, op) && i < node->output_count; i++)
         join(a, fp_node_input(node, 0), node->outputs[i]);
     if (is_training(node) && !strstr(node->type, "functional")) {
         write_argument(a, node, "running_mean");
