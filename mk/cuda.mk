@@ -11,8 +11,8 @@ CUDA_ARCHS ?= $(filter 75 80 90 100 120,$(subst sm_,,$(shell $(NVCC) --list-gpu-
 CUDA_PTX = $(lastword $(CUDA_ARCHS))
 CUDA_CODE = $(foreach a,$(CUDA_ARCHS),-gencode arch=compute_$(a),code=sm_$(a)) \
 	-gencode arch=compute_$(CUDA_PTX),code=compute_$(CUDA_PTX)
-CUDA_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(call find,exec/cuda,*.c) \
-	$(call find,exec/cuda,*.cu)))
+CUDA_SOURCES := $(wildcard exec/cuda/*.c exec/cuda/*.cu)
+CUDA_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(CUDA_SOURCES)))
 
 all: $(BUILD)/libfoldplan-cuda.so
 

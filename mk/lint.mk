@@ -6,9 +6,11 @@ CLANG_TIDY ?= $(call llvm_tool,clang-tidy)
 
 C_FOLDERS := $(LIBRARY_FOLDERS) cli tests examples bench
 C_FILES = $(call find,$(C_FOLDERS),*.[ch]) $(call find,$(C_FOLDERS),*.cu)
-# The CUDA back end needs headers that only some machines have.
-CUDA_HEADERS = $(wildcard $(dir $(realpath $(shell command -v nvcc)))../include)
-TIDY_SOURCES = $(filter-out $(if $(CUDA_HEADERS),,exec/cuda/%),$(filter %.c,$(C_FILES)))
+# Of the CUDA back end, only what this machine has the headers for.
+TIDY_SOURCES = $(filter-out exec/cuda/%,$(filter %.c,$(C_FILES))) $(filter %.c,$(CUDA_SOURCES))
+# The analyzer's default of 225000 states a function takes several times as long.
+TIDY_FLAGS = $(PREPROCESS) $(CUDA_INCLUDES) -fno-caret-diagnostics \
+	-Xclang -analyzer-config -Xclang max-nodes=15000
 TYPED_PYTHON = setup.py $(call find,bench examples mk python,*.py)
 
 .PHONY: lint format lint-format lint-includes lint-python lint-tidy
@@ -39,6 +41,5 @@ lint-tidy: $(TIDY_SOURCES:%.c=$(BUILD)/tidy/%.ok)
 
 $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(GENERATED)
 	@mkdir -p $(@D)
-	@$(CLANG_TIDY) --quiet $< -- $(PREPROCESS) $(addprefix -isystem ,$(CUDA_HEADERS)) \
-		-fno-caret-diagnostics
+	@$(CLANG_TIDY) --quiet $< -- $(TIDY_FLAGS)
 	@touch $@
