@@ -40,7 +40,7 @@ FOLDPLAN_API void foldplan_job_free(foldplan_job *job);
 FOLDPLAN_API const char *foldplan_message(const foldplan_job *job);
 
 /* Sets an option by its command-line name without the dashes. A switch takes NULL, "true" or
- * "false". "dim", "shape" and "keep" add up. */
+ * "false". "dim", "shape" and "keep" add up. Options stay set for all later calls. */
 FOLDPLAN_API foldplan_status foldplan_set(foldplan_job *job, const char *name, const char *value);
 
 /* Lists the options: 0 past the last. `value` names the argument, and is NULL for a switch;
@@ -67,7 +67,8 @@ FOLDPLAN_API foldplan_status foldplan_split(foldplan_job *job, const char *model
 FOLDPLAN_API foldplan_status foldplan_load(foldplan_job *job, const char *plan_json);
 
 /* Writes the job's result to `path`, or to standard output for "-". `format` is "text", "json",
- * "csv", "dot", "svg", "png", "pdf" or "html"; NULL takes it from the extension. */
+ * "csv", "dot", "svg", "png", "pdf", "html", or "timeline" or "arena" (both SVG); NULL takes it from
+ * the extension. */
 FOLDPLAN_API foldplan_status foldplan_write(foldplan_job *job, const char *format,
                                             const char *path);
 

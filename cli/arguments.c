@@ -1,24 +1,19 @@
 /* Reads the command line. Options take `--name value` or `--name=value`, in any place. */
-#include <stdarg.h>
 #include <string.h>
-#include <strings.h>
 
 #include "cli/cli.h"
 
-#define PLANS "fold plan split render"
+#define MODELS "fold plan split"
+#define PLANS MODELS " render"
 
 static const option own_options[] = {
-    {"json", "FILE", "fold plan split", "write the plan as JSON; - is standard output"},
+    {"quiet", NULL, PLANS " diff pack probe", "print only warnings and errors; also -q"},
+    {"json", "FILE", MODELS, "write the plan as JSON; - is standard output", "json"},
     {"graph", "FILE", PLANS, "draw the plan, as .svg, .png, .pdf, .dot or .html"},
-    {"timeline", "FILE", PLANS, "draw memory over the steps of a run, as SVG"},
-    {"arena", "FILE", PLANS, "draw offsets over the steps of a run, as SVG"},
-    {"buffers", "FILE", PLANS, "write the run's buffers as CSV, for `foldplan pack`"},
-    {"quiet", NULL, PLANS " diff pack probe", "print only warnings and errors"},
+    {"timeline", "FILE", PLANS, "draw memory over the steps of a run, as SVG", "timeline"},
+    {"arena", "FILE", PLANS, "draw offsets over the steps of a run, as SVG", "arena"},
+    {"buffers", "FILE", PLANS, "write the run's buffers as CSV, for `foldplan pack`", "csv"},
 };
-
-/* What foldplan_write calls the first five. */
-static const char *const report_formats[] = {"json", NULL, "timeline", "arena", "csv"};
-static const char *const drawings[] = {".svg", ".png", ".pdf", ".dot", ".html"};
 
 bool option_at(int index, option *found)
 {
@@ -34,42 +29,31 @@ bool option_applies(const option *o, const command *c)
     return strstr(o->commands, c->name);
 }
 
-void complain(const char *format, ...)
+/* Its index, or -1. */
+static int find_option(const char *name, option *found)
 {
-    char line[2048];
-    va_list args;
-    va_start(args, format);
-    vsnprintf(line, sizeof line, format, args);
-    va_end(args);
-    for (char *at = line; *at; at++)
-        if ((unsigned char)*at < ' ' || *at == 0x7F)
-            *at = '?';
-    fprintf(stderr, "foldplan: %s\n", line);
+    for (int index = 0; option_at(index, found); index++)
+        if (strcmp(found->name, name) == 0)
+            return index;
+    return -1;
 }
 
-#define MISTAKE(...) (complain(__VA_ARGS__), FOLDPLAN_USAGE)
-
-static bool is_drawing(const char *path)
+/* Moves on to the next argument, unless there is none or it is an option itself. */
+static const char *take_value(char ***arguments)
 {
-    const char *extension = strrchr(path, '.');
-    for (size_t i = 0; extension && i < COUNT(drawings); i++)
-        if (strcasecmp(extension, drawings[i]) == 0)
-            return true;
-    return false;
+    const char *next = (*arguments)[1];
+    return next && strncmp(next, "--", 2) != 0 ? *++*arguments : NULL;
 }
 
-static foldplan_status set_own(request *r, int index, const char *value)
+static foldplan_status set_own(request *r, const option *o, const char *value)
 {
-    if (index >= (int)COUNT(report_formats)) {
+    if (!o->value) {
         r->is_quiet = true;
-        return FOLDPLAN_OK;
+        return value ? MISTAKE("--%s takes no value", o->name) : FOLDPLAN_OK;
     }
-    /* Better now than after an hour of folding. */
-    if (!report_formats[index] && !is_drawing(value))
-        return MISTAKE("--graph: end '%.200s' in .svg, .png, .pdf, .dot or .html", value);
     if (r->report_count == MOST_REPORTS)
         return MISTAKE("there are more than %d reports to write", MOST_REPORTS);
-    r->reports[r->report_count++] = (report){report_formats[index], value};
+    r->reports[r->report_count++] = (report){o->format, value};
     return FOLDPLAN_OK;
 }
 
@@ -80,45 +64,68 @@ static foldplan_status parse_option(char ***arguments, foldplan_job *job, reques
     char name[256];
     snprintf(name, sizeof name, "%.*s", (int)strcspn(word, "="), word);
     option o;
-    for (int index = 0; option_at(index, &o); index++) {
-        if (strcmp(o.name, name) != 0)
-            continue;
-        if (!option_applies(&o, r->command))
-            return MISTAKE("--%s does not apply to %s", name, r->command->name);
-        if (o.value && !value && !(value = *++*arguments))
-            return MISTAKE("--%s needs a value: %s", name, o.value);
-        if (index < (int)COUNT(own_options))
-            return set_own(r, index, value);
-        break;
-    }
+    int index = find_option(name, &o);
+    if (index >= 0 && !option_applies(&o, r->command))
+        return MISTAKE("--%s does not apply to %s, only to: %s", name, r->command->name, o.commands);
+    if (index >= 0 && o.value && !value)
+        value = take_value(arguments);
+    if (index >= 0 && o.value && (!value || !*value))
+        return MISTAKE("--%s needs a value: %s", name, o.value);
+    if (index >= 0 && index < (int)COUNT(own_options))
+        return set_own(r, &o, value);
+
     foldplan_status status = foldplan_set(job, name, value);
-    if (status != FOLDPLAN_OK)
-        complain("%s", foldplan_message(job));
+    if (status == FOLDPLAN_OK)
+        return status;
+    const char *message = foldplan_message(job);
+    if (index < 0 && !strchr(message, '?')) /* it has nothing to suggest */
+        return MISTAKE("%s; try `foldplan %s --help`", message, r->command->name);
+    complain("%s", message);
     return status;
 }
 
-static foldplan_status parse_word(char ***arguments, bool is_option, foldplan_job *job, request *r)
+static foldplan_status add_operand(request *r, const char *word)
+{
+    const command *c = r->command;
+    if (r->operand_count < c->operand_count) {
+        r->operands[r->operand_count++] = word;
+        return FOLDPLAN_OK;
+    }
+    if (c->output && !r->output)
+        return MISTAKE("'%.200s' is one argument too many; if it is the output, put -o before it",
+                       word);
+    return MISTAKE("'%.200s' is one argument too many; try `foldplan %s --help`", word, c->name);
+}
+
+static foldplan_status set_output(request *r, const char *path)
+{
+    const command *c = r->command;
+    if (!c->output)
+        return MISTAKE("%s takes no -o; try `foldplan %s --help`", c->name, c->name);
+    if (!path || !*path)
+        return MISTAKE("-o needs a value: %s", c->output);
+    if (c->has_verdict && strcmp(path, "-") == 0)
+        return MISTAKE("a model cannot go to standard output; give -o a path");
+    r->output = path;
+    return FOLDPLAN_OK;
+}
+
+static foldplan_status parse_dashed(char ***arguments, foldplan_job *job, request *r)
 {
     const char *word = **arguments;
-    const command *c = r->command;
-    if (!is_option) {
-        if (r->operand_count == c->operand_count)
-            return MISTAKE("'%.200s' is one argument too many; try `foldplan %s --help`", word,
-                           c->name);
-        r->operands[r->operand_count++] = word;
-    } else if (strcmp(word, "-h") == 0 || strcmp(word, "--help") == 0) {
+    if (strcmp(word, "-o") == 0 || strcmp(word, "--output") == 0)
+        return set_output(r, take_value(arguments));
+    if (strncmp(word, "--output=", 9) == 0)
+        return set_output(r, word + 9);
+    if (strcmp(word, "-h") == 0 || strcmp(word, "--help") == 0)
         r->wants_help = true;
-    } else if (strcmp(word, "-o") == 0 || strcmp(word, "--output") == 0 ||
-               strncmp(word, "--output=", 9) == 0) {
-        if (!c->output)
-            return MISTAKE("%s takes no -o; try `foldplan %s --help`", c->name, c->name);
-        if (!(r->output = strchr(word, '=') ? word + 9 : *++*arguments))
-            return MISTAKE("-o needs a value: %s", c->output);
-    } else if (word[1] != '-') {
-        return MISTAKE("there is no option %.200s; try `foldplan %s --help`", word, c->name);
-    } else {
+    else if (strcmp(word, "-q") == 0)
+        r->is_quiet = true;
+    else if (word[1] == '-')
         return parse_option(arguments, job, r);
-    }
+    else
+        return MISTAKE("there is no option %.200s; try `foldplan %s --help`", word,
+                       r->command->name);
     return FOLDPLAN_OK;
 }
 
@@ -126,19 +133,20 @@ foldplan_status parse_arguments(char **arguments, foldplan_job *job, request *r)
 {
     const command *c = r->command;
     for (bool has_options = true; *arguments; arguments++) {
-        bool is_option = has_options && (*arguments)[0] == '-' && (*arguments)[1];
-        if (is_option && strcmp(*arguments, "--") == 0) {
+        bool is_dashed = has_options && (*arguments)[0] == '-' && (*arguments)[1];
+        if (is_dashed && strcmp(*arguments, "--") == 0) {
             has_options = false;
             continue;
         }
-        foldplan_status status = parse_word(&arguments, is_option, job, r);
+        foldplan_status status =
+            is_dashed ? parse_dashed(&arguments, job, r) : add_operand(r, *arguments);
         if (status != FOLDPLAN_OK || r->wants_help)
             return status;
     }
     if (r->operand_count < c->operand_count)
         return MISTAKE("%s needs %s; try `foldplan %s --help`", c->name, c->operands, c->name);
     bool has_reports_instead = strcmp(c->name, "render") == 0 && r->report_count > 0;
-    if (c->output && (!r->output || !*r->output) && !has_reports_instead)
+    if (c->output && !r->output && !has_reports_instead)
         return MISTAKE("%s needs -o %s", c->name, c->output);
-    return FOLDPLAN_OK;
+    return check_reports(r);
 }

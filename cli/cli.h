@@ -20,6 +20,7 @@ typedef struct {
     const char *output; /* what -o names, or NULL if it takes none */
     foldplan_status (*run)(foldplan_job *job, const request *r);
     const char *help;
+    bool has_verdict; /* it studies a model, and its summary leads with the outcome */
 } command;
 
 /* A file to write from the result. A NULL format goes by the extension. */
@@ -35,9 +36,10 @@ struct request {
     bool is_quiet, wants_help;
 };
 
-/* The command's own options, beside the library's. */
+/* One of the library's options, or of the command's own. */
 typedef struct {
     const char *name, *value, *commands, *help;
+    const char *format; /* of the report, if it asks for one */
 } option;
 
 /* Options of both kinds in turn; false past the last. */
@@ -45,11 +47,19 @@ bool option_at(int index, option *found);
 bool option_applies(const option *o, const command *c);
 
 /* Sorts the arguments after the command's name into the request and the job. On a mistake it says
- * what is wrong, and returns FOLDPLAN_USAGE. */
+ * what is wrong, and returns the exit code. */
 foldplan_status parse_arguments(char **arguments, foldplan_job *job, request *r);
+
+/* Likewise for the names of the reports. */
+foldplan_status check_reports(const request *r);
+/* Not when something else takes standard output. */
+bool shows_summary(const request *r);
+/* Writes every report that it can, then the summary. False if any failed. */
+bool write_reports(foldplan_job *job, const request *r);
 
 /* Prints "foldplan: " and one line to standard error, with control characters made harmless. */
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+#define MISTAKE(...) (complain(__VA_ARGS__), FOLDPLAN_USAGE)
 
 void print_overview(FILE *out, const command *commands, size_t count);
 void print_help(FILE *out, const command *c);

@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include "cli/cli.h"
 
@@ -43,9 +43,9 @@ static foldplan_status run_probe(foldplan_job *job, const request *r)
 }
 
 static const command commands[] = {
-    {"fold", "MODEL", 1, "OUT", run_fold, "fold constants; OUT has MODEL's format"},
-    {"plan", "MODEL", 1, NULL, run_plan, "simulate fold, compile and run; write no model"},
-    {"split", "MODEL", 1, "DIR", run_split, "fold, then write partitions that fit"},
+    {"fold", "MODEL", 1, "OUT", run_fold, "fold constants; OUT has MODEL's format", true},
+    {"plan", "MODEL", 1, NULL, run_plan, "simulate fold, compile and run; write no model", true},
+    {"split", "MODEL", 1, "DIR", run_split, "fold, then write partitions that fit", true},
     {"render", "PLAN.json", 1, "FILE", run_render, "draw a saved plan (.svg .png .pdf .dot .html)"},
     {"diff", "OLD.json NEW.json", 2, NULL, run_diff, "show what grew between two plans, and where"},
     {"pack", "BUFFERS.csv", 1, "OUT.csv", run_pack, "give any allocator's buffers their offsets"},
@@ -85,42 +85,6 @@ static void on_warning(void *bar, const char *text)
     complain("warning: %s", text);
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat p, q;
-    if (stat(a, &p) != 0 || stat(b, &q) != 0)
-        return strcmp(a, b) == 0;
-    return S_ISREG(p.st_mode) && p.st_dev == q.st_dev && p.st_ino == q.st_ino;
-}
-
-static bool reports_spare_the_models(const request *r)
-{
-    for (const report *each = r->reports; each < r->reports + r->report_count; each++)
-        if (is_same_file(each->path, r->operands[0]) ||
-            (r->output && is_same_file(each->path, r->output))) {
-            complain("'%.400s' is named both as a report and as the input or output", each->path);
-            return false;
-        }
-    return true;
-}
-
-/* Writes every report that it can, then the summary, unless standard output is taken. */
-static bool write_reports(foldplan_job *job, const request *r)
-{
-    bool all_written = true;
-    bool shows_summary = !r->is_quiet && r->command->run != run_render &&
-                         !(r->output && strcmp(r->output, "-") == 0);
-    for (int i = 0; i < r->report_count + shows_summary; i++) {
-        report next = i < r->report_count ? r->reports[i] : (report){"text", "-"};
-        shows_summary &= strcmp(next.path, "-") != 0;
-        if (foldplan_write(job, next.format, next.path) != FOLDPLAN_OK) {
-            complain("%s", foldplan_message(job));
-            all_written = false;
-        }
-    }
-    return all_written;
-}
-
 static foldplan_status run(foldplan_job *job, const command *c, char **arguments)
 {
     request r = {c};
@@ -129,17 +93,18 @@ static foldplan_status run(foldplan_job *job, const command *c, char **arguments
         print_help(stdout, c);
     if (status != FOLDPLAN_OK || r.wants_help)
         return status;
-    if (!reports_spare_the_models(&r))
-        return FOLDPLAN_USAGE;
 
     progress bar = progress_begin(r.is_quiet);
     foldplan_on_progress(job, on_progress, &bar);
     foldplan_on_warning(job, on_warning, &bar);
     status = c->run(job, &r);
     progress_clear(&bar);
-    if (status != FOLDPLAN_OK)
-        complain("%s", foldplan_message(job));
     bool has_result = status != FOLDPLAN_FAILED && status != FOLDPLAN_USAGE;
+    /* On a terminal, the summary's first line would only say it again. */
+    bool is_said = has_result && c->has_verdict && shows_summary(&r) && bar.is_terminal &&
+                   isatty(STDOUT_FILENO);
+    if (status != FOLDPLAN_OK && !is_said)
+        complain("%s", foldplan_message(job));
     if (has_result && !interruption && !write_reports(job, &r))
         status = FOLDPLAN_FAILED;
     foldplan_on_progress(job, NULL, NULL);
@@ -162,12 +127,13 @@ static foldplan_status answer_without_command(char **words)
         print_overview(stderr, commands, COUNT(commands));
         return FOLDPLAN_USAGE;
     }
-    if (strcmp(words[0], "--version") == 0) {
+    if (strcmp(words[0], "--version") == 0 || strcmp(words[0], "-V") == 0) {
         printf("foldplan %s\n", foldplan_version());
     } else if (strcmp(words[0], "--help") != 0 && strcmp(words[0], "-h") != 0 &&
                strcmp(words[0], "help") != 0) {
-        complain("there is no command '%.200s'; try fold, plan or `foldplan --help`", words[0]);
-        return FOLDPLAN_USAGE;
+        if (access(words[0], F_OK) == 0)
+            return MISTAKE("a command comes first, as in `foldplan plan %.200s`", words[0]);
+        return MISTAKE("there is no command '%.200s'; try fold, plan or `foldplan --help`", words[0]);
     } else if (find_command(words[1])) {
         print_help(stdout, find_command(words[1]));
     } else {

@@ -9,7 +9,7 @@ BLAS_CFLAGS ?= $(addprefix -isystem ,$(wildcard /usr/include/*/blis-serial))
 BLAS_LIBS ?= $(if $(BLIS),-L$(BLIS) -Xlinker -rpath=$(BLIS)) -lblis
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
-	-Wno-missing-field-initializers -Wno-format-nonliteral $(if $(CI),-Werror)
+	-Wno-missing-field-initializers -Wno-format-nonliteral $(if $(WERROR),-Werror)
 PREPROCESS := -std=c11 -D_GNU_SOURCE -I. -isystem $(BUILD)/gen $(BLAS_CFLAGS) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null)) $(CPPFLAGS)
 # No contraction into FMA: results round once per operator, on every processor.

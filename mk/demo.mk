@@ -5,7 +5,7 @@ EXAMPLE_MAKER := $(BUILD)/make-example
 
 .PHONY: demo
 demo: deps ## install what is missing, build, fold an example model and draw its plan
-	@$(REMAKE) -s $(BUILD)/foldplan $(DEMO)/model.onnx
+	@+$(REMAKE) -s $(BUILD)/foldplan $(DEMO)/model.onnx
 	$(BUILD)/foldplan fold $(DEMO)/model.onnx -o $(DEMO)/folded.onnx --dim batch=256 \
 		--host-budget 64MiB --graph $(DEMO)/plan.svg --json $(DEMO)/plan.json
 	@echo "The folded model is $(DEMO)/folded.onnx. Open $(DEMO)/plan.svg to see its plan."

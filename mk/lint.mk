@@ -17,7 +17,7 @@ TYPED_PYTHON = setup.py $(call find,bench examples mk python,*.py)
 lint: ## clang-format, clang-tidy, ruff, mypy, and that includes point one way
 	@mk/packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES) clang-format=clang-format \
 		clang-tidy=clang-tidy
-	@$(REMAKE) -k lint-format lint-includes lint-python lint-tidy
+	@+$(REMAKE) -k lint-format lint-includes lint-python lint-tidy
 
 format: python-deps ## lay out all C and Python as `make lint` wants it
 	@$(CLANG_FORMAT) -i $(C_FILES)

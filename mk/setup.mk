@@ -25,7 +25,8 @@ check-deps:
 			missing="$$missing $$header"; done; \
 	[ -z "$$missing" ] || { \
 		echo "foldplan cannot be built without:$$missing"; \
-		echo "On Debian or Ubuntu, 'make deps' installs them."; exit 1; } >&2
+		echo "On Debian or Ubuntu, run 'make deps', or: apt-get install" \
+			$(foreach package,$(BUILD_PACKAGES),$(lastword $(subst =, ,$(package)))); exit 1; } >&2
 
 # Tests and linters run from .venv, unless PYTHON names an interpreter that has them.
 PYTHON ?= .venv/bin/python

@@ -1,0 +1,79 @@
+/* The files that a command line asks for beside the output. Mistakes in their names are found
+ * before the work, not after an hour of folding. */
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+
+static bool is_drawing(const char *path)
+{
+    static const char *const drawings[] = {".svg", ".png", ".pdf", ".dot", ".html"};
+    const char *extension = strrchr(path, '.');
+    for (size_t i = 0; extension && i < COUNT(drawings); i++)
+        if (strcasecmp(extension, drawings[i]) == 0)
+            return true;
+    return false;
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+    struct stat p, q;
+    if (stat(a, &p) != 0 || stat(b, &q) != 0)
+        return strcmp(a, b) == 0;
+    return S_ISREG(p.st_mode) && p.st_dev == q.st_dev && p.st_ino == q.st_ino;
+}
+
+/* A report may go into the folder that `split` is about to make. */
+static bool lacks_folder(const request *r, const char *path)
+{
+    char copy[PATH_MAX];
+    snprintf(copy, sizeof copy, "%s", path);
+    return strcmp(r->command->name, "split") != 0 && access(dirname(copy), F_OK) != 0 &&
+           errno == ENOENT;
+}
+
+foldplan_status check_reports(const request *r)
+{
+    for (const report *each = r->reports; each < r->reports + r->report_count; each++) {
+        const char *path = each->path;
+        if (!each->format && !is_drawing(path))
+            return MISTAKE("--graph: end '%.200s' in .svg, .png, .pdf, .dot or .html", path);
+        if (is_same_file(path, r->operands[0]) || (r->output && is_same_file(path, r->output)))
+            return MISTAKE("'%.400s' is named both as a report and as the input or output", path);
+        for (const report *earlier = r->reports; earlier < each; earlier++)
+            if (is_same_file(path, earlier->path))
+                return MISTAKE("'%.400s' is named for two reports", path);
+        if (lacks_folder(r, path)) {
+            complain("%.400s: its folder does not exist", path);
+            return FOLDPLAN_FAILED;
+        }
+    }
+    return FOLDPLAN_OK;
+}
+
+bool shows_summary(const request *r)
+{
+    for (const report *each = r->reports; each < r->reports + r->report_count; each++)
+        if (strcmp(each->path, "-") == 0)
+            return false;
+    return !r->is_quiet && strcmp(r->command->name, "render") != 0 &&
+           !(r->output && strcmp(r->output, "-") == 0);
+}
+
+bool write_reports(foldplan_job *job, const request *r)
+{
+    bool all_written = true;
+    for (int i = 0; i < r->report_count + shows_summary(r); i++) {
+        report next = i < r->report_count ? r->reports[i] : (report){"text", "-"};
+        if (foldplan_write(job, next.format, next.path) != FOLDPLAN_OK) {
+            complain("%s", foldplan_message(job));
+            all_written = false;
+        }
+    }
+    return all_written;
+}
