@@ -108,7 +108,9 @@ def check(op: Any, args: argparse.Namespace, folder: Path) -> str:
             is_wrong = True
     plan = json.loads(done.stdout)
     types = {node["id"]: node["op"] for node in plan["graph"]["nodes"]}
-    kept = {f"{types[k['node']]}: {k['reason']}" for k in plan["fold"]["kept"] if k["node"] in types}
+    kept = {
+        f"{types[k['node']]}: {k['reason']}" for k in plan["fold"]["kept"] if k["node"] in types
+    }
     if kept:
         print(f"{name}: kept {'; '.join(sorted(kept))}", flush=True)
     return "wrong" if is_wrong else "kept in part" if kept else "folded"

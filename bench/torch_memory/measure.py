@@ -95,7 +95,9 @@ def save_without_weights(program: Any, path: Path) -> None:
             is_payload = "/data/" in name and not name.endswith(".json")
             data = b"" if is_payload else source.read(name)
             if name.endswith("models/model.json"):
-                model = json.loads(data, object_hook=lambda o: o | {"metadata": {}} if "target" in o else o)
+                model = json.loads(
+                    data, object_hook=lambda o: o | {"metadata": {}} if "target" in o else o
+                )
                 data = json.dumps(model, separators=(",", ":")).encode()
             bare.writestr(zipfile.ZipInfo(name), data)
 

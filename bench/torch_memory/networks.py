@@ -34,7 +34,9 @@ def classifier(name: str, large: bool) -> Case:
 
 
 def video(large: bool) -> Case:
-    return torchvision.models.get_model("r3d_18"), (torch.randn(8 if large else 2, 3, 16, 112, 112),)
+    return torchvision.models.get_model("r3d_18"), (
+        torch.randn(8 if large else 2, 3, 16, 112, 112),
+    )
 
 
 def deeplab(large: bool) -> Case:
@@ -93,7 +95,9 @@ def unet(axes: int, large: bool) -> Case:
     conv = nn.Conv2d if axes == 2 else nn.Conv3d
 
     def block(inputs: int, outputs: int) -> nn.Module:
-        return nn.Sequential(conv(inputs, outputs, 3, padding=1), nn.GroupNorm(8, outputs), nn.SiLU())
+        return nn.Sequential(
+            conv(inputs, outputs, 3, padding=1), nn.GroupNorm(8, outputs), nn.SiLU()
+        )
 
     def widen(width: int) -> nn.Module:
         return nn.ConvTranspose2d(width, width, 2, 2) if axes == 2 else nn.Upsample(scale_factor=2)

@@ -47,7 +47,10 @@ OPERATORS: dict[str, tuple[Callable[..., Any], list[Shape]]] = {
     "attention_grouped": (lambda *x: attend(*x, enable_gqa=True), [Q] + [(4, 2, 500, 64)] * 2),
     "attention_3d": (attend, [(32, 500, 64)] * 3),
     "attention_3d_causal": (lambda *x: attend(*x, is_causal=True), [(32, 500, 64)] * 3),
-    "attention_3d_mask": (lambda q, k, v, m: attend(q, k, v, m > 0), [(32, 500, 64)] * 3 + [(500, 500)]),
+    "attention_3d_mask": (
+        lambda q, k, v, m: attend(q, k, v, m > 0),
+        [(32, 500, 64)] * 3 + [(500, 500)],
+    ),
     "attention_wide": (attend, [(2, 1, 1024, 384)] * 3),
     "attention_odd": (attend, [(4, 8, 500, 50)] * 3),
     "attention_strided": (lambda *x: attend(*(t.mT for t in x)), [(4, 8, 64, 500)] * 3),
@@ -82,7 +85,10 @@ OPERATORS: dict[str, tuple[Callable[..., Any], list[Shape]]] = {
     "topk": (lambda x: (*x.topk(8), *x.mT.topk(8)), [X]),
     "mixed": (lambda x: (x * x.double(), torch.where(x > 0, x, x.double()), x * (x > 0)), [X]),
     "cat_mixed": (lambda x: torch.cat([x.mT, x.mT.double()], 1), [X]),
-    "roll": (lambda x: (x.roll((3, 3), (2, 3)), x.mT.roll((3, 3), (2, 3)), x.mT.roll(1, 2)), [IMAGE]),
+    "roll": (
+        lambda x: (x.roll((3, 3), (2, 3)), x.mT.roll((3, 3), (2, 3)), x.mT.roll(1, 2)),
+        [IMAGE],
+    ),
     "pad": (lambda x: (f.pad(x.mT, (1, 1, 1, 1), "reflect"), f.pad(x, (1, 1))), [IMAGE]),
     "index": (lambda x, i: (x[:, i.long() * 0], x[:, :, i.long() * 0]), [X, (300,)]),
     "repeat": (lambda x: (x.repeat_interleave(2, 1), x.repeat(2, 1, 1)), [X]),

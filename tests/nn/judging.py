@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-
 from support.command import fold, plan
 from support.graphs import graph, model, noise
 from support.judge import assert_same, op_types, results

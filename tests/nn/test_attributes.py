@@ -8,9 +8,8 @@ import os
 import random
 
 import pytest
-from onnxruntime.capi import onnxruntime_pybind11_state as ort_errors
-
 from nn.judging import Data, assert_close, case, folded
+from onnxruntime.capi import onnxruntime_pybind11_state as ort_errors
 from support.graphs import f32, i64
 from support.judge import results
 
@@ -52,7 +51,9 @@ def conv_transpose(rng):
             n * stride - rng.randint(0, 1) for n, stride in zip(space, strides, strict=True)
         ]
     weights = Data(4, 3, *attributes["kernel_shape"])
-    return case("ConvTranspose", Data(2, 4, *space), weights, group=rng.choice([1, 2]), **attributes)
+    return case(
+        "ConvTranspose", Data(2, 4, *space), weights, group=rng.choice([1, 2]), **attributes
+    )
 
 
 def pool(rng):
@@ -67,7 +68,14 @@ def pool(rng):
 
 
 def resize(rng):
-    mappings = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_crop_and_resize"]
+    mappings = [
+        "half_pixel",
+        "half_pixel_symmetric",
+        "pytorch_half_pixel",
+        "align_corners",
+        "asymmetric",
+        "tf_crop_and_resize",
+    ]
     attributes = {
         "mode": rng.choice(["nearest", "linear", "cubic"]),
         "coordinate_transformation_mode": rng.choice(mappings),
@@ -78,7 +86,16 @@ def resize(rng):
         attributes["antialias"] = int(rng.random() < 0.3)
     if attributes["mode"] == "cubic" or attributes.get("antialias"):
         attributes["exclude_outside"] = rng.randint(0, 1)
-    roi = f32([0, 0, *(n / 8 for n in numbers(rng, -1, 3, 2)), 1, 1, *(n / 8 for n in numbers(rng, 5, 9, 2))])
+    roi = f32(
+        [
+            0,
+            0,
+            *(n / 8 for n in numbers(rng, -1, 3, 2)),
+            1,
+            1,
+            *(n / 8 for n in numbers(rng, 5, 9, 2)),
+        ]
+    )
     if rng.random() < 0.5:
         target = [f32([1, 1, *rng.choices([0.5, 0.6, 0.75, 1, 1.3, 1.5, 2, 3], k=2)])]
     else:

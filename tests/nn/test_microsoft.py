@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from numpy import int8, int32, int64, uint8
-
 from nn.judging import Data, case, check_shapes, check_values
+from numpy import int8, int32, int64, uint8
 from support.graphs import f32
 
 TOKENS, ROW = Data("n", "h", 32), Data(32)

@@ -3,9 +3,8 @@ tensors large enough to be tiled."""
 
 import numpy as np
 import pytest
-from numpy import float16, float64, int8, int32, int64, uint8
-
 from nn.judging import Data, case, check_shapes, check_values, folded
+from numpy import float16, float64, int8, int32, int64, uint8
 from support.graphs import f32, i64, noise
 
 IMAGE = Data("n", 4, "h", "w")
@@ -182,7 +181,13 @@ QUANTIZATION = [
     case("QuantizeLinear", IMAGE, f32(0.01), ZERO, opset=10),
     case("QuantizeLinear", IMAGE, CHANNEL_SCALES, np.array([1, -2, 127, 0], int8), opset=13),
     case("QuantizeLinear", Data(40, 50), positive(40, 4) / 64, opset=21, block_size=16),
-    case("QuantizeLinear", Data(20, 64, dtype=float16), np.full((20, 2), 0.125, float16), opset=21, block_size=32),
+    case(
+        "QuantizeLinear",
+        Data(20, 64, dtype=float16),
+        np.full((20, 2), 0.125, float16),
+        opset=21,
+        block_size=32,
+    ),
     case("DequantizeLinear", BYTES, SCALE, ZERO, opset=10),
     case("DequantizeLinear", Data("h", "w", 4, dtype=int8), CHANNEL_SCALES, axis=-1),
     case("DequantizeLinear", Data("h", 30, dtype=int32, high=1 << 30), SCALE),
@@ -373,10 +378,20 @@ def test_agrees_with_onnxruntime(node, tmp_path):
         case("Resize", Data(1, 1, 10, 10), None, f32([1, 1, 0.7, 0.7])),
         case("QuantizeLinear", f32([np.nan]), SCALE),
         case("QuantizeLinear", Data(8, dtype=float16), np.array(0.125, float16), opset=19),
-        case("AveragePool", IMAGE, opset=19, kernel_shape=[2, 2], pads=[0, 0, 1, 1], count_include_pad=1),
+        case(
+            "AveragePool",
+            IMAGE,
+            opset=19,
+            kernel_shape=[2, 2],
+            pads=[0, 0, 1, 1],
+            count_include_pad=1,
+        ),
         case(
             "QuantizeLinear",
-            np.arange(200, 400, dtype=float16)[None] / 8, np.full((1, 2), 0.2, float16), opset=21, block_size=100,
+            np.arange(200, 400, dtype=float16)[None] / 8,
+            np.full((1, 2), 0.2, float16),
+            opset=21,
+            block_size=100,
         ),
         case("NegativeLogLikelihoodLoss", Data(2, 3), i64([0, -1])),
         case("Attention", *[Data(1, 1, 2, 4)] * 3, np.zeros((2, 2), bool), opset=23),

@@ -10,7 +10,6 @@ from collections import Counter
 from pathlib import Path
 
 import onnx
-
 from nodes import cases, checks
 
 

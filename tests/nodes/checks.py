@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
+from nodes.cases import Case
 from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
-
-from nodes.cases import Case
 from support.command import FOLDPLAN
 
 FOLD_ALL = ("--max-growth", "unlimited", "--fold-quantized", "--device", "cpu", "--no-sync")

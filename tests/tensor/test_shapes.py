@@ -6,7 +6,6 @@ import numpy as np
 import onnx
 import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import Fail, RuntimeException
-
 from support.calls import call, model_of
 from support.command import fold, plan
 from support.graphs import F32, noise, value

@@ -6,7 +6,6 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-
 from support.calls import call, model_of
 from support.command import fold, run
 from support.graphs import BOOL, F32, I32, f32, i64, noise, value

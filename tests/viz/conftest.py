@@ -1,5 +1,4 @@
 import pytest
-
 from support import pictures
 from support.browser import CHROMIUM, Browser
 

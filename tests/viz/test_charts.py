@@ -4,7 +4,6 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-
 from support.command import run
 from support.pictures import SVG, size_text, step_bytes, texts
 

@@ -5,7 +5,6 @@ import os
 
 import onnx
 import pytest
-
 from support import graphs, pictures
 from support.command import run
 from support.graphs import BOOL, F32, node, value

@@ -7,7 +7,6 @@ import random
 import jsonschema
 import onnx
 import pytest
-
 from support import graphs, pictures, schema
 from support.command import fold, run
 from support.graphs import F32, node, value

@@ -9,7 +9,6 @@ from xml.etree import ElementTree
 
 import onnx
 import pytest
-
 from support import graphs
 from support.command import run
 from support.graphs import F32, value

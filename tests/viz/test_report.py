@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from support.pictures import live_at, needs_dot, render, size_text, step_bytes
 
 LIVE_SIZES = "#step tbody td:first-child"

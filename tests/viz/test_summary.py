@@ -9,7 +9,6 @@ import termios
 
 import onnx
 import pytest
-
 from support import graphs, pictures
 from support.command import FOLDPLAN, run
 from support.graphs import F32, node, value
