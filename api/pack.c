@@ -40,15 +40,18 @@ static const char *summary(fp_arena *arena, const fp_buffer_table *table, fp_pac
 {
     const char *quality = "the least possible";
     if (packing.height > packing.bound) {
-        int64_t over = (int64_t)((double)(packing.height - packing.bound) * 1000 / (double)packing.bound);
+        int64_t over =
+            (int64_t)((double)(packing.height - packing.bound) * 1000 / (double)packing.bound);
         quality = fp_format(arena, "%" PRId64 ".%d%% over the %" PRId64 " alive at once", over / 10,
                             (int)(over % 10), packing.bound);
     }
-    const char *rounding = table->alignment == 1 ? ""
-        : fp_format(arena, ", with sizes rounded up to %" PRId64, table->alignment);
+    const char *rounding =
+        table->alignment == 1
+            ? ""
+            : fp_format(arena, ", with sizes rounded up to %" PRId64, table->alignment);
     return fp_format(arena, "%zu buffer%s in %s, %s%s\n", table->blocks.count,
-                     table->blocks.count == 1 ? "" : "s", exact_text(arena, packing.height), quality,
-                     rounding);
+                     table->blocks.count == 1 ? "" : "s", exact_text(arena, packing.height),
+                     quality, rounding);
 }
 
 static fp_status pack(void *context, fp_error *err)

@@ -7,7 +7,8 @@
 #include "io/user_json.h"
 #include "ir/text.h"
 
-fp_status fp_job_probe(foldplan_job *job, fp_target *target, const fp_oracle **oracle, fp_error *err)
+fp_status fp_job_probe(foldplan_job *job, fp_target *target, const fp_oracle **oracle,
+                       fp_error *err)
 {
     fp_device *device;
     fp_probe *probe;
@@ -38,9 +39,9 @@ static fp_status save(void *context, fp_error *err)
     const fp_oracle *oracle;
     FP_TRY(fp_job_probe(r->job, &target, &oracle, err));
     FP_TRY(fp_write_report(r->job->work, r->path, fp_write_target, &target, err));
-    r->job->report = fp_format(r->job->work, "%s: %s, of which a context takes %s\n", target.name,
-                               fp_size_text(target.memory_bytes).text,
-                               fp_size_text(target.context_bytes).text);
+    r->job->report =
+        fp_format(r->job->work, "%s: %s, of which a context takes %s\n", target.name,
+                  fp_size_text(target.memory_bytes).text, fp_size_text(target.context_bytes).text);
     return FP_OK;
 }
 

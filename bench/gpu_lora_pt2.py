@@ -2,7 +2,7 @@
 
 python bench/gpu_lora_pt2.py [--folder DIR]
 
-Runs $FOLDPLAN, or else build/foldplan. Needs torch, an otherwise idle GPU of 32 GiB, and 17 GiB free
+Runs $FOLDPLAN, or else build/foldplan. Needs torch, an idle GPU of 32 GiB, and 17 GiB free
 in the folder; `--device cpu --layers 4 --width 1024` tries the script without them. foldplan's
 device peak is the rise in the card's used memory, its CUDA context included; Inductor's is
 torch.cuda.max_memory_allocated, which leaves the context out. The exit status says whether

@@ -66,7 +66,8 @@ static foldplan_status parse_option(char ***arguments, foldplan_job *job, reques
     option o;
     int index = find_option(name, &o);
     if (index >= 0 && !option_applies(&o, r->command))
-        return MISTAKE("--%s does not apply to %s, only to: %s", name, r->command->name, o.commands);
+        return MISTAKE("--%s does not apply to %s, only to: %s", name, r->command->name,
+                       o.commands);
     if (index >= 0 && o.value && !value)
         value = take_value(arguments);
     if (index >= 0 && o.value && (!value || !*value))

@@ -9,10 +9,13 @@ enum { HELP_COLUMN = 34 };
 static const struct {
     const char *first, *heading;
 } groups[] = {
-    {"quiet", "Reports"},         {"host-budget", "Budgets and devices"},
-    {"dim", "Sizes to plan for"}, {"max-growth", "Folding"},
+    {"quiet", "Reports"},
+    {"host-budget", "Budgets and devices"},
+    {"dim", "Sizes to plan for"},
+    {"max-growth", "Folding"},
     {"runtime", "Predicting the compile and the run"},
-    {"focus", "Drawing"},         {"capacity", "Limits"},
+    {"focus", "Drawing"},
+    {"capacity", "Limits"},
 };
 
 static int print_usage(FILE *out, const command *c)

@@ -133,7 +133,8 @@ static foldplan_status answer_without_command(char **words)
                strcmp(words[0], "help") != 0) {
         if (access(words[0], F_OK) == 0)
             return MISTAKE("a command comes first, as in `foldplan plan %.200s`", words[0]);
-        return MISTAKE("there is no command '%.200s'; try fold, plan or `foldplan --help`", words[0]);
+        return MISTAKE("there is no command '%.200s'; try fold, plan or `foldplan --help`",
+                       words[0]);
     } else if (find_command(words[1])) {
         print_help(stdout, find_command(words[1]));
     } else {

@@ -4,6 +4,7 @@
 #define FP_EXEC_EXECUTE_H
 
 #include "exec/device.h"
+#include "passes/select.h"
 #include "planner/fold/schedule.h"
 
 typedef struct {

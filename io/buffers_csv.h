@@ -14,10 +14,10 @@ FP_MUST_USE fp_status fp_write_buffers_csv(FILE *out, const fp_plan *plan, fp_er
 typedef struct {
     FP_LIST(fp_block) blocks;
     fp_texts ids;
-    int64_t alignment;     /* a multiple of every buffer's; 1 without such a column */
-    bool had_offsets;      /* which are not kept */
-    fp_texts other_names;  /* of the columns that only pass through */
-    fp_texts other_cells;  /* theirs, row after row */
+    int64_t alignment;    /* a multiple of every buffer's; 1 without such a column */
+    bool had_offsets;     /* which are not kept */
+    fp_texts other_names; /* of the columns that only pass through */
+    fp_texts other_cells; /* theirs, row after row */
 } fp_buffer_table;
 
 /* Messages give the path and the line. */

@@ -92,9 +92,11 @@ static fp_status read_output(fp_arena *arena, json_t *json, fp_hint *hint, fp_er
     const json_t *shape = json_object_get(json, "shape"), *dtype = json_object_get(json, "dtype");
     fp_hint_output output = {json_is_string(dtype) ? fp_dtype_named(json_string_value(dtype)) : 0};
     if (dtype && !output.dtype)
-        return fp_fail(err, FP_INVALID, "\"dtype\" must be a name such as float32, bfloat16 or int64");
+        return fp_fail(err, FP_INVALID,
+                       "\"dtype\" must be a name such as float32, bfloat16 or int64");
     if (!json_is_array(shape) || json_array_size(shape) > FP_MAX_RANK)
-        return fp_fail(err, FP_INVALID, "an output needs a \"shape\" of at most %d sizes", FP_MAX_RANK);
+        return fp_fail(err, FP_INVALID, "an output needs a \"shape\" of at most %d sizes",
+                       FP_MAX_RANK);
     for (size_t axis = 0; axis < json_array_size(shape); axis++) {
         const char *formula = NULL;
         FP_TRY(read_formula(arena, json_array_get(shape, axis), &formula, err));
@@ -113,7 +115,8 @@ static fp_status read_hint(fp_arena *arena, json_t *json, fp_hint *hint, fp_erro
         return fp_fail(err, FP_INVALID, "\"outputs\" must be a list");
     for (size_t i = 0; i < json_array_size(outputs); i++)
         FP_TRY(read_output(arena, json_array_get(outputs, i), hint, err));
-    FP_TRY(read_formula(arena, json_object_get(json, "workspace_bytes"), &hint->workspace_bytes, err));
+    FP_TRY(
+        read_formula(arena, json_object_get(json, "workspace_bytes"), &hint->workspace_bytes, err));
     return read_formula(arena, json_object_get(json, "retained_bytes"), &hint->retained_bytes, err);
 }
 
@@ -121,7 +124,8 @@ fp_status fp_read_hints(fp_arena *arena, const char *path, fp_hints *hints, fp_e
 {
     json_t *root, *json;
     const char *name;
-    FP_TRY(load(arena, path, (const char *const[]){"operators", "format_version", NULL}, &root, err));
+    FP_TRY(
+        load(arena, path, (const char *const[]){"operators", "format_version", NULL}, &root, err));
     json_t *operators = json_object_get(root, "operators");
     if (!json_is_object(operators))
         return fp_fail(err, FP_INVALID, "%s: \"operators\" must map each type to its hint", path);
@@ -147,8 +151,8 @@ static fp_status read_figure(const json_t *root, const char *key, int64_t *numbe
 fp_status fp_read_target(fp_arena *arena, const char *path, fp_target *target, fp_error *err)
 {
     static const char *const keys[] = {
-        "context_bytes", "memory_bytes", "compute_capability", "cudnn_version", "name", "basis",
-        "format_version", NULL};
+        "context_bytes", "memory_bytes", "compute_capability", "cudnn_version",
+        "name",          "basis",        "format_version",     NULL};
     json_t *root;
     FP_TRY(load(arena, path, keys, &root, err));
     *target = fp_target_default;
@@ -171,11 +175,11 @@ fp_status fp_read_target(fp_arena *arena, const char *path, fp_target *target, f
 fp_status fp_write_target(FILE *out, const void *target, fp_error *err)
 {
     const fp_target *t = target;
-    json_t *root = json_pack("{si ss sI sI sI sI ss}", "format_version", FORMAT_VERSION, "name", t->name,
-                             "compute_capability", (json_int_t)t->compute_capability,
-                             "cudnn_version", (json_int_t)t->cudnn_version, "memory_bytes",
-                             (json_int_t)t->memory_bytes, "context_bytes",
-                             (json_int_t)t->context_bytes, "basis", fp_basis_name(t->basis));
+    json_t *root =
+        json_pack("{si ss sI sI sI sI ss}", "format_version", FORMAT_VERSION, "name", t->name,
+                  "compute_capability", (json_int_t)t->compute_capability, "cudnn_version",
+                  (json_int_t)t->cudnn_version, "memory_bytes", (json_int_t)t->memory_bytes,
+                  "context_bytes", (json_int_t)t->context_bytes, "basis", fp_basis_name(t->basis));
     bool is_written = root && json_dumpf(root, out, JSON_INDENT(2)) == 0 && fputc('\n', out) != EOF;
     json_decref(root);
     return is_written ? FP_OK : fp_fail_errno(err, "cannot write the target");

@@ -5,13 +5,14 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Sets the message to "<text>: <cause>". The cause may be the old message. */
+/* Sets the message to "<text>: <cause>", or to the text if the cause is empty. The cause may be the
+ * old message. */
 static void compose(fp_error *err, const char *cause, const char *format, va_list args)
 {
     char line[sizeof err->message];
     vsnprintf(line, sizeof line, format, args);
     size_t used = strlen(line);
-    if (cause)
+    if (*cause)
         snprintf(line + used, sizeof line - used, ": %.1000s", cause);
     memcpy(err->message, line, sizeof line);
 }
@@ -20,7 +21,7 @@ void fp_error_set(fp_error *err, fp_status status, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    compose(err, NULL, format, args);
+    compose(err, "", format, args);
     va_end(args);
     err->status = status;
 }

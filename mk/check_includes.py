@@ -24,6 +24,8 @@ def offences(path: Path) -> Iterator[str]:
         match = INCLUDE.match(line)
         if match and match[2] != own and LEVEL.get(match[2], len(LAYERS)) >= LEVEL[own]:
             yield f"{path}:{number}: {own}/ must not include {match[1]}"
+        elif match and own == "cli" and match[2] != own and match[1] != "api/foldplan.h":
+            yield f"{path}:{number}: the command may use only the public header"
 
 
 def main() -> int:

@@ -23,7 +23,7 @@ static bool keeps_shape(const fp_node *node, int index, const fp_type *narrow)
             if (fp_dim_same(aligned_dim(type, axis, result->rank), result->dims[axis]))
                 reached |= 1U << axis;
     }
-    return rank == result->rank && reached == (1U << rank) - 1;
+    return rank >= 0 && rank == result->rank && reached == (1U << rank) - 1;
 }
 
 static bool skip_expand(fp_pass *p, fp_node *node)

@@ -72,8 +72,8 @@ static int64_t combine_numbers(operation op, int64_t a, int64_t b)
 static fp_status combine(parser *p, operation op, fp_dim *a, fp_dim b)
 {
     static fp_dim (*const symbolic[])(fp_dims *, fp_dim, fp_dim) = {
-        fp_dim_add, fp_dim_sub, fp_dim_mul, fp_dim_floor_div, fp_dim_ceil_div, fp_dim_min,
-        fp_dim_max};
+        fp_dim_add,      fp_dim_sub, fp_dim_mul, fp_dim_floor_div,
+        fp_dim_ceil_div, fp_dim_min, fp_dim_max};
     if (!p->node || p->met_unknown)
         return FP_OK;
     if ((op == DIVIDE || op == CEIL_DIVIDE) && fp_dim_is_static(b) && b.n <= 0)

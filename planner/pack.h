@@ -15,14 +15,14 @@ typedef struct {
 #define FP_PACK_LIGHT_STEPS INT64_C(20000000)
 
 typedef struct {
-    int64_t height; /* stop at this or lower; FP_NO_SIZE for the bound */
-    int64_t steps;  /* how long to search where first fit is not enough */
+    int64_t height;         /* stop at this or lower; FP_NO_SIZE for the bound */
+    int64_t steps;          /* how long to search where first fit is not enough */
     int64_t settling_steps; /* and, failing that, how long to spend on coming close */
 } fp_pack_goal;
 
 typedef struct {
     int64_t height;
-    int64_t bound; /* the most bytes alive at once */
+    int64_t bound;      /* the most bytes alive at once */
     bool is_impossible; /* the goal is proved to be out of reach */
 } fp_packing;
 

@@ -13,9 +13,9 @@ const char *fp_basis_name(fp_basis basis);
 typedef struct {
     char name[256];
     int64_t compute_capability; /* 90 for 9.0 */
-    int64_t cudnn_version;  /* 91900 for 9.19.0; 0 if not known */
-    int64_t memory_bytes;   /* FP_NO_SIZE if not known */
-    int64_t context_bytes;  /* what a process holds once CUDA, cuBLAS and cuDNN have started */
+    int64_t cudnn_version;      /* 91900 for 9.19.0; 0 if not known */
+    int64_t memory_bytes;       /* FP_NO_SIZE if not known */
+    int64_t context_bytes;      /* what a process holds once CUDA, cuBLAS and cuDNN have started */
     fp_basis basis;
 } fp_target;
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -20,7 +20,7 @@ def last(x: torch.Tensor) -> Any:
     return x.contiguous(memory_format=torch.channels_last)
 
 
-OPERATORS: dict[str, tuple[Callable[..., Any], list[Shape]]] = {
+OPERATORS: dict[str, tuple[Callable[..., Any], Sequence[Shape]]] = {
     "linear": (f.linear, [X, W, B]),
     "linear_strided": (lambda x, w, b: f.linear(x.transpose(0, 1), w, b), [X, W, B]),
     "linear_strided_no_bias": (lambda x, w: f.linear(x.transpose(0, 1), w), [X, W]),

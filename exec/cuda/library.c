@@ -44,7 +44,8 @@ fp_status fp_library_open(const char *soname, const fp_import *imports, size_t c
     void *library = find_library(soname);
     if (!library)
         return fp_fail(err, FP_DEVICE,
-                       "cannot load %s; install it, or name its folder in FOLDPLAN_CUDA_PATH", soname);
+                       "cannot load %s; install it, or name its folder in FOLDPLAN_CUDA_PATH",
+                       soname);
     fp_status status = FP_OK;
     for (const fp_import *import = imports; import < imports + count; import++) {
         void *function = dlsym(library, import->name);

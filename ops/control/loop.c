@@ -270,7 +270,7 @@ static fp_status scan_shape(fp_rule *c)
         fp_infer_set_input(body->inputs.items[i], scanned_item_type(c, i));
     FP_TRY(infer_carried(c, carried));
 
-    fp_dim trips;
+    fp_dim trips = {0};
     if (!fp_scan_length(node, &trips))
         trips = fp_dim_unknown(c->dims, "the length of a Scan's input is not known");
     for (int i = carried.count; i < node->output_count; i++) {

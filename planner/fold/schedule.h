@@ -3,7 +3,7 @@
 #ifndef FP_PLANNER_FOLD_SCHEDULE_H
 #define FP_PLANNER_FOLD_SCHEDULE_H
 
-#include "passes/select.h"
+#include "ir/graph.h"
 #include "recipe/payload.h"
 #include "recipe/tile.h"
 

@@ -39,7 +39,9 @@ static int64_t *visiting_keys(fp_arena *arena, const fp_flow *flow, fp_heuristic
         tallest[task] = own_bytes + flow->workspace_bytes[task];
         FP_EACH (before, fp_row_at(flow->earlier, task))
             tallest[task] = fp_max(tallest[task], tallest[*before]);
-        keys[task] = heuristic == FP_DEPTH_FIRST_LATEST ? -task : heuristic == FP_DEPTH_FIRST_HEAVIEST ? made_bytes - tallest[task] : own_bytes;
+        keys[task] = heuristic == FP_DEPTH_FIRST_LATEST     ? -task
+                     : heuristic == FP_DEPTH_FIRST_HEAVIEST ? made_bytes - tallest[task]
+                                                            : own_bytes;
     }
     return keys;
 }

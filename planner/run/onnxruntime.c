@@ -11,9 +11,11 @@
 static bool works_in_place(const fp_node *node, int input)
 {
     static const char *const types[] = {
-        "Cast",      "Celu", "Clip",    "Elu",      "Gelu",      "HardSigmoid",
-        "LeakyRelu", "Relu", "Selu",    "Shrink",   "Sigmoid",   "Softplus",
-        "Softsign",  "Tanh", "Scatter", "ScatterElements", "ThresholdedRelu"};
+        "Cast",           "Celu",        "Clip",      "Elu",
+        "Gelu",           "HardSigmoid", "LeakyRelu", "Relu",
+        "Selu",           "Shrink",      "Sigmoid",   "Softplus",
+        "Softsign",       "Tanh",        "Scatter",   "ScatterElements",
+        "ThresholdedRelu"};
     for (size_t i = 0; i < FP_COUNT(types) && input == 0; i++)
         if (fp_node_is(node, types[i]))
             return !node->outputs[0]->is_output;
@@ -52,7 +54,8 @@ static void describe_where(fp_call *call)
             count = fp_mul_sat(
                 count, fp_max(back <= condition.rank ? condition.dims[condition.rank - back] : 1,
                               back <= branch.rank ? branch.dims[branch.rank - back] : 1));
-        fp_call_take(call, fp_dtype_bytes(branch.dtype, count), "masked branches", FP_BASIS_ESTIMATED);
+        fp_call_take(call, fp_dtype_bytes(branch.dtype, count), "masked branches",
+                     FP_BASIS_ESTIMATED);
     }
 }
 
@@ -135,7 +138,8 @@ static void find_buffers(recycler *r, const fp_node *node)
         r->owner[store] = output;
         fp_ids *dead = p->host[store] != store || output->is_output ? NULL : dead_like(r, output);
         if (dead && dead->count &&
-            p->flow.stores[dead->items[dead->count - 1]].size_bytes == p->flow.stores[store].size_bytes)
+            p->flow.stores[dead->items[dead->count - 1]].size_bytes ==
+                p->flow.stores[store].size_bytes)
             p->host[store] = dead->items[--dead->count];
         p->host[store] = p->host[p->host[store]];
     }
@@ -145,7 +149,8 @@ static void bury(recycler *r, const fp_walk *walk, fp_row stores, int overwritte
 {
     FP_EACH (store, stores) {
         int buffer = r->program->host[*store];
-        fp_ids *dead = walk->pending[*store] || *store == overwritten ? NULL : dead_like(r, r->owner[buffer]);
+        fp_ids *dead =
+            walk->pending[*store] || *store == overwritten ? NULL : dead_like(r, r->owner[buffer]);
         if (dead)
             FP_PUSH(r->arena, *dead, buffer);
     }

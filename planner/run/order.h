@@ -18,7 +18,7 @@ fp_ordering fp_order_tasks(fp_arena *arena, const fp_flow *flow);
 
 typedef enum {
     FP_DEPTH_FIRST,          /* from the results, operands in the given order */
-    FP_DEPTH_FIRST_LATEST, /* results and operands in reverse, as onnxruntime goes */
+    FP_DEPTH_FIRST_LATEST,   /* results and operands in reverse, as onnxruntime goes */
     FP_DEPTH_FIRST_HEAVIEST, /* the operand that takes most to compute first */
     FP_DEPTH_FIRST_SMALLEST, /* the operand that touches least first */
     FP_MOST_FREED_FIRST,

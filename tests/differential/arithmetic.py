@@ -1,4 +1,4 @@
-"""Steps that compute: the patterns that rewrites fuse or drop, and ones that only look like them."""
+"""Steps that compute: patterns that rewrites fuse or drop, and ones that only look like them."""
 
 from __future__ import annotations
 

@@ -40,7 +40,8 @@ def test_only_what_both_branches_agree_on_is_folded(tmp_path):
 
 def test_a_carried_shape_is_not_taken_from_the_first_trip(tmp_path):
     """a grows at once, b a trip later, and the columns of both stay 2."""
-    text = """(float[n] t, float[1,2] x) => (int64[?,2] shapes, int64[?,1] columns) <bool yes = {1}> {
+    text = """(float[n] t, float[1,2] x) => (int64[?,2] shapes, int64[?,1] columns)
+        <bool yes = {1}> {
         trips = Size(t)
         p, q, shapes, columns = Loop(trips, yes, x, x) <body =
             g(int64 i, bool go, float[?,?] a, float[?,?] b)
@@ -108,7 +109,8 @@ def test_items_of_one_sequence_need_not_have_one_shape(tmp_path):
 
 
 def test_loop_outputs_have_sizes_in_the_plan(tmp_path):
-    text = """(float[2,3] x) => (float[?,?] y, float[?,?,?] all) <int64 trips = {7}, bool yes = {1}> {
+    text = """(float[2,3] x) => (float[?,?] y, float[?,?,?] all)
+        <int64 trips = {7}, bool yes = {1}> {
         y, all = Loop(trips, yes, x) <body = g(int64 i, bool go, float[?,?] a)
             => (bool again, float[?,?] b, float[?,?] c) {
                 again = Identity(go) b = Tanh(a) c = Transpose(a) }> }"""
@@ -149,7 +151,8 @@ def test_recursion_is_refused(tmp_path):
 
 
 def test_calls_that_multiply_without_end_stay(tmp_path):
-    text = f"(float[2] x) => (float[2] y) {{ y = local.F60(x) }} {LOCAL} F0 (v) => (w) {{ w = Sin(v) }}"
+    text = "(float[2] x) => (float[2] y) { y = local.F60(x) }"
+    text += f" {LOCAL} F0 (v) => (w) {{ w = Sin(v) }}"
     for i in range(60):
         text += f" {LOCAL} F{i + 1} (v) => (w) {{ u = local.F{i}(v) w = local.F{i}(u) }}"
     fold(saved(tmp_path, parse(text)), tmp_path / "out.onnx")

@@ -127,7 +127,8 @@ def test_reshape_targets(tmp_path, target, expected):
 
 def test_transpose_between_merging_and_splitting_axes(tmp_path):
     body = f"""{SIZES_OF_X} t = Concat<axis=0>(nm, i4) flat = Reshape<allowzero=1>(x, t)
-               turned = Transpose(flat) u = Concat<axis=0>(i4, %s) z = Reshape<allowzero=1>(turned, u)"""
+               turned = Transpose(flat) u = Concat<axis=0>(i4, %s)
+               z = Reshape<allowzero=1>(turned, u)"""
     check(tmp_path, body % "n, m", "Transpose")
     check(tmp_path, body % "m, n", "Shape Shape Reshape Transpose Concat Reshape")
 

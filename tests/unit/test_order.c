@@ -115,9 +115,9 @@ static int64_t least_peak(fp_arena *arena, const fp_flow_draft *d, int64_t *leas
 static int64_t beam_peak(fp_arena *arena, const fp_flow *flow, int width, int *order)
 {
     int count = flow->task_count;
-    fp_stretch s = {fp_walk_begin(arena, flow), fp_identity(arena, count),
+    fp_stretch s = {fp_walk_begin(arena, flow),         fp_identity(arena, count),
                     .waits = FP_NEW(arena, int, count), .ready = FP_NEW(arena, int, count),
-                    .slot = FP_NEW(arena, int, count), .effort = INT64_MAX};
+                    .slot = FP_NEW(arena, int, count),  .effort = INT64_MAX};
     fp_stretch_open(&s, s.step_of, 0, count);
     return fp_search_beam(arena, &s, width, 0, INT64_MAX, order);
 }
@@ -135,7 +135,8 @@ static void small_flows_get_the_best_order_and_a_bound_that_meets_it(void **stat
         char sides[MOST];
         int order[MOST];
         for (int task = 0; task < flow.task_count; task++)
-            assert_int_equal(fp_bound_by_cut(arena, &flow, task, sides, &effort), least_during[task]);
+            assert_int_equal(fp_bound_by_cut(arena, &flow, task, sides, &effort),
+                             least_during[task]);
         assert_true(fp_bound_by_operands(&flow) <= best);
         assert_int_equal(beam_peak(arena, &flow, 1000, order), best);
         assert_int_equal(checked_peak(&draft, order), best);
