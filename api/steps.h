@@ -5,6 +5,7 @@
 #include "api/job.h"
 #include "exec/device.h"
 #include "io/output.h"
+#include "passes/select.h"
 #include "planner/fold/budget.h"
 #include "planner/run.h"
 
