@@ -32,7 +32,8 @@ typedef struct {
     int64_t size_bytes; /* in the file: packed, or sparse; for a view, its whole storage */
     /* Weights with the same non-NULL `storage` are views of one allocation. */
     const void *storage;
-    const void *origin; /* the reader's record; NULL for the result of a fold */
+    const void *origin;   /* the reader's record; NULL for the result of a fold */
+    const fp_node *maker; /* of a short result that a pass stored, as it stood then; or NULL */
 } fp_weight;
 
 /* A sequence whose length is known. Its items belong to no graph and have no uses. */
@@ -198,6 +199,8 @@ void fp_node_reads(fp_arena *arena, const fp_node *node, fp_values *reads);
 bool fp_value_is_read(const fp_value *value);
 /* The node that reads it, if there is exactly one use and it is not a graph output. */
 fp_node *fp_value_only_reader(const fp_value *value);
+/* The node that made a value before it was folded, or NULL. `makers` is a table by value id. */
+const fp_node *fp_value_maker(const fp_value *value, const fp_node *const *makers);
 /* Nodes, those of subgraphs included. */
 int64_t fp_graph_count_nodes(const fp_graph *graph);
 /* Appends the graph and all graphs within it, outer before inner. */

@@ -86,6 +86,11 @@ bool fp_value_is_read(const fp_value *value)
     return value && (value->uses || value->is_output);
 }
 
+const fp_node *fp_value_maker(const fp_value *value, const fp_node *const *makers)
+{
+    return value->weight && value->weight->maker ? value->weight->maker : makers[value->id];
+}
+
 fp_node *fp_value_only_reader(const fp_value *value)
 {
     return value->uses && !value->uses->next && !value->is_output ? value->uses->node : NULL;

@@ -39,13 +39,6 @@ static bool either_is_zero(fp_pass *p, fp_node *node)
     return either_is(p, node, 0);
 }
 
-static bool is_one_of(const fp_node *node, const char *const *types)
-{
-    while (*types && !fp_node_is(node, *types))
-        types++;
-    return *types != NULL;
-}
-
 /* Could -0 in the place of +0 change more than the sign of another zero, as it does in 1 / x? */
 static bool zero_sign_matters(const fp_value *value, int *steps)
 {
@@ -64,8 +57,8 @@ static bool zero_sign_matters(const fp_value *value, int *steps)
         if (--*steps < 0)
             return true;
         const fp_value *result = fp_node_output(use->node, 0);
-        if (!is_one_of(use->node, forget) &&
-            (!is_one_of(use->node, carry) || !result || zero_sign_matters(result, steps)))
+        if (!fp_node_is_one_of(use->node, forget) &&
+            (!fp_node_is_one_of(use->node, carry) || !result || zero_sign_matters(result, steps)))
             return true;
     }
     return false;

@@ -11,6 +11,8 @@ extern const fp_rewrite fp_no_op_rewrites[];
 extern const fp_rewrite fp_identity_rewrites[];
 extern const fp_rewrite fp_expand_rewrites[];
 extern const fp_rewrite fp_cast_rewrites[];
+extern const fp_rewrite fp_masked_cast_rewrites[];
+extern const fp_rewrite fp_factor_rewrites[];
 extern const fp_rewrite fp_transpose_rewrites[];
 extern const fp_rewrite fp_reshape_rewrites[];
 extern const fp_rewrite fp_slice_rewrites[];

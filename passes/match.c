@@ -19,6 +19,13 @@ bool fp_node_can_change(const fp_node *node)
     return true;
 }
 
+bool fp_node_is_one_of(const fp_node *node, const char *const *types)
+{
+    while (*types && !fp_node_is(node, *types))
+        types++;
+    return *types != NULL;
+}
+
 const fp_type *fp_input_type(const fp_node *node, int index)
 {
     return &fp_node_input(node, index)->type;

@@ -23,6 +23,8 @@ FP_MUST_USE fp_status fp_sweep_before(fp_pass *p, fp_node *node);
 
 /* Looking. */
 
+/* `types` ends with NULL. */
+bool fp_node_is_one_of(const fp_node *node, const char *const *types);
 /* The type of an input that is present. */
 const fp_type *fp_input_type(const fp_node *node, int index);
 /* The node that makes an input, if it is known, not pinned and of that type (or NULL for any). */

@@ -8,6 +8,7 @@
 #include "passes/select.h"
 
 #include "ir/size.h"
+#include "passes/lineage.h"
 #include "passes/pass.h"
 #include "recipe/expr.h"
 
@@ -38,6 +39,7 @@ typedef struct {
     store **stores; /* by value id */
     group **groups; /* by the id of a set's root */
     fp_map *by_storage;
+    int64_t table_bytes; /* the most that a table of indices takes and is still short */
 } selection;
 
 static bool is_candidate(const fp_node *node)
@@ -120,13 +122,20 @@ static bool is_free_view(const selection *s, const fp_node *node, const fp_value
             result->constant->bytes.source);
 }
 
+/* A scalar or a short table of indices that a hundred recipes share does not make them one. */
+static bool is_incidental(const selection *s, const store *held, const fp_value *value)
+{
+    int64_t limit = value->type.dtype == FP_I64 ? s->table_bytes : 0;
+    return !held->node && held->bytes <= fp_max(FP_SMALL_BYTES, limit) &&
+           !fp_value_only_reader(value);
+}
+
 static void add_node(selection *s, fp_node *node)
 {
     for (int i = 0; i < node->input_count; i++) {
         const fp_value *input = node->inputs[i].value;
         store *held = input ? s->stores[input->id] : NULL;
-        /* A scalar that a hundred recipes share does not make them one. */
-        if (!held || (!held->node && held->bytes <= FP_SMALL_BYTES && !fp_value_only_reader(input)))
+        if (!held || is_incidental(s, held, input))
             continue;
         if (held->group < 0)
             held->group = node->id;
@@ -211,10 +220,9 @@ static void retreat(selection *s, group *g, int64_t max_growth, int64_t allowanc
     }
 }
 
-static void note_maker(fp_arena *arena, const fp_node *node, const fp_node **makers)
+static void note_maker(const fp_node *node, const fp_node **makers)
 {
-    fp_node *copy = FP_COPY(arena, node, 1);
-    copy->inputs = FP_COPY(arena, node->inputs, node->input_count);
+    const fp_node *copy = fp_node_keepsake(node);
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             makers[node->outputs[i]->id] = copy;
@@ -229,7 +237,7 @@ static int apply(selection *s, const fp_node **makers)
         if (!s->folds[node->id])
             continue;
         folded++;
-        note_maker(s->model->arena, node, makers);
+        note_maker(node, makers);
         for (int i = 0; i < node->output_count; i++) {
             fp_value *result = node->outputs[i];
             if (!result || outside_readers(s, result) == 0)
@@ -285,6 +293,7 @@ void fp_select_folds(fp_model *model, int64_t max_growth, const fp_refusals *ref
     bool goes_on = true;
     for (int round = 0; goes_on && round < MAX_ROUNDS; round++) {
         selection s = {fp_arena_child(model->arena), model};
+        s.table_bytes = fp_min(max_growth / 16, NEXT_TO_NOTHING);
         const char **reasons = FP_NEW(s.scratch, const char *, model->node_ids);
         FP_EACH (refusal, *refusals)
             if (refusal->node >= 0 && refusal->node < model->node_ids)
@@ -293,4 +302,6 @@ void fp_select_folds(fp_model *model, int64_t max_growth, const fp_refusals *ref
         goes_on = select_once(&s, max_growth, allowance, reasons, makers);
         fp_arena_free(s.scratch);
     }
+    fp_name_folded_weights(model, makers);
+    fp_explain_remaining_constants(model);
 }

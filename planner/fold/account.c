@@ -40,7 +40,7 @@ static void add_name(name_set *set, const char *name)
 
 static void follow(trace *t, const fp_value *value)
 {
-    const fp_node *maker = t->makers[value->id];
+    const fp_node *maker = fp_value_maker(value, t->makers);
     if (t->visits++ >= MOST_VISITS)
         return;
     /* Of a run-time tensor, only the shape can have been used. */

@@ -9,6 +9,7 @@ from differential.builder import (
     F32,
     ONE,
     Builder,
+    Shape,
     Tensor,
     broadcast,
     each_run,
@@ -26,11 +27,15 @@ def operand_for(b: Builder, x: Tensor, fill: float | None = None) -> Tensor:
     return b.weight(*sizes[b.rng.randint(0, x.rank) :], fill=fill)
 
 
-def apply(b: Builder, op: str, x: Tensor, y: Tensor) -> Tensor:
+def joint_shape(x: Tensor, y: Tensor) -> Shape:
     shape = broadcast(x.shape, y.shape)
     assert shape is not None
+    return shape
+
+
+def apply(b: Builder, op: str, x: Tensor, y: Tensor) -> Tensor:
     pair = (y, x) if op != "Div" and b.chance(0.3) else (x, y)
-    return b.keep(b.op(op, pair[0].name, pair[1].name), shape)
+    return b.keep(b.op(op, pair[0].name, pair[1].name), joint_shape(x, y))
 
 
 @step(2)
@@ -61,6 +66,35 @@ def sign_of_zero(b: Builder, x: Tensor) -> None:
 
 
 @step(2)
+def factors(b: Builder, x: Tensor) -> None:
+    """Reciprocals of powers of two, which are exact, and constant factors in a row."""
+    if b.chance(0.5):
+        signs = b.op("Sign", x.name)
+        powers = b.op("Pow", b.weight(fill=2).name, signs)
+        top = operand_for(b, x, b.rng.choice([1, 1, 2]))
+        inverse = b.keep(b.op("Reciprocal", powers), x.shape)
+        if b.chance(0.6):
+            inverse = b.keep(b.op("Div", top.name, powers), joint_shape(top, x))
+        x = apply(b, "Mul", x, inverse)
+    for _ in range(b.rng.randrange(3)):
+        x = apply(b, "Mul", x, operand_for(b, x))
+
+
+@step(1)
+def buckets(b: Builder, _: Tensor) -> None:
+    """Casts log2 of a table, and then discards the elements that were 0, or other ones."""
+    table = b.weight(*b.rng.choice([(2, 3), (20, 16)]))
+    sizes = b.op("Abs", table.name)
+    name = b.op("Cast", b.op("Log", sizes), to=TensorProto.INT32)
+    for op in b.rng.choices(["Min", "Max"] if b.opset >= 12 else ["Mul"], k=b.rng.randrange(3)):
+        name = b.op(op, name, b.store(np.array(1, np.int32)))
+    is_small = b.op("Less", sizes, b.weight(fill=b.rng.choice([0, 0.25, 1])).name)
+    branches = b.rng.sample([b.store(np.array(7, np.int32)), name], 2)
+    chosen = b.op("Cast", b.op("Where", is_small, *branches), to=F32)
+    b.keep(b.clip(chosen, 8), table.shape)
+
+
+@step(2)
 def constant_source(b: Builder, _: Tensor) -> None:
     sizes = b.rng.choice([(), (1,), (3,), (0,), (2, 0), (2, 3), (1, 4), (2, 1, 3), (20, 16)])
     b.pool.append(b.weight(*sizes))
@@ -69,7 +103,7 @@ def constant_source(b: Builder, _: Tensor) -> None:
 @step(2)
 def casts(b: Builder, x: Tensor) -> None:
     types = [F32, TensorProto.DOUBLE, TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL]
-    name = b.op("Clip", x.name, b.weight(fill=-100).name, b.weight(fill=100).name)
+    name = b.clip(x.name, 100)
     for dtype in b.rng.choices([*types, TensorProto.INT8], k=b.rng.randint(1, 3)):
         name = b.op("Cast", name, to=dtype)
     back = b.op("CastLike", name, x.name) if b.opset >= 15 else b.op("Cast", name, to=F32)
@@ -84,9 +118,7 @@ def choose(b: Builder, x: Tensor) -> None:
         truth = b.store(np.array(b.chance(0.5)))
     for op in b.rng.choices(["Not", "And", "Or", "Xor"], k=b.rng.randrange(3)):
         truth = b.op(op, truth, *[b.store(np.array(b.chance(0.5)))] * (op != "Not"))
-    shape = broadcast(x.shape, other.shape)
-    assert shape is not None
-    b.keep(b.op("Where", truth, *b.rng.sample([x.name, other.name], 2)), shape)
+    b.keep(b.op("Where", truth, *b.rng.sample([x.name, other.name], 2)), joint_shape(x, other))
 
 
 @step(1)
@@ -142,13 +174,13 @@ def is_image(x: Tensor) -> bool:
 def padded(b: Builder, x: Tensor) -> Tensor:
     amounts = [b.rng.randrange(2) if i % x.rank > 1 else 0 for i in range(2 * x.rank)]
     amounts[0] = int(b.chance(0.1))
-    fill = [b.weight(fill=b.rng.choice([0, 0, 1])).name] * b.chance(0.5)
+    fill = b.rng.choice([None, None, 0.0, 0.0, 1.0])
     mode = "edge" if amounts[0] == 0 and b.chance(0.15) else "constant"
     dims = [
         each_run(lambda *sizes: sum(sizes), dim, fixed(amounts[i] + amounts[i + x.rank]))
         for i, dim in enumerate(x.shape)
     ]
-    return b.keep(b.op("Pad", x.name, b.ints(amounts), *fill, mode=mode), dims)
+    return b.keep(b.pad(x.name, amounts, fill, mode=mode), dims)
 
 
 @step(5)
@@ -185,7 +217,9 @@ def multiply(b: Builder, _: Tensor) -> None:
     weight = b.weight(*((columns, inner) if is_turned else (inner, columns))).name
     if x.rank == 2 and b.chance(0.5):
         left = b.op("Transpose", x.name) if (is_left_turned := b.chance(0.3)) else x.name
-        bias = [b.weight(*b.rng.choice([(), (columns,), (1, columns)])).name] * b.chance(0.6)
+        bias = [b.weight(*b.rng.choice([(), (columns,), (1, columns)])).name] * (
+            b.opset < 11 or b.chance(0.6)
+        )
         alpha, beta = b.rng.choices([1.0, 1.0, 0.5], k=2)
         name = b.op("Gemm", left, weight, *bias, alpha=alpha, beta=beta,
                     transA=int(is_left_turned), transB=int(is_turned))  # fmt: skip

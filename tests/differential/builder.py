@@ -89,7 +89,7 @@ class Builder:
 
     def axis(self, index: int, rank: int) -> int:
         """The axis, counted from either end."""
-        return index - rank if self.chance(0.3) else index
+        return index - rank if self.opset >= 11 and self.chance(0.3) else index
 
     def multiple(self, op: str, inputs: Sequence[str], count: int, **attrs: Any) -> list[str]:
         outputs = [self.fresh() for _ in range(count)]
@@ -104,6 +104,17 @@ class Builder:
         if self.opset < 13:
             return self.op(op, x, **{attr: values}, **attrs)
         return self.op(op, x, self.ints(values), **attrs)
+
+    def clip(self, x: str, bound: float) -> str:
+        if self.opset < 11:
+            return self.op("Clip", x, min=-float(bound), max=float(bound))
+        return self.op("Clip", x, self.weight(fill=-bound).name, self.weight(fill=bound).name)
+
+    def pad(self, x: str, amounts: Sequence[int], fill: float | None = None, **attrs: Any) -> str:
+        if self.opset < 11:
+            return self.op("Pad", x, pads=amounts, value=fill, **attrs)
+        fills = [] if fill is None else [self.weight(fill=fill).name]
+        return self.op("Pad", x, self.ints(amounts), *fills, **attrs)
 
     def keep(self, name: str, shape: Sequence[Dim]) -> Tensor:
         tensor = Tensor(name, tuple(shape))
@@ -144,21 +155,22 @@ class Builder:
 
 
 Step = Callable[[Builder, Tensor], object]
-STEPS: list[Step] = []
+STEPS: list[tuple[Step, int]] = []
 
 
-def step(weight: int) -> Callable[[Step], Step]:
-    """Registers a way to extend a graph from a tensor. It may decline, by adding nothing."""
+def step(weight: int, since: int = 0) -> Callable[[Step], Step]:
+    """Registers a way to extend a graph from a tensor, in opsets from `since`. It may add nothing."""
 
     def register(function: Step) -> Step:
-        STEPS.extend([function] * weight)
+        STEPS.extend([(function, since)] * weight)
         return function
 
     return register
 
 
 def grow(b: Builder, steps: int) -> None:
+    allowed = [function for function, since in STEPS if since <= b.opset]
     for _ in range(steps):
         x = b.pick()
         assert x
-        b.rng.choice(STEPS)(b, x)
+        b.rng.choice(allowed)(b, x)

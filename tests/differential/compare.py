@@ -15,6 +15,7 @@ from support.command import run
 
 from differential import arithmetic, control, layout  # noqa: F401  (they register the steps)
 from differential.builder import F32, RUNS, Builder, fixed, grow
+from differential.dressing import dress
 
 # Sizes in each run: unlike each other, equal, 1 and 0.
 SYMBOLS = {"batch": (2, 3, 1, 0), "rows": (3, 3, 1, 2), "length": (4, 1, 0, 3)}
@@ -32,7 +33,7 @@ class Outcome:
 
 
 def make_model(rng: random.Random) -> tuple[onnx.ModelProto, list[Feed]]:
-    b = Builder(rng, rng.choice([11, 12, 13, 14, 17, 18, 18, 21]))
+    b = Builder(rng, rng.choice([9, 10, 11, 12, 13, 14, 17, 18, 18, 21, 23]))
     inputs, feeds = [], [Feed() for _ in range(RUNS)]
     for _ in range(rng.randint(1, 3)):
         dims: list[Any] = rng.choices([*SYMBOLS, 1, 2, 3, 4], k=rng.choice([0, 1, 2, 2, 3, 3, 4]))
@@ -41,7 +42,7 @@ def make_model(rng: random.Random) -> tuple[onnx.ModelProto, list[Feed]]:
         inputs.append(helper.make_tensor_value_info(x.name, F32, stated))
         for index, feed in enumerate(feeds):
             feed[x.name] = np.asarray(b.noise([dim[index] for dim in x.shape]))
-    grow(b, rng.randint(2, 10))
+    grow(b, rng.randint(2, 12))
 
     # Everything unread is an output, and a few values are both.
     read = {name for node in b.nodes for name in node.input}
@@ -54,6 +55,7 @@ def make_model(rng: random.Random) -> tuple[onnx.ModelProto, list[Feed]]:
     model = helper.make_model(
         b.graph(inputs), opset_imports=opsets, ir_version=10, functions=b.functions
     )
+    dress(model, rng)
     return model, feeds
 
 
@@ -84,6 +86,23 @@ def mismatch(got: Any, want: Any) -> str:
     return ""
 
 
+def frozen(feed: Feed) -> list[str]:
+    """The options that pin the inputs' shapes to those of the feed."""
+    shapes = [f"--shape={name}={'x'.join(map(str, x.shape))}" for name, x in feed.items() if x.ndim]
+    return ["--freeze-shapes", *shapes]
+
+
+def fold_twice(source: Path, output: Path, options: list[str]) -> str:
+    """Writes `output`, and says what went wrong, if anything. A second fold must not change it."""
+    again = output.with_name("again.onnx")
+    for model, result in ((source, output), (output, again)):
+        done = run("fold", model, "-o", result, "--no-sync", "--quiet", *options, status=None)
+        if done.returncode != 0:
+            return f"exit {done.returncode}: {done.stderr}"
+    is_stable = again.read_bytes() == output.read_bytes()
+    return "" if is_stable else f"a second fold changes it, with {options}"
+
+
 def compare(seed: int, folder: Path) -> Outcome:
     """Leaves the two models in `folder`, as in.onnx and out.onnx."""
     rng = random.Random(seed)
@@ -99,9 +118,11 @@ def compare(seed: int, folder: Path) -> Outcome:
         return outcome
 
     options = rng.choice(OPTIONS)
-    done = run("fold", source, "-o", output, "--no-sync", "--quiet", *options, status=None)
-    if done.returncode != 0:
-        outcome.difference = f"exit {done.returncode}: {done.stderr}"
+    if rng.random() < 0.15:
+        wanted = [rng.choice(wanted)]
+        options = [*options, *frozen(wanted[0][0])]
+    outcome.difference = fold_twice(source, output, options)
+    if outcome.difference:
         return outcome
     try:
         folded = onnx.load(output)

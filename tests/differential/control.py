@@ -43,7 +43,7 @@ def finish_branch(b: Builder, rank: int | None) -> Tensor:
     return result
 
 
-@step(3)
+@step(3, since=11)
 def branch(b: Builder, x: Tensor) -> None:
     if b.depth >= MAX_DEPTH:
         return
@@ -66,7 +66,7 @@ def accumulate(body: Builder, state: Tensor) -> str:
     """The state plus the sum of something that the body works out."""
     grow(body, body.rng.randrange(3))
     flat = body.op("Reshape", body.pool[-1].name, body.ints([-1]))
-    bounded = body.op("Clip", flat, body.weight(fill=-2).name, body.weight(fill=2).name)
+    bounded = body.clip(flat, 2)
     return body.op("Add", state.name, body.op("ReduceSum", bounded, keepdims=0))
 
 
@@ -77,7 +77,7 @@ def trip_count(b: Builder, x: Tensor) -> tuple[str, Dim]:
     return b.ints(count), fixed(count)
 
 
-@step(3)
+@step(3, since=11)
 def loop(b: Builder, x: Tensor) -> None:
     if b.depth >= MAX_DEPTH:
         return
@@ -109,7 +109,7 @@ def loop(b: Builder, x: Tensor) -> None:
     b.keep(last, shape)
 
 
-@step(1)
+@step(1, since=11)
 def scan(b: Builder, x: Tensor) -> None:
     if b.depth >= MAX_DEPTH or not x.rank or not all(0 < n <= 4 for dim in x.shape for n in dim):
         return
@@ -134,7 +134,7 @@ def scan(b: Builder, x: Tensor) -> None:
     b.keep(stacked, (*item.shape[:stacked_axis], x.shape[axis], *item.shape[stacked_axis:]))
 
 
-@step(2)
+@step(2, since=11)
 def split(b: Builder, x: Tensor) -> None:
     if not x.rank or min(x.shape[axis := b.rng.randrange(x.rank)]) == 0:
         return
@@ -158,7 +158,7 @@ def split(b: Builder, x: Tensor) -> None:
     b.keep(name, (*x.shape[:axis], *piece, *x.shape[axis + 1 :]))
 
 
-@step(2)
+@step(2, since=11)
 def listing(b: Builder, x: Tensor) -> None:
     items = [x]
     if b.chance(0.5):
@@ -186,12 +186,11 @@ def listing(b: Builder, x: Tensor) -> None:
     b.keep(b.op("SequenceAt", sequence, b.ints(at)), items[at].shape)
 
 
-@step(1)
+@step(1, since=15)
 def optional(b: Builder, x: Tensor) -> None:
-    if b.opset >= 15:
-        wrapped = b.op("Optional", x.name)
-        b.keep(b.op("Cast", b.op("OptionalHasElement", wrapped), to=F32), ())
-        b.keep(b.op("OptionalGetElement", wrapped), x.shape)
+    wrapped = b.op("Optional", x.name)
+    b.keep(b.op("Cast", b.op("OptionalHasElement", wrapped), to=F32), ())
+    b.keep(b.op("OptionalGetElement", wrapped), x.shape)
 
 
 @step(1)

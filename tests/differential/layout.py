@@ -30,7 +30,7 @@ def size_of(b: Builder, x: Tensor, axis: int) -> str:
     if way == 0 and b.opset >= 15:
         return b.op("Shape", x.name, start=b.axis(axis, x.rank), end=axis + 1)
     shape = b.op("Shape", x.name)
-    if way == 1:
+    if way == 1 and b.opset >= 10:
         return b.op("Slice", shape, b.ints([axis]), b.ints([axis + 1]))
     if way == 2:
         return b.op("Gather", shape, b.ints([b.axis(axis, x.rank)]))
@@ -127,7 +127,7 @@ def transpose_in_groups(b: Builder, x: Tensor) -> None:
         b.keep(b.op("Reshape", moved, shape), dims)
 
 
-@step(3)
+@step(3, since=10)
 def cut(b: Builder, x: Tensor) -> None:
     if not x.rank:
         return
@@ -153,7 +153,7 @@ def pad(b: Builder, x: Tensor) -> None:
     before, after = b.rng.choice([(0, 0), (1, -1), (1, 0)] if min(x.shape[-1]) > 1 else [(0, 0)])
     amounts = [*[0] * (x.rank - 1), before, *[0] * (x.rank - 1), after]
     last = each_run(lambda n: n + before + after, x.shape[-1])
-    b.keep(b.op("Pad", x.name, b.ints(amounts)), (*x.shape[:-1], last))
+    b.keep(b.pad(x.name, amounts), (*x.shape[:-1], last))
 
 
 @step(3)
@@ -162,7 +162,7 @@ def expand(b: Builder, x: Tensor) -> None:
     shape = broadcast(other.shape, x.shape)
     assert shape is not None
     target = spell_shape(b, other.shape) if b.chance(0.5) else None
-    if target and b.chance(0.5):  # as torch.Tensor.expand is exported
+    if target and b.opset >= 11 and b.chance(0.5):  # as torch.Tensor.expand is exported
         is_open = b.op("Equal", target, b.ints([-1]))
         target = b.op("Where", is_open, b.ints([1]), target)
     wide = b.keep(b.op("Expand", x.name, target or b.op("Shape", other.name)), shape)
@@ -194,7 +194,7 @@ def select(b: Builder, x: Tensor) -> None:
     if not x.rank or min(x.shape[-1]) == 0:
         return
     indices = list(range(min(x.shape[-1])))[:: b.rng.choice([1, 1, -1])]
-    name = b.op("Gather", x.name, b.ints(indices), axis=-1)
+    name = b.op("Gather", x.name, b.ints(indices), axis=b.axis(x.rank - 1, x.rank))
     b.keep(name, (*x.shape[:-1], fixed(len(indices))))
 
 
@@ -213,7 +213,7 @@ def fill(b: Builder, x: Tensor) -> None:
     b.keep(b.op(b.rng.choice(["Add", "Mul"]), x.name, filled.name), x.shape)
 
 
-@step(3)
+@step(3, since=10)
 def size_arithmetic(b: Builder, x: Tensor) -> None:
     """Integer arithmetic on sizes, negative results included."""
     if not x.rank:
@@ -233,7 +233,7 @@ def size_arithmetic(b: Builder, x: Tensor) -> None:
     b.keep(b.op("Cast", size, to=F32), [ONE])
 
 
-@step(1)
+@step(1, since=11)
 def count_up(b: Builder, x: Tensor) -> None:
     if x.rank:
         end = b.op("Gather", b.op("Shape", x.name), b.ints(0))
