@@ -48,17 +48,17 @@ static void schedule_once(const fp_study *study, fp_arena *arena, const fp_workl
                           fp_writing *w)
 {
     fp_fold_budget *budget = &w->budget;
+    const fp_settings *settings = &study->job->settings;
+    fp_schedule_limits limits = {.prefer_device = settings->device == FP_DEVICE_CUDA, .tile_bytes = settings->tile_bytes};
     int64_t allowed = (int64_t)(w->image.payloads.count * 3 * sizeof(fp_task));
     for (fp_arena *trial = NULL;;) {
         fp_arena_free(trial);
         trial = fp_arena_child(arena);
         int64_t before = (int64_t)fp_arena_bytes(arena);
         budget->graph_bytes = before + allowed + growth_to_come(study);
-        fp_lanes limits[FP_SIDES];
-        fp_choose_lanes(budget, work, limits);
+        fp_choose_lanes(budget, work, limits.lanes);
         w->misfits = (fp_misfits){0};
-        fp_schedule_payloads(trial, &w->image.payloads, limits,
-                             study->job->settings.device == FP_DEVICE_CUDA, &w->schedule,
+        fp_schedule_payloads(trial, &w->image.payloads, &limits, &w->schedule,
                              &w->misfits);
         int64_t taken = (int64_t)fp_arena_bytes(arena) - before;
         if (taken <= allowed + FP_MIB / 2)
@@ -159,8 +159,7 @@ fp_status fp_plan_writing(fp_study *study, fp_arena *arena, const fp_model *mode
 {
     const fp_settings *settings = &study->job->settings;
     const fp_plan_fold *fold = &study->job->plan->fold;
-    const fp_fold_budget given = {fold->host_budget, fold->device_budget, settings->tile_bytes,
-                                  settings->threads, settings->device == FP_DEVICE_CUDA};
+    const fp_fold_budget given = {fold->host_budget, fold->device_budget, settings->threads, settings->device == FP_DEVICE_CUDA};
     *writing = (fp_writing){model, .budget = given};
     FP_TRY(fp_format_of(model->dialect)->lay_out(arena, model, data_name, &writing->image, err));
     fp_workload work = fp_workload_of_all(&writing->image.payloads);

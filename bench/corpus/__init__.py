@@ -2,7 +2,8 @@
 
     python -m bench.corpus OUT_DIR [NAME...]
 
-`heavy-GIB` and `deep-NODES` need only numpy and onnx. The rest also need torch and onnxscript, and
+`deep-NODES`, `heavy-GIB` and the single kinds of fold (`transpose-GIB`, `cast-GIB`, `lora-GIB`,
+`loras-GIB`, `products-GIB`) need only numpy and onnx. The rest also need torch and onnxscript, and
 torchvision, transformers or diffusers. Nothing is downloaded.
 """
 

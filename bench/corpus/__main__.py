@@ -4,15 +4,18 @@ import argparse
 import importlib.util
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from bench.corpus.catalogue import DEFAULTS, EXPORTS, SYNTHETIC, expand
 from bench.corpus.synthetic import deep, heavy
+from bench.corpus.wide import wide
 
 
 def make(path: Path) -> None:
     if match := SYNTHETIC.fullmatch(path.name):
-        {"heavy": heavy, "deep": deep}[match[1]](float(match[2]), path)
+        build = {"heavy": heavy, "deep": deep}.get(match[1]) or partial(wide, match[1])
+        build(float(match[2]), path)
     elif not importlib.util.find_spec("torch"):
         sys.exit(f"{path.name} needs PyTorch")
     else:
@@ -26,7 +29,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.corpus", description=__doc__)
     parser.add_argument("out_dir", nargs="?", type=Path, metavar="OUT_DIR")
     parser.add_argument(
-        "names", nargs="*", metavar="NAME", help="model, file, heavy-GIB or deep-NODES"
+        "names", nargs="*", metavar="NAME", help="model, file, deep-NODES, or KIND-GIB"
     )
     parser.add_argument("--list", action="store_true", help="print the default files and exit")
     args = parser.parse_args()

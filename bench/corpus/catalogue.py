@@ -25,7 +25,7 @@ EXPORTS = {
     f"{name}.{suffix}": name for name, suffixes in FORMATS.items() for suffix in suffixes.split()
 }
 DEFAULTS = [*EXPORTS, "heavy-1.onnx", "heavy-3.onnx", "deep-10000.onnx", "deep-100000.onnx"]
-SYNTHETIC = re.compile(r"(heavy|deep)-(\d+(?:\.\d+)?)(?:\.onnx)?")
+SYNTHETIC = re.compile(r"(heavy|deep|transpose|cast|loras?|products)-(\d+(?:\.\d+)?)(?:\.onnx)?")
 
 
 def expand(name: str) -> list[str]:

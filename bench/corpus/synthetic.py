@@ -1,14 +1,18 @@
 """Models of any size, built without PyTorch: heavy in weights, or deep in nodes."""
 
 import math
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from bench.corpus import OPSET, SEED
+
+STRETCH = 1_000_003
 
 
 class Graph:
@@ -19,6 +23,12 @@ class Graph:
         self.rng = np.random.default_rng(SEED)
         self.nodes: list[onnx.NodeProto] = []
         self.tensors: list[TensorProto] = []
+        self.sample = self.rng.standard_normal((1, 16, width), np.float32)
+
+    @cached_property
+    def pool(self) -> NDArray[np.float32]:
+        """Large weights are stretches of this, since drawing them all would take minutes."""
+        return 2 * self.rng.random(2 * STRETCH, np.float32) - 1
 
     def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
         name = f"{kind}_{len(self.nodes)}"
@@ -32,12 +42,12 @@ class Graph:
         return self.tensors[-1].name
 
     def streamed(self, data: BinaryIO, rows: int, columns: int, dtype: type) -> str:
-        """Append a random matrix to the external data file, a few rows at a time."""
+        """Append a random matrix to the external data file, a stretch at a time."""
         data.write(bytes(-data.tell() % 4096))
         start, bound = data.tell(), 127 if dtype is np.int8 else columns**-0.5
-        for row in range(0, rows, 256):
-            block = self.rng.random((min(256, rows - row), columns), np.float32)
-            data.write(((2 * block - 1) * bound).astype(dtype).tobytes())
+        pool = (self.pool * bound).astype(dtype)
+        for left in range(rows * columns, 0, -STRETCH):
+            data.write(pool[self.rng.integers(STRETCH) :][: min(left, STRETCH)].data)
         tensor = TensorProto(
             name=f"w{len(self.tensors)}",
             dims=[rows, columns],
@@ -50,16 +60,16 @@ class Graph:
         self.tensors.append(tensor)
         return tensor.name
 
-    def save(self, output: str) -> None:
+    def save(self, output: str, output_width: int = 0) -> None:
         x, y = (
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, "seq", self.width])
-            for name in ("x", output)
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, "seq", width])
+            for name, width in (("x", self.width), (output, output_width or self.width))
         )
         graph = helper.make_graph(self.nodes, self.path.stem, [x], [y], self.tensors)
         opsets = [helper.make_opsetid("", OPSET)]
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), str(self.path))
         np.savez(
-            f"{self.path}.inputs.npz", x=self.rng.standard_normal((1, 16, self.width), np.float32)
+            f"{self.path}.inputs.npz", x=self.sample
         )
 
 

@@ -114,10 +114,6 @@ void fp_choose_lanes(const fp_fold_budget *budget, const fp_workload *work,
     limits[FP_ON_CPU] =
         divide(room_bytes, count, fp_max(GOOD_LANE_BYTES, needed), fp_max(small, needed),
                LANE_BYTES + work->blas_bytes, LEAST_LANE_BYTES);
-    for (int side = 0; side < FP_SIDES && budget->tile_bytes != FP_NO_SIZE; side++)
-        limits[side].bytes_each =
-            fp_min(limits[side].bytes_each,
-                   fp_max(fp_max(budget->tile_bytes, 64), side == FP_ON_CPU ? needed : 0));
 }
 
 static fp_peaks peaks_of(const fp_fold_budget *budget, const fp_lanes lanes[FP_SIDES],

@@ -18,7 +18,6 @@
 /* Sizes are FP_NO_SIZE where there is no limit. */
 typedef struct {
     int64_t host_bytes, device_bytes;
-    int64_t tile_bytes;
     int threads; /* 0 to choose by the work alone, so that no machine is assumed */
     bool uses_device;
     int64_t graph_bytes;       /* what the arenas hold while tiles run */

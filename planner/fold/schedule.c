@@ -17,8 +17,7 @@
 typedef struct {
     fp_builder builder;
     fp_schedule *schedule;
-    const fp_lanes *limits;
-    bool prefer_device;
+    const fp_schedule_limits *limits;
     fp_misfits *misfits;
     fp_evaluator *dry;
     fp_map *stand_ins; /* the leaf that holds each spilled expression */
@@ -69,31 +68,37 @@ static void add_task(scheduler *s, const fp_tiling_choice *choice, int side, int
     schedule->total_bytes = fp_add_sat(schedule->total_bytes, bytes);
     schedule->tile_count[side] = fp_add_sat(schedule->tile_count[side], task.tile_count);
     schedule->lanes[side].bytes_each =
-        fp_max(schedule->lanes[side].bytes_each, fp_min(choice->bytes, s->limits[side].bytes_each));
+        fp_max(schedule->lanes[side].bytes_each, fp_min(choice->bytes, s->limits->lanes[side].bytes_each));
     if (side == FP_ON_CPU)
         schedule->blas_bytes = fp_max(schedule->blas_bytes, choice->blas_bytes);
     else
         schedule->libraries |= fp_workload_of(x).libraries;
 }
 
+static int64_t wanted_bytes(const scheduler *s, int side)
+{
+    int64_t lane_bytes = s->limits->lanes[side].bytes_each, tile_bytes = s->limits->tile_bytes;
+    return tile_bytes == FP_NO_SIZE ? lane_bytes : fp_max(fp_min(tile_bytes, lane_bytes), 1);
+}
+
 static void add_copy(scheduler *s, fp_ex leaf, int file, int64_t offset)
 {
     int64_t bytes = fp_expr_count(leaf) * fp_dtype_size(leaf->dtype);
     fp_tiling_choice choice = {{fp_ex_leaf(&s->builder, FP_U8, FP_SHAPE(bytes), leaf->bytes)}};
-    choice.bytes = fp_min(bytes, fp_min(COPY_BYTES, s->limits[FP_ON_CPU].bytes_each));
+    choice.bytes = fp_min(bytes, fp_min(COPY_BYTES, wanted_bytes(s, FP_ON_CPU)));
     choice.tiling.tile.outer[0] = choice.bytes;
     add_task(s, &choice, FP_ON_CPU, file, offset);
 }
 
 static bool fits(const scheduler *s, const fp_tiling_choice *choice, int side)
 {
-    return choice->bytes <= s->limits[side].bytes_each;
+    return choice->bytes <= s->limits->lanes[side].bytes_each;
 }
 
 static fp_tiling_choice tile_for(scheduler *s, fp_ex x, int side)
 {
     s->dry->is_device = side == FP_ON_DEVICE;
-    return fp_choose_tiling(s->dry, x, s->limits[side].bytes_each);
+    return fp_choose_tiling(s->dry, x, wanted_bytes(s, side));
 }
 
 static double untiled_seconds(scheduler *s, fp_ex x, int side)
@@ -104,9 +109,9 @@ static double untiled_seconds(scheduler *s, fp_ex x, int side)
 
 static int side_for(scheduler *s, fp_ex x)
 {
-    if (s->limits[FP_ON_DEVICE].count == 0 || fp_workload_of(x).needs_host)
+    if (s->limits->lanes[FP_ON_DEVICE].count == 0 || fp_workload_of(x).needs_host)
         return FP_ON_CPU;
-    if (s->prefer_device)
+    if (s->limits->prefer_device)
         return FP_ON_DEVICE;
     return 1.5 * untiled_seconds(s, x, FP_ON_DEVICE) < untiled_seconds(s, x, FP_ON_CPU)
                ? FP_ON_DEVICE
@@ -145,7 +150,7 @@ static fp_ex spill_leaf(scheduler *s, fp_ex x, int64_t offset)
 static bool cutting_pays(scheduler *s, const fp_tiling_choice *uncut, int side, const exprs *cuts)
 {
     fp_ex x = uncut->tiling.recipe;
-    if (!fits(s, uncut, side))
+    if (uncut->bytes > wanted_bytes(s, side))
         return true;
     if (uncut->seconds < 1.5 * untiled_seconds(s, x, side))
         return false;
@@ -183,6 +188,8 @@ static void add_recipe(scheduler *s, fp_ex x, int file, int64_t offset)
         add_recipe(s, fp_cuts_substitute(&s->builder, x, s->stand_ins), file, offset);
         return;
     }
+    if (choice.bytes > wanted_bytes(s, side) && fits(s, &choice, side))
+        choice = fp_choose_tiling(s->dry, x, fp_min(2 * choice.bytes, s->limits->lanes[side].bytes_each));
     if (side == FP_ON_DEVICE && !fits(s, &choice, side))
         choice = tile_for(s, x, side = FP_ON_CPU);
     if (!fits(s, &choice, side))
@@ -233,7 +240,7 @@ static void note_costly(scheduler *s, fp_ex x, const fp_payload *payload, exprs 
 }
 
 void fp_schedule_payloads(fp_arena *arena, const fp_payloads *payloads,
-                          const fp_lanes limits[FP_SIDES], bool prefer_device,
+                          const fp_schedule_limits *limits,
                           fp_schedule *schedule, fp_misfits *misfits)
 {
     fp_spill_source spills = {{read_spill, -1}};
@@ -242,7 +249,6 @@ void fp_schedule_payloads(fp_arena *arena, const fp_payloads *payloads,
     scheduler s = {{arena, -1},
                    schedule,
                    limits,
-                   prefer_device,
                    misfits,
                    FP_NEW(scratch, fp_evaluator, 1),
                    fp_map_new(scratch),
@@ -263,6 +269,6 @@ void fp_schedule_payloads(fp_arena *arena, const fp_payloads *payloads,
             add_recipe(&s, without_cuts(&s, x), payload->file, payload->offset);
     }
     for (int side = 0; side < FP_SIDES; side++)
-        schedule->lanes[side].count = (int)fp_min(limits[side].count, schedule->tile_count[side]);
+        schedule->lanes[side].count = (int)fp_min(limits->lanes[side].count, schedule->tile_count[side]);
     fp_arena_free(scratch);
 }

@@ -51,10 +51,16 @@ typedef struct {
 } fp_misfit;
 typedef FP_LIST(fp_misfit) fp_misfits;
 
-/* The device, if `limits` gives it lanes, takes the recipes that it does faster; or with
- * `prefer_device`, all that it can. The schedule is whole only if no misfit is appended. */
+typedef struct {
+    fp_lanes lanes[FP_SIDES];
+    /* A device with lanes takes the recipes that it does faster; or with this, all that it can. */
+    bool prefer_device;
+    int64_t tile_bytes; /* to stay under where a recipe allows; or FP_NO_SIZE */
+} fp_schedule_limits;
+
+/* The schedule is whole only if no misfit is appended. */
 void fp_schedule_payloads(fp_arena *arena, const fp_payloads *payloads,
-                          const fp_lanes limits[FP_SIDES], bool prefer_device,
+                          const fp_schedule_limits *limits,
                           fp_schedule *schedule, fp_misfits *misfits);
 
 #endif

@@ -1,0 +1,34 @@
+"""python -m bench.judge MODEL FOLDED: do they agree on the model's sample input?"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime as ort
+
+MOST_ERROR = 1e-4  # of an output's largest value
+
+
+def outputs(model: str, feed: dict[str, Any]) -> list[Any]:
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    options.log_severity_level = 3
+    session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return list(session.run(None, feed))
+
+
+def main(model: str, folded: str) -> None:
+    feed, known = dict(np.load(f"{model}.inputs.npz")), Path(f"{model}.expected.npy")
+    expected = [np.load(known)] if known.exists() else outputs(model, feed)
+    for index, (got, want) in enumerate(zip(outputs(folded, feed), expected, strict=True)):
+        if got.shape != want.shape:
+            sys.exit(f"output {index} has shape {got.shape}, not {want.shape}")
+        error = np.abs(got.astype(float) - want).max() / np.abs(want).max()
+        if not error <= MOST_ERROR:
+            sys.exit(f"output {index} is off by {error:.2g} of its largest value")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,62 @@
+"""Runs several ways of writing one output in turns, so that all meet the same machine."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from bench.measure import Command, Run, files_of, measure, median, warm
+
+Contenders = Mapping[str, Command]
+
+
+def model_in(folder: Path, name: str) -> Path:
+    """The corpus model of that name, made if it is not there yet."""
+    path = folder / f"{name}.onnx"
+    if not Path(f"{path}.inputs.npz").exists():
+        command = [sys.executable, "-m", "bench.corpus", str(folder), path.name]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return path
+
+
+def empty(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for path in folder.iterdir():
+        path.unlink()
+
+
+def wrongness(model: Path, folded: Path) -> str:
+    """Judged in a process of its own, which gives the memory back."""
+    command = [sys.executable, "-m", "bench.judge", str(model), str(folded)]
+    judged = subprocess.run(command, capture_output=True, text=True, check=False)
+    return f"wrong: {(judged.stderr.strip() or '?').splitlines()[-1][:200]}" * bool(judged.returncode)
+
+
+def race(
+    model: Path,
+    output: Path,
+    contenders: Contenders,
+    rounds: int,
+    prepare: Callable[[], None] | None = None,
+    run: Callable[[Command], Run] = measure,
+) -> dict[str, Run]:
+    """Medians. What a contender leaves at `output` is judged once. One that fails is not retried."""
+    runs: dict[str, list[Run]] = {name: [] for name in contenders}
+    for turn in range(rounds):
+        for name, command in contenders.items():
+            if runs[name] and runs[name][-1].failure:
+                continue
+            empty(output.parent)
+            prepare() if prepare else warm(files_of(model))
+            runs[name].append(done := run(command))
+            if turn == 0 and not done.failure and output.exists():
+                done.failure = wrongness(model, output)
+    empty(output.parent)
+    return {name: median(each) for name, each in runs.items()}
+
+
+def show(title: str, results: Mapping[str, Run], base: float | None = None) -> None:
+    print(title)
+    for name, run in results.items():
+        ratio = f"{run.seconds / base:6.2f}x  " if base and not run.failure else " " * 9
+        print(f"  {name:24}{ratio}{run}", flush=True)
