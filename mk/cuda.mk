@@ -28,13 +28,22 @@ CUDA_SOURCES := $(filter-out $(if $(HAS_CUDNN),exec/cuda/without_cudnn.c,$(WITH_
 CUDA_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(CUDA_SOURCES)))
 CUDA_BACK_END := $(BUILD)/libfoldplan-cuda.so
 
+LINK_CUDA = $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs -Wl,--exclude-libs,ALL -o $@ $^ \
+	$(CUDA_FOLDERS:%=-L%/lib64) $(CUDA_FOLDERS:%=-L%/lib) -lcudart_static -l:libstdc++.a \
+	-static-libgcc -ldl -lrt -lm -pthread
+
 all: $(CUDA_BACK_END)
 
 $(CUDA_BACK_END): $(CUDA_OBJECTS) $(BUILD)/libfoldplan.a
 	@echo "  LINK $@$(if $(HAS_CUDNN),, without cuDNN: cudnn.h was not found; see CUDNN_INCLUDE)"
-	@$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,defs -Wl,--exclude-libs,ALL -o $@ $^ \
-		$(CUDA_FOLDERS:%=-L%/lib64) $(CUDA_FOLDERS:%=-L%/lib) -lcudart_static -l:libstdc++.a \
-		-static-libgcc -ldl -lrt -lm -pthread
+	@$(LINK_CUDA)
+
+# For the tests: a copy whose calls can be made to fail.
+FAILING_CUDA := $(BUILD)/tests/libfoldplan-cuda.so
+$(FAILING_CUDA): $(BUILD)/obj/tests/cuda/failing.o $(CUDA_OBJECTS) $(BUILD)/libfoldplan.a
+	@mkdir -p $(@D)
+	@$(LINK_CUDA) -Wl,--wrap=dlsym \
+		$(shell sed -n 's/^ *X.\(cuda[A-Za-z]*\),.*/-Wl,--wrap=\1/p' tests/cuda/failing.c)
 
 $(BUILD)/obj/exec/cuda/%.o: COMPILE += $(CUDA_INCLUDES)
 

@@ -1,6 +1,7 @@
 """Skips GPU tests where there is no GPU, and ends every run with one line of totals."""
 
 import ctypes
+import fcntl
 from functools import cache
 
 import pytest
@@ -16,9 +17,17 @@ def has_gpu():
     return not driver.cuInit(0) and not driver.cuDeviceGetCount(ctypes.byref(count)) and count.value
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not has_gpu():
+@pytest.fixture(autouse=True)
+def turn_on_the_card(request):
+    marked = request.node.get_closest_marker
+    if not marked("gpu"):
+        yield
+        return
+    if not has_gpu():
         pytest.skip("needs a CUDA device")
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if marked("whole_card") else fcntl.LOCK_SH)
+        yield
 
 
 def pytest_unconfigure(config):
