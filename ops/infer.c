@@ -101,9 +101,7 @@ static fp_status apply_shape_rule(fp_rule *c)
         return op->shape(c);
     /* Later outputs are often of another type, so only a row's own word counts for them. */
     for (int i = 0; i < c->node->output_count; i++) {
-        fp_dtype dtype = op->dtype                   ? op->dtype(c, i)
-                         : i == 0 && fp_has_in(c, 0) ? fp_in(c, 0)->dtype
-                                                     : FP_NO_DTYPE;
+        fp_dtype dtype = op->dtype || i == 0 ? fp_out_dtype(c, i) : FP_NO_DTYPE;
         FP_TRY(fp_set_out(c, i, dtype, FP_NO_RANK, NULL));
     }
     return FP_DECLINE(c, "the shapes of its inputs are not known");

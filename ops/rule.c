@@ -167,6 +167,37 @@ fp_status fp_set_expr(fp_rule *c, int index, fp_ex x)
     return FP_OK;
 }
 
+fp_status fp_need_rank(fp_rule *c, int index, int least, int most)
+{
+    const fp_type *x = fp_in(c, index);
+    if (x && (x->rank < least || x->rank > most))
+        return FP_DECLINE(c, "input %d has the unexpected rank %d", index, x->rank);
+    return FP_OK;
+}
+
+int fp_copy_dims(fp_dim *dims, const fp_type *type)
+{
+    for (int i = 0; i < type->rank; i++)
+        dims[i] = type->dims[i];
+    return type->rank;
+}
+
+fp_dtype fp_dtype_attr(const fp_rule *c, const char *name, fp_dtype fallback)
+{
+    int64_t code = fp_attr_int(c->node, name, 0);
+    if (code == 0)
+        return fallback;
+    return code > 0 && code < FP_DTYPE_COUNT ? (fp_dtype)code : FP_NO_DTYPE;
+}
+
+fp_dtype fp_out_dtype(const fp_rule *c, int output)
+{
+    const fp_op *op = c->node->op;
+    if (op->dtype)
+        return op->dtype(c, output);
+    return fp_has_in(c, 0) ? fp_in(c, 0)->dtype : FP_NO_DTYPE;
+}
+
 fp_status fp_axis(fp_rule *c, int64_t axis, int rank, int *normal)
 {
     if (axis < -rank || axis >= rank)
@@ -220,6 +251,11 @@ fp_status fp_shape_as_input(fp_rule *c)
     return fp_set_out_type(c, 0, *fp_in(c, 0));
 }
 
+fp_status fp_shape_converted(fp_rule *c)
+{
+    return fp_set_out(c, 0, fp_out_dtype(c, 0), fp_in(c, 0)->rank, fp_in(c, 0)->dims);
+}
+
 fp_status fp_shape_broadcast(fp_rule *c)
 {
     fp_dim dims[FP_MAX_RANK];
@@ -227,8 +263,7 @@ fp_status fp_shape_broadcast(fp_rule *c)
     for (int i = 0; i < c->node->input_count; i++)
         if (fp_has_in(c, i))
             FP_TRY(fp_broadcast(c, dims, &rank, fp_in(c, i)->dims, fp_in(c, i)->rank));
-    const fp_op *op = c->node->op;
-    return fp_set_out(c, 0, op->dtype ? op->dtype(c, 0) : fp_in(c, 0)->dtype, rank, dims);
+    return fp_set_out(c, 0, fp_out_dtype(c, 0), rank, dims);
 }
 
 fp_status fp_lower_as_input(fp_rule *c)

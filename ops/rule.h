@@ -72,6 +72,14 @@ FP_MUST_USE fp_status fp_set_expr(fp_rule *c, int index, fp_ex x);
 
 /* Common steps. */
 
+/* Declines unless the input, if given, has from `least` to `most` axes. */
+FP_MUST_USE fp_status fp_need_rank(fp_rule *c, int index, int least, int most);
+/* Copies a type's dimensions to `dims`, and returns how many. */
+int fp_copy_dims(fp_dim *dims, const fp_type *type);
+/* An attribute that names a dtype; 0 stands for `fallback` too. FP_NO_DTYPE if we know no such. */
+fp_dtype fp_dtype_attr(const fp_rule *c, const char *name, fp_dtype fallback);
+/* The dtype that the row gives an output: input 0's, unless it has a rule for that. */
+fp_dtype fp_out_dtype(const fp_rule *c, int output);
 /* Turns an axis in [-rank, rank) into one in [0, rank). */
 FP_MUST_USE fp_status fp_axis(fp_rule *c, int64_t axis, int rank, int *normal);
 /* The same for a list, as a mask. Declines repeats. */
@@ -86,6 +94,8 @@ FP_MUST_USE fp_status fp_unify(fp_rule *c, fp_dim a, fp_dim b, fp_dim *both);
 
 /* Output 0 has input 0's type. Copes with any rank. */
 fp_status fp_shape_as_input(fp_rule *c);
+/* The same in the row's dtype. */
+fp_status fp_shape_converted(fp_rule *c);
 /* Output 0 has the shape that all inputs broadcast to, and the row's dtype. */
 fp_status fp_shape_broadcast(fp_rule *c);
 /* Output 0 is input 0, cast and reshaped. */

@@ -47,7 +47,7 @@ static bool is_candidate(const fp_node *node)
     for (int i = 0; i < node->output_count; i++)
         if (fp_value_is_read(node->outputs[i]) && !node->outputs[i]->constant)
             return false;
-    return node->output_count > 0 && fp_node_can_change(node) && fp_node_is_pure(node) &&
+    return node->output_count > 0 && !node->is_pinned && fp_node_is_pure(node) &&
            !fp_node_subgraph(node, 0);
 }
 

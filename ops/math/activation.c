@@ -1,39 +1,20 @@
 /* Activations, each composed in the wide type and rounded once. */
-#include "ops/math/activation.h"
-
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
+#include "ops/nn/formulas.h"
 #include "ops/rule.h"
 
-fp_ex fp_ex_gelu(fp_builder *b, fp_ex x, bool by_tanh)
-{
-    fp_ex curve;
-    if (by_tanh) {
-        fp_ex cube = fp_ex_binary(b, FP_MUL, x, fp_ex_binary(b, FP_MUL, x, x));
-        fp_ex sum = fp_ex_binary(b, FP_ADD, x, fp_ex_scalar(b, FP_MUL, cube, 0.044715));
-        curve = fp_ex_unary(b, FP_TANH, fp_ex_scalar(b, FP_MUL, sum, sqrt(M_2_PI)));
-    } else {
-        curve = fp_ex_unary(b, FP_ERF, fp_ex_scalar(b, FP_MUL, x, M_SQRT1_2));
-    }
-    return fp_ex_binary(b, FP_MUL, fp_ex_scalar(b, FP_MUL, x, 0.5),
-                        fp_ex_scalar(b, FP_ADD, curve, 1));
-}
-
-fp_ex fp_ex_swish(fp_builder *b, fp_ex x, double alpha)
-{
-    return fp_ex_binary(b, FP_MUL, x,
-                        fp_ex_unary(b, FP_SIGMOID, fp_ex_scalar(b, FP_MUL, x, alpha)));
-}
-
-fp_ex fp_ex_hard_sigmoid(fp_builder *b, fp_ex x, double alpha, double beta)
+/* alpha * x + beta, held between 0 and 1. */
+static fp_ex hard_sigmoid(fp_builder *b, fp_ex x, double alpha, double beta)
 {
     fp_ex line = fp_ex_scalar(b, FP_ADD, fp_ex_scalar(b, FP_MUL, x, alpha), beta);
     return fp_ex_scalar(b, FP_MAX, fp_ex_scalar(b, FP_MIN, line, 1), 0);
 }
 
-fp_ex fp_ex_below_zero(fp_builder *b, fp_ex x, fp_ex negative)
+/* `negative` where x < 0, else x. */
+static fp_ex below_zero(fp_builder *b, fp_ex x, fp_ex negative)
 {
     return fp_ex_select(b, fp_ex_scalar(b, FP_LESS, x, 0), negative, x);
 }
@@ -57,7 +38,7 @@ static fp_ex above(fp_rule *c, fp_ex x, double threshold)
 static fp_ex elu(fp_builder *b, fp_ex x, double scale, double width)
 {
     fp_ex curve = fp_ex_unary(b, FP_EXPM1, fp_ex_scalar(b, FP_DIV, x, width));
-    return fp_ex_below_zero(b, x, fp_ex_scalar(b, FP_MUL, curve, scale));
+    return below_zero(b, x, fp_ex_scalar(b, FP_MUL, curve, scale));
 }
 
 static fp_status relu_lower(fp_rule *c)
@@ -68,14 +49,13 @@ static fp_status relu_lower(fp_rule *c)
 static fp_status leaky_relu_lower(fp_rule *c)
 {
     fp_ex x = wide(c, 0);
-    return fp_set_expr(c, 0,
-                       fp_ex_below_zero(c->b, x, fp_ex_scalar(c->b, FP_MUL, x, alpha(c, 0.01F))));
+    return fp_set_expr(c, 0, below_zero(c->b, x, fp_ex_scalar(c->b, FP_MUL, x, alpha(c, 0.01F))));
 }
 
 static fp_status prelu_lower(fp_rule *c)
 {
     fp_ex x = wide(c, 0);
-    return fp_set_expr(c, 0, fp_ex_below_zero(c->b, x, fp_ex_binary(c->b, FP_MUL, x, wide(c, 1))));
+    return fp_set_expr(c, 0, below_zero(c->b, x, fp_ex_binary(c->b, FP_MUL, x, wide(c, 1))));
 }
 
 static fp_status thresholded_relu_lower(fp_rule *c)
@@ -105,19 +85,18 @@ static fp_status selu_lower(fp_rule *c)
 static fp_status hard_sigmoid_lower(fp_rule *c)
 {
     double beta = fp_attr_float(c->node, "beta", 0.5);
-    return fp_set_expr(c, 0, fp_ex_hard_sigmoid(c->b, wide(c, 0), alpha(c, 0.2F), beta));
+    return fp_set_expr(c, 0, hard_sigmoid(c->b, wide(c, 0), alpha(c, 0.2F), beta));
 }
 
 static fp_status hard_swish_lower(fp_rule *c)
 {
     fp_ex x = wide(c, 0);
-    return fp_set_expr(c, 0,
-                       fp_ex_binary(c->b, FP_MUL, x, fp_ex_hard_sigmoid(c->b, x, 1.0F / 6, 0.5)));
+    return fp_set_expr(c, 0, fp_ex_binary(c->b, FP_MUL, x, hard_sigmoid(c->b, x, 1.0F / 6, 0.5)));
 }
 
 static fp_status swish_lower(fp_rule *c)
 {
-    return fp_set_expr(c, 0, fp_ex_swish(c->b, wide(c, 0), alpha(c, 1)));
+    return fp_set_expr(c, 0, fp_nn_swish(c->b, fp_in_expr(c, 0), alpha(c, 1)));
 }
 
 static fp_status mish_lower(fp_rule *c)
@@ -135,7 +114,7 @@ static fp_status softsign_lower(fp_rule *c)
 static fp_status gelu_lower(fp_rule *c)
 {
     bool by_tanh = strcmp(fp_attr_text(c->node, "approximate", "none"), "tanh") == 0;
-    return fp_set_expr(c, 0, fp_ex_gelu(c->b, wide(c, 0), by_tanh));
+    return fp_set_expr(c, 0, fp_nn_gelu(c->b, fp_in_expr(c, 0), by_tanh));
 }
 
 static fp_status shrink_lower(fp_rule *c)

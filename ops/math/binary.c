@@ -1,6 +1,7 @@
 /* Arithmetic, comparison and logic between tensors that broadcast. */
 #include <string.h>
 
+#include "ops/nn/formulas.h"
 #include "ops/rule.h"
 
 static fp_map_kind map_of(const fp_rule *c)
@@ -28,12 +29,24 @@ static fp_status mod_lower(fp_rule *c)
     return apply(c, fp_attr_int(c->node, "fmod", 0) ? FP_FMOD : FP_MOD, 0, 1);
 }
 
+/* Before opset 28, a shift by the type's width or more has no defined result. Since, it leaves what
+ * the sign alone would fill in. */
 static fp_status shift_lower(fp_rule *c)
 {
     const char *direction = fp_attr_text(c->node, "direction", "");
     if (strcmp(direction, "LEFT") != 0 && strcmp(direction, "RIGHT") != 0)
         return FP_DECLINE(c, "its direction is neither LEFT nor RIGHT");
-    return apply(c, *direction == 'L' ? FP_SHIFT_LEFT : FP_SHIFT_RIGHT, 0, 1);
+    fp_builder *b = c->b;
+    fp_ex x = fp_in_expr(c, 0), y = fp_in_expr(c, 1);
+    int most = fp_dtype_bits(fp_in(c, 0)->dtype) - 1;
+    fp_ex amount = fp_ex_scalar(b, FP_MIN, fp_ex_scalar(b, FP_MAX, y, 0), most);
+    fp_ex fits = fp_ex_binary(b, FP_EQUAL, amount, y);
+    fp_ex shifted = fp_ex_binary(b, *direction == 'L' ? FP_SHIFT_LEFT : FP_SHIFT_RIGHT, x, amount);
+    if (c->node->version < 28)
+        return fp_set_expr(c, 0, fp_nn_provided(b, shifted, fits));
+    bool fills = *direction == 'R' && fp_dtype_is_signed(fp_in(c, 0)->dtype);
+    fp_ex beyond = fills ? fp_ex_scalar(b, FP_SHIFT_RIGHT, x, most) : fp_ex_like(b, x, 0);
+    return fp_set_expr(c, 0, fp_ex_select(b, fits, shifted, beyond));
 }
 
 /* The exponent may be of another type. Mixed cases are done in f64. */

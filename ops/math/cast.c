@@ -6,15 +6,7 @@
 static fp_dtype cast_dtype(const fp_rule *c, int output)
 {
     (void)output;
-    if (fp_has_in(c, 1))
-        return fp_in(c, 1)->dtype;
-    int64_t to = fp_attr_int(c->node, "to", FP_NO_DTYPE);
-    return to > 0 && to < FP_DTYPE_COUNT ? (fp_dtype)to : FP_NO_DTYPE;
-}
-
-static fp_status cast_shape(fp_rule *c)
-{
-    return fp_set_out(c, 0, cast_dtype(c, 0), fp_in(c, 0)->rank, fp_in(c, 0)->dims);
+    return fp_has_in(c, 1) ? fp_in(c, 1)->dtype : fp_dtype_attr(c, "to", FP_NO_DTYPE);
 }
 
 /* CastLike needs only the type of its second input, which need not be constant. */
@@ -36,15 +28,12 @@ static fp_status bit_cast_lower(fp_rule *c)
     return fp_set_expr(c, 0, fp_ex_bitcast(c->b, fp_in_expr(c, 0), cast_dtype(c, 0)));
 }
 
+#define CAST(flags, rule) (flags) | FP_ANY_RANK, .shape = fp_shape_converted, cast_dtype, rule
+
 static const fp_op rows[] = {
-    {"Cast", 6, {1, 1}, FP_ELEMENTWISE | FP_ANY_RANK, .shape = cast_shape, .lower = cast_lower},
-    {"CastLike",
-     15,
-     {2, 2},
-     FP_ANY_RANK | FP_LOWERS_EARLY,
-     .shape = cast_shape,
-     .lower = cast_lower},
-    {"BitCast", 26, {1, 1}, FP_ANY_RANK, .shape = cast_shape, .lower = bit_cast_lower},
+    {"Cast", 6, {1, 1}, CAST(FP_ELEMENTWISE, cast_lower)},
+    {"CastLike", 15, {2, 2}, CAST(FP_LOWERS_EARLY, cast_lower)},
+    {"BitCast", 26, {1, 1}, CAST(0, bit_cast_lower)},
 };
 
 FP_FAMILY(fp_cast_family, "", rows);

@@ -3,19 +3,27 @@
 #include "ops/nn/shorthand.h"
 #include "ops/nn/window.h"
 
-fp_status fp_nn_conv_shape(fp_rule *c)
+fp_status fp_nn_set_convolved(fp_rule *c, const fp_type *w, bool channels_last)
 {
-    const fp_type *x = fp_in(c, 0), *w = fp_in(c, fp_nn_second_operand(c));
+    const fp_type *x = fp_in(c, 0);
     fp_window window;
     fp_auto_pad auto_pad;
     int64_t groups;
     FP_TRY(fp_window_read(c, w, &window, &auto_pad));
     FP_TRY(fp_nn_count_attr(c, "group", 1, &groups));
-    fp_dim dims[FP_MAX_RANK] = {x->dims[0], w->dims[0]}, channels;
-    FP_TRY(fp_unify(c, x->dims[1], fp_dim_mul(c->dims, w->dims[1], fp_dim_of(groups)), &channels));
+    int channel = channels_last ? x->rank - 1 : 1, first = channels_last ? 1 : 2;
+    fp_dim dims[FP_MAX_RANK] = {x->dims[0]}, channels;
+    FP_TRY(fp_unify(c, x->dims[channel], fp_dim_mul(c->dims, w->dims[1], fp_dim_of(groups)),
+                    &channels));
+    dims[channel] = w->dims[0];
     for (int i = 0; i < window.rank; i++)
-        FP_TRY(fp_window_count(c, &window.axes[i], auto_pad, x->dims[2 + i], &dims[2 + i]));
-    return fp_set_out(c, 0, fp_nn_out_dtype(c, 0), x->rank, dims);
+        FP_TRY(fp_window_count(c, &window.axes[i], auto_pad, x->dims[first + i], &dims[first + i]));
+    return fp_set_out(c, 0, fp_out_dtype(c, 0), x->rank, dims);
+}
+
+fp_status fp_nn_conv_shape(fp_rule *c)
+{
+    return fp_nn_set_convolved(c, fp_in(c, fp_nn_second_operand(c)), flag(c, "channels_last"));
 }
 
 fp_status fp_nn_convolve(fp_rule *c, fp_ex x, fp_ex w, fp_ex *y)
@@ -92,12 +100,12 @@ static fp_status transposed_lower(fp_rule *c)
 }
 
 /* x[B, C, L] by w[C, 1, K]. The state is the samples that the next call will need. */
-static fp_status causal_shape(fp_rule *c)
+fp_status fp_nn_causal_conv_shape(fp_rule *c)
 {
     const fp_type *x = fp_in(c, 0), *w = fp_in(c, 1);
     int64_t dilation;
-    FP_TRY(fp_nn_need_rank(c, 0, 3, 3));
-    FP_TRY(fp_nn_need_rank(c, 1, 3, 3));
+    FP_TRY(fp_need_rank(c, 0, 3, 3));
+    FP_TRY(fp_need_rank(c, 1, 3, 3));
     FP_TRY(fp_nn_count_attr(c, "dilation", 1, &dilation));
     fp_dim gaps = fp_dim_sub(c->dims, w->dims[2], fp_dim_of(1));
     FP_TRY(fp_set_out_type(c, 0, *x));
@@ -129,7 +137,7 @@ static const fp_op rows[] = {
     ROW("Conv", 1, 2, 3, .kernel = FP_KERNEL_CONV, .shape = fp_nn_conv_shape, .lower = conv_lower),
     ROW("ConvTranspose", 1, 2, 3, .kernel = FP_KERNEL_CONV_TRANSPOSE, .shape = transposed_shape,
         .lower = transposed_lower),
-    ROW("CausalConvWithState", 27, 2, 4, .shape = causal_shape, .lower = causal_lower),
+    ROW("CausalConvWithState", 27, 2, 4, .shape = fp_nn_causal_conv_shape, .lower = causal_lower),
 };
 
 FP_FAMILY(fp_conv_ops, "", rows);

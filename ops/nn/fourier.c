@@ -60,7 +60,7 @@ static fp_status read_dft(fp_rule *c, int *axis, fp_dim *length)
 {
     const fp_type *x = fp_in(c, 0);
     int64_t given = c->node->version < 20 ? fp_attr_int(c->node, "axis", 1) : -2;
-    FP_TRY(fp_nn_need_rank(c, 0, 2, FP_MAX_RANK));
+    FP_TRY(fp_need_rank(c, 0, 2, FP_MAX_RANK));
     if (fp_has_in(c, 2) && !fp_in_int(c, 2, &given))
         return FP_DECLINE(c, "its axis is given at run time");
     FP_TRY(fp_axis(c, given, x->rank, axis));
@@ -77,7 +77,7 @@ static fp_status read_dft(fp_rule *c, int *axis, fp_dim *length)
 static fp_status dft_shape(fp_rule *c)
 {
     fp_dim dims[FP_MAX_RANK], length;
-    int rank = fp_nn_copy_dims(c, 0, dims), axis;
+    int rank = fp_copy_dims(dims, fp_in(c, 0)), axis;
     FP_TRY(read_dft(c, &axis, &length));
     dims[axis] = flag(c, "onesided") && !flag(c, "inverse") ? half_spectrum(c, length) : length;
     dims[rank - 1] = fp_dim_of(gives_reals(c) ? 1 : 2);
@@ -100,8 +100,8 @@ enum { SIGNAL, FRAME_STEP, WINDOW, FRAME_LENGTH };
 
 static fp_status read_frames(fp_rule *c, fp_dim *length, fp_dim *step)
 {
-    FP_TRY(fp_nn_need_rank(c, SIGNAL, 2, 3));
-    FP_TRY(fp_nn_need_rank(c, WINDOW, 1, 1));
+    FP_TRY(fp_need_rank(c, SIGNAL, 2, 3));
+    FP_TRY(fp_need_rank(c, WINDOW, 1, 1));
     if (!fp_has_in(c, WINDOW) && !fp_has_in(c, FRAME_LENGTH))
         return FP_DECLINE(c, "it has neither a window nor a frame length");
     *length =

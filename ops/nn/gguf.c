@@ -164,7 +164,7 @@ static fp_status packed_lower(fp_rule *c)
 static fp_dtype packed_dtype(const fp_rule *c, int output)
 {
     (void)output;
-    return fp_nn_dtype_attr(c, "output_dtype", FP_F32);
+    return fp_dtype_attr(c, "output_dtype", FP_F32);
 }
 
 static fp_status packed_shape(fp_rule *c)

@@ -5,7 +5,7 @@
 
 fp_status fp_heads_read(fp_rule *c, int index, const char *counter, fp_heads *h)
 {
-    FP_TRY(fp_nn_need_rank(c, index, 3, 4));
+    FP_TRY(fp_need_rank(c, index, 3, 4));
     const fp_dim *dims = fp_in(c, index)->dims;
     if (fp_in(c, index)->rank == 4) {
         *h = (fp_heads){dims[0], dims[1], dims[2], dims[3]};
@@ -27,7 +27,7 @@ fp_status fp_heads_set(fp_rule *c, int index, fp_dtype dtype, int rank, fp_heads
 
 fp_status fp_heads_add_past(fp_rule *c, int index, fp_heads *h)
 {
-    FP_TRY(fp_nn_need_rank(c, index, 4, 4));
+    FP_TRY(fp_need_rank(c, index, 4, 4));
     if (fp_has_in(c, index))
         h->length = fp_dim_add(c->dims, h->length, fp_in(c, index)->dims[2]);
     return FP_OK;

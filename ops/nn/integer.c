@@ -57,7 +57,7 @@ static fp_status conv_integer_lower(fp_rule *c)
 /* The inputs of the QLinear operators. */
 enum { X_SCALE = 1, X_ZERO, W, W_SCALE, W_ZERO, Y_SCALE, Y_ZERO, BIAS };
 
-static fp_dtype qlinear_dtype(const fp_rule *c, int output)
+fp_dtype fp_nn_qlinear_dtype(const fp_rule *c, int output)
 {
     (void)output;
     return fp_nn_in_dtype(c, Y_ZERO);
@@ -104,9 +104,9 @@ static const fp_op rows[] = {
     ROW("ConvInteger", 10, 2, 4, .kernel = FP_KERNEL_CONV, .shape = fp_nn_conv_shape,
         .dtype = fp_nn_dtype_int32, .lower = conv_integer_lower),
     ROW("QLinearMatMul", 10, 8, 8, .kernel = FP_KERNEL_PRODUCT, .variant = W,
-        .shape = fp_nn_matmul_shape, .dtype = qlinear_dtype, .lower = qlinear_matmul_lower),
+        .shape = fp_nn_matmul_shape, .dtype = fp_nn_qlinear_dtype, .lower = qlinear_matmul_lower),
     ROW("QLinearConv", 10, 8, 9, .kernel = FP_KERNEL_CONV, .variant = W, .shape = fp_nn_conv_shape,
-        .dtype = qlinear_dtype, .lower = qlinear_conv_lower),
+        .dtype = fp_nn_qlinear_dtype, .lower = qlinear_conv_lower),
 };
 
 FP_FAMILY(fp_integer_ops, "", rows);

@@ -8,7 +8,7 @@
 enum { QUERY, KEY, VALUE, PAST_STATE, DECAY, BETA };
 enum { PRESENT_STATE = 1, STATES };
 
-static fp_dtype linear_dtype(const fp_rule *c, int output)
+fp_dtype fp_nn_linear_attention_dtype(const fp_rule *c, int output)
 {
     return fp_nn_in_dtype(c, output > 0 && fp_has_in(c, PAST_STATE) ? PAST_STATE : QUERY);
 }
@@ -16,21 +16,21 @@ static fp_dtype linear_dtype(const fp_rule *c, int output)
 static fp_status read_operands(fp_rule *c, fp_heads *q, fp_heads *k, fp_heads *v)
 {
     for (int i = QUERY; i <= VALUE; i++)
-        FP_TRY(fp_nn_need_rank(c, i, 3, 3));
+        FP_TRY(fp_need_rank(c, i, 3, 3));
     FP_TRY(fp_heads_read(c, QUERY, "q_num_heads", q));
     FP_TRY(fp_heads_read(c, KEY, "kv_num_heads", k));
     return fp_heads_read(c, VALUE, flag(c, "v_num_heads") ? "v_num_heads" : "kv_num_heads", v);
 }
 
-static fp_status linear_shape(fp_rule *c)
+fp_status fp_nn_linear_attention_shape(fp_rule *c)
 {
     fp_heads q, k, v;
     FP_TRY(read_operands(c, &q, &k, &v));
-    fp_dtype dtype = linear_dtype(c, PRESENT_STATE);
+    fp_dtype dtype = fp_nn_linear_attention_dtype(c, PRESENT_STATE);
     FP_TRY(SET_OUT(c, PRESENT_STATE, dtype, q.batch, v.heads, k.size, v.size));
     FP_TRY(SET_OUT(c, STATES, dtype, q.batch, q.length, v.heads, k.size, v.size));
     fp_heads y = {q.batch, fp_dim_max(c->dims, q.heads, v.heads), q.length, v.size};
-    return fp_heads_set(c, 0, linear_dtype(c, 0), 3, y);
+    return fp_heads_set(c, 0, fp_nn_linear_attention_dtype(c, 0), 3, y);
 }
 
 /* The decay or the rate, with its heads apart. It may have one head, or one element a head. */
@@ -93,8 +93,8 @@ static fp_status linear_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    ROW("LinearAttention", 27, 3, 6, .shape = linear_shape, .dtype = linear_dtype,
-        .lower = linear_lower),
+    ROW("LinearAttention", 27, 3, 6, .shape = fp_nn_linear_attention_shape,
+        .dtype = fp_nn_linear_attention_dtype, .lower = linear_lower),
 };
 
 FP_FAMILY(fp_linear_attention_ops, "", rows);

@@ -6,10 +6,10 @@ enum { MEAN, SUM, NONE };
 
 static fp_status read_reduction(fp_rule *c, int *reduction)
 {
-    FP_TRY(fp_nn_need_rank(c, SCORES, 2, FP_MAX_RANK));
+    FP_TRY(fp_need_rank(c, SCORES, 2, FP_MAX_RANK));
     int rank = fp_in(c, SCORES)->rank;
-    FP_TRY(fp_nn_need_rank(c, LABELS, rank - 1, rank - 1));
-    FP_TRY(fp_nn_need_rank(c, WEIGHTS, 1, 1));
+    FP_TRY(fp_need_rank(c, LABELS, rank - 1, rank - 1));
+    FP_TRY(fp_need_rank(c, WEIGHTS, 1, 1));
     return fp_nn_word_attr(c, "reduction", (const char *[]){"mean", "sum", "none", NULL},
                            reduction);
 }

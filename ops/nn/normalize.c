@@ -37,7 +37,7 @@ static fp_ex running(fp_rule *c, int input, fp_ex current)
 static fp_status batch_lower(fp_rule *c)
 {
     fp_builder *b = c->b;
-    FP_TRY(fp_nn_need_rank(c, 0, 2, FP_MAX_RANK));
+    FP_TRY(fp_need_rank(c, 0, 2, FP_MAX_RANK));
     fp_ex x = fp_in_expr(c, 0);
     int rank = fp_in(c, 0)->rank;
     if (flag(c, "training_mode")) {
@@ -55,7 +55,7 @@ static fp_status batch_lower(fp_rule *c)
 
 static fp_status instance_lower(fp_rule *c)
 {
-    FP_TRY(fp_nn_need_rank(c, 0, 3, FP_MAX_RANK));
+    FP_TRY(fp_need_rank(c, 0, 3, FP_MAX_RANK));
     uint32_t axes = axes_from(2, fp_in(c, 0)->rank);
     return set_by_channel(c, fp_nn_normalize(c->b, fp_in_expr(c, 0), axes, epsilon(c)).y);
 }
@@ -79,7 +79,7 @@ enum { CENTRED, BY_RMS };
 static fp_dtype layer_dtype(const fp_rule *c, int output)
 {
     if (output > 0)
-        return fp_nn_dtype_attr(c, "stash_type", FP_F32);
+        return fp_dtype_attr(c, "stash_type", FP_F32);
     return fp_nn_in_dtype(c, c->node->op->variant == BY_RMS ? 1 : 0);
 }
 
@@ -91,7 +91,7 @@ static fp_status layer_axis(fp_rule *c, int *axis)
 static fp_status layer_shape(fp_rule *c)
 {
     fp_dim dims[FP_MAX_RANK];
-    int rank = fp_nn_copy_dims(c, 0, dims), axis;
+    int rank = fp_copy_dims(dims, fp_in(c, 0)), axis;
     FP_TRY(layer_axis(c, &axis));
     FP_TRY(fp_set_out(c, 0, layer_dtype(c, 0), rank, dims));
     for (int i = axis; i < rank; i++)
@@ -147,7 +147,7 @@ static fp_status lrn_lower(fp_rule *c)
 {
     fp_builder *b = c->b;
     int64_t size;
-    FP_TRY(fp_nn_need_rank(c, 0, 2, FP_MAX_RANK));
+    FP_TRY(fp_need_rank(c, 0, 2, FP_MAX_RANK));
     FP_TRY(fp_nn_count_attr(c, "size", 0, &size));
     const fp_type *type = fp_in(c, 0);
     fp_window window = {1, {{size, 1, 1, (size - 1) / 2, size / 2, type->dims[1].n}}};

@@ -17,12 +17,12 @@ fp_status fp_nn_pool_shape(fp_rule *c)
     fp_auto_pad auto_pad;
     fp_dim dims[FP_MAX_RANK];
     FP_TRY(fp_window_read(c, NULL, &window, &auto_pad));
-    int rank = fp_nn_copy_dims(c, 0, dims);
+    int rank = fp_copy_dims(dims, fp_in(c, 0)), first = flag(c, "channels_last") ? 1 : 2;
     for (int i = 0; i < window.rank; i++) {
         const fp_slide *slide = &window.axes[i];
         if (auto_pad >= FP_PADS_SAME_UPPER && fp_slide_span(slide) != slide->size)
             return FP_DECLINE(c, "runtimes differ on SAME padding with dilations");
-        FP_TRY(fp_window_count(c, slide, auto_pad, dims[2 + i], &dims[2 + i]));
+        FP_TRY(fp_window_count(c, slide, auto_pad, dims[first + i], &dims[first + i]));
     }
     FP_TRY(fp_set_out(c, 1, FP_I64, rank, dims));
     return fp_set_out(c, 0, fp_in(c, 0)->dtype, rank, dims);
@@ -100,9 +100,9 @@ static fp_status lp_pool_lower(fp_rule *c)
 
 fp_status fp_nn_global_pool_shape(fp_rule *c)
 {
-    FP_TRY(fp_nn_need_rank(c, 0, 2, FP_MAX_RANK));
+    FP_TRY(fp_need_rank(c, 0, 2, FP_MAX_RANK));
     fp_dim dims[FP_MAX_RANK];
-    int rank = fp_nn_copy_dims(c, 0, dims), first = flag(c, "channels_last") ? 1 : 2;
+    int rank = fp_copy_dims(dims, fp_in(c, 0)), first = flag(c, "channels_last") ? 1 : 2;
     for (int i = 0; i < rank - 2; i++)
         dims[first + i] = fp_dim_of(1);
     return fp_set_out(c, 0, fp_in(c, 0)->dtype, rank, dims);
@@ -134,7 +134,7 @@ static fp_status unpooled_dims(fp_rule *c, fp_dim *dims)
     fp_window window;
     fp_auto_pad auto_pad;
     FP_TRY(fp_window_read(c, NULL, &window, &auto_pad));
-    fp_nn_copy_dims(c, 0, dims);
+    fp_copy_dims(dims, fp_in(c, 0));
     for (int i = 0; i < window.rank; i++) {
         const fp_slide *s = &window.axes[i];
         dims[2 + i] = fp_dim_add(c->dims, fp_dim_mul(c->dims, dims[2 + i], fp_dim_of(s->stride)),

@@ -55,7 +55,7 @@ fp_status fp_nn_set_product(fp_rule *c, int second)
     fp_type x = factor_type(c, 0, x_dims), y = factor_type(c, second, y_dims);
     int rank;
     FP_TRY(product_dims(c, &x, &y, dims, &rank));
-    return fp_set_out(c, 0, fp_nn_out_dtype(c, 0), rank, dims);
+    return fp_set_out(c, 0, fp_out_dtype(c, 0), rank, dims);
 }
 
 fp_status fp_nn_matmul_shape(fp_rule *c)
@@ -72,8 +72,8 @@ static fp_status matmul_lower(fp_rule *c)
 fp_status fp_nn_gemm_shape(fp_rule *c)
 {
     bool any_rank = c->node->version >= 29;
-    FP_TRY(fp_nn_need_rank(c, 0, any_rank ? 1 : 2, any_rank ? FP_MAX_RANK : 2));
-    FP_TRY(fp_nn_need_rank(c, fp_nn_second_operand(c), 2, 2));
+    FP_TRY(fp_need_rank(c, 0, any_rank ? 1 : 2, any_rank ? FP_MAX_RANK : 2));
+    FP_TRY(fp_need_rank(c, fp_nn_second_operand(c), 2, 2));
     return fp_nn_matmul_shape(c);
 }
 
@@ -92,9 +92,9 @@ static fp_status gemm_lower(fp_rule *c)
 /* x[M, K], weights[G, K, N] and groups[M, S] give [M, S, N]. */
 static fp_status grouped_shape(fp_rule *c)
 {
-    FP_TRY(fp_nn_need_rank(c, 0, 2, 2));
-    FP_TRY(fp_nn_need_rank(c, 1, 3, 3));
-    FP_TRY(fp_nn_need_rank(c, 2, 2, 2));
+    FP_TRY(fp_need_rank(c, 0, 2, 2));
+    FP_TRY(fp_need_rank(c, 1, 3, 3));
+    FP_TRY(fp_need_rank(c, 2, 2, 2));
     const fp_type *x = fp_in(c, 0), *groups = fp_in(c, 2);
     fp_dim weights[3] = {0}, rows, inner;
     factor_type(c, 1, weights);
@@ -117,7 +117,7 @@ static fp_status grouped_lower(fp_rule *c)
 
 static fp_status det_shape(fp_rule *c)
 {
-    FP_TRY(fp_nn_need_rank(c, 0, 2, FP_MAX_RANK));
+    FP_TRY(fp_need_rank(c, 0, 2, FP_MAX_RANK));
     const fp_type *x = fp_in(c, 0);
     fp_dim side;
     FP_TRY(fp_unify(c, x->dims[x->rank - 2], x->dims[x->rank - 1], &side));

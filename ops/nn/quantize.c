@@ -5,13 +5,13 @@
 fp_dtype fp_nn_quantized_dtype(const fp_rule *c, int output)
 {
     (void)output;
-    return fp_has_in(c, 2) ? fp_nn_in_dtype(c, 2) : fp_nn_dtype_attr(c, "output_dtype", FP_U8);
+    return fp_has_in(c, 2) ? fp_nn_in_dtype(c, 2) : fp_dtype_attr(c, "output_dtype", FP_U8);
 }
 
 fp_dtype fp_nn_dequantized_dtype(const fp_rule *c, int output)
 {
     (void)output;
-    return fp_nn_dtype_attr(c, "output_dtype", fp_nn_in_dtype(c, 1));
+    return fp_dtype_attr(c, "output_dtype", fp_nn_in_dtype(c, 1));
 }
 
 /* Repeats each element of `parameter` for its block of `x`. */
@@ -106,7 +106,7 @@ fp_status fp_nn_quantize_lower(fp_rule *c)
     if (fp_in(c, 0)->dtype == FP_F16 && fp_dtype_is_integer(fp_out(c, 0)->dtype) &&
         !flag(c, "block_size"))
         return FP_DECLINE(c, "onnxruntime 1.24 truncates float16 where the standard rounds");
-    fp_dtype precision = fp_nn_dtype_attr(c, "precision", fp_in(c, 1)->dtype);
+    fp_dtype precision = fp_dtype_attr(c, "precision", fp_in(c, 1)->dtype);
     fp_ex y = quantized(c, FP_F32);
     if (precision == FP_F32 || precision == FP_F8E8M0)
         return fp_set_expr(c, 0, y);
@@ -125,7 +125,7 @@ static fp_status dynamic_shape(fp_rule *c)
 {
     FP_TRY(fp_set_out(c, 1, FP_F32, 0, NULL));
     FP_TRY(fp_set_out(c, 2, FP_U8, 0, NULL));
-    return fp_nn_shape_converted(c);
+    return fp_shape_converted(c);
 }
 
 /* The scale spreads the range of the input, zero included, over 255 steps. */
@@ -145,9 +145,9 @@ static fp_status dynamic_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    ROW("QuantizeLinear", 10, 2, 3, FP_QUANTIZES | FP_ANY_RANK, .shape = fp_nn_shape_converted,
+    ROW("QuantizeLinear", 10, 2, 3, FP_QUANTIZES | FP_ANY_RANK, .shape = fp_shape_converted,
         .dtype = fp_nn_quantized_dtype, .lower = fp_nn_quantize_lower),
-    ROW("DequantizeLinear", 10, 2, 3, FP_QUANTIZES | FP_ANY_RANK, .shape = fp_nn_shape_converted,
+    ROW("DequantizeLinear", 10, 2, 3, FP_QUANTIZES | FP_ANY_RANK, .shape = fp_shape_converted,
         .dtype = fp_nn_dequantized_dtype, .lower = fp_nn_dequantize_lower),
     ROW("DynamicQuantizeLinear", 11, 1, 1, FP_QUANTIZES | FP_ANY_RANK, .shape = dynamic_shape,
         .dtype = dynamic_dtype, .lower = dynamic_lower),

@@ -46,7 +46,7 @@ static fp_status set_reduced(fp_rule *c, uint32_t mask)
         else if (keeps_dims(c))
             dims[rank++] = fp_dim_of(1);
     }
-    return fp_set_out(c, 0, fp_nn_out_dtype(c, 0), rank, dims);
+    return fp_set_out(c, 0, fp_out_dtype(c, 0), rank, dims);
 }
 
 static fp_status set_reduced_somewhere(fp_rule *c)
@@ -129,7 +129,7 @@ static fp_status reduce_lower(fp_rule *c)
 
 static fp_status arg_axis(fp_rule *c, int *axis)
 {
-    FP_TRY(fp_nn_need_rank(c, 0, 1, FP_MAX_RANK));
+    FP_TRY(fp_need_rank(c, 0, 1, FP_MAX_RANK));
     return fp_axis(c, fp_attr_int(c->node, "axis", 0), fp_in(c, 0)->rank, axis);
 }
 

@@ -21,7 +21,7 @@ static bool is_early(const fp_rule *c)
 
 static fp_status read_axes(fp_rule *c, resizing *r)
 {
-    int rank = fp_nn_copy_dims(c, 0, r->dims);
+    int rank = fp_copy_dims(r->dims, fp_in(c, 0));
     fp_ints axes = fp_attr_ints(c->node, "axes");
     uint32_t mask;
     if (axes.count > 0)

@@ -8,8 +8,8 @@
 fp_status fp_nn_grid_sample_shape(fp_rule *c)
 {
     const fp_type *x = fp_in(c, 0), *grid = fp_in(c, 1);
-    FP_TRY(fp_nn_need_rank(c, 0, 3, FP_MAX_RANK));
-    FP_TRY(fp_nn_need_rank(c, 1, x->rank, x->rank));
+    FP_TRY(fp_need_rank(c, 0, 3, FP_MAX_RANK));
+    FP_TRY(fp_need_rank(c, 1, x->rank, x->rank));
     fp_dim dims[FP_MAX_RANK] = {[1] = x->dims[1]};
     FP_TRY(fp_unify(c, x->dims[0], grid->dims[0], &dims[0]));
     for (int i = 2; i < x->rank; i++)
@@ -119,7 +119,7 @@ static fp_status deform_lower(fp_rule *c)
     fp_builder *b = c->b;
     fp_window window;
     int64_t sets, groups = fp_attr_int(c->node, "group", 1);
-    FP_TRY(fp_nn_need_rank(c, 0, 3, 5));
+    FP_TRY(fp_need_rank(c, 0, 3, 5));
     FP_TRY(fp_window_settle(c, fp_in(c, 1), &window));
     FP_TRY(fp_nn_count_attr(c, "offset_group", 1, &sets));
     fp_ex x = fp_in_expr(c, 0), w = fp_in_expr(c, 1);
@@ -152,8 +152,8 @@ enum { REGIONS = 1, IMAGES };
 
 static fp_status set_regions(fp_rule *c, const int64_t *size)
 {
-    FP_TRY(fp_nn_need_rank(c, 0, 4, 4));
-    FP_TRY(fp_nn_need_rank(c, REGIONS, 2, 2));
+    FP_TRY(fp_need_rank(c, 0, 4, 4));
+    FP_TRY(fp_need_rank(c, REGIONS, 2, 2));
     return SET_OUT(c, 0, fp_in(c, 0)->dtype, fp_in(c, REGIONS)->dims[0], fp_in(c, 0)->dims[1],
                    fp_dim_of(size[0]), fp_dim_of(size[1]));
 }

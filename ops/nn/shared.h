@@ -14,8 +14,18 @@ fp_ex fp_nn_factor(fp_rule *c, int index);
 
 /* conv.c. The row's `variant` is the index of the weights; 0 stands for 1. */
 fp_status fp_nn_conv_shape(fp_rule *c);
+fp_status fp_nn_causal_conv_shape(fp_rule *c);
+/* Output 0 has the shape of input 0 convolved with weights [M, C / groups, kernel...]. */
+FP_MUST_USE fp_status fp_nn_set_convolved(fp_rule *c, const fp_type *w, bool channels_last);
 /* The node's convolution of `x` and `w`, which stand for its input and its weights. */
 FP_MUST_USE fp_status fp_nn_convolve(fp_rule *c, fp_ex x, fp_ex w, fp_ex *y);
+
+/* integer.c */
+fp_dtype fp_nn_qlinear_dtype(const fp_rule *c, int output);
+
+/* linear_attention.c */
+fp_status fp_nn_linear_attention_shape(fp_rule *c);
+fp_dtype fp_nn_linear_attention_dtype(const fp_rule *c, int output);
 
 /* pool.c */
 fp_status fp_nn_pool_shape(fp_rule *c);

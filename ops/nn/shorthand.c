@@ -1,14 +1,6 @@
 /* Checked reading of inputs and attributes, for the rules of this folder. */
 #include "ops/nn/shorthand.h"
 
-fp_status fp_nn_need_rank(fp_rule *c, int index, int least, int most)
-{
-    const fp_type *x = fp_in(c, index);
-    if (x && (x->rank < least || x->rank > most))
-        return FP_DECLINE(c, "input %d has the unexpected rank %d", index, x->rank);
-    return FP_OK;
-}
-
 fp_status fp_nn_need_floats(fp_rule *c)
 {
     fp_dtype dtype = fp_in(c, 0)->dtype;
@@ -34,14 +26,6 @@ fp_status fp_nn_word_attr(fp_rule *c, const char *name, const char *const *words
     return FP_DECLINE(c, "attribute '%s' has the unknown value '%.200s'", name, word);
 }
 
-fp_dtype fp_nn_dtype_attr(const fp_rule *c, const char *name, fp_dtype fallback)
-{
-    int64_t code = fp_attr_int(c->node, name, 0);
-    if (code == 0)
-        return fallback;
-    return code > 0 && code < FP_DTYPE_COUNT ? (fp_dtype)code : FP_NO_DTYPE;
-}
-
 fp_dtype fp_nn_in_dtype(const fp_rule *c, int index)
 {
     return fp_has_in(c, index) ? fp_in(c, index)->dtype : FP_NO_DTYPE;
@@ -55,34 +39,14 @@ fp_dim fp_nn_in_size(fp_rule *c, int index)
     return fp_dim_unknown(c->dims, "it is given at run time");
 }
 
-int fp_nn_copy_dims(const fp_rule *c, int index, fp_dim *dims)
-{
-    const fp_type *x = fp_in(c, index);
-    for (int i = 0; i < x->rank; i++)
-        dims[i] = x->dims[i];
-    return x->rank;
-}
-
 fp_dtype fp_nn_dtype_int32(const fp_rule *c, int output)
 {
     (void)c, (void)output;
     return FP_I32;
 }
 
-fp_dtype fp_nn_dtype_float32(const fp_rule *c, int output)
+fp_status fp_nn_shape_twice(fp_rule *c)
 {
-    (void)c, (void)output;
-    return FP_F32;
-}
-
-fp_dtype fp_nn_out_dtype(const fp_rule *c, int output)
-{
-    const fp_op *op = c->node->op;
-    return op->dtype ? op->dtype(c, output) : fp_nn_in_dtype(c, 0);
-}
-
-fp_status fp_nn_shape_converted(fp_rule *c)
-{
-    const fp_type *x = fp_in(c, 0);
-    return fp_set_out(c, 0, fp_nn_out_dtype(c, 0), x->rank, x->dims);
+    FP_TRY(fp_set_out_type(c, 1, *fp_in(c, 0)));
+    return fp_shape_as_input(c);
 }

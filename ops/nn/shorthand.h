@@ -119,8 +119,6 @@ static inline bool is(const char *text, const char *word)
 
 /* Helpers for rules: shorthand.c. */
 
-/* Declines unless the input, if given, has from `least` to `most` axes. */
-FP_MUST_USE fp_status fp_nn_need_rank(fp_rule *c, int index, int least, int most);
 /* Declines unless input 0 holds floats. */
 FP_MUST_USE fp_status fp_nn_need_floats(fp_rule *c);
 /* An attribute that counts something; `fallback` is 0 if it is required. Declines unless it is
@@ -130,21 +128,14 @@ FP_MUST_USE fp_status fp_nn_count_attr(fp_rule *c, const char *name, int64_t fal
 /* The place of a string attribute among `words`, which end with NULL. The first is the default. */
 FP_MUST_USE fp_status fp_nn_word_attr(fp_rule *c, const char *name, const char *const *words,
                                       int *place);
-/* An attribute that names a dtype; 0 stands for `fallback` too. */
-fp_dtype fp_nn_dtype_attr(const fp_rule *c, const char *name, fp_dtype fallback);
 /* FP_NO_DTYPE if the input is omitted. */
 fp_dtype fp_nn_in_dtype(const fp_rule *c, int index);
 /* The only element of an integer input, as a size. */
 fp_dim fp_nn_in_size(fp_rule *c, int index);
-/* Copies the dimensions of an input, and returns its rank. */
-int fp_nn_copy_dims(const fp_rule *c, int index, fp_dim *dims);
-/* The `dtype` of rows whose outputs are all int32, or all float32. */
+/* Outputs 0 and 1 have input 0's type. */
+fp_status fp_nn_shape_twice(fp_rule *c);
+/* The `dtype` of rows whose outputs are all int32. */
 fp_dtype fp_nn_dtype_int32(const fp_rule *c, int output);
-fp_dtype fp_nn_dtype_float32(const fp_rule *c, int output);
-/* Output 0 has input 0's shape, in the row's dtype. */
-fp_status fp_nn_shape_converted(fp_rule *c);
-/* The dtype that the row gives an output. */
-fp_dtype fp_nn_out_dtype(const fp_rule *c, int output);
 
 /* The `lower` of Einsum, and of ATen's einsum, whose inputs and "equation" are alike. */
 fp_status fp_nn_lower_einsum(fp_rule *c);

@@ -8,7 +8,7 @@ enum { HANN, HAMMING, BLACKMAN };
 static fp_dtype table_dtype(const fp_rule *c, int output)
 {
     (void)output;
-    return fp_nn_dtype_attr(c, "output_datatype", FP_F32);
+    return fp_dtype_attr(c, "output_datatype", FP_F32);
 }
 
 static fp_status set_table(fp_rule *c, fp_ex table)

@@ -39,7 +39,7 @@ fp_status fp_window_read(fp_rule *c, const fp_type *weights, fp_window *window,
                          fp_auto_pad *auto_pad)
 {
     static const char *const modes[] = {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", "", NULL};
-    FP_TRY(fp_nn_need_rank(c, 0, 3, FP_MAX_RANK));
+    FP_TRY(fp_need_rank(c, 0, 3, FP_MAX_RANK));
     int rank = fp_in(c, 0)->rank - 2, mode;
     int64_t sizes[FP_MAX_RANK], strides[FP_MAX_RANK], dilations[FP_MAX_RANK];
     int64_t pads[2 * FP_MAX_RANK];

@@ -22,7 +22,8 @@ static fp_status join_types(fp_rule *c)
         const fp_type *part = fp_in(c, i);
         if (!part)
             return FP_DECLINE(c, "input %d is omitted", i);
-        FP_TRY(fp_need_rank(c, i, rank, rank));
+        if (part->rank != rank)
+            return FP_REJECT(c, "input %d has rank %d, but the first has %d", i, part->rank, rank);
         for (int k = 0; k < rank; k++) {
             if (k == axis)
                 dims[k] = fp_dim_add(c->dims, dims[k], part->dims[k]);

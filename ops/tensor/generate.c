@@ -1,6 +1,7 @@
 /* Operators whose elements follow from their positions. */
 #include <math.h>
 
+#include "ops/nn/formulas.h"
 #include "ops/tensor/operands.h"
 #include "ops/tensor/recipes.h"
 
@@ -178,13 +179,24 @@ static fp_status one_hot_shape(fp_rule *c)
     return fp_set_out(c, 0, one_hot_dtype(c, 0), rank, dims);
 }
 
+/* Runtimes differ on an index with a fraction, and before opset 11 on a negative one. */
+static fp_ex hot_places(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex given = fp_in_expr(c, 0), index = fp_ex_cast(b, given, FP_I64);
+    if (fp_dtype_is_float(fp_in(c, 0)->dtype))
+        index = fp_nn_provided(b, index,
+                               fp_ex_binary(b, FP_EQUAL, given, fp_ex_unary(b, FP_TRUNC, given)));
+    return c->node->version < 11 ? fp_nn_places(b, index) : index;
+}
+
 static fp_status one_hot_lower(fp_rule *c)
 {
     fp_builder *b = c->b;
     fp_shape out = fp_out_shape(c, 0);
     int axis;
     FP_TRY(fp_axis(c, fp_attr_int(c->node, "axis", -1), out.rank, &axis));
-    fp_ex index = fp_ex_unsqueeze(b, fp_ex_cast(b, fp_in_expr(c, 0), FP_I64), axis);
+    fp_ex index = fp_ex_unsqueeze(b, hot_places(c), axis);
     index = fp_ex_select(b, fp_ex_scalar(b, FP_LESS, index, 0),
                          fp_ex_scalar(b, FP_ADD, index, (double)out.dims[axis]), index);
     fp_ex is_hot = fp_ex_binary(b, FP_EQUAL, index, fp_ex_iota(b, out.dims[axis], axis, out.rank));
@@ -199,8 +211,8 @@ static const fp_op rows[] = {
      .lower = filled_lower},
     {"Range", 11, .in = {3, 3}, FP_ANY_RANK, .shape = range_shape, .lower = range_lower},
     {"Trilu", 14, .in = {1, 2}, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = trilu_lower},
-    {"EyeLike", 9, .in = {1, 1}, FP_LOWERS_EARLY, .shape = fp_shape_like, .dtype = fp_dtype_chosen,
-     .lower = eye_lower},
+    {"EyeLike", 9, .in = {1, 1}, FP_LOWERS_EARLY, .shape = fp_shape_converted,
+     .dtype = fp_dtype_chosen, .lower = eye_lower},
     {"OneHot", 9, .in = {3, 3}, .shape = one_hot_shape, .dtype = one_hot_dtype,
      .lower = one_hot_lower},
 };

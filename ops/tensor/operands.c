@@ -65,44 +65,15 @@ fp_status fp_axis_list(fp_rule *c, fp_ints list, int fallback_count, int rank, f
     return FP_OK;
 }
 
-fp_status fp_need_rank(fp_rule *c, int index, int least, int most)
-{
-    int rank = fp_in(c, index)->rank;
-    if (rank < least)
-        return FP_REJECT(c, "input %d has rank %d, below %d", index, rank, least);
-    if (rank > most)
-        return FP_REJECT(c, "input %d has rank %d, above %d", index, rank, most);
-    return FP_OK;
-}
-
-fp_dtype fp_dtype_attr(const fp_rule *c, fp_dtype fallback)
-{
-    int64_t code = fp_attr_int(c->node, "dtype", fallback);
-    return code > 0 && code < FP_DTYPE_COUNT ? (fp_dtype)code : FP_NO_DTYPE;
-}
-
 fp_dtype fp_dtype_chosen(const fp_rule *c, int output)
 {
     (void)output;
-    return fp_dtype_attr(c, fp_in(c, 0)->dtype);
-}
-
-fp_status fp_shape_like(fp_rule *c)
-{
-    const fp_type *x = fp_in(c, 0);
-    return fp_set_out(c, 0, c->node->op->dtype(c, 0), x->rank, x->dims);
+    return fp_dtype_attr(c, "dtype", fp_in(c, 0)->dtype);
 }
 
 fp_dtype fp_dtype_then_indices(const fp_rule *c, int output)
 {
     return output == 0 ? fp_in(c, 0)->dtype : FP_I64;
-}
-
-int fp_copy_dims(fp_dim *dims, const fp_type *type)
-{
-    for (int i = 0; i < type->rank; i++)
-        dims[i] = type->dims[i];
-    return type->rank;
 }
 
 fp_status fp_set_out_resized(fp_rule *c, int index, fp_dtype dtype, int axis, fp_dim size)

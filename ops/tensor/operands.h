@@ -20,19 +20,12 @@ FP_MUST_USE fp_status fp_axis_attr(fp_rule *c, int64_t fallback, int *axis);
 /* Distinct axes in [0, rank), in the order given. With no list, the first `fallback_count`. */
 FP_MUST_USE fp_status fp_axis_list(fp_rule *c, fp_ints list, int fallback_count, int rank,
                                    fp_shape *axes);
-/* Rejects an input of any other rank. */
-FP_MUST_USE fp_status fp_need_rank(fp_rule *c, int index, int least, int most);
 
-/* The "dtype" attribute; FP_NO_DTYPE if it names none that we know. */
-fp_dtype fp_dtype_attr(const fp_rule *c, fp_dtype fallback);
-/* For rows: that attribute, or else input 0's dtype; and an output like input 0 but for that. */
+/* For rows: the "dtype" attribute, or else input 0's dtype. */
 fp_dtype fp_dtype_chosen(const fp_rule *c, int output);
-fp_status fp_shape_like(fp_rule *c);
 /* For rows: input 0's dtype for output 0, and int64 for the others. */
 fp_dtype fp_dtype_then_indices(const fp_rule *c, int output);
 
-/* Copies a type's dimensions to `dims`, and returns how many. */
-int fp_copy_dims(fp_dim *dims, const fp_type *type);
 /* Gives an output input 0's shape, but for `size` along `axis`. */
 FP_MUST_USE fp_status fp_set_out_resized(fp_rule *c, int index, fp_dtype dtype, int axis,
                                          fp_dim size);

@@ -4,7 +4,7 @@
 static fp_dtype drawn_dtype(const fp_rule *c, int output)
 {
     (void)output;
-    return fp_dtype_attr(c, (fp_dtype)c->node->op->variant);
+    return fp_dtype_attr(c, "dtype", (fp_dtype)c->node->op->variant);
 }
 
 static fp_status drawn_shape(fp_rule *c)
@@ -30,11 +30,12 @@ static const fp_op rows[] = {
     {"RandomNormal", 1, .in = {0, 0}, FP_RANDOM, .variant = FP_F32, drawn_shape, drawn_dtype},
     {"RandomUniform", 1, .in = {0, 0}, FP_RANDOM, .variant = FP_F32, drawn_shape, drawn_dtype},
     {"Multinomial", 7, .in = {1, 1}, FP_RANDOM, .variant = FP_I32, multinomial_shape, drawn_dtype},
-    {"RandomNormalLike", 1, .in = {1, 1}, FP_RANDOM, .shape = fp_shape_like,
+    {"RandomNormalLike", 1, .in = {1, 1}, FP_RANDOM, .shape = fp_shape_converted,
      .dtype = fp_dtype_chosen},
-    {"RandomUniformLike", 1, .in = {1, 1}, FP_RANDOM, .shape = fp_shape_like,
+    {"RandomUniformLike", 1, .in = {1, 1}, FP_RANDOM, .shape = fp_shape_converted,
      .dtype = fp_dtype_chosen},
-    {"Bernoulli", 15, .in = {1, 1}, FP_RANDOM, .shape = fp_shape_like, .dtype = fp_dtype_chosen},
+    {"Bernoulli", 15, .in = {1, 1}, FP_RANDOM, .shape = fp_shape_converted,
+     .dtype = fp_dtype_chosen},
 };
 
 FP_FAMILY(fp_tensor_random, "", rows);

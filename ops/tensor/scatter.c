@@ -1,6 +1,8 @@
 /* Operators that write updates into a copy of their input. */
+#include <math.h>
 #include <string.h>
 
+#include "ops/nn/formulas.h"
 #include "ops/tensor/operands.h"
 #include "ops/tensor/wide.h"
 
@@ -86,39 +88,62 @@ fp_ex fp_ex_scatter_nd(fp_builder *b, fp_ex x, fp_ex coordinates, fp_ex updates,
     return fp_ex_reshape(b, y, fp_expr_shape(x));
 }
 
-static fp_status read_reduction(fp_rule *c, fp_join *join)
+enum { BY_ELEMENT, BY_COORDINATES };
+
+/* The node's scatter, of other data and updates. */
+static fp_ex scattered(fp_rule *c, int axis, fp_ex x, fp_ex updates, fp_join join)
 {
-    static const char *const names[] = {[FP_JOIN_REPLACE] = "none",
+    if (c->node->op->variant == BY_COORDINATES)
+        return fp_ex_scatter_nd(c->b, x, fp_in_expr(c, 1), updates, join);
+    return fp_ex_scatter(c->b, x, fp_in_expr(c, 1), updates, axis, join);
+}
+
+static fp_ex ones_like(fp_builder *b, fp_ex x)
+{
+    return x ? fp_ex_broadcast(b, fp_ex_real(b, FP_F64, 1), fp_expr_shape(x)) : NULL;
+}
+
+/* The mean of each element and its updates. That of integers is rounded down, and is computed only
+ * while float64 holds the sums exactly. */
+static fp_ex averaged(fp_rule *c, int axis)
+{
+    fp_builder *b = c->b;
+    fp_ex x = fp_in_expr(c, 0), updates = fp_in_expr(c, 2);
+    bool is_float = fp_dtype_is_float(fp_in(c, 0)->dtype);
+    fp_ex count = scattered(c, axis, ones_like(b, x), ones_like(b, updates), FP_JOIN_ADD);
+    x = fp_ex_cast(b, x, FP_F64);
+    updates = fp_ex_cast(b, updates, FP_F64);
+    fp_ex mean = fp_ex_binary(b, FP_DIV, scattered(c, axis, x, updates, FP_JOIN_ADD), count);
+    fp_ex size =
+        scattered(c, axis, fp_ex_unary(b, FP_ABS, x), fp_ex_unary(b, FP_ABS, updates), FP_JOIN_ADD);
+    if (!is_float)
+        return fp_nn_provided(b, fp_ex_unary(b, FP_FLOOR, mean),
+                              fp_ex_scalar(b, FP_LESS, size, 0x1p52));
+    if (fp_in(c, 0)->dtype != FP_F64)
+        return mean;
+    return fp_nn_provided(b, mean, fp_ex_scalar(b, FP_LESS, size, INFINITY));
+}
+
+static fp_status scatter_lower(fp_rule *c)
+{
+    static const char *const joins[] = {[FP_JOIN_REPLACE] = "none",
                                         [FP_JOIN_ADD] = "add",
                                         [FP_JOIN_MUL] = "mul",
                                         [FP_JOIN_MIN] = "min",
                                         [FP_JOIN_MAX] = "max"};
+    int axis = 0;
+    if (c->node->op->variant == BY_ELEMENT) {
+        FP_TRY(fp_axis_attr(c, 0, &axis));
+        if (!fp_type_same_shape(fp_in(c, 1), fp_in(c, 2)))
+            return FP_DECLINE(c, "its indices and updates differ in shape");
+    }
     const char *name = fp_attr_text(c->node, "reduction", "none");
-    for (*join = 0; *join < FP_COUNT(names); ++*join)
-        if (strcmp(name, names[*join]) == 0)
-            return FP_OK;
+    if (strcmp(name, "mean") == 0)
+        return fp_set_expr(c, 0, averaged(c, axis));
+    for (fp_join join = 0; join < FP_COUNT(joins); join++)
+        if (strcmp(name, joins[join]) == 0)
+            return fp_set_expr(c, 0, scattered(c, axis, fp_in_expr(c, 0), fp_in_expr(c, 2), join));
     return FP_DECLINE(c, "reduction '%.200s' is not known", name);
-}
-
-static fp_status elements_lower(fp_rule *c)
-{
-    int axis;
-    fp_join join;
-    FP_TRY(fp_axis_attr(c, 0, &axis));
-    FP_TRY(read_reduction(c, &join));
-    if (!fp_type_same_shape(fp_in(c, 1), fp_in(c, 2)))
-        return FP_DECLINE(c, "its indices and updates differ in shape");
-    return fp_set_expr(
-        c, 0,
-        fp_ex_scatter(c->b, fp_in_expr(c, 0), fp_in_expr(c, 1), fp_in_expr(c, 2), axis, join));
-}
-
-static fp_status nd_lower(fp_rule *c)
-{
-    fp_join join;
-    FP_TRY(read_reduction(c, &join));
-    return fp_set_expr(
-        c, 0, fp_ex_scatter_nd(c->b, fp_in_expr(c, 0), fp_in_expr(c, 1), fp_in_expr(c, 2), join));
 }
 
 /* Each sample's update is one run, so each place in the cache can look up its own element. */
@@ -148,11 +173,12 @@ static fp_status cache_lower(fp_rule *c)
     return fp_set_expr(c, 0, fp_ex_select(b, is_written, fresh, fp_in_expr(c, 0)));
 }
 
+#define SCATTER(kind) FP_ANY_RANK, .variant = (kind), fp_shape_as_input, .lower = scatter_lower
+
 static const fp_op rows[] = {
-    {"Scatter", 9, .in = {3, 3}, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = elements_lower},
-    {"ScatterElements", 11, .in = {3, 3}, FP_ANY_RANK, .shape = fp_shape_as_input,
-     .lower = elements_lower},
-    {"ScatterND", 11, .in = {3, 3}, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = nd_lower},
+    {"Scatter", 9, .in = {3, 3}, SCATTER(BY_ELEMENT)},
+    {"ScatterElements", 11, .in = {3, 3}, SCATTER(BY_ELEMENT)},
+    {"ScatterND", 11, .in = {3, 3}, SCATTER(BY_COORDINATES)},
     {"TensorScatter", 24, .in = {2, 3}, FP_ANY_RANK, .shape = fp_shape_as_input,
      .lower = cache_lower},
 };

@@ -58,7 +58,7 @@ static const fp_op rows[] = {
     {"StringConcat", 20, .in = {2, 2}, .variant = FP_STRING, fp_shape_broadcast, stated_dtype},
     {"StringSplit", 20, .in = {1, 1}, .variant = FP_STRING, split_shape, stated_dtype},
     {"StringNormalizer", 10, .in = {1, 1}, .variant = FP_STRING, normalize_shape, stated_dtype},
-    {"RegexFullMatch", 20, .in = {1, 1}, .variant = FP_BOOL, fp_shape_like, stated_dtype},
+    {"RegexFullMatch", 20, .in = {1, 1}, .variant = FP_BOOL, fp_shape_converted, stated_dtype},
     {"TfIdfVectorizer", 9, .in = {1, 1}, .variant = FP_F32, vectorize_shape, stated_dtype},
     {"ImageDecoder", 20, .in = {1, 1}, FP_ANY_RANK, .variant = FP_U8, decode_shape, stated_dtype},
 };

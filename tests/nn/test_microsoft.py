@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 from nn.judging import Data, case, check_shapes, check_values
 from numpy import int8, int32, int64, uint8
-from support.graphs import f32
+from onnxruntime.capi.onnxruntime_pybind11_state import get_all_opkernel_def
+from support.command import plan
+from support.graphs import f32, noise
+from support.judge import results
 
 TOKENS, ROW = Data("n", "h", 32), Data(32)
 IDS = Data("n", "h", dtype=int32, high=2)
@@ -115,6 +118,38 @@ SIZED = [
         SCALE,
         SCALE,
     ),
+    microsoft("MatMulInteger16", Data("n", "h", 4, dtype=np.int16), Data(4, "w", dtype=np.int16)),
+    microsoft("Inverse", Data("n", "h", "h")),
+    microsoft(
+        "QLinearConv",
+        *quantized("n", "h", "w", 3),
+        *quantized(4, 3, 3, 2),
+        SCALE,
+        ZERO,
+        strides=[2, 1],
+        channels_last=1,
+    ),
+    microsoft(
+        "QLinearAveragePool",
+        *quantized("n", "h", "w", 2),
+        SCALE,
+        ZERO,
+        kernel_shape=[2, 3],
+        channels_last=1,
+    ),
+    microsoft(
+        "GroupQueryAttention",
+        Data(1, 1, 64),
+        None,
+        None,
+        *[Data(1, 2, 5, 8)] * 2,
+        np.array([5], int32),
+        np.array(6, int32),
+        outputs=4,
+        num_heads=4,
+        kv_num_heads=2,
+        qk_output=1,
+    ),
     microsoft("QGemm", *quantized("h", 32), *quantized(6, 32), transB=1),
     microsoft("QGemm", *quantized("h", 32), *quantized(32, 6), None, SCALE, ZERO),
     microsoft(
@@ -152,6 +187,32 @@ SIZED = [
 ]
 
 
+RECENT = [
+    microsoft(
+        "MRotaryEmbedding",
+        TOKENS,
+        Data(3, "n", "h", dtype=int64, high=20),
+        Data(20, 8),
+        Data(20, 8),
+        mrope_section=[4, 2, 2],
+    ),
+    microsoft(
+        "LinearAttention",
+        TOKENS,
+        Data("n", "h", 16),
+        Data("n", "h", 6),
+        outputs=2,
+        q_num_heads=4,
+        kv_num_heads=2,
+        update_rule="linear",
+    ),
+    microsoft("LinearAttentionGate", TOKENS, ROW, ROW, TOKENS, outputs=2),
+    microsoft("CausalConvWithState", Data("n", 4, "w"), Data(4, 1, 3), outputs=2, dilation=2),
+    microsoft("GatedRMSNorm", TOKENS, Data(8), TOKENS),
+    microsoft("GatedAdd", TOKENS, TOKENS, Data("n", "h", 1)),
+]
+
+
 @pytest.mark.parametrize("node", FOLDED, ids=str)
 def test_values(node, tmp_path):
     check_values(node, tmp_path)
@@ -160,3 +221,21 @@ def test_values(node, tmp_path):
 @pytest.mark.parametrize("node", FOLDED + SIZED, ids=str)
 def test_shapes(node, tmp_path):
     check_shapes(node, tmp_path)
+
+
+@pytest.mark.parametrize("node", RECENT, ids=str)
+def test_shapes_of_recent_operators(node, tmp_path):
+    if node.op not in {f"{k.domain}:{k.op_name}" for k in get_all_opkernel_def()}:
+        pytest.skip("this onnxruntime does not have the operator yet")
+    check_shapes(node, tmp_path)
+
+
+def test_convolution_with_channels_last(tmp_path):
+    """onnxruntime runs it on a GPU only, so Conv stands in as the judge."""
+    geometry = {"strides": [2, 3], "pads": [1, 0, 0, 2], "group": 2}
+    x, w = noise(2, 4, 9, 11), noise(6, 2, 3, 2)
+    [y] = results(case("Conv", x, w, **geometry).save(tmp_path / "a.onnx", [], {"x0": x, "x1": w}))
+    last = {"x0": np.moveaxis(x, 1, -1), "x1": np.moveaxis(w, 1, -1)}
+    source = microsoft("NhwcConv", x, w, **geometry).save(tmp_path / "b.onnx", [], last)
+    shapes = {v["name"]: v["shape"] for v in plan(source)["graph"]["values"]}
+    assert shapes["y0"] == list(np.moveaxis(y, 1, -1).shape)

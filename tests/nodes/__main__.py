@@ -1,6 +1,6 @@
 """Runs ONNX's node tests and lists those that are not right.
 
-PYTHONPATH=tests python -m nodes [PATTERN] [--check fold|shapes|symbols] [foldplan options]
+PYTHONPATH=tests python -m nodes [PATTERN] [--check fold|shapes|symbols] [--vary N] [foldplan options]
 """
 
 import argparse
@@ -10,16 +10,19 @@ from collections import Counter
 from pathlib import Path
 
 import onnx
-from nodes import cases, checks
+from nodes import cases, checks, variations
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m nodes", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression for names")
     parser.add_argument("--check", choices=checks.CHECKS, action="append", help="default: all")
-    parser.add_argument("--folder", type=Path, help="where to leave the last case's files in")
+    parser.add_argument("--folder", type=Path, help="where to leave the last case's files")
+    parser.add_argument("--vary", type=int, metavar="N", help="draw N variations an operator")
     args, options = parser.parse_known_args()
     found = cases.load(args.pattern)
+    if args.vary:
+        found = list(variations.draw(found, range(args.vary)))
     faults = 0
     with tempfile.TemporaryDirectory() as scratch:
         for check in args.check or checks.CHECKS:

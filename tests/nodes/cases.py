@@ -21,6 +21,7 @@ class Case:
     model: onnx.ModelProto
     inputs: list[TensorProto]
     outputs: list[TensorProto]
+    noise: float = 0  # a further tolerance, as a share of an output's largest element
 
 
 def has_tensors_only(model: onnx.ModelProto) -> bool:

@@ -20,7 +20,7 @@ FOLD_ALL = ("--max-growth", "unlimited", "--fold-quantized", "--device", "cpu", 
 TOLERANCE = (1e-3, 1e-7)
 WIDER_TOLERANCE = {TensorProto.FLOAT16: (2**-8, 2**-14), TensorProto.BFLOAT16: (2**-6, 1e-7)}
 # Where a Fourier transform is exactly 0, the expected value is the noise of NumPy's float32 one.
-TRANSFORM_NOISE = 1e-6
+TRANSFORM_NOISE = 1e-7
 
 
 class Verdict(NamedTuple):
@@ -62,7 +62,9 @@ def difference(got: Any, expected: TensorProto, noise: float) -> str:
         return f"{got.dtype}{list(got.shape)} for {want.dtype}{list(want.shape)}"
     if "float" in want.dtype.name:
         rtol, atol = WIDER_TOLERANCE.get(expected.data_type, TOLERANCE)
-        same = np.isclose(got.astype(float), want.astype(float), rtol, atol + noise, equal_nan=True)
+        got, want = got.astype(float), want.astype(float)
+        atol += noise * np.abs(want[np.isfinite(want)]).max(initial=0)
+        same = np.isclose(got, want, rtol, atol, equal_nan=True)
     else:
         same = np.asarray(got == want)
     if same.all():
@@ -71,7 +73,7 @@ def difference(got: Any, expected: TensorProto, noise: float) -> str:
 
 
 def first_difference(results: list[Any], case: Case) -> str:
-    noise = TRANSFORM_NOISE if "dft" in case.name else 0
+    noise = case.noise or (TRANSFORM_NOISE if "dft" in case.name else 0)
     pairs = zip(results, case.outputs, strict=True)
     return next(filter(None, (difference(np.asarray(a), b, noise) for a, b in pairs)), "")
 

@@ -182,6 +182,8 @@ UNDEFINED = {
     "scatter past the end": call("ScatterND", X, [[5]], noise(1, 12, 14)),
     "negative length": call("ReverseSequence", X, [-1] * 12),
     "backward slice to the largest integer": call("Slice", X, [-1], [LAST], [0], [-1]),
+    "index with a fraction": call("OneHot", [2.5], 4, [0.0, 1.0]),
+    "shift by the whole width": call("BitShift", np.uint8(1), np.uint8(8), direction="LEFT"),
     "unsorted top": call("TopK", X, [3], sorted=0, results=2),
     "NaN among the distinct": call("Unique", f32([1, np.nan, np.nan])),
     "training": call("Dropout", X, 0.5, True),

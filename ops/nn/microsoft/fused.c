@@ -20,8 +20,8 @@ static fp_status quick_gelu_lower(fp_rule *c)
 static fp_status split_gelu_shape(fp_rule *c)
 {
     fp_dim dims[FP_MAX_RANK];
-    FP_TRY(fp_nn_need_rank(c, 0, 1, FP_MAX_RANK));
-    int rank = fp_nn_copy_dims(c, 0, dims);
+    FP_TRY(fp_need_rank(c, 0, 1, FP_MAX_RANK));
+    int rank = fp_copy_dims(dims, fp_in(c, 0));
     dims[rank - 1] = fp_dim_floor_div(c->dims, dims[rank - 1], fp_dim_of(2));
     return fp_set_out(c, 0, fp_in(c, 0)->dtype, rank, dims);
 }
@@ -45,19 +45,13 @@ static fp_status skip_shape(fp_rule *c)
 static fp_status skip_lower(fp_rule *c)
 {
     bool by_rms = c->node->op->variant == BY_RMS;
-    FP_TRY(fp_nn_need_rank(c, 0, 2, 3));
+    FP_TRY(fp_need_rank(c, 0, 2, 3));
     fp_ex sum = with_optional(c, FP_ADD, plus(c->b, wide_in(c, 0), wide_in(c, 1)), by_rms ? 3 : 4);
     fp_normalized n = (by_rms ? fp_nn_normalize_rms : fp_nn_normalize)(
         c->b, sum, 1U << (fp_in(c, 0)->rank - 1), fp_attr_float(c->node, "epsilon", 1e-12F));
     fp_ex y = with_optional(c, FP_MUL, n.y, 2);
     FP_TRY(fp_set_expr(c, SUM, sum));
     return fp_set_expr(c, 0, by_rms ? y : with_optional(c, FP_ADD, y, 3));
-}
-
-static fp_status skip_group_shape(fp_rule *c)
-{
-    FP_TRY(fp_set_out_type(c, 1, *fp_in(c, 0)));
-    return fp_shape_as_input(c);
 }
 
 enum { WORDS = 2 }; /* the table that an embedding norm looks its ids up in */
@@ -84,6 +78,17 @@ static fp_status matmul_lower(fp_rule *c)
     return fp_set_expr(c, 0, scaled(c->b, y, fp_attr_float(c->node, "alpha", 1)));
 }
 
+/* Its weights have their channels last too. */
+static fp_status nhwc_conv_shape(fp_rule *c)
+{
+    FP_TRY(fp_need_rank(c, 1, 3, FP_MAX_RANK));
+    const fp_type *given = fp_in(c, 1);
+    fp_dim dims[FP_MAX_RANK] = {given->dims[0], given->dims[given->rank - 1]};
+    for (int i = 2; i < given->rank; i++)
+        dims[i] = given->dims[i - 1];
+    return fp_nn_set_convolved(c, &(fp_type){.rank = given->rank, .dims = dims}, true);
+}
+
 #define AS_INPUT(flags, kernel) (flags) | FP_ANY_RANK, kernel, .shape = fp_shape_as_input
 #define ACTIVATION AS_INPUT(FP_ELEMENTWISE, FP_KERNEL_PLAIN)
 #define SKIP_NORM(kind) FP_ANY_RANK, FP_KERNEL_NORM, kind, skip_shape, skip_dtype, skip_lower
@@ -102,13 +107,17 @@ static const fp_op rows[] = {
     ROW("SkipSimplifiedLayerNormalization", 1, 3, 4, SKIP_NORM(BY_RMS)),
     ROW("EmbedLayerNormalization", 1, 1, 9, EMBED_NORM),
     ROW("QEmbedLayerNormalization", 1, 1, 18, EMBED_NORM),
+    ROW("GatedRMSNorm", 1, 3, 3, AS_INPUT(0, FP_KERNEL_NORM)),
+    ROW("GatedAdd", 1, 3, 4, AS_INPUT(0, FP_KERNEL_PLAIN)),
+    ROW("Inverse", 1, 1, 1, AS_INPUT(0, FP_KERNEL_PLAIN)),
     ROW("GroupNorm", 1, 3, 3, AS_INPUT(0, FP_KERNEL_NORM)),
-    ROW("SkipGroupNorm", 1, 4, 5, FP_ANY_RANK, FP_KERNEL_NORM, .shape = skip_group_shape),
+    ROW("SkipGroupNorm", 1, 4, 5, FP_ANY_RANK, FP_KERNEL_NORM, .shape = fp_nn_shape_twice),
     ROW("FusedMatMul", 1, 2, 2, PRODUCT(fp_nn_matmul_shape), .lower = matmul_lower),
     ROW("TransposeMatMul", 1, 2, 2, PRODUCT(fp_nn_matmul_shape), .lower = matmul_lower),
     ROW("FusedGemm", 1, 2, 3, PRODUCT(fp_nn_gemm_shape)),
     ROW("GemmFastGelu", 1, 2, 3, PRODUCT(fp_nn_matmul_shape)),
     ROW("FusedConv", 1, 2, 4, .kernel = FP_KERNEL_CONV, .shape = fp_nn_conv_shape),
+    ROW("NhwcConv", 1, 2, 3, .kernel = FP_KERNEL_CONV, .shape = nhwc_conv_shape),
     ROW("GridSample", 1, 2, 2, .shape = fp_nn_grid_sample_shape),
     ROW("MoE", 1, 3, FP_MANY, AS_INPUT(0, FP_KERNEL_PLAIN)),
     ROW("QMoE", 1, 3, FP_MANY, AS_INPUT(0, FP_KERNEL_PLAIN)),
