@@ -1,23 +1,32 @@
 """Holds foldplan's `torch` predictions against what measure.py saw on a card. Needs no GPU.
 
-python -m bench.torch_memory.compare [ARCHIVE]
+    python -m bench.torch_memory.compare [GROUP...] [--data FOLDER] [--device cuda] [--nodes]
+
+The groups are fitted, held_out, operator and convolutions.
 """
 
 from __future__ import annotations
 
 import argparse
+import csv
 import json
+import math
 import os
 import subprocess
 import tarfile
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from tests.support.archives import Archive, dense, meta
+
 ROOT = Path(__file__).resolve().parents[2]
 FOLDPLAN = os.environ.get("FOLDPLAN", str(ROOT / "build" / "foldplan"))
-MEASURED = ROOT / "tests" / "run" / "h200.tar.xz"
+MEASURED = ROOT / "tests" / "run" / "measured"
+Row = dict[str, str]
 
 
 @dataclass
@@ -27,55 +36,134 @@ class Comparison:
     name: str
     measured_bytes: int
     peak_error: float
-    reserved_error: float
+    reserved_error: float = 0
 
 
-def unpack(archive: Path, folder: Path) -> None:
-    with tarfile.open(archive) as files:
+def read_table(path: Path) -> list[Row]:
+    with path.open(newline="") as table:
+        return list(csv.DictReader(table))
+
+
+def unpack(data: Path, folder: Path) -> None:
+    with tarfile.open(data / "graphs.tar.xz") as files:
         for member in files:
-            source = files.extractfile(member)
-            if source:
+            if source := files.extractfile(member):
                 (folder / Path(member.name).name).write_bytes(source.read())
 
 
-def predict(model: Path) -> Any:
+def predict(model: Path, *options: str) -> Any:
     """The graph is planned as it stands, because that is what ran."""
-    command = [FOLDPLAN, "plan", str(model), "--no-fold", "--quiet", "--json", "-"]
+    command = [FOLDPLAN, "plan", str(model), "--no-fold", "--quiet", "--json", "-", *options]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def compare(model: Path) -> Comparison:
-    measured, run = json.loads(model.with_suffix(".json").read_text()), predict(model)["run"]
+def compare(row: Row, plan: Any) -> Comparison:
+    peak_bytes, run = int(row["activation_peak"]), plan["run"]
     return Comparison(
-        model.stem,
-        measured["activation_peak"],
-        run["activation_peak_bytes"] / measured["activation_peak"] - 1,
-        run["reserved_bytes"] / measured["reserved"] - 1,
+        row["name"],
+        peak_bytes,
+        run["activation_peak_bytes"] / peak_bytes - 1,
+        run["reserved_bytes"] / int(row["reserved"]) - 1,
     )
 
 
-def report(title: str, rows: list[Comparison]) -> None:
-    print(f"\n{title:44}{'measured':>12}{'peak':>9}{'reserved':>10}")
+def stray_nodes(traces: dict[str, list[int]], plan: Any) -> Iterator[str]:
+    """Nodes whose workspace is off by more than 2% of the peak."""
+    run = plan["run"]
+    for index, step in zip(run["order"], run["steps"], strict=True):
+        name = plan["graph"]["nodes"][index]["name"]
+        held = [0, *accumulate(traces.get(name, []))]
+        if abs(max(held) - held[-1] - step["workspace_bytes"]) > run["activation_peak_bytes"] / 50:
+            yield f"  {name}: planned {step['workspace_bytes']}, traced {traces.get(name, [])[:16]}"
+
+
+def add_convolution(archive: Any, name: str, row: Row) -> int:
+    """Returns the bytes of its input and output."""
+    batch, inputs, outputs, groups, kernel, stride, dilation = (
+        int(row[key]) for key in "batch inputs outputs groups kernel stride dilation".split()
+    )
+    sides, is_transposed = [int(side) for side in row["sides"].split("x")], row["transposed"] == "1"
+    padding = (kernel - 1) // 2 * dilation
+    extra = dilation * (kernel - 1) + 1 - 2 * padding
+    after = [
+        (n - 1) * stride + extra if is_transposed else (n - extra) // stride + 1 for n in sides
+    ]
+    ends = [inputs, outputs // groups] if is_transposed else [outputs, inputs // groups]
+    x, w, y = [batch, inputs, *sides], ends + [kernel] * len(sides), [batch, outputs, *after]
+
+    def layout(shape: list[int]) -> dict[str, Any]:
+        outer, *middle, inner = dense([shape[0], *shape[2:], shape[1]])
+        strides = [outer, inner, *middle] if row["channels_last"] == "1" else None
+        return {"dtype": row["dtype"], "strides": strides}
+
+    archive.input(f"{name}_x", x, **layout(x))
+    archive.input(f"{name}_w", w, **layout(w))
+    settings = {"stride": [stride], "padding": [padding], "dilation": [dilation]}
+    operands = {"input": f"{name}_x", "weight": f"{name}_w", "transposed": is_transposed}
+    described = meta(y, **layout(y))
+    archive.call(name, "convolution.default", described, **operands, **settings, groups=groups)
+    archive.output(name)
+    return (math.prod(x) + math.prod(y)) * (4 if row["dtype"] == "float32" else 2)
+
+
+def compare_convolutions(rows: list[Row], folder: Path, *options: str) -> list[Comparison]:
+    """Each one's peak is that of its input, output and workspace."""
+    archive = Archive()
+    operand_bytes = [add_convolution(archive, f"c{i}", row) for i, row in enumerate(rows)]
+    steps = predict(archive.save(folder / "convolutions.pt2"), *options)["run"]["steps"]
+    comparisons = []
+    for row, size, step in zip(rows, operand_bytes, steps, strict=True):
+        peak_bytes = size + int(row["workspace"])
+        error = (size + step["workspace_bytes"]) / peak_bytes - 1
+        comparisons.append(Comparison(row["dtype"], peak_bytes, error))
+    return comparisons
+
+
+def tally(errors: list[float]) -> str:
+    sizes = [abs(error) for error in errors]
+    within = [sum(size <= limit for size in sizes) for limit in (0.03, 0.1)]
+    return f"of {len(sizes)}, {within[0]} within 3%, {within[1]} within 10%; worst {max(sizes):.1%}"
+
+
+def report_graphs(rows: list[Row], folder: Path, options: list[str], has_nodes: bool) -> None:
+    results = []
     for row in rows:
-        size = f"{row.measured_bytes / 2**20:.1f} MiB"
-        print(f"{row.name:44}{size:>12}{row.peak_error:+9.1%}{row.reserved_error:+10.1%}")
-    peaks, reserved = [abs(r.peak_error) for r in rows], [abs(r.reserved_error) for r in rows]
-    print(
-        f"of {len(rows)}: peak within 3% {sum(e <= 0.03 for e in peaks)}, "
-        f"within 10% {sum(e <= 0.1 for e in peaks)}, worst {max(peaks):.1%}; "
-        f"reserved within 10% {sum(e <= 0.1 for e in reserved)}, worst {max(reserved):.1%}"
-    )
+        plan = predict(folder / f"{row['name']}.pt2", *options)
+        results.append(c := compare(row, plan))
+        size = f"{c.measured_bytes / 2**20:.1f} MiB"
+        print(f"{c.name:44}{size:>12}{c.peak_error:+9.1%}{c.reserved_error:+10.1%}")
+        if has_nodes:
+            for line in stray_nodes(json.loads((folder / f"{c.name}.json").read_text()), plan):
+                print(line)
+    print("peak:", tally([c.peak_error for c in results]))
+    print("reserved:", tally([c.reserved_error for c in results]))
+
+
+def report_convolutions(rows: list[Row], folder: Path, options: list[str]) -> None:
+    results = compare_convolutions(rows, folder, *options)
+    for dtype in sorted({c.name for c in results}):
+        print(f"{dtype}:", tally([c.peak_error for c in results if c.name == dtype]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("archive", type=Path, nargs="?", default=MEASURED)
-    parser.add_argument("--only", choices=["fitted", "held_out", "op"])
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        unpack(options.archive, Path(folder))
-        for group in [options.only] if options.only else ["fitted", "held_out", "op"]:
-            report(group, [compare(model) for model in sorted(Path(folder).glob(f"{group}.*.pt2"))])
+    parser.add_argument("groups", nargs="*", default=["fitted", "held_out", "convolutions"])
+    parser.add_argument("--data", type=Path, default=MEASURED, help="what measure.py wrote")
+    parser.add_argument("--device", default="cpu", help="cuda asks cuDNN instead of the formulas")
+    parser.add_argument("--nodes", action="store_true", help="list the nodes that are off")
+    given = parser.parse_args()
+    options = ["--device", given.device]
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        unpack(given.data, folder)
+        for group in given.groups:
+            if group == "convolutions":
+                print("\nconvolutions")
+                report_convolutions(read_table(given.data / "convolutions.csv"), folder, options)
+            else:
+                print(f"\n{group:44}{'measured':>12}{'peak':>9}{'reserved':>10}")
+                rows = [r for r in read_table(given.data / "peaks.csv") if r["group"] == group]
+                report_graphs(rows, folder, options, given.nodes)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,20 @@
-"""Measures PyTorch's memory on a CUDA card, and saves each graph without its weights.
+"""Measures PyTorch's memory on a CUDA card, for compare.py to hold predictions against.
 
-    python bench/torch_memory/measure.py OUT.tar.xz [--seconds 170] [--only NAME...]
+    python bench/torch_memory/measure.py FOLDER [--seconds 300] [--only NAME...]
 
-The archive holds, for each case, NAME.pt2 and NAME.json: the allocator's peaks, and what every
-node allocated and freed. compare.py holds foldplan's predictions against it.
+FOLDER receives peaks.csv, convolutions.csv and graphs.tar.xz. The last holds, for each row of the
+first, the graph without its weights and what each of its nodes allocated and freed.
 """
 
 from __future__ import annotations
 
 import argparse
-import contextlib
+import csv
 import gc
 import io
 import json
 import multiprocessing
 import os
-import random
 import tarfile
 import tempfile
 import time
@@ -25,12 +24,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import convolutions
 import torch
 from networks import FITTED, HELD_OUT, SIZES, Call
-from operators import OPERATORS, random_convolution
+from operators import OPERATORS
 
 MARK = 77  # an allocation of this many bytes separates nodes in the trace
+SEEDS_A_JOB = 25
 Inputs = tuple[torch.Tensor, ...]
+Row = dict[str, Any]
 
 
 def mark() -> None:
@@ -77,11 +79,10 @@ def peaks(module: Any, inputs: Inputs) -> dict[str, int]:
     torch.cuda.empty_cache()
     torch.cuda.reset_peak_memory_stats()
     input_bytes = sum(-(-x.nbytes // 512) * 512 for x in inputs)
-    weights, before = torch.cuda.memory_allocated() - input_bytes, torch.cuda.memory_reserved()
+    weights = torch.cuda.memory_allocated() - input_bytes
     module(*inputs)
     return {
         "weights": weights,
-        "reserved_before": before,
         "activation_peak": torch.cuda.max_memory_allocated() - weights,
         "reserved": torch.cuda.max_memory_reserved(),
     }
@@ -102,14 +103,28 @@ def save_without_weights(program: Any, path: Path) -> None:
             bare.writestr(zipfile.ZipInfo(name), data)
 
 
-def record(program: Any, inputs: Inputs, folder: Path, name: str) -> None:
+def add_rows(path: Path, rows: list[Row]) -> None:
+    """Each process has its own file, which `write_table` gathers."""
+    with path.with_suffix(f".{os.getpid()}").open("a") as out:
+        out.write("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def write_table(path: Path, folder: Path) -> None:
+    lines = [line for part in folder.glob(f"{path.stem}.*") for line in part.open()]
+    rows = [json.loads(line) for line in sorted(lines) if line.endswith("\n")]
+    with path.open("w", newline="") as out:
+        table = csv.DictWriter(out, rows[0] if rows else [], lineterminator="\n")
+        table.writeheader()
+        table.writerows(rows)
+
+
+def record(program: Any, inputs: Inputs, folder: Path, group: str, name: str) -> None:
     module = program.module()
-    result: dict[str, Any] = peaks(module, inputs)
+    row = {"group": group, "name": name, "card": torch.cuda.get_device_name()}
+    measured = peaks(module, inputs)
     save_without_weights(program, folder / f"{name}.pt2")
-    try:
-        result["nodes"] = node_traces(module, inputs)
-    finally:
-        (folder / f"{name}.json").write_text(json.dumps(result))
+    add_rows(folder / "peaks", [row | measured])
+    (folder / f"{name}.json").write_text(json.dumps(node_traces(module, inputs)))
 
 
 def measure_network(folder: Path, name: str, size: str) -> None:
@@ -117,9 +132,9 @@ def measure_network(folder: Path, name: str, size: str) -> None:
     net = net.eval().to("cuda", SIZES[size])
     inputs = tuple((x.to(SIZES[size]) if x.is_floating_point() else x).cuda() for x in examples)
     program = torch.export.export(net, inputs)
-    name = ("fitted." if name in FITTED else "held_out.") + name
-    record(program, inputs, folder, f"{name}.{size}.exported")
-    record(program.run_decompositions(), inputs, folder, f"{name}.{size}.decomposed")
+    group = "fitted" if name in FITTED else "held_out"
+    record(program, inputs, folder, group, f"{name}.{size}.exported")
+    record(program.run_decompositions(), inputs, folder, group, f"{name}.{size}.decomposed")
 
 
 def measure_operators(folder: Path, names: list[str], dtype: str) -> None:
@@ -127,54 +142,15 @@ def measure_operators(folder: Path, names: list[str], dtype: str) -> None:
         call, shapes = OPERATORS[name]
         inputs = tuple(torch.rand(s, dtype=getattr(torch, dtype), device="cuda") for s in shapes)
         try:
-            record(torch.export.export(Call(call), inputs), inputs, folder, f"op.{name}.{dtype}")
-        except RuntimeError as error:
+            program = torch.export.export(Call(call), inputs)
+            record(program, inputs, folder, "operator", f"{name}.{dtype}")
+        except Exception as error:
             print(name, dtype, str(error)[:200])
 
 
-def convolution_trace(case: dict[str, Any]) -> list[int]:
-    axes, groups, transposed = len(case["sides"]), case["groups"], case["transposed"]
-    options = {"dtype": getattr(torch, case["dtype"]), "device": "cuda"}
-    sides = (case["inputs"], case["outputs"]) if transposed else (case["outputs"], case["inputs"])
-    x = torch.zeros(case["batch"], case["inputs"], *case["sides"], **options)
-    w = torch.zeros(sides[0], sides[1] // groups, *[case["kernel"]] * axes, **options)
-    if case["channels_last"]:
-        x = x.to(memory_format=torch.channels_last if axes == 2 else torch.channels_last_3d)
-    padding = (case["kernel"] - 1) // 2 * case["dilation"]
-    settings = [[case["stride"]] * axes, [padding] * axes, [case["dilation"]] * axes]
-
-    def run() -> None:
-        mark()
-        y = torch.convolution(x, w, None, *settings, transposed, [0] * axes, groups)
-        mark()
-        del y
-
-    torch.convolution(x, w, None, *settings, transposed, [0] * axes, groups)
-    return traced(run)[-1]
-
-
-def measure_convolutions(folder: Path, seed: int) -> None:
-    rng = random.Random(seed)
-    with (folder / f"convolutions.{seed}.jsonl").open("w", buffering=1) as out:
-        for _ in range(250):
-            case = random_convolution(rng)
-            with contextlib.suppress(torch.OutOfMemoryError):
-                print(json.dumps(case | {"trace": convolution_trace(case)}), file=out)
-            torch.cuda.empty_cache()
-
-
-def measure_card(folder: Path) -> None:
-    x = torch.ones(8, 64, 64, 64, device="cuda", dtype=torch.bfloat16)
-    y = torch.conv2d(x, x[:, :, :3, :3]).relu() @ x[0, 0, :62]
-    torch.nn.functional.scaled_dot_product_attention(y, y, y).softmax(-1).sum().item()
-    free, total = torch.cuda.mem_get_info()
-    card = {
-        "name": torch.cuda.get_device_name(),
-        "torch": torch.__version__,
-        "cudnn": torch.backends.cudnn.version(),  # type: ignore[no-untyped-call,unused-ignore]
-        "context": total - free - torch.cuda.memory_reserved(),
-    }
-    (folder / "card.json").write_text(json.dumps(card))
+def measure_convolutions(folder: Path, first_seed: int) -> None:
+    for seed in range(first_seed, first_seed + SEEDS_A_JOB):
+        add_rows(folder / "convolutions", convolutions.measure(seed, 100))
 
 
 def work(job: tuple[Any, ...]) -> None:
@@ -188,30 +164,36 @@ def work(job: tuple[Any, ...]) -> None:
     print(str(job[2:])[:50], f"{time.monotonic() - began:.0f} s", flush=True)
 
 
+def list_jobs(folder: Path, wanted: list[str]) -> list[tuple[Any, ...]]:
+    networks = [name for name in FITTED | HELD_OUT if name in wanted]
+    operators = [name for name in OPERATORS if name in wanted]
+    jobs: list[Any] = [(measure_network, folder, name, size) for name in networks for size in SIZES]
+    jobs += [(measure_operators, folder, operators, dtype) for dtype in ("float32", "bfloat16")]
+    if "convolutions" in wanted:
+        jobs += [(measure_convolutions, folder, job * SEEDS_A_JOB) for job in range(24)]
+    return jobs
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("archive", type=Path)
-    parser.add_argument("--seconds", type=float, default=170, help="save what is done by then")
-    parser.add_argument("--only", nargs="+", help="networks, 'operators' or 'convolutions'")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seconds", type=float, default=300, help="save what is done by then")
+    parser.add_argument("--only", nargs="+", help="networks, operators or 'convolutions'")
     options = parser.parse_args()
-    deadline = time.monotonic() + options.seconds
-    wanted = options.only or [*FITTED, *HELD_OUT, "operators", "convolutions"]
+    options.folder.mkdir(parents=True, exist_ok=True)
+    wanted = options.only or [*FITTED, *HELD_OUT, *OPERATORS, "convolutions"]
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        networks = [name for name in FITTED | HELD_OUT if name in wanted]
-        jobs: list[Any] = [(measure_network, folder, n, size) for n in networks for size in SIZES]
-        if "operators" in wanted:
-            halves, dtypes = [[*OPERATORS][::2], [*OPERATORS][1::2]], ["float32", "bfloat16"]
-            jobs += [(measure_operators, folder, half, t) for half in halves for t in dtypes]
-        if "convolutions" in wanted:
-            jobs += [(measure_convolutions, folder, seed) for seed in range(20)]
         # A process for each job, so that each starts with an empty allocator.
         with multiprocessing.get_context("fork").Pool(os.cpu_count(), maxtasksperchild=1) as pool:
-            pool.apply(work, [(measure_card, folder)])
-            pool.map_async(work, jobs, chunksize=1).wait(deadline - time.monotonic())
-        with tarfile.open(options.archive, "w:xz", preset=9) as archive:
-            for path in sorted(folder.iterdir()):
-                archive.add(path, path.name)
+            pool.map_async(work, list_jobs(folder, wanted), chunksize=1).wait(options.seconds)
+        write_table(options.folder / "peaks.csv", folder)
+        write_table(options.folder / "convolutions.csv", folder)
+        with tarfile.open(options.folder / "graphs.tar.xz", "w:xz") as archive:
+            for path in sorted([*folder.glob("*.pt2"), *folder.glob("*.json")]):
+                entry = tarfile.TarInfo(path.name)
+                entry.size = path.stat().st_size
+                archive.addfile(entry, io.BytesIO(path.read_bytes()))
 
 
 if __name__ == "__main__":

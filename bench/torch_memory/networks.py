@@ -33,10 +33,19 @@ def classifier(name: str, large: bool) -> Case:
     return torchvision.models.get_model(name), (torch.randn(64 if large else 8, 3, 224, 224),)
 
 
-def video(large: bool) -> Case:
-    return torchvision.models.get_model("r3d_18"), (
-        torch.randn(8 if large else 2, 3, 16, 112, 112),
-    )
+def channels_last(name: str, large: bool) -> Case:
+    net, (image,) = classifier(name, large)
+    layout: dict[str, Any] = {"memory_format": torch.channels_last}
+    return net.to(**layout), (image.to(**layout),)
+
+
+def inception(large: bool) -> Case:
+    net = torchvision.models.get_model("inception_v3", aux_logits=False, init_weights=False)
+    return net, (torch.randn(32 if large else 4, 3, 299, 299),)
+
+
+def video(name: str, large: bool) -> Case:
+    return torchvision.models.get_model(name), (torch.randn(8 if large else 2, 3, 16, 112, 112),)
 
 
 def deeplab(large: bool) -> Case:
@@ -75,6 +84,37 @@ def llama(large: bool) -> Case:
     return language(tf.LlamaForCausalLM(config), *((4, 2048) if large else (2, 512)))
 
 
+def text_model(kind: str, large: bool, **settings: Any) -> Case:
+    config = tf.AutoConfig.for_model(kind, vocab_size=8192, num_hidden_layers=3, **settings)
+    config.use_cache = False
+    return language(tf.AutoModel.from_config(config), *((8, 512) if large else (4, 250)))
+
+
+def first_result(net: nn.Module, *shape: int) -> Case:
+    return Call(lambda net, x: net(x)[0], net), (torch.randn(shape),)
+
+
+def clip(large: bool) -> Case:
+    net = tf.CLIPVisionModel(tf.CLIPVisionConfig(num_hidden_layers=3, patch_size=14))
+    return first_result(net, 64 if large else 8, 3, 224, 224)
+
+
+def wav2vec2(large: bool) -> Case:
+    net = tf.Wav2Vec2Model(tf.Wav2Vec2Config(num_hidden_layers=3))
+    return first_result(net, *((8, 160000) if large else (2, 48000)))
+
+
+def segformer(large: bool) -> Case:
+    net = tf.SegformerForSemanticSegmentation(tf.SegformerConfig(num_labels=19))
+    return first_result(net, 8 if large else 2, 3, 512, 512)
+
+
+def transformer(large: bool) -> Case:
+    net = nn.Transformer(num_encoder_layers=2, num_decoder_layers=2)
+    shapes = [(1024, 16, 512), (512, 16, 512)] if large else [(300, 8, 512), (100, 8, 512)]
+    return net, tuple(torch.randn(shape) for shape in shapes)
+
+
 def t5(large: bool) -> Case:
     net = tf.T5Model(tf.T5Config(num_layers=3, num_decoder_layers=3, use_cache=False))
     for stack in (net.encoder, net.decoder):  # a graph without bytes cannot show tied weights
@@ -110,7 +150,6 @@ def unet(axes: int, large: bool) -> Case:
 
     down = [block(4, 32), conv(32, 32, 3, 2, 1), block(32, 64), conv(64, 64, 3, 2, 1)]
     up = [block(64, 128), widen(128), block(192, 64), widen(64), block(96, 32), conv(32, 3, 1)]
-    sides: list[list[tuple[int, ...]]]
     sides = [[(2, 4, 256, 256), (8, 4, 512, 512)], [(1, 4, 8, 128, 128), (2, 4, 16, 256, 256)]]
     return Call(call, nn.ModuleList(down + up)), (torch.randn(sides[axes - 2][large]),)
 
@@ -124,8 +163,7 @@ FITTED: dict[str, Callable[[bool], Case]] = {
     "mobilenet_v3_small": partial(classifier, "mobilenet_v3_small"),
     "unet2d": partial(unet, 2),
     "unet3d": partial(unet, 3),
-}
-HELD_OUT: dict[str, Callable[[bool], Case]] = {
+    "resnet18_channels_last": partial(channels_last, "resnet18"),
     "t5": t5,
     "whisper": whisper,
     "gpt2": gpt2,
@@ -133,5 +171,26 @@ HELD_OUT: dict[str, Callable[[bool], Case]] = {
     "efficientnet_b0": partial(classifier, "efficientnet_b0"),
     "googlenet": partial(classifier, "googlenet"),
     "deeplabv3": deeplab,
-    "r3d_18": video,
+    "r3d_18": partial(video, "r3d_18"),
+}
+HELD_OUT: dict[str, Callable[[bool], Case]] = {
+    "densenet121": partial(classifier, "densenet121"),
+    "inception_v3": inception,
+    "segformer": segformer,
+    "regnet_y_800mf": partial(classifier, "regnet_y_800mf"),
+    "shufflenet_v2": partial(classifier, "shufflenet_v2_x1_0"),
+    "resnext50": partial(classifier, "resnext50_32x4d"),
+    "mobilenet_v2": partial(classifier, "mobilenet_v2"),
+    "vgg16": partial(classifier, "vgg16"),
+    "r2plus1d_18": partial(video, "r2plus1d_18"),
+    "distilbert": partial(text_model, "distilbert"),
+    "deberta_v2": partial(text_model, "deberta-v2", relative_attention=True, pos_att_type=["c2p"]),
+    "opt": partial(text_model, "opt"),
+    "gpt_neox": partial(
+        text_model, "gpt_neox", hidden_size=1024, num_attention_heads=16, intermediate_size=4096
+    ),
+    "gemma2": partial(text_model, "gemma2", hidden_size=1024, intermediate_size=4096),
+    "clip": clip,
+    "wav2vec2": wav2vec2,
+    "transformer": transformer,
 }

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
-import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -14,13 +12,19 @@ Shape = tuple[int, ...]
 attend = f.scaled_dot_product_attention
 X, W, B = (8, 512, 768), (1024, 768), (1024,)
 IMAGE, Q = (8, 64, 128, 128), (4, 8, 500, 64)
+RECURRENCE = (True, 1, 0.0, False, False, False)  # biases, one layer, and no other option
 
 
 def last(x: torch.Tensor) -> Any:
     return x.contiguous(memory_format=torch.channels_last)
 
 
-OPERATORS: dict[str, tuple[Callable[..., Any], Sequence[Shape]]] = {
+def recurrent(gates: int) -> list[Shape]:
+    """Input, state, and one layer's weights and biases."""
+    return [X, (1, 512, 256), (gates * 256, 768), (gates * 256, 256), *[(gates * 256,)] * 2]
+
+
+OPERATORS: dict[str, tuple[Callable[..., Any], list[Shape]]] = {
     "linear": (f.linear, [X, W, B]),
     "linear_strided": (lambda x, w, b: f.linear(x.transpose(0, 1), w, b), [X, W, B]),
     "linear_strided_no_bias": (lambda x, w: f.linear(x.transpose(0, 1), w), [X, W]),
@@ -81,8 +85,6 @@ OPERATORS: dict[str, tuple[Callable[..., Any], Sequence[Shape]]] = {
     "normalize": (lambda x: f.normalize(x, dim=1), [X]),
     "logsumexp": (lambda x: x.logsumexp(-1), [X]),
     "cumsum": (lambda x: (x.mT.cumsum(-1), (x > 0).cumsum(-1)), [X]),
-    "sort": (lambda x: (*x.sort(-1), *x.flatten().sort(), x.view(8, -1).argsort()), [X]),
-    "topk": (lambda x: (*x.topk(8), *x.mT.topk(8)), [X]),
     "mixed": (lambda x: (x * x.double(), torch.where(x > 0, x, x.double()), x * (x > 0)), [X]),
     "cat_mixed": (lambda x: torch.cat([x.mT, x.mT.double()], 1), [X]),
     "roll": (
@@ -96,38 +98,35 @@ OPERATORS: dict[str, tuple[Callable[..., Any], Sequence[Shape]]] = {
     "pixel_shuffle": (lambda x: f.pixel_shuffle(x.mT, 2), [IMAGE]),
     "cross_entropy": (lambda x, t: f.cross_entropy(x, t.long() * 0), [(4096, 8192), (4096,)]),
     "conv_strided": (lambda x, w: f.conv2d(x.mT, w), [IMAGE, (64, 64, 3, 3)]),
+    "conv_same": (lambda x, w: f.conv2d(x, w, padding="same"), [IMAGE, (64, 64, 4, 4)]),
+    "conv_last_norm": (lambda x, w: f.group_norm(f.conv2d(last(x), w), 8), [IMAGE, (64, 64, 1, 1)]),
+    "conv_1d_last": (lambda x, w: f.conv1d(x.mT, w).mT.softmax(-1), [X, (768, 768, 3)]),
+    "lstm": (lambda x, h, *w: torch.lstm(x, (h, h), w, *RECURRENCE)[0], recurrent(4)),
+    "gru": (lambda x, h, *w: torch.gru(x, h, w, *RECURRENCE)[0], recurrent(3)),
+    "embedding": (lambda w, i: f.embedding(i.long().mT, w), [W, (512, 8)]),
+    "grid_sample": (lambda x, g: f.grid_sample(x, g, align_corners=False), [IMAGE, (8, 99, 99, 2)]),
+    "unfold": (lambda x: f.unfold(x.mT, 3), [IMAGE]),
+    "fold": (lambda x: f.fold(x.mT, (32, 64), 2, stride=2), [X]),
+    "rfft": (lambda x: torch.fft.irfft2(torch.fft.rfft2(x.float())), [IMAGE]),
+    "index_put": (lambda x, i: x.index_put((i.long(),), x[:4], True), [X, (4,)]),
+    "index_select": (lambda x, i: x.mT.index_select(1, i.long()), [X, (300,)]),
+    "scatter": (lambda x: x.scatter_add(1, x.long(), x).gather(2, x.long()), [X]),
+    "masked_scatter": (lambda x: x.masked_scatter(x > 0, x), [X]),
+    "one_hot": (lambda i: f.one_hot(i.long(), 768), [(4096,)]),
+    "cdist": (lambda x: torch.cdist(x.float(), x.float()), [X]),
+    "cosine": (lambda x, y: f.cosine_similarity(x, y, -1), [X, X]),
+    "mse_loss": (f.mse_loss, [X, X]),
+    "local_response_norm": (lambda x: f.local_response_norm(x, 5), [IMAGE]),
+    "weight_norm": (lambda v, g: torch._weight_norm(v, g, 2), [X, (1, 1, 768)]),
+    "instance_norm_last": (lambda x: f.instance_norm(last(x)), [IMAGE]),
+    "glu": (lambda x: f.glu(x.mT), [X]),
+    "prelu": (lambda x, w: f.prelu(x.mT, w), [IMAGE, (64,)]),
+    "bicubic": (lambda x: f.interpolate(x.mT, scale_factor=2, mode="bicubic"), [IMAGE]),
+    "antialias": (lambda x: f.interpolate(x.mT, 64, mode="bilinear", antialias=True), [IMAGE]),
+    "pad_last": (lambda x: f.pad(last(x), (1, 1, 1, 1), "replicate"), [IMAGE]),
+    "pad_circular": (lambda x: f.pad(x, (1, 1, 1, 1), "circular"), [IMAGE]),
+    "max_pool_1d": (lambda x: f.max_pool1d(x, 2), [X]),
+    "sort_long": (lambda x: x.view(8, -1).sort()[0], [X]),
+    "sort_short": (lambda x: x.sort()[0], [X]),
+    "top_few": (lambda x: x.mT.topk(8)[0], [X]),
 }
-
-
-def random_convolution(rng: random.Random) -> dict[str, Any]:
-    """A convolution such as networks have, of a size that takes milliseconds."""
-    while True:
-        axes = rng.choice([1, 2, 2, 2, 2, 2, 3, 3])
-        widths = [16, 24, 32, 40, 64, 64, 96, 128, 128, 192, 256, 320, 512, 1024, 2048]
-        inputs, outputs, groups = rng.choice([1, 3, 3, 4, *widths]), rng.choice([3, 21, *widths]), 1
-        kind = rng.choice(["plain"] * 7 + ["depthwise", "grouped", "transposed"])
-        if kind == "depthwise":
-            outputs = groups = inputs
-        elif kind == "grouped":
-            groups = math.gcd(inputs, outputs, rng.choice([2, 8, 32]))
-        kernel = rng.choice([1, 1, 1, 3, 3, 3, 3, 3, 2, 4, 5, 7])
-        stride = rng.choice([1, 1, 2]) if kernel % 2 else rng.choice([2, kernel])
-        side = rng.choice([7, 14, 28, 32, 56, 64, 112, 128, 224, 512])
-        sides = [[side * 16], [side, side], [rng.choice([8, 16]), side, side]][axes - 1]
-        batch = rng.choice([1, 1, 2, 4, 8, 16, 32, 64])
-        points = batch * math.prod(sides) * (stride**axes if kind == "transposed" else 1)
-        work = points * inputs * outputs // groups * kernel**axes
-        if 2**17 < points * max(inputs, outputs) < 2**27 and work < 2**38:
-            return {
-                "dtype": rng.choice(["float32", "float32", "bfloat16", "bfloat16", "float16"]),
-                "batch": batch,
-                "inputs": inputs,
-                "outputs": outputs,
-                "groups": groups,
-                "sides": sides,
-                "kernel": kernel,
-                "stride": stride,
-                "dilation": rng.choice([1] * 9 + [2]) if kernel == 3 else 1,
-                "transposed": kind == "transposed",
-                "channels_last": axes > 1 and rng.random() < 0.12,
-            }

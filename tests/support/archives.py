@@ -6,6 +6,7 @@ import zipfile
 import numpy as np
 
 CODES = {"uint8": 1, "int32": 4, "int64": 5, "float16": 6, "float32": 7, "float64": 8, "bool": 12}
+CODES["bfloat16"] = 13
 ROOT = "model/"
 PROGRAM = "models/model.json"
 CONFIG = "data/weights/model_weights_config.json"
