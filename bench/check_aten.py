@@ -34,7 +34,7 @@ TOLERANCE = {torch.bfloat16: 2e-2, torch.float16: 3e-3}
 TOLERANCE |= dict.fromkeys([torch.float32, torch.float64, torch.complex64], 2e-5)
 # Their results are random or uninitialised, or they take no dense tensors.
 UNREPEATABLE = re.compile(
-    "rand|empty|dropout|normal$|uniform|bernoulli|multinomial|cauchy|exponential|geometric|rrelu"
+    "rand|empty|dropout|^normal|log_normal|uniform|bernoulli|multinomial|cauchy|exponential|geometric|rrelu"
     "|fractional|lowrank|resize|sparse|jiterator"
 )
 
@@ -111,6 +111,7 @@ def check(op: Any, args: argparse.Namespace, folder: Path) -> str:
     kept = {
         f"{types[k['node']]}: {k['reason']}" for k in plan["fold"]["kept"] if k["node"] in types
     }
+    kept = {reason for reason in kept if "its own copy" not in reason}
     if kept:
         print(f"{name}: kept {'; '.join(sorted(kept))}", flush=True)
     return "wrong" if is_wrong else "kept in part" if kept else "folded"

@@ -2,6 +2,8 @@
 
 python bench/check_pt2.py CORPUS/*.pt2 [--through llama_lora.core]
 
+Runs $FOLDPLAN, or else build/foldplan.
+
 Each is folded under a host budget, and called twice on its sample inputs and, if it is dynamic,
 twice at a second size. An archive without weights is planned instead. Those named by --through also
 go through torch.compile and torch.onnx.export, which need a C++ compiler and onnxscript.
@@ -9,6 +11,7 @@ go through torch.compile and torch.onnx.export, which need a C++ compiler and on
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -21,16 +24,16 @@ from torch import Tensor
 from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves
 
-FOLDPLAN = Path(__file__).resolve().parents[1] / "build" / "foldplan"
+FOLDPLAN = os.environ.get("FOLDPLAN", Path(__file__).resolve().parents[1] / "build" / "foldplan")
 # Of a result's largest magnitude.
 TOLERANCE = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 2e-2}
 
 Inputs = tuple[Tensor, ...]
 
 
-def foldplan(command: Path, *args: Path | str) -> tuple[dict[str, Any], str]:
+def foldplan(*args: Path | str) -> tuple[dict[str, Any], str]:
     """The plan, and the time and peak memory that GNU time saw."""
-    timed = ["/usr/bin/time", "-f", "%e %U %S %M", command, *args, "--quiet", "--json", "-"]
+    timed = ["/usr/bin/time", "-f", "%e %U %S %M", FOLDPLAN, *args, "--quiet", "--json", "-"]
     done = subprocess.run(list(map(str, timed)), capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(done.stderr)
@@ -79,17 +82,23 @@ def through_compilers(program: ExportedProgram, inputs: Inputs, want: Any) -> st
     return f"; torch.compile off by {compiled:.0e}, torch.onnx.export by {exported:.0e}"
 
 
-def products(program: ExportedProgram) -> int:
-    return len(program.graph.find_nodes(op="call_function", target=torch.ops.aten.mm.default))
+def constant_products(program: ExportedProgram) -> int:
+    """Matrix products that no input of the user leads to, such as LoRA's."""
+    varying = set(program.graph_signature.user_inputs)
+    for node in program.graph.nodes:
+        if any(operand.name in varying for operand in node.all_input_nodes):
+            varying.add(node.name)
+    products = (torch.ops.aten.mm.default, torch.ops.aten.matmul.default)
+    return sum(node.target in products and node.name not in varying for node in program.graph.nodes)
 
 
 def check(path: Path, output: Path, args: argparse.Namespace) -> str:
     if not has_weights(path):
-        plan, cost = foldplan(args.foldplan, "plan", path)
+        plan, cost = foldplan("plan", path)
         weights, peak = plan["model"]["weight_bytes"], plan["run"]["peak_bytes"]
         return f"planned in {cost}: weights {weights / 2**30:.2f} GiB, peak {peak / 2**30:.2f} GiB"
     budget = ["--device", "cpu", "--host-budget", args.host_budget, "--no-sync"]
-    plan, cost = foldplan(args.foldplan, "fold", path, "-o", output, *budget)
+    plan, cost = foldplan("fold", path, "-o", output, *budget)
     with zipfile.ZipFile(output) as archive:
         if damaged := archive.testzip():
             raise RuntimeError(f"{damaged} has a wrong CRC")
@@ -104,7 +113,7 @@ def check(path: Path, output: Path, args: argparse.Namespace) -> str:
     )
     return (
         f"{plan['model']['node_count']} to {plan['fold']['nodes_after']} nodes"
-        f" ({products(original)} to {products(folded)} mm),"
+        f" ({constant_products(original)} to {constant_products(folded)} constant products),"
         f" {output.stat().st_size / path.stat().st_size:.3f} of the size, in {cost};"
         f" off by {worst:.0e} at {len(calls)} size(s)"
     ) + (through_compilers(folded, calls[0], results[0]) if path.stem in args.through else "")
@@ -113,7 +122,6 @@ def check(path: Path, output: Path, args: argparse.Namespace) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("archives", nargs="+", type=Path)
-    parser.add_argument("--foldplan", type=Path, default=FOLDPLAN)
     parser.add_argument("--host-budget", default="128MiB")
     parser.add_argument("--through", action="append", default=[], metavar="STEM")
     args = parser.parse_args()

@@ -16,7 +16,7 @@ test-torch: ## install two PyTorch releases in .venv-torch, and have them judge 
 $(TORCH_TESTS): test-torch-%: $(TORCH_ENVS)/%/installed
 	@echo "== PyTorch $*"
 	@FOLDPLAN=$(abspath $(BUILD))/foldplan OMP_NUM_THREADS=1 $(TORCH_ENVS)/$*/bin/python -m pytest \
-		-q -p no:cacheprovider --basetemp $(BUILD)/torch-$* tests/torch $(TESTS) \
+		-q -p no:cacheprovider -p no:logging --basetemp $(BUILD)/torch-$* tests/torch $(TESTS) \
 		>$(BUILD)/torch-$*.log 2>&1; status=$$?; cat $(BUILD)/torch-$*.log; exit $$status
 
 # conda-forge has builds without CUDA, which are far smaller than pip's.

@@ -205,6 +205,11 @@ static const fp_op rows[] = {
     MAPPED("le", lower_comparison, FP_LESS_EQUAL),
     MAPPED("gt", lower_comparison, FP_LESS | SWAPPED),
     MAPPED("ge", lower_comparison, FP_LESS_EQUAL | SWAPPED),
+    MAPPED("not_equal", lower_comparison, FP_EQUAL | NEGATED),
+    MAPPED("less", lower_comparison, FP_LESS),
+    MAPPED("less_equal", lower_comparison, FP_LESS_EQUAL),
+    MAPPED("greater", lower_comparison, FP_LESS | SWAPPED),
+    MAPPED("greater_equal", lower_comparison, FP_LESS_EQUAL | SWAPPED),
     POINTWISE("where", lower_where, .kernel = FP_KERNEL_PROMOTE),
     ATEN("where.default"), /* nonzero, by another name */
     POINTWISE("masked_fill", lower_masked_fill),

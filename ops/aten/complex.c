@@ -99,8 +99,6 @@ static const fp_op rows[] = {
     ATEN("view_as_real", .flags = FP_VIEW_OF_INPUT, .lower = lower_view_as_real),
     ATEN("real", .flags = FP_VIEW_OF_INPUT, .lower = lower_part),
     ATEN("imag", .flags = FP_VIEW_OF_INPUT, .variant = true, .lower = lower_part),
-    ATEN("conj", .flags = FP_VIEW_OF_INPUT),
-    ATEN("_conj", .flags = FP_VIEW_OF_INPUT),
     ATEN("_fft_c2c"),
     ATEN("_fft_c2r"),
     ATEN("_fft_r2c"),

@@ -20,6 +20,55 @@ static fp_status lower_cat(fp_rule *c)
     return fp_aten_set(c, 0, fp_ex_concat(c->b, parts, kept, axis));
 }
 
+/* hstack and vstack. The variant is the least rank that each part is given. */
+static fp_status lower_stack_rows(fp_rule *c)
+{
+    fp_ex *parts;
+    int count = fp_aten_list(c, "tensors", &parts), least = c->node->op->variant;
+    for (int i = 0; i < count; i++) {
+        parts[i] = fp_aten_cast(c->b, parts[i], fp_aten_dtype_out(c));
+        while (parts[i] && parts[i]->rank < least)
+            parts[i] = fp_ex_unsqueeze(c->b, parts[i], 0);
+    }
+    int axis = least == 1 && fp_aten_shape_out(c, 0).rank > 1;
+    return fp_aten_set(c, 0, count ? fp_ex_concat(c->b, parts, count, axis) : NULL);
+}
+
+/* diag and diag_embed, onto the last two axes. */
+static fp_status lower_embed_diagonal(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex x = fp_aten_self(c);
+    fp_shape out = fp_aten_shape_out(c, 0);
+    if (!x || x->rank < 1 || out.rank != x->rank + 1 || fp_attr_int(c->node, "dim1", -2) != -2 ||
+        fp_attr_int(c->node, "dim2", -1) != -1)
+        return FP_DECLINE(c, "it is not computed for these axes");
+    int64_t size = out.dims[x->rank], extra = size - x->dims[x->rank - 1];
+    bool is_above = fp_attr_int(c->node, "offset", fp_attr_int(c->node, "diagonal", 0)) > 0;
+    fp_ex steps = minus(b, fp_ex_iota(b, size, 1, 2), fp_ex_iota(b, size, 0, 2));
+    fp_ex is_on = fp_ex_scalar(b, FP_EQUAL, steps, (double)(is_above ? extra : -extra));
+    fp_ex row = fp_ex_pad(b, x, x->rank - 1, is_above ? extra : 0, is_above ? 0 : extra, NULL);
+    return fp_aten_set(
+        c, 0, fp_ex_select(b, is_on, fp_ex_unsqueeze(b, row, x->rank - 1), fp_ex_like(b, x, 0)));
+}
+
+/* pixel_shuffle, and pixel_unshuffle as the variant. */
+static fp_status lower_pixel_shuffle(fp_rule *c)
+{
+    fp_ex x = fp_aten_self(c);
+    bool undoes = c->node->op->variant;
+    int64_t by = fp_attr_int(c->node, undoes ? "downscale_factor" : "upscale_factor", 0);
+    fp_shape small = x && !undoes ? fp_expr_shape(x) : fp_aten_shape_out(c, 0);
+    if (!x || small.rank < 3 || by < 1 || by > INT32_MAX)
+        return FP_REJECT(c, "its factor does not fit its input");
+    int64_t rows = small.dims[small.rank - 2], columns = small.dims[small.rank - 1];
+    int64_t planes = fp_count(small.dims, small.rank - 2) / (by * by);
+    fp_shape split =
+        undoes ? FP_SHAPE(planes, rows, by, columns, by) : FP_SHAPE(planes, by, by, rows, columns);
+    fp_shape order = undoes ? FP_SHAPE(0, 2, 4, 1, 3) : FP_SHAPE(0, 3, 1, 4, 2);
+    return fp_aten_set(c, 0, fp_ex_transpose(c->b, fp_ex_reshape(c->b, x, split), order));
+}
+
 static fp_status lower_copy(fp_rule *c)
 {
     return fp_aten_fill(c, fp_aten_arg(c, "src"));
@@ -161,6 +210,10 @@ static const fp_op rows[] = {
     ATEN("concat", .lower = lower_cat),
     ATEN("concatenate", .lower = lower_cat),
     ATEN("stack", .variant = true, .lower = lower_cat),
+    ATEN("hstack", .variant = 1, .lower = lower_stack_rows),
+    ATEN("vstack", .variant = 2, .lower = lower_stack_rows),
+    ATEN("diag", .lower = lower_embed_diagonal),
+    ATEN("diag_embed", .lower = lower_embed_diagonal),
     ATEN("copy", .flags = FP_LOWERS_EARLY, .lower = lower_copy),
     ATEN("repeat", .lower = lower_repeat),
     ATEN("tile", .lower = lower_repeat),
@@ -180,8 +233,8 @@ static const fp_op rows[] = {
     ATEN("triu", .variant = true, .lower = lower_triangle),
     ATEN("slice_scatter", .lower = lower_overwrite),
     ATEN("select_scatter", .lower = lower_overwrite),
-    ATEN("pixel_shuffle"),
-    ATEN("pixel_unshuffle"),
+    ATEN("pixel_shuffle", .lower = lower_pixel_shuffle),
+    ATEN("pixel_unshuffle", .variant = true, .lower = lower_pixel_shuffle),
     ATEN("im2col"),
     ATEN("col2im"),
     ATEN("diff"),

@@ -32,7 +32,15 @@ static const fp_op aten_rows[] = {
     IN_PLACE("index_add_"), IN_PLACE("index_copy_"), IN_PLACE("index_fill_"), IN_PLACE("scatter_"),
     IN_PLACE("scatter_add_"), IN_PLACE("scatter_reduce_"), IN_PLACE("embedding_renorm_"),
     IN_PLACE("squeeze_"), IN_PLACE("unsqueeze_"), IN_PLACE("transpose_"), IN_PLACE("t_"),
-    IN_PLACE("dropout_"), IN_PLACE("feature_dropout_"),
+    IN_PLACE("dropout_"), IN_PLACE("feature_dropout_"), IN_PLACE("alpha_dropout_"),
+    IN_PLACE("subtract_"), IN_PLACE("multiply_"), IN_PLACE("divide_"), IN_PLACE("true_divide_"),
+    IN_PLACE("exp2_"), IN_PLACE("expm1_"), IN_PLACE("log2_"), IN_PLACE("log10_"), IN_PLACE("tan_"),
+    IN_PLACE("asin_"), IN_PLACE("acos_"), IN_PLACE("atan_"), IN_PLACE("atan2_"), IN_PLACE("sinh_"),
+    IN_PLACE("cosh_"), IN_PLACE("erfinv_"), IN_PLACE("frac_"), IN_PLACE("logit_"),
+    IN_PLACE("copysign_"), IN_PLACE("logical_xor_"), IN_PLACE("bitwise_left_shift_"),
+    IN_PLACE("bitwise_right_shift_"), IN_PLACE("__ilshift__"), IN_PLACE("__irshift__"),
+    IN_PLACE("addmv_"), IN_PLACE("addbmm_"), IN_PLACE("addr_"), IN_PLACE("cumprod_"),
+    IN_PLACE("put_"), IN_PLACE("index_reduce_"), IN_PLACE("renorm_"),
 
     RANDOM_IN_PLACE("normal_"), RANDOM_IN_PLACE("uniform_"), RANDOM_IN_PLACE("bernoulli_"),
     RANDOM_IN_PLACE("exponential_"), RANDOM_IN_PLACE("random_"),
@@ -46,7 +54,7 @@ static const fp_op aten_rows[] = {
     EFFECT("sym_constrain_range"), EFFECT("sym_constrain_range_for_size"), EFFECT("_print"),
 
     PURE("sym_size"), PURE("sym_numel"), PURE("sym_stride"), PURE("sym_storage_offset"),
-    PURE("item"), PURE("_local_scalar_dense"),
+    PURE("sym_is_contiguous"), PURE("item"), PURE("_local_scalar_dense"),
 };
 
 /* Those that run their graphs and do nothing else. */

@@ -142,6 +142,25 @@ static fp_status lower_elu(fp_rule *c)
     return fp_aten_set(c, 0, where_positive(b, x, times(b, x, scale), below));
 }
 
+static fp_status lower_selu(fp_rule *c)
+{
+    const double alpha = 1.6732632423543772, scale = 1.0507009873554805;
+    fp_ex x = self(c), below = scaled(c->b, fp_ex_unary(c->b, FP_EXPM1, x), alpha * scale);
+    return fp_aten_set(c, 0, where_positive(c->b, x, scaled(c->b, x, scale), below));
+}
+
+static fp_status lower_log_sigmoid(fp_rule *c)
+{
+    fp_ex softened = fp_ex_unary(c->b, FP_SOFTPLUS, fp_ex_unary(c->b, FP_NEG, self(c)));
+    return fp_aten_set(c, 0, fp_ex_unary(c->b, FP_NEG, softened));
+}
+
+/* rad2deg is the variant. */
+static fp_status lower_degrees(fp_rule *c)
+{
+    return fp_aten_set(c, 0, scaled(c->b, self(c), c->node->op->variant ? 180 / M_PI : M_PI / 180));
+}
+
 static fp_status lower_gelu(fp_rule *c)
 {
     bool by_tanh = is(fp_attr_text(c->node, "approximate", "none"), "tanh");
@@ -209,6 +228,14 @@ static const fp_op rows[] = {
     MAP("atanh", FP_ATANH),
     MAP("erf", FP_ERF),
     MAP("sigmoid", FP_SIGMOID),
+    MAP("absolute", FP_ABS),
+    MAP("negative", FP_NEG),
+    MAP("fix", FP_TRUNC),
+    MAP("arcsin", FP_ASIN),
+    MAP("arccos", FP_ACOS),
+    MAP("arctan", FP_ATAN),
+    FUNCTION("deg2rad", lower_degrees),
+    FUNCTION("rad2deg", lower_degrees, .variant = true),
     FUNCTION("sign", lower_sign),
     FUNCTION("reciprocal", lower_reciprocal),
     FUNCTION("rsqrt", lower_rsqrt),
@@ -233,13 +260,18 @@ static const fp_op rows[] = {
     FUNCTION("hardsigmoid", lower_hardsigmoid),
     FUNCTION("hardswish", lower_hardsigmoid, .variant = true),
     FUNCTION("celu", NULL),
-    FUNCTION("selu", NULL),
+    FUNCTION("selu", lower_selu),
     FUNCTION("prelu", NULL),
     FUNCTION("threshold", NULL),
-    FUNCTION("log_sigmoid", NULL),
+    FUNCTION("log_sigmoid", lower_log_sigmoid),
     FUNCTION("logit", NULL),
     FUNCTION("erfc", NULL),
     FUNCTION("erfinv", NULL),
+    FUNCTION("hardshrink", NULL),
+    FUNCTION("softshrink", NULL),
+    FUNCTION("lgamma", NULL),
+    FUNCTION("digamma", NULL),
+    FUNCTION("sinc", NULL),
     ATEN("glu"),
 };
 

@@ -62,6 +62,56 @@ static fp_status lower_scatter(fp_rule *c)
     return fp_aten_set(c, 0, fp_ex_scatter(c->b, x, places, updates, axis, join));
 }
 
+/* index_add, index_copy and index_fill write whole slices. */
+static fp_status lower_put_slices(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex x;
+    int axis;
+    FP_TRY(fp_aten_along(c, "dim", 0, &x, &axis));
+    fp_ex places = fp_nn_along(b, from_zero(c, "index", x->dims[axis]), axis, x->rank);
+    fp_ex updates = fp_aten_as(c, fp_aten_has(c, "source") ? "source" : "value", x->dtype);
+    if (fp_aten_has(c, "alpha"))
+        updates = times(b, updates, fp_aten_wide(c, "alpha"));
+    fp_shape shape = fp_expr_shape(x);
+    shape.dims[axis] = places ? places->dims[axis] : 0;
+    return fp_aten_set(c, 0,
+                       fp_ex_scatter(b, x, fp_ex_broadcast(b, places, shape),
+                                     fp_aten_cast(b, updates, x->dtype), axis,
+                                     (fp_join)c->node->op->variant));
+}
+
+static fp_ex flattened(fp_builder *b, fp_ex x)
+{
+    return x ? fp_ex_reshape(b, x, FP_SHAPE(fp_expr_count(x))) : NULL;
+}
+
+/* The nth place that the mask selects takes the source's nth element. */
+static fp_status lower_masked_scatter(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_shape shape = fp_aten_shape_out(c, 0);
+    fp_ex x = flattened(b, fp_ex_broadcast(b, fp_aten_self(c), shape));
+    fp_ex mask = flattened(b, fp_ex_broadcast(b, fp_aten_arg(c, "mask"), shape));
+    fp_ex counts = fp_ex_scan(b, fp_ex_cast(b, mask, FP_I64), 0, FP_JOIN_ADD);
+    fp_ex places = fp_ex_scalar(b, FP_MAX, fp_ex_scalar(b, FP_SUB, counts, 1), 0);
+    fp_ex taken = fp_ex_take(b, flattened(b, fp_aten_arg(c, "source")), places, 0);
+    return fp_aten_set(c, 0, fp_ex_select(b, mask, taken, x));
+}
+
+static fp_status lower_take_along(fp_rule *c)
+{
+    fp_ex x;
+    int axis;
+    FP_TRY(fp_aten_along(c, "dim", 0, &x, &axis));
+    if (!fp_aten_has(c, "dim"))
+        return fp_aten_set(
+            c, 0,
+            fp_ex_take(c->b, flattened(c->b, x), from_zero(c, "indices", fp_expr_count(x)), 0));
+    return fp_aten_set(c, 0,
+                       fp_ex_take_along(c->b, x, from_zero(c, "indices", x->dims[axis]), axis));
+}
+
 /* NumPy's indexing by arrays, recast as one index into one axis. */
 typedef struct {
     fp_ex table;    /* the input, with the indexed axes in front and made one */
@@ -118,9 +168,24 @@ static fp_status lower_index(fp_rule *c)
     return fp_aten_set(c, 0, fp_ex_take(c->b, table, l.places, l.lands_at));
 }
 
+/* `x[mask] = number`, where the mask covers the leading axes. */
+static fp_status put_under_mask(fp_rule *c, fp_ex mask)
+{
+    fp_ex x = fp_aten_self(c), value = fp_aten_arg(c, "values");
+    if (!x || !value || fp_expr_count(value) != 1 || flag(c, "accumulate"))
+        return FP_DECLINE(c, "it indexes by a mask");
+    while (mask && mask->rank < x->rank)
+        mask = fp_ex_unsqueeze(c->b, mask, mask->rank);
+    value = fp_aten_cast(c->b, fp_ex_reshape(c->b, value, (fp_shape){0}), x->dtype);
+    return fp_aten_set(c, 0, fp_ex_select(c->b, mask, value, x));
+}
+
 static fp_status lower_index_put(fp_rule *c)
 {
     fp_builder *b = c->b;
+    fp_ex *indices;
+    if (fp_aten_list(c, "indices", &indices) == 1 && indices[0] && indices[0]->dtype == FP_BOOL)
+        return put_under_mask(c, indices[0]);
     lookup l;
     FP_TRY(prepare_lookup(c, &l));
     fp_ex taken = fp_ex_take(b, fp_ex_move_axis(b, l.table, 0, l.lands_at), l.places, l.lands_at);
@@ -159,13 +224,13 @@ static const fp_op rows[] = {
     ATEN("scatter_add", .variant = FP_JOIN_ADD, .lower = lower_scatter),
     ATEN("scatter_reduce", .lower = lower_scatter),
     ATEN("one_hot", .lower = lower_one_hot),
-    ATEN("index_add"),
-    ATEN("index_copy"),
-    ATEN("index_fill"),
-    ATEN("masked_scatter"),
+    ATEN("index_add", .variant = FP_JOIN_ADD, .lower = lower_put_slices),
+    ATEN("index_copy", .variant = FP_JOIN_REPLACE, .lower = lower_put_slices),
+    ATEN("index_fill", .variant = FP_JOIN_REPLACE, .lower = lower_put_slices),
+    ATEN("masked_scatter", .lower = lower_masked_scatter),
+    ATEN("take_along_dim", .lower = lower_take_along),
     ATEN("masked_select"),
     ATEN("nonzero"),
-    ATEN("take_along_dim"),
     ATEN("bucketize"),
     ATEN("searchsorted"),
     ATEN("_embedding_bag"),

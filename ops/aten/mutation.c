@@ -53,8 +53,11 @@ static void write_argument(analysis *a, const fp_node *node, const char *name)
 /* add_, __iand__, and overloads that are handed their results. */
 static bool is_named_as_writing(const fp_node *node)
 {
-    static const char *const endings[] = {".out",     "_out",     ".output",       ".values",
-                                          ".dim_max", ".dim_min", ".values_stable"};
+    static const char *const endings[] = {".out",     "_out",        ".output",
+                                          ".values",  ".dim_values", ".values_stable",
+                                          ".dim_max", ".dim_min",    ".U",
+                                          ".L",       ".X",          ".eigvals",
+                                          ".inverse", "geqrf.a",     "set_data.default"};
     size_t length = strlen(node->type), stem = strcspn(node->type, ".");
     for (size_t i = 0; i < FP_COUNT(endings); i++)
         if (length > strlen(endings[i]) &&
@@ -76,10 +79,18 @@ static bool is_random(const fp_node *node)
            (fp_attr_int(node, "train", 1) && strstr(node->type, "dropout"));
 }
 
+/* Normalisations and the observers of quantization update these without saying so in their names.
+ */
+static bool has_running_statistics(const fp_node *node)
+{
+    return fp_attr_find(node, "running_mean") || fp_attr_find(node, "running_min");
+}
+
 static void visit_unknown(analysis *a, const fp_node *node)
 {
-    bool is_custom = strcmp(node->domain, "aten") != 0;
-    if (is_named_as_writing(node) || (!a->is_functional && (is_custom || is_training(node))))
+    bool may_write =
+        strcmp(node->domain, "aten") != 0 || is_training(node) || has_running_statistics(node);
+    if (is_named_as_writing(node) || (may_write && !a->is_functional))
         write_inputs(a, node, 0, node->input_count);
     const fp_value *first = NULL;
     for (int i = 0; i < node->input_count + node->output_count; i++) {
@@ -91,13 +102,20 @@ static void visit_unknown(analysis *a, const fp_node *node)
     }
 }
 
+/* Each result is a view of the input in the same place. */
+static bool views_each_input(const fp_node *node)
+{
+    return strncmp(node->type, "meshgrid.", strlen("meshgrid.")) == 0 ||
+           strcmp(node->type, "broadcast_tensors.default") == 0;
+}
+
 bool fp_aten_may_alias(const fp_node *node, const fp_op *op)
 {
     const fp_value *from = fp_node_input(node, 0), *to = fp_node_output(node, 0);
     if (op->flags & FP_MAY_COPY && from && to && from->declared->dtype != to->declared->dtype)
         return false;
     /* The one product that takes a single operand, einsum, may then give a view. */
-    return op->flags & (FP_VIEW_OF_INPUT | FP_MUTATES) ||
+    return op->flags & (FP_VIEW_OF_INPUT | FP_MUTATES) || views_each_input(node) ||
            (op->kernel == FP_KERNEL_PRODUCT && node->input_count == 1);
 }
 
@@ -106,7 +124,7 @@ static void visit_known(analysis *a, fp_node *node, const fp_op *op)
     if (op->flags & FP_MUTATES)
         write_inputs(a, node, 0, 1);
     for (int i = 0; fp_aten_may_alias(node, op) && i < node->output_count; i++)
-        join(a, fp_node_input(node, 0), node->outputs[i]);
+        join(a, fp_node_input(node, views_each_input(node) ? i : 0), node->outputs[i]);
     if (is_training(node) && !strstr(node->type, "functional")) {
         write_argument(a, node, "running_mean");
         write_argument(a, node, "running_var");

@@ -4,7 +4,7 @@
 
 #include "ir/graph.h"
 
-/* Can the results of a call to this known operator share storage with input 0? */
+/* Can the results of a call to this known operator share storage with its inputs? */
 bool fp_aten_may_alias(const fp_node *node, const fp_op *op);
 
 /* Sets `is_mutable` on all that may share storage with something written in place, or with a value

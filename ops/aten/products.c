@@ -18,6 +18,49 @@ static fp_status lower_outer(fp_rule *c)
         times(c->b, fp_ex_unsqueeze(c->b, fp_aten_wide(c, "self"), 1), fp_aten_wide(c, "vec2")));
 }
 
+/* `x` as a matrix, with a column for each element of the listed axes. */
+static fp_status as_matrix(fp_rule *c, fp_ex *x, fp_ints summed)
+{
+    uint32_t axes;
+    if (!*x || summed.count < 0)
+        return FP_DECLINE(c, "its operands or axes are missing");
+    FP_TRY(fp_axes(c, summed, (*x)->rank, &axes));
+    fp_shape order = {0}, shape = FP_SHAPE(1, 1);
+    for (int axis = 0; axis < (*x)->rank; axis++) {
+        shape.dims[axes >> axis & 1] *= (*x)->dims[axis];
+        if (!(axes >> axis & 1))
+            order.dims[order.rank++] = axis;
+    }
+    for (int i = 0; i < summed.count && order.rank < (*x)->rank; i++)
+        order.dims[order.rank++] = (summed.at[i] + (*x)->rank) % (*x)->rank;
+    *x = fp_ex_reshape(c->b, fp_ex_transpose(c->b, *x, order), shape);
+    return FP_OK;
+}
+
+static fp_status lower_tensordot(fp_rule *c)
+{
+    fp_ex x = fp_aten_self(c), y = fp_aten_arg(c, "other");
+    FP_TRY(as_matrix(c, &x, fp_attr_ints(c->node, "dims_self")));
+    FP_TRY(as_matrix(c, &y, fp_attr_ints(c->node, "dims_other")));
+    return fp_aten_set(c, 0, fp_nn_matmul(c->b, x, transposed(c->b, y)));
+}
+
+/* Each axis of the result is one of `self` with one of `other` inside it. */
+static fp_status lower_kron(fp_rule *c)
+{
+    fp_ex x = fp_aten_wide(c, "self"), y = fp_aten_wide(c, "other");
+    int rank = fp_aten_shape_out(c, 0).rank;
+    while (x && x->rank < rank)
+        x = fp_ex_unsqueeze(c->b, x, 0);
+    while (y && y->rank < rank)
+        y = fp_ex_unsqueeze(c->b, y, 0);
+    for (int axis = 0; axis < rank; axis++) {
+        x = fp_ex_unsqueeze(c->b, x, 2 * axis + 1);
+        y = fp_ex_unsqueeze(c->b, y, 2 * axis);
+    }
+    return fp_aten_set(c, 0, times(c->b, x, y));
+}
+
 static fp_status lower_linear(fp_rule *c)
 {
     fp_ex weight = fp_aten_arg(c, "weight");
@@ -47,6 +90,10 @@ static const fp_op rows[] = {
     PRODUCT("bmm", lower_matmul),
     PRODUCT("mv", lower_matmul),
     PRODUCT("dot", lower_matmul),
+    PRODUCT("vdot", lower_matmul),
+    PRODUCT("linalg_matmul", lower_matmul),
+    PRODUCT("tensordot", lower_tensordot),
+    ATEN("kron", .lower = lower_kron),
     PRODUCT("linear", lower_linear),
     PRODUCT("addmm", lower_add_product),
     PRODUCT("addmv", lower_add_product),

@@ -69,6 +69,26 @@ static fp_status lower_norm(fp_rule *c)
                  : FP_DECLINE(c, "it is not computed for this order");
 }
 
+/* Of the matrix norms, only the default, Frobenius's, is a vector norm too. */
+static fp_status lower_any_norm(fp_rule *c)
+{
+    const fp_attr *order = fp_attr_find(c->node, "ord");
+    int count = fp_attr_ints(c->node, "dim").count;
+    bool is_of_vectors = count == 1 || (count < 0 && fp_has_in(c, 0) && fp_in(c, 0)->rank == 1);
+    if (order && !is_of_vectors && !is(fp_attr_text(c->node, "ord", ""), "fro"))
+        return FP_DECLINE(c, "it is not computed for this order");
+    return lower_norm(c);
+}
+
+static fp_status lower_count_nonzero(fp_rule *c)
+{
+    fp_ex x;
+    uint32_t axes;
+    FP_TRY(fp_aten_over(c, "dim", &x, &axes));
+    x = fp_ex_cast(c->b, fp_ex_cast(c->b, x, FP_BOOL), FP_I64);
+    return fp_aten_set(c, 0, fp_ex_reduce(c->b, FP_ADD, x, axes));
+}
+
 static fp_status lower_logsumexp(fp_rule *c)
 {
     fp_ex x;
@@ -145,8 +165,8 @@ static const fp_op rows[] = {
     REDUCE("norm", lower_norm, 0),
     ATEN("logsumexp", .kernel = FP_KERNEL_STAGED, .lower = lower_logsumexp),
     ATEN("cross_entropy_loss", .kernel = FP_KERNEL_STAGED),
-    REDUCE("linalg_norm", NULL, 0),
-    REDUCE("count_nonzero", NULL, 0),
+    REDUCE("linalg_norm", lower_any_norm, 0),
+    REDUCE("count_nonzero", lower_count_nonzero, 0),
     ATEN("cumsum", .kernel = FP_KERNEL_SCAN, .variant = FP_JOIN_ADD, .lower = lower_scan),
     ATEN("cumprod", .kernel = FP_KERNEL_SCAN, .variant = FP_JOIN_MUL, .lower = lower_scan),
     ATEN("sort", .kernel = FP_KERNEL_SORT, .lower = lower_sort),

@@ -79,6 +79,45 @@ static fp_status lower_movedim(fp_rule *c)
     return fp_aten_set(c, 0, fp_ex_move_axis(c->b, x, from, to));
 }
 
+/* Of real numbers, the conjugate is the number itself. */
+static fp_status need_real(fp_rule *c)
+{
+    fp_dtype dtype = fp_aten_dtype_out(c);
+    return dtype == FP_C64 || dtype == FP_C128 ? FP_DECLINE(c, "it conjugates complex numbers")
+                                               : FP_OK;
+}
+
+static fp_status lower_conjugate(fp_rule *c)
+{
+    FP_TRY(need_real(c));
+    return fp_aten_lower_same(c);
+}
+
+static fp_status lower_adjoint(fp_rule *c)
+{
+    FP_TRY(need_real(c));
+    return lower_transpose(c);
+}
+
+/* meshgrid is the variant. Its "xy" order exchanges the first two axes. */
+static fp_status lower_broadcast_each(fp_rule *c)
+{
+    fp_ex *parts;
+    int count = fp_aten_list(c, "tensors", &parts);
+    bool is_swapped = count > 1 && is(fp_attr_text(c->node, "indexing", "ij"), "xy");
+    if (count != c->node->output_count)
+        return FP_REJECT(c, "it has not as many results as inputs");
+    for (int i = 0; i < count; i++) {
+        fp_shape shape = fp_aten_shape_out(c, i);
+        if (c->node->op->variant && shape.rank != count)
+            return FP_REJECT(c, "its results have not an axis for each input");
+        if (c->node->op->variant)
+            parts[i] = fp_nn_along(c->b, parts[i], is_swapped && i < 2 ? 1 - i : i, count);
+        FP_TRY(fp_aten_set(c, i, fp_ex_broadcast(c->b, parts[i], shape)));
+    }
+    return FP_OK;
+}
+
 /* slice, narrow and select: as many elements as the result holds. */
 static fp_status lower_slice(fp_rule *c)
 {
@@ -95,12 +134,13 @@ static fp_status lower_slice(fp_rule *c)
     return fp_aten_set(c, 0, fp_ex_slice(c->b, x, axis, count ? start : 0, count, step));
 }
 
-/* split, chunk and unbind: consecutive stretches, as long as the results say. */
+/* split, chunk and unbind: consecutive stretches, as long as the results say. The variant is
+ * the axis of hsplit and dsplit. */
 static fp_status lower_split(fp_rule *c)
 {
-    fp_ex x;
+    fp_ex x = fp_aten_self(c);
     int axis;
-    FP_TRY(fp_aten_along(c, "dim", 0, &x, &axis));
+    FP_TRY(fp_aten_along(c, "dim", x && x->rank > 1 ? c->node->op->variant : 0, &x, &axis));
     int64_t start = 0;
     for (int i = 0; i < c->node->output_count; i++) {
         fp_shape shape = fp_aten_shape_out(c, i);
@@ -175,6 +215,11 @@ static const fp_op rows[] = {
     VIEW_AND_COPY("squeeze", fp_aten_lower_same),
     VIEW_AND_COPY("unsqueeze", fp_aten_lower_same),
     VIEW("unflatten", fp_aten_lower_same),
+    VIEW("atleast_1d.default", fp_aten_lower_same),
+    VIEW("atleast_2d.default", fp_aten_lower_same),
+    VIEW("atleast_3d.default", fp_aten_lower_same),
+    MAY_COPY("resolve_conj", fp_aten_lower_same),
+    MAY_COPY("resolve_neg", fp_aten_lower_same),
     MAY_COPY("reshape", fp_aten_lower_same),
     MAY_COPY("flatten", fp_aten_lower_same),
     MAY_COPY("ravel", fp_aten_lower_same),
@@ -193,10 +238,17 @@ static const fp_op rows[] = {
     LIKE_OTHER("type_as", FP_MAY_COPY, lower_convert),
     VIEW_AND_COPY("expand", lower_expand),
     VIEW("broadcast_to", lower_expand),
+    ATEN("broadcast_tensors", .lower = lower_broadcast_each),
+    ATEN("meshgrid", .variant = true, .lower = lower_broadcast_each),
     VIEW_AND_COPY("permute", lower_permute),
     VIEW_AND_COPY("transpose", lower_transpose),
     VIEW_AND_COPY("t", lower_transpose),
     VIEW("mT", lower_transpose),
+    VIEW("mH", lower_adjoint),
+    VIEW("matrix_H", lower_adjoint),
+    VIEW("adjoint", lower_adjoint),
+    VIEW("conj", lower_conjugate),
+    VIEW("_conj", lower_conjugate),
     VIEW("swapaxes", lower_transpose),
     VIEW("swapdims", lower_transpose),
     VIEW("numpy_T", lower_reverse_axes),
@@ -214,10 +266,15 @@ static const fp_op rows[] = {
     VIEW("unsafe_split", lower_split),
     VIEW("unsafe_chunk", lower_split),
     VIEW("tensor_split", lower_split),
+    VIEW("vsplit", lower_split),
+    ATEN("hsplit", .flags = FP_VIEW_OF_INPUT, .variant = 1, .lower = lower_split),
+    ATEN("dsplit", .flags = FP_VIEW_OF_INPUT, .variant = 2, .lower = lower_split),
     VIEW_AND_COPY("unfold", lower_unfold),
     VIEW_AND_COPY("diagonal", lower_diagonal),
     VIEW("as_strided", lower_as_strided),
     VIEW("_reshape_alias", NULL),
+    VIEW("_neg_view", NULL),
+    VIEW("linalg_diagonal", NULL),
 };
 
 FP_FAMILY(fp_aten_views, "aten", rows);

@@ -1,6 +1,6 @@
 /* Convolutions, pools and resizing. */
 #include "ops/aten/rule.h"
-#include "ops/nn/resample.h"
+#include "ops/nn/interpolate.h"
 #include "ops/nn/sliding.h"
 
 /* Entry `axis` of a list that may have one entry for all axes, or none. */
@@ -76,21 +76,34 @@ static fp_status lower_average_pool(fp_rule *c)
         c, 0, fp_nn_average_pool(c->b, x, &window, fp_attr_int(c->node, "count_include_pad", 1)));
 }
 
+/* Of `count` windows, window i covers the elements that overlap the ith equal part of the axis. */
+static fp_ex mean_of_parts(fp_builder *b, fp_ex x, int axis, int64_t count)
+{
+    int64_t size = x->dims[axis];
+    if (size % count == 0) {
+        fp_ex windows = fp_ex_windows(b, x, axis, count, size / count, size / count, 1);
+        return fp_ex_squeeze(b, fp_nn_mean(b, windows, 1U << x->rank), x->rank);
+    }
+    int rank = x->rank + 1;
+    fp_ex part = fp_ex_scalar(b, FP_MUL, fp_ex_iota(b, count, axis, rank), (double)size);
+    fp_ex element = fp_ex_scalar(b, FP_MUL, fp_ex_iota(b, size, axis + 1, rank), (double)count);
+    fp_ex covers = within(b, minus(b, element, part), (double)(1 - count), (double)(size - 1));
+    x = fp_ex_widen(b, fp_ex_unsqueeze(b, x, axis));
+    fp_ex sums = sum_along(b, fp_ex_select(b, covers, x, fp_ex_like(b, x, 0)), axis + 1);
+    return over(b, sums, sum_along(b, cast_like(b, covers, x), axis + 1));
+}
+
 static fp_status lower_adaptive_average_pool(fp_rule *c)
 {
     fp_ex x = fp_aten_self(c);
     fp_shape out = fp_aten_shape_out(c, 0);
-    fp_window window = {c->node->op->variant};
-    if (!x || x->rank != out.rank || out.rank <= window.rank || fp_expr_count(x) == 0)
+    int first = out.rank - c->node->op->variant;
+    if (!x || x->rank != out.rank || first < 1 || fp_expr_count(x) == 0 ||
+        fp_count(out.dims, out.rank) == 0)
         return FP_DECLINE(c, "its input is empty, or has too few axes");
-    for (int i = 0; i < window.rank; i++) {
-        int axis = out.rank - window.rank + i;
-        if (out.dims[axis] == 0 || x->dims[axis] % out.dims[axis] != 0)
-            return FP_DECLINE(c, "its windows differ in size");
-        int64_t size = x->dims[axis] / out.dims[axis];
-        window.axes[i] = (fp_slide){size, size, 1, .count = out.dims[axis]};
-    }
-    return fp_aten_set(c, 0, fp_nn_average_pool(c->b, x, &window, true));
+    for (int axis = first; x && axis < out.rank; axis++)
+        x = mean_of_parts(c->b, x, axis, out.dims[axis]);
+    return fp_aten_set(c, 0, x);
 }
 
 /* The scale that the call gives for a spatial axis, or 0. */
@@ -103,31 +116,74 @@ static double given_scale(const fp_rule *c, int axis, int rank)
     return fp_attr_float(c->node, rank == 1 ? "scales" : names[3 - rank + axis], 0);
 }
 
+/* The variants of resizing are a filter and these. */
+enum { FILTER = 0xff, ANTIALIASED = 1 << 8, CENTRED = 1 << 9 };
+
+/* PyTorch finds the element by one product in float32, which decides the cases on an edge. */
+static fp_ex take_nearest(fp_rule *c, fp_ex x, int axis, int64_t count, double scale)
+{
+    fp_builder *b = c->b;
+    float step = scale > 0 ? (float)(1 / scale) : (float)x->dims[axis] / (float)count;
+    fp_ex places = fp_ex_cast(b, fp_ex_iota(b, count, 0, 1), FP_F32);
+    places = fp_ex_scalar(b, FP_ADD, places, c->node->op->variant & CENTRED ? 0.5 : 0);
+    places = fp_ex_cast(b, fp_ex_scalar(b, FP_MUL, places, step), FP_I64);
+    return fp_ex_take(b, x, fp_ex_scalar(b, FP_MIN, places, (double)(x->dims[axis] - 1)), axis);
+}
+
+static fp_ex resize(fp_rule *c, fp_ex x, int axis, int64_t count)
+{
+    int variant = c->node->op->variant;
+    int64_t size = x->dims[axis];
+    double ratio = (double)count / (double)size, scale = given_scale(c, axis - 2, x->rank - 2);
+    bool aligns = flag(c, "align_corners"), antialiases = variant & ANTIALIASED;
+    /* Only some kernels have short cuts for these sizes, or work in double. */
+    if ((scale > 0 && scale != ratio && (count == size || count == 2 * size)) ||
+        (aligns && antialiases) || ((variant & FILTER) == FP_NEAREST && x->dtype == FP_F64))
+        return fp_ex_refuse(c->b, "PyTorch's kernels differ on this case");
+    if ((variant & FILTER) == FP_NEAREST)
+        return take_nearest(c, x, axis, count, scale);
+    fp_resampling how = {.filter = (fp_filter)(variant & FILTER),
+                         .coordinates = aligns ? FP_ALIGN_CORNERS : FP_HALF_PIXEL,
+                         .antialias = antialiases,
+                         .exclude_outside = antialiases,
+                         .cubic_a = antialiases ? -0.5 : -0.75,
+                         .count = count,
+                         .scale = scale > 0 ? scale : ratio};
+    return fp_nn_resample(c->b, x, axis, &how);
+}
+
 static fp_status lower_upsample(fp_rule *c)
 {
     fp_ex x = fp_aten_self(c);
     fp_shape out = fp_aten_shape_out(c, 0);
     if (!x || x->rank != out.rank || out.rank < 3 || out.rank > 5 || fp_expr_count(x) == 0 ||
-        !fp_dtype_is_float(x->dtype))
+        fp_count(out.dims, out.rank) == 0 || !fp_dtype_is_float(x->dtype))
         return FP_DECLINE(c, "it is computed only for images of floats");
-    fp_resampling how = {.filter = (fp_filter)c->node->op->variant, .cubic_a = -0.75};
-    how.nearest = FP_ALWAYS_DOWN;
-    how.coordinates = how.filter == FP_NEAREST   ? FP_ASYMMETRIC
-                      : flag(c, "align_corners") ? FP_ALIGN_CORNERS
-                                                 : FP_HALF_PIXEL;
-    for (int axis = 2; x && axis < out.rank; axis++) {
-        double ratio = (double)out.dims[axis] / (double)x->dims[axis];
-        double scale = given_scale(c, axis - 2, out.rank - 2);
-        how.count = out.dims[axis];
-        how.scale = ratio;
-        /* Elsewhere PyTorch's kernels disagree, or hang on how a float rounds. */
-        bool is_doubling =
-            how.count % x->dims[axis] == 0 && __builtin_popcountll(how.count / x->dims[axis]) == 1;
-        if ((scale > 0 && scale != ratio) || (how.filter == FP_NEAREST && !is_doubling))
-            return FP_DECLINE(c, "it is not computed at this scale");
-        x = fp_nn_resample(c->b, x, axis, &how);
-    }
+    for (int axis = 2; x && axis < out.rank; axis++)
+        x = resize(c, x, axis, out.dims[axis]);
     return fp_aten_set(c, 0, x);
+}
+
+/* The grid runs from -1 to 1, and names the last axis first. */
+static fp_status lower_grid_sampler(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex x = fp_aten_self(c), grid = fp_aten_wide(c, "grid"), coordinates[3];
+    int64_t padding = fp_attr_int(c->node, "padding_mode", 0);
+    bool aligns = flag(c, "align_corners");
+    if (!x || !grid || x->rank < 4 || x->rank > 5 || grid->rank != x->rank ||
+        fp_expr_count(x) == 0 || fp_attr_int(c->node, "interpolation_mode", 0) != 0)
+        return FP_DECLINE(c, "it is computed only for linear sampling of an image");
+    int rank = x->rank - 2;
+    grid = fp_ex_reshape(b, grid, FP_SHAPE(grid->dims[0], fp_count(grid->dims + 1, rank), rank));
+    for (int i = 0; i < rank; i++) {
+        fp_ex place = fp_ex_scalar(b, FP_ADD, pick(b, grid, 2, rank - 1 - i), 1);
+        place = scaled(b, place, (double)(x->dims[2 + i] - aligns) / 2);
+        coordinates[i] = fp_ex_scalar(b, FP_SUB, place, aligns ? 0 : 0.5);
+    }
+    fp_beyond mirror = aligns ? FP_MIRROR_AT_CENTRE : FP_MIRROR_AT_EDGE;
+    fp_beyond beyond = padding == 0 ? FP_ZEROS : padding == 1 ? FP_BORDER : mirror;
+    return fp_aten_set(c, 0, fp_nn_interpolate(b, x, coordinates, FP_LINEAR, beyond));
 }
 
 #define CONV(name) ATEN(name, .kernel = FP_KERNEL_CONV, .lower = lower_convolution)
@@ -137,8 +193,8 @@ static fp_status lower_upsample(fp_rule *c)
 #define POOLS(stem, ending, class, rule)                                            \
     POOL(stem "1d" ending, class, 1, rule), POOL(stem "2d" ending, class, 2, rule), \
         POOL(stem "3d" ending, class, 3, rule)
-#define NEAREST(name, rule) \
-    ATEN(name, .kernel = FP_KERNEL_DENSE, .variant = FP_NEAREST, .lower = rule)
+#define NEAREST(name, how) \
+    ATEN(name, .kernel = FP_KERNEL_DENSE, .variant = FP_NEAREST | (how), .lower = lower_upsample)
 #define UPSAMPLE(name, filter) ATEN(name, .variant = filter, .lower = lower_upsample)
 
 static const fp_op rows[] = {
@@ -156,21 +212,21 @@ static const fp_op rows[] = {
     POOLS("adaptive_avg_pool", "", FP_KERNEL_POOL, lower_adaptive_average_pool),
     POOLS("_adaptive_avg_pool", "", FP_KERNEL_POOL, lower_adaptive_average_pool),
     POOLS("adaptive_max_pool", "", FP_KERNEL_MAX_POOL, NULL),
-    NEAREST("upsample_nearest1d", lower_upsample),
-    NEAREST("upsample_nearest2d", lower_upsample),
-    NEAREST("upsample_nearest3d", lower_upsample),
+    NEAREST("upsample_nearest1d", 0),
+    NEAREST("upsample_nearest2d", 0),
+    NEAREST("upsample_nearest3d", 0),
     UPSAMPLE("upsample_linear1d", FP_LINEAR),
     UPSAMPLE("upsample_bilinear2d", FP_LINEAR),
     UPSAMPLE("upsample_trilinear3d", FP_LINEAR),
     UPSAMPLE("upsample_bicubic2d", FP_CUBIC),
-    NEAREST("_upsample_nearest_exact1d", NULL),
-    NEAREST("_upsample_nearest_exact2d", NULL),
-    NEAREST("_upsample_nearest_exact3d", NULL),
-    ATEN("_upsample_bilinear2d_aa"),
-    ATEN("_upsample_bicubic2d_aa"),
-    ATEN("grid_sampler"),
-    ATEN("grid_sampler_2d"),
-    ATEN("grid_sampler_3d"),
+    NEAREST("_upsample_nearest_exact1d", CENTRED),
+    NEAREST("_upsample_nearest_exact2d", CENTRED),
+    NEAREST("_upsample_nearest_exact3d", CENTRED),
+    UPSAMPLE("_upsample_bilinear2d_aa", FP_LINEAR | ANTIALIASED),
+    UPSAMPLE("_upsample_bicubic2d_aa", FP_CUBIC | ANTIALIASED),
+    ATEN("grid_sampler", .lower = lower_grid_sampler),
+    ATEN("grid_sampler_2d", .lower = lower_grid_sampler),
+    ATEN("grid_sampler_3d", .lower = lower_grid_sampler),
 };
 
 FP_FAMILY(fp_aten_windows, "aten", rows);

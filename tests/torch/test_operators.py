@@ -75,7 +75,9 @@ EXACT = {
         x.slice_scatter(y[:, :2], 1, 1, 3); x.select_scatter(v, 0, -1)
         x.slice_scatter(y[:, :3], 1, 1, None, 2); torch.zeros(2, 3); torch.full((2,), 7)
         torch.eye(3, 4); torch.ones_like(i); x.new_full((2,), -INF); torch.arange(0.1, 2, 0.3)
-        torch.tensor([1.5, 2])
+        torch.tensor([1.5, 2]); torch.hstack([x, y]); torch.vstack([v, x]); v.diag(-2)
+        x.diag_embed(1); F.pixel_shuffle(image, 2); F.pixel_unshuffle(image, 2); x.kron(cube)
+        torch.stack(torch.meshgrid(v, x[:, 0], v[:2], indexing="xy")); x.hsplit(3)[1]; cube.mH
     """,
     "indexing": """
         x[rows]; cube[:, rows]; cube[rows, :, rows]; cube[:, places, rows]; image[:, rows, :, rows]
@@ -87,7 +89,11 @@ EXACT = {
         x.topk(3, 0, False)[1]; x.max(1)[1]; x.min(0, keepdim=True)[0]; cube.argmin(); mask.any(1)
         mask.all(); cube.amax((0, 2)); F.one_hot(places, 5)
         F.max_pool2d(image, 3, 2, 1, ceil_mode=True); F.max_pool2d(image, 2, return_indices=True)[1]
-        F.interpolate(image, scale_factor=2)
+        F.interpolate(image, scale_factor=2); F.interpolate(image, (15, 22))
+        F.interpolate(image, scale_factor=1.7); F.interpolate(image, (4, 14), mode="nearest-exact")
+        i.index_add(0, places[0], i[:3], alpha=2); x.index_copy(1, places[1], y[:, :3])
+        x.index_fill(0, places[0], 7); x.masked_scatter(mask, y); x.take_along_dim(places[:1], 1)
+        x.index_put((mask,), one); cube.index_put((mask[:3, :4],), one); i.count_nonzero(1)
     """,
 }
 
@@ -107,7 +113,7 @@ CLOSE = {
         bf.softmax(1, dtype=torch.float32); F.dropout(x, 0.5, False) + 0
         F.layer_norm(cube, (6,), v, v + 1); F.rms_norm(x, (6,), v)
         F.group_norm(image, 2, v[:4], v[2:]); F.batch_norm(image, v[:4], pos[:, 0], v[1:5], v[2:])
-        torch._weight_norm(x, pos[:, :1])
+        torch._weight_norm(x, pos[:, :1]); F.selu(x); F.logsigmoid(x); x.deg2rad(); x.rad2deg()
     """,
     "sums": """
         x.sum(); cube.sum((0, -1), True); bf.sum(0); x.sum(0, dtype=torch.float64); x.mean(1)
@@ -116,6 +122,7 @@ CLOSE = {
         cube @ cube.mT; bf.T @ bg; F.linear(cube, x, v[:4])
         torch.addmm(v, x.T, y, beta=0.5, alpha=2); torch.addmm(odd[:6], x.T, y, beta=0)
         torch.outer(v, v); torch.baddbmm(one, cube, cube.mT); torch.einsum("bij,kj->bki", cube, x)
+        torch.tensordot(cube, x.T, ([2, -2], [0, 1])); v.vdot(v); torch.linalg.norm(x, dim=1)
     """,
     "windows": """
         F.conv2d(image, kernel, v[:4], 2, 1, 1, 2)
@@ -125,6 +132,10 @@ CLOSE = {
         F.avg_pool2d(image, 3, 2, 1, True, False); F.adaptive_avg_pool2d(image, (3, 2))
         F.interpolate(image, (9, 5), mode="bilinear"); F.interpolate(image, (7, 11), mode="bicubic")
         F.interpolate(image, (9, 5), mode="bilinear", align_corners=True)
+        F.interpolate(image, scale_factor=1.35, mode="bicubic"); F.adaptive_avg_pool2d(image, (4, 11))
+        F.interpolate(image, (4, 11), mode="bicubic", antialias=True)
+        F.interpolate(image, (9, 3), mode="bilinear", antialias=True)
+        F.grid_sample(image, cube.reshape(2, 3, 6, 2), "bilinear", "reflection", False)
     """,
     "complex": """
         torch.polar(pos, x); torch.view_as_real(z) + 0
