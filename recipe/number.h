@@ -216,13 +216,13 @@ static FP_HD void fp_store_float(fp_dtype dtype, void *out, float x, int roundin
             (uint8_t)fp_minifloat_encode(fp_minifloat_of(dtype), x, rounding & FP_SATURATE);
 }
 
-/* Truncates. False where runtimes differ: beyond the type's range, or, in the 2- and 4-bit types
- * (which wrap), for a fraction. */
+/* Truncates. False where runtimes differ: beyond the type's range, or, in the 2- and 4-bit types,
+ * for a fraction. */
 static FP_HD bool fp_store_truncated(fp_dtype dtype, void *out, double x)
 {
     int bits = fp_integer_bits(dtype);
-    bool is_signed = bits < 8 || fp_integer_is_signed(dtype);
-    double whole = trunc(x), half_range = (double)(UINT64_C(1) << ((bits < 8 ? 32 : bits) - 1));
+    bool is_signed = fp_integer_is_signed(dtype);
+    double whole = trunc(x), half_range = (double)(UINT64_C(1) << (bits - 1));
     bool fits = is_signed ? whole >= -half_range && whole < half_range
                           : whole >= 0 && whole < 2 * half_range;
     fp_store_integer(dtype, out, !fits ? 0 : is_signed ? (int64_t)whole : (int64_t)(uint64_t)whole);

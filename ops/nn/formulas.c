@@ -116,11 +116,6 @@ fp_ex fp_nn_arg_extreme(fp_builder *b, fp_map_kind extreme, fp_ex x, int axis, b
     return fp_ex_reduce(b, last ? FP_MAX : FP_MIN, found, 1U << axis);
 }
 
-static fp_ex sum_of_exp(fp_builder *b, fp_ex x, uint32_t axes)
-{
-    return fp_ex_reduce(b, FP_ADD, fp_ex_unary(b, FP_EXP, x), axes);
-}
-
 fp_ex fp_nn_log_sum_exp(fp_builder *b, fp_ex x, uint32_t axes)
 {
     x = fp_ex_widen(b, x);
@@ -129,7 +124,8 @@ fp_ex fp_nn_log_sum_exp(fp_builder *b, fp_ex x, uint32_t axes)
     /* A finite shift lets infinities through without making NaN of them. */
     double largest = x->dtype == FP_F64 ? DBL_MAX : FLT_MAX;
     fp_ex shift = clamped(b, fp_ex_reduce(b, FP_MAX, x, axes), -largest, largest);
-    return plus(b, fp_ex_unary(b, FP_LOG, sum_of_exp(b, minus(b, x, shift), axes)), shift);
+    fp_ex sum = fp_ex_reduce(b, FP_ADD, fp_ex_unary(b, FP_EXP, minus(b, x, shift)), axes);
+    return plus(b, fp_ex_unary(b, FP_LOG, sum), shift);
 }
 
 static fp_ex less_its_maximum(fp_builder *b, fp_ex x, uint32_t axes)
@@ -144,10 +140,14 @@ fp_ex fp_nn_softmax(fp_builder *b, fp_ex x, uint32_t axes)
     return over(b, powers, fp_ex_reduce(b, FP_ADD, powers, axes));
 }
 
+/* The maximum adds 1 to the sum. Leaving that to log1p keeps results near 0 from vanishing. */
 fp_ex fp_nn_log_softmax(fp_builder *b, fp_ex x, uint32_t axes)
 {
     x = less_its_maximum(b, x, axes);
-    return minus(b, x, fp_ex_unary(b, FP_LOG, sum_of_exp(b, x, axes)));
+    fp_ex is_maximum = cast_like(b, fp_ex_scalar(b, FP_EQUAL, x, 0), x);
+    fp_ex ties = fp_ex_scalar(b, FP_SUB, fp_ex_reduce(b, FP_ADD, is_maximum, axes), 1);
+    fp_ex rest = fp_ex_reduce(b, FP_ADD, minus(b, fp_ex_unary(b, FP_EXP, x), is_maximum), axes);
+    return minus(b, x, fp_ex_unary(b, FP_LOG1P, plus(b, ties, rest)));
 }
 
 static fp_normalized divide_by_deviation(fp_builder *b, fp_ex x, fp_ex variance, double epsilon)

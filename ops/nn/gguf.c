@@ -1,4 +1,4 @@
-/* DequantizePacked, for the GGUF formats that need no codebook. Each decoder turns blocks
+/* DequantizePacked, for the GGUF formats that need no lattice codebook. Each decoder turns blocks
  * [count, bytes] into float32 [count, elements]. */
 #include "ops/nn/shorthand.h"
 
@@ -136,15 +136,73 @@ static fp_ex q6_k(const blocks *in)
     return by_group(in, FP_MUL, q, times_half(in, 208, field(in, 192, 16, FP_I8)));
 }
 
+static fp_ex q8_k(const blocks *in)
+{
+    fp_builder *b = in->b;
+    fp_ex parts = fp_ex_binary(b, FP_SHIFT_LEFT, field(in, 0, 4, FP_U8),
+                               scaled(b, fp_ex_iota(b, 4, 1, 2), 8));
+    fp_ex bits = fp_ex_cast(b, fp_ex_reduce(b, FP_ADD, parts, 1U << 1), FP_U32);
+    return by_group(in, FP_MUL, field(in, 4, 256, FP_I8), fp_ex_bitcast(b, bits, FP_F32));
+}
+
+static fp_ex q1_0(const blocks *in)
+{
+    return times_half(in, 0,
+                      fp_ex_scalar(in->b, FP_SUB, scaled(in->b, codes(in, 2, 16, 1, 1), 2), 1));
+}
+
+static fp_ex q2_0(const blocks *in)
+{
+    return times_half(in, 0, fp_ex_scalar(in->b, FP_SUB, codes(in, 2, 16, 2, 1), 1));
+}
+
+static fp_ex tq2_0(const blocks *in)
+{
+    return times_half(in, 64, fp_ex_scalar(in->b, FP_SUB, codes(in, 0, 64, 2, 32), 1));
+}
+
+/* The 4-bit codes that end an IQ4 block stand for unevenly spaced levels. */
+static fp_ex levels(const blocks *in, int start)
+{
+    static const int8_t table[] = {-127, -104, -83, -65, -49, -35, -22, -10,
+                                   1,    13,   25,  38,  53,  69,  89,  113};
+    fp_ex q = codes(in, start, (int)in->bytes->dims[1] - start, 4, 16);
+    return fp_ex_take(in->b, fp_ex_data(in->b, FP_I8, FP_SHAPE(16), table), q, 0);
+}
+
+static fp_ex iq4_nl(const blocks *in)
+{
+    return times_half(in, 0, levels(in, 2));
+}
+
+static fp_ex iq4_xs(const blocks *in)
+{
+    fp_ex scales = combined(in->b, codes(in, 4, 4, 4, 1), codes(in, 2, 2, 2, 1), 16, 32);
+    return by_group(in, FP_MUL, levels(in, 8), times_half(in, 0, scales));
+}
+
+/* float4e2m1 times a power of two. Unlike those types, it has neither -0 nor NaN. */
+static fp_ex mxfp4(const blocks *in)
+{
+    fp_builder *b = in->b;
+    fp_ex q = fp_ex_bitcast(b, fp_ex_cast(b, codes(in, 1, 16, 4, 16), FP_U8), FP_F4E2M1);
+    q = fp_ex_scalar(b, FP_ADD, fp_ex_cast(b, q, FP_F64), 0);
+    fp_ex exponent = fp_ex_scalar(b, FP_SUB, cast_like(b, field(in, 0, 1, FP_U8), q), 127);
+    return fp_ex_cast(b, times(b, q, fp_ex_binary(b, FP_POW, fp_ex_like(b, q, 2), exponent)),
+                      FP_F32);
+}
+
 static const struct {
     const char *name;
     int bytes;
     fp_ex (*decode)(const blocks *in);
 } formats[] = {
-    {"gguf:q4_0", 18, q4_0},  {"gguf:q4_1", 20, q4_1},  {"gguf:q5_0", 22, q5_0},
-    {"gguf:q5_1", 24, q5_1},  {"gguf:q8_0", 34, q8},    {"gguf:q8_1", 36, q8},
-    {"gguf:q2_k", 84, q2_k},  {"gguf:q3_k", 110, q3_k}, {"gguf:q4_k", 144, q4_k},
-    {"gguf:q5_k", 176, q5_k}, {"gguf:q6_k", 210, q6_k},
+    {"gguf:q4_0", 18, q4_0},     {"gguf:q4_1", 20, q4_1},      {"gguf:q5_0", 22, q5_0},
+    {"gguf:q5_1", 24, q5_1},     {"gguf:q8_0", 34, q8},        {"gguf:q8_1", 36, q8},
+    {"gguf:q2_k", 84, q2_k},     {"gguf:q3_k", 110, q3_k},     {"gguf:q4_k", 144, q4_k},
+    {"gguf:q5_k", 176, q5_k},    {"gguf:q6_k", 210, q6_k},     {"gguf:q8_k", 292, q8_k},
+    {"gguf:q1_0", 18, q1_0},     {"gguf:q2_0", 18, q2_0},      {"gguf:tq2_0", 66, tq2_0},
+    {"gguf:iq4_nl", 18, iq4_nl}, {"gguf:iq4_xs", 136, iq4_xs}, {"gguf:mxfp4", 17, mxfp4},
 };
 
 static fp_status packed_lower(fp_rule *c)

@@ -75,15 +75,22 @@ static fp_status max_pool_lower(fp_rule *c)
     return fp_set_expr(c, 1, whole_places(b, x, places, flag(c, "storage_order")));
 }
 
+/* Runtimes count padding in several ways where the two ends have different amounts (from opset 19
+ * on), and where the last window reaches past it. */
+static bool has_plain_padding(const fp_rule *c, const fp_slide *slide, int64_t length)
+{
+    int64_t reach = (slide->count - 1) * slide->stride + fp_slide_span(slide);
+    return reach <= slide->before + length + slide->after &&
+           (slide->before == slide->after || c->node->version < 19);
+}
+
 static fp_status average_pool_lower(fp_rule *c)
 {
     fp_window window;
     FP_TRY(settle_pool(c, &window));
     bool count_padding = flag(c, "count_include_pad");
-    /* From opset 19 on, onnxruntime 1.24 counts padding at the end as if it were that at the start.
-     */
-    for (int i = 0; i < window.rank && count_padding && c->node->version >= 19; i++)
-        if (window.axes[i].before != window.axes[i].after)
+    for (int i = 0; i < window.rank && count_padding; i++)
+        if (!has_plain_padding(c, &window.axes[i], fp_in(c, 0)->dims[2 + i].n))
             return FP_DECLINE(c, "runtimes differ on how uneven padding counts");
     return fp_set_expr(c, 0, fp_nn_average_pool(c->b, fp_in_expr(c, 0), &window, count_padding));
 }

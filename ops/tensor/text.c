@@ -1,4 +1,4 @@
-/* Operators on strings, tokens and encoded images. They have shapes, but are not evaluated. */
+/* Operators on strings and encoded images. They have shapes, but are not evaluated. */
 #include <string.h>
 
 #include "ops/tensor/operands.h"
@@ -31,20 +31,6 @@ static fp_status normalize_shape(fp_rule *c)
                               fp_dim_at_most(c->dims, "stop words may be dropped", bound));
 }
 
-static fp_status vectorize_shape(fp_rule *c)
-{
-    const fp_type *x = fp_in(c, 0);
-    fp_ints places = fp_attr_ints(c->node, "ngram_indexes");
-    if (places.count <= 0 || x->rank > 2)
-        return FP_DECLINE(c, "it needs n-grams, and one or two axes");
-    int64_t highest = 0;
-    for (int64_t i = 0; i < places.count; i++)
-        highest = fp_max(highest, places.at[i]);
-    fp_dim length = fp_dim_of(fp_add_sat(highest, 1));
-    return x->rank == 2 ? fp_set_out_resized(c, 0, FP_F32, 1, length)
-                        : fp_set_out(c, 0, FP_F32, 1, &length);
-}
-
 static fp_status decode_shape(fp_rule *c)
 {
     const char *why = "the size of an image is in its encoding";
@@ -59,7 +45,6 @@ static const fp_op rows[] = {
     {"StringSplit", 20, .in = {1, 1}, .variant = FP_STRING, split_shape, stated_dtype},
     {"StringNormalizer", 10, .in = {1, 1}, .variant = FP_STRING, normalize_shape, stated_dtype},
     {"RegexFullMatch", 20, .in = {1, 1}, .variant = FP_BOOL, fp_shape_converted, stated_dtype},
-    {"TfIdfVectorizer", 9, .in = {1, 1}, .variant = FP_F32, vectorize_shape, stated_dtype},
     {"ImageDecoder", 20, .in = {1, 1}, FP_ANY_RANK, .variant = FP_U8, decode_shape, stated_dtype},
 };
 

@@ -195,6 +195,7 @@ RECENT = [
         Data(20, 8),
         Data(20, 8),
         mrope_section=[4, 2, 2],
+        num_heads=2,
     ),
     microsoft(
         "LinearAttention",

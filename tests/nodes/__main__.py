@@ -1,6 +1,8 @@
 """Runs ONNX's node tests and lists those that are not right.
 
-PYTHONPATH=tests python -m nodes [PATTERN] [--check fold|shapes|symbols] [--vary N] [foldplan options]
+PYTHONPATH=tests python -m nodes [PATTERN] [--check fold|shapes|symbols] [--vary N] [OPTIONS]
+
+OPTIONS go to foldplan.
 """
 
 import argparse

@@ -8,6 +8,7 @@ onnxruntime and ONNX's reference implementation agree on its results.
 import faulthandler
 import os
 import random
+import re
 import resource
 import signal
 from collections.abc import Iterator
@@ -25,10 +26,12 @@ from onnx import AttributeProto, defs, helper, numpy_helper
 
 OLDEST_OPSET = 7
 MOST_ELEMENTS = 100_000
-DTYPES = [np.dtype(code) for code in ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"]]
+DTYPES = [np.dtype(code) for code in "efdbhilBHIL?"]  # floats, integers and bool
 ODD_REALS = [0.0, -0.0, 0.5, -0.5, 1.5, 2.5, -1.0, 100.0, -100.0, np.inf, -np.inf, np.nan]
-SWITCHES = set(
-    ["align_corners", "allowzero", "antialias", "ceil_mode", "count_include_pad", "exclude_outside", "exclusive", "fmod", "interleaved", "inverse", "is_causal", "keepdims", "largest", "linear_before_reset", "noop_with_empty_axes", "onesided", "periodic", "reverse", "select_last_index", "storage_order", "transA", "transB", "upper"]
+SWITCH = re.compile(
+    "align_corners|allowzero|antialias|ceil_mode|count_include_pad|exclude_outside|exclusive|fmod|"
+    "interleaved|inverse|is_causal|keepdims|largest|linear_before_reset|noop_with_empty_axes|"
+    "onesided|periodic|reverse|select_last_index|storage_order|transA|transB|upper"
 )
 
 
@@ -105,7 +108,7 @@ def change_dtype(draft: Draft) -> None:
 def change_size(draft: Draft) -> None:
     """All axes of one size get another, so that inputs that fitted together still may."""
     old = draft.rng.choice([n for name in draft.data() for n in draft.inputs[name].shape] or [1])
-    new = draft.rng.choice([0, 1, 2, 7, old + 1, 3 * old])
+    new = draft.rng.choice([0, 1, 2, 7, old + 1, 3 * old, 37])
     for name, x in draft.inputs.items():
         if name in draft.data() or x.ndim > 1 or x.dtype.kind == "f":
             for axis in (axis for axis, n in enumerate(x.shape) if n == old > 0):
@@ -126,7 +129,7 @@ def change_attribute(draft: Draft) -> None:
     for name, attribute in sorted(known.items()):
         if draft.rng.random() < 0.5:
             continue
-        if name in SWITCHES:
+        if SWITCH.fullmatch(name):
             draft.set_attribute(name, draft.rng.choice([0, 1, None]))
         elif name == "axis":
             draft.set_attribute(name, draft.rng.choice([-3, -2, -1, 0, 1, 2, None]))

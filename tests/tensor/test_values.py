@@ -137,6 +137,17 @@ def blocks():
     yield call("Col2Im", noise(2, 12, 24), [11, 10], [2, 3], **geometry)
 
 
+def ngrams():
+    tokens = np.random.RandomState(0).randint(0, 3, (4, 90))
+    pool = {"pool_int64s": [0, 2, 0, 1, 1, 1, 2, 0, 1], "ngram_counts": [0, 2, 6]}
+    for mode, shortest, skip in product(("TF", "IDF", "TFIDF"), (1, 2), (0, 2)):
+        how = {"mode": mode, "min_gram_length": shortest, "max_gram_length": 3, **pool}
+        how["max_skip_count"] = skip
+        yield call("TfIdfVectorizer", tokens, ngram_indexes=[6, 0, 3, 1, 2], **how)
+        weights = [0.5, 2.0, 3.0, 0.25, 7.0]
+        yield call("TfIdfVectorizer", tokens[0, :4], ngram_indexes=range(5), weights=weights, **how)
+
+
 def opset_9():
     yield call("Slice", X, starts=[1, -5], ends=[LAST, -1], axes=[2, 0])
     yield call("Pad", X, pads=[0, 1, 2, 1, 0, -2], value=2.5)
@@ -159,7 +170,19 @@ def fold_calls(folder, calls, opset=19, options=(), inputs=()):
 @pytest.mark.parametrize("options", [(), ("--tile-size", "256")], ids=["whole", "tiled"])
 @pytest.mark.parametrize(
     "family",
-    [reshapes, repeats, slices, pads, gathers, scatters, orders, generators, blocks, opset_9],
+    [
+        reshapes,
+        repeats,
+        slices,
+        pads,
+        gathers,
+        scatters,
+        orders,
+        generators,
+        blocks,
+        ngrams,
+        opset_9,
+    ],
 )
 def test_folds_as_onnxruntime_runs(tmp_path, family, options):
     source, output, plan = fold_calls(tmp_path, family(), 9 if family is opset_9 else 19, options)
