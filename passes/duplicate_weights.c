@@ -1,4 +1,5 @@
-/* Keeps one of each set of weights with the same type and bytes.
+/* Keeps one of each set of weights with the same type and bytes. One that several graphs come to
+ * share, as the branches of an If often do, moves to the main graph, which all of them can read.
  *
  * Weights are told apart by the cheapest means that will do: by type and a few elements, and only
  * then by all of them, a chunk at a time. A weight that cannot be read is left alone. */
@@ -107,18 +108,54 @@ static bool can_merge(const fp_value *weight)
            weight->weight->size_bytes >= fp_expr_bytes(weight->constant) / 8;
 }
 
-fp_status fp_pass_duplicate_weights(fp_pass *p)
+static void merge_within(fp_pass *p, fp_map *seen, const fp_graph *graph)
 {
-    fp_map *seen = fp_map_new(p->scratch);
-    FP_EACH (weight, p->graph->weights) {
-        fp_value *twin = can_merge(*weight) ? find_twin(p, seen, *weight) : NULL;
+    FP_EACH (weight, graph->weights) {
+        /* A subgraph's output has to stay in it, so it can stand for no other. */
+        bool is_tied = graph->owner && (*weight)->is_output;
+        fp_value *twin = !is_tied && can_merge(*weight) ? find_twin(p, seen, *weight) : NULL;
         if (!twin)
             continue;
+        if (twin->graph != graph)
+            twin->graph = p->graph;
         while ((*weight)->uses) {
             fp_use *use = (*weight)->uses;
             fp_node_set_input(use->node, (int)(use - use->node->inputs), twin);
         }
         p->rewrites++;
     }
+}
+
+/* Lists the weights that have left `graph` where they now belong. */
+static void hand_over(fp_graph *graph)
+{
+    size_t kept = 0;
+    FP_EACH (weight, graph->weights) {
+        if ((*weight)->graph == graph)
+            graph->weights.items[kept++] = *weight;
+        else
+            FP_PUSH(graph->model->arena, (*weight)->graph->weights, *weight);
+    }
+    graph->weights.count = kept;
+}
+
+static bool is_open(const fp_graph *graph)
+{
+    const fp_node *owner = graph->owner;
+    return !owner || (owner->op && !owner->is_pinned && is_open(owner->graph));
+}
+
+fp_status fp_pass_duplicate_weights(fp_pass *p)
+{
+    if (p->graph->owner)
+        return FP_OK;
+    fp_map *seen = fp_map_new(p->scratch);
+    fp_graphs graphs = {0};
+    fp_graph_collect(p->scratch, p->graph, &graphs);
+    FP_EACH (graph, graphs)
+        if (is_open(*graph))
+            merge_within(p, seen, *graph);
+    FP_EACH (graph, graphs)
+        hand_over(*graph);
     return FP_OK;
 }

@@ -104,7 +104,10 @@ def constant_source(b: Builder, _: Tensor) -> None:
 def casts(b: Builder, x: Tensor) -> None:
     types = [F32, TensorProto.DOUBLE, TensorProto.INT32, TensorProto.INT64, TensorProto.BOOL]
     name = b.clip(x.name, 100)
-    for dtype in b.rng.choices([*types, TensorProto.INT8], k=b.rng.randint(1, 3)):
+    chain = b.rng.choices([*types, TensorProto.INT8], k=b.rng.randint(1, 3))
+    if TensorProto.BOOL in chain[1:]:  # onnxruntime skips a cast to an integer on the way to bool
+        name = b.op("Floor", name)
+    for dtype in chain:
         name = b.op("Cast", name, to=dtype)
     back = b.op("CastLike", name, x.name) if b.opset >= 15 else b.op("Cast", name, to=F32)
     b.keep(back, x.shape)
