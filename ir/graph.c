@@ -25,6 +25,7 @@ fp_graph *fp_graph_new(fp_model *model, fp_node *owner)
     fp_graph *graph = FP_NEW(model->arena, fp_graph, 1);
     graph->model = model;
     graph->owner = owner;
+    model->has_subgraphs |= owner != NULL;
     return graph;
 }
 

@@ -137,6 +137,7 @@ struct fp_model {
     const char *cannot_fold;    /* why it can be planned but not written, with the remedy */
     FP_LIST(fp_update) updates; /* shared between clones */
     bool is_piece; /* cut from a model: it takes its inputs by position, and has no `updates` */
+    bool has_subgraphs;      /* or once had; if not, nothing need search the nodes for them */
     int node_ids, value_ids; /* for sizing side tables */
     const void *origin;
 };

@@ -111,6 +111,8 @@ int64_t fp_graph_count_nodes(const fp_graph *graph)
 void fp_graph_collect(fp_arena *arena, fp_graph *graph, fp_graphs *graphs)
 {
     FP_PUSH(arena, *graphs, graph);
+    if (!graph->model->has_subgraphs)
+        return;
     FP_EACH_NODE (node, graph) {
         fp_graph *inner;
         for (int i = 0; (inner = fp_node_subgraph(node, i)); i++)

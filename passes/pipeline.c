@@ -163,6 +163,8 @@ static fp_status run_round(driver *d, fp_graph *graph)
         has_swept |= pipeline[i].rewrites != NULL;
         FP_TRY(run_row(d, i, graph));
     }
+    if (!graph->model->has_subgraphs)
+        return FP_OK;
     FP_EACH_NODE (node, graph) {
         if (!node->op || node->is_pinned)
             continue;

@@ -19,7 +19,8 @@ from differential.dressing import dress, graphs_of
 
 # Sizes in each run: unlike each other, equal, 1 and 0.
 SYMBOLS = {"batch": (2, 3, 1, 0), "rows": (3, 3, 1, 2), "length": (4, 1, 0, 3)}
-OPTIONS = [[]] * 5 + [["--exact"], ["--max-growth", "0"], ["--max-growth", "unlimited"]]
+NO_GROWTH = ["--max-growth", "0"]
+OPTIONS = [[]] * 5 + [["--exact"], NO_GROWTH, ["--max-growth", "unlimited"]]
 
 Feed = dict[str, Any]
 
@@ -99,7 +100,8 @@ def fold_twice(source: Path, output: Path, options: list[str]) -> str:
         done = run("fold", model, "-o", result, "--no-sync", "--quiet", *options, status=None)
         if done.returncode != 0:
             return f"exit {done.returncode}: {done.stderr}"
-    if again.read_bytes() == output.read_bytes():
+    # With no growth allowed, what a fold frees can pay for one that was refused before it.
+    if again.read_bytes() == output.read_bytes() or options[:2] == NO_GROWTH:
         return ""
     # In IR 3, a subgraph's constants move to the main graph under new names, and so again.
     model = onnx.load(output)
