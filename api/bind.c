@@ -19,9 +19,8 @@ static fp_binding *find_binding(const fp_study *study, const char *name)
     return NULL;
 }
 
-/* "there is no dimension 'x'; did you mean...", from the names that there are. */
-static fp_status no_such(fp_arena *arena, const char *option, const char *noun, const char *name,
-                         const fp_texts *names, fp_error *err)
+fp_status fp_no_such(fp_arena *arena, const char *option, const char *noun, const char *name,
+                     const fp_texts *names, fp_error *err)
 {
     fp_suggestion suggestion = {name};
     const char *list = names->count ? "" : "none";
@@ -98,7 +97,7 @@ static fp_status bind_dim(fp_study *study, const fp_binding *given, fp_error *er
     }
     if (is_in_a_formula(study, given->name))
         return FP_OK;
-    return no_such(study->job->work, "--dim", "dynamic dimension", given->name, &names, err);
+    return fp_no_such(study->job->work, "--dim", "dynamic dimension", given->name, &names, err);
 }
 
 static fp_dim with(const fp_study *study, fp_dim dim, const fp_symbol *symbol, int64_t value)
@@ -140,7 +139,7 @@ static const fp_value *find_input(const fp_study *study, const char *name, fp_er
     size_t position = strtoul(name, NULL, 10);
     if (!name[strspn(name, "0123456789")] && position < inputs->count)
         return inputs->items[position];
-    no_such(study->job->work, "--shape", "input", name, &names, err);
+    fp_no_such(study->job->work, "--shape", "input", name, &names, err);
     return NULL;
 }
 

@@ -6,8 +6,8 @@
 #include "exec/device.h"
 #include "io/output.h"
 #include "passes/select.h"
+#include "planner/compile/fit.h"
 #include "planner/fold/budget.h"
-#include "planner/run.h"
 
 /* How one model will be written. */
 typedef struct {
@@ -46,6 +46,10 @@ FP_MUST_USE fp_status fp_study_refuse(fp_study *study, const fp_refusals *more, 
 /* Fills study->bindings and plan->dims from --dim and --shape, assuming what they leave open. */
 FP_MUST_USE fp_status fp_study_bind(fp_study *study, fp_error *err);
 
+/* Fails with "the model has no input 'x'; did you mean...", from the names that there are. */
+fp_status fp_no_such(fp_arena *arena, const char *option, const char *noun, const char *name,
+                     const fp_texts *names, fp_error *err);
+
 /* Opens the card under --device cuda. */
 FP_MUST_USE fp_status fp_study_use_card(fp_study *study, fp_error *err);
 /* Lays a model out, chooses the back end, and schedules the tiles. */
@@ -63,6 +67,14 @@ FP_MUST_USE fp_status fp_study_model(foldplan_job *job, const char *command, con
 /* Fills study->run from the settings, hints and target, then sizes the folded model and fills
  * plan->graph and plan->run. Under --reorder it puts study->folded in the planned order. */
 FP_MUST_USE fp_status fp_study_run(fp_study *study, fp_error *err);
+
+/* What the run and the compile are planned from, once plan->fold and plan->run are known. */
+FP_MUST_USE fp_status fp_study_scenario(const fp_study *study, fp_scenario *scenario,
+                                        fp_error *err);
+
+/* Answers --fit. If the user left the dimension open, it plans the run again at the answer. */
+FP_MUST_USE fp_status fp_study_fit(fp_study *study, fp_plan_fit *fit, fp_plan_advice *answer,
+                                   fp_error *err);
 
 /* Fills plan->compile, plan->fits and plan->fits_reason, once plan->fold and plan->run are known.
  */

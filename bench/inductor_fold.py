@@ -1,7 +1,7 @@
 """Measures Inductor's constant folder on a GPU, and holds foldplan's predictions against it.
 
-python bench/inductor_fold.py measure tests/compile/inductor_folds.json     (needs a GPU)
-python bench/inductor_fold.py compare tests/compile/inductor_folds.json
+python bench/inductor_fold.py measure tests/torch/inductor_folds.json     (needs a GPU)
+python bench/inductor_fold.py compare tests/torch/inductor_folds.json
 
 The folder is driven as Torch-TensorRT drives it: constructors fold too, and offloading then copies
 each result to the host.
@@ -9,7 +9,9 @@ each result to the host.
 
 import argparse
 import gc
+import itertools
 import json
+import multiprocessing
 import resource
 import subprocess
 import tempfile
@@ -23,7 +25,8 @@ from torch import Tensor
 from torch._inductor.constant_folding import ConstantFolder
 from torch.nn.functional import linear
 
-LAYERS, WIDTH, RANK = 8, 8192, 64
+LAYERS, WIDTH, RANK = 4, 8192, 64
+FORMS = ("aten", "core")
 FOLDPLAN = Path(__file__).resolve().parents[1] / "build" / "foldplan"
 
 
@@ -41,25 +44,31 @@ def squared(x: Tensor, w: Tensor) -> Tensor:
 # Each is one layer, of its input, a square weight and two thin ones.
 LAYER: dict[str, Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]] = {
     "lora": lambda x, w, a, b: linear(x, w + b @ a * 0.5),
+    "lora_in_float32": lambda x, w, a, b: x @ (w.float() + b.float() @ a.float()).bfloat16(),
+    "lora_in_place": lambda x, w, a, b: linear(x, w.clone().add_(b @ a, alpha=0.5)),
+    "lora_transposed": lambda x, w, a, b: x @ (w + (b @ a).t()).t(),
     "widen": lambda x, w, a, b: (x.float() @ w.float()).bfloat16(),
     "widen_and_scale": lambda x, w, a, b: x @ (w.float() * 0.5).bfloat16(),
     "transpose": lambda x, w, a, b: x @ w.t(),
     "transpose_copied": lambda x, w, a, b: x @ w.t().contiguous(),
+    "transpose_reshaped": lambda x, w, a, b: x @ w.unflatten(0, (2, -1)).mT.reshape_as(w),
     "expand": lambda x, w, a, b: torch.bmm(x.expand(2, -1, -1), w.expand(2, -1, -1)).sum(0),
     "expand_and_add": lambda x, w, a, b: x @ (w + a[:1].expand_as(w)),
     "split_rows": lambda x, w, a, b: split(x, w, 0),
+    "split_columns": lambda x, w, a, b: split(x, w, 1),
+    "split_and_join": lambda x, w, a, b: linear(x, torch.cat((w * 0.5).chunk(2)[::-1])),
     "split_columns_scaled": lambda x, w, a, b: split(x, w * 0.5, 1),
     "read_twice": lambda x, w, a, b: squared(x, w + 1),
 }
 
 
 class Stack(torch.nn.Module):
-    def __init__(self, case: str, width: int) -> None:
+    def __init__(self, case: str) -> None:
         super().__init__()
         self.layer = LAYER[case]
         self.w, self.a, self.b = (
             torch.nn.ParameterList(torch.zeros(shape).bfloat16() for _ in range(LAYERS))
-            for shape in ((width, width), (RANK, width), (width, RANK))
+            for shape in ((WIDTH, WIDTH), (RANK, WIDTH), (WIDTH, RANK))
         )
         self.requires_grad_(False)
 
@@ -69,9 +78,9 @@ class Stack(torch.nn.Module):
         return x
 
 
-def export(case: str, form: str, device: str, width: int = WIDTH) -> torch.export.ExportedProgram:
+def export(case: str, form: str, device: str) -> torch.export.ExportedProgram:
     with torch.device(device):
-        model, x = Stack(case, width), torch.zeros(4, width).bfloat16()
+        model, x = Stack(case), torch.zeros(4, WIDTH).bfloat16()
     program = torch.export.export(model, (x,))
     return program.run_decompositions() if form == "core" else program
 
@@ -99,9 +108,15 @@ class HostWatch(threading.Thread):
         return max(self.most, self.resident()) - self.first
 
 
-def measure_case(case: str, form: str, device: str, width: int) -> dict[str, Any]:
-    folder = ConstantFolder(export(case, form, device, width).module(), skip_constructors=False)
+def measure_case(case: str, form: str) -> dict[str, Any]:
+    """Counts the weights and what folding adds, but nothing that an earlier case has left."""
+    torch.set_num_threads(2)
+    module = export(case, form, "cuda").module()
+    folder = ConstantFolder(module, skip_constructors=False)
+    torch.ones(2048, 2048, device="cuda")[::2].t().cpu().t().contiguous()  # loads the copiers
     gc.collect()
+    torch._C._cuda_clearCublasWorkspaces()
+    others = torch.cuda.memory_allocated() - sum(w.nbytes for w in module.parameters())
     torch.cuda.reset_peak_memory_stats()
     folder.run()
     eager = torch.cuda.max_memory_allocated()
@@ -112,15 +127,15 @@ def measure_case(case: str, form: str, device: str, width: int) -> dict[str, Any
     return {
         "case": case,
         "form": form,
-        "eager_device": eager,
-        "offload_device": torch.cuda.max_memory_allocated(),
+        "eager_device": eager - others,
+        "offload_device": torch.cuda.max_memory_allocated() - others,
         "offload_host": host,
     }
 
 
 def measure(path: Path) -> None:
-    measure_case("lora", "core", "cuda", 2048)  # loads the libraries, and starts the threads
-    rows = [measure_case(case, form, "cuda", WIDTH) for case in LAYER for form in ("aten", "core")]
+    with multiprocessing.get_context("spawn").Pool(8) as pool:
+        rows = pool.starmap(measure_case, itertools.product(LAYER, FORMS), chunksize=1)
     record = {"gpu": torch.cuda.get_device_name(), "torch": torch.__version__, "folds": rows}
     path.write_text(json.dumps(record, indent=1) + "\n")
 

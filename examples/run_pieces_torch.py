@@ -16,12 +16,13 @@ from torch.export.passes import move_to_device_pass
 
 
 class Pieces:
-    """A split model. Pieces that take turns are read again at each call, buffers included."""
+    """A split model. Pieces that take turns are read again at each call."""
 
     def __init__(self, folder: Path, device: str = "cpu") -> None:
         self.folder, self.device = folder, device
         self.manifest = json.loads((folder / "manifest.json").read_text())
         self.resident: dict[str, torch.nn.Module] = {}
+        self.state: dict[str, dict[str, torch.Tensor]] = {}
 
     def module(self, file: str) -> torch.nn.Module:
         """Compile the program here, if you like: it is an ordinary ExportedProgram."""
@@ -36,14 +37,27 @@ class Pieces:
             self.resident[file] = module
         return module
 
+    @torch.no_grad()
+    def run(self, file: str, inputs: list[Any]) -> Any:
+        """The buffers that a piece writes to wait on the host for its next turn."""
+        module, state = self.module(file), self.state.setdefault(file, {})
+        if file in self.resident:
+            return module(*inputs)
+        buffers = dict(module.named_buffers())
+        versions = {name: buffer._version for name, buffer in buffers.items()}
+        for name, contents in state.items():
+            buffers[name].copy_(contents)
+        results = module(*inputs)
+        state |= {name: b.cpu() for name, b in buffers.items() if b._version != versions[name]}
+        return results
+
     def __call__(self, *inputs: Any) -> list[Any]:
         pieces, outputs = self.manifest["pieces"], self.manifest["outputs"]
         last_read = {t["name"]: i for i, piece in enumerate(pieces) for t in piece["inputs"]}
         last_read |= {t["name"]: len(pieces) for t in outputs}
         values = dict(zip((t["name"] for t in self.manifest["inputs"]), inputs, strict=True))
         for i, piece in enumerate(pieces):
-            with torch.no_grad():
-                results = self.module(piece["file"])(*(values[t["name"]] for t in piece["inputs"]))
+            results = self.run(piece["file"], [values[t["name"]] for t in piece["inputs"]])
             values |= zip((t["name"] for t in piece["outputs"]), results, strict=True)
             values = {name: v for name, v in values.items() if last_read.get(name, 0) > i}
         return [values[t["name"]] for t in outputs]

@@ -115,7 +115,7 @@ fp_status fp_manifest_write(fp_arena *arena, const char *path, const fp_plan *pl
         append(w, dims,
                json_pack("{so sI}", "name", text(dim->name), "value", (json_int_t)dim->value));
     put_tensors(w, root, "inputs", &wiring->sized->model->graph->inputs);
-    put_tensors(w, root, "outputs", &wiring->sized->model->graph->outputs);
+    put_tensors(w, root, "outputs", &wiring->results);
     json_t *pieces = put(w, root, "pieces", json_array());
     for (size_t i = 0; i < wiring->pieces.count; i++)
         add_piece(w, pieces, i);

@@ -76,6 +76,8 @@ fp_table fp_run_table(const fp_view *view);
 fp_table fp_live_table(const fp_view *view, int step, int most, size_t name_limit);
 fp_table fp_doubts_table(const fp_view *view, size_t most);
 
+/* Does compiling the model as it is break a budget? */
+bool fp_compile_overflows(const fp_plan *plan);
 fp_table fp_strategy_table(const fp_view *view, bool by_phase);
 fp_table fp_partition_table(const fp_view *view, size_t most);
 fp_table fp_advice_table(const fp_view *view, size_t most);

@@ -32,28 +32,56 @@ static fp_cell outcome(const fp_view *view, const fp_plan_strategy *strategy)
     return (fp_cell){"does not fit", FP_BAD};
 }
 
-static void add_strategy(const fp_view *view, fp_table *table, int index, bool by_phase)
+static void add_peaks(const fp_view *view, fp_table *table, int index)
 {
-    fp_arena *arena = view->arena;
     const fp_plan *plan = view->plan;
     const fp_plan_strategy *strategy = &plan->compile.strategies[index];
-    if (!by_phase) {
-        FP_ROW(arena, table, {fp_strategy_names[index]},
-               fp_budget_cell(arena, strategy->device_peak_bytes, plan->device_budget),
-               fp_budget_cell(arena, strategy->host_peak_bytes, plan->host_budget),
-               outcome(view, strategy));
-        return;
-    }
+    FP_ROW(view->arena, table, {fp_strategy_names[index]},
+           fp_budget_cell(view->arena, strategy->device_peak_bytes, plan->device_budget),
+           fp_budget_cell(view->arena, strategy->host_peak_bytes, plan->host_budget),
+           outcome(view, strategy));
+}
+
+/* Marked in its text too, as colour does not survive a pipe or a paste. */
+static fp_cell phase_cell(fp_arena *arena, int64_t bytes, int64_t budget)
+{
+    fp_cell cell = bytes ? fp_budget_cell(arena, bytes, budget) : (fp_cell){"-", FP_QUIET};
+    if (passes(bytes, budget))
+        cell.text = fp_format(arena, "! %s", cell.text);
+    return cell;
+}
+
+static const char *meaning(const fp_plan_compile *compile, int index)
+{
+    return index == FP_EAGER               ? "(all stays on the device)"
+           : index == FP_OFFLOAD           ? "(module moved to the host)"
+           : compile->partitions.count > 1 ? "(folded first, then split)"
+                                           : "(folded first)";
+}
+
+static void add_phases(const fp_view *view, fp_table *table, int index)
+{
+    const fp_plan *plan = view->plan;
+    const fp_plan_strategy *strategy = &plan->compile.strategies[index];
     fp_cell device[FP_PHASES + 3] = {{fp_strategy_names[index]}, {"device", FP_QUIET}};
     fp_cell host[FP_PHASES + 3] = {{0}, {"host", FP_QUIET}};
     for (int phase = 0; phase < FP_PHASES; phase++) {
         const fp_plan_peaks *peaks = &strategy->phases[phase];
-        device[2 + phase] = fp_budget_cell(arena, peaks->device_bytes, plan->device_budget);
-        host[2 + phase] = fp_budget_cell(arena, peaks->host_bytes, plan->host_budget);
+        bool is_ours = index == FP_FOLDPLAN && phase == FP_PHASE_FOLD;
+        device[2 + phase] = phase_cell(view->arena, peaks->device_bytes,
+                                       is_ours ? plan->fold.device_budget : plan->device_budget);
+        host[2 + phase] = phase_cell(view->arena, peaks->host_bytes,
+                                     is_ours ? plan->fold.host_budget : plan->host_budget);
     }
     device[2 + FP_PHASES] = outcome(view, strategy);
-    fp_table_add(arena, table, device);
-    fp_table_add(arena, table, host);
+    host[2 + FP_PHASES] = (fp_cell){meaning(&plan->compile, index), FP_QUIET};
+    fp_table_add(view->arena, table, device);
+    fp_table_add(view->arena, table, host);
+}
+
+bool fp_compile_overflows(const fp_plan *plan)
+{
+    return plan->compile.strategies[FP_EAGER].fits == FP_DOES_NOT_FIT;
 }
 
 fp_table fp_strategy_table(const fp_view *view, bool by_phase)
@@ -64,13 +92,15 @@ fp_table fp_strategy_table(const fp_view *view, bool by_phase)
     fp_table table = {"Compile", .columns = by_phase ? "llrrrrp" : "lrrp", .has_heading = true};
     table.caption =
         fp_format(arena, "with %s", fp_short_name(arena, view->plan->compile.compiler, 32));
+    if (by_phase && fp_compile_overflows(view->plan))
+        table.caption = fp_format(arena, "%s, three ways; ! is over budget", table.caption);
     if (by_phase)
         FP_ROW(arena, &table, {"strategy"}, {0}, {fp_phase_names[0]}, {fp_phase_names[1]},
                {fp_phase_names[2]}, {fp_phase_names[3]}, {0});
     else
         FP_ROW(arena, &table, {"strategy"}, {"device"}, {"host"}, {0});
     for (int index = 0; index < FP_STRATEGIES; index++)
-        add_strategy(view, &table, index, by_phase);
+        (by_phase ? add_phases : add_peaks)(view, &table, index);
     return table;
 }
 
@@ -125,8 +155,7 @@ fp_table fp_advice_table(const fp_view *view, size_t most)
 fp_table fp_assumption_table(const fp_view *view)
 {
     const fp_plan_compile *compile = &view->plan->compile;
-    fp_table table = {compile->assumptions.count ? "Assumed of the compiler" : NULL,
-                      .columns = "p"};
+    fp_table table = {compile->assumptions.count ? "Assumed" : NULL, .columns = "p"};
     FP_EACH (text, compile->assumptions)
         FP_ROW(view->arena, &table, {fp_sentence(view->arena, *text)});
     return table;

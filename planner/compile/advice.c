@@ -6,6 +6,9 @@
 #include "ops/op.h"
 #include "planner/compile/verdict.h"
 
+/* Unasked, only models this small are searched for a size that fits: it takes a dozen plans. */
+enum { MOST_NODES_TO_FIT = 5000 };
+
 typedef struct {
     fp_arena *arena, *scratch;
     const fp_scenario *scenario;
@@ -43,8 +46,10 @@ static fp_status try_run(adviser *a, const fp_scenario *what_if, const char *kin
     int64_t saving = a->plan->run.activation_peak_bytes - run.activation_peak_bytes;
     if (!is_worth_telling(saving, a->plan->run.peak_bytes))
         return FP_OK;
+    fp_compile_options options = what_if->compile;
+    options.skips_balancing = true;
     fp_plan_compile compile;
-    fp_plan_compiling(a->scratch, what_if->sized, &run, &what_if->compile, &compile);
+    fp_plan_compiling(a->scratch, what_if->sized, &run, &options, &compile);
     offer(a, kind, saving,
           fp_format(a->arena, "%s saves %s on the device%s", change, fp_size_text(saving).text,
                     outcome_text(a, &compile)));
@@ -94,10 +99,37 @@ static fp_status try_order(adviser *a)
     return FP_OK;
 }
 
+/* The first dimension, most often the batch, that can shrink enough: for some partitions to fit if
+ * none do, and else for the model to run in one piece. */
+static fp_status try_smaller(adviser *a)
+{
+    const fp_plan *plan = a->plan;
+    fp_fit_goal goal = plan->compile.misfit ? FP_IN_PARTITIONS : FP_IN_ONE_PIECE;
+    int64_t fixed_bytes = fp_add_sat(plan->run.weight_bytes, plan->run.context_bytes);
+    if (plan->compile.fit || plan->run.fits != FP_DOES_NOT_FIT ||
+        plan->run.order.count > MOST_NODES_TO_FIT ||
+        (goal == FP_IN_ONE_PIECE && fixed_bytes > plan->device_budget))
+        return FP_OK;
+    FP_EACH (dim, plan->dims) {
+        fp_binding smaller = {dim->name, FP_NO_SIZE};
+        if (dim->value > fp_max(dim->low, 1))
+            FP_TRY(fp_fit(a->scratch, a->scenario, dim, goal, &smaller.value, a->err));
+        if (smaller.value == FP_NO_SIZE || smaller.value >= dim->value)
+            continue;
+        fp_scenario what_if;
+        FP_TRY(fp_scenario_at(a->scratch, a->scenario, smaller, &what_if, a->err));
+        const char *change =
+            fp_format(a->scratch, "%.200s=%" PRId64 ", the largest that %s,", dim->name,
+                      smaller.value, goal == FP_IN_ONE_PIECE ? "runs in one piece" : "fits");
+        return try_run(a, &what_if, "fit", change);
+    }
+    return FP_OK;
+}
+
 static fp_status try_half_weights(adviser *a)
 {
     fp_compile_options options = a->scenario->compile;
-    options.counting.halves_weights = true;
+    options.counting.halves_weights = options.skips_balancing = true;
     fp_plan_compile compile;
     fp_plan_compiling(a->scratch, a->scenario->sized, &a->plan->run, &options, &compile);
     int64_t saving = a->plan->compile.weight_bytes - compile.weight_bytes;
@@ -230,7 +262,7 @@ fp_status fp_advise(fp_arena *arena, const fp_scenario *scenario, fp_plan *plan,
 {
     static fp_status (*const trials[])(adviser *) = {
         try_partitions,  try_no_compiler, try_torch_tensorrt, try_attention,
-        try_convolution, try_order,       try_half_weights,
+        try_convolution, try_order,       try_smaller,        try_half_weights,
     };
     for (size_t i = 0; i < FP_COUNT(trials); i++) {
         adviser a = {arena, fp_arena_child(arena), scenario, plan, err};

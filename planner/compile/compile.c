@@ -260,6 +260,9 @@ void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run
 
     fp_stretches pieces;
     bool fits = partition(&s, &timeline, &chain, &pieces);
+    /* Build costs are assumptions, so of equal ways the one with most room to spare is best. */
+    if (fits && !options->skips_balancing)
+        fp_balance(s.scratch, &chain, (fp_limit){piece_fits, &s}, &pieces);
     simulate_whole(&s, whole.activation_bytes);
     simulate_pieces(&s, &pieces);
     if (fits)

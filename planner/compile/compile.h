@@ -14,6 +14,7 @@ typedef struct {
     const fp_plan_fold *fold;
     bool has_assumed_dims;
     fp_counting counting;
+    bool skips_balancing; /* for what-ifs that ask only how many partitions there are */
 } fp_compile_options;
 
 /* Fills all but the advice. The partitions borrow `run->order`. */

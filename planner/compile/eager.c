@@ -33,11 +33,18 @@ typedef struct {
     fp_arena *arena;
     const fp_bindings *bindings;
     const fp_profile *profile;
+    int64_t blas_bytes;
     constant **constants; /* by value id */
     fp_map *sources;      /* storage by the weights' own key */
     FP_LIST(constant *) results;
+    bool has_multiplied;
     fp_eager_fold fold;
 } folder;
+
+static int64_t on_device(const folder *f)
+{
+    return fp_add_sat(f->fold.held_bytes, f->has_multiplied ? f->blas_bytes : 0);
+}
 
 static int64_t number(const folder *f, fp_dim dim)
 {
@@ -123,7 +130,7 @@ static bool is_view(const fp_node *node, const constant *base, const fp_value *o
         return result->arrangement != CONTIGUOUS ||
                (fp_node_has(node, FP_VIEW_OF_INPUT) && base->arrangement == CONTIGUOUS);
     if (!fp_node_has(node, FP_MAY_COPY))
-        return fp_node_has(node, FP_VIEW_OF_INPUT);
+        return fp_node_has(node, FP_VIEW_OF_INPUT) || fp_node_has(node, FP_MUTATES);
     return output->type.dtype == fp_node_input(node, 0)->type.dtype &&
            (base->arrangement == CONTIGUOUS || result->arrangement != CONTIGUOUS);
 }
@@ -164,7 +171,8 @@ static void fold_node(folder *f, const fp_node *node)
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             make_result(f, node, node->outputs[i]);
-    f->fold.peak_bytes = fp_max(f->fold.peak_bytes, f->fold.held_bytes);
+    f->has_multiplied |= node->op && node->op->kernel == FP_KERNEL_PRODUCT;
+    f->fold.peak_bytes = fp_max(f->fold.peak_bytes, on_device(f));
     if (node->output_count == 1)
         release_inputs(f, node);
 }
@@ -218,18 +226,19 @@ static void offload_results(folder *f)
                    fp_add_sat(fold->copied_bytes, c->arrangement == PERMUTED ? c->size_bytes : 0));
         if (c->arrangement == STRIDED)
             fold->copy_device_peak_bytes =
-                fp_max(fold->copy_device_peak_bytes, fp_add_sat(fold->held_bytes, c->size_bytes));
+                fp_max(fold->copy_device_peak_bytes, fp_add_sat(on_device(f), c->size_bytes));
     }
 }
 
 fp_eager_fold fp_fold_eagerly(fp_arena *arena, const fp_model *model, const fp_bindings *bindings,
-                              int64_t weight_bytes, const fp_profile *profile)
+                              int64_t weight_bytes, int64_t blas_bytes, const fp_profile *profile)
 {
     fp_arena *scratch = fp_arena_child(arena);
     /* The engine starts with all weights, loses the main graph's, and regains what it reads. */
     folder f = {scratch,
                 bindings,
                 profile,
+                blas_bytes,
                 FP_NEW(scratch, constant *, model->value_ids),
                 fp_map_new(scratch),
                 .fold = {weight_bytes, weight_bytes, weight_bytes, weight_bytes}};

@@ -16,8 +16,9 @@ typedef struct {
     int64_t copy_host_peak_bytes, copy_device_peak_bytes;
 } fp_eager_fold;
 
-/* `model` is inferred and unfolded, and has `weight_bytes` of weights. */
+/* `model` is inferred and unfolded, and has `weight_bytes` of weights. cuBLAS takes `blas_bytes`
+ * at the first product. */
 fp_eager_fold fp_fold_eagerly(fp_arena *arena, const fp_model *model, const fp_bindings *bindings,
-                              int64_t weight_bytes, const fp_profile *profile);
+                              int64_t weight_bytes, int64_t blas_bytes, const fp_profile *profile);
 
 #endif

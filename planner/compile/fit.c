@@ -1,33 +1,62 @@
-/* --fit: doubles a dimension until the plan breaks, then bisects. */
+/* Doubles a dimension until the plan breaks, then bisects. */
+#include "planner/compile/fit.h"
+
 #include <string.h>
 
-#include "planner/compile/advice.h"
+int64_t fp_follow(fp_arena *arena, const fp_bindings *bindings, fp_binding changed,
+                  const char *name)
+{
+    if (!strcmp(name, changed.name))
+        return changed.value;
+    if (!strstr(name, changed.name))
+        return FP_NO_SIZE;
+    fp_dims *dims = fp_dims_new(arena);
+    fp_bindings others = {0};
+    FP_EACH (binding, *bindings) {
+        if (!strcmp(binding->name, name))
+            continue;
+        fp_dim_named(dims, binding->name);
+        FP_PUSH(arena, others, strcmp(binding->name, changed.name) ? *binding : changed);
+    }
+    fp_dim formula;
+    return fp_dim_parse(dims, name, &formula) ? fp_dim_evaluate(formula, &others).value
+                                              : FP_NO_SIZE;
+}
+
+fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario, fp_binding changed,
+                         fp_scenario *what_if, fp_error *err)
+{
+    fp_bindings *bindings = FP_NEW(arena, fp_bindings, 1);
+    FP_EACH (binding, *scenario->sized->bindings) {
+        int64_t value = fp_follow(arena, scenario->sized->bindings, changed, binding->name);
+        FP_PUSH(arena, *bindings, (fp_binding){binding->name, value < 0 ? binding->value : value});
+    }
+    fp_sized *sized = FP_NEW(arena, fp_sized, 1);
+    *what_if = *scenario;
+    what_if->sized = sized;
+    return fp_size_model(arena, scenario->sized->model, bindings, sized, err);
+}
 
 typedef struct {
     fp_arena *arena;
     const fp_scenario *scenario;
-    const fp_plan_dim *dim;
-    bool in_one_piece;
+    const char *dim;
+    fp_fit_goal goal;
 } question;
 
 static fp_status plan_at(fp_arena *arena, const question *q, int64_t value, bool *fits,
                          fp_error *err)
 {
-    const fp_scenario *scenario = q->scenario;
-    fp_bindings bindings = {0};
-    FP_EACH (binding, *scenario->sized->bindings)
-        FP_PUSH(arena, bindings,
-                strcmp(binding->name, q->dim->name) ? *binding
-                                                    : (fp_binding){binding->name, value});
-    fp_sized sized;
+    fp_scenario what_if;
     fp_plan_run run;
-    FP_TRY(fp_size_model(arena, scenario->sized->model, &bindings, &sized, err));
-    FP_TRY(fp_plan_running(arena, &sized, &scenario->run, &run, err));
-    if (q->in_one_piece) {
+    FP_TRY(fp_scenario_at(arena, q->scenario, (fp_binding){q->dim, value}, &what_if, err));
+    FP_TRY(fp_plan_running(arena, what_if.sized, &what_if.run, &run, err));
+    if (q->goal == FP_IN_ONE_PIECE) {
         *fits = run.fits != FP_DOES_NOT_FIT;
     } else {
         fp_plan_compile compile;
-        fp_plan_compiling(arena, &sized, &run, &scenario->compile, &compile);
+        what_if.compile.skips_balancing = true;
+        fp_plan_compiling(arena, what_if.sized, &run, &what_if.compile, &compile);
         *fits = !compile.misfit;
     }
     return FP_OK;
@@ -44,25 +73,19 @@ static fp_status fits_at(const question *q, int64_t value, bool *fits, fp_error 
 }
 
 /* Starts from the planned value, which the model is known to accept. */
-static fp_status find_largest(const question *q, int64_t *largest, fp_error *err)
+fp_status fp_fit(fp_arena *arena, const fp_scenario *scenario, const fp_plan_dim *dim,
+                 fp_fit_goal goal, int64_t *largest, fp_error *err)
 {
-    int64_t least = fp_max(q->dim->low, 1);
-    int64_t most = q->dim->high == FP_NO_SIZE ? FP_DIM_LIMIT : q->dim->high;
+    question q = {arena, scenario, dim->name, goal};
+    int64_t least = fp_max(dim->low, 1);
+    int64_t most = dim->high == FP_NO_SIZE ? FP_DIM_LIMIT : dim->high;
     int64_t good = least - 1, bad = most + 1;
-    for (int64_t next = fp_min(fp_max(q->dim->value, least), most); bad - good > 1;) {
+    for (int64_t next = fp_min(fp_max(dim->value, least), most); bad - good > 1;) {
         bool fits;
-        FP_TRY(fits_at(q, next, &fits, err));
+        FP_TRY(fits_at(&q, next, &fits, err));
         *(fits ? &good : &bad) = next;
         next = bad > most ? fp_min(2 * good, most) : good + (bad - good) / 2;
     }
     *largest = good < least ? FP_NO_SIZE : good;
     return FP_OK;
-}
-
-fp_status fp_fit(fp_arena *arena, const fp_scenario *scenario, const fp_plan_dim *dim,
-                 fp_plan_fit *fit, fp_error *err)
-{
-    fit->dim = dim->name;
-    FP_TRY(find_largest(&(question){arena, scenario, dim, false}, &fit->largest, err));
-    return find_largest(&(question){arena, scenario, dim, true}, &fit->largest_one_piece, err);
 }

@@ -240,11 +240,16 @@ bool fp_partition(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_str
     }
     score best = {.misfits = chain->step_count + 1};
     solve(arena, chain, limit, INT64_MAX, &best, pieces);
-    if (best.misfits)
-        return false;
+    return !best.misfits;
+}
 
-    /* Build costs are assumptions, so of equal ways the one with most room to spare is best. */
-    int64_t low = whole.load.weight_bytes / best.pieces, high = heaviest(pieces);
+/* Bisects a cap on the weights of a piece, until it is within 3% of the lowest that will do. */
+void fp_balance(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_stretches *pieces)
+{
+    score best = {.pieces = (int)pieces->count};
+    FP_EACH (piece, *pieces)
+        best.boundary_bytes = fp_add_sat(best.boundary_bytes, piece->boundary_bytes);
+    int64_t low = fp_chain_whole(chain).load.weight_bytes / best.pieces, high = heaviest(pieces);
     while (high - low > high / 32 + 1) {
         int64_t cap = low + (high - low) / 2;
         if (solve(arena, chain, limit, cap, &best, pieces))
@@ -252,5 +257,4 @@ bool fp_partition(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_str
         else
             low = cap;
     }
-    return true;
 }

@@ -49,9 +49,12 @@ typedef struct {
 
 typedef FP_LIST(fp_stretch) fp_stretches;
 
-/* The fewest pieces, then the fewest boundary bytes, then weights spread evenly. Takes
- * O(n log n). False if no pieces fit: those that do not are then as short as the glue allows. */
+/* The fewest pieces, then the fewest boundary bytes. Takes O(n log n). False if no pieces fit:
+ * those that do not are then as short as the glue allows. */
 bool fp_partition(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_stretches *pieces);
+
+/* Spreads the weights more evenly over pieces that fit, where that costs neither of those. */
+void fp_balance(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_stretches *pieces);
 
 /* The chain as one piece. */
 fp_stretch fp_chain_whole(const fp_chain *chain);

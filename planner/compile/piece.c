@@ -62,12 +62,27 @@ static void add_piece(wirer *w, fp_ids nodes)
     }
 }
 
+/* Updates come first among the outputs, and a value may be a result as well. */
+static fp_values results_of(fp_arena *arena, const fp_model *model)
+{
+    const fp_values *outputs = &model->graph->outputs;
+    int *updates = FP_NEW(arena, int, model->value_ids);
+    FP_EACH (update, model->updates)
+        updates[outputs->items[update->output]->id]++;
+    fp_values results = {0};
+    FP_EACH (output, *outputs)
+        if (updates[(*output)->id]-- <= 0)
+            FP_PUSH(arena, results, *output);
+    return results;
+}
+
 fp_wiring fp_wire(fp_arena *arena, const fp_sized *sized, const fp_plan_compile *compile)
 {
     const fp_model *model = sized->model;
     fp_arena *scratch = fp_arena_child(arena);
     wirer w = {arena,
-               {sized, .names = FP_NEW(arena, const char *, model->value_ids)},
+               {sized, .results = results_of(arena, model),
+                .names = FP_NEW(arena, const char *, model->value_ids)},
                fp_map_new(scratch),
                FP_NEW(scratch, int, model->value_ids),
                FP_NEW(scratch, int, model->value_ids),

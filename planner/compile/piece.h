@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     const fp_sized *sized;
     FP_LIST(fp_piece) pieces;
+    fp_values results;  /* the model's outputs, but for the new contents of buffers and inputs */
     const char **names; /* by value id: a different one for every input and output of a piece */
 } fp_wiring;
 

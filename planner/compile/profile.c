@@ -8,10 +8,10 @@
 /* The first is the default. Torch-TensorRT documents 5 times the weights on the host, or 3 with
  * malloc trimming; one of those copies is the offloaded module, which the strategies count. */
 static const fp_profile profiles[] = {
-    {"torch-tensorrt", "from its documentation", 400, 200, .folds = true,
-     .folds_constructors = true, .is_torch_tensorrt = true},
-    {"torch-tensorrt-trim", "from its documentation", 200, 200, .folds = true,
-     .folds_constructors = true, .is_torch_tensorrt = true},
+    {"torch-tensorrt", "as documented", 400, 200, .folds = true, .folds_constructors = true,
+     .is_torch_tensorrt = true},
+    {"torch-tensorrt-trim", "as documented", 200, 200, .folds = true, .folds_constructors = true,
+     .is_torch_tensorrt = true},
     {"inductor", "its kernels use the weights in place", 0, 100, .folds = true,
      .decomposes_linear = true},
     {"none", "nothing is built", 0, 100},
@@ -111,11 +111,12 @@ void fp_profile_describe(fp_arena *arena, const fp_profile *profile, fp_texts *a
     const char *host = cost_text(arena, profile->host_percent, profile->host_base_bytes);
     const char *device = cost_text(arena, profile->device_percent, profile->device_base_bytes);
     FP_PUSH(arena, *assumptions,
-            fp_format(arena, "a build holds the weights %s on the host and %s on the device (%s)",
-                      host, device, profile->basis));
-    FP_PUSH(arena, *assumptions,
-            !profile->folds ? "the compiler folds nothing"
-            : profile->decomposes_linear
-                ? "linear is decomposed, so its transposed weight folds"
-                : "no operator is decomposed before folding, not even linear");
+            fp_format(arena, "a build holds the weights %s on the device and %s on the host (%s)",
+                      device, host, profile->basis));
+    FP_PUSH(
+        arena, *assumptions,
+        !profile->folds ? "the compiler folds nothing"
+        : profile->decomposes_linear
+            ? "linear is decomposed, so its transposed weight folds"
+            : "the compiler folds the graph as it stands: linear and matmul are not decomposed");
 }

@@ -90,6 +90,15 @@ static const char *doubt(fp_arena *arena, const fp_plan *plan)
     return "a size is not known";
 }
 
+/* A model that fits only our way must not be taken to fit as it is. */
+static const char *caveat(const fp_plan_compile *compile)
+{
+    return compile->strategies[FP_EAGER].fits != FP_DOES_NOT_FIT ? ""
+           : compile->partitions.count > 1                       ? "not as it is, but "
+           : compile->offloads_pieces ? "folded beforehand and offloaded, "
+                                      : "folded beforehand, ";
+}
+
 void fp_judge_fold(fp_arena *arena, fp_plan *plan)
 {
     plan->fits = plan->fold.fits;
@@ -109,8 +118,8 @@ void fp_judge_plan(fp_arena *arena, fp_plan *plan)
     else if (plan->host_budget == FP_NO_SIZE && plan->device_budget == FP_NO_SIZE)
         plan->fits_reason = "no budget was given";
     else if (plan->fits == FP_FITS)
-        plan->fits_reason =
-            fp_format(arena, "it builds and runs %s", fp_partitions_text(arena, compile));
+        plan->fits_reason = fp_format(arena, "%sit builds and runs %s", caveat(compile),
+                                      fp_partitions_text(arena, compile));
     else
         plan->fits_reason = fp_format(arena, "it would build and run %s, but %s",
                                       fp_partitions_text(arena, compile), doubt(arena, plan));

@@ -37,6 +37,32 @@ def test_fit_leaves_a_given_size_as_it_is(tmp_path):
     assert made["dims"][0]["value"] == 100000 and 1 < made["fit"]["largest"] < 100000
 
 
+def test_fit_gives_its_saving_and_takes_an_input_and_axis(tmp_path):
+    path, options = layers(tmp_path, 2, batch="batch"), (*room(2), "--dim", "batch=1000")
+    made = plan(path, *options, "--fit", "x:0", status=3)
+    smaller = peak(path, *BARE, "--dim", f"batch={made['fit']['largest']}")
+    assert advice(made)["fit"]["saving_bytes"] == made["run"]["peak_bytes"] - smaller
+    assert "'x:1'" in run("plan", path, *options, "--fit", "x:1", status=2).stderr
+
+
+def test_a_dimension_named_by_a_formula_follows_the_one_that_is_fitted(tmp_path):
+    inputs = [value("x", F32, "seq", WIDTH), value("mask", F32, "seq + 8", WIDTH)]
+    outputs = [value("y", F32, "seq", WIDTH), value("z", F32, "seq + 8", WIDTH)]
+    path = save(tmp_path, [node("Neg", "x", "y"), node("Neg", "mask", "z")], inputs, outputs)
+    made = plan(path, *room(8), "--fit", "seq")
+    largest = made["fit"]["largest"]
+    assert [dim["value"] for dim in made["dims"]] == [largest, largest + 8]
+    plan(path, *room(8), "--dim", f"seq={largest}")
+    plan(path, *room(8), "--dim", f"seq={largest + 1}", status=3)
+
+
+def test_a_batch_that_is_too_large_gets_a_smaller_one_unasked(tmp_path):
+    path = layers(tmp_path, 2, batch="batch")
+    found = advice(plan(path, *room(2), "--dim", "batch=1000", status=3))["fit"]
+    largest = plan(path, *room(2), "--fit", "batch")["fit"]["largest"]
+    assert found["text"].startswith(f"batch={largest},") and found["saving_bytes"] > LAYER
+
+
 def test_fit_says_when_nothing_fits(tmp_path):
     made = plan(layers(tmp_path, 2, batch="batch"), *room(0), "--fit", "batch", status=3)
     assert made["fit"]["largest"] is None

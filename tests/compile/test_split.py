@@ -8,7 +8,8 @@ import pytest
 from support.command import run
 from support.graphs import BOOL, F32, graph, i64, node, noise, value
 from support.judge import assert_same, results
-from support.pieces import WIDTH, layers, plan_alone, room, rows, save, script, split, squares
+from support.pieces import WIDTH, layers, plan_alone, room, rows, save, split, squares
+from support.scripts import script
 
 Pieces = script("examples/run_pieces_onnxruntime.py").Pieces
 

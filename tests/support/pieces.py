@@ -1,13 +1,12 @@
 """Small models to partition, and ways to split them and chain the pieces."""
 
-import importlib.util
 import json
 
 import numpy as np
 import onnx
 
 from support import schema
-from support.command import ROOT, plan, run
+from support.command import plan, run
 from support.graphs import F32, graph, model, node, noise, value
 
 WIDTH = 64
@@ -16,14 +15,6 @@ LAYER = 4 * WIDTH * WIDTH
 # room of its own, as these budgets are smaller than any process.
 FOLD = ("--fold-host-budget", "1GiB", "--device", "cpu")
 BARE = ("--runtime", "onnxruntime", "--compiler", "none", *FOLD)
-
-
-def script(path):
-    """A script of the repository, as a module."""
-    spec = importlib.util.spec_from_file_location(path.replace("/", "_"), ROOT / path)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def save(folder, nodes, inputs=None, outputs=None, batch=1, domains=(), **weights):

@@ -126,6 +126,8 @@ static void equals_brute_force(void **state)
         fp_stretches pieces;
         bool fits = fp_partition(arena, &chain, (fp_limit){within, &b}, &pieces);
         assert_int_equal(fits, best != INT64_MAX);
+        if (fits && trial % 2)
+            fp_balance(arena, &chain, (fp_limit){within, &b}, &pieces);
         assert_int_equal(checked_cost(&chain, &b, &pieces), best);
         cut_twice += fits && pieces.count >= 3;
         refused += !fits;
@@ -150,7 +152,9 @@ static void spreads_weights_evenly(void **state)
     fp_arena *arena = fp_arena_new();
     fp_chain chain = equal_layers(arena, 12, 100);
     fp_stretches pieces;
-    assert_true(fp_partition(arena, &chain, (fp_limit){within, &(budgets){2000, 9000}}, &pieces));
+    fp_limit limit = {within, &(budgets){2000, 9000}};
+    assert_true(fp_partition(arena, &chain, limit, &pieces));
+    fp_balance(arena, &chain, limit, &pieces);
     assert_int_equal(pieces.count, 3);
     FP_EACH (piece, pieces)
         assert_int_equal(piece->load.weight_bytes, 400);

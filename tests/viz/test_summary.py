@@ -93,8 +93,9 @@ def test_colour_is_for_terminals_that_want_it(cut):
 
 
 def test_block_characters_need_a_utf8_locale(cut):
-    assert "█" in on_terminal(*plan_command(cut), LC_ALL="C.UTF-8")
-    assert on_terminal(*plan_command(cut), LC_ALL="C").isascii()
+    command = "plan", cut[0].with_name("model.onnx")
+    assert "█" in on_terminal(*command, LC_ALL="C.UTF-8")
+    assert on_terminal(*command, LC_ALL="C").isascii()
 
 
 @pytest.mark.parametrize("columns", [20, 40, 60, 80])

@@ -1,0 +1,31 @@
+/* The same plan at other sizes of a dimension. */
+#ifndef FP_PLANNER_COMPILE_FIT_H
+#define FP_PLANNER_COMPILE_FIT_H
+
+#include "planner/compile/compile.h"
+#include "planner/run.h"
+
+/* All that a plan's run and compile are made from. A what-if changes a copy. */
+typedef struct {
+    const fp_sized *sized;
+    fp_run_options run;
+    fp_compile_options compile;
+} fp_scenario;
+
+/* The value of the dimension `name` once `changed` holds: its own, unless it is the changed one or
+ * is named by a formula in it, such as "past + seq". FP_NO_SIZE stands for its own. */
+int64_t fp_follow(fp_arena *arena, const fp_bindings *bindings, fp_binding changed,
+                  const char *name);
+
+/* The scenario with one dimension changed. FP_INVALID if the model cannot run at that size. */
+FP_MUST_USE fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario,
+                                     fp_binding changed, fp_scenario *what_if, fp_error *err);
+
+typedef enum { FP_IN_PARTITIONS, FP_IN_ONE_PIECE } fp_fit_goal;
+
+/* Finds a value of `dim` that meets the goal, where the next does not or is out of its range.
+ * FP_NO_SIZE if there is none. */
+FP_MUST_USE fp_status fp_fit(fp_arena *arena, const fp_scenario *scenario, const fp_plan_dim *dim,
+                             fp_fit_goal goal, int64_t *largest, fp_error *err);
+
+#endif

@@ -1,0 +1,129 @@
+"""Pieces of an archive, chained in PyTorch by the example runner, against the original."""
+
+import json
+
+import pytest
+import torch
+from support.command import plan, run
+from support.exports import FORMS, Module, copies, noise, save
+from support.scripts import script
+from torch import nn
+from torch.nn import functional as F
+from torch.utils._pytree import tree_leaves
+
+Pieces = script("examples/run_pieces_torch.py").Pieces
+both_forms = pytest.mark.parametrize("form", FORMS)
+
+WIDTH = 64
+LAYER = 4 * WIDTH * WIDTH
+X = (noise(3, WIDTH),)
+# The host holds one square weight and a few rows, and the fold has room of its own.
+ONE_LAYER = ("--host-budget", LAYER * 3 // 2, "--fold-host-budget", "1GiB", "--compiler", "none")
+
+
+def squares(count):
+    return {f"w{i}": nn.Parameter(noise(WIDTH, WIDTH, seed=i) / 8) for i in range(count)}
+
+
+def check(path, *calls, pieces, in_turn=False):
+    """Calls both with each tuple of inputs twice, so that state and written inputs show."""
+    folder = path.with_name("pieces")
+    run("split", path, "-o", folder, "--no-sync", *ONE_LAYER)
+    manifest = json.loads((folder / "manifest.json").read_text())
+    assert len(manifest["pieces"]) == pieces
+    for piece in manifest["pieces"]:
+        alone = plan(folder / piece["file"], *ONE_LAYER, status=None)
+        assert len(alone["partitions"]) == 1 and not alone["run"]["unknown"]
+
+    whole, chain = torch.export.load(path).module(), Pieces(folder)
+    if in_turn:
+        chain.manifest["residency"] = "in_turn"
+    for inputs in calls * 2:
+        ours, theirs = copies(inputs), copies(inputs)
+        with torch.no_grad():
+            want = tree_leaves(whole(*theirs))
+        torch.testing.assert_close(chain(*tree_leaves(ours)), want, rtol=1e-4, atol=1e-4)
+        torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
+    return manifest
+
+
+@both_forms
+def test_skips_tied_weights_and_early_outputs(tmp_path, form):
+    def forward(m, x):
+        early = F.linear(x, m.w0)
+        late = F.linear(F.linear(early, m.w1 * 2), m.w2) + early + x
+        return {"late": late @ m.w0, "early": early, "x": x}
+
+    path = save(tmp_path / "model.pt2", Module(forward, **squares(3)), X, form, [[0]])
+    manifest = check(path, X, (noise(7, WIDTH),), pieces=4)
+    assert isinstance(manifest["pieces"][1]["inputs"][0]["shape"][0], str)
+
+
+@both_forms
+def test_sizes_cross_a_cut(tmp_path, form):
+    def forward(m, x):
+        batch, length, _ = x.shape
+        flat = x.flatten(0, 1) @ m.w0 @ m.w1
+        steps = torch.arange(length)[:, None]
+        return (flat @ m.w2).view(batch, length, -1) + steps
+
+    inputs = (noise(2, 3, WIDTH),)
+    path = save(tmp_path / "model.pt2", Module(forward, **squares(3)), inputs, form, [[0, 1]])
+    check(path, inputs, (noise(4, 5, WIDTH),), pieces=3)
+
+
+@both_forms
+def test_views_cross_a_cut_with_their_strides(tmp_path, form):
+    def forward(m, x):
+        left, right = (x @ m.w0).t().chunk(2)
+        return torch.cat([left, right]).t() @ m.w1 @ m.w2 + right.t().reshape(-1)[:WIDTH]
+
+    check(save(tmp_path / "model.pt2", Module(forward, **squares(3)), X, form), X, pieces=3)
+
+
+@both_forms
+@pytest.mark.parametrize("in_turn", [False, True])
+def test_state_and_written_inputs_stay_with_their_writers(tmp_path, form, in_turn):
+    def forward(m, x, cache):
+        a = x @ m.w0
+        m.total.add_(a.sum(0))
+        b = (a + m.total).relu_() @ m.w1
+        cache[1:].copy_(b[1:])
+        return (b + cache) @ m.w2
+
+    inputs = (*X, noise(3, WIDTH, seed=1))
+    module = Module(forward, total=torch.zeros(WIDTH), **squares(3))
+    check(save(tmp_path / "model.pt2", module, inputs, form), inputs, pieces=3, in_turn=in_turn)
+
+
+@both_forms
+def test_a_branch_takes_its_weights_along(tmp_path, form):
+    def forward(m, x):
+        a = x @ m.w0
+        return torch.cond(x.sum() > 0, lambda t: t @ m.w1, lambda t: t + 1, (a,)) @ m.w2
+
+    path = save(tmp_path / "model.pt2", Module(forward, **squares(3)), X, form)
+    check(path, X, (-X[0],), pieces=3)
+
+
+@both_forms
+def test_a_size_that_depends_on_the_data_crosses_a_cut(tmp_path, form):
+    def forward(m, x):
+        a = x @ m.w0
+        return a[a[:, 0] > 0] @ m.w1 @ m.w2
+
+    path = save(tmp_path / "model.pt2", Module(forward, **squares(3)), X, form)
+    check(path, X, (-X[0],), pieces=3)
+
+
+def test_literals_are_neither_inputs_nor_outputs(tmp_path):
+    def forward(m, x, scale, mask):
+        return x @ m.w0 * scale @ m.w1, None, x.shape[0], 5
+
+    inputs = (*X, 3, None)
+    dynamic = {"dynamic_shapes": (({0: torch.export.Dim.DYNAMIC}, None, None),)}
+    path = save(tmp_path / "model.pt2", Module(forward, **squares(2)), inputs, **dynamic)
+    run("split", path, "-o", tmp_path / "pieces", "--no-sync", *ONE_LAYER)
+    x = noise(6, WIDTH)
+    want, _, rows, _ = torch.export.load(path).module()(x, 3, None)
+    torch.testing.assert_close(Pieces(tmp_path / "pieces")(x), [want, rows])
