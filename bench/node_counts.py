@@ -1,15 +1,16 @@
 """How many nodes folding leaves in each corpus model, against the best of three other folders.
 
 Each result must also match the original under onnxruntime (at two sizes if it is dynamic), pass
-onnx.checker, be at most 3% larger than the input, and come through a second fold unchanged.
+onnx.checker, be at most 3% larger than the input, come through a second fold unchanged, and hold no
+constant node for which the plan gives no reason.
 """
 
 import argparse
 import filecmp
+import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ BEST_OTHER = {
     "vae3d.dynamo": 713,
     "qwen_image_narrow.dynamo": 416,
 }
+UNRANKED = ["deep-10000", "deep-100000"]
 MAX_GROWTH = 1.03
 MAX_ERROR = 1e-4  # of an output's largest value
 
@@ -91,48 +93,71 @@ def total_bytes(model: Path) -> int:
     return sum(path.stat().st_size for path in files_of(model))
 
 
-def count_nodes(model: Path) -> int:
-    return len(onnx.load(model, load_external_data=False).graph.node)
+def read_graph(model: Path) -> Any:
+    return onnx.load(model, load_external_data=False).graph
 
 
-def fold(command: Path, model: Path, folder: Path) -> Path:
+def unexplained(graph: Any, plan: Any) -> list[str]:
+    """The nodes that no input reaches, or that measure a static shape, and that have no reason."""
+    listed = plan["graph"]["nodes"]
+    names = {value["id"]: value["name"] for value in plan["graph"]["values"]}
+    kept = {entry["node"] for entry in plan["fold"]["kept"] if entry["reason"]}
+    excused = {names.get(out) for node in listed if node["id"] in kept for out in node["outputs"]}
+    is_static = all(dim.dim_value for x in graph.input for dim in x.type.tensor_type.shape.dim)
+    variable, found = {info.name for info in graph.input}, []
+    for node in graph.node:
+        is_measure = is_static and node.op_type in ("Shape", "Size")
+        if variable.intersection(node.input) and not is_measure:
+            variable.update(node.output)
+        elif not excused.intersection(node.output):
+            found.append(node.name or node.output[0])
+    return found
+
+
+def fold(command: Path, model: Path, folder: Path) -> tuple[Path, Any]:
+    """The folded model and its plan."""
     folder.mkdir()
     output = folder / model.name
-    subprocess.run([command, "fold", model, "-o", output, "--no-sync", "--quiet"], check=True)
-    return output
+    options = ["--no-sync", "--quiet", "--json", "-"]
+    plan = subprocess.check_output([command, "fold", str(model), "-o", str(output), *options])
+    return output, json.loads(plan)
 
 
-def faults(nodes: int, best: int, growth: float, error: float, is_stable: bool) -> Iterator[str]:
-    if nodes > best:
-        yield "more nodes"
-    if growth > MAX_GROWTH:
-        yield "too large"
-    if not error <= MAX_ERROR:
-        yield "wrong results"
-    if not is_stable:
-        yield "a second fold changes it"
+def is_stable(command: Path, once: Path, folder: Path) -> bool:
+    ours, again = files_of(once), files_of(fold(command, once, folder)[0])
+    return len(ours) == len(again) and all(
+        filecmp.cmp(a, b, shallow=False) for a, b in zip(ours, again, strict=True)
+    )
 
 
 def measure(command: Path, model: Path, scratch: Path, cache: Path) -> bool:
     """Prints the model's row of the table. True if all is as it should be."""
-    once = fold(command, model, scratch / "once")
-    twice = fold(command, once, scratch / "twice")
-    is_stable = len(files_of(once)) == len(files_of(twice)) and all(
-        filecmp.cmp(a, b, shallow=False)
-        for a, b in zip(files_of(once), files_of(twice), strict=True)
-    )
+    once, plan = fold(command, model, scratch / "once")
     onnx.checker.check_model(once)
+    graph, best = read_graph(once), BEST_OTHER.get(model.stem)
     sample = dict(np.load(f"{model}.inputs.npz"))
-    error = relative_error(results(once, sample), expected(model, sample, cache))
-    nodes, best = count_nodes(once), BEST_OTHER[model.stem]
+    want = expected(model, sample, cache)
+    error = relative_error(results(once, sample), want)
     growth = total_bytes(once) / total_bytes(model)
-    found = ", ".join(faults(nodes, best, growth, error, is_stable))
-    print(
-        f"| `{model.stem}` | {count_nodes(model):,} | {best:,} | {nodes:,} | {growth - 1:+.1%} "
-        f"| {error:.0e} | {found}",
-        flush=True,
-    )
-    return not found
+    checks = {
+        "more nodes": best is None or len(graph.node) <= best,
+        "too large": growth <= MAX_GROWTH,
+        "wrong results": error <= MAX_ERROR,
+        "a second fold changes it": is_stable(command, once, scratch / "twice"),
+        "constant nodes without a reason": not unexplained(graph, plan),
+    }
+    faults = ", ".join(fault for fault, holds in checks.items() if not holds)
+    cells = [
+        f"`{model.stem}`",
+        f"{plan['model']['node_count']:,}",
+        f"{best:,}" if best else "",
+        f"{len(graph.node):,}",
+        f"{growth - 1:+.1%}",
+        f"{error:.0e}" if error else "0",
+        len({key.split()[0] for key in want}),
+    ]
+    print("|", " | ".join(map(str, cells)), "|", faults, flush=True)
+    return not faults
 
 
 def main() -> int:
@@ -142,10 +167,10 @@ def main() -> int:
     parser.add_argument("--foldplan", type=Path, default=Path("build/foldplan"))
     parser.add_argument("--cache", type=Path, help="a folder that keeps the originals' outputs")
     args = parser.parse_args()
-    print("| Model | Before | Best other | foldplan | File size | Largest error |")
-    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    print("| Model | Before | Best other | foldplan | File size | Largest error | Sizes run |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
     failures = 0
-    for name in args.names or BEST_OTHER:
+    for name in args.names or [*BEST_OTHER, *UNRANKED]:
         with tempfile.TemporaryDirectory() as folder:
             model, scratch = args.corpus / f"{name}.onnx", Path(folder)
             failures += not measure(args.foldplan, model, scratch, args.cache or scratch)

@@ -122,20 +122,43 @@ static bool may_have_twin(const fp_node *node)
            (!fp_node_has(node, FP_QUANTIZES) || node->outputs[0]->constant);
 }
 
+typedef struct {
+    fp_map *seen;
+    key key;
+    int node_ids;    /* when the pass began */
+    bool *is_passed; /* by id: the node was met, but not noted */
+} finder;
+
+/* The first node noted that computes the same, which may be this one; NULL if it is not noted. */
+static fp_node *note(finder *f, fp_node *node)
+{
+    f->is_passed[node->id] = !may_have_twin(node);
+    if (f->is_passed[node->id] || !describe(&f->key, node))
+        return NULL;
+    void **slot = fp_map_slot(f->seen, f->key.bytes.items, f->key.bytes.count);
+    return *slot = *slot ? *slot : node;
+}
+
+/* A merge gives a value more readers, so the one that it had may now have a twin to come. */
+static void note_first_readers(finder *f, const fp_node *node)
+{
+    for (int i = 0; i < node->output_count; i++) {
+        const fp_use *first = node->outputs[i] ? node->outputs[i]->uses : NULL;
+        if (first && first->node->id < f->node_ids && f->is_passed[first->node->id])
+            note(f, first->node);
+    }
+}
+
 fp_status fp_pass_common(fp_pass *p)
 {
-    fp_map *seen = fp_map_new(p->scratch);
-    key k = {p->scratch};
+    finder f = {fp_map_new(p->scratch), {p->scratch}, p->graph->model->node_ids};
+    f.is_passed = FP_NEW(p->scratch, bool, f.node_ids);
     FP_EACH_NODE (node, p->graph) {
-        if (!may_have_twin(node) || !describe(&k, node))
+        const fp_node *twin = note(&f, node);
+        if (!twin || twin == node)
             continue;
-        void **slot = fp_map_slot(seen, k.bytes.items, k.bytes.count);
-        fp_node *twin = *slot;
-        if (!twin) {
-            *slot = node;
-            continue;
-        }
         fp_replace_outputs(p, node, twin->outputs);
+        note_first_readers(&f, twin);
         p->rewrites++;
     }
     return FP_OK;

@@ -1,6 +1,7 @@
 /* Puts the bodies of a model's own functions in the place of their calls, so that what is in them
  * has shapes, folds and is rewritten. A call stays if that could change its meaning, or if the
  * model would become too large or too deeply nested. */
+#include <fnmatch.h>
 #include <string.h>
 
 #include "ir/map.h"
@@ -41,6 +42,49 @@ static callee *callee_of(inliner *in, const fp_node *node)
                : *slot_for(in, node->domain, node->type, node->overload);
 }
 
+/* The versions at which an operator took its operands otherwise, or came to mean something else.
+ * One row of the operator table may serve both sides of such a step. */
+static const struct {
+    const char *pattern;
+    int version;
+} breaks[] = {
+    {"BatchNormalization", 9},
+    {"BatchNormalization", 14},
+    {"Clip", 11},
+    {"DFT", 20},
+    {"Dropout", 10},
+    {"Dropout", 12},
+    {"GridSample", 20},
+    {"GroupNormalization", 21},
+    {"Hardmax", 13},
+    {"*Softmax", 13},
+    {"OneHot", 11},
+    {"Pad", 11},
+    {"*Pool", 22},
+    {"Reduce[LMP]*", 18},
+    {"ReduceSum", 13},
+    {"ReduceSumSquare", 18},
+    {"Resize", 11},
+    {"Resize", 13},
+    {"RoiAlign", 16},
+    {"Scan", 9},
+    {"Slice", 10},
+    {"Split", 13},
+    {"Split", 18},
+    {"*[Ss]queeze", 13},
+    {"TopK", 10},
+    {"Upsample", 9},
+};
+
+static bool crosses_break(const fp_node *node, int version)
+{
+    for (size_t i = 0; i < FP_COUNT(breaks); i++)
+        if ((node->version < breaks[i].version) != (version < breaks[i].version) &&
+            fnmatch(breaks[i].pattern, node->type, 0) == 0)
+            return true;
+    return false;
+}
+
 /* Does the node mean the same at the version of its domain that the model imports? */
 static bool fits_opsets(const inliner *in, const fp_node *node)
 {
@@ -48,7 +92,8 @@ static bool fits_opsets(const inliner *in, const fp_node *node)
     moved.version = fp_model_opset(in->model, node->domain);
     const fp_op *op = fp_op_find(in->p->inference->table, node);
     return moved.version == 0 || moved.version == node->version ||
-           (op && op == fp_op_find(in->p->inference->table, &moved));
+           (op && op == fp_op_find(in->p->inference->table, &moved) && !*node->domain &&
+            !crosses_break(node, moved.version));
 }
 
 static fp_status measure(inliner *in, callee *f, int calls);

@@ -9,7 +9,8 @@ CONSTANTS = """
     int64 s0 = {0}, int64 s1 = {1}, float zero = {0}, float one = {1},
     float[2,1,1,1] ones = {1,1}, bool yes = {1}, bool no = {0},
     int64[6] no_pads = {0,0,0,0,0,0}, int64[6] shift = {0,0,1,0,0,-1},
-    int64[4] upwards = {0,1,2,3}, int64[4] downwards = {3,2,1,0}, int64[3] once = {1,1,1}
+    int64[4] upwards = {0,1,2,3}, int64[4] downwards = {3,2,1,0}, int64[3] once = {1,1,1},
+    float three = {3}, float tiny = {1e-30}, float[4] ramp = {1,2,3,4}, float[2,1,1,1] pair = {2,3}
 """
 NOT_EMPTY = SIZES[:2]
 
@@ -194,3 +195,26 @@ def test_outputs_keep_their_names_through_merging(tmp_path):
     model = parse("""(float[n] x) => (float[n] a, float[n] b, float[n] c)
                      { a = Relu(x) b = Relu(x) c = Cast<to=1>(x) }""")
     assert left(tmp_path, model) == "Relu Identity Identity"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("e = Exp(x) r = Reciprocal(e) z = Mul(r, x)", "Exp Div"),
+        ("e = Exp(x) r = Div(one, e) z = Mul(x, r)", "Exp Div"),
+        ("e = Exp(x) r = Div(ones, e) z = Mul(x, r)", "Exp Div Mul"),
+        ("e = Exp(x) r = Div(three, e) z = Mul(x, r)", "Exp Div Mul"),
+        ("e = Exp(x) r = Reciprocal(e) p = Mul(x, r) z = Add(p, r)", "Exp Reciprocal Mul Add"),
+        ("a = Mul(three, x) z = Mul(a, ramp)", "Mul"),
+        ("a = Mul(x, ramp) z = Mul(a, pair)", "Mul Mul"),
+        ("a = Mul(x, tiny) z = Mul(a, tiny)", "Mul Mul"),
+    ],
+)
+def test_factors(tmp_path, body, expected):
+    check(tmp_path, body, expected)
+
+
+def test_long_twin_chains_merge_whole(tmp_path):
+    steps = [f"{side}{i + 1} = Sin({side}{i})" for side in "ab" for i in range(100)]
+    body = f"a0 = Cos(x) b0 = Cos(x) {' '.join(steps)} z = Add(a100, b100)"
+    check(tmp_path, body, f"Cos {'Sin ' * 100}Add")

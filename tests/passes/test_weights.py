@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 from support.graphs import f32, i64, noise
 from support.judge import op_types
 from support.texts import SIZES, folded, left, parse
@@ -130,3 +131,34 @@ def test_no_growth_folds_only_what_pays_for_itself(tmp_path):
               { a = Neg(w) b = ConstantOfShape(four) y = Max(x, a, b) }"""
     assert left(tmp_path, parse(text)) == "Max"
     assert left(tmp_path, parse(text), "--max-growth", "0") == "ConstantOfShape Max"
+
+
+@pytest.mark.parametrize("side", [4, 40], ids=["computed at once", "streamed"])
+@pytest.mark.parametrize(("branches", "is_folded"), [("near, far", True), ("far, near", False)])
+def test_a_cast_of_infinity_folds_only_if_it_is_discarded(tmp_path, side, branches, is_folded):
+    text = f"""(float[{side},{side}] x) => (float[{side},{side}] y) <float two = {{2}}, int64 cap = {{3}}> {{
+        logs = Log(distance) whole = Cast<to=7>(logs) far = Min(whole, cap)
+        near = Cast<to=7>(distance) is_near = Less(distance, two)
+        bucket = Where(is_near, {branches}) bias = Cast<to=1>(bucket) y = Add(x, bias) }}"""
+    distance = np.abs(np.arange(side)[:, None] - np.arange(side)).astype(np.float32)
+    assert (left(tmp_path, parse(text, distance=distance)) == "Add") == is_folded
+
+
+def test_a_shared_table_of_indices_does_not_make_one_fold_of_many(tmp_path):
+    """Each result is within --max-growth, and all of them together are not."""
+    tables = {f"table{i}": noise(8, 128, seed=i) for i in range(3)}
+    gathers = " ".join(f"g{i} = Gather(table{i}, indices)" for i in range(3))
+    text = f"(float[1] x) => (float[1000,128] y) {{ {gathers} y = Sum(x, g0, g1, g2) }}"
+    assert left(tmp_path, parse(text, indices=np.arange(1000) % 8, **tables)) == "Sum"
+
+
+def test_branches_share_one_copy_of_a_weight(tmp_path):
+    text = """(float[n,64] x) => (float[n,64] y) <int64[1] one = {1}> {
+        rows = Shape<end=1>(x) is_single = Equal(rows, one)
+        y = If(is_single) <then_branch = t () => (float[n,64] a) { a = MatMul(x, w) },
+                           else_branch = e () => (float[n,64] b) { b = Gemm<alpha=2.0>(x, w) }> }"""
+    model = parse(text)
+    for attribute in model.graph.node[-1].attribute:
+        attribute.g.initializer.append(numpy_helper.from_array(noise(64, 64), "w"))
+    result = folded(tmp_path, model)
+    assert result.ByteSize() < 0.6 * model.ByteSize()
