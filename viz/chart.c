@@ -8,7 +8,10 @@
 #include "viz/theme.h"
 #include "viz/words.h"
 
-static const double letter_width = 6.4; /* on average, at the charts' type size */
+static double width_of(const char *text)
+{
+    return 12 * fp_text_ems(text);
+}
 
 void fp_chart_begin(FILE *out, int height, fp_cell title, const char *subtitle)
 {
@@ -53,16 +56,25 @@ static void put_rect(FILE *out, double x, double y, double width, double height,
             width, height, colour);
 }
 
+void fp_chart_tag(FILE *out, double x, double y, bool goes_right, const char *colour,
+                  const char *text)
+{
+    double width = width_of(text) + 10, left = goes_right ? x : x - width;
+    put_rect(out, left, y - 12, width, 16, colour);
+    put_text(out, left + width / 2, y, "middle", "fill=\"" FP_PAPER "\"", text);
+}
+
 void fp_chart_key(FILE *out, double *x, double y, const char *colour, const char *text)
 {
     put_rect(out, *x, y - 10, 11, 11, colour);
     fp_chart_text(out, *x + 15, y, "start", FP_INK, text);
-    *x += 28 + letter_width * (double)fp_text_width(text);
+    *x += 28 + width_of(text);
 }
 
 double fp_plot_x(const fp_plot *plot, double step)
 {
-    return FP_PLOT_LEFT + FP_PLOT_WIDTH * step / plot->view->step_count;
+    double share = (step - plot->view->window_begin) / plot->view->window_steps;
+    return FP_PLOT_LEFT + FP_PLOT_WIDTH * fmax(0, fmin(share, 1));
 }
 
 double fp_plot_y(const fp_plot *plot, int64_t bytes)
@@ -73,7 +85,7 @@ double fp_plot_y(const fp_plot *plot, int64_t bytes)
 
 int fp_plot_columns(const fp_plot *plot)
 {
-    return (int)fp_min(plot->view->step_count, FP_PLOT_WIDTH);
+    return (int)fp_min(plot->view->window_steps, FP_PLOT_WIDTH);
 }
 
 static double column_x(const fp_plot *plot, int column)
@@ -100,6 +112,16 @@ static void put_line(FILE *out, double x1, double y1, double x2, double y2, cons
             is_dashed ? " stroke-width=\"1.5\" stroke-dasharray=\"6 4\"" : "");
 }
 
+/* "8 MiB" rather than "8.00 MiB". */
+static const char *round_size_words(fp_arena *arena, int64_t bytes)
+{
+    char *text = fp_strdup(arena, fp_size_text(bytes).text);
+    char *point = strchr(text, '.'), *unit = strchr(text, ' ');
+    if (point && point + 1 + strspn(point + 1, "0") == unit)
+        memmove(point, unit, strlen(unit) + 1);
+    return text;
+}
+
 void fp_plot_grid(const fp_plot *plot)
 {
     int64_t gap = 1;
@@ -107,10 +129,9 @@ void fp_plot_grid(const fp_plot *plot)
         gap *= 2;
     for (int64_t line = 0; line <= plot->most / gap; line++) {
         double y = fp_plot_y(plot, line * gap);
-        put_line(plot->out, FP_PLOT_LEFT - 4, y, FP_PLOT_LEFT + FP_PLOT_WIDTH, y,
-                 FP_OVERHEAD_COLOUR, false);
+        put_line(plot->out, FP_PLOT_LEFT - 4, y, FP_PLOT_LEFT + FP_PLOT_WIDTH, y, FP_GRID, false);
         fp_chart_text(plot->out, FP_PLOT_LEFT - 8, y + 4, "end", FP_GREY,
-                      line ? fp_size_text(line * gap).text : "0");
+                      line ? round_size_words(plot->view->arena, line * gap) : "0");
     }
 }
 
@@ -123,7 +144,7 @@ static void put_cuts(const fp_plot *plot)
         double left = fp_plot_x(plot, step);
         step =
             fmin(step + (double)compile->partitions.items[i].nodes.count, plot->view->step_count);
-        if (left >= drawn + LEAST_GAP) {
+        if (left >= drawn + LEAST_GAP && left < FP_PLOT_LEFT + FP_PLOT_WIDTH) {
             put_line(plot->out, left, plot->top, left, plot->top + plot->height,
                      FP_PARTITION_COLOUR, true);
             drawn = left;
@@ -137,18 +158,26 @@ static void put_cuts(const fp_plot *plot)
 void fp_plot_marks(const fp_plot *plot)
 {
     put_cuts(plot);
-    double x = fp_plot_x(plot, plot->view->peak_step + 0.5);
-    put_line(plot->out, x, plot->top, x, plot->top + plot->height, FP_PEAK_COLOUR, false);
+    const fp_view *view = plot->view;
+    double x = fp_plot_x(plot, view->peak_step + 0.5);
+    if (x > FP_PLOT_LEFT && x < FP_PLOT_LEFT + FP_PLOT_WIDTH)
+        put_line(plot->out, x, plot->top, x, plot->top + plot->height, FP_PEAK_COLOUR, false);
     fprintf(plot->out,
-            "<rect class=\"plot\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" fill=\"none\" "
-            "stroke=\"" FP_RULE "\"/>\n",
-            FP_PLOT_LEFT, plot->top, FP_PLOT_WIDTH, plot->height);
+            "<rect class=\"plot\" data-begin=\"%d\" data-steps=\"%d\" x=\"%d\" y=\"%d\" "
+            "width=\"%d\" height=\"%d\" fill=\"none\" stroke=\"" FP_RULE "\"/>\n",
+            view->window_begin, view->window_steps, FP_PLOT_LEFT, plot->top, FP_PLOT_WIDTH,
+            plot->height);
+}
+
+bool fp_plot_is_left(const fp_plot *plot, int step)
+{
+    return fp_plot_x(plot, step) < FP_PLOT_LEFT + FP_PLOT_WIDTH / 2.0;
 }
 
 void fp_plot_level(const fp_plot *plot, int64_t bytes, const char *colour, const char *text)
 {
     double y = fp_plot_y(plot, bytes), right = FP_PLOT_LEFT + FP_PLOT_WIDTH;
-    bool peak_is_left = plot->view->peak_step < plot->view->step_count / 2;
+    bool peak_is_left = fp_plot_is_left(plot, plot->view->peak_step);
     put_line(plot->out, FP_PLOT_LEFT, y, right, y, colour, true);
     fp_chart_text(plot->out, peak_is_left ? right - 6 : FP_PLOT_LEFT + 6, y - 5,
                   peak_is_left ? "end" : "start", colour, text);
@@ -160,9 +189,11 @@ static void put_band(const fp_plot *plot, const fp_box *box, int begin, int end)
     double y = plot->top + plot->height + 24;
     if (width < 3)
         return;
-    put_rect(plot->out, x + 0.5, y, width - 1, 20, FP_OVERHEAD_COLOUR);
+    put_rect(plot->out, x + 0.5, y, width - 1, 20, FP_GRID);
     const char *title = fp_box_title(plot->view, box);
-    if (letter_width * (double)fp_text_width(title) <= width)
+    if (width_of(title) > width - 4)
+        title = fp_format(plot->view->arena, "%.*s…", (int)strcspn(title, ", "), title);
+    if (width_of(title) <= width - 4)
         put_text(plot->out, x + width / 2, y + 14, "middle", "fill=\"" FP_INK "\"", title);
 }
 
@@ -170,28 +201,32 @@ static void put_modules(const fp_plot *plot)
 {
     const fp_view *view = plot->view;
     fp_outline outline = fp_outline_of(view, &(fp_live){0});
-    const fp_panel *panel = outline.items;
+    const fp_panel *panel =
+        outline.items + (view->window_steps < view->step_count && outline.count > 1);
     int columns = fp_plot_columns(plot), begin = 0, current = -1;
     for (int column = 0; column < columns; column++) {
         int step = fp_column_step(view, column, columns);
         int box = fp_panel_find(panel, view->plan->run.order.items[step]);
-        if (box != current && current >= 0) {
+        if (box == current)
+            continue;
+        if (current >= 0)
             put_band(plot, &panel->boxes.items[current], begin, column);
-            begin = column;
-        }
+        begin = column;
         current = box;
     }
-    put_band(plot, &panel->boxes.items[current], begin, columns);
+    if (current >= 0)
+        put_band(plot, &panel->boxes.items[current], begin, columns);
 }
 
 void fp_plot_steps(const fp_plot *plot)
 {
-    int64_t gap = 1;
-    for (int i = 0; plot->view->step_count / gap > 12; i++)
+    const fp_view *view = plot->view;
+    int64_t gap = 1, end = view->window_begin + view->window_steps;
+    for (int i = 0; view->window_steps / gap > 12; i++)
         gap = i % 3 == 1 ? gap * 5 / 2 : gap * 2;
     double y = plot->top + plot->height + 16;
     fp_chart_text(plot->out, FP_PLOT_LEFT - 16, y, "end", FP_GREY, "step");
-    for (int64_t step = 0; step < plot->view->step_count; step += gap)
+    for (int64_t step = fp_round_up(view->window_begin, gap); step < end; step += gap)
         fp_chart_text(plot->out, fp_plot_x(plot, (double)step + 0.5), y, "middle", FP_GREY,
                       fp_count_words(plot->view->arena, step));
     put_modules(plot);

@@ -22,12 +22,17 @@ void fp_chart_end(FILE *out);
 /* Printable text, with a halo so that it reads over anything. `anchor` is SVG's text-anchor. */
 void fp_chart_text(FILE *out, double x, double y, const char *anchor, const char *colour,
                    const char *text);
+/* Printable text on a strip of colour that begins, or else ends, at x. */
+void fp_chart_tag(FILE *out, double x, double y, bool goes_right, const char *colour,
+                  const char *text);
 /* An entry of a legend, at *x, which moves on. */
 void fp_chart_key(FILE *out, double *x, double y, const char *colour, const char *text);
 
-/* Where a step begins, and where a size lies. */
+/* Where a step begins, and where a size lies; at the edge for what is outside the plot. */
 double fp_plot_x(const fp_plot *plot, double step);
 double fp_plot_y(const fp_plot *plot, int64_t bytes);
+/* Is a step in the left half? Its labels then go to its right. */
+bool fp_plot_is_left(const fp_plot *plot, int step);
 /* One for each step, or for each pixel if there are more steps than that. */
 int fp_plot_columns(const fp_plot *plot);
 

@@ -2,6 +2,7 @@
  * Users' text goes only into labels; ids and tooltips are ours. */
 #include <cgraph.h>
 #include <pthread.h>
+#include <string.h>
 
 #include "viz/label.h"
 #include "viz/theme.h"
@@ -9,10 +10,8 @@
 #include "viz/words.h"
 
 enum {
-    LIVE_SHOWN = 5,
     MOST_EDGES_OUT = 4, /* a mask that feeds every block would cost `dot` minutes */
-    MOST_EDGES_IN = 2,  /* from outside a panel, to boxes that have a larger input */
-    MINOR_RATIO = 64,   /* an edge this much smaller than a box's largest input is left out */
+    MINOR_RATIO = 16,   /* an edge this much smaller than a box's largest input is left out */
 };
 
 /* cgraph keeps its state in globals, and jobs may run on several threads. */
@@ -26,7 +25,7 @@ typedef struct {
 
 /* The largest tensor that passes from one box to another. */
 typedef struct {
-    bool exists, is_live, is_cut;
+    bool exists, is_live;
     int64_t bytes;
 } flow;
 
@@ -45,10 +44,9 @@ static void set_label(drawing *d, void *object, const char *label)
     agsafeset(object, "label", agstrdup_html(d->root, (char *)label), "");
 }
 
-static Agraph_t *add_cluster(drawing *d, Agraph_t *parent, const char *name, fp_page *label)
+static Agraph_t *add_cluster(drawing *d, Agraph_t *parent, const char *name)
 {
     Agraph_t *cluster = agsubg(parent, fp_format(d->arena, "cluster_%s", name), 1);
-    set_label(d, cluster, fp_page_close(label));
     set(cluster, "tooltip", " ");
     return cluster;
 }
@@ -79,8 +77,6 @@ static void find_flows(const fp_picture *picture, const fp_panel *panel, size_t 
                 f->bytes = view->values[*value].size_bytes;
             f->exists = true;
             f->is_live |= is_live(picture, *value);
-            f->is_cut |= picture->partition_of && source > 0 &&
-                         picture->partition_of[maker] != picture->partition_of[node];
         }
     }
 }
@@ -95,37 +91,69 @@ static void add_edge(drawing *d, Agnode_t *tail, Agnode_t *head, flow f, bool is
         return;
     }
     set(edge, "tooltip", fp_size_text(f.bytes).text);
-    if (f.is_cut) {
-        set(edge, "style", "dashed");
-        set(edge, "color", FP_PARTITION_COLOUR);
-    }
     if (f.is_live) {
         set(edge, "color", FP_PEAK_COLOUR);
         set(edge, "penwidth", "2");
     }
 }
 
+/* An edge that passes boxes by, on one side of their column. */
+typedef struct {
+    size_t tail, head;
+    bool is_left;
+} bypass;
+
+typedef struct {
+    const fp_panel *panel;
+    Agnode_t **nodes; /* by position, like the next two */
+    flow *from;
+    int *edges_out;
+    FP_LIST(bypass) bypasses;
+} column;
+
+/* An edge that would cross others on both sides has no place: `dot` would weave it between the
+ * boxes. */
+static bool claim_side(drawing *d, column *c, size_t tail, size_t head)
+{
+    bool is_taken[2] = {false, false};
+    FP_EACH (other, c->bypasses)
+        is_taken[other->is_left] |=
+            (other->tail < tail && tail < other->head && other->head < head) ||
+            (tail < other->tail && other->tail < head && head < other->head);
+    if (is_taken[0] && is_taken[1])
+        return false;
+    FP_PUSH(d->arena, c->bypasses, (bypass){tail, head, is_taken[0]});
+    return true;
+}
+
+/* Adds the edges into a box that carry a live tensor, or else the others. */
+static void add_edges_into(drawing *d, column *c, size_t index, bool are_live)
+{
+    memset(c->from, 0, (index + 1) * sizeof *c->from);
+    find_flows(&d->picture, c->panel, index, c->from);
+    int64_t largest = 0;
+    for (size_t source = 0; source <= index; source++)
+        largest = fp_max(largest, c->from[source].bytes);
+    for (size_t source = index + 1; source-- > 0;) {
+        flow f = c->from[source];
+        if (f.is_live != are_live)
+            continue;
+        int64_t least = source == 0 ? largest : largest / MINOR_RATIO;
+        bool matters = f.exists && (f.is_live || f.bytes < 0 || f.bytes >= least);
+        if (source == index || (matters && c->edges_out[source]++ < MOST_EDGES_OUT &&
+                                claim_side(d, c, source, index + 1)))
+            add_edge(d, c->nodes[source], c->nodes[index + 1], f, source == index);
+    }
+}
+
 static void add_edges(drawing *d, const fp_panel *panel, Agnode_t **nodes)
 {
     size_t count = panel->boxes.count;
-    int *edges_out = FP_NEW(d->arena, int, count + 1);
-    flow *from = FP_NEW(d->arena, flow, count + 1);
-    for (size_t index = 0; index < count; index++) {
-        find_flows(&d->picture, panel, index, from);
-
-        int64_t largest = 0;
-        for (size_t source = 0; source <= index; source++)
-            largest = fp_max(largest, from[source].bytes);
-        for (size_t source = 0; source <= index; source++) {
-            flow f = from[source];
-            bool matters = f.exists && (f.bytes < 0 || f.bytes >= largest / MINOR_RATIO) &&
-                           edges_out[source]++ <
-                               (source == 0 && f.bytes < largest ? MOST_EDGES_IN : MOST_EDGES_OUT);
-            if (matters || f.is_live || source == index)
-                add_edge(d, nodes[source], nodes[index + 1], f, source == index);
-            from[source] = (flow){0};
-        }
-    }
+    column c = {panel, nodes, FP_NEW(d->arena, flow, count), FP_NEW(d->arena, int, count)};
+    for (size_t index = 0; index < count; index++)
+        add_edges_into(d, &c, index, true);
+    for (size_t index = 0; index < count; index++)
+        add_edges_into(d, &c, index, false);
 }
 
 /* The model's one input with its type, or the names of several. */
@@ -168,16 +196,18 @@ static Agnode_t *add_panel(drawing *d, Agraph_t *body, size_t index)
     const fp_panel *panel = &d->picture.outline.items[index];
     fp_page *title = fp_page_new(d->arena);
     fputs("<table border=\"0\" cellspacing=\"0\" cellpadding=\"4\"><tr><td>", title->out);
-    fp_label_text(title->out, FP_INK, 12, true,
-                  fp_format(d->arena, "%zu  %s", index + 1,
-                            index ? fp_panel_title(d->picture.view, panel) : "The whole model"));
+    fp_label_text(
+        title->out, FP_INK, 13, true,
+        fp_format(d->arena, "%zu. %s", index + 1,
+                  index ? fp_panel_title(d->picture.view, panel - 1, panel) : "The whole model"));
     fputs("</td></tr></table>", title->out);
-    Agraph_t *cluster = add_cluster(d, body, fp_format(d->arena, "%zu", index + 1), title);
+    Agraph_t *cluster = add_cluster(d, body, fp_format(d->arena, "%zu", index + 1));
+    set_label(d, cluster, fp_page_close(title));
     set(cluster, "labelloc", "t");
     set(cluster, "style", "filled");
     set(cluster, "fillcolor", FP_WASH);
     set(cluster, "penwidth", "8"); /* in the body's white, as a gutter */
-    set(cluster, "margin", "12");
+    set(cluster, "margin", "10");
 
     Agnode_t **nodes = FP_NEW(d->arena, Agnode_t *, panel->boxes.count + 1);
     const fp_card *cards = fp_label_cards(&d->picture, index);
@@ -197,9 +227,7 @@ static Agnode_t *add_panel(drawing *d, Agraph_t *body, size_t index)
  * every order but ours cross an edge. */
 static void add_panels(drawing *d)
 {
-    fp_page *legend = fp_page_new(d->arena);
-    fp_label_legend(legend->out, &d->picture);
-    Agraph_t *body = add_cluster(d, d->root, "body", legend), *row = agsubg(body, "pegs", 1);
+    Agraph_t *body = add_cluster(d, d->root, "body"), *row = agsubg(body, "pegs", 1);
     set(body, "labelloc", "b");
     set(body, "color", "white");
     set(body, "margin", "0");
@@ -208,11 +236,16 @@ static void add_panels(drawing *d)
     for (size_t index = 0; index < d->picture.outline.count; index++) {
         Agnode_t *peg = add_node(d, row, index, "peg");
         set(peg, "style", "invis");
+        set(peg, "shape", "point");
+        set(peg, "width", "0");
         if (previous)
             set(agedge(row, previous, peg, NULL, 1), "style", "invis");
         set(agedge(body, peg, add_panel(d, body, index), NULL, 1), "style", "invis");
         previous = peg;
     }
+    fp_page *legend = fp_page_new(d->arena);
+    fp_label_legend(legend->out, &d->picture);
+    set_label(d, body, fp_page_close(legend));
 }
 
 static void set_defaults(drawing *d)
@@ -222,7 +255,7 @@ static void set_defaults(drawing *d)
     set_default(d, AGRAPH, "labelloc", "t");
     set_default(d, AGRAPH, "labeljust", "l");
     set_default(d, AGRAPH, "label", "");
-    set_default(d, AGRAPH, "ranksep", "0.18");
+    set_default(d, AGRAPH, "ranksep", "0.15");
     set_default(d, AGRAPH, "nodesep", "0.12");
     set_default(d, AGRAPH, "pad", "0.15");
     set_default(d, AGRAPH, "tooltip", " ");
@@ -235,7 +268,7 @@ static void set_defaults(drawing *d)
 
 static fp_picture picture_of(const fp_view *view)
 {
-    fp_picture picture = {view, fp_live_at(view, view->focus_step, LIVE_SHOWN)};
+    fp_picture picture = {view, fp_live_at(view, view->focus_step, FP_MOST_LIVE)};
     picture.outline = fp_outline_of(view, &picture.live);
     picture.counted_in = FP_NEW(view->arena, int, view->plan->graph.values.count);
     const fp_plan_compile *compile = &view->plan->compile;

@@ -48,6 +48,11 @@ bool fp_is_fold(const fp_plan *plan)
     return plan->command && strcmp(plan->command, "fold") == 0;
 }
 
+static bool has_budget(const fp_plan *plan)
+{
+    return plan->host_budget != FP_NO_SIZE || plan->device_budget != FP_NO_SIZE;
+}
+
 static fp_cell plan_answer(const fp_view *view)
 {
     const fp_plan *plan = view->plan;
@@ -55,12 +60,12 @@ static fp_cell plan_answer(const fp_view *view)
     if (fp_is_fold(plan) && plan->fits != FP_DOES_NOT_FIT)
         return (fp_cell){fp_format(view->arena, "Folded; runs in %s", fp_peak_size_words(view))};
     if (plan->fits == FP_DOES_NOT_FIT)
-        return (fp_cell){"Does not fit", FP_BAD};
+        return (fp_cell){fp_is_fold(plan) ? "Not folded" : "Does not fit", FP_BAD};
     if (plan->fits == FP_FITS && pieces > 1)
         return (fp_cell){fp_format(view->arena, "Fits in %zu partitions", pieces), FP_GOOD};
     if (plan->fits == FP_FITS)
         return (fp_cell){"Fits", FP_GOOD};
-    if (plan->host_budget != FP_NO_SIZE || plan->device_budget != FP_NO_SIZE)
+    if (has_budget(plan))
         return (fp_cell){"Cannot tell if it fits", FP_DOUBT};
     return (fp_cell){fp_format(view->arena, "Runs in %s", fp_peak_size_words(view))};
 }
@@ -74,7 +79,11 @@ const char *fp_reason_words(const fp_view *view)
 
 fp_headline fp_plan_headline(const fp_view *view)
 {
-    return (fp_headline){plan_answer(view), fp_reason_words(view)};
+    const fp_plan *plan = view->plan;
+    bool has_no_budget = plan->fits == FP_UNDECIDED && !has_budget(plan) && !fp_is_fold(plan);
+    return (fp_headline){plan_answer(view),
+                         has_no_budget ? "Give --device-budget or --host-budget for a verdict."
+                                       : fp_reason_words(view)};
 }
 
 static const char *budget_words(fp_arena *arena, const char *side, int64_t budget)

@@ -5,12 +5,22 @@
 
 #include "viz/view.h"
 
-typedef enum { FP_PLAIN, FP_QUIET, FP_GOOD, FP_BAD, FP_DOUBT, FP_ACCENT, FP_TONES } fp_tone;
+typedef enum {
+    FP_PLAIN,
+    FP_QUIET,
+    FP_GOOD,
+    FP_BAD,
+    FP_DOUBT,
+    FP_ACCENT,
+    FP_PIECE,
+    FP_TONES
+} fp_tone;
 
 typedef struct {
     const char *text;
     fp_tone tone;
     double share; /* in a column of bars: how full, from 0 to 1 */
+    double limit; /* and where the budget lies, or 0 */
 } fp_cell;
 
 /* The letters of fp_table's `columns`. */
@@ -20,6 +30,8 @@ enum {
     FP_NAME = 'n',  /* may be shortened */
     FP_PROSE = 'p', /* may be wrapped; always last */
     FP_BAR = 'b',
+    FP_KEY = 'k',   /* a letter that the graph refers to */
+    FP_ASIDE = 'a', /* may be left out */
 };
 
 /* One without a title has nothing to say. */
@@ -65,6 +77,16 @@ const char *fp_step_words(const fp_view *view, int step, size_t name_limit);
 const char *fp_peak_size_words(const fp_view *view);
 /* "106 MiB = weights 97.4 MiB + activations 9.19 MiB". */
 const char *fp_peak_words(const fp_view *view);
+/* The peak against the device budget. */
+fp_cell fp_budget_use(const fp_view *view);
+
+/* What a buffer holds: `value`, unless that is -1. */
+typedef struct {
+    const char *type, *name;
+} fp_contents;
+
+fp_contents fp_contents_of(const fp_view *view, const fp_plan_buffer *buffer, int value,
+                           size_t name_limit);
 
 /* `most` limits the rows. */
 fp_table fp_fold_table(const fp_view *view, bool in_detail);
@@ -73,12 +95,16 @@ fp_table fp_folded_table(const fp_view *view, size_t most);
 fp_table fp_time_table(const fp_view *view);
 
 fp_table fp_run_table(const fp_view *view);
-fp_table fp_live_table(const fp_view *view, int step, int most, size_t name_limit);
+/* A `name_limit` of 0 leaves the names out. */
+fp_table fp_live_table(const fp_view *view, const fp_live *live, int step, size_t name_limit);
 fp_table fp_doubts_table(const fp_view *view, size_t most);
 
 /* Does compiling the model as it is break a budget? */
 bool fp_compile_overflows(const fp_plan *plan);
-fp_table fp_strategy_table(const fp_view *view, bool by_phase);
+fp_table fp_strategy_table(const fp_view *view);
+fp_table fp_phase_table(const fp_view *view);
+/* The strategies in brief, and then the partitions on the same scale. */
+fp_table fp_compile_table(const fp_view *view, size_t most);
 fp_table fp_partition_table(const fp_view *view, size_t most);
 fp_table fp_advice_table(const fp_view *view, size_t most);
 fp_table fp_assumption_table(const fp_view *view);

@@ -14,7 +14,7 @@ static bool passes(int64_t bytes, int64_t budget)
     return budget != FP_NO_SIZE && bytes > budget;
 }
 
-static fp_cell outcome(const fp_view *view, const fp_plan_strategy *strategy)
+static fp_cell outcome(const fp_view *view, const fp_plan_strategy *strategy, bool is_brief)
 {
     if (strategy->fits != FP_DOES_NOT_FIT)
         return strategy->fits == FP_FITS ? (fp_cell){"fits", FP_GOOD} : (fp_cell){0};
@@ -23,23 +23,90 @@ static fp_cell outcome(const fp_view *view, const fp_plan_strategy *strategy)
             continue;
         bool device = passes(strategy->phases[phase].device_bytes, view->plan->device_budget);
         bool host = passes(strategy->phases[phase].host_bytes, view->plan->host_budget);
-        const char *side = device && host ? "both overflow"
-                           : device       ? "device overflows"
-                           : host         ? "host overflows"
-                                          : "fails";
+        const char *side = is_brief || (!device && !host) ? "fails"
+                           : device && host               ? "both overflow"
+                           : device                       ? "device overflows"
+                                                          : "host overflows";
         return (fp_cell){fp_format(view->arena, "%s in %s", side, fp_phase_names[phase]), FP_BAD};
     }
     return (fp_cell){"does not fit", FP_BAD};
 }
 
-static void add_peaks(const fp_view *view, fp_table *table, int index)
+/* A peak as a bar, on a scale that holds the budget and every strategy. */
+static fp_cell peak_bar(const fp_plan *plan, bool is_device, int64_t bytes, fp_tone tone)
 {
+    int64_t budget = is_device ? plan->device_budget : plan->host_budget, whole = budget;
+    for (int index = 0; index < FP_STRATEGIES; index++) {
+        const fp_plan_strategy *strategy = &plan->compile.strategies[index];
+        whole = fp_max(whole, is_device ? strategy->device_peak_bytes : strategy->host_peak_bytes);
+    }
+    fp_cell cell = fp_bar_cell(bytes, whole, passes(bytes, budget) ? FP_BAD : tone);
+    cell.limit = fp_bar_cell(budget, whole, tone).share;
+    return cell;
+}
+
+/* Under the headings of peaks_table. */
+static void add_peaks(const fp_view *view, fp_table *table, fp_cell name, const char *aside,
+                      fp_plan_peaks peaks, fp_cell remark)
+{
+    fp_arena *arena = view->arena;
     const fp_plan *plan = view->plan;
-    const fp_plan_strategy *strategy = &plan->compile.strategies[index];
-    FP_ROW(view->arena, table, {fp_strategy_names[index]},
-           fp_budget_cell(view->arena, strategy->device_peak_bytes, plan->device_budget),
-           fp_budget_cell(view->arena, strategy->host_peak_bytes, plan->host_budget),
-           outcome(view, strategy));
+    FP_ROW(arena, table, name, {aside, FP_QUIET},
+           fp_budget_cell(arena, peaks.device_bytes, plan->device_budget),
+           peak_bar(plan, true, peaks.device_bytes, name.tone),
+           fp_budget_cell(arena, peaks.host_bytes, plan->host_budget),
+           peak_bar(plan, false, peaks.host_bytes, name.tone), remark);
+}
+
+static const char *compiler_words(const fp_view *view)
+{
+    return fp_format(view->arena, "peaks with %s",
+                     fp_short_name(view->arena, view->plan->compile.compiler, 32));
+}
+
+static const char *meaning(const fp_plan_compile *compile, int index)
+{
+    return index == FP_EAGER               ? "(all stays on the device)"
+           : index == FP_OFFLOAD           ? "(module moved to the host)"
+           : compile->partitions.count > 1 ? "(folded first, then split)"
+                                           : "(folded first)";
+}
+
+static fp_table peaks_table(const fp_view *view, bool is_brief)
+{
+    const fp_plan_compile *compile = &view->plan->compile;
+    fp_table table = {"Compile", compiler_words(view), "larbrbp", true};
+    FP_ROW(view->arena, &table, {0}, {0}, {"device"}, {0}, {"host"}, {0}, {0});
+    for (int index = 0; index < FP_STRATEGIES; index++) {
+        const fp_plan_strategy *strategy = &compile->strategies[index];
+        add_peaks(view, &table, (fp_cell){fp_strategy_names[index]}, meaning(compile, index),
+                  (fp_plan_peaks){strategy->host_peak_bytes, strategy->device_peak_bytes},
+                  outcome(view, strategy, is_brief));
+    }
+    return table;
+}
+
+fp_table fp_strategy_table(const fp_view *view)
+{
+    return was_simulated(view->plan) ? peaks_table(view, false) : (fp_table){0};
+}
+
+fp_table fp_compile_table(const fp_view *view, size_t most)
+{
+    fp_arena *arena = view->arena;
+    const fp_plan *plan = view->plan;
+    fp_table table = peaks_table(view, true);
+    table.caption = fp_format(arena, "%s; a tick marks the budget", table.caption);
+    size_t count = plan->compile.partitions.count;
+    most += count == most + 1; /* a row takes no more room than a footer */
+    for (size_t i = 0; count > 1 && i < count && i < most; i++) {
+        const fp_plan_partition *piece = &plan->compile.partitions.items[i];
+        add_peaks(view, &table, (fp_cell){fp_format(arena, "P%zu", i + 1), FP_PIECE}, "",
+                  (fp_plan_peaks){piece->host_peak_bytes, piece->device_peak_bytes},
+                  (fp_cell){fp_plural(arena, (int64_t)piece->nodes.count, "node"), FP_QUIET});
+    }
+    fp_table_omit(arena, &table, most, count, "partition");
+    return table;
 }
 
 /* Marked in its text too, as colour does not survive a pipe or a paste. */
@@ -49,14 +116,6 @@ static fp_cell phase_cell(fp_arena *arena, int64_t bytes, int64_t budget)
     if (passes(bytes, budget))
         cell.text = fp_format(arena, "! %s", cell.text);
     return cell;
-}
-
-static const char *meaning(const fp_plan_compile *compile, int index)
-{
-    return index == FP_EAGER               ? "(all stays on the device)"
-           : index == FP_OFFLOAD           ? "(module moved to the host)"
-           : compile->partitions.count > 1 ? "(folded first, then split)"
-                                           : "(folded first)";
 }
 
 static void add_phases(const fp_view *view, fp_table *table, int index)
@@ -73,7 +132,7 @@ static void add_phases(const fp_view *view, fp_table *table, int index)
         host[2 + phase] = phase_cell(view->arena, peaks->host_bytes,
                                      is_ours ? plan->fold.host_budget : plan->host_budget);
     }
-    device[2 + FP_PHASES] = outcome(view, strategy);
+    device[2 + FP_PHASES] = outcome(view, strategy, false);
     host[2 + FP_PHASES] = (fp_cell){meaning(&plan->compile, index), FP_QUIET};
     fp_table_add(view->arena, table, device);
     fp_table_add(view->arena, table, host);
@@ -84,23 +143,17 @@ bool fp_compile_overflows(const fp_plan *plan)
     return plan->compile.strategies[FP_EAGER].fits == FP_DOES_NOT_FIT;
 }
 
-fp_table fp_strategy_table(const fp_view *view, bool by_phase)
+fp_table fp_phase_table(const fp_view *view)
 {
-    fp_arena *arena = view->arena;
     if (!was_simulated(view->plan))
         return (fp_table){0};
-    fp_table table = {"Compile", .columns = by_phase ? "llrrrrp" : "lrrp", .has_heading = true};
-    table.caption =
-        fp_format(arena, "with %s", fp_short_name(arena, view->plan->compile.compiler, 32));
-    if (by_phase && fp_compile_overflows(view->plan))
-        table.caption = fp_format(arena, "%s, three ways; ! is over budget", table.caption);
-    if (by_phase)
-        FP_ROW(arena, &table, {"strategy"}, {0}, {fp_phase_names[0]}, {fp_phase_names[1]},
-               {fp_phase_names[2]}, {fp_phase_names[3]}, {0});
-    else
-        FP_ROW(arena, &table, {"strategy"}, {"device"}, {"host"}, {0});
+    fp_table table = {"Compile", compiler_words(view), "llrrrrp", true};
+    if (fp_compile_overflows(view->plan))
+        table.caption = fp_format(view->arena, "%s, three ways; ! is over budget", table.caption);
+    FP_ROW(view->arena, &table, {"strategy"}, {0}, {fp_phase_names[0]}, {fp_phase_names[1]}, {fp_phase_names[2]},
+           {fp_phase_names[3]}, {0});
     for (int index = 0; index < FP_STRATEGIES; index++)
-        (by_phase ? add_phases : add_peaks)(view, &table, index);
+        add_phases(view, &table, index);
     return table;
 }
 
@@ -128,13 +181,13 @@ fp_table fp_partition_table(const fp_view *view, size_t most)
     FP_ROW(arena, &table, {0}, {"nodes"}, {"weights"}, {"device"}, {0}, {"host"}, {0});
     for (size_t i = 0; i < count && i < most; i++) {
         const fp_plan_partition *piece = &plan->compile.partitions.items[i];
-        fp_cell device = fp_budget_cell(arena, piece->device_peak_bytes, plan->device_budget);
-        fp_cell host = fp_budget_cell(arena, piece->host_peak_bytes, plan->host_budget);
-        FP_ROW(arena, &table, {fp_format(arena, "P%zu", i + 1)},
+        FP_ROW(arena, &table, {fp_format(arena, "P%zu", i + 1), FP_PIECE},
                {fp_count_words(arena, (int64_t)piece->nodes.count)},
-               {fp_size_words(arena, piece->weight_bytes)}, device,
-               fp_bar_cell(piece->device_peak_bytes, plan->device_budget, device.tone), host,
-               fp_bar_cell(piece->host_peak_bytes, plan->host_budget, host.tone));
+               {fp_size_words(arena, piece->weight_bytes)},
+               fp_budget_cell(arena, piece->device_peak_bytes, plan->device_budget),
+               peak_bar(plan, true, piece->device_peak_bytes, FP_PIECE),
+               fp_budget_cell(arena, piece->host_peak_bytes, plan->host_budget),
+               peak_bar(plan, false, piece->host_peak_bytes, FP_PIECE));
     }
     fp_table_omit(arena, &table, most, count, "partition");
     return table;
@@ -155,7 +208,8 @@ fp_table fp_advice_table(const fp_view *view, size_t most)
 fp_table fp_assumption_table(const fp_view *view)
 {
     const fp_plan_compile *compile = &view->plan->compile;
-    fp_table table = {compile->assumptions.count ? "Assumed" : NULL, .columns = "p"};
+    fp_table table = {compile->assumptions.count ? "Assumed" : NULL,
+                      .columns = "p"};
     FP_EACH (text, compile->assumptions)
         FP_ROW(view->arena, &table, {fp_sentence(view->arena, *text)});
     return table;

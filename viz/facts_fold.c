@@ -1,4 +1,5 @@
 /* What there is to say about the fold. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,6 +9,11 @@
 
 static const char *seconds_words(fp_arena *arena, double seconds)
 {
+    if (seconds < 0.0005)
+        return "<1 ms";
+    if (seconds >= 100)
+        return fp_format(arena, "%.0f min %.0f s", floor(round(seconds) / 60),
+                         fmod(round(seconds), 60));
     return seconds < 0.9995 ? fp_format(arena, "%.0f ms", seconds * 1000)
                             : fp_format(arena, "%.1f s", seconds);
 }
@@ -19,10 +25,13 @@ fp_headline fp_fold_headline(const fp_view *view)
     if (!fold->measured)
         return (fp_headline){{"Not folded", FP_BAD}, fp_reason_words(view)};
     const char *output = fp_short_name(arena, fold->output_path ? fold->output_path : "", 400);
-    return (fp_headline){{"Folded", FP_GOOD},
-                         fp_format(arena, "Wrote %s (%s) in %s.", output,
-                                   fp_size_text(fold->output_bytes).text,
-                                   seconds_words(arena, fold->measured->seconds))};
+    const char *text =
+        fp_format(arena, "Wrote %s (%s) in %s", output, fp_size_text(fold->output_bytes).text,
+                  seconds_words(arena, fold->measured->seconds));
+    if (fold->measured->host_peak_bytes != FP_NO_SIZE)
+        text = fp_format(arena, "%s, using %s of host memory", text,
+                         fp_size_text(fold->measured->host_peak_bytes).text);
+    return (fp_headline){{"Folded", FP_GOOD}, fp_format(arena, "%s.", text)};
 }
 
 static void add_memory_row(const fp_view *view, fp_table *table, const char *side,
@@ -75,7 +84,7 @@ fp_table fp_fold_table(const fp_view *view, bool in_detail)
     if (fold->device_peak_bytes > 0 || fold->device_budget != FP_NO_SIZE)
         add_memory_row(view, &table, "device", fold->device_peak_bytes, measured.device_peak_bytes,
                        fold->device_budget);
-    table.footer = work_words(view);
+    table.footer = fold->fits == FP_DOES_NOT_FIT ? NULL : work_words(view);
     return table;
 }
 

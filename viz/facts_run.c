@@ -9,8 +9,8 @@ const char *fp_step_words(const fp_view *view, int step, size_t name_limit)
 {
     fp_arena *arena = view->arena;
     int node = view->plan->run.order.items[step];
-    const char *name = fp_node_words(view, node, name_limit);
     const char *op = fp_op_words(view, node, 40), *module = view->nodes[node].module;
+    const char *name = name_limit ? fp_node_words(view, node, name_limit) : op;
     if (!strstr(name, op))
         name = fp_format(arena, "%s (%s)", name, op);
     if (module && *module && fp_text_width(name) <= name_limit / 2)
@@ -41,6 +41,20 @@ const char *fp_peak_words(const fp_view *view)
         text = fp_format(view->arena, "%s + workspace %s", text,
                          fp_size_text(step.workspace_bytes).text);
     return text;
+}
+
+fp_cell fp_budget_use(const fp_view *view)
+{
+    fp_arena *arena = view->arena;
+    int64_t sizes[FP_LAYERS], total = fp_layers_at(view, view->peak_step, sizes);
+    int64_t budget = view->plan->device_budget;
+    if (budget == FP_NO_SIZE)
+        return (fp_cell){"in one piece, after folding", FP_QUIET};
+    const char *lead =
+        sizes[FP_OVERHEAD] ? fp_format(arena, "%s with overhead, ", fp_size_text(total).text) : "";
+    return (fp_cell){fp_format(arena, "%s%s the %s budget", lead,
+                               total > budget ? "over" : "inside", fp_size_text(budget).text),
+                     total > budget ? FP_BAD : FP_QUIET};
 }
 
 static const char *growth_words(const fp_view *view)
@@ -83,46 +97,52 @@ fp_table fp_run_table(const fp_view *view)
     return table;
 }
 
-typedef struct {
-    const char *type, *name;
-} contents;
+/* A name such as val_103 says little without the operator that makes it. */
+static const char *tensor_words(const fp_view *view, int value, size_t limit)
+{
+    const char *name = fp_value_words(view, value, limit);
+    const char *op = view->producer[value] < 0 ? "" : fp_op_words(view, view->producer[value], 40);
+    if (strcasestr(name, op) || fp_text_width(name) + fp_text_width(op) + 3 > limit)
+        return name;
+    return fp_format(view->arena, "%s (%s)", name, op);
+}
 
-static contents contents_of(const fp_view *view, const fp_plan_buffer *buffer, int value,
-                            size_t name_limit)
+fp_contents fp_contents_of(const fp_view *view, const fp_plan_buffer *buffer, int value,
+                           size_t name_limit)
 {
     fp_arena *arena = view->arena;
     if (value >= 0)
-        return (contents){fp_shorten(arena, fp_type_words(arena, &view->values[value]), 48),
-                          fp_value_words(view, value, name_limit)};
+        return (fp_contents){fp_shorten(arena, fp_type_words(arena, &view->values[value]), 36),
+                             tensor_words(view, value, name_limit)};
+    if (!fp_is_workspace(view, buffer))
+        return (fp_contents){"kept by libraries",
+                             view->plan->run.iterations > 1 ? "or by earlier calls" : ""};
     const fp_plan_step *step = &view->plan->run.steps.items[buffer->first];
-    if (buffer->first != buffer->last || step->workspace_bytes <= 0)
-        return (contents){"not a tensor", "kept by libraries or earlier calls"};
-    return (contents){"workspace",
-                      fp_shorten(arena, fp_sentence(arena, step->workspace_cause), name_limit)};
+    return (fp_contents){"workspace",
+                         fp_shorten(arena, fp_sentence(arena, step->workspace_cause), name_limit)};
 }
 
-fp_table fp_live_table(const fp_view *view, int step, int most, size_t name_limit)
+fp_table fp_live_table(const fp_view *view, const fp_live *live, int step, size_t name_limit)
 {
     if (step < 0)
         return (fp_table){0};
     fp_arena *arena = view->arena;
     fp_table table = {step == view->peak_step ? "Live at the peak" : "Live at the focus",
-                      fp_step_words(view, step, name_limit), "lrbnn"};
-    fp_live live = fp_live_at(view, step, most);
-    for (int i = 0; i < live.count; i++) {
-        int value = live.items[i].value;
-        int64_t bytes = live.items[i].buffer->size_bytes;
+                      fp_step_words(view, step, name_limit), "krbnn"};
+    for (int i = 0; i < live->count; i++) {
+        int value = live->items[i].value;
+        int64_t bytes = live->items[i].buffer->size_bytes;
         bool is_bound = value >= 0 && view->values[value].certainty == FP_UPPER_BOUND;
-        contents held = contents_of(view, live.items[i].buffer, value, name_limit);
+        fp_contents held = fp_contents_of(view, live->items[i].buffer, value, name_limit);
         fp_cell size = {fp_format(arena, "%s%s", is_bound ? "<= " : "", fp_size_text(bytes).text),
                         is_bound || bytes == FP_NO_SIZE ? FP_DOUBT : FP_PLAIN};
         FP_ROW(arena, &table, {fp_format(arena, "%c", 'A' + i), FP_ACCENT}, size,
                fp_bar_cell(bytes, fp_step_bytes(view, step), FP_ACCENT), {held.type},
-               {held.name, FP_QUIET});
+               {name_limit ? held.name : "", FP_QUIET});
     }
-    if (live.rest_count > 0)
-        table.footer = fp_format(arena, "and %s in %s", fp_size_text(live.rest_bytes).text,
-                                 fp_plural(arena, live.rest_count, "more buffer"));
+    if (live->rest_count > 0)
+        table.footer = fp_format(arena, "and %s in %s", fp_size_text(live->rest_bytes).text,
+                                 fp_plural(arena, live->rest_count, "more buffer"));
     return table;
 }
 

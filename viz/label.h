@@ -11,8 +11,26 @@
 
 /* Printable text. Graphviz refuses an empty run, so that becomes a space. */
 void fp_label_text(FILE *out, const char *colour, int points, bool is_bold, const char *text);
-/* A cell that is a plain rectangle; NULL leaves it clear. */
+/* A cell that is a plain rectangle; NULL leaves it clear. One without an area is left out. */
 void fp_label_block(FILE *out, int width, int height, const char *colour);
+
+/* A few words on a line. One without text takes no room. */
+typedef struct {
+    const char *text, *colour;
+    int points;
+    bool is_bold;
+    const char *fill;   /* a colour behind it, or NULL */
+    const char *swatch; /* that of a square before it, or NULL */
+} fp_phrase;
+
+/* In points. */
+int fp_phrases_width(const fp_phrase *phrases, size_t count);
+/* A table of one line, at least `width` wide, with the first `left_count` phrases on its left and
+ * the others on its right. */
+void fp_label_phrases(FILE *out, const fp_phrase *phrases, size_t count, size_t left_count,
+                      int width);
+/* The letter that stands for a live buffer. */
+fp_phrase fp_chip(const char *letter);
 
 /* What the picture knows while it draws its boxes. */
 typedef struct {
@@ -22,6 +40,7 @@ typedef struct {
     const int *partition_of; /* by node; NULL if the model is in one piece */
     int *counted_in;         /* by value: the last card that counted this weight */
     int cards;
+    bool has_folds;
 } fp_picture;
 
 typedef struct {

@@ -1,10 +1,14 @@
 /* A box's card: what it is on the left, and on the right the memory at its worst step. */
 #include <limits.h>
 #include <string.h>
+#include <strings.h>
 
 #include "viz/label.h"
 #include "viz/theme.h"
 #include "viz/words.h"
+
+/* In points. Panels share the page, and a card takes more only if its words need it. */
+enum { PAGE_WIDTH = 900, LEVEL_WIDTH = 64, MARGINS = 60 };
 
 /* Totals over a box's nodes. */
 typedef struct {
@@ -18,7 +22,7 @@ static void count_values(fp_picture *picture, const fp_plan_node *node, tally *t
 {
     FP_EACH (id, node->inputs) {
         const fp_plan_value *value = &picture->view->values[*id];
-        if (value->role < FP_ROLE_WEIGHT || picture->counted_in[*id] == picture->cards)
+        if (!fp_role_is_weight(value->role) || picture->counted_in[*id] == picture->cards)
             continue;
         picture->counted_in[*id] = picture->cards;
         t->weight_bytes = fp_add_sat(t->weight_bytes, fp_max(value->size_bytes, 0));
@@ -62,21 +66,30 @@ static bool box_holds(const fp_box *box, int node)
     return node >= box->first.begin && node < box->last.end;
 }
 
-/* The letters that the table gives to the live buffers which this box makes. */
-static const char *live_letters(const fp_picture *picture, const fp_box *box)
+/* The node that makes a live buffer, or -1. */
+static int maker_of(const fp_picture *picture, int index)
 {
     const fp_view *view = picture->view;
-    const char *letters = "";
-    for (int i = 0; i < picture->live.count; i++) {
-        const fp_plan_buffer *buffer = picture->live.items[i].buffer;
-        int value = picture->live.items[i].value;
-        int maker = value >= 0                      ? view->producer[value]
-                    : buffer->first == buffer->last ? view->plan->run.order.items[buffer->first]
-                                                    : -1;
-        if (box_holds(box, maker))
-            letters = fp_joined(view->arena, letters, " ", fp_format(view->arena, "%c", 'A' + i));
-    }
-    return letters;
+    const fp_plan_buffer *buffer = picture->live.items[index].buffer;
+    int value = picture->live.items[index].value;
+    return value >= 0                      ? view->producer[value]
+           : fp_is_workspace(view, buffer) ? view->plan->run.order.items[buffer->first]
+                                           : -1;
+}
+
+/* Does a later panel show what is inside it? */
+static bool is_opened(const fp_picture *picture, size_t panel, const fp_box *box)
+{
+    const fp_view *view = picture->view;
+    return box_holds(box, view->plan->run.order.items[view->focus_step]) &&
+           panel + 1 < picture->outline.count;
+}
+
+/* Is this the innermost box that shows the node? */
+static bool is_last_to_show(const fp_picture *picture, size_t panel, const fp_box *box, int node)
+{
+    return box_holds(box, node) && (panel + 1 == picture->outline.count ||
+                                    fp_panel_find(&picture->outline.items[panel + 1], node) < 0);
 }
 
 /* What an operator makes, or how much a module holds. */
@@ -96,15 +109,11 @@ static const char *detail_words(const fp_view *view, const fp_box *box, const ta
     return fp_joined(arena, fp_plural(arena, nodes, "node"), FP_DOT_SEPARATOR, weights);
 }
 
-typedef struct {
-    const char *colour, *text;
-} run;
-
-/* What a card says on its left. */
+/* What a card says on its left, in two lines. */
 typedef struct {
     tally tally;
-    const char *title, *aside, *letters;
-    run details[6];
+    fp_phrase heading[3 + FP_MOST_LIVE]; /* title, module, workspace and live buffers */
+    fp_phrase details[5];                /* what it is, and badges */
 } face;
 
 static const char *count_badge(fp_arena *arena, const char *format, int count)
@@ -121,64 +130,67 @@ static const char *partition_badge(const fp_picture *picture, const tally *t)
                      t->first_partition + 1, t->last_partition + 1);
 }
 
-static face face_of(fp_picture *picture, const fp_panel *panel, const fp_box *box)
+static void add_heading(const fp_picture *picture, size_t panel, const fp_box *box, face *f)
+{
+    const fp_view *view = picture->view;
+    fp_arena *arena = view->arena;
+    const char *title = fp_box_title(view, box);
+    const char *context = fp_box_context(view, &picture->outline.items[panel], box);
+    if (strncasecmp(title, context, strlen(context)) == 0)
+        context = ""; /* layer1/layer1.0, or relu/Relu */
+    context = fp_shorten(arena, context, 40 - fp_min(fp_text_width(title), 28));
+    if (*context && box->part_count == 1 && box->node_count > 1) {
+        char separator = fp_node_path(&view->nodes[box->first.begin]).separator;
+        title = fp_format(arena, "%s%c%s", context, separator, title);
+        context = "";
+    }
+    f->heading[0] = (fp_phrase){title, FP_INK, 12, true};
+    f->heading[1] = (fp_phrase){context, FP_GREY, 11};
+    int64_t workspace = f->tally.workspace_bytes;
+    bool is_notable = workspace > fp_step_bytes(view, view->peak_step) / 10;
+    f->heading[2] = (fp_phrase){
+        is_notable ? fp_format(arena, "workspace %s", fp_size_text(workspace).text) : "",
+        FP_WORKSPACE_INK, 10};
+    for (int i = 0; i < FP_MOST_LIVE; i++) {
+        bool is_made_here =
+            i < picture->live.count && is_last_to_show(picture, panel, box, maker_of(picture, i));
+        f->heading[3 + i] = fp_chip(is_made_here ? fp_format(arena, "%c", 'A' + i) : "");
+    }
+}
+
+static face face_of(fp_picture *picture, size_t panel, const fp_box *box)
 {
     const fp_view *view = picture->view;
     fp_arena *arena = view->arena;
     tally t = tally_of(picture, box);
-    const char *title = fp_box_title(view, box), *aside = fp_box_context(view, panel, box);
-    if (box->node_count > 1 && strncmp(title, aside, strlen(aside)) == 0)
-        aside = ""; /* layer1/layer1.0 */
-    bool has_workspace = t.workspace_bytes > fp_step_bytes(view, t.worst_step) / 50;
-    const char *workspace =
-        has_workspace ? fp_format(arena, "▲%s", fp_size_text(t.workspace_bytes).text) : "";
-    return (face){
-        t,
-        title,
-        fp_shorten(arena, aside, 44 - fp_min(fp_text_width(title), 32)),
-        live_letters(picture, box),
-        {
-            {FP_GREY, detail_words(view, box, &t)},
-            {FP_FOLDED_COLOUR, count_badge(arena, "♦%s", t.folded)},
-            {FP_GREY, count_badge(arena, "%s kept", t.kept)},
-            {FP_WORKSPACE_INK, workspace},
-            {FP_UNKNOWN_COLOUR, t.unknown ? count_badge(arena, "? %s unknown", t.unknown)
-                                          : count_badge(arena, "? %s bounded", t.bounded)},
-            {FP_PARTITION_COLOUR,
-             panel == picture->outline.items ? partition_badge(picture, &t) : ""},
-        }};
+    const char *doubt = t.unknown ? count_badge(arena, "? %s unknown", t.unknown)
+                                  : count_badge(arena, "? %s bounded", t.bounded);
+    face f = {t, .details = {
+                     {detail_words(view, box, &t), FP_GREY, 10},
+
+                     {doubt, FP_UNKNOWN_COLOUR, 10},
+                     {count_badge(arena, "%s kept", t.kept), FP_GREY, 10},
+                     {count_badge(arena, "♦%s", t.folded), FP_FOLDED_COLOUR, 10},
+                     {panel == 0 ? partition_badge(picture, &t) : "", FP_PARTITION_COLOUR, 10},
+                 }};
+    add_heading(picture, panel, box, &f);
+    picture->has_folds |= t.folded > 0;
+    return f;
 }
 
-/* In points, from the average width of letters. Graphviz widens a card that needs more. */
 static int width_of(const face *f)
 {
-    size_t heading = 7 * fp_text_width(f->title) + 6 * fp_text_width(f->aside) +
-                     9 * fp_text_width(f->letters) + 16;
-    size_t details = 0;
-    for (size_t i = 0; i < FP_COUNT(f->details); i++)
-        if (*f->details[i].text)
-            details += 5 * fp_text_width(f->details[i].text) + 8;
-    return (int)fp_max(heading, details) + 4;
+    return (int)fp_max(fp_phrases_width(f->heading, FP_COUNT(f->heading)),
+                       fp_phrases_width(f->details, FP_COUNT(f->details)));
 }
 
-/* Text that follows other text on its line. */
-static void put_after(FILE *out, fp_arena *arena, run r, int points, bool is_bold)
+static void put_face(FILE *out, const face *f, int width)
 {
-    if (*r.text)
-        fp_label_text(out, r.colour, points, is_bold, fp_format(arena, "\u00a0\u00a0%s", r.text));
-}
-
-static void put_face(FILE *out, fp_arena *arena, const face *f, int width)
-{
-    fprintf(out, "<td width=\"%d\" cellpadding=\"3\">" FP_LABEL_TABLE "><tr><td align=\"left\">",
-            width);
-    fp_label_text(out, FP_INK, 12, true, f->title);
-    put_after(out, arena, (run){FP_GREY, f->aside}, 12, false);
-    put_after(out, arena, (run){FP_PEAK_COLOUR, f->letters}, 12, true);
-    fputs("</td></tr><tr><td align=\"left\">", out);
-    fp_label_text(out, f->details[0].colour, 10, false, f->details[0].text);
-    for (size_t i = 1; i < FP_COUNT(f->details); i++)
-        put_after(out, arena, f->details[i], 10, false);
+    fp_label_block(out, 3, 1, NULL);
+    fputs("<td cellpadding=\"2\">" FP_LABEL_TABLE "><tr><td>", out);
+    fp_label_phrases(out, f->heading, FP_COUNT(f->heading), 2, width);
+    fputs("</td></tr><tr><td>", out);
+    fp_label_phrases(out, f->details, FP_COUNT(f->details), 1, width);
     fputs("</td></tr></table></td>", out);
 }
 
@@ -187,8 +199,8 @@ static void put_level(FILE *out, const fp_view *view, int step, const char *note
     double share =
         (double)fp_step_bytes(view, step) / (double)fp_max(fp_step_bytes(view, view->peak_step), 1);
     int heat = share >= 1 ? FP_HEATS - 1 : (int)(share * FP_HEATS);
-    const char *ink = heat >= 3 ? "#ffffff" : FP_INK;
-    fprintf(out, "<td width=\"66\" bgcolor=\"%s\">",
+    const char *ink = heat >= 3 ? FP_PAPER : FP_INK;
+    fprintf(out, "<td width=\"%d\" bgcolor=\"%s\">", LEVEL_WIDTH,
             step == view->peak_step ? FP_PEAK_COLOUR : fp_heat_colour(heat));
     fp_label_text(out, ink, 12, true, fp_size_text(fp_step_bytes(view, step)).text);
     if (*note) {
@@ -206,7 +218,7 @@ static fp_card card_of(const fp_picture *picture, size_t panel, const fp_box *bo
     bool is_peak = t->worst_step == view->peak_step;
     bool is_focus = box_holds(box, view->plan->run.order.items[view->focus_step]);
     const char *note = is_peak ? "peak" : is_focus ? "focus" : "";
-    if (is_focus && panel + 1 < picture->outline.count)
+    if (is_opened(picture, panel, box))
         note = fp_format(view->arena, "%s → %zu", note, panel + 2);
     const char *border = is_peak      ? FP_PEAK_COLOUR
                          : is_focus   ? FP_INK
@@ -215,10 +227,10 @@ static fp_card card_of(const fp_picture *picture, size_t panel, const fp_box *bo
 
     fp_page *page = fp_page_new(view->arena);
     fprintf(page->out,
-            "<table border=\"%d\" color=\"%s\" bgcolor=\"#ffffff\" cellborder=\"0\" "
+            "<table border=\"%d\" color=\"%s\" bgcolor=\"" FP_PAPER "\" cellborder=\"0\" "
             "cellspacing=\"0\" cellpadding=\"0\"%s><tr>",
             is_peak || is_focus ? 2 : 1, border, t->unknown ? " style=\"dashed\"" : "");
-    put_face(page->out, view->arena, f, width);
+    put_face(page->out, f, width - (is_peak || is_focus ? 2 : 0));
     put_level(page->out, view, t->worst_step, note);
     fputs("</tr></table>", page->out);
     return (fp_card){
@@ -233,10 +245,10 @@ fp_card *fp_label_cards(fp_picture *picture, size_t panel)
     const fp_panel *shown = &picture->outline.items[panel];
     size_t count = shown->boxes.count;
     face *faces = FP_NEW(picture->view->arena, face, count);
-    int width = 0;
+    int width = PAGE_WIDTH / (int)fp_max(picture->outline.count, 2) - LEVEL_WIDTH - MARGINS;
     for (size_t i = 0; i < count; i++) {
-        faces[i] = face_of(picture, shown, &shown->boxes.items[i]);
-        width = (int)fp_max(width, width_of(&faces[i]));
+        faces[i] = face_of(picture, panel, &shown->boxes.items[i]);
+        width = (int)fp_max(width, width_of(&faces[i]) + 4);
     }
     fp_card *cards = FP_NEW(picture->view->arena, fp_card, count);
     for (size_t i = 0; i < count; i++)

@@ -1,5 +1,5 @@
-/* The head of the picture: the verdict, memory against the budget and over the steps, what is live
- * at the peak, and how it compiles. Table cells are the only way to draw bars in DOT. */
+/* The head of the picture: the verdict, and under it, side by side, the peak, what is live at it,
+ * and how the model compiles. Table cells are the only way to draw bars in DOT. */
 #include <math.h>
 #include <string.h>
 
@@ -8,41 +8,83 @@
 #include "viz/words.h"
 
 enum {
-    CHART_WIDTH = 400,
-    CHART_HEIGHT = 62,
-    CHART_COLUMNS = 100,
-    BAR_WIDTH = 48,
+    LINE = 160, /* characters */
     ROW_HEIGHT = 15,
-    LINE = 140
+    GUTTER = 22,
+    CHART_HEIGHT = 42,
+    COLUMN_WIDTH = 3,
+    BAR_WIDTH = 52,
+    PARTITIONS_SHOWN = 3,
 };
 
-enum { PARTITIONS_SHOWN = 4 };
+/* Rows of a table. Graphviz stretches the shorter of two neighbours, so each counts its height and
+ * is filled out to the tallest. */
+typedef struct {
+    const fp_view *view;
+    fp_page *page;
+    int width, height;
+} section;
 
-static void put_line(FILE *out, const char *colour, int points, bool is_bold, const char *text)
+static section section_new(const fp_view *view, int width)
 {
-    fputs("<tr><td align=\"left\" cellpadding=\"1\">", out);
-    fp_label_text(out, colour, points, is_bold, text);
-    fputs("</td></tr>", out);
+    return (section){view, fp_page_new(view->arena), width};
 }
 
-static void put_paragraph(FILE *out, fp_arena *arena, const char *colour, int points,
-                          const char *text)
+static FILE *begin_row(section *s, int height)
 {
+    s->height += height;
+    fprintf(s->page->out, "<tr><td align=\"left\" height=\"%d\">", height);
+    return s->page->out;
+}
+
+static void end_row(section *s)
+{
+    fputs("</td></tr>\n", s->page->out);
+}
+
+/* A row of cells, which the caller writes. */
+static FILE *begin_strip(section *s, int height)
+{
+    fputs(FP_LABEL_TABLE "><tr>", begin_row(s, height));
+    return s->page->out;
+}
+
+static void end_strip(section *s)
+{
+    fputs("</tr></table>", s->page->out);
+    end_row(s);
+}
+
+static void put_gap(section *s, int height)
+{
+    begin_row(s, height);
+    end_row(s);
+}
+
+static void put_line(section *s, const char *colour, int points, bool is_bold, const char *text)
+{
+    fp_label_text(begin_row(s, points + 4), colour, points, is_bold, text);
+    end_row(s);
+}
+
+static void put_heading(section *s, const char *title, fp_cell caption)
+{
+    put_line(s, FP_INK, 14, true, title);
+    put_line(s, fp_tone_colour(caption.tone), 11, false, caption.text);
+    put_gap(s, 3);
+}
+
+static void put_paragraph(section *s, const char *colour, int points, const char *text)
+{
+    fp_arena *arena = s->view->arena;
     while (*text) {
         size_t length = strlen(text);
         const char *space = length > LINE ? memrchr(text, ' ', LINE) : NULL;
         length = space ? (size_t)(space - text) : strcspn(text, length > LINE ? " " : "");
-        put_line(out, colour, points, false,
+        put_line(s, colour, points, false,
                  fp_shorten(arena, fp_strndup(arena, text, length), LINE));
         text += length + (text[length] == ' ');
     }
-}
-
-static void put_gap(FILE *out, int height)
-{
-    fputs("<tr>", out);
-    fp_label_block(out, 1, height, NULL);
-    fputs("</tr>", out);
 }
 
 static int scaled(int64_t bytes, int64_t whole, int length)
@@ -52,90 +94,115 @@ static int scaled(int64_t bytes, int64_t whole, int length)
     return (int)fmax(1, round(length * fmin((double)bytes / (double)whole, 1)));
 }
 
+typedef struct {
+    int width;
+    const char *colour;
+} stretch;
+
+/* Stretches end to end, crossed by a tick at `tick` unless that is 0. */
+static void put_stretches(FILE *out, const stretch *stretches, size_t count, int height, int tick)
+{
+    for (int at = 0; count > 0; count--, at += stretches++->width) {
+        bool is_crossed = at < tick && tick <= at + stretches->width;
+        int before = is_crossed ? tick - at : stretches->width;
+        fp_label_block(out, before, height, stretches->colour);
+        fp_label_block(out, is_crossed ? 2 : 0, ROW_HEIGHT, FP_INK);
+        fp_label_block(out, stretches->width - before, height, stretches->colour);
+    }
+}
+
 static void put_bar(FILE *out, fp_cell cell)
 {
-    int filled = (int)ceil(cell.share * BAR_WIDTH);
+    int filled = (int)ceil(cell.share * BAR_WIDTH), tick = (int)ceil(cell.limit * BAR_WIDTH);
     if (filled == 0)
         return;
-    fprintf(out, FP_LABEL_TABLE " fixedsize=\"true\" width=\"%d\" height=\"8\"><tr>", BAR_WIDTH);
-    fp_label_block(out, filled, 8, cell.tone ? fp_tone_colour(cell.tone) : FP_PARTITION_COLOUR);
-    if (filled < BAR_WIDTH)
-        fp_label_block(out, BAR_WIDTH - filled, 8, FP_OVERHEAD_COLOUR);
+    int track = (int)fp_max(filled, tick ? tick : BAR_WIDTH);
+    const stretch stretches[] = {
+        {filled, cell.tone ? fp_tone_colour(cell.tone) : FP_ACTIVATION_COLOUR},
+        {track - filled, FP_OVERHEAD_COLOUR},
+        {BAR_WIDTH - track},
+    };
+    fputs(FP_LABEL_TABLE "><tr>", out);
+    put_stretches(out, stretches, FP_COUNT(stretches), 9, tick);
     fputs("</tr></table>", out);
 }
 
-static void put_cells(FILE *out, const fp_table *table)
+static void put_cell(FILE *out, char kind, fp_cell cell)
 {
-    size_t columns = strlen(table->columns);
-    fputs("<tr><td align=\"left\">" FP_LABEL_TABLE ">", out);
-    for (size_t i = 0; i < table->cells.count; i++) {
-        fp_cell cell = table->cells.items[i];
-        char kind = table->columns[i % columns];
-        fprintf(out, "%s<td cellpadding=\"1\" align=\"%s\">", i % columns ? "" : "<tr>",
-                kind == FP_RIGHT ? "right" : "left");
-        if (kind == FP_BAR)
-            put_bar(out, cell);
-        else
-            fp_label_text(out,
-                          fp_tone_colour(i < columns && table->has_heading ? FP_QUIET : cell.tone),
-                          11, false, cell.text);
-        fputs("</td>", out);
-        fp_label_block(out, 5, 1, NULL);
-        fputs(i % columns == columns - 1 ? "</tr>" : "", out);
+    fprintf(out, "<td height=\"%d\" align=\"%s\">", ROW_HEIGHT,
+            kind == FP_RIGHT ? "right" : "left");
+    if (kind == FP_BAR) {
+        put_bar(out, cell);
+    } else if (kind == FP_KEY) {
+        fp_phrase chip = fp_chip(cell.text);
+        fp_label_phrases(out, &chip, 1, 1, 0);
+    } else {
+        fp_label_text(out, fp_tone_colour(cell.tone), 11, false, cell.text);
     }
-    fputs("</table></td></tr>", out);
+    fputs("</td>", out);
+    fp_label_block(out, kind == FP_KEY ? 1 : 7, 1, NULL);
 }
 
-/* The titles of two sections, side by side, and the start of the row for their bodies. */
-static void put_titles(FILE *out, const fp_table *left, const fp_table *right)
+static section table_section(const fp_view *view, fp_table table)
 {
-    fputs("<tr>", out);
-    for (const fp_table *table = left; table; table = table == left ? right : NULL) {
-        fputs("<td align=\"left\">" FP_LABEL_TABLE ">", out);
-        put_line(out, FP_INK, 13, true, table->title ? table->title : "");
-        put_line(out, FP_GREY, 11, false, table->caption ? table->caption : "");
-        fputs("</table></td>", out);
-        fp_label_block(out, 24, 1, NULL);
+    section s = section_new(view, 0);
+    size_t columns = strlen(table.columns);
+    put_heading(&s, table.title, (fp_cell){table.caption, FP_QUIET});
+    if (table.cells.count > 0) {
+        FILE *out = begin_strip(&s, ROW_HEIGHT * (int)(table.cells.count / columns));
+        for (size_t i = 0; i < table.cells.count; i++) {
+            fp_cell cell = table.cells.items[i];
+            cell.tone = i < columns && table.has_heading ? FP_QUIET : cell.tone;
+            fputs(i > 0 && i % columns == 0 ? "</tr>\n<tr>" : "", out);
+            if (table.columns[i % columns] != FP_ASIDE)
+                put_cell(out, table.columns[i % columns], cell);
+        }
+        end_strip(&s);
     }
-    fputs("</tr><tr>", out);
+    if (table.footer)
+        put_line(&s, FP_GREY, 11, false, table.footer);
+    return s;
 }
 
-/* Graphviz stretches the shorter of two neighbours, so each is filled out to about `height`. */
-static void put_body(FILE *out, const fp_table *table, int height)
+/* The peak as one stacked bar, with a tick at the device budget, and a key with the sizes. */
+static void put_gauge(section *s)
 {
-    int rows =
-        table->title ? (int)(table->cells.count / strlen(table->columns)) + !!table->footer : 0;
-    fputs("<td align=\"left\">" FP_LABEL_TABLE ">", out);
-    put_gap(out, 2);
-    if (table->cells.count)
-        put_cells(out, table);
-    if (table->footer)
-        put_line(out, FP_GREY, 10, false, table->footer);
-    if (height > rows * ROW_HEIGHT)
-        put_gap(out, height - rows * ROW_HEIGHT);
-    fputs("</table></td><td></td>", out);
+    const fp_view *view = s->view;
+    int64_t sizes[FP_LAYERS], total = fp_layers_at(view, view->peak_step, sizes);
+    int64_t budget = view->plan->device_budget, whole = fp_max(total, budget);
+    stretch stretches[FP_LAYERS + 1];
+    fp_phrase keys[FP_LAYERS];
+    size_t count = 0;
+    int used = 0, length = s->width - FP_LAYERS - 2;
+    for (int layer = 0; layer < FP_LAYERS; layer++) {
+        if (sizes[layer] == 0)
+            continue;
+        stretches[count] = (stretch){scaled(sizes[layer], whole, length), fp_layer_colour(layer)};
+        used += stretches[count].width;
+        keys[count++] = (fp_phrase){
+            fp_format(view->arena, "%s %s", fp_layer_names[layer], fp_size_text(sizes[layer]).text),
+            FP_INK, 11, .swatch = fp_layer_colour(layer)};
+    }
+    stretches[count] = (stretch){s->width - 2 - used, budget > total ? FP_WASH : NULL};
+    put_stretches(begin_strip(s, ROW_HEIGHT), stretches, count + 1, 11,
+                  scaled(budget, whole, length));
+    end_strip(s);
+    for (size_t first = 0, row; first < count; first += row) {
+        for (row = count - first; row > 1 && fp_phrases_width(keys + first, row) > s->width;)
+            row--;
+        fp_label_phrases(begin_row(s, ROW_HEIGHT), keys + first, row, row, s->width);
+        end_row(s);
+    }
 }
 
-/* A bar of the timeline, as high as the worst of its steps, and dark up to their mean. Its cells
- * run from the top down. */
-static void put_column(FILE *out, const fp_view *view, int column, int columns)
+/* A bar of the timeline, as high as the worst of its steps. Its cells run from the top down. */
+static void put_column(FILE *out, const fp_view *view, int step, int width, bool is_peak)
 {
     int64_t top = fp_step_bytes(view, view->peak_step);
-    const fp_plan_step *steps = view->plan->run.steps.items;
-    int begin = fp_column_begin(view, column, columns),
-        end = fp_column_begin(view, column + 1, columns);
-    int worst = fp_worst_step(view, begin, end);
-    int64_t mean = 0;
-    for (int step = begin; step < end; step++)
-        mean += fp_max(steps[step].live_bytes, 0) / (end - begin);
-
-    int width = (column + 1) * CHART_WIDTH / columns - column * CHART_WIDTH / columns;
-    int total = scaled(fp_step_bytes(view, worst), top, CHART_HEIGHT);
-    int live = scaled(steps[worst].live_bytes, top, CHART_HEIGHT);
-    int usual = (int)fp_min(live, scaled(mean, top, CHART_HEIGHT));
-    bool is_peak = begin <= view->peak_step && view->peak_step < end;
-    int heights[] = {CHART_HEIGHT - total, total - live, live - usual, usual};
-    const char *colours[] = {NULL, FP_WORKSPACE_COLOUR, fp_heat_colour(2), FP_ACTIVATION_COLOUR};
+    int total = scaled(fp_step_bytes(view, step), top, CHART_HEIGHT);
+    int live = scaled(view->plan->run.steps.items[step].live_bytes, top, CHART_HEIGHT);
+    const int heights[] = {CHART_HEIGHT - total, total - live, live};
+    const char *colours[] = {NULL, FP_WORKSPACE_COLOUR, FP_ACTIVATION_COLOUR};
     fputs("<td>" FP_LABEL_TABLE ">", out);
     for (size_t i = 0; i < FP_COUNT(heights); i++)
         if (heights[i] > 0) {
@@ -146,118 +213,102 @@ static void put_column(FILE *out, const fp_view *view, int column, int columns)
     fputs("</table></td>\n", out);
 }
 
-static void put_timeline(FILE *out, const fp_view *view)
+/* Under the timeline, each partition's stretch of it. */
+static void put_cuts(section *s)
 {
-    int columns = (int)fp_min(CHART_COLUMNS, view->step_count);
-
-    fputs("<tr><td align=\"left\">" FP_LABEL_TABLE "><tr>", out);
-    for (int column = 0; column < columns; column++)
-        put_column(out, view, column, columns);
-    fputs("</tr></table></td></tr>", out);
-    put_line(out, FP_GREY, 10, false,
-             columns < view->step_count
-                 ? "Activations and workspace over the steps (dark: mean; light: worst)"
-                 : "Activations and workspace over the steps");
-}
-
-/* A stretch of the gauge, named if it is wide enough. */
-static void put_segment(FILE *out, int width, const char *colour, const char *name)
-{
-    if (width < 6 * (int)strlen(name) + 8) {
-        if (width > 0)
-            fp_label_block(out, width, ROW_HEIGHT, colour);
-        return;
+    const fp_plan_compile *compile = &s->view->plan->compile;
+    FILE *out = begin_strip(s, ROW_HEIGHT);
+    int64_t step = 0;
+    for (int i = 0, at = 0; i < (int)compile->partitions.count; i++) {
+        step += (int64_t)compile->partitions.items[i].nodes.count;
+        int width = scaled(step, s->view->step_count, s->width) - at - 1;
+        if (width >= 26) {
+            fprintf(out, "<td width=\"%d\" bgcolor=\"" FP_PARTITION_WASH "\">", width);
+            fp_label_text(out, FP_PARTITION_COLOUR, 10, false,
+                          fp_format(s->view->arena, "P%d", i + 1));
+            fputs("</td>", out);
+        } else if (width >= 2) {
+            fp_label_block(out, width, ROW_HEIGHT, FP_PARTITION_WASH);
+        } else {
+            continue;
+        }
+        fp_label_block(out, 1, 1, NULL);
+        at += width + 1;
     }
-    fprintf(out, "<td width=\"%d\" height=\"%d\" bgcolor=\"%s\">", width, ROW_HEIGHT, colour);
-    fp_label_text(out, strcmp(colour, FP_ACTIVATION_COLOUR) == 0 ? "#ffffff" : FP_INK, 10, false,
-                  name);
-    fputs("</td>", out);
+    end_strip(s);
 }
 
-/* The peak, stacked, over a line as long as the device budget. */
-static void put_gauge(FILE *out, const fp_view *view)
+static void put_timeline(section *s)
 {
-    const fp_plan *plan = view->plan;
-    const fp_plan_step *step = &plan->run.steps.items[view->peak_step];
-    int64_t total = fp_add_sat(fp_max(plan->run.peak_bytes, 0), fp_overhead_bytes(plan));
-    int64_t whole = fp_max(total, plan->device_budget);
-    fputs("<tr><td align=\"left\">" FP_LABEL_TABLE "><tr>", out);
-    put_segment(out, scaled(fp_overhead_bytes(plan), whole, CHART_WIDTH), FP_OVERHEAD_COLOUR,
-                "context, slack");
-    put_segment(out, scaled(plan->run.weight_bytes, whole, CHART_WIDTH), FP_WEIGHT_COLOUR,
-                "weights");
-    put_segment(out, scaled(step->live_bytes, whole, CHART_WIDTH), FP_ACTIVATION_COLOUR,
-                "activations");
-    put_segment(out, scaled(step->workspace_bytes, whole, CHART_WIDTH), FP_WORKSPACE_COLOUR,
-                "workspace");
-    put_segment(out, scaled(plan->device_budget - total, whole, CHART_WIDTH), FP_WASH, "free");
-    fputs("</tr></table></td></tr><tr><td align=\"left\">" FP_LABEL_TABLE "><tr>", out);
-    int allowed = scaled(plan->device_budget, whole, CHART_WIDTH);
-    fp_label_block(out, (int)fp_max(allowed, 1), 2, FP_INK);
-    if (allowed < CHART_WIDTH)
-        fp_label_block(out, CHART_WIDTH - allowed, 2, fp_tone_colour(FP_BAD));
-    fputs("</tr></table></td></tr>", out);
-    put_line(out, total > plan->device_budget ? fp_tone_colour(FP_BAD) : FP_GREY, 10, false,
-             fp_format(view->arena,
-                       "In one piece, with context and slack: %s; the device budget is %s",
-                       fp_size_text(total).text, fp_size_text(plan->device_budget).text));
-    put_gap(out, 4);
+    int columns = (int)fp_min(s->width / COLUMN_WIDTH, s->view->step_count);
+    const fp_view chart = fp_view_for_chart(s->view, columns), *view = &chart;
+    int peak = fp_step_column(view, view->peak_step, columns);
+    put_gap(s, 5);
+    FILE *out = begin_strip(s, CHART_HEIGHT);
+    for (int column = 0; column < columns; column++)
+        put_column(out, view, fp_column_step(view, column, columns),
+                   (column + 1) * s->width / columns - column * s->width / columns, column == peak);
+    end_strip(s);
+    if (view->plan->compile.partitions.count > 1 && view->window_steps == view->step_count)
+        put_cuts(s);
+    put_line(s, FP_GREY, 10, false,
+             fp_format(view->arena, "Activations and workspace %s", fp_window_words(view)));
 }
 
-static void put_run(FILE *out, const fp_picture *picture)
+static section peak_section(const fp_view *view, int width)
 {
-    const fp_view *view = picture->view;
-    fp_table live = fp_live_table(view, view->focus_step, picture->live.count, 40);
-    put_titles(out, &(fp_table){"Run peak", fp_peak_words(view)}, &live);
-    fputs("<td>" FP_LABEL_TABLE ">", out);
-    put_gap(out, 2);
-    if (view->plan->device_budget != FP_NO_SIZE)
-        put_gauge(out, view);
-    put_timeline(out, view);
-    fputs("</table></td><td></td>", out);
-    put_body(out, &live,
-             CHART_HEIGHT + ROW_HEIGHT * (view->plan->device_budget == FP_NO_SIZE ? 1 : 3));
-    fputs("</tr>", out);
+    section s = section_new(view, width);
+    put_heading(&s, fp_format(view->arena, "Peak of a run: %s", fp_peak_size_words(view)),
+                fp_budget_use(view));
+    put_gauge(&s);
+    put_timeline(&s);
+    return s;
 }
 
-/* Only where there is a story: a strategy fails, or the model is cut. */
-static void put_compile(FILE *out, const fp_view *view)
+/* Compiling is shown only where there is a story: a strategy fails, or the model is cut. */
+static bool compile_is_notable(const fp_plan_compile *compile)
 {
-    const fp_plan_compile *compile = &view->plan->compile;
     bool is_notable = compile->partitions.count > 1;
     for (int index = 0; index < FP_STRATEGIES; index++)
         is_notable |= compile->strategies[index].fits == FP_DOES_NOT_FIT;
-    if (!is_notable)
-        return;
-    put_gap(out, 8);
-    fp_table strategies = fp_strategy_table(view, false),
-             partitions = fp_partition_table(view, PARTITIONS_SHOWN);
-    put_titles(out, &strategies, &partitions);
-    int height = ROW_HEIGHT * (int)fp_max(1 + FP_STRATEGIES, 1 + fp_min(compile->partitions.count,
-                                                                        PARTITIONS_SHOWN + 1));
-    put_body(out, &strategies, height);
-    put_body(out, &partitions, height);
-    fputs("</tr>", out);
+    return is_notable;
+}
+
+static void put_sections(section *head, const fp_picture *picture)
+{
+    const fp_view *view = picture->view;
+    bool has_compile = compile_is_notable(&view->plan->compile);
+    section sections[3];
+    int count = 0, height = 0;
+    sections[count++] = peak_section(view, has_compile ? 290 : 430);
+    sections[count++] = table_section(
+        view, fp_live_table(view, &picture->live, view->focus_step, has_compile ? 0 : 44));
+    if (has_compile)
+        sections[count++] = table_section(view, fp_compile_table(view, PARTITIONS_SHOWN));
+    for (int i = 0; i < count; i++)
+        height = (int)fp_max(height, sections[i].height + 1);
+
+    FILE *out = begin_strip(head, height);
+    for (int i = 0; i < count; i++) {
+        put_gap(&sections[i], height - sections[i].height);
+        fp_label_block(out, i ? GUTTER : 0, 1, NULL);
+        fprintf(out, "<td>" FP_LABEL_TABLE ">%s</table></td>", fp_page_close(sections[i].page));
+    }
+    end_strip(head);
 }
 
 void fp_label_facts(FILE *out, const fp_picture *picture)
 {
     const fp_view *view = picture->view;
-    fp_arena *arena = view->arena;
     fp_headline headline = fp_plan_headline(view);
-    fputs(FP_LABEL_TABLE ">", out);
-    put_line(out, fp_tone_colour(headline.answer.tone), 22, true,
-             fp_format(arena, "%s: %s", fp_model_words(view), headline.answer.text));
-    put_paragraph(out, arena, FP_INK, 12, headline.reason);
-    put_paragraph(out, arena, FP_GREY, 11,
-                  fp_format(arena, "%s; %s after folding", fp_setting_words(view),
-                            fp_plural(arena, view->plan->fold.nodes_after, "node")));
-    put_gap(out, 8);
+    section head = section_new(view, 0);
+    put_line(&head, fp_tone_colour(headline.answer.tone), 22, true,
+             fp_format(view->arena, "%s: %s", fp_model_words(view), headline.answer.text));
+    put_paragraph(&head, FP_INK, 12, headline.reason);
+    put_paragraph(&head, FP_GREY, 11, fp_setting_words(view));
     if (view->step_count > 0) {
-        fputs("<tr><td align=\"left\">" FP_LABEL_TABLE ">", out);
-        put_run(out, picture);
-        put_compile(out, view);
-        fputs("</table></td></tr>", out);
+        put_gap(&head, 10);
+        put_sections(&head, picture);
     }
-    fputs("</table>", out);
+    fprintf(out, FP_LABEL_TABLE ">%s</table>", fp_page_close(head.page));
 }

@@ -7,7 +7,7 @@
 
 enum {
     MOST_PANELS = 3,
-    MOST_BOXES = 9,         /* in a panel: what a laptop's screen holds */
+    MOST_BOXES = 8,         /* in a panel: what a laptop's screen holds */
     MOST_BOXES_ASKED = 500, /* under --depth: what `dot` lays out in a few seconds */
     SPARE_BOXES = 64,       /* held beyond the limit, so that merging has a choice */
     FEW_CHILDREN = 3,       /* too few for a panel of their own */
@@ -203,18 +203,25 @@ static fp_part part_to_open(const fp_view *view, const fp_panel *panel, int focu
     return part;
 }
 
+/* A panel of a few boxes that only leads on to `next` is passed over, unless it shows a repeat. */
+static bool says_little(const fp_panel *panel, const fp_part *next, int focus)
+{
+    const fp_box *box = &panel->boxes.items[fp_panel_find(panel, focus)];
+    bool leads_on = next->node_count > 1 && next->node_count < panel->whole.node_count;
+    return leads_on && panel->boxes.count <= FEW_CHILDREN && box->first.copies == 1;
+}
+
 fp_outline fp_outline_of(const fp_view *view, const fp_live *live)
 {
     fp_outline outline = {0};
     if (view->step_count == 0)
         return outline;
+    int focus = view->plan->run.order.items[view->focus_step];
     fp_part part = whole_model(view);
     do {
         fp_panel panel = open_panel(view, live, part, outline.count);
-        part = part_to_open(view, &panel, view->plan->run.order.items[view->focus_step]);
-        bool says_nothing =
-            outline.count > 0 && panel.boxes.count == 1 && part.node_count < panel.whole.node_count;
-        if (!says_nothing)
+        part = part_to_open(view, &panel, focus);
+        if (outline.count == 0 || !says_little(&panel, &part, focus))
             FP_PUSH(view->arena, outline, panel);
     } while (part.node_count > 1 && outline.count < MOST_PANELS);
     return outline;

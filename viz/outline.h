@@ -45,8 +45,8 @@ int fp_panel_find(const fp_panel *panel, int node);
 const char *fp_box_title(const fp_view *view, const fp_box *box);
 /* Printable: the modules between the panel and the box, or "". */
 const char *fp_box_context(const fp_view *view, const fp_panel *panel, const fp_box *box);
-/* Printable: the path of the panel's module, or its range of nodes. */
-const char *fp_panel_title(const fp_view *view, const fp_panel *panel);
+/* Printable: the panel's module within that of the panel before, or its range of nodes. */
+const char *fp_panel_title(const fp_view *view, const fp_panel *outer, const fp_panel *panel);
 
 /* The part that begins at node `at` and ends by `end`, among modules whose names start `skip`
  * bytes into their paths. With `repeats`, it takes in the copies that follow it. */

@@ -62,7 +62,7 @@ static fp_part next_single(const fp_view *view, int at, int end, int skip, profi
             continue;
         part.node_count++;
         FP_EACH (value, view->nodes[node].inputs)
-            if (view->values[*value].role >= FP_ROLE_WEIGHT)
+            if (fp_role_is_weight(view->values[*value].role))
                 seen->weight_bytes += (double)fp_max(view->values[*value].size_bytes, 0);
         FP_EACH (value, view->nodes[node].outputs) {
             double bytes = (double)fp_max(view->values[*value].size_bytes, 0);
@@ -167,6 +167,14 @@ static int context_end(const fp_view *view, const fp_box *box, const fp_part *pa
                                                  : path_at(view, part->begin).length;
 }
 
+/* Where a path of that length leaves what the panel's boxes share. */
+static int unshared_begin(const fp_panel *panel, const char *path, int length)
+{
+    bool is_shared = length + 1 >= panel->shared &&
+                     strncmp(path, panel->shared_path, fp_max(panel->shared - 1, 0)) == 0;
+    return is_shared ? panel->shared : 0;
+}
+
 const char *fp_box_context(const fp_view *view, const fp_panel *panel, const fp_box *box)
 {
     int end = context_end(view, box, &box->first);
@@ -174,16 +182,17 @@ const char *fp_box_context(const fp_view *view, const fp_panel *panel, const fp_
     if (end <= 0 || end != context_end(view, box, &box->last) ||
         memcmp(path, path_at(view, box->last.begin).text, end) != 0)
         return "";
-    bool is_shared = end + 1 >= panel->shared &&
-                     strncmp(path, panel->shared_path, fp_max(panel->shared - 1, 0)) == 0;
-    return path_words(view, box->first.begin, is_shared ? panel->shared : 0, end, 36);
+    return path_words(view, box->first.begin, unshared_begin(panel, path, end), end, 36);
 }
 
-const char *fp_panel_title(const fp_view *view, const fp_panel *panel)
+const char *fp_panel_title(const fp_view *view, const fp_panel *outer, const fp_panel *panel)
 {
     if (panel->whole.name_end == 0)
         return fp_format(view->arena, "Nodes %s to %s",
                          fp_count_words(view->arena, panel->whole.begin),
                          fp_count_words(view->arena, panel->whole.end - 1));
-    return path_words(view, panel->whole.begin, 0, panel->whole.name_end, 44);
+    const fp_part *whole = &panel->whole;
+    int begin = unshared_begin(outer, path_at(view, whole->begin).text, whole->name_end - 1);
+    return fp_format(view->arena, "Inside %s",
+                     path_words(view, whole->begin, begin, whole->name_end, 36));
 }

@@ -11,8 +11,8 @@
 enum { MOST_ROWS = 200, MOST_REMARKS = 20 };
 
 static const char *const tone_classes[FP_TONES] = {
-    [FP_PLAIN] = "plain", [FP_QUIET] = "quiet", [FP_GOOD] = "good",
-    [FP_BAD] = "bad",     [FP_DOUBT] = "doubt", [FP_ACCENT] = "accent"};
+    [FP_PLAIN] = "plain", [FP_QUIET] = "quiet",   [FP_GOOD] = "good",  [FP_BAD] = "bad",
+    [FP_DOUBT] = "doubt", [FP_ACCENT] = "accent", [FP_PIECE] = "piece"};
 
 static void put_element(FILE *out, const char *tag, fp_tone tone, const char *text)
 {
@@ -26,9 +26,12 @@ static void put_element(FILE *out, const char *tag, fp_tone tone, const char *te
 static void put_cell(FILE *out, const char *tag, char kind, fp_cell cell)
 {
     fprintf(out, "<%s class=\"%c %s\">", tag, kind, tone_classes[cell.tone]);
-    if (cell.share > 0)
-        fprintf(out, "<span class=\"bar\"><span style=\"width:%.1f%%\"></span></span>",
-                100 * cell.share);
+    if (cell.share > 0) {
+        fprintf(out, "<span class=\"bar\"><span style=\"width:%.1f%%\"></span>", 100 * cell.share);
+        if (cell.limit > 0)
+            fprintf(out, "<i title=\"budget\" style=\"left:%.1f%%\"></i>", 100 * cell.limit);
+        fputs("</span>", out);
+    }
     fp_put_markup(out, cell.text);
     fprintf(out, "</%s>", tag);
 }
@@ -115,14 +118,15 @@ void fp_draw_report(FILE *out, const fp_view *view, const char *graph_svg,
 {
     put_head(out, view);
     fputs("<div class=\"cards\">\n", out);
-    put_table(out, "strategies", fp_strategy_table(view, true));
-    put_table(out, "partitions", fp_partition_table(view, MOST_ROWS));
+    put_table(out, "strategies", fp_strategy_table(view));
     put_table(out, "advice", fp_advice_table(view, MOST_ROWS));
     put_table(out, "doubts", fp_doubts_table(view, MOST_REMARKS));
     fputs("</div>\n", out);
     put_explorer(out, view, graph_svg, graph_problem);
     put_tensors(out);
     fputs("<div class=\"cards\">\n", out);
+    put_table(out, "phases", fp_phase_table(view));
+    put_table(out, "partitions", fp_partition_table(view, MOST_ROWS));
     put_table(out, "run", fp_run_table(view));
     put_table(out, "fold", fp_fold_table(view, true));
     put_table(out, "kept", fp_kept_table(view, MOST_ROWS));

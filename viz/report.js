@@ -4,7 +4,7 @@
 
 const PAGE_ROWS = 100;
 const data = JSON.parse(document.getElementById("data").textContent);
-const [peakStep, focusStep] = data.peakAndFocus;
+const [peakStep, focusStep, letterCount] = data.marks;
 
 // Reading the data
 
@@ -92,7 +92,14 @@ function heldAt(buffer, step) {
   return buffer.held.reduce((best, next) => (isBetter(next, best) ? next : best), buffer.held[0]);
 }
 
-function liveRow(buffer, step) {
+function bar(share) {
+  const fill = element("span", "");
+  fill.style.width = `${100 * Math.max(0, Math.min(share, 1))}%`;
+  return element("span", "bar", fill);
+}
+
+// At the focus, the largest buffers have the letters that the graph gives them.
+function liveRow(buffer, step, place) {
   const tensor = heldAt(buffer, step);
   const isWorkspace = buffer.first === buffer.last && steps[step].workspace > 0;
   const [name, detail] = tensor
@@ -101,7 +108,12 @@ function liveRow(buffer, step) {
       ? ["workspace", steps[step].cause]
       : ["kept by libraries or earlier calls", ""];
   const text = element("td", "n", name, element("small", "", detail));
-  const row = element("tr", "", sizeCell(buffer.bytes, tensor?.isBound), text);
+  if (step === focusStep && place < letterCount) {
+    text.prepend(element("span", "key", String.fromCharCode("A".charCodeAt(0) + place)));
+  }
+  const size = sizeCell(buffer.bytes, tensor?.isBound);
+  size.append(bar(buffer.bytes / steps[step].bytes));
+  const row = element("tr", "", size, text);
   if (tensor?.step >= 0) row.dataset.step = tensor.step;
   return row;
 }
@@ -115,7 +127,7 @@ function describeStep(step, live) {
   stepPanel.querySelector(".total").textContent =
     `activations ${sizeText(steps[step].live)}` +
     (workspace > 0 ? ` + workspace ${sizeText(workspace)}` : "");
-  const rows = live.slice(0, PAGE_ROWS).map((buffer) => liveRow(buffer, step));
+  const rows = live.slice(0, PAGE_ROWS).map((buffer, place) => liveRow(buffer, step, place));
   if (live.length > rows.length) {
     const rest = element("td", "quiet", `and ${countText(live.length - rows.length)} more`);
     rows.push(element("tr", "", element("td", ""), rest));
@@ -124,9 +136,10 @@ function describeStep(step, live) {
 }
 
 function markStep(step, live) {
-  for (const { frame, cursor } of plots) {
-    const x = frame.x.baseVal.value + (frame.width.baseVal.value * (step + 0.5)) / steps.length;
-    cursor.setAttribute("d", `M${x} ${frame.y.baseVal.value}v${frame.height.baseVal.value}`);
+  for (const { frame, cursor, begin, count } of plots) {
+    const x = frame.x.baseVal.value + (frame.width.baseVal.value * (step - begin + 0.5)) / count;
+    const line = `M${x} ${frame.y.baseVal.value}v${frame.height.baseVal.value}`;
+    cursor.setAttribute("d", begin <= step && step < begin + count ? line : "");
   }
   const makers = live.map((buffer) => steps[heldAt(buffer, step)?.step]?.node);
   for (const box of boxes) {
@@ -154,11 +167,11 @@ function worstStep(isCandidate) {
 }
 
 // A pixel may stand for many steps. It shows their worst, so a click chooses that one.
-function stepUnder(frame, clientX) {
+function stepUnder({ frame, begin, count }, clientX) {
   const { left, width } = frame.getBoundingClientRect();
   const stepAt = (x) =>
-    Math.max(0, Math.min(steps.length - 1, Math.floor(((x - left) / width) * steps.length)));
-  if (steps.length <= width) return stepAt(clientX);
+    begin + Math.max(0, Math.min(count - 1, Math.floor(((x - left) / width) * count)));
+  if (count <= width) return stepAt(clientX);
   const [first, last] = [stepAt(clientX - 1), stepAt(clientX + 1)];
   return worstStep((_, i) => first <= i && i <= last);
 }
@@ -174,9 +187,18 @@ function svgElement(tag, className, attributes = {}) {
 function setUpPlots() {
   for (const frame of document.querySelectorAll("rect.plot")) {
     const cursor = svgElement("path", "cursor");
+    const plot = {
+      frame,
+      cursor,
+      begin: Number(frame.dataset.begin),
+      count: Number(frame.dataset.steps),
+    };
     frame.after(cursor);
-    plots.push({ frame, cursor });
-    frame.ownerSVGElement.onclick = (event) => chooseStep(stepUnder(frame, event.clientX));
+    frame.ownerSVGElement.addEventListener("click", ({ clientX, clientY }) => {
+      const { top, bottom } = frame.getBoundingClientRect();
+      if (top <= clientY && clientY <= bottom) chooseStep(stepUnder(plot, clientX));
+    });
+    plots.push(plot);
   }
 }
 

@@ -195,7 +195,8 @@ static void put_buffers(writer *w)
 void fp_report_data(FILE *out, const fp_view *view)
 {
     writer w = {out, view, name_limit(view)};
-    fprintf(out, "{\"peakAndFocus\":[%d,%d", view->peak_step, view->focus_step);
+    fprintf(out, "{\"marks\":[%d,%d,%d", view->peak_step, view->focus_step,
+            fp_live_at(view, view->focus_step, FP_MOST_LIVE).count);
     put_steps(&w);
     put_values(&w);
     put_buffers(&w);

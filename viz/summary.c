@@ -6,7 +6,7 @@
 #include "viz/viz.h"
 #include "viz/words.h"
 
-enum { CHART_ROWS = 3, CHART_COLUMNS = 64, AXIS_WIDTH = 12 };
+enum { CHART_ROWS = 3, CHART_COLUMNS = 64, AXIS_WIDTH = 12, TENSORS_SHOWN = 3 };
 
 static void put_table(const fp_terminal *terminal, fp_table table)
 {
@@ -35,45 +35,61 @@ static const char *bar_glyph(const fp_terminal *terminal, double share, int row)
     return (terminal->has_unicode ? blocks : ascii)[fp_max(0, fp_min(eighths, 8))];
 }
 
-/* Activations and workspace over the steps, with a mark under the peak. */
-static void put_chart(const fp_terminal *terminal, const fp_view *view)
+static void put_chart_row(const fp_terminal *terminal, const fp_view *view, int columns, int row)
 {
-    int64_t top = view->step_count > 1 ? fp_step_bytes(view, view->peak_step) : 0;
-    if (top == 0)
-        return;
-    int columns = (int)fp_min(CHART_COLUMNS, (int64_t)terminal->width - AXIS_WIDTH);
-    columns = (int)fp_min(columns, view->step_count);
+    int64_t top = fp_step_bytes(view, view->peak_step);
+    const char *label = row == CHART_ROWS - 1 ? fp_size_words(view->arena, top) : row ? "" : "0";
+    fp_terminal_put(terminal, FP_QUIET, fp_format(view->arena, "%*s |", AXIS_WIDTH - 2, label));
     int peak = fp_step_column(view, view->peak_step, columns);
-    for (int row = CHART_ROWS; row-- > 0;) {
-        const char *label = row == CHART_ROWS - 1 ? fp_size_words(view->arena, top)
-                            : row                 ? ""
-                                                  : "0";
-        fp_terminal_put(terminal, FP_QUIET, fp_format(view->arena, "%*s |", AXIS_WIDTH - 2, label));
-        int blanks = 0; /* held back, so that no line ends in spaces */
-        for (int column = 0; column < columns; column++) {
-            int64_t bytes = fp_step_bytes(view, fp_column_step(view, column, columns));
-            const char *glyph = bar_glyph(terminal, fmin((double)bytes / (double)top, 1), row);
-            if (*glyph == ' ') {
-                blanks++;
-                continue;
-            }
-            fprintf(terminal->out, "%*s", blanks, "");
-            blanks = 0;
-            fp_terminal_put(terminal, column == peak ? FP_ACCENT : FP_PLAIN, glyph);
+    int blanks = 0; /* held back, so that no line ends in spaces */
+    for (int column = 0; column < columns; column++) {
+        int64_t bytes = fp_step_bytes(view, fp_column_step(view, column, columns));
+        const char *glyph = bar_glyph(terminal, fmin((double)bytes / (double)top, 1), row);
+        if (*glyph == ' ') {
+            blanks++;
+            continue;
         }
-        fputc('\n', terminal->out);
+        fprintf(terminal->out, "%*s", blanks, "");
+        blanks = 0;
+        fp_terminal_put(terminal, column == peak ? FP_ACCENT : FP_PLAIN, glyph);
     }
-    bool has_room = (size_t)(AXIS_WIDTH + peak) + strlen("^ peak") <= terminal->width;
-    fprintf(terminal->out, "%*s", AXIS_WIDTH + peak - (has_room ? 0 : 5), "");
-    fp_terminal_put(terminal, FP_ACCENT, has_room ? "^ peak" : "peak ^");
     fputc('\n', terminal->out);
 }
 
-static void put_run(const fp_terminal *terminal, const fp_view *view, int tensors)
+/* A mark under the peak, with what the chart shows on whichever side has room for that. */
+static void put_axis(const fp_terminal *terminal, const fp_view *view, int columns)
 {
+    fp_arena *arena = view->arena;
+    int left = AXIS_WIDTH + fp_step_column(view, view->peak_step, columns);
+    int right = (int)terminal->width - left - 1;
+    const char *words = fp_format(arena, "activation peak %s", fp_window_words(view));
+    if ((int)strlen(words) >= fp_max(left, right))
+        words = "peak";
+    bool goes_right = (int)strlen(words) < right;
+    fprintf(terminal->out, "%*s", goes_right ? left : left - (int)strlen(words) - 1, "");
+    fp_terminal_put(terminal, FP_ACCENT, fp_format(arena, goes_right ? "^ %s" : "%s ^", words));
+    fputc('\n', terminal->out);
+}
+
+/* Activations and workspace over the steps. */
+static void put_chart(const fp_terminal *terminal, const fp_view *view)
+{
+    if (view->step_count < 2 || fp_step_bytes(view, view->peak_step) == 0)
+        return;
+    int64_t room = fp_min(CHART_COLUMNS, (int64_t)terminal->width - AXIS_WIDTH);
+    int columns = (int)fp_min(room, view->step_count);
+    fp_view chart = fp_view_for_chart(view, columns);
+    for (int row = CHART_ROWS; row-- > 0;)
+        put_chart_row(terminal, &chart, columns, row);
+    put_axis(terminal, &chart, columns);
+}
+
+static void put_run(const fp_terminal *terminal, const fp_view *view)
+{
+    fp_live live = fp_live_at(view, view->focus_step, TENSORS_SHOWN);
     put_section(terminal, fp_run_table(view));
     put_chart(terminal, view);
-    put_table(terminal, fp_live_table(view, view->focus_step, tensors, 48));
+    put_table(terminal, fp_live_table(view, &live, view->focus_step, 56));
     put_table(terminal, fp_doubts_table(view, 1));
 }
 
@@ -83,7 +99,8 @@ static void put_fold_summary(const fp_terminal *terminal, const fp_view *view)
     put_section(terminal, fp_fold_table(view, true));
     put_table(terminal, fp_kept_table(view, 5));
     put_table(terminal, fp_time_table(view));
-    put_run(terminal, view, 3);
+    if (view->plan->fold.measured)
+        put_run(terminal, view);
 }
 
 /* Where it is the weights that do not fit, the activations would only push them off the screen. */
@@ -100,7 +117,7 @@ static void put_plan_summary(const fp_terminal *terminal, const fp_view *view)
         headline.answer.text = "Fits"; /* the reason counts the partitions */
     put_headline(terminal, view, headline);
     fp_terminal_lead(terminal, (fp_cell){fp_model_words(view)}, (fp_cell){fp_setting_words(view)});
-    put_section(terminal, fp_strategy_table(view, fp_compile_overflows(view->plan)));
+    put_section(terminal, fp_compile_overflows(view->plan) ? fp_phase_table(view) : fp_strategy_table(view));
     put_table(terminal, fp_assumption_table(view));
     put_section(terminal, fp_partition_table(view, 4));
     put_section(terminal, fp_advice_table(view, 6));
@@ -108,7 +125,7 @@ static void put_plan_summary(const fp_terminal *terminal, const fp_view *view)
         put_section(terminal, fp_run_table(view));
         put_table(terminal, fp_doubts_table(view, 1));
     } else {
-        put_run(terminal, view, 3);
+        put_run(terminal, view);
     }
     put_section(terminal, fp_fold_table(view, false));
     put_table(terminal, fp_kept_table(view, 2));

@@ -8,7 +8,14 @@
 
 #include "viz/words.h"
 
-enum { INDENT = 2, GAP = 2, MOST_COLUMNS = 8, LEAST_NAME = 8, LEAST_PROSE = 24 };
+enum {
+    INDENT = 2,
+    GAP = 2,
+    MOST_COLUMNS = 8,
+    LEAST_NAME = 8,
+    LEAST_PROSE = 24,
+    ROOM_FOR_ASIDES = 80
+};
 
 static const char *setting(const char *name)
 {
@@ -44,8 +51,9 @@ fp_terminal fp_terminal_of(fp_arena *arena, FILE *out)
 
 static void put_styled(const fp_terminal *t, fp_tone tone, bool is_bold, const char *text)
 {
-    static const int codes[FP_TONES] = {[FP_PLAIN] = 39, [FP_QUIET] = 2,  [FP_GOOD] = 32,
-                                        [FP_BAD] = 31,   [FP_DOUBT] = 33, [FP_ACCENT] = 35};
+    static const int codes[FP_TONES] = {
+        [FP_PLAIN] = 39, [FP_QUIET] = 2,   [FP_GOOD] = 32, [FP_BAD] = 31,
+        [FP_DOUBT] = 33, [FP_ACCENT] = 35, [FP_PIECE] = 39};
     if (t->has_colour && *text && (is_bold || tone != FP_PLAIN))
         fprintf(t->out, "\033[%s%dm%s\033[0m", is_bold ? "1;" : "", codes[tone], text);
     else
@@ -104,7 +112,8 @@ static void fit_columns(const fp_terminal *t, const fp_table *table, size_t widt
 {
     size_t count = strlen(table->columns), total = 0;
     for (size_t i = 0; i < table->cells.count; i++)
-        if (table->columns[i % count] != FP_PROSE)
+        if (table->columns[i % count] != FP_PROSE && table->columns[i % count] != FP_KEY &&
+            (table->columns[i % count] != FP_ASIDE || t->width >= ROOM_FOR_ASIDES))
             widths[i % count] =
                 fp_max(widths[i % count], fp_text_width(table->cells.items[i].text));
     for (size_t column = 0; column < count; column++)

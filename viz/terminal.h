@@ -20,7 +20,7 @@ fp_terminal fp_terminal_of(fp_arena *arena, FILE *out);
 void fp_terminal_put(const fp_terminal *terminal, fp_tone tone, const char *text);
 /* A bold lead, then text that wraps, then a new line. */
 void fp_terminal_lead(const fp_terminal *terminal, fp_cell lead, fp_cell text);
-/* Without its bars. */
+/* Without its bars and keys. */
 void fp_terminal_table(const fp_terminal *terminal, const fp_table *table);
 
 #endif

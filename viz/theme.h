@@ -9,19 +9,22 @@
 #define FP_FONT "Arial,Helvetica,sans-serif"
 #define FP_DOT_SEPARATOR " · "
 
+#define FP_PAPER "#ffffff"
 #define FP_INK "#1b2430"
 #define FP_GREY "#5f6b7a"
 #define FP_RULE "#c5ccd6"
+#define FP_GRID "#e8ebf0"
 #define FP_WASH "#f4f6f9"
 #define FP_PEAK_COLOUR "#d55e00"
 #define FP_ACTIVATION_COLOUR "#3182bd"
 #define FP_WORKSPACE_COLOUR "#e69f00"
 #define FP_WORKSPACE_INK "#946200"
-#define FP_WEIGHT_COLOUR "#b4bdc9"
-#define FP_OVERHEAD_COLOUR "#e3e7ec"
+#define FP_WEIGHT_COLOUR "#8f9bab"
+#define FP_OVERHEAD_COLOUR "#d9dee5"
 #define FP_FOLDED_COLOUR "#007a5a"
 #define FP_UNKNOWN_COLOUR "#a8437c"
 #define FP_PARTITION_COLOUR "#5e3c99"
+#define FP_PARTITION_WASH "#e6dff2"
 
 enum { FP_HEATS = 5 };
 
@@ -31,11 +34,23 @@ static inline const char *fp_heat_colour(int heat)
     return blues[heat];
 }
 
+static inline const char *fp_layer_colour(int layer)
+{
+    static const char *const colours[FP_LAYERS] = {FP_OVERHEAD_COLOUR, FP_WEIGHT_COLOUR,
+                                                   FP_ACTIVATION_COLOUR, FP_WORKSPACE_COLOUR};
+    return colours[layer];
+}
+
 static inline const char *fp_tone_colour(fp_tone tone)
 {
     static const char *const colours[FP_TONES] = {
-        [FP_PLAIN] = FP_INK,  [FP_QUIET] = FP_GREY,           [FP_GOOD] = FP_FOLDED_COLOUR,
-        [FP_BAD] = "#b2182b", [FP_DOUBT] = FP_UNKNOWN_COLOUR, [FP_ACCENT] = FP_PEAK_COLOUR,
+        [FP_PLAIN] = FP_INK,
+        [FP_QUIET] = FP_GREY,
+        [FP_GOOD] = FP_FOLDED_COLOUR,
+        [FP_BAD] = "#b2182b",
+        [FP_DOUBT] = FP_UNKNOWN_COLOUR,
+        [FP_ACCENT] = FP_PEAK_COLOUR,
+        [FP_PIECE] = FP_PARTITION_COLOUR,
     };
     return colours[tone];
 }

@@ -21,6 +21,7 @@ fp_view fp_view_of(fp_arena *arena, const fp_plan *plan)
         .values = plan->graph.values.items,
         .node_count = (int)plan->graph.nodes.count,
         .step_count = (int)plan->run.order.count,
+        .window_steps = (int)plan->run.order.count,
     };
     int *step_of = unset_indices(arena, plan->graph.nodes.count);
     int *producer = unset_indices(arena, plan->graph.values.count);
@@ -56,7 +57,7 @@ int fp_worst_step(const fp_view *view, int begin, int end)
 
 int fp_column_begin(const fp_view *view, int column, int columns)
 {
-    return (int)((int64_t)column * view->step_count / columns);
+    return view->window_begin + (int)((int64_t)column * view->window_steps / columns);
 }
 
 int fp_column_step(const fp_view *view, int column, int columns)
@@ -67,12 +68,50 @@ int fp_column_step(const fp_view *view, int column, int columns)
 
 int fp_step_column(const fp_view *view, int step, int columns)
 {
-    return (int)((((int64_t)step + 1) * columns - 1) / view->step_count);
+    return (int)((((int64_t)step - view->window_begin + 1) * columns - 1) / view->window_steps);
 }
 
-int64_t fp_overhead_bytes(const fp_plan *plan)
+fp_view fp_view_around(const fp_view *view, int step, int steps)
 {
-    return fp_add_sat(fp_max(plan->run.context_bytes, 0), fp_max(plan->run.slack_bytes, 0));
+    fp_view near = *view;
+    near.window_begin = (int)fp_max(0, fp_min(step - steps / 2, view->step_count - steps));
+    near.window_steps = steps;
+    return near;
+}
+
+fp_view fp_view_for_chart(const fp_view *view, int columns)
+{
+    if (view->step_count <= 4 * columns)
+        return *view;
+    int64_t top = fp_step_bytes(view, view->peak_step);
+    int high = 0;
+    for (int column = 0; column < columns; column++)
+        high += fp_step_bytes(view, fp_column_step(view, column, columns)) >= top - top / 5;
+    return high >= columns - columns / 5 ? fp_view_around(view, view->peak_step, 2 * columns)
+                                         : *view;
+}
+
+const char *fp_window_words(const fp_view *view)
+{
+    fp_arena *arena = view->arena;
+    if (view->window_steps == view->step_count)
+        return fp_format(arena, "over %s", fp_plural(arena, view->step_count, "step"));
+    return fp_format(arena, "over steps %s to %s", fp_count_words(arena, view->window_begin),
+                     fp_count_words(arena, view->window_begin + view->window_steps - 1));
+}
+
+const char *const fp_layer_names[FP_LAYERS] = {"CUDA overhead", "weights", "activations",
+                                               "workspace"};
+
+int64_t fp_layers_at(const fp_view *view, int step, int64_t sizes[FP_LAYERS])
+{
+    const fp_plan_run *run = &view->plan->run;
+    int64_t overhead = fp_add_sat(fp_max(run->context_bytes, 0), fp_max(run->slack_bytes, 0));
+    sizes[FP_OVERHEAD] = view->plan->device_budget == FP_NO_SIZE ? 0 : overhead;
+    sizes[FP_WEIGHTS] = fp_max(run->weight_bytes, 0);
+    sizes[FP_ACTIVATIONS] = fp_max(run->steps.items[step].live_bytes, 0);
+    sizes[FP_WORKSPACE] = fp_max(run->steps.items[step].workspace_bytes, 0);
+    return fp_add_sat(fp_add_sat(sizes[FP_OVERHEAD], sizes[FP_WEIGHTS]), fp_step_bytes(view, step));
 }
 
 fp_path fp_node_path(const fp_plan_node *node)
@@ -169,6 +208,12 @@ fp_status fp_view_focus(fp_view *view, const char *name, fp_error *err)
                    name, hint);
 }
 
+bool fp_is_workspace(const fp_view *view, const fp_plan_buffer *buffer)
+{
+    return buffer->values.count == 0 && buffer->first == buffer->last &&
+           view->plan->run.steps.items[buffer->first].workspace_bytes > 0;
+}
+
 static int step_making(const fp_view *view, int value)
 {
     return view->producer[value] < 0 ? -1 : view->step_of[view->producer[value]];
@@ -193,6 +238,17 @@ static bool outweighs(const fp_plan_buffer *a, const fp_plan_buffer *b)
     return (uint64_t)a->size_bytes > (uint64_t)b->size_bytes;
 }
 
+static bool is_trifle(const fp_view *view, int step, const fp_plan_buffer *buffer)
+{
+    return buffer->size_bytes != FP_NO_SIZE && buffer->size_bytes < fp_step_bytes(view, step) / 100;
+}
+
+static void add_to_rest(fp_live *live, const fp_plan_buffer *buffer)
+{
+    live->rest_count++;
+    live->rest_bytes = fp_add_sat(live->rest_bytes, fp_max(buffer->size_bytes, 0));
+}
+
 fp_live fp_live_at(const fp_view *view, int step, int most)
 {
     fp_live live = {0};
@@ -206,13 +262,13 @@ fp_live fp_live_at(const fp_view *view, int step, int most)
                 live.items[i].buffer = loser;
                 loser = displaced;
             }
-        if (live.count < most) {
+        if (live.count < most)
             live.items[live.count++].buffer = loser;
-        } else {
-            live.rest_count++;
-            live.rest_bytes = fp_add_sat(live.rest_bytes, fp_max(loser->size_bytes, 0));
-        }
+        else
+            add_to_rest(&live, loser);
     }
+    while (live.count > 1 && is_trifle(view, step, live.items[live.count - 1].buffer))
+        add_to_rest(&live, live.items[--live.count].buffer);
     for (int i = 0; i < live.count; i++)
         live.items[i].value = held_value(view, live.items[i].buffer, step);
     return live;

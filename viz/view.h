@@ -14,7 +14,8 @@ typedef struct {
     const int *producer; /* by value: the node that makes it, or -1 */
     int peak_step;       /* -1 without steps */
     int focus_step;      /* the step to open the graph at: the peak, unless asked otherwise */
-    int depth;           /* levels of modules to open; 0 leaves it to the drawing */
+    int window_begin, window_steps; /* the steps that charts show */
+    int depth;                      /* levels of modules to open; 0 leaves it to the drawing */
 } fp_view;
 
 fp_view fp_view_of(fp_arena *arena, const fp_plan *plan);
@@ -33,8 +34,21 @@ int fp_column_step(const fp_view *view, int column, int columns);
 /* The column that a step falls in. */
 int fp_step_column(const fp_view *view, int step, int columns);
 
-/* What the verdict adds to the run's peak: the context and the allocator's slack. */
-int64_t fp_overhead_bytes(const fp_plan *plan);
+/* Narrows the window to that many of the steps, around one of them. */
+fp_view fp_view_around(const fp_view *view, int step, int steps);
+/* With so few columns that nearly all of them hold a peak, a chart is one solid block. This then
+ * narrows the window to the steps around the peak. */
+fp_view fp_view_for_chart(const fp_view *view, int columns);
+/* "over 513 steps", or "over steps 90 to 290". */
+const char *fp_window_words(const fp_view *view);
+
+/* What memory holds, from the bottom up. The overhead is the CUDA context and the allocator's
+ * slack: it counts only against a device budget, and is 0 without one. */
+enum { FP_OVERHEAD, FP_WEIGHTS, FP_ACTIVATIONS, FP_WORKSPACE, FP_LAYERS };
+extern const char *const fp_layer_names[FP_LAYERS];
+
+/* Fills `sizes` for a step, with 0 for what is unknown, and returns their sum. */
+int64_t fp_layers_at(const fp_view *view, int step, int64_t sizes[FP_LAYERS]);
 
 /* The module that made a node: from the file, or else from a name such as /a/b.0/Conv. It does not
  * end in a NUL, and may be empty. */
@@ -53,9 +67,13 @@ const char *fp_value_words(const fp_view *view, int value, size_t limit);
 /* A node's operator without its domain or overload: "gelu" for aten.gelu.default. */
 const char *fp_op_words(const fp_view *view, int node, size_t limit);
 
-enum { FP_MOST_LIVE = 8 };
+/* One that holds no tensor is a node's workspace, or else something that libraries keep. */
+bool fp_is_workspace(const fp_view *view, const fp_plan_buffer *buffer);
 
-/* The largest buffers alive at a step, and a total of the others. */
+enum { FP_MOST_LIVE = 5 };
+
+/* The largest buffers alive at a step, and a total of the others, among which are those that
+ * make less than a hundredth of it. */
 typedef struct {
     int count;
     struct {

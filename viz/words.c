@@ -27,6 +27,23 @@ size_t fp_text_width(const char *printable)
     return width;
 }
 
+static double byte_ems(char byte)
+{
+    if (byte & 0x80)
+        return continues_character(byte) ? 0 : 1;
+    if (strchr("fijltI .,:;!'|/\\[]()r-", byte))
+        return 0.29;
+    return strchr("mwMW%@", byte) ? 0.84 : byte >= 'A' && byte <= 'Z' ? 0.7 : 0.556;
+}
+
+double fp_text_ems(const char *printable)
+{
+    double ems = 0;
+    for (; *printable; printable++)
+        ems += byte_ems(*printable);
+    return ems;
+}
+
 const char *fp_shorten(fp_arena *arena, const char *printable, size_t limit)
 {
     if (fp_text_width(printable) <= limit)

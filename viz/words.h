@@ -15,6 +15,8 @@ const char *fp_sentence(fp_arena *arena, const char *text);
 
 /* Columns that printable text takes on a terminal. */
 size_t fp_text_width(const char *printable);
+/* About how wide it is in the pictures' font, in units of the type's size. */
+double fp_text_ems(const char *printable);
 
 const char *fp_size_words(fp_arena *arena, int64_t bytes);
 /* "12,345". */

@@ -174,7 +174,8 @@ static const char *module_of(fp_reader *r, const Fp__Onnx__Node *message)
             return NULL;
     }
     fp_blob module = {(size_t)(quotes[2] - quotes[3] - 1), (uint8_t *)quotes[3] + 1};
-    return module.len ? fp_read_word(r, fp_blob_text(&r->scratch, module)) : NULL;
+    const char *path = fp_blob_text(&r->scratch, module);
+    return *path && !strstr(path, "_empty_nn_module_stack") ? fp_read_word(r, path) : NULL;
 }
 
 static fp_status connect(fp_reader *r, fp_scope *scope, fp_node *node,

@@ -36,7 +36,7 @@ def test_the_timeline_labels_budget_cuts_and_peak(cut, tmp_path):
     shown = texts(chart(path, "--timeline", tmp_path))
     assert f"device budget {size_text(plan['device_budget'])}" in shown
     assert {"P1", "P2"} <= set(shown)
-    assert shown[0].endswith("over the budget")
+    assert shown[0].endswith(f"over the {size_text(plan['device_budget'])} budget")
     peak = f"{size_text(plan['run']['activation_peak_bytes'])} at step {plan['run']['peak_step']} "
     assert any(text.startswith(peak) for text in shown)
 

@@ -32,8 +32,13 @@ def assert_shows_step(page, plan, step):
 def test_its_figures_are_the_plans(page, cut):
     plan = cut[1]
     assert page.each("h1") == [f"model.onnx: Fits in {len(plan['partitions'])} partitions"]
-    assert [cell.removeprefix("! ") for cell in page.each("#strategies td.r")] == [
-        size_text(phase[side]) if phase[side] else "-"
+    assert page.each("#strategies td.r") == [
+        size_text(strategy[f"{side}_peak_bytes"])
+        for strategy in plan["compile"]["strategies"].values()
+        for side in ("device", "host")
+    ]
+    assert page.each("#phases td.r") == [
+        size_text(phase[side])
         for strategy in plan["compile"]["strategies"].values()
         for side in ("device_bytes", "host_bytes")
         for phase in strategy["phases"].values()
