@@ -37,8 +37,8 @@ def test_its_figures_are_the_plans(page, cut):
         for strategy in plan["compile"]["strategies"].values()
         for side in ("device", "host")
     ]
-    assert page.each("#phases td.r") == [
-        size_text(phase[side])
+    assert page.each("#phases td.r", "e.textContent.replace('! ', '')") == [
+        size_text(phase[side]) if phase[side] else "-"
         for strategy in plan["compile"]["strategies"].values()
         for side in ("device_bytes", "host_bytes")
         for phase in strategy["phases"].values()
