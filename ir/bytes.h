@@ -2,6 +2,7 @@
 #ifndef FP_IR_BYTES_H
 #define FP_IR_BYTES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,14 +13,15 @@ typedef struct fp_source {
     /* Reads exactly `size` bytes, or fails naming the file. */
     fp_status (*read)(const struct fp_source *source, int64_t offset, void *buffer, size_t size,
                       fp_error *err);
-    int fd; /* the descriptor if offsets are plain file offsets, so that the kernel can copy; or -1
-             */
+    /* The descriptor if offsets are plain file offsets, so that the kernel can copy; or -1. */
+    int fd;
 } fp_source;
 
 typedef struct fp_sink {
     fp_status (*write)(struct fp_sink *sink, int64_t offset, const void *buffer, size_t size,
                        fp_error *err);
-    int fd; /* likewise */
+    int fd;        /* likewise */
+    bool computes; /* on the bytes, so that writers gain by running side by side */
 } fp_sink;
 
 /* The start of a byte range: in `source` at `offset`, or else at `memory`. */

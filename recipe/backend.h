@@ -8,7 +8,7 @@
  * `error` only now and then. */
 typedef struct fp_backend {
     /* Fills dense memory with a box of a leaf; writes dense memory to a box of a tensor in a file.
-     * A store has finished, and so has all before it, when it returns. */
+     * A store has finished when it returns. */
     void (*load)(struct fp_backend *self, char *to, const fp_box_bytes *from);
     void (*store)(struct fp_backend *self, const char *from, const fp_box_bytes *to, fp_sink *sink,
                   int64_t offset);
@@ -16,6 +16,8 @@ typedef struct fp_backend {
     void (*product)(struct fp_backend *self, const fp_product *product);
     /* Only on a device. On the host, convolutions unfold into products. */
     void (*conv)(struct fp_backend *self, const fp_conv *conv);
+    /* Likewise. Returns when all calls have taken effect, and `error` shows their faults. */
+    void (*wait)(struct fp_backend *self);
 
     fp_error error; /* FP_OK until something fails */
     int fault_node; /* with FP_FAULT, the node to blame */

@@ -62,10 +62,17 @@ static void store(fp_backend *self, const char *from, const fp_box_bytes *to, fp
                 fp_box_bytes_write(to, sink, offset, arrived, lane->staging[lane->turn],
                                    fp_min(total - arrived, FP_STAGING_BYTES), &self->error);
     }
-    if (self->error.status == FP_OK && lane->fault->has_faulted) {
+}
+
+static void wait_for_all(fp_backend *self)
+{
+    fp_lane *lane = (fp_lane *)self;
+    /* After any failure too, so that no fault of this tile is blamed on the next. */
+    cudaError_t result = cudaEventRecord(lane->drained[lane->turn], lane->stream);
+    result = result ? result : cudaEventSynchronize(lane->drained[lane->turn]);
+    if (went_well(lane, result, "compute a tile") && lane->fault->has_faulted)
         fp_backend_fault(self, lane->fault->node);
-        lane->fault->has_faulted = false;
-    }
+    lane->fault->has_faulted = false;
 }
 
 static void loop(fp_backend *self, const fp_loop *loop)
@@ -104,7 +111,7 @@ fp_status fp_lane_open(fp_card *card, int64_t bytes, fp_backend **lane, char **m
     fp_lane *new = malloc(sizeof *new);
     if (!new)
         return fp_fail(err, FP_NO_MEMORY, "out of memory");
-    *new = (fp_lane){{load, store, loop, fp_cublas_product, fp_cudnn_conv}, card};
+    *new = (fp_lane){{load, store, loop, fp_cublas_product, fp_cudnn_conv, wait_for_all}, card};
     fp_status status = allocate(new, bytes, err);
     if (status != FP_OK) {
         fp_lane_close(&new->backend);

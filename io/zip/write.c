@@ -114,7 +114,7 @@ fp_sink *fp_zip_tally(fp_arena *arena, fp_zip_entries *entries, fp_sink *sink)
             entry->crc = 0;
             entry->tallied_bytes = 0;
         }
-    tally t = {{write_tallied, sink->fd}, sink, entries};
+    tally t = {{write_tallied, sink->fd, .computes = true}, sink, entries};
     return FP_COPY(arena, &t, 1);
 }
 

@@ -11,6 +11,9 @@
 /* Copies need memory only where the kernel will not do them, and gain nothing from more. */
 #define COPY_BYTES FP_MIB
 
+/* A lane has this much at least for a recipe in several tiles, since their needs vary. */
+#define SPARE_BYTES (256 * FP_KIB)
+
 /* A product this deep costs more to repeat than to write and read again. */
 #define COSTLY_FLOPS_AN_ELEMENT 1024
 
@@ -51,7 +54,12 @@ static void add_task(scheduler *s, const fp_tiling_choice *choice, int side, int
     fp_schedule *schedule = s->schedule;
     fp_ex x = choice->tiling.recipe;
     fp_box whole = fp_box_whole(x->dims, x->rank);
-    fp_task task = {choice->tiling, fp_grid_count(&whole, choice->tiling.tile.outer), side, file,
+    int64_t limit_bytes = s->limits->lanes[side].bytes_each;
+    fp_task task = {choice->tiling,
+                    fp_grid_count(&whole, choice->tiling.tile.outer),
+                    fp_min(choice->bytes, limit_bytes),
+                    side,
+                    file,
                     offset};
     int64_t bytes = fp_expr_count(x) * fp_dtype_size(x->dtype), reach = spill_reach(s, x);
     if (reach > 0) {
@@ -67,8 +75,9 @@ static void add_task(scheduler *s, const fp_tiling_choice *choice, int side, int
     FP_PUSH(s->builder.arena, s->spill_ends, schedule->spill_bytes);
     schedule->total_bytes = fp_add_sat(schedule->total_bytes, bytes);
     schedule->tile_count[side] = fp_add_sat(schedule->tile_count[side], task.tile_count);
+    int64_t lane_bytes = fp_max(choice->bytes, task.tile_count > 1 ? SPARE_BYTES : 0);
     schedule->lanes[side].bytes_each =
-        fp_max(schedule->lanes[side].bytes_each, fp_min(choice->bytes, s->limits->lanes[side].bytes_each));
+        fp_max(schedule->lanes[side].bytes_each, fp_min(lane_bytes, limit_bytes));
     if (side == FP_ON_CPU)
         schedule->blas_bytes = fp_max(schedule->blas_bytes, choice->blas_bytes);
     else
@@ -189,7 +198,8 @@ static void add_recipe(scheduler *s, fp_ex x, int file, int64_t offset)
         return;
     }
     if (choice.bytes > wanted_bytes(s, side) && fits(s, &choice, side))
-        choice = fp_choose_tiling(s->dry, x, fp_min(2 * choice.bytes, s->limits->lanes[side].bytes_each));
+        choice = fp_choose_tiling(s->dry, x,
+                                  fp_min(2 * choice.bytes, s->limits->lanes[side].bytes_each));
     if (side == FP_ON_DEVICE && !fits(s, &choice, side))
         choice = tile_for(s, x, side = FP_ON_CPU);
     if (!fits(s, &choice, side))
@@ -240,19 +250,15 @@ static void note_costly(scheduler *s, fp_ex x, const fp_payload *payload, exprs 
 }
 
 void fp_schedule_payloads(fp_arena *arena, const fp_payloads *payloads,
-                          const fp_schedule_limits *limits,
-                          fp_schedule *schedule, fp_misfits *misfits)
+                          const fp_schedule_limits *limits, fp_schedule *schedule,
+                          fp_misfits *misfits)
 {
     fp_spill_source spills = {{read_spill, -1}};
     *schedule = (fp_schedule){.spills = FP_COPY(arena, &spills, 1)};
     fp_arena *scratch = fp_arena_child(arena);
-    scheduler s = {{arena, -1},
-                   schedule,
-                   limits,
-                   misfits,
-                   FP_NEW(scratch, fp_evaluator, 1),
-                   fp_map_new(scratch),
-                   fp_map_new(scratch)};
+    scheduler s = {
+        {arena, -1},         schedule,           limits, misfits, FP_NEW(scratch, fp_evaluator, 1),
+        fp_map_new(scratch), fp_map_new(scratch)};
     exprs shared = {0};
     FP_EACH (payload, *payloads)
         note_costly(&s, payload->recipe, payload, &shared);
@@ -269,6 +275,7 @@ void fp_schedule_payloads(fp_arena *arena, const fp_payloads *payloads,
             add_recipe(&s, without_cuts(&s, x), payload->file, payload->offset);
     }
     for (int side = 0; side < FP_SIDES; side++)
-        schedule->lanes[side].count = (int)fp_min(limits->lanes[side].count, schedule->tile_count[side]);
+        schedule->lanes[side].count =
+            (int)fp_min(limits->lanes[side].count, schedule->tile_count[side]);
     fp_arena_free(scratch);
 }

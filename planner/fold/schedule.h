@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     fp_tiling tiling;
     int64_t tile_count;
+    int64_t memory_bytes; /* of a lane, for one tile */
     int side;
     int file;
     int64_t offset;
@@ -60,7 +61,7 @@ typedef struct {
 
 /* The schedule is whole only if no misfit is appended. */
 void fp_schedule_payloads(fp_arena *arena, const fp_payloads *payloads,
-                          const fp_schedule_limits *limits,
-                          fp_schedule *schedule, fp_misfits *misfits);
+                          const fp_schedule_limits *limits, fp_schedule *schedule,
+                          fp_misfits *misfits);
 
 #endif
