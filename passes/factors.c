@@ -3,11 +3,13 @@
  * models order their factors there to stay in range. */
 #include <math.h>
 
+#include "ir/size.h"
 #include "passes/list.h"
 #include "recipe/evaluate.h"
 
 /* Constants within this factor of 1 are not there to keep a product in range. */
 #define MODERATE 0x1p24
+enum { LEAST_CHANNELS = 8 };
 
 static bool is_wide_float(const fp_value *value)
 {
@@ -64,6 +66,21 @@ static bool absorbs(const fp_value *larger, const fp_value *smaller)
     return fp_broadcasts_into(&smaller->type, &larger->type) && fp_constant_is_unshared(larger);
 }
 
+static bool is_power_of_two(fp_pass *p, const fp_value *constant)
+{
+    const fp_expr *leaf = fp_read_constant(p, constant);
+    int exponent;
+    return leaf && fp_expr_count(leaf) == 1 && fabs(frexp(fp_leaf_real(leaf, 0), &exponent)) == 0.5;
+}
+
+/* A gain for each channel may round otherwise. A few numbers are as likely to make a phase or a
+ * size, where the last place matters, so their product must be exact. */
+static bool may_merge(fp_pass *p, const fp_value *a, const fp_value *b)
+{
+    return fp_max(fp_expr_count(a->constant), fp_expr_count(b->constant)) >= LEAST_CHANNELS ||
+           is_power_of_two(p, a) || is_power_of_two(p, b);
+}
+
 static bool merge_constants(fp_pass *p, fp_node *node)
 {
     int side = constant_side(node);
@@ -73,7 +90,7 @@ static bool merge_constants(fp_pass *p, fp_node *node)
         return false;
     fp_value *a = fp_node_input(inner, inner_side), *b = fp_node_input(node, side);
     const fp_value *larger = absorbs(b, a) ? b : absorbs(a, b) ? a : NULL;
-    if (!larger || !is_moderate(p, a) || !is_moderate(p, b))
+    if (!larger || !is_moderate(p, a) || !is_moderate(p, b) || !may_merge(p, a, b))
         return false;
     fp_value *both = fp_emit(node, "Mul", fp_derived_name(larger, "scaled"), FP_INPUTS(a, b));
     fp_replace_node(p, node, "Mul", FP_INPUTS(fp_node_input(inner, 1 - inner_side), both));
