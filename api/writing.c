@@ -1,5 +1,6 @@
 /* Plans the writing of a model, on the CPU or with a card, and carries it out. */
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
 #include "api/steps.h"
@@ -7,7 +8,9 @@
 #include "exec/machine.h"
 
 /* Starting CUDA and its libraries takes about this long, which a GPU has to win back. */
-#define CUDA_START_SECONDS 1.0
+#define CUDA_START_SECONDS 0.5
+/* The cores' time for both, over that for writing alone. */
+#define READING_AND_WRITING 1.5
 /* With no budget given, a recipe that cannot be tiled may take this much. */
 #define UNASKED_BYTES (2 * FP_GIB)
 /* Left free on a card that others use too. */
@@ -49,7 +52,8 @@ static void schedule_once(const fp_study *study, fp_arena *arena, const fp_workl
 {
     fp_fold_budget *budget = &w->budget;
     const fp_settings *settings = &study->job->settings;
-    fp_schedule_limits limits = {.prefer_device = settings->device == FP_DEVICE_CUDA, .tile_bytes = settings->tile_bytes};
+    fp_schedule_limits limits = {.prefer_device = settings->device == FP_DEVICE_CUDA,
+                                 .tile_bytes = settings->tile_bytes};
     int64_t allowed = (int64_t)(w->image.payloads.count * 3 * sizeof(fp_task));
     for (fp_arena *trial = NULL;;) {
         fp_arena_free(trial);
@@ -58,8 +62,7 @@ static void schedule_once(const fp_study *study, fp_arena *arena, const fp_workl
         budget->graph_bytes = before + allowed + growth_to_come(study);
         fp_choose_lanes(budget, work, limits.lanes);
         w->misfits = (fp_misfits){0};
-        fp_schedule_payloads(trial, &w->image.payloads, &limits, &w->schedule,
-                             &w->misfits);
+        fp_schedule_payloads(trial, &w->image.payloads, &limits, &w->schedule, &w->misfits);
         int64_t taken = (int64_t)fp_arena_bytes(arena) - before;
         if (taken <= allowed + FP_MIB / 2)
             return;
@@ -128,7 +131,9 @@ static fp_status plan_for_card(fp_study *study, fp_arena *arena, const fp_worklo
 static bool card_would_pay(const fp_settings *settings, const fp_workload *work)
 {
     int cores = (int)fp_min(fp_machine_cores(), settings->threads ? settings->threads : INT_MAX);
-    return fp_arithmetic_seconds(work) / cores > CUDA_START_SECONDS + fp_writing_seconds(work) / 2;
+    double writing = fp_writing_seconds(work), moving = READING_AND_WRITING * writing / cores;
+    return fp_arithmetic_seconds(work) / cores + moving >
+           CUDA_START_SECONDS + fmax(writing, moving);
 }
 
 /* For --device auto: true if `w` now is a plan that uses a card. */
@@ -159,7 +164,9 @@ fp_status fp_plan_writing(fp_study *study, fp_arena *arena, const fp_model *mode
 {
     const fp_settings *settings = &study->job->settings;
     const fp_plan_fold *fold = &study->job->plan->fold;
-    const fp_fold_budget given = {fold->host_budget, fold->device_budget, settings->threads, settings->device == FP_DEVICE_CUDA};
+    const fp_fold_budget given = {fold->host_budget, fold->device_budget, settings->threads,
+                                  is_dry(study) ? 0 : fp_machine_cores(),
+                                  settings->device == FP_DEVICE_CUDA};
     *writing = (fp_writing){model, .budget = given};
     FP_TRY(fp_format_of(model->dialect)->lay_out(arena, model, data_name, &writing->image, err));
     fp_workload work = fp_workload_of_all(&writing->image.payloads);

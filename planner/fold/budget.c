@@ -12,8 +12,8 @@ static const struct {
     int64_t host_bytes, device_bytes;
 } runtimes[] = {
     {0, 270 * FP_MIB, 544 * FP_MIB},
-    {FP_USES_CUBLAS, 150 * FP_MIB, 96 * FP_MIB},
-    {FP_USES_CUDNN, 400 * FP_MIB, 96 * FP_MIB},
+    {FP_USES_CUBLAS, 125 * FP_MIB, 80 * FP_MIB},
+    {FP_USES_CUDNN, 260 * FP_MIB, 48 * FP_MIB},
 };
 
 /* A lane's tiles gain little past the first size, and cannot do with less than the second. */
@@ -24,7 +24,7 @@ static const struct {
 #define DEVICE_PAGE_BYTES (2 * FP_MIB)
 
 /* Writes to one file take turns, so few lanes keep up with them. Arithmetic can use more. */
-enum { WRITING_LANES = 2, ROOMY_WRITING_LANES = 4, DEVICE_LANES = 8, MOST_LANES = 32 };
+enum { WRITING_LANES = 2, ROOMY_WRITING_LANES = 4, DEVICE_LANES = 4, MOST_LANES = 32 };
 
 static fp_peaks runtime_peaks(unsigned libraries)
 {
@@ -93,6 +93,7 @@ static int64_t useful_cpu_lanes(const fp_fold_budget *budget, const fp_workload 
     double keeping_up = fp_arithmetic_seconds(work) / (fp_writing_seconds(work) + 0.1);
     if (!budget->uses_device)
         lanes += keeping_up < MOST_LANES ? (int64_t)(2 * keeping_up) : MOST_LANES;
+    lanes = fp_min(lanes, budget->cores ? fp_max(budget->cores, ROOMY_WRITING_LANES) : MOST_LANES);
     return fp_min(fp_min(lanes, MOST_LANES), 1 + (int64_t)(work->bytes / FP_MIB + keeping_up));
 }
 

@@ -18,7 +18,8 @@
 /* Sizes are FP_NO_SIZE where there is no limit. */
 typedef struct {
     int64_t host_bytes, device_bytes;
-    int threads; /* 0 to choose by the work alone, so that no machine is assumed */
+    int threads; /* 0 to choose by the work */
+    int cores;   /* 0 to assume no machine, and so as many as the work can use */
     bool uses_device;
     int64_t graph_bytes;       /* what the arenas hold while tiles run */
     int64_t graph_peak_bytes;  /* and at most, before or after */

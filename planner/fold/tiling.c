@@ -23,6 +23,8 @@ static const rates device_rates = {6000, 0, 0.01, 0.0001, 0.002};
 /* Room for a block's intermediates in a second-level cache; products gain more from size. */
 #define CACHE_BYTES (384 * FP_KIB)
 #define PRODUCT_BLOCK_BYTES (4 * FP_MIB)
+/* Enough to fill a card. The rest of its memory saves more as tiles, which are read once. */
+#define DEVICE_BLOCK_BYTES (16 * FP_MIB)
 #define PRODUCT_FLOPS_AN_ELEMENT 256
 
 typedef struct {
@@ -231,7 +233,7 @@ static void choose_block(search *s, int64_t lane_bytes)
     price_block(s, &s->block);
     bool multiplies =
         s->e->effort.flops > PRODUCT_FLOPS_AN_ELEMENT * (double)fp_box_count(&s->outer);
-    int64_t limit = fp_min(lane_bytes / 3, s->e->is_device ? INT64_MAX
+    int64_t limit = fp_min(lane_bytes / 3, s->e->is_device ? DEVICE_BLOCK_BYTES
                                            : multiplies    ? PRODUCT_BLOCK_BYTES
                                                            : CACHE_BYTES);
     price p;

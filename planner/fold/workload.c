@@ -4,7 +4,7 @@
 #include "planner/fold/schedule.h"
 
 #define WRITTEN_BYTES_A_SECOND 2e9
-#define FLOPS_A_SECOND 6e10
+#define FLOPS_A_SECOND 4e10
 
 double fp_own_flops(const fp_expr *x)
 {

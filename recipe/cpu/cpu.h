@@ -13,7 +13,7 @@
 #endif
 
 /* The loop's last axis, with its arrays at `at`. These take the common dense cases, with the same
- * results as recipe/formula.h, and return false for the rest. */
+ * results as recipe/formula.h, and return false for the rest and on a fault. */
 bool fp_cpu_vector_cast(const fp_loop *loop, char *const *at);
 bool fp_cpu_vector_map(const fp_loop *loop, char *const *at);
 

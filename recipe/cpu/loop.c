@@ -15,17 +15,48 @@ static void swap_axes(fp_loop *loop, int p, int q)
     }
 }
 
-static FP_HD bool any_row(fp_loop_kind kind, const fp_loop *loop, char *const *start)
+/* Inlined with constants for `kind` and `size`, so that neither is looked at for each element. */
+static FP_HD bool row_of(fp_loop_kind kind, int size, const fp_loop *loop, char *const *start)
 {
-    int last = loop->rank - 1;
+    /* A copy that no store can reach, which so stays in registers. */
+    const fp_loop own = {kind,
+                         loop->dtype,
+                         size,
+                         .map = loop->map,
+                         .from = loop->from,
+                         .rounding = loop->rounding,
+                         .first = loop->first,
+                         .count = loop->count,
+                         .extent = loop->extent,
+                         .stride = loop->stride};
+    int64_t count = loop->dims[loop->rank - 1], steps[FP_LOOP_ARRAYS];
     char *at[FP_LOOP_ARRAYS];
+    for (int k = 0; k < FP_LOOP_ARRAYS; k++) {
+        at[k] = start[k];
+        steps[k] = loop->strides[k][loop->rank - 1];
+    }
     bool ok = true;
-    for (int64_t i = 0; i < loop->dims[last]; i++) {
+    for (int64_t i = 0; i < count; i++) {
+        ok &= fp_loop_element(kind, &own, at, i);
         for (int k = 0; k < FP_LOOP_ARRAYS; k++)
-            at[k] = (char *)((uintptr_t)start[k] + (uintptr_t)(i * loop->strides[k][last]));
-        ok &= fp_loop_element(kind, loop, at, i);
+            at[k] = (char *)((uintptr_t)at[k] + (uintptr_t)steps[k]);
     }
     return ok;
+}
+
+static FP_HD bool any_row(fp_loop_kind kind, const fp_loop *loop, char *const *start)
+{
+    bool only_moves = kind == FP_LOOP_COPY || kind == FP_LOOP_SELECT || kind == FP_LOOP_GATHER;
+    switch (only_moves ? loop->size : 0) {
+    case 1:
+        return row_of(kind, 1, loop, start);
+    case 2:
+        return row_of(kind, 2, loop, start);
+    case 4:
+        return row_of(kind, 4, loop, start);
+    default:
+        return row_of(kind, loop->size, loop, start);
+    }
 }
 
 static bool has_dense_rows(const fp_loop *loop, int array)
