@@ -11,8 +11,6 @@
 #include "viz/viz.h"
 #include "viz/words.h"
 
-enum { LAYOUT_LIMIT_MS = 30000 };
-
 typedef struct output_format output_format;
 
 typedef struct {
@@ -61,17 +59,21 @@ static void draw_dot(FILE *out, const fp_view *view)
     fp_draw_dot(out, view, true);
 }
 
-static const char *dot_text(const request *r, bool with_facts)
+/* The budget of a fold that this job has run bounds `dot` too. */
+static fp_status lay_out(const request *r, const char *format, bool with_facts, FILE *out,
+                         fp_error *err)
 {
-    fp_page *page = fp_page_new(r->arena);
-    fp_draw_dot(page->out, &r->view, with_facts);
-    return fp_page_close(page);
+    const fp_plan *plan = r->job->plan;
+    int64_t budget = plan->fold.measured && !plan->was_loaded ? plan->fold.host_budget : FP_NO_SIZE;
+    fp_page *dot = fp_page_new(r->arena);
+    fp_draw_dot(dot->out, &r->view, with_facts);
+    return fp_lay_out(r->arena, fp_page_close(dot), format, budget, out, err);
 }
 
 static fp_status write_picture(FILE *out, const void *context, fp_error *err)
 {
     const request *r = context;
-    return fp_lay_out(r->arena, dot_text(r, true), r->format->name, LAYOUT_LIMIT_MS, out, err);
+    return lay_out(r, r->format->name, true, out, err);
 }
 
 static fp_status write_html(FILE *out, const void *context, fp_error *err)
@@ -80,8 +82,7 @@ static fp_status write_html(FILE *out, const void *context, fp_error *err)
     const request *r = context;
     fp_page *graph = fp_page_new(r->arena);
     fp_error problem;
-    if (fp_lay_out(r->arena, dot_text(r, false), "svg", LAYOUT_LIMIT_MS, graph->out, &problem) ==
-        FP_OK) {
+    if (lay_out(r, "svg", false, graph->out, &problem) == FP_OK) {
         fp_draw_report(out, &r->view, fp_page_close(graph), NULL);
     } else {
         fp_job_warn(r->job, "%s, so the report has no graph", problem.message);
@@ -166,6 +167,10 @@ static fp_status write_result(void *context, fp_error *err)
         return fp_write_report(r->arena, r->path, write_report_text, job->report, err);
     if (!job->plan)
         return fp_fail(err, FP_USAGE, "there is no plan to write: fold, plan or load one first");
+
+    /* A mistyped --focus must not cost a long fold its record. */
+    if (r->format->write == write_json || r->format->write == write_csv)
+        return fp_write_report(r->arena, r->path, r->format->write, r, err);
 
     use_c_locale(r->arena);
     r->view = fp_view_of(r->arena, job->plan);

@@ -6,7 +6,8 @@
 
 static bool was_simulated(const fp_plan *plan)
 {
-    return plan->compile.compiler && *plan->compile.compiler;
+    const fp_plan_strategy *eager = &plan->compile.strategies[FP_EAGER];
+    return eager->device_peak_bytes > 0 || eager->host_peak_bytes > 0;
 }
 
 static bool passes(int64_t bytes, int64_t budget)
@@ -60,7 +61,7 @@ static void add_peaks(const fp_view *view, fp_table *table, fp_cell name, const 
 
 static const char *compiler_words(const fp_view *view)
 {
-    return fp_format(view->arena, "peaks with %s",
+    return fp_joined(view->arena, "peaks", " with ",
                      fp_short_name(view->arena, view->plan->compile.compiler, 32));
 }
 
@@ -150,8 +151,8 @@ fp_table fp_phase_table(const fp_view *view)
     fp_table table = {"Compile", compiler_words(view), "llrrrrp", true};
     if (fp_compile_overflows(view->plan))
         table.caption = fp_format(view->arena, "%s, three ways; ! is over budget", table.caption);
-    FP_ROW(view->arena, &table, {"strategy"}, {0}, {fp_phase_names[0]}, {fp_phase_names[1]}, {fp_phase_names[2]},
-           {fp_phase_names[3]}, {0});
+    FP_ROW(view->arena, &table, {"strategy"}, {0}, {fp_phase_names[0]}, {fp_phase_names[1]},
+           {fp_phase_names[2]}, {fp_phase_names[3]}, {0});
     for (int index = 0; index < FP_STRATEGIES; index++)
         add_phases(view, &table, index);
     return table;
@@ -208,8 +209,7 @@ fp_table fp_advice_table(const fp_view *view, size_t most)
 fp_table fp_assumption_table(const fp_view *view)
 {
     const fp_plan_compile *compile = &view->plan->compile;
-    fp_table table = {compile->assumptions.count ? "Assumed" : NULL,
-                      .columns = "p"};
+    fp_table table = {compile->assumptions.count ? "Assumed" : NULL, .columns = "p"};
     FP_EACH (text, compile->assumptions)
         FP_ROW(view->arena, &table, {fp_sentence(view->arena, *text)});
     return table;

@@ -87,8 +87,9 @@ fp_table fp_run_table(const fp_view *view)
     fp_arena *arena = view->arena;
     const fp_plan_run *run = &view->plan->run;
     fp_table table = {"Run", .columns = "p"};
-    table.caption = fp_format(arena, "peak %s (%s)", fp_peak_words(view),
-                              fp_short_name(arena, run->runtime ? run->runtime : "", 20));
+    const char *runtime = fp_short_name(arena, run->runtime ? run->runtime : "", 20);
+    table.caption =
+        fp_format(arena, *runtime ? "peak %s (%s)" : "peak %s", fp_peak_words(view), runtime);
     const char *allocator = allocator_words(view);
     if (allocator)
         FP_ROW(arena, &table, {allocator, FP_QUIET});

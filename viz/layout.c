@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -12,6 +13,16 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "ir/size.h"
+
+enum { LIMIT_MS = 30000 };
+
+/* What `dot` takes, from Graphviz 2.42 with a third to spare: itself, and the layout for each byte
+ * of DOT. A bitmap takes more libraries, and four bytes a pixel. */
+#define PROGRAM_BYTES (17 * FP_MIB)
+#define BITMAP_PROGRAM_BYTES (20 * FP_MIB)
+enum { BYTES_PER_DOT_BYTE = 64, BYTES_PER_SQUARE_INCH = 96 * 96 * 4, LEAST_INCHES = 14 };
 
 typedef struct {
     int input, errors, pipe[2];
@@ -51,11 +62,8 @@ static fp_status open_files(child *c, const char *dot, fp_error *err)
     return FP_OK;
 }
 
-static fp_status start(fp_arena *arena, child *c, const char *format, fp_error *err)
+static fp_status start(child *c, char *const *argv, fp_error *err)
 {
-    /* A bitmap of a very tall graph would take gigabytes, so it is scaled down to 100 inches. */
-    char *argv[] = {"dot", fp_format(arena, "-T%s", format),
-                    strcmp(format, "png") == 0 ? "-Gsize=30,100" : NULL, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, c->input, STDIN_FILENO);
@@ -83,9 +91,9 @@ static int64_t now_ms(void)
 }
 
 /* Copies the child's output until it ends. */
-static fp_status drain(const child *c, int limit_ms, FILE *out, size_t *size, fp_error *err)
+static fp_status drain(const child *c, FILE *out, size_t *size, fp_error *err)
 {
-    for (int64_t deadline = now_ms() + limit_ms, left; (left = deadline - now_ms()) > 0;) {
+    for (int64_t deadline = now_ms() + LIMIT_MS, left; (left = deadline - now_ms()) > 0;) {
         if (poll(&(struct pollfd){c->pipe[0], POLLIN}, 1, (int)left) <= 0)
             continue;
         char buffer[8192];
@@ -97,8 +105,8 @@ static fp_status drain(const child *c, int limit_ms, FILE *out, size_t *size, fp
         if (got > 0)
             *size += fwrite(buffer, 1, (size_t)got, out);
     }
-    return fp_fail(err, FP_UNSUPPORTED, "Graphviz's dot took over %g s; try a smaller --depth",
-                   limit_ms / 1000.0);
+    return fp_fail(err, FP_UNSUPPORTED, "Graphviz's dot took over %d s; try a smaller --depth",
+                   LIMIT_MS / 1000);
 }
 
 static fp_status finish(child *c, size_t size, fp_error *err)
@@ -112,24 +120,43 @@ static fp_status finish(child *c, size_t size, fp_error *err)
     return fp_fail(err, FP_UNSUPPORTED, "Graphviz's dot failed: %s", complaint);
 }
 
-static fp_status run(fp_arena *arena, const char *dot, const char *format, int limit_ms, FILE *out,
-                     fp_error *err)
+static fp_status run(fp_arena *arena, const char *dot, char *const *argv, FILE *out, fp_error *err)
 {
     child *c = FP_NEW(arena, child, 1);
     *c = (child){-1, -1, {-1, -1}};
     fp_arena_defer(arena, release, c);
     size_t size = 0;
     FP_TRY(open_files(c, dot, err));
-    FP_TRY(start(arena, c, format, err));
-    FP_TRY(drain(c, limit_ms, out, &size, err));
+    FP_TRY(start(c, argv, err));
+    FP_TRY(drain(c, out, &size, err));
     return finish(c, size, err);
 }
 
-fp_status fp_lay_out(fp_arena *arena, const char *dot, const char *format, int limit_ms, FILE *out,
-                     fp_error *err)
+/* A bitmap of a very tall graph would take gigabytes, so it is scaled down to 100 inches, or to
+ * what `room_bytes` holds. */
+static char *bitmap_size(fp_arena *arena, int64_t room_bytes)
 {
+    int inches = (int)fmin(sqrt((double)room_bytes / BYTES_PER_SQUARE_INCH), 100);
+    return fp_format(arena, "-Gsize=%d,%d", (int)fp_min(inches, 30), inches);
+}
+
+fp_status fp_lay_out(fp_arena *arena, const char *dot, const char *format, int64_t budget_bytes,
+                     FILE *out, fp_error *err)
+{
+    bool is_bitmap = strcmp(format, "png") == 0;
+    int64_t fixed = (is_bitmap ? BITMAP_PROGRAM_BYTES : PROGRAM_BYTES) +
+                    BYTES_PER_DOT_BYTE * (int64_t)strlen(dot);
+    int64_t least = fixed + (is_bitmap ? LEAST_INCHES * LEAST_INCHES * BYTES_PER_SQUARE_INCH : 0);
+    int64_t limit = budget_bytes == FP_NO_SIZE ? INT64_MAX : budget_bytes;
+    if (least > limit)
+        return fp_fail(err, FP_UNSUPPORTED,
+                       "Graphviz's dot needs about %s, and the host budget is %s",
+                       fp_size_text(least).text, fp_size_text(limit).text);
+
     fp_arena *scratch = fp_arena_child(arena);
-    fp_status status = run(scratch, dot, format, limit_ms, out, err);
+    char *argv[] = {"dot", fp_format(scratch, "-T%s", format),
+                    is_bitmap ? bitmap_size(scratch, limit - fixed) : NULL, NULL};
+    fp_status status = run(scratch, dot, argv, out, err);
     fp_arena_free(scratch);
     return status;
 }

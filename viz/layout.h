@@ -7,8 +7,9 @@
 #include "ir/arena.h"
 
 /* Writes the picture to `out` as `format`: "svg", "png" or "pdf". Fails with FP_UNSUPPORTED if
- * `dot` is missing, fails or takes longer than `limit_ms`; what was written is then of no use. */
-FP_MUST_USE fp_status fp_lay_out(fp_arena *arena, const char *dot, const char *format, int limit_ms,
-                                 FILE *out, fp_error *err);
+ * `dot` is missing, fails, takes over half a minute, or would take more memory than `budget_bytes`
+ * (which may be FP_NO_SIZE); what was written is then of no use. */
+FP_MUST_USE fp_status fp_lay_out(fp_arena *arena, const char *dot, const char *format,
+                                 int64_t budget_bytes, FILE *out, fp_error *err);
 
 #endif

@@ -23,7 +23,7 @@ typedef enum {
     FP_JSON_VERSION, /* FP_PLAN_FORMAT_VERSION */
     FP_JSON_ID,      /* the object's position in its list */
     FP_JSON_SHAPE,   /* an fp_plan_value's rank and dims */
-    FP_JSON_ASSUMED, /* an fp_plan's assumed dims, by name; never read back */
+    FP_JSON_ASSUMED, /* an fp_plan's assumed dims, by name */
 } fp_json_kind;
 
 /* What an index counts. */

@@ -1,9 +1,11 @@
 /* Reads a saved plan. The file is untrusted: whatever a drawing will use as an index is checked. */
 #include <inttypes.h>
 #include <jansson.h>
+#include <math.h>
 #include <string.h>
 
 #include "io/file.h"
+#include "io/plan/derive.h"
 #include "io/plan/fields.h"
 #include "io/plan/json.h"
 
@@ -21,10 +23,38 @@ static fp_status expect(reader *r, bool holds, const char *what)
     return holds ? FP_OK : fp_fail(r->err, FP_INVALID, "expected %s", what);
 }
 
+/* Tools that hold every number as a double may write 4096 back as 4096.0 or 4.096e3. */
+static bool read_whole(const json_t *json, int64_t *number)
+{
+    double real = json_real_value(json);
+    bool is_whole_real = json_is_real(json) && fabs(real) <= 0x1p53 && real == floor(real);
+    *number = is_whole_real ? (int64_t)real : json_integer_value(json);
+    return is_whole_real || json_is_integer(json);
+}
+
 static fp_status read_natural(reader *r, const json_t *json, int64_t *number)
 {
-    *number = json_integer_value(json);
-    return expect(r, json_is_integer(json) && *number >= 0, "a whole number, 0 or more");
+    return expect(r, read_whole(json, number) && *number >= 0, "a whole number, 0 or more");
+}
+
+static fp_status check_id(reader *r, const json_t *json)
+{
+    int64_t id;
+    return expect(r, read_whole(json, &id) && (size_t)id == r->position,
+                  "its position in the list");
+}
+
+static fp_status check_assumed(reader *r, const json_t *json)
+{
+    const char *name;
+    json_t *value;
+    FP_TRY(expect(r, json_is_object(json), "an object"));
+    json_object_foreach((json_t *)json, name, value)
+    {
+        if (expect(r, read_whole(value, &(int64_t){0}), "a whole number") != FP_OK)
+            return fp_wrap(r->err, "'%.200s'", name);
+    }
+    return FP_OK;
 }
 
 static fp_status read_index(reader *r, fp_json_range range, const json_t *json, int *index)
@@ -116,11 +146,10 @@ static fp_status read_typed(reader *r, const fp_json_type *type, const json_t *j
     case FP_JSON_INTEGER:
         return read_natural(r, json, at);
     case FP_JSON_SIGNED:
-        *(int64_t *)at = json_integer_value(json);
-        return expect(r, json_is_integer(json), "a whole number");
+        return expect(r, read_whole(json, at), "a whole number");
     case FP_JSON_REAL:
         *(double *)at = json_number_value(json);
-        return expect(r, json_is_number(json), "a number");
+        return expect(r, json_is_number(json) && *(double *)at >= 0, "a number, 0 or more");
     case FP_JSON_BOOL:
         *(bool *)at = json_is_true(json);
         return expect(r, json_is_boolean(json), "true or false");
@@ -138,7 +167,7 @@ static fp_status read_typed(reader *r, const fp_json_type *type, const json_t *j
     case FP_JSON_DTYPE:
         FP_TRY(expect(r, json_is_string(json), "a string"));
         *(fp_dtype *)at = fp_dtype_named(json_string_value(json));
-        return FP_OK;
+        return expect(r, *(fp_dtype *)at != FP_NO_DTYPE, "a dtype such as float32");
     case FP_JSON_OBJECT:
         return read_object(r, type->fields, json, at);
     case FP_JSON_POINTER:
@@ -147,19 +176,28 @@ static fp_status read_typed(reader *r, const fp_json_type *type, const json_t *j
     case FP_JSON_LIST:
         return read_list(r, type->item, json, at);
     case FP_JSON_ID:
-        return expect(r, json_is_integer(json) && (size_t)json_integer_value(json) == r->position,
-                      "its position in the list");
+        return check_id(r, json);
     case FP_JSON_SHAPE:
         return read_shape(r, json, at);
-    case FP_JSON_VERSION: /* checked before all else */
     case FP_JSON_ASSUMED:
+        return check_assumed(r, json);
+    case FP_JSON_VERSION: /* checked before all else */
         break;
     }
     return FP_OK;
 }
 
-/* What the tables cannot say of the run. */
-static fp_status check_run(fp_arena *scratch, const fp_plan *plan, fp_error *err)
+/* The checks from here on are of what the tables cannot say. */
+static fp_status check_buffers(const fp_plan_run *run, fp_error *err)
+{
+    FP_EACH (buffer, run->buffers)
+        if (buffer->first > buffer->last)
+            return fp_fail(err, FP_INVALID, "run: buffers: item %td ends before it begins",
+                           buffer - run->buffers.items);
+    return FP_OK;
+}
+
+static fp_status check_order(fp_arena *scratch, const fp_plan *plan, fp_error *err)
 {
     const fp_plan_run *run = &plan->run;
     if (run->steps.count != run->order.count)
@@ -171,10 +209,20 @@ static fp_status check_run(fp_arena *scratch, const fp_plan *plan, fp_error *err
             return fp_fail(err, FP_INVALID, "run: order: node %d comes twice", *node);
         has_run[*node] = true;
     }
-    FP_EACH (buffer, run->buffers)
-        if (buffer->first > buffer->last)
-            return fp_fail(err, FP_INVALID, "run: buffers: item %td ends before it begins",
-                           buffer - run->buffers.items);
+    if (run->peak_step >= (int)run->order.count ||
+        run->peak_node != (run->peak_step < 0 ? -1 : run->order.items[run->peak_step]))
+        return fp_fail(err, FP_INVALID, "run: peak_node is not the node that runs at peak_step");
+    return FP_OK;
+}
+
+static fp_status check_partitions(const fp_plan *plan, fp_error *err)
+{
+    size_t count = 0;
+    FP_EACH (partition, plan->compile.partitions)
+        count += partition->nodes.count;
+    if (plan->compile.partitions.count > 0 && count != plan->run.order.count)
+        return fp_fail(err, FP_INVALID, "partitions: they hold %zu nodes, and run.order has %zu",
+                       count, plan->run.order.count);
     return FP_OK;
 }
 
@@ -192,15 +240,19 @@ static int64_t length_of(const json_t *root, const char *part, const char *key)
     return fp_min((int64_t)length, INT32_MAX);
 }
 
-static fp_status read_plan(fp_arena *arena, fp_arena *scratch, const json_t *root, fp_plan *plan,
+static fp_status read_plan(fp_arena *arena, fp_arena *scratch, json_t *root, fp_plan *plan,
                            fp_error *err)
 {
-    const json_t *version = json_object_get(root, "format_version");
-    if (!json_is_integer(version))
-        return fp_fail(err, FP_INVALID, "not a plan: it has no format_version");
-    if (json_integer_value(version) != FP_PLAN_FORMAT_VERSION)
-        return fp_fail(err, FP_UNSUPPORTED, "format_version is %lld, and this foldplan reads %d",
-                       (long long)json_integer_value(version), FP_PLAN_FORMAT_VERSION);
+    const json_t *stated = json_object_get(root, "format_version");
+    int64_t version;
+    if (!read_whole(stated, &version))
+        return fp_fail(err, FP_INVALID,
+                       stated ? "not a plan: its format_version is not a whole number"
+                              : "not a plan: it has no format_version");
+    if (version != FP_PLAN_FORMAT_VERSION)
+        return fp_fail(err, FP_UNSUPPORTED,
+                       "format_version is %" PRId64 ", and this foldplan reads %d", version,
+                       FP_PLAN_FORMAT_VERSION);
 
     reader r = {arena, .err = err};
     r.counts[FP_JSON_NODES] = length_of(root, "graph", "nodes");
@@ -209,7 +261,10 @@ static fp_status read_plan(fp_arena *arena, fp_arena *scratch, const json_t *roo
     r.counts[FP_JSON_STEPS] = fp_max(length_of(root, "run", "order"), 1);
     FP_TRY(read_typed(&r, &fp_json_plan, root, plan));
     FP_TRY(check_parents(&plan->graph, err));
-    return check_run(scratch, plan, err);
+    FP_TRY(check_buffers(&plan->run, err));
+    fp_plan_derive(arena, root, plan);
+    FP_TRY(check_order(scratch, plan, err));
+    return check_partitions(plan, err);
 }
 
 /* Feeds jansson from a file, so that a model given by mistake is refused at its first bytes. */
@@ -218,21 +273,45 @@ typedef struct {
     int64_t offset;
     fp_status status;
     fp_error *err;
+    bool is_wide, is_big_endian; /* UTF-16, as PowerShell's `>` writes it */
 } feed;
+
+static size_t read_more(feed *f, void *buffer, size_t room)
+{
+    size_t size = (size_t)fp_min((int64_t)room, f->file->size_bytes - f->offset);
+    if (size > 0)
+        f->status = f->file->source.read(&f->file->source, f->offset, buffer, size, f->err);
+    f->offset += (int64_t)size;
+    return f->status == FP_OK ? size : 0;
+}
+
+static void read_byte_order_mark(feed *f)
+{
+    unsigned char mark[3] = {0};
+    read_more(f, mark, sizeof mark);
+    f->is_big_endian = memcmp(mark, "\xfe\xff", 2) == 0;
+    f->is_wide = f->is_big_endian || memcmp(mark, "\xff\xfe", 2) == 0;
+    f->offset = f->is_wide ? 2 : memcmp(mark, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
+/* JSON's escapes are UTF-16 too, so a unit beyond ASCII becomes one. */
+static size_t read_more_wide(feed *f, char *buffer, size_t room)
+{
+    unsigned char wide[256];
+    size_t size = read_more(f, wide, fp_min(sizeof wide, room / sizeof "\\uffff" * 2)), used = 0;
+    for (size_t at = 0; at + 1 < size; at += 2) {
+        unsigned unit = wide[at + !f->is_big_endian] << 8 | wide[at + f->is_big_endian];
+        used += (size_t)snprintf(buffer + used, room - used, unit < 0x80 ? "%c" : "\\u%04x", unit);
+    }
+    return used;
+}
 
 static size_t feed_more(void *buffer, size_t room, void *context)
 {
     feed *f = context;
-    size_t size = (size_t)fp_min((int64_t)room, f->file->size_bytes - f->offset);
-    if (size == 0)
-        return 0;
-    f->status = f->file->source.read(&f->file->source, f->offset, buffer, size, f->err);
-    if (f->status != FP_OK)
-        return (size_t)-1;
-    if (f->offset == 0 && size >= 3 && memcmp(buffer, "\xef\xbb\xbf", 3) == 0)
-        memset(buffer, ' ', 3); /* a byte order mark */
-    f->offset += (int64_t)size;
-    return size;
+    if (f->offset == 0)
+        read_byte_order_mark(f);
+    return f->is_wide ? read_more_wide(f, buffer, room) : read_more(f, buffer, room);
 }
 
 static void release_json(void *json)

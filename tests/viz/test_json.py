@@ -56,6 +56,43 @@ def test_a_bom_crlf_and_new_keys_are_accepted(tmp_path, whole):
     assert json.loads((tmp_path / "again.json").read_text()) == whole[1]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be"])
+def test_a_plan_that_went_through_powershell_reads_whole(tmp_path, whole, encoding):
+    plan = changed(whole[1], ["graph", "nodes", 0, "name"], "é层😀" * 300)
+    as_doubles = json.loads(json.dumps(plan), parse_int=float)
+    mark = "\ufeff" if encoding.endswith("be") else ""
+    text = mark + json.dumps(as_doubles, ensure_ascii=False)
+    (tmp_path / "plan.json").write_bytes(text.encode(encoding))
+    run("render", tmp_path / "plan.json", "-o", tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == plan
+
+
+def core_of(item, rule=schema.SCHEMA):
+    """Only the keys that the schema requires."""
+    if isinstance(item, list):
+        return [core_of(member, rule.get("items", {})) for member in item]
+    if isinstance(item, dict) and "required" in rule:
+        return {key: core_of(item[key], rule["properties"][key]) for key in rule["required"]}
+    return item
+
+
+def test_the_core_keys_are_enough_to_draw(tmp_path, cut):
+    _, doubtful = pictures.saved_plan(tmp_path, doubtful_model())
+    for plan in (doubtful, cut[1]):
+        (path := tmp_path / "core.json").write_text(json.dumps(core_of(plan)))
+        run("render", path, "-o", tmp_path / "again.json", "--graph", tmp_path / "a.dot")
+        again = json.loads((tmp_path / "again.json").read_text())
+        assert again["assumed_dims"] == plan["assumed_dims"]
+        assert again["run"]["peak_step"] == plan["run"]["peak_step"]
+        assert pictures.step_bytes(again) == pictures.step_bytes(plan)
+        assert [(v["size_bytes"], v["role"]) for v in again["graph"]["values"]] == [
+            (v["size_bytes"], v["role"].replace("folded", "weight"))
+            for v in plan["graph"]["values"]
+        ]
+    summary = pictures.render(path, ".txt").read_text()
+    assert summary.startswith("Fits.") and "offload" in summary
+
+
 def changed(plan, keys, new):
     plan = parent = copy.deepcopy(plan)
     for key in keys[:-1]:
@@ -81,6 +118,11 @@ def changed(plan, keys, new):
         (["graph", "nodes", 3, "name"], None, "expected a string"),
         (["graph", "values", 0, "shape"], [1] * 17, "list of dimensions"),
         (["graph", "values", 0, "role"], "ghost", "'ghost' is not a known word"),
+        (["graph", "values", 0, "dtype"], "float23", "expected a dtype"),
+        (["run", "peak_node"], 0, "not the node that runs at peak_step"),
+        (["run", "peak_bytes"], 0.5, "expected a whole number"),
+        (["assumed_dims"], {"n": "1"}, "assumed_dims: 'n': expected a whole number"),
+        (["partitions", 0, "nodes"], [0], "they hold 1 nodes"),
         (["partitions", 0, "nodes", 0], None, "partitions: item 0: nodes: item 0"),
     ],
 )

@@ -1,0 +1,14 @@
+/* A plan need hold only the core keys. These work out from them what drawing takes of the others.
+ */
+#ifndef FP_IO_PLAN_DERIVE_H
+#define FP_IO_PLAN_DERIVE_H
+
+#include <jansson.h>
+
+#include "planner/plan.h"
+
+/* Fills in what `root`, from which the plan was read, leaves out. Every buffer must end no earlier
+ * than it begins. */
+void fp_plan_derive(fp_arena *arena, json_t *root, fp_plan *plan);
+
+#endif
