@@ -13,7 +13,7 @@ import onnxruntime as ort
 from onnx import helper
 from support.command import run
 
-from differential import arithmetic, control, layout  # noqa: F401  (they register the steps)
+from differential import arithmetic, control, layout, resizing  # noqa: F401  (for their steps)
 from differential.builder import F32, RUNS, Builder, fixed, grow
 from differential.dressing import dress, graphs_of
 
