@@ -193,10 +193,10 @@ bool fp_value_forward(fp_value *old, fp_value *new)
         set_use(old->uses, new);
     if (!old->is_output)
         return true;
-    /* A stored weight of an FX graph goes by its name in the module, too. */
-    bool has_fixed_name =
-        new->is_input || new->is_output || (new->weight &&new->graph->model->dialect == FP_PT2);
-    if (has_fixed_name || new->graph != old->graph)
+    /* A stored weight of an FX graph goes by its name in the module, too. A sparse one would reach
+     * the caller in that form. */
+    bool is_bound = new->weight && (new->weight->is_sparse || new->graph->model->dialect == FP_PT2);
+    if (new->is_input || new->is_output || is_bound || new->graph != old->graph)
         return false;
     FP_EACH (output, old->graph->outputs)
         if (*output == old)

@@ -34,6 +34,7 @@ typedef struct {
     const void *storage;
     const void *origin;   /* the reader's record; NULL for the result of a fold */
     const fp_node *maker; /* of a short result that a pass stored, as it stood then; or NULL */
+    bool is_sparse;
 } fp_weight;
 
 /* A sequence whose length is known. Its items belong to no graph and have no uses. */
@@ -176,7 +177,7 @@ void fp_node_remove(fp_node *node);
 /* Places a node before `before` (or last) in `graph`, which then owns its outputs. */
 void fp_node_move(fp_node *node, fp_graph *graph, fp_node *before);
 /* Makes the readers of `old` read `new`. If `old` is a graph output, `new` takes over its place
- * and name where it can; where it cannot (it is an input, an outer value or an output already),
+ * and name where it can; where it cannot (it is an input, sparse, an outer value or an output),
  * `old` stays an output and the result is false. */
 bool fp_value_forward(fp_value *old, fp_value *new);
 /* Has inference look again at all that reads the value. */

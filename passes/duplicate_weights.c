@@ -98,14 +98,13 @@ static fp_value *find_twin(fp_pass *p, fp_map *seen, fp_value *weight)
     return NULL;
 }
 
-/* A sparse weight could take far longer to read than its size in the file suggests. */
+/* A sparse weight has another type than a dense one, and may take far longer to read. */
 static bool can_merge(const fp_value *weight)
 {
     FP_EACH_USE (use, weight)
         if (use->node->is_pinned)
             return false;
-    return weight->constant && !weight->is_input && weight->uses &&
-           weight->weight->size_bytes >= fp_expr_bytes(weight->constant) / 8;
+    return weight->constant && !weight->is_input && weight->uses && !weight->weight->is_sparse;
 }
 
 static void merge_within(fp_pass *p, fp_map *seen, const fp_graph *graph)

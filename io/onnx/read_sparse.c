@@ -86,6 +86,7 @@ fp_status fp_read_sparse(fp_reader *r, fp_span span, fp_tensor_read *tensor)
         .data = dense_recipe(r, tensor->record, tensor->type),
         .size_bytes = values.weight->size_bytes + (indices.weight ? indices.weight->size_bytes : 0),
         .origin = tensor->record,
+        .is_sparse = true,
     };
     return FP_OK;
 }

@@ -20,9 +20,9 @@ typedef struct {
 static int field_of(const fp_value *value)
 {
     const fp_tensor_record *record = value->weight->origin;
-    return !fp_weight_is_sparse(value->weight) ? GRAPH_INITIALIZER
-           : record->is_attribute              ? GRAPH_NODE
-                                               : GRAPH_SPARSE_INITIALIZER;
+    return !value->weight->is_sparse ? GRAPH_INITIALIZER
+           : record->is_attribute    ? GRAPH_NODE
+                                     : GRAPH_SPARSE_INITIALIZER;
 }
 
 static void write_constant(fp_writer *w, const fp_value *value)

@@ -59,8 +59,8 @@ typedef struct {
 static nesting nesting_of(const fp_attr *attr)
 {
     if (attr->kind == FP_ATTR_TENSOR)
-        return fp_weight_is_sparse(attr->tensor->weight) ? (nesting){ATTRIBUTE_SPARSE, KIND_SPARSE}
-                                                         : (nesting){ATTRIBUTE_TENSOR, KIND_TENSOR};
+        return attr->tensor->weight->is_sparse ? (nesting){ATTRIBUTE_SPARSE, KIND_SPARSE}
+                                               : (nesting){ATTRIBUTE_TENSOR, KIND_TENSOR};
     if (attr->kind == FP_ATTR_GRAPHS)
         return attr->count == 1 ? (nesting){ATTRIBUTE_GRAPH, KIND_GRAPH}
                                 : (nesting){ATTRIBUTE_GRAPHS, KIND_GRAPHS};

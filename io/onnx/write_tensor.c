@@ -12,12 +12,6 @@ enum { DATA_ALIGNMENT = 4096 };
      FP_FIELD(TENSOR_RAW) | FP_FIELD(TENSOR_DOUBLES) | FP_FIELD(TENSOR_UINT64S) |  \
      FP_FIELD(TENSOR_EXTERNAL) | FP_FIELD(TENSOR_LOCATION))
 
-bool fp_weight_is_sparse(const fp_weight *weight)
-{
-    const fp_tensor_record *record = weight->origin;
-    return record && record->values;
-}
-
 static int64_t size_of(const fp_weight *weight)
 {
     return weight->origin ? weight->size_bytes : fp_expr_bytes(weight->data);
@@ -119,7 +113,7 @@ static void write_dense(fp_writer *w, int number, const fp_weight *weight, const
 void fp_write_tensor(fp_writer *w, int number, const fp_weight *weight, const char *name)
 {
     fp_scratch_recycle(&w->out.scratch);
-    if (!fp_weight_is_sparse(weight)) {
+    if (!weight->is_sparse) {
         write_dense(w, number, weight, name, w->layout->external_from);
         return;
     }

@@ -53,7 +53,6 @@ void fp_write_attr(fp_writer *w, int number, const fp_attr *attr);
 
 /* write_tensor.c: dense or sparse, as the weight is. With a NULL `name` it keeps its own. */
 void fp_write_tensor(fp_writer *w, int number, const fp_weight *weight, const char *name);
-bool fp_weight_is_sparse(const fp_weight *weight);
 
 /* write_type.c */
 void fp_write_info(fp_writer *w, int number, const fp_value *value, fp_role role, const char *name);

@@ -80,6 +80,8 @@ def mismatch(got: Any, want: Any) -> str:
     if isinstance(got, Exception):
         return str(got)
     for index, (a, b) in enumerate(zip(got, want, strict=True)):
+        if not isinstance(a, np.ndarray):
+            return f"output {index} is {type(a).__name__}, not an array"
         if (a.dtype, a.shape) != (b.dtype, b.shape):
             return f"output {index} is {a.dtype}{a.shape}, not {b.dtype}{b.shape}"
         if not np.allclose(a, b, rtol=1e-5, atol=1e-5, equal_nan=True):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from support.graphs import f32, i64, noise
 from support.judge import op_types
 from support.texts import SIZES, folded, left, parse
@@ -162,3 +162,11 @@ def test_branches_share_one_copy_of_a_weight(tmp_path):
         attribute.g.initializer.append(numpy_helper.from_array(noise(64, 64), "w"))
     result = folded(tmp_path, model)
     assert result.ByteSize() < 0.6 * model.ByteSize()
+
+
+@pytest.mark.parametrize("length", [4, 1 << 20], ids=["small", "too large to store dense"])
+def test_a_sparse_initializer_never_becomes_an_output(tmp_path, length):
+    model = parse(f"() => (float[{length}] y) {{ same = Identity(w) y = Cast<to=1>(same) }}")
+    values, indices = numpy_helper.from_array(f32([7]), "w"), numpy_helper.from_array(i64([2]))
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(values, indices, [length]))
+    assert left(tmp_path, model) == ("" if length == 4 else "Identity")
