@@ -10,13 +10,16 @@ import onnxruntime as ort
 MOST_ERROR = 1e-4  # of an output's largest value
 
 
-def outputs(model: str, feed: dict[str, Any]) -> list[Any]:
+def open_session(model: str) -> Any:
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.add_session_config_entry("session.disable_prepacking", "1")
     options.log_severity_level = 3
-    session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    return list(session.run(None, feed))
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def outputs(model: str, feed: dict[str, Any]) -> list[Any]:
+    return list(open_session(model).run(None, feed))
 
 
 def main(model: str, folded: str) -> None:

@@ -1,4 +1,4 @@
-"""How many nodes folding leaves in each corpus model, against the best of three other folders.
+"""python -m bench.node_counts CORPUS: the nodes left in each model, against other folders' best.
 
 Each result must also match the original under onnxruntime (at two sizes if it is dynamic), pass
 onnx.checker, be at most 3% larger than the input, come through a second fold unchanged, and hold no
@@ -16,7 +16,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime as ort
+
+from bench.judge import MOST_ERROR, open_session
+from bench.measure import files_of, fold_command
+from bench.race import model_in
 
 # The fewest nodes that onnxruntime 1.24.2 (basic level), onnxscript 0.5.6 or onnxslim 0.1.90 leaves
 # with correct results.
@@ -38,24 +41,15 @@ BEST_OTHER = {
     "vae3d.dynamo": 713,
     "qwen_image_narrow.dynamo": 416,
 }
-UNRANKED = ["deep-10000", "deep-100000"]
+UNRANKED = ["deep-10000"]  # onnxruntime takes many minutes to load deep-100000, so name that
 MAX_GROWTH = 1.03
-MAX_ERROR = 1e-4  # of an output's largest value
 
 Arrays = dict[str, Any]
 
 
-def open_session(model: Path) -> Any:
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    return ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
-
-
 def results(model: Path, sample: Arrays) -> Arrays:
     """The outputs for the sample, and for it with every dynamic dimension cut to about half."""
-    session = open_session(model)
+    session = open_session(str(model))
     smaller = {}
     for info in session.get_inputs():
         array = sample[info.name]
@@ -85,10 +79,6 @@ def relative_error(got: Arrays, want: Arrays) -> float:
     return float(np.max([np.abs(got[k] - want[k]).max() / np.abs(want[k]).max() for k in want]))
 
 
-def files_of(model: Path) -> list[Path]:
-    return [path for path in (model, model.with_name(f"{model.name}.data")) if path.exists()]
-
-
 def total_bytes(model: Path) -> int:
     return sum(path.stat().st_size for path in files_of(model))
 
@@ -114,25 +104,25 @@ def unexplained(graph: Any, plan: Any) -> list[str]:
     return found
 
 
-def fold(command: Path, model: Path, folder: Path) -> tuple[Path, Any]:
+def fold(model: Path, folder: Path) -> tuple[Path, Any]:
     """The folded model and its plan."""
     folder.mkdir()
     output = folder / model.name
-    options = ["--no-sync", "--quiet", "--json", "-"]
-    plan = subprocess.check_output([command, "fold", str(model), "-o", str(output), *options])
+    command = fold_command(model, output, "--no-sync", "--quiet", "--json", "-")
+    plan = subprocess.check_output([str(word) for word in command])
     return output, json.loads(plan)
 
 
-def is_stable(command: Path, once: Path, folder: Path) -> bool:
-    ours, again = files_of(once), files_of(fold(command, once, folder)[0])
+def is_stable(once: Path, folder: Path) -> bool:
+    ours, again = files_of(once), files_of(fold(once, folder)[0])
     return len(ours) == len(again) and all(
         filecmp.cmp(a, b, shallow=False) for a, b in zip(ours, again, strict=True)
     )
 
 
-def measure(command: Path, model: Path, scratch: Path, cache: Path) -> bool:
+def measure(model: Path, scratch: Path, cache: Path) -> bool:
     """Prints the model's row of the table. True if all is as it should be."""
-    once, plan = fold(command, model, scratch / "once")
+    once, plan = fold(model, scratch / "once")
     onnx.checker.check_model(once)
     graph, best = read_graph(once), BEST_OTHER.get(model.stem)
     sample = dict(np.load(f"{model}.inputs.npz"))
@@ -142,8 +132,8 @@ def measure(command: Path, model: Path, scratch: Path, cache: Path) -> bool:
     checks = {
         "more nodes": best is None or len(graph.node) <= best,
         "too large": growth <= MAX_GROWTH,
-        "wrong results": error <= MAX_ERROR,
-        "a second fold changes it": is_stable(command, once, scratch / "twice"),
+        "wrong results": error <= MOST_ERROR,
+        "a second fold changes it": is_stable(once, scratch / "twice"),
         "constant nodes without a reason": not unexplained(graph, plan),
     }
     faults = ", ".join(fault for fault, holds in checks.items() if not holds)
@@ -164,7 +154,6 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="the folder of corpus models")
     parser.add_argument("names", nargs="*", help="models to measure; all by default")
-    parser.add_argument("--foldplan", type=Path, default=Path("build/foldplan"))
     parser.add_argument("--cache", type=Path, help="a folder that keeps the originals' outputs")
     args = parser.parse_args()
     print("| Model | Before | Best other | foldplan | File size | Largest error | Sizes run |")
@@ -172,8 +161,8 @@ def main() -> int:
     failures = 0
     for name in args.names or [*BEST_OTHER, *UNRANKED]:
         with tempfile.TemporaryDirectory() as folder:
-            model, scratch = args.corpus / f"{name}.onnx", Path(folder)
-            failures += not measure(args.foldplan, model, scratch, args.cache or scratch)
+            model, scratch = model_in(args.corpus, name), Path(folder)
+            failures += not measure(model, scratch, args.cache or scratch)
     return 1 if failures else 0
 
 

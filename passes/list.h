@@ -12,7 +12,7 @@ extern const fp_rewrite fp_identity_rewrites[];
 extern const fp_rewrite fp_expand_rewrites[];
 extern const fp_rewrite fp_cast_rewrites[];
 extern const fp_rewrite fp_masked_cast_rewrites[];
-extern const fp_rewrite fp_factor_rewrites[];
+extern const fp_rewrite fp_reciprocal_rewrites[];
 extern const fp_rewrite fp_transpose_rewrites[];
 extern const fp_rewrite fp_reshape_rewrites[];
 extern const fp_rewrite fp_slice_rewrites[];

@@ -10,8 +10,7 @@ CONSTANTS = """
     float[2,1,1,1] ones = {1,1}, bool yes = {1}, bool no = {0},
     int64[6] no_pads = {0,0,0,0,0,0}, int64[6] shift = {0,0,1,0,0,-1},
     int64[4] upwards = {0,1,2,3}, int64[4] downwards = {3,2,1,0}, int64[3] once = {1,1,1},
-    float three = {3}, float tiny = {1e-30}, float[4] ramp = {1,2,3,4}, float[2,1,1,1] pair = {2,3},
-    float half = {0.5}, float[2,1,1,4] gains = {1,2,3,4,5,6,7,8}
+    float three = {3}
 """
 NOT_EMPTY = SIZES[:2]
 
@@ -206,14 +205,9 @@ def test_outputs_keep_their_names_through_merging(tmp_path):
         ("e = Exp(x) r = Div(ones, e) z = Mul(x, r)", "Exp Div Mul"),
         ("e = Exp(x) r = Div(three, e) z = Mul(x, r)", "Exp Div Mul"),
         ("e = Exp(x) r = Reciprocal(e) p = Mul(x, r) z = Add(p, r)", "Exp Reciprocal Mul Add"),
-        ("a = Mul(three, x) z = Mul(a, gains)", "Mul"),
-        ("a = Mul(three, x) z = Mul(a, half)", "Mul"),
-        ("a = Mul(three, x) z = Mul(a, three)", "Mul Mul"),
-        ("a = Mul(x, ramp) z = Mul(a, pair)", "Mul Mul"),
-        ("a = Mul(x, tiny) z = Mul(a, tiny)", "Mul Mul"),
     ],
 )
-def test_factors(tmp_path, body, expected):
+def test_reciprocals(tmp_path, body, expected):
     check(tmp_path, body, expected)
 
 
