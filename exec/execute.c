@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <time.h>
 
+#include "exec/ahead.h"
 #include "exec/lane.h"
 #include "ir/size.h"
 
@@ -57,11 +58,13 @@ static void watch(fp_queue *q)
     }
 }
 
-static void run_threads(fp_queue *q, thread *threads, int count)
+/* The lanes come first; the rest are only a help. */
+static void run_threads(fp_queue *q, thread *threads, int count, int lane_count)
 {
     pthread_mutex_lock(&q->lock);
-    int started = q->running_lanes = start_threads(threads, count);
-    if (started < count)
+    int started = start_threads(threads, count);
+    q->running_lanes = (int)fp_min(started, lane_count);
+    if (started < lane_count)
         fp_error_set_errno(&q->error, "cannot start a thread");
     watch(q);
     pthread_mutex_unlock(&q->lock);
@@ -82,9 +85,13 @@ fp_status fp_execute(fp_arena *arena, fp_execution *execution, fp_error *err)
             worker->side = side;
             FP_PUSH(scratch, threads, (thread){fp_run_lane, worker});
         }
+    int lane_count = (int)threads.count;
+    void *reader = fp_ahead_new(scratch, q);
+    if (reader)
+        FP_PUSH(scratch, threads, (thread){fp_read_ahead, reader});
     execution->device_peak_bytes = execution->device ? FP_NO_SIZE : 0;
 
-    run_threads(q, threads.items, (int)threads.count);
+    run_threads(q, threads.items, (int)threads.count, lane_count);
 
     for (const fp_task_state *task = q->tasks; task < q->tasks + schedule->tasks.count; task++)
         if (task->fault != FP_OK)

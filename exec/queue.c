@@ -43,13 +43,19 @@ void fp_queue_sample_device(fp_queue *q)
             fp_max(q->execution->device_peak_bytes, device->cuda->held_bytes(device->card));
 }
 
+static void wait_for_tiles(fp_queue *q)
+{
+    q->waiters++;
+    pthread_cond_wait(&q->changed, &q->lock);
+    q->waiters--;
+}
+
 static void count_tiles(fp_queue *q, size_t task, int64_t count)
 {
     q->tasks[task].tiles_left -= count;
-    size_t before = q->done_tasks;
     while (q->done_tasks < q->schedule->tasks.count && q->tasks[q->done_tasks].tiles_left == 0)
         q->done_tasks++;
-    if (q->done_tasks > before && q->schedule->spill_bytes > 0)
+    if (q->waiters > 0)
         pthread_cond_broadcast(&q->changed);
 }
 
@@ -77,7 +83,7 @@ bool fp_queue_claim(fp_queue *q, int side, fp_claim *claim)
             q->next[side].task++;
             q->next[side].tile = 0;
         } else if (q->done_tasks < task->after) {
-            pthread_cond_wait(&q->changed, &q->lock);
+            wait_for_tiles(q);
         } else {
             q->next[side].tile++;
             is_claimed = true;
@@ -85,6 +91,16 @@ bool fp_queue_claim(fp_queue *q, int side, fp_claim *claim)
     }
     pthread_mutex_unlock(&q->lock);
     return is_claimed;
+}
+
+bool fp_queue_await(fp_queue *q, double done_bytes)
+{
+    pthread_mutex_lock(&q->lock);
+    while (q->running_lanes > 0 && (double)q->done_bytes < done_bytes)
+        wait_for_tiles(q);
+    bool goes_on = q->running_lanes > 0;
+    pthread_mutex_unlock(&q->lock);
+    return goes_on;
 }
 
 bool fp_queue_finish(fp_queue *q, const fp_claim *claim, int64_t bytes, fp_backend *backend)

@@ -28,7 +28,7 @@ typedef struct {
     fp_task_state *tasks;
     size_t done_tasks; /* from the first, with no gap */
     int64_t done_bytes;
-    int running_lanes;
+    int running_lanes, waiters;
     bool has_faulted;
     fp_error error;
 } fp_queue;
@@ -46,6 +46,9 @@ typedef struct {
 bool fp_queue_claim(fp_queue *q, int side, fp_claim *claim);
 /* Notes the tile as done, with the back end's error if it has one. True if its task is done too. */
 bool fp_queue_finish(fp_queue *q, const fp_claim *claim, int64_t bytes, fp_backend *backend);
+
+/* Waits until this many bytes are done. False if the lanes have ended. */
+bool fp_queue_await(fp_queue *q, double done_bytes);
 
 /* These two are called with the lock held. */
 void fp_queue_fail(fp_queue *q, const fp_error *error);

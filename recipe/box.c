@@ -76,6 +76,11 @@ static int64_t locate(const fp_box_bytes *s, int64_t skip, int64_t *length)
     return offset;
 }
 
+int64_t fp_box_bytes_start(const fp_box_bytes *s)
+{
+    return locate(s, 0, &(int64_t){0});
+}
+
 fp_status fp_box_bytes_read(const fp_box_bytes *s, int64_t skip, char *buffer, int64_t size,
                             fp_error *err)
 {
