@@ -155,7 +155,7 @@ def main() -> int:
     parser.add_argument("corpus", type=Path, help="the folder of corpus models")
     parser.add_argument("names", nargs="*", help="models to measure; all by default")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the originals' outputs")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     print("| Model | Before | Best other | foldplan | File size | Largest error | Sizes run |")
     print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
     failures = 0

@@ -106,15 +106,6 @@ static void set_bias(fp_pass *p, const layer *l, fp_value *bias)
     set_operand(p, l, BIAS, bias);
 }
 
-/* The layer moves behind its new operands, and gives what its reader gave. */
-static bool take_over(fp_pass *p, const layer *l)
-{
-    fp_node_move(l->node, l->node->graph, l->reader);
-    fp_node_set_output(l->node, 0, l->reader->outputs[0]);
-    fp_retire(p, l->reader);
-    return true;
-}
-
 /* Are all elements of a constant finite, and over `floor` in size? */
 static bool is_tame(fp_pass *p, const fp_value *value, double floor, bool is_signed)
 {
@@ -165,7 +156,8 @@ static bool batch_norm(fp_pass *p, fp_node *node)
     set_bias(p, &l,
              combine(&l, "Sub", shift, combine(&l, "Mul", offset, factors, "scaled"), "fused"));
     scale_weights(p, &l, "Mul", factors);
-    return take_over(p, &l);
+    fp_take_over(p, l.node, node);
+    return true;
 }
 
 /* Finds a layer as one operand, with a constant that varies only by channel as the other. */
@@ -207,7 +199,8 @@ static bool scale(fp_pass *p, fp_node *node)
     if (bias)
         set_bias(p, &l, combine(&l, node->type, bias, factors, "scaled"));
     scale_weights(p, &l, node->type, factors);
-    return take_over(p, &l);
+    fp_take_over(p, l.node, node);
+    return true;
 }
 
 static bool shift(fp_pass *p, fp_node *node)
@@ -222,7 +215,8 @@ static bool shift(fp_pass *p, fp_node *node)
     else if (fp_node_is(node, "Sub"))
         terms = fp_emit(node, "Neg", fp_derived_name(constant, "negated"), 1, &terms);
     set_bias(p, &l, terms);
-    return take_over(p, &l);
+    fp_take_over(p, l.node, node);
+    return true;
 }
 
 const fp_rewrite fp_affine_rewrites[] = {

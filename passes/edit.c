@@ -136,6 +136,13 @@ fp_node *fp_replace_node(fp_pass *p, fp_node *node, const char *type, int count,
     return successor;
 }
 
+void fp_take_over(fp_pass *p, fp_node *node, fp_node *reader)
+{
+    fp_node_move(node, node->graph, reader);
+    fp_node_set_output(node, 0, reader->outputs[0]);
+    fp_retire(p, reader);
+}
+
 bool fp_replace_with(fp_pass *p, fp_node *node, fp_value *value)
 {
     if (fp_value_forward(node->outputs[0], value)) {

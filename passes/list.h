@@ -15,6 +15,7 @@ extern const fp_rewrite fp_masked_cast_rewrites[];
 extern const fp_rewrite fp_reciprocal_rewrites[];
 extern const fp_rewrite fp_transpose_rewrites[];
 extern const fp_rewrite fp_reshape_rewrites[];
+extern const fp_rewrite fp_kept_axis_rewrites[];
 extern const fp_rewrite fp_slice_rewrites[];
 extern const fp_rewrite fp_sequence_rewrites[];
 extern const fp_rewrite fp_conv_pad_rewrites[];

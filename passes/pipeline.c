@@ -40,6 +40,7 @@ static const pipeline_row pipeline[] = {
     {"reciprocals", ONNX | ROUNDS, .rewrites = fp_reciprocal_rewrites},
     {"transposes", ONNX, .rewrites = fp_transpose_rewrites},
     {"reshapes", ONNX, .rewrites = fp_reshape_rewrites},
+    {"kept axes", ONNX, .rewrites = fp_kept_axis_rewrites},
     {"slices", ONNX, .rewrites = fp_slice_rewrites},
     {"sequences", ONNX, .rewrites = fp_sequence_rewrites},
     {"Pad into Conv", ONNX, .rewrites = fp_conv_pad_rewrites},

@@ -80,6 +80,8 @@ void fp_rewire(fp_pass *p, fp_node *node, int index, fp_value *value);
 /* A new node, without attributes, takes the node's place, name and first output. */
 fp_node *fp_replace_node(fp_pass *p, fp_node *node, const char *type, int count,
                          fp_value *const *inputs);
+/* The node moves to the place of its only reader, and gives what that gave. */
+void fp_take_over(fp_pass *p, fp_node *node, fp_node *reader);
 /* `value` stands for the node's first output. False if the node is an Identity that has to stay. */
 bool fp_replace_with(fp_pass *p, fp_node *node, fp_value *value);
 /* The same for all of its outputs. */

@@ -67,7 +67,7 @@ def sign_of_zero(b: Builder, x: Tensor) -> None:
 
 @step(2)
 def factors(b: Builder, x: Tensor) -> None:
-    """Reciprocals of powers of two, which are exact, and constant factors in a row."""
+    """Reciprocals of powers of two, which are exact, and constant factors after them."""
     if b.chance(0.5):
         signs = b.op("Sign", x.name)
         powers = b.op("Pow", b.weight(fill=2).name, signs)

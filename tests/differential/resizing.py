@@ -50,16 +50,24 @@ def resize(b: Builder, x: Tensor) -> None:
     keep_measured(b, name, with_dims(x, x.rank - 1, last))
 
 
-@step(2)
+@step(3)
 def reduce(b: Builder, x: Tensor) -> None:
     if not x.rank or not all(map(min, x.shape)):
         return
     axis, keepdims = b.rng.randrange(x.rank), b.rng.randrange(2)
-    if b.chance(0.5):
+    if b.chance(0.3):
+        index = b.axis(0, 1)
+        name = b.op("Gather", x.name, b.ints([index] if keepdims else index), axis=axis)
+    elif b.chance(0.7):
         name = b.listed("ReduceSum", x.name, "axes", [b.axis(axis, x.rank)], keepdims=keepdims)
     else:
         name = b.op("Cast", b.op("ArgMax", x.name, axis=axis, keepdims=keepdims), to=F32)
-    keep_measured(b, name, with_dims(x, axis, *[ONE] * keepdims))
+    shape = with_dims(x, axis, *[ONE] * keepdims)
+    if b.chance(0.5):  # puts an axis back, not always where it was
+        at = b.rng.choice([axis, b.rng.randint(0, len(shape))])
+        name = b.listed("Unsqueeze", name, "axes", [b.axis(at, len(shape) + 1)])
+        shape = (*shape[:at], ONE, *shape[at:])
+    keep_measured(b, name, shape)
 
 
 @step(2, since=13)

@@ -211,6 +211,20 @@ def test_reciprocals(tmp_path, body, expected):
     check(tmp_path, body, expected)
 
 
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("a = ReduceSum<keepdims=0>(x, back) z = Unsqueeze(a, i2)", "ReduceSum"),
+        ("a = ReduceSum<keepdims=0>(x, back) z = Unsqueeze(a, i1)", "ReduceSum Unsqueeze"),
+        ("a = ReduceSum<keepdims=1>(x, i1) z = Unsqueeze(a, i1)", "ReduceSum Unsqueeze"),
+        ("a = Gather<axis=2>(x, s1) z = Unsqueeze(a, back)", "Gather"),
+        ("a = Gather<axis=2>(x, s1) z = Unsqueeze(a, i0)", "Gather Unsqueeze"),
+    ],
+)
+def test_kept_axes(tmp_path, body, expected):
+    check(tmp_path, body, expected, sizes=NOT_EMPTY)
+
+
 def test_long_twin_chains_merge_whole(tmp_path):
     steps = [f"{side}{i + 1} = Sin({side}{i})" for side in "ab" for i in range(100)]
     body = f"a0 = Cos(x) b0 = Cos(x) {' '.join(steps)} z = Add(a100, b100)"
