@@ -22,7 +22,7 @@ CUDA_ARCHS ?= $(filter 75 80 90 100 120,$(subst sm_,,$(shell $(NVCC) --list-gpu-
 CUDA_PTX = compute_$(firstword $(CUDA_ARCHS))
 CUDA_CODE = -arch=$(CUDA_PTX) $(addprefix -code=,$(CUDA_PTX) $(CUDA_ARCHS:%=sm_%))
 
-WITH_CUDNN := exec/cuda/conv.c exec/cuda/probe.c
+WITH_CUDNN := exec/cuda/conv.c exec/cuda/engine.c exec/cuda/probe.c
 CUDA_SOURCES := $(filter-out $(if $(HAS_CUDNN),exec/cuda/without_cudnn.c,$(WITH_CUDNN)), \
 	$(wildcard exec/cuda/*.c exec/cuda/*.cu))
 CUDA_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(basename $(CUDA_SOURCES)))

@@ -42,7 +42,7 @@ typedef enum {
     /* PyTorch's habits. */
     FP_KERNEL_MAX_POOL, /* finds indices even where it does not return them */
     FP_KERNEL_DENSE,    /* copies input 0 unless it is contiguous or channels last */
-    FP_KERNEL_STAGED,   /* holds a result of input 0's size on the way, as logsumexp does */
+    FP_KERNEL_STAGED,   /* holds `variant` results of input 0's size on the way */
     FP_KERNEL_ROLL,     /* makes a whole tensor for each axis */
     FP_KERNEL_PROMOTE,  /* converts its operands to the result's dtype first */
     FP_KERNEL_INDEX,    /* broadcasts its index tensors against each other first */

@@ -49,6 +49,8 @@ typedef struct {
     const int *node_index, *value_index; /* by id; -1 for what is not in the model */
     const fp_node *const *nodes;         /* by index */
     const fp_value *const *values;
+    /* NULL, or by index: strides that a runtime will give a value in place of the recorded ones. */
+    const int64_t **strides;
 } fp_sized;
 
 /* Sizes every value of an inferred model under bindings for all its input dimensions. Where

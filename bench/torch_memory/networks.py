@@ -150,6 +150,7 @@ def unet(axes: int, large: bool) -> Case:
 
     down = [block(4, 32), conv(32, 32, 3, 2, 1), block(32, 64), conv(64, 64, 3, 2, 1)]
     up = [block(64, 128), widen(128), block(192, 64), widen(64), block(96, 32), conv(32, 3, 1)]
+    sides: list[list[tuple[int, ...]]]
     sides = [[(2, 4, 256, 256), (8, 4, 512, 512)], [(1, 4, 8, 128, 128), (2, 4, 16, 256, 256)]]
     return Call(call, nn.ModuleList(down + up)), (torch.randn(sides[axes - 2][large]),)
 

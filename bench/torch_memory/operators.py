@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -24,7 +24,7 @@ def recurrent(gates: int) -> list[Shape]:
     return [X, (1, 512, 256), (gates * 256, 768), (gates * 256, 256), *[(gates * 256,)] * 2]
 
 
-OPERATORS: dict[str, tuple[Callable[..., Any], list[Shape]]] = {
+OPERATORS: dict[str, tuple[Callable[..., Any], Sequence[Shape]]] = {
     "linear": (f.linear, [X, W, B]),
     "linear_strided": (lambda x, w, b: f.linear(x.transpose(0, 1), w, b), [X, W, B]),
     "linear_strided_no_bias": (lambda x, w: f.linear(x.transpose(0, 1), w), [X, W]),

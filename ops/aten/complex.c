@@ -100,7 +100,7 @@ static const fp_op rows[] = {
     ATEN("real", .flags = FP_VIEW_OF_INPUT, .lower = lower_part),
     ATEN("imag", .flags = FP_VIEW_OF_INPUT, .variant = true, .lower = lower_part),
     ATEN("_fft_c2c"),
-    ATEN("_fft_c2r"),
+    ATEN("_fft_c2r", .kernel = FP_KERNEL_STAGED, .variant = 1),
     ATEN("_fft_r2c"),
 };
 

@@ -235,8 +235,8 @@ static const fp_op rows[] = {
     ATEN("select_scatter", .lower = lower_overwrite),
     ATEN("pixel_shuffle", .lower = lower_pixel_shuffle),
     ATEN("pixel_unshuffle", .variant = true, .lower = lower_pixel_shuffle),
-    ATEN("im2col"),
-    ATEN("col2im"),
+    ATEN("im2col", .kernel = FP_KERNEL_DENSE),
+    ATEN("col2im", .kernel = FP_KERNEL_DENSE),
     ATEN("diff"),
 };
 

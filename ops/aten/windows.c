@@ -195,6 +195,7 @@ static fp_status lower_grid_sampler(fp_rule *c)
         POOL(stem "3d" ending, class, 3, rule)
 #define NEAREST(name, how) \
     ATEN(name, .kernel = FP_KERNEL_DENSE, .variant = FP_NEAREST | (how), .lower = lower_upsample)
+#define SMOOTH(name, filter) ATEN(name, .kernel = FP_KERNEL_DENSE, .variant = (filter) | ANTIALIASED, .lower = lower_upsample)
 #define UPSAMPLE(name, filter) ATEN(name, .variant = filter, .lower = lower_upsample)
 
 static const fp_op rows[] = {
@@ -222,8 +223,8 @@ static const fp_op rows[] = {
     NEAREST("_upsample_nearest_exact1d", CENTRED),
     NEAREST("_upsample_nearest_exact2d", CENTRED),
     NEAREST("_upsample_nearest_exact3d", CENTRED),
-    UPSAMPLE("_upsample_bilinear2d_aa", FP_LINEAR | ANTIALIASED),
-    UPSAMPLE("_upsample_bicubic2d_aa", FP_CUBIC | ANTIALIASED),
+    SMOOTH("_upsample_bilinear2d_aa", FP_LINEAR),
+    SMOOTH("_upsample_bicubic2d_aa", FP_CUBIC),
     ATEN("grid_sampler", .lower = lower_grid_sampler),
     ATEN("grid_sampler_2d", .lower = lower_grid_sampler),
     ATEN("grid_sampler_3d", .lower = lower_grid_sampler),

@@ -11,12 +11,11 @@ int fp_program_store(const fp_program *program, const fp_value *value)
 
 /* Operators such as reshape, contiguous and `to` copy only if they must. A copy is dense, so it
  * shows as a change of dtype or as strides that no view of the input could have. */
-static bool needs_no_copy(const fp_sized *sized, const fp_node *node, const fp_value *output)
+bool fp_needs_no_copy(const fp_node *node, const fp_tensor *in, const fp_tensor *out)
 {
-    fp_tensor in = fp_tensor_of(sized, fp_node_input(node, 0)), out = fp_tensor_of(sized, output);
     if (fp_attr_int(node, "copy", 0) || fp_attr_int(node, "train", 0))
         return false;
-    return in.is_known && out.is_known && in.dtype == out.dtype && fp_tensor_same_walk(&in, &out);
+    return in->is_known && out->is_known && in->dtype == out->dtype && fp_tensor_same_walk(in, out);
 }
 
 bool fp_output_is_view(const fp_program *program, const fp_node *node, const fp_value *output)
@@ -30,8 +29,10 @@ bool fp_output_is_view(const fp_program *program, const fp_node *node, const fp_
     if (!fp_node_has(node, FP_VIEW_OF_INPUT) ||
         (output->is_output && program->runtime->copies_outputs))
         return false;
-    if (fp_node_has(node, FP_MAY_COPY))
-        return needs_no_copy(sized, node, output);
+    if (fp_node_has(node, FP_MAY_COPY)) {
+        fp_tensor in = fp_tensor_of(sized, input), out = fp_tensor_of(sized, output);
+        return fp_needs_no_copy(node, &in, &out);
+    }
     if (sized->model->dialect == FP_PT2)
         return true;
     /* ONNX has no strides: a view is the very same bytes. */

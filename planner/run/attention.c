@@ -115,6 +115,12 @@ static void describe_math(fp_call *call, const attention *a)
     call->workspace.calls_blas = true;
 }
 
+bool fp_torch_fuses_attention(const fp_call *call)
+{
+    attention a;
+    return attention_of(call, &a) && can_fuse(&a) && !call->options->math_attention;
+}
+
 void fp_describe_torch_attention(fp_call *call)
 {
     attention a;
@@ -123,7 +129,7 @@ void fp_describe_torch_attention(fp_call *call)
     if (!attention_of(call, &a) || (is_dispatched && !call->options->math_attention))
         return;
     int mask = take(call, a.q.dtype, a.mask.dtype == FP_BOOL ? a.mask.count : 0, "attention mask");
-    if (can_fuse(&a) && !call->options->math_attention)
+    if (fp_torch_fuses_attention(call))
         describe_fused(call, &a, mask);
     else
         describe_math(call, &a);

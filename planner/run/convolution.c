@@ -1,8 +1,6 @@
-/* What a convolution takes inside on a card: cuDNN's workspace, or unfolded columns.
- *
- * cuDNN's fast kernels want channels last and in multiples of 16 bytes, so its workspace is mostly
- * a second copy of input, filter and output. The exceptions below are where most of 5,000 random
- * convolutions went another way on a Hopper card; docs/memory-model.md says how often they hold. */
+/* What a convolution takes inside on a card: cuDNN's workspace, or unfolded columns. */
+#include <string.h>
+
 #include "ops/op.h"
 #include "planner/run/workspace.h"
 
@@ -38,8 +36,7 @@ bool fp_conv_problem_of(const fp_call *call, fp_conv_problem *p)
         .dtype = x.dtype,
         .axes = axes,
         .is_transposed = is_transposed,
-        .is_channels_last = (fp_tensor_is_channels_last(&x) && !fp_tensor_is_contiguous(&x)) ||
-                            (fp_tensor_is_channels_last(&w) && !fp_tensor_is_contiguous(&w)),
+        .is_channels_last = fp_tensor_prefers_channels_last(&x) || fp_tensor_prefers_channels_last(&w),
         .batch = channel ? x.dims[0] : 1,
         .input_channels = in->dims[channel],
         .output_channels = out->dims[channel],
@@ -72,73 +69,29 @@ static bool is_depthwise(const fp_conv_problem *p)
     return p->groups > 1 && p->groups == p->input_channels && !p->is_transposed;
 }
 
-static int64_t multiplications(const fp_conv_problem *p)
-{
-    return fp_mul_sat(fp_conv_columns(p), fp_mul_sat(p->batch, p->output_channels));
-}
-
-/* Short sums gain nothing from tensor cores, and run on the tensors as they lie. */
-static bool runs_directly(const fp_conv_problem *p)
-{
-    bool is_single = p->dtype == FP_F32;
-    int64_t inputs = p->input_channels / p->groups, taps = fp_count(p->kernel, p->axes);
-    int64_t terms = fp_mul_sat(inputs, taps);
-    if (p->is_transposed)
-        return is_single && (multiplications(p) <= 1 << 28 || inputs <= 3);
-    if (p->groups > 1)
-        return terms <= 40 || inputs <= 4;
-    if (is_single && taps == 1 && p->axes < 3 && p->output_channels <= 256)
-        return true;
-    if (inputs <= 3 && p->output_channels <= 32)
-        return true;
-    return (is_single ? terms <= 80 : terms <= 27 && inputs <= 3) &&
-           (p->axes < 3 || p->output_channels <= 96);
-}
-
-/* Modest float32 problems get a kernel that writes channels first itself. */
-static bool writes_in_place(const fp_conv_problem *p)
-{
-    return p->dtype == FP_F32 && !p->is_transposed && p->groups == 1 && p->input_channels > 4 &&
-           p->input_channels <= 64 && p->output_channels % 64 == 0 &&
-           fp_count(p->kernel, p->axes) <= 16 && multiplications(p) <= INT64_C(1) << 31;
-}
-
-static int64_t padded_bytes(const fp_conv_problem *p, int64_t channels, int64_t positions)
-{
-    int64_t group_bytes =
-        fp_round_up(fp_dtype_bytes(p->dtype, fp_ceil_div(channels, p->groups)), 16);
-    /* Float32 kernels read three-channel images as they are. */
-    if (p->dtype == FP_F32 && channels < 4)
-        group_bytes = fp_dtype_bytes(p->dtype, channels);
-    return fp_mul_sat(fp_mul_sat(group_bytes, p->groups), positions);
-}
-
-static int64_t estimate(const fp_conv_problem *p)
-{
-    bool has_tensor_cores = p->dtype == FP_F32 || p->dtype == FP_F16 || p->dtype == FP_BF16;
-    if (!has_tensor_cores || fp_conv_is_pointwise(p) || runs_directly(p))
-        return 0;
-    int64_t filters = fp_mul_sat(p->output_channels / p->groups, fp_count(p->kernel, p->axes));
-    int64_t input_bytes =
-        padded_bytes(p, p->input_channels, fp_mul_sat(p->batch, fp_count(p->input, p->axes)));
-    int64_t output_bytes =
-        padded_bytes(p, p->output_channels, fp_mul_sat(p->batch, fp_count(p->output, p->axes)));
-    if (!p->is_channels_last)
-        return fp_add_sat(fp_add_sat(input_bytes, writes_in_place(p) ? 0 : output_bytes),
-                          padded_bytes(p, p->input_channels, filters));
-    /* Already channels last, a tensor is copied only to pad it. */
-    int64_t lanes = 16 / fp_dtype_size(p->dtype);
-    return fp_add_sat(p->input_channels / p->groups % lanes ? input_bytes : 0,
-                      p->output_channels / p->groups % lanes ? output_bytes : 0);
-}
-
 static void describe_cudnn(fp_call *call, const fp_conv_problem *p)
 {
     const fp_oracle *oracle = call->options->oracle;
     int64_t queried_bytes = oracle ? oracle->conv_workspace(oracle, p) : FP_NO_SIZE;
     bool is_queried = queried_bytes != FP_NO_SIZE;
-    fp_call_take(call, is_queried ? queried_bytes : estimate(p), "cuDNN workspace",
+    fp_call_take(call, is_queried ? queried_bytes : fp_estimate_cudnn(p), "cuDNN workspace",
                  is_queried ? FP_BASIS_QUERIED : FP_BASIS_ESTIMATED);
+}
+
+/* cuDNN pads both ends alike, so PyTorch adds what "same" asks beyond that to a copy. */
+static void pad_unevenly(fp_call *call, fp_conv_problem *p)
+{
+    bool is_uneven = false;
+    if (strcmp(fp_attr_text(call->node, "padding", ""), "same") != 0)
+        return;
+    for (int axis = 0; axis < p->axes; axis++) {
+        bool is_odd = p->kernel[axis] % 2 == 0 && p->dilation[axis] % 2;
+        p->input[axis] = fp_add_sat(p->input[axis], is_odd);
+        is_uneven |= is_odd;
+    }
+    int64_t count = fp_mul_sat(fp_mul_sat(p->batch, p->input_channels), fp_count(p->input, p->axes));
+    fp_call_take(call, is_uneven ? fp_dtype_bytes(p->dtype, count) : 0, "padded copy",
+                 FP_BASIS_EXACT);
 }
 
 void fp_describe_convolution(fp_call *call)
@@ -149,6 +102,7 @@ void fp_describe_convolution(fp_call *call)
     fp_tensor x = fp_call_input(call, 0), w = filter_of(call);
     bool (*is_laid_out)(const fp_tensor *) =
         p.is_channels_last ? fp_tensor_is_channels_last : fp_tensor_is_contiguous;
+    pad_unevenly(call, &p);
     fp_call_copy(call, !is_laid_out(&x), &x, x.dtype);
     fp_call_copy(call, !is_laid_out(&w), &w, w.dtype);
     fp_call_make_outputs(call);

@@ -37,6 +37,8 @@ struct fp_runtime_model {
     bool copies_outputs; /* a graph output is never a view */
     /* Optional: may the node write its output over this input, if that dies there? */
     bool (*works_in_place)(const fp_node *node, int input);
+    /* Optional: the `strides` of the sized model. */
+    const int64_t **(*lay_out)(const fp_program *program);
     /* Records what a node without subgraphs takes inside. */
     void (*describe)(fp_call *call);
     /* Optional: the order it runs in, where that is neither ours nor the model's. */
@@ -49,12 +51,16 @@ struct fp_runtime_model {
 
 extern const fp_runtime_model fp_arena_runtime, fp_onnxruntime, fp_torch_runtime;
 
+const int64_t **fp_torch_strides(const fp_program *program);
+
 /* Fills `nodes` to `library_store` for `graph`. */
 FP_MUST_USE fp_status fp_program_build(fp_program *program, fp_error *err);
 
 /* The value's store, or FP_NONE if it is a weight, a view of one, or from an outer graph. */
 int fp_program_store(const fp_program *program, const fp_value *value);
 
+/* For a node that is FP_MAY_COPY. */
+bool fp_needs_no_copy(const fp_node *node, const fp_tensor *in, const fp_tensor *out);
 /* Does this output share the storage of the node's input 0? */
 bool fp_output_is_view(const fp_program *program, const fp_node *node, const fp_value *output);
 /* Could the node write its one output over this input, were the input to die there? */

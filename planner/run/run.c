@@ -152,8 +152,9 @@ static void judge(const fp_program *p, fp_plan_run *run)
 fp_status fp_plan_running(fp_arena *arena, const fp_sized *sized, const fp_run_options *options,
                           fp_plan_run *run, fp_error *err)
 {
+    fp_sized laid_out = *sized;
     fp_program p = {fp_arena_child(arena),
-                    sized,
+                    &laid_out,
                     options,
                     options->target ? options->target : &fp_target_default,
                     runtimes[options->runtime],
@@ -162,6 +163,8 @@ fp_status fp_plan_running(fp_arena *arena, const fp_sized *sized, const fp_run_o
     for (size_t value = 0; value < sized->graph.values.count; value++)
         p.store_of[value] = FP_NONE;
     p.task_of = FP_NEW(p.arena, int, sized->model->node_ids);
+    if (p.runtime->lay_out)
+        laid_out.strides = p.runtime->lay_out(&p);
     FP_TRY(fp_program_build(&p, err));
 
     *run = (fp_plan_run){.runtime = p.runtime->name};

@@ -8,7 +8,7 @@ const fp_plan_value *fp_sized_value(const fp_sized *sized, const fp_value *value
     return &sized->graph.values.items[sized->value_index[value->id]];
 }
 
-fp_tensor fp_tensor_of(const fp_sized *sized, const fp_value *value)
+fp_tensor fp_tensor_as_recorded(const fp_sized *sized, const fp_value *value)
 {
     const fp_plan_value *planned = value ? fp_sized_value(sized, value) : NULL;
     if (!planned || planned->rank == FP_NO_RANK || planned->size_bytes == FP_NO_SIZE)
@@ -27,6 +27,16 @@ fp_tensor fp_tensor_of(const fp_sized *sized, const fp_value *value)
         }
     }
     tensor.size_bytes = planned->size_bytes;
+    return tensor;
+}
+
+fp_tensor fp_tensor_of(const fp_sized *sized, const fp_value *value)
+{
+    fp_tensor tensor = fp_tensor_as_recorded(sized, value);
+    const int64_t *strides =
+        tensor.is_known && sized->strides ? sized->strides[sized->value_index[value->id]] : NULL;
+    if (strides)
+        memcpy(tensor.strides, strides, (size_t)tensor.rank * sizeof *strides);
     return tensor;
 }
 
@@ -70,6 +80,19 @@ bool fp_tensor_is_channels_last(const fp_tensor *tensor)
         moved.strides[axis] = tensor->strides[from];
     }
     return fp_tensor_is_contiguous(&moved);
+}
+
+bool fp_tensor_prefers_channels_last(const fp_tensor *tensor)
+{
+    if (tensor->rank < 4 || tensor->dims[1] == 1 || !tensor->strides[1])
+        return false;
+    bool has_positions = false;
+    for (int axis = 2; axis < tensor->rank; axis++) {
+        if (tensor->dims[axis] > 1 && tensor->strides[axis] <= tensor->strides[1])
+            return false;
+        has_positions |= tensor->dims[axis] > 1;
+    }
+    return has_positions;
 }
 
 bool fp_tensor_can_merge(const fp_tensor *tensor, int from, int to)

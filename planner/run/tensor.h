@@ -16,10 +16,14 @@ const fp_plan_value *fp_sized_value(const fp_sized *sized, const fp_value *value
 
 /* `value` may be NULL. */
 fp_tensor fp_tensor_of(const fp_sized *sized, const fp_value *value);
+/* With the file's strides, whatever the runtime makes of them. */
+fp_tensor fp_tensor_as_recorded(const fp_sized *sized, const fp_value *value);
 
 /* Axes of size 1 count for nothing in any of these. */
 bool fp_tensor_is_contiguous(const fp_tensor *tensor);
 bool fp_tensor_is_channels_last(const fp_tensor *tensor);
+/* Are its channels innermost, gaps or not? PyTorch then keeps them so. */
+bool fp_tensor_prefers_channels_last(const fp_tensor *tensor);
 /* Same shape, element size and strides. */
 bool fp_tensor_same_layout(const fp_tensor *a, const fp_tensor *b);
 /* Can axes `from` up to but not including `to` be seen as one, without a copy? */

@@ -89,8 +89,8 @@ static void describe_sort(fp_call *call, const ends *e)
     fp_call_make_outputs(call);
     fp_call_copy(call, !fp_tensor_is_contiguous(&e->x), &e->x, e->x.dtype);
     if (axis >= 0 && axis < e->y.rank && e->y.dims[axis] > 4096) {
-        take(call, e->x.dtype, e->y.count, "radix sort");
-        take(call, FP_I64, fp_mul_sat(e->y.count, 2), "radix sort");
+        take(call, e->x.dtype, fp_mul_sat(e->y.count, 2), "radix sort");
+        take(call, FP_I64, fp_mul_sat(e->y.count, 3), "radix sort");
     }
 }
 
@@ -109,7 +109,8 @@ static void describe_max_pool(fp_call *call, const ends *e)
 
 static void describe_staged(fp_call *call, const ends *e)
 {
-    take(call, e->x.dtype, e->x.count, "intermediate result");
+    for (int i = 0; i < call->node->op->variant; i++)
+        take(call, e->x.dtype, e->x.count, "intermediate result");
 }
 
 static void describe_roll(fp_call *call, const ends *e)

@@ -55,6 +55,8 @@ bool fp_conv_problem_of(const fp_call *call, fp_conv_problem *problem);
 int64_t fp_conv_columns(const fp_conv_problem *problem);
 /* Does each output position read just one input position, its own? */
 bool fp_conv_is_pointwise(const fp_conv_problem *problem);
+/* The workspace of the engine that cuDNN is likeliest to choose. */
+int64_t fp_estimate_cudnn(const fp_conv_problem *problem);
 
 /* On a card. */
 void fp_describe_convolution(fp_call *call);
@@ -62,6 +64,7 @@ void fp_describe_convolution(fp_call *call);
 void fp_describe_scores(fp_call *call);
 
 /* PyTorch's kernels. */
+bool fp_torch_fuses_attention(const fp_call *call);
 void fp_describe_torch_attention(fp_call *call);
 void fp_describe_torch_product(fp_call *call);
 void fp_describe_torch(fp_call *call);

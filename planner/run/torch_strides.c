@@ -1,0 +1,148 @@
+/* The strides that PyTorch gives tensors on a card, where the file records others.
+ *
+ * Strides decide which nodes copy, and export gets two kinds wrong. It takes a convolution's result
+ * to be contiguous though cuDNN keeps channels last, and away from a card it does not know that
+ * fused attention keeps heads inside positions. Views and most kernels hand the difference on. */
+#include "ops/op.h"
+#include "planner/run/program.h"
+
+enum { PRESERVE_FORMAT = 4 }; /* as the archive numbers torch.preserve_format */
+
+/* Makes a tensor dense, with its axes in this order, the outermost first. */
+static void arrange(fp_tensor *t, const int *order)
+{
+    int64_t stride = 1;
+    for (int i = t->rank - 1; i >= 0; i--) {
+        t->strides[order[i]] = stride;
+        stride = fp_mul_sat(stride, t->dims[order[i]]);
+    }
+}
+
+/* Dense, with axis 1 moved to `place`. */
+static void arrange_second(fp_tensor *t, int place)
+{
+    int order[FP_MAX_RANK];
+    for (int i = 0; i < t->rank; i++)
+        order[i] = i == 0 || i > place ? i : i == place ? 1 : i + 1;
+    arrange(t, order);
+}
+
+/* Axes of size 1 keep their places, because their strides say nothing. */
+static void find_order(const fp_tensor *t, int *order)
+{
+    for (int i = 0; i < t->rank; i++)
+        order[i] = i;
+    for (int i = 0; i < t->rank; i++) {
+        for (int j = i + 1; j < t->rank; j++) {
+            int a = order[i], b = order[j];
+            if (t->dims[a] > 1 && t->dims[b] > 1 && t->strides[a] && t->strides[a] < t->strides[b]) {
+                order[i] = b;
+                order[j] = a;
+            }
+        }
+    }
+}
+
+/* The axis within which this stride moves, or FP_NONE. */
+static int axis_at(const fp_tensor *t, int64_t stride)
+{
+    for (int axis = 0; axis < t->rank; axis++) {
+        int64_t step = t->strides[axis];
+        if (step > 0 && stride % step == 0 && stride > 0 && stride / step < t->dims[axis])
+            return axis;
+    }
+    return FP_NONE;
+}
+
+/* Turns a view of `recorded` into the same view of `real`. False if that would take a copy. */
+static bool follow_view(const fp_tensor *recorded, const fp_tensor *real, fp_tensor *view)
+{
+    for (int axis = 0; axis < view->rank; axis++) {
+        int64_t stride = view->strides[axis], reach = fp_mul_sat(stride, view->dims[axis] - 1);
+        int from = axis_at(recorded, stride);
+        if (from == FP_NONE)
+            continue;
+        view->strides[axis] = fp_mul_sat(real->strides[from], stride / recorded->strides[from]);
+        /* An axis that joins several needs them to be neighbours still. */
+        for (int64_t end; reach >= (end = fp_mul_sat(recorded->strides[from], recorded->dims[from]));) {
+            int outer = axis_at(recorded, end);
+            if (outer == FP_NONE || outer == from ||
+                real->strides[outer] != fp_mul_sat(real->strides[from], real->dims[from]))
+                return false;
+            from = outer;
+        }
+    }
+    return true;
+}
+
+static bool keeps_format(const fp_node *node)
+{
+    fp_kernel_class kernel = node->op ? node->op->kernel : FP_KERNEL_PLAIN;
+    if (fp_attr_int(node, "memory_format", PRESERVE_FORMAT) != PRESERVE_FORMAT)
+        return false;
+    return kernel == FP_KERNEL_PLAIN || kernel == FP_KERNEL_BATCH_NORM || kernel == FP_KERNEL_POOL ||
+           kernel == FP_KERNEL_MAX_POOL || kernel == FP_KERNEL_DENSE || kernel == FP_KERNEL_PROMOTE;
+}
+
+/* The input whose strides the result follows: for broadcasting, the first that is whole. */
+static const fp_value *leader(const fp_sized *sized, const fp_node *node, const fp_tensor *out)
+{
+    for (int i = 0; i < node->input_count && fp_node_has(node, FP_ELEMENTWISE); i++)
+        if (fp_tensor_as_recorded(sized, node->inputs[i].value).count == out->count)
+            return node->inputs[i].value;
+    return fp_node_input(node, 0);
+}
+
+static void follow_input(const fp_sized *sized, const fp_node *node, fp_tensor *out)
+{
+    const fp_value *input = leader(sized, node, out);
+    if (!input || !sized->strides[sized->value_index[input->id]])
+        return;
+    fp_tensor recorded = fp_tensor_as_recorded(sized, input), real = fp_tensor_of(sized, input);
+    bool may_copy = fp_node_has(node, FP_MAY_COPY), is_view = fp_node_has(node, FP_VIEW_OF_INPUT);
+    if (may_copy ? fp_needs_no_copy(node, &recorded, out) : is_view || fp_node_has(node, FP_MUTATES)) {
+        if (!follow_view(&recorded, &real, out))
+            arrange_second(out, 1);
+    } else if (out->rank == real.rank && keeps_format(node) && (!may_copy || out->dtype != real.dtype)) {
+        int order[FP_MAX_RANK];
+        find_order(&real, order);
+        arrange(out, order);
+    }
+}
+
+static void lay_out(const fp_call *call, fp_tensor *out)
+{
+    fp_kernel_class kernel = call->node->op ? call->node->op->kernel : FP_KERNEL_PLAIN;
+    fp_conv_problem problem;
+    if (kernel == FP_KERNEL_CONV || kernel == FP_KERNEL_CONV_TRANSPOSE) {
+        if (fp_conv_problem_of(call, &problem))
+            arrange_second(out, problem.is_channels_last ? out->rank - 1 : 1);
+    } else if (kernel == FP_KERNEL_ATTENTION) {
+        fp_tensor q = fp_call_input(call, 0);
+        if (out->rank == 4 && fp_torch_fuses_attention(call) && q.strides[1] < q.strides[2])
+            arrange_second(out, 2);
+    } else {
+        follow_input(call->sized, call->node, out);
+    }
+}
+
+const int64_t **fp_torch_strides(const fp_program *p)
+{
+    if (p->sized->model->dialect != FP_PT2)
+        return NULL;
+    fp_sized sized = *p->sized;
+    sized.strides = FP_NEW(p->arena, const int64_t *, sized.graph.values.count);
+    for (size_t index = 0; index < sized.graph.nodes.count; index++) {
+        const fp_call call = {p->arena, &sized, p->options, p->target, sized.nodes[index]};
+        for (int i = 0; i < call.node->output_count; i++) {
+            fp_tensor recorded = fp_call_output(&call, i), real = recorded;
+            if (real.rank < 2 || !real.count)
+                continue;
+            lay_out(&call, &real);
+            if (!fp_tensor_same_walk(&real, &recorded))
+                sized.strides[sized.value_index[call.node->outputs[i]->id]] =
+                    FP_COPY(p->arena, real.strides, real.rank);
+        }
+    }
+    return sized.strides;
+}
