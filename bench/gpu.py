@@ -19,7 +19,19 @@ from pathlib import Path
 import onnx
 import torch
 
-from bench.measure import FOLD_EVERYTHING, GIB, MIB, Command, Run, card_gauge, files_of, fold_command, measure, remove, warm
+from bench.measure import (
+    FOLD_EVERYTHING,
+    GIB,
+    MIB,
+    Command,
+    Run,
+    card_gauge,
+    files_of,
+    fold_command,
+    measure,
+    remove,
+    warm,
+)
 from bench.race import model_in, race, show
 
 MODELS = ["deep-1000", "heavy-0.3", "products-0.5", "heavy-16", "loras-16", "products-8"]
@@ -75,20 +87,34 @@ def compare(model: Path, names: list[str], rounds: int, rates: tuple[float, floa
     output, sample = model.parent / "out" / "folded.onnx", model.parent / "sample.onnx"
     options = [*FOLD_EVERYTHING, *BUDGETS, "--no-sync", "--json", "-"]
     # cp's time depends only on the bytes, so a source as large as the output stands in for it.
-    planned = measure([fold_command(model, output)[0], "plan", model, *FOLD_EVERYTHING, "--json", "-"])
+    planned = measure(
+        [fold_command(model, output)[0], "plan", model, *FOLD_EVERYTHING, "--json", "-"]
+    )
     size = json.loads(planned.output)["fold"]["output_bytes"]
     source = files_of(model)[-1]
     if not 0.9 < source.stat().st_size / size < 1.1:
-        subprocess.run(list(map(str, fold_command(model, sample, *options))), check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            list(map(str, fold_command(model, sample, *options))),
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
         source = files_of(sample)[-1]
     commands: dict[str, Command] = {
         "cp": ["cp", "--reflink=never", source, output.parent / "copy"],
         "torch": [sys.executable, "-m", "bench.plain_torch", model, output.parent / "weights"],
-        **{d: fold_command(model, output, *options, "--device", d) for d in ("cuda", "cpu", "auto")},
+        **{
+            d: fold_command(model, output, *options, "--device", d) for d in ("cuda", "cpu", "auto")
+        },
     }
     gauge = card_gauge()
-    results = race(model, output, {name: commands[name] for name in names}, rounds,
-        prepare=lambda: None, run=lambda command: measure(command, gauge=gauge))
+    results = race(
+        model,
+        output,
+        {name: commands[name] for name in names},
+        rounds,
+        prepare=lambda _: None,
+        run=lambda command: measure(command, gauge=gauge),
+    )
     floors = {
         "cp": results["cp"].seconds * size / source.stat().st_size,
         "bus": size / rates[0],
@@ -102,14 +128,18 @@ def compare(model: Path, names: list[str], rounds: int, rates: tuple[float, floa
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("folder", type=Path)
     parser.add_argument("models", nargs="*", default=MODELS)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--without", nargs="*", default=[], choices=CONTENDERS[1:])
     args = parser.parse_args()
     rates = card_rates()
-    print(f"{torch.cuda.get_device_name()}: {rates[0] / GIB:.0f} GiB/s, {rates[1] / 1e12:.0f} TFLOP/s")
+    print(
+        f"{torch.cuda.get_device_name()}: {rates[0] / GIB:.0f} GiB/s, {rates[1] / 1e12:.0f} TFLOP/s"
+    )
     names, faults = [name for name in CONTENDERS if name not in args.without], []
     for name in args.models:
         model = model_in(args.folder, name)

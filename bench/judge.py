@@ -23,8 +23,10 @@ def outputs(model: str, feed: dict[str, Any]) -> list[Any]:
 
 
 def main(model: str, folded: str) -> None:
-    feed, known = dict(np.load(f"{model}.inputs.npz")), Path(f"{model}.expected.npy")
-    expected = [np.load(known)] if known.exists() else outputs(model, feed)
+    feed, known = dict(np.load(f"{model}.inputs.npz")), Path(f"{model}.expected.npz")
+    if not known.exists() or known.stat().st_mtime < Path(model).stat().st_mtime:
+        np.savez(known, *outputs(model, feed))
+    expected = np.load(known).values()
     for index, (got, want) in enumerate(zip(outputs(folded, feed), expected, strict=True)):
         if got.shape != want.shape:
             sys.exit(f"output {index} has shape {got.shape}, not {want.shape}")

@@ -28,6 +28,10 @@ class Run:
     failure: str = ""
     output: str = ""
 
+    @property
+    def is_wrong(self) -> bool:
+        return self.failure.startswith("wrong")
+
     def __str__(self) -> str:
         if self.failure:
             return self.failure
@@ -51,7 +55,11 @@ def median(runs: Sequence[Run]) -> Run:
 
 def card_gauge() -> Callable[[], int]:
     """Reads the memory in use on the first card, by all processes."""
-    nvml, card, memory = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p(), (ctypes.c_uint64 * 3)()
+    nvml, card, memory = (
+        ctypes.CDLL("libnvidia-ml.so.1"),
+        ctypes.c_void_p(),
+        (ctypes.c_uint64 * 3)(),
+    )
     if nvml.nvmlInit_v2() or nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(card)):
         raise OSError("NVML finds no card")
 

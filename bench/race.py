@@ -1,5 +1,6 @@
 """Runs several ways of writing one output in turns, so that all meet the same machine."""
 
+import math
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
@@ -29,7 +30,9 @@ def wrongness(model: Path, folded: Path) -> str:
     """Judged in a process of its own, which gives the memory back."""
     command = [sys.executable, "-m", "bench.judge", str(model), str(folded)]
     judged = subprocess.run(command, capture_output=True, text=True, check=False)
-    return f"wrong: {(judged.stderr.strip() or '?').splitlines()[-1][:200]}" * bool(judged.returncode)
+    return f"wrong: {(judged.stderr.strip() or '?').splitlines()[-1][:200]}" * bool(
+        judged.returncode
+    )
 
 
 def race(
@@ -37,19 +40,24 @@ def race(
     output: Path,
     contenders: Contenders,
     rounds: int,
-    prepare: Callable[[], None] | None = None,
+    prepare: Callable[[str], None] | None = None,
     run: Callable[[Command], Run] = measure,
+    repeated_under: float = math.inf,
+    is_judged: bool = True,
 ) -> dict[str, Run]:
-    """Medians. What a contender leaves at `output` is judged once. One that fails is not retried."""
+    """Medians. What a contender leaves at `output` is judged once.
+
+    One that fails, or takes `repeated_under` seconds or more, runs only once.
+    """
     runs: dict[str, list[Run]] = {name: [] for name in contenders}
     for turn in range(rounds):
         for name, command in contenders.items():
-            if runs[name] and runs[name][-1].failure:
+            if runs[name] and (runs[name][0].failure or runs[name][0].seconds > repeated_under):
                 continue
             empty(output.parent)
-            prepare() if prepare else warm(files_of(model))
+            prepare(name) if prepare else warm(files_of(model))
             runs[name].append(done := run(command))
-            if turn == 0 and not done.failure and output.exists():
+            if is_judged and turn == 0 and not done.failure and output.exists():
                 done.failure = wrongness(model, output)
     empty(output.parent)
     return {name: median(each) for name, each in runs.items()}

@@ -32,12 +32,17 @@ check-deps:
 PYTHON ?= .venv/bin/python
 python-deps: $(if $(filter .venv/bin/python,$(PYTHON)),.venv/installed)
 
-.venv/installed: tests/requirements.txt
+# Makes the folder of $@ an environment with the packages in $<.
+define python_environment
 	@python3 -c 'import ensurepip' 2>/dev/null || mk/packages.sh python3 python3-venv
-	@echo "Installing the Python packages in $< into .venv"
-	python3 -m venv .venv
-	.venv/bin/python -m pip install -q --disable-pip-version-check -r $<
+	@echo "Installing the Python packages in $< into $(@D)"
+	python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install -q --disable-pip-version-check -r $<
 	@touch $@
+endef
+
+.venv/installed: tests/requirements.txt
+	$(python_environment)
 
 .PHONY: help
 help: ## list these targets

@@ -1,6 +1,6 @@
 """Models that are one kind of fold and little else, each `gib` GiB when folded.
 
-Each comes with the output that NumPy gives for its sample input, in X.onnx.expected.npy, since the
+Each comes with the output that NumPy gives for its sample input, in X.onnx.expected.npz, since the
 originals are too much work for a runtime to judge.
 """
 
@@ -94,4 +94,4 @@ def wide(kind: str, gib: float, path: Path) -> None:
         build(g, gib)
     expected = np.concatenate(g.expected, -1)
     g.save(g.op("Concat", *g.products, axis=-1), expected.shape[-1])
-    np.save(f"{path}.expected.npy", expected)
+    np.savez(f"{path}.expected.npz", expected)
