@@ -101,7 +101,7 @@ fp_node *fp_node_new(fp_graph *graph, fp_node *before, const char *domain, const
 
 static void set_use(fp_use *use, fp_value *value)
 {
-    if (use->value) /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the list */
+    if (use->value)
         DL_DELETE(use->value->uses, use);
     use->value = value;
     if (value)

@@ -1,6 +1,8 @@
 # Installing the command, the shared library and their documentation.
 
 PREFIX ?= /usr/local
+# Not every shell expands the ~ in `make PREFIX=~/.local`.
+override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 # The version of the C interface: it changes only when a caller would break.
 SONAME := libfoldplan.so.0
 SHARED := libfoldplan.so.$(VERSION)

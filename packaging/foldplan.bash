@@ -1,11 +1,11 @@
 # bash completion for foldplan. Commands and options are read from its --help.
 
 _foldplan() {
-    local program=${COMP_WORDS[0]} word=${COMP_WORDS[COMP_CWORD]} choices
+    local program=${COMP_WORDS[0]/#\~/$HOME} word=${COMP_WORDS[COMP_CWORD]} choices
     if ((COMP_CWORD == 1)); then
-        choices=$("$program" --help | sed -n 's/^ *foldplan \([a-z]\{1,\}\) .*/\1/p')
+        choices=$("$program" --help | awk '/^  foldplan / && !seen[$2]++ { print $2 }')
     elif [[ $word == -* ]]; then
-        choices=$("$program" "${COMP_WORDS[1]}" --help | grep -oE -- '--[a-z][a-z-]*' | sort -u)
+        choices=$("$program" "${COMP_WORDS[1]}" --help | awk '/^  --/ { print $1 }')
     else # an option's choices, where its help spells them as a|b
         choices=$("$program" "${COMP_WORDS[1]}" --help |
             awk -v option="${COMP_WORDS[COMP_CWORD - 1]}" '$1 == option && $2 ~ /[|]/ { print $2 }' |

@@ -7,15 +7,22 @@ escape() {
     sed -e 's/\\/\\e/g' -e 's/-/\\-/g'
 }
 
-# Turns "  TERM  text", whose text may be on the next line, into tagged paragraphs. Each term once.
+# Turns "  TERM  text", whose text may be on the next line, into tagged paragraphs under the
+# headings that they had. Each term and each heading appears once.
 paragraphs() {
     awk -v pattern="^  $1" '
-        function emit(text) { if (!seen[term]++) printf ".TP\n.B %s\n\\&%s\n", term, text; term = "" }
+        function emit(text) {
+            if (!(heading in body)) order[count++] = heading
+            if (!seen[term]++) body[heading] = body[heading] ".TP\n.B " term "\n\\&" text "\n"
+            term = ""
+        }
+        /^[A-Z][a-z ]*:$/ { heading = ".SS " substr($0, 1, length - 1) "\n" }
         term { sub(/^ +/, ""); emit($0); next }
         $0 ~ pattern {
             line = substr($0, 3); sub(/ +$/, "", line); term = line; sub(/  .*/, "", term)
             if (term != line) { line = substr(line, length(term) + 1); sub(/^ +/, "", line); emit(line) }
-        }'
+        }
+        END { for (i = 0; i < count; i++) printf "%s%s", order[i], body[order[i]] }'
 }
 
 overview=$("$program" --help | sed '/^For example/,$d')
@@ -55,6 +62,14 @@ Over budget.
 .TP
 4
 There is a budget, but a size is unknown or assumed.
+.SH ENVIRONMENT
+.TP
+.B FOLDPLAN_CUDA_PATH
+Folders, with colons between, in which to look first for cuBLAS and cuDNN.
+.SH EXAMPLES
+.nf
+$("$program" --help | sed -n '/^For example/,/^$/s/^  //p' | escape)
+.fi
 .SH SEE ALSO
 .BR dot (1)
 END

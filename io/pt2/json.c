@@ -1,7 +1,6 @@
 /* Checks JSON once, and afterwards finds its way by brackets and quotes alone. */
 #include "io/pt2/json.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <jansson.h>
 #include <math.h>
@@ -118,7 +117,6 @@ static fp_json_item item_after(const char *mark, int index, bool has_keys)
         return item;
     if (has_keys) {
         item.key = value_at(at);
-        assert(item.key.end); /* the whole text was checked when it was opened */
         at = skip_space(skip_space(item.key.end) + 1);
     }
     item.value = value_at(at);

@@ -3,10 +3,11 @@
 import os
 import sys
 
-from foldplan._library import NATIVE
+from foldplan._native import NATIVE, name_nvidia_packages
 
 
 def main() -> None:
+    name_nvidia_packages()
     os.execv(NATIVE / "bin" / "foldplan", ["foldplan", *sys.argv[1:]])
 
 

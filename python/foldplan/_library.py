@@ -1,19 +1,22 @@
 """libfoldplan through ctypes: one job, with errors as exceptions and Ctrl-C as cancellation."""
 
 import ctypes
+import inspect
 import os
-import threading
+import traceback
 import warnings
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import CFUNCTYPE, c_char_p, c_int, c_int64, c_void_p
 from functools import cache
 from pathlib import Path
 
-Pathlike = str | os.PathLike[str]
-Progress = Callable[[str, int, int], None]
+from foldplan._native import NATIVE, name_nvidia_packages
+from foldplan._options import Pathlike, spellings
+
+Progress = Callable[[str, int, int], object]
 
 FAILED, USAGE, OVER_BUDGET = 1, 2, 3
-NATIVE = Path(__file__).parent / "native"
 
 _PROGRESS = CFUNCTYPE(c_int, c_void_p, c_char_p, c_int64, c_int64)
 _WARNING = CFUNCTYPE(None, c_void_p, c_char_p)
@@ -22,54 +25,54 @@ _WARNING = CFUNCTYPE(None, c_void_p, c_char_p)
 class Error(Exception):
     """Bad input, or a failed operation."""
 
+    __module__ = "foldplan"
+
 
 class UsageError(Error, ValueError):
     """A wrong option."""
+
+    __module__ = "foldplan"
 
 
 class OverBudgetError(Error):
     """The work cannot be done inside the budgets. The message says what would do."""
 
+    __module__ = "foldplan"
+
 
 @cache
 def library() -> ctypes.CDLL:
+    name_nvidia_packages()
     loaded = ctypes.CDLL(str(NATIVE / "lib" / "libfoldplan.so"))
     loaded.foldplan_job_new.restype = c_void_p
     loaded.foldplan_version.restype = loaded.foldplan_message.restype = c_char_p
     return loaded
 
 
-def _spellings(name: str, value: object) -> list[str]:
-    """The command-line arguments that a keyword argument stands for."""
-    if value is None:
-        return []
-    if isinstance(value, bool):
-        return [str(value).lower()]
-    if isinstance(value, Mapping):
-        return [f"{key}={text}" for key, item in value.items() for text in _spellings(name, item)]
-    if isinstance(value, list | tuple):
-        return ["x".join(map(str, value))] if name == "shape" else [str(item) for item in value]
-    return [str(int(value) if isinstance(value, float) and value.is_integer() else value)]
-
-
 class Job:
+    """Its calls run in order on a thread of its own, as only a waiting interpreter sees Ctrl-C."""
+
     def __init__(self, progress: Progress | None = None) -> None:
-        self._handle = c_void_p(library().foldplan_job_new())
-        if not self._handle:
-            raise MemoryError
         self._progress = progress
         self._stop: BaseException | None = None
         self._warnings: list[str] = []
         # The library keeps only their addresses.
         self._callbacks = _PROGRESS(self._on_progress), _WARNING(self._on_warning)
+        self._thread = ThreadPoolExecutor(1, "foldplan")
+        self._handle = c_void_p(self._thread.submit(library().foldplan_job_new).result())
+        if not self._handle:
+            raise MemoryError
         library().foldplan_on_progress(self._handle, self._callbacks[0], None)
         library().foldplan_on_warning(self._handle, self._callbacks[1], None)
 
     def __enter__(self) -> "Job":
         return self
 
-    def __exit__(self, *_: object) -> None:
-        library().foldplan_job_free(self._handle)
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        """Cancels a call that is still running. A second Ctrl-C leaves it to end by itself."""
+        self._stop = error
+        self._thread.submit(lambda: library().foldplan_job_free(self._handle))
+        self._thread.shutdown()
 
     def _on_progress(self, _: object, phase: bytes, done_bytes: int, total_bytes: int) -> bool:
         try:
@@ -84,33 +87,27 @@ class Job:
 
     def set(self, options: Mapping[str, object]) -> None:
         for name, value in options.items():
-            for text in _spellings(name, value):
+            for text in spellings(name, value):
                 self.call("set", name.replace("_", "-"), text)
 
     def call(self, name: str, *arguments: Pathlike | None, may_exceed: bool = False) -> None:
-        """Calls foldplan_NAME. It runs on a thread, as only a waiting interpreter sees Ctrl-C."""
+        """Calls foldplan_NAME."""
         encoded = [None if text is None else os.fsencode(text) for text in arguments]
         if any(text and b"\0" in text for text in encoded):
             raise UsageError("a path or option holds a NUL character")
-        status, finished = FAILED, threading.Event()
-
-        def work() -> None:
-            nonlocal status
-            try:
-                status = getattr(library(), f"foldplan_{name}")(self._handle, *encoded)
-            finally:
-                finished.set()
-
-        threading.Thread(target=work).start()
-        while not finished.is_set():
-            try:
-                finished.wait()
-            except BaseException as error:  # the job must not be freed while it runs
-                self._stop = error
+        function = getattr(library(), f"foldplan_{name}")
+        status = self._thread.submit(function, self._handle, *encoded).result()
         while self._warnings:
-            warnings.warn(self._warnings.pop(0), stacklevel=4)
+            warnings.warn(self._warnings.pop(0), stacklevel=_levels_to_caller())
         if self._stop:
             raise self._stop
         kind = {FAILED: Error, USAGE: UsageError, OVER_BUDGET: OverBudgetError}.get(status)
         if kind and not (kind is OverBudgetError and may_exceed):
             raise kind(library().foldplan_message(self._handle).decode(errors="replace"))
+
+
+def _levels_to_caller() -> int:
+    """The stack level, from our caller, of the first frame outside this package."""
+    frames = enumerate(traceback.walk_stack(inspect.currentframe()))
+    here = Path(__file__).parent
+    return next((n for n, (f, _) in frames if Path(f.f_code.co_filename).parent != here), 1)

@@ -7,9 +7,15 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from foldplan._library import Pathlike
+from foldplan._options import Pathlike
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+    from torch.export import ExportedProgram
+
+Model: TypeAlias = "Pathlike | ModelProto | ExportedProgram"
 
 LARGEST_PROTOBUF_BYTES = 2**31 - 1
 

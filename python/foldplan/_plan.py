@@ -5,9 +5,10 @@ import json
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from foldplan._library import Job, Pathlike
+from foldplan._library import Job
+from foldplan._options import Pathlike
 
 
 def written(job: Job, kind: str) -> str:
@@ -20,6 +21,8 @@ def written(job: Job, kind: str) -> str:
 
 class Plan(Mapping[str, Any]):
     """Has the keys of the plan JSON. Prints as the summary; shows as the report in a notebook."""
+
+    __module__ = "foldplan"
 
     def __init__(self, text: str) -> None:
         """`text` is plan JSON."""
@@ -52,12 +55,19 @@ class Plan(Mapping[str, Any]):
             self._load_into(job)
             return written(job, kind)
 
-    def save(self, path: Pathlike, **options: object) -> None:
-        """Writes .json, .txt, .dot, .svg, .png, .pdf or .html, with `render`'s options."""
+    def save(
+        self,
+        path: Pathlike,
+        format: Literal["timeline", "arena"] | None = None,
+        *,
+        focus: str | None = None,
+        depth: int | None = None,
+    ) -> None:
+        """Writes .json, .txt, .csv, .dot, .svg, .png, .pdf or .html, or a chart as SVG."""
         with Job() as job:
-            job.set(options)
+            job.set({"focus": focus, "depth": depth})
             self._load_into(job)
-            job.call("write", None, path)
+            job.call("write", format, path)
 
     def __repr__(self) -> str:
         return self._as("text")

@@ -1,0 +1,22 @@
+import onnx
+import pytest
+from support.files import linear
+from support.shipping import make, python_package
+
+
+@pytest.fixture
+def folder(tmp_path):
+    onnx.save(linear(), tmp_path / "in.onnx")
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def with_package(tmp_path_factory):
+    return python_package(tmp_path_factory.mktemp("site"))
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    prefix = tmp_path_factory.mktemp("prefix")
+    make("install", f"PREFIX={prefix}")
+    return prefix

@@ -1,0 +1,117 @@
+"""The Python package, in this process."""
+
+import importlib
+import os
+import signal
+import sys
+import time
+
+import numpy as np
+import onnx
+import pytest
+from support.command import plan as plan_by_command
+from support.files import contents, linear, linear_feed
+from support.judge import assert_same, op_types, results
+from support.manual import options_of
+from support.pieces import LAYER, layers
+from support.shipping import call
+
+
+@pytest.fixture
+def foldplan(with_package, folder, monkeypatch):
+    monkeypatch.syspath_prepend(with_package["PYTHONPATH"])
+    monkeypatch.chdir(folder)
+    return importlib.import_module("foldplan")
+
+
+def test_a_model_in_memory_folds_and_leaves_only_its_output(foldplan, folder):
+    model = linear()
+    plan = foldplan.fold(model, folder / "out.onnx", host_budget=2**30)
+    assert model == linear()
+    assert set(contents(folder)) == {"in.onnx", "out.onnx"}
+    assert len(op_types(onnx.load("out.onnx"))) == plan["fold"]["nodes_after"] < 3
+    assert_same(results("out.onnx", linear_feed()), results("in.onnx", linear_feed()))
+
+
+def test_a_plan_is_the_commands(foldplan, folder):
+    path = layers(folder, 3, batch="batch")
+    plan = foldplan.plan(path, device_budget="8GiB", dim={"batch": np.int64(7)}, keep={"m*"})
+    want = plan_by_command(path, "--device-budget=8GiB", "--dim=batch=7", "--keep=m*")
+    assert plan.fits is True
+    assert plan["run"] == want["run"] == foldplan.plan(path, shape={"x": (7, 64)})["run"]
+    assert foldplan.plan(path, device_budget=0.8 * 12345).fits is False
+    assert foldplan.plan(path, device_budget=None).fits is None
+
+
+def test_split(foldplan, folder):
+    room = {"device_budget": 2.5 * LAYER, "runtime": "onnxruntime", "compiler": "none"}
+    plan = foldplan.split(layers(folder, 4), "pieces", **room)
+    assert len(plan["partitions"]) == len(list(folder.glob("pieces/*.onnx"))) == 2
+
+
+def test_a_plan_shows_and_saves_itself(foldplan, folder):
+    plan = foldplan.plan("in.onnx")
+    assert "in.onnx" in str(plan)
+    assert plan._repr_html_().startswith("<iframe") and "&lt;svg" in plan._repr_html_()
+    plan.save("plan.dot", focus="peak")
+    plan.save("timeline.svg", "timeline")
+    plan.save("plan.json")
+    assert "digraph" in (folder / "plan.dot").read_text()
+    assert "<svg" in (folder / "timeline.svg").read_text()
+    assert foldplan.Plan((folder / "plan.json").read_text()) == plan
+
+
+def test_errors_are_exceptions(foldplan):
+    with pytest.raises(foldplan.UsageError, match="host-budget"):
+        foldplan.plan("in.onnx", host_budgets="1GiB")
+    with pytest.raises(foldplan.UsageError, match="NUL"):
+        foldplan.plan("in.onnx\0")
+    with pytest.raises(foldplan.Error, match="absent.onnx"):
+        foldplan.plan("absent.onnx")
+    with pytest.raises(foldplan.OverBudgetError, match="needs"):
+        foldplan.fold("in.onnx", "out.onnx", host_budget="1KiB")
+    with pytest.raises(TypeError, match="not int"):
+        foldplan.plan(3)
+
+
+def test_a_warning_points_at_the_caller(foldplan, monkeypatch):
+    plan = foldplan.plan("in.onnx")
+    monkeypatch.setenv("PATH", "/nowhere")
+    with pytest.warns(UserWarning, match="no graph") as caught:
+        plan.save("plan.html")
+    assert caught[0].filename == __file__
+
+
+def test_an_exception_from_progress_cancels(foldplan, folder):
+    with pytest.raises(ZeroDivisionError):
+        foldplan.fold("in.onnx", "out.onnx", progress=lambda phase, *_: 1 / (phase != "fold"))
+    assert set(contents(folder)) == {"in.onnx"}
+
+
+def test_ctrl_c_cancels(foldplan, folder):
+    def interrupt(phase, *_):
+        if phase == "fold":
+            os.kill(os.getpid(), signal.SIGINT)
+            time.sleep(0.5)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            foldplan.fold(linear(), "out.onnx", progress=interrupt)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert set(contents(folder)) == {"in.onnx"}
+
+
+def test_the_typed_options_are_the_commands(foldplan):
+    reports = {"json", "graph", "timeline", "arena", "buffers", "quiet", "focus", "depth"}
+    wanted = (options_of("fold").keys() | options_of("plan").keys()) - reports
+    assert {name.replace("_", "-") for name in foldplan.Options.__annotations__} == wanted
+
+
+def test_the_folders_of_nvidias_packages_reach_the_library(with_package, tmp_path):
+    (tmp_path / "nvidia/cudnn/lib").mkdir(parents=True)
+    search = {"PYTHONPATH": f"{with_package['PYTHONPATH']}:{tmp_path}", "FOLDPLAN_CUDA_PATH": "/a"}
+    script = "import foldplan, os; os.system('echo $FOLDPLAN_CUDA_PATH')"
+    folders = call(sys.executable, "-c", script, **search).strip().split(":")
+    assert folders[:2] == ["/a", f"{tmp_path}/nvidia/cudnn/lib"]
