@@ -5,9 +5,8 @@ python custom_operator.py
 
 from pathlib import Path
 
-from onnx import parser
-
 import foldplan
+from onnx import parser
 
 MODEL = """
 <ir_version: 9, opset_import: ["": 18, "splat": 1]>

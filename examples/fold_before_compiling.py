@@ -10,11 +10,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import foldplan
 import torch
 from torch import nn
 from torch.export.passes import move_to_device_pass
-
-import foldplan
 
 
 class LoraLinear(nn.Module):

@@ -9,11 +9,10 @@ FOLDER/folded.onnx. The folder needs room for both.
 import sys
 from pathlib import Path
 
+import foldplan
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
-
-import foldplan
 
 MIB = 1 << 20
 COLUMNS = 4096
@@ -55,7 +54,9 @@ def main(folder: Path, mebibytes: int) -> None:
         folder / "large.onnx", folder / "folded.onnx", host_budget=64 * MIB, progress=show
     )
     peak_bytes = plan["fold"]["measured"]["host_peak_bytes"]
-    print(f"Folded {plan['model']['weight_bytes'] // MIB} MiB in {peak_bytes // MIB} MiB of memory.")
+    print(
+        f"Folded {plan['model']['weight_bytes'] // MIB} MiB in {peak_bytes // MIB} MiB of memory."
+    )
 
 
 if __name__ == "__main__":

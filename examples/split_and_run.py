@@ -6,11 +6,10 @@ python split_and_run.py MODEL.onnx DEVICE_BUDGET FOLDER INPUTS.npz OUTPUTS.npz
 import sys
 from pathlib import Path
 
+import foldplan
 import numpy as np
 import onnxruntime as ort
 from run_pieces_onnxruntime import Pieces
-
-import foldplan
 
 
 def main(model: str, device_budget: str, folder: str, inputs_path: str, outputs_path: str) -> None:

@@ -51,10 +51,11 @@ def test_the_wheel_from_the_source_distribution(folder):
     building(sys.executable, "-c", sdist, folder)
     call("tar", "xf", *folder.glob("foldplan-*.tar.gz"), cwd=folder)
     source = next(folder.glob("foldplan-*/"))
+    (source / "build").symlink_to(FOLDPLAN.parent)
     pip = [sys.executable, "-m", "pip"]
     offline = ["-q", "--no-index", "--no-deps"]
     wheel = ["wheel", *offline, "--no-build-isolation", "-w", folder, source]
-    building(*pip, *wheel, BUILD=FOLDPLAN.parent)
+    building(*pip, *wheel, BUILD="build")
     shutil.rmtree(source)
 
     (wheel,) = folder.glob("foldplan-*-py3-none-*.whl")
@@ -71,7 +72,7 @@ def test_the_installed_command(folder, prefix):
     assert_works(folder, prefix / "bin" / "foldplan")
 
 
-def test_staged_install_and_uninstall(tmp_path, prefix):
+def test_staged_install_and_uninstall(tmp_path):
     places = [f"DESTDIR={tmp_path}/a stage", "PREFIX=/opt/fp"]
     make("install", *places)
     staged = tmp_path / "a stage/opt/fp"

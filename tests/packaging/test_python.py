@@ -38,7 +38,8 @@ def test_a_plan_is_the_commands(foldplan, folder):
     plan = foldplan.plan(path, device_budget="8GiB", dim={"batch": np.int64(7)}, keep={"m*"})
     want = plan_by_command(path, "--device-budget=8GiB", "--dim=batch=7", "--keep=m*")
     assert plan.fits is True
-    assert plan["run"] == want["run"] == foldplan.plan(path, shape={"x": (7, 64)})["run"]
+    assert plan["run"] == want["run"]
+    assert foldplan.plan(path, device_budget="8GiB", shape={"x": (7, 64)})["run"] == want["run"]
     assert foldplan.plan(path, device_budget=0.8 * 12345).fits is False
     assert foldplan.plan(path, device_budget=None).fits is None
 
