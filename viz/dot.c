@@ -69,7 +69,7 @@ static void find_flows(const fp_picture *picture, const fp_panel *panel, size_t 
             continue;
         FP_EACH (value, view->nodes[node].inputs) {
             int maker = view->producer[*value];
-            size_t source = (size_t)(fp_panel_find(panel, maker) + 1);
+            size_t source = (size_t)fp_panel_find(panel, maker) + 1;
             if (source > index || (maker < 0 && view->values[*value].role != FP_ROLE_INPUT))
                 continue;
             flow *f = &from[source];

@@ -249,7 +249,8 @@ void fp_balance(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_stret
     score best = {.pieces = (int)pieces->count};
     FP_EACH (piece, *pieces)
         best.boundary_bytes = fp_add_sat(best.boundary_bytes, piece->boundary_bytes);
-    int64_t low = fp_chain_whole(chain).load.weight_bytes / best.pieces, high = heaviest(pieces);
+    int64_t low = fp_chain_whole(chain).load.weight_bytes / fp_max(best.pieces, 1),
+            high = heaviest(pieces);
     while (high - low > high / 32 + 1) {
         int64_t cap = low + (high - low) / 2;
         if (solve(arena, chain, limit, cap, &best, pieces))

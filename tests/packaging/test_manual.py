@@ -18,7 +18,7 @@ from support.shipping import building, call
 
 WIDTH = 64
 
-# `make` works on the checkout, but installs and demonstrates here, and runs one quick file of tests.
+# `make` works on the checkout, but installs and demonstrates here, and runs one quick test.
 # A plan that is over budget or undecided has still worked.
 PRELUDE = """
 set -eo pipefail
@@ -26,7 +26,9 @@ make() {
     command make -s -C "$CHECKOUT" "$@" PREFIX="$PWD/prefix" DEMO="$PWD/build/demo" \
         PYTHON="$PYTHON" TESTS='-n0 tests/packaging/test_command.py -k version' JOBS=1
 }
-foldplan() { command foldplan "$@" || { status=$?; [[ $1$status == plan[34] ]] || return $status; }; }
+foldplan() {
+    command foldplan "$@" || { status=$?; [[ $1$status == plan[34] ]] || return $status; }
+}
 set -x
 """
 
@@ -77,10 +79,10 @@ def test_the_commands_work(page, desk, with_package, prefix):
     call(sys.executable, "-c", "".join(python_blocks(page)), cwd=desk, **with_package)
 
 
-@each_page(lambda page: blocks(page, "console"))
-def test_commands_that_are_not_run_use_real_options(page):
-    text = "".join(blocks(page, "console")).replace("\\\n", " ")
-    for command, rest in re.findall(r"^\$ \S*\bfoldplan (\w+)([^|&;\n]*)", text, re.M):
+def test_commands_that_are_not_run_use_real_options():
+    text = "".join(block for page in PAGES for block in blocks(page, "console"))
+    text = text.replace("\\\n", " ")
+    for command, rest in re.findall(r"^(?:\$ )?\S*\bfoldplan (\w+)([^|&;\n]*)", text, re.M):
         assert command in commands()
         assert set(re.findall(r" --([a-z-]+)", rest)) <= all_options().keys() | {"help", "output"}
 
