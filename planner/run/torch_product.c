@@ -98,9 +98,9 @@ static bool einsum_copies(const fp_tensor *operand, const char *own, const char 
         return true;
     for (const char *label = result; *label; label++)
         strncat(groups[!memchr(other, *label, other_length)], label, 1);
-    for (int label = 'A'; label <= 'z'; label++)
-        if (isalpha(label) && !strchr(result, label))
-            strncat(groups[2], &(char){(char)label}, 1);
+    for (char label = 'A'; label <= (char)'z'; label++)
+        if (isalpha((unsigned char)label) && !strchr(result, label))
+            strncat(groups[2], &label, 1);
     return !can_group(operand, own, groups[0]) || !can_group(operand, own, groups[1]) ||
            !can_group(operand, own, groups[2]);
 }
