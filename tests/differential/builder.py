@@ -159,7 +159,7 @@ STEPS: list[tuple[Step, int]] = []
 
 
 def step(weight: int, since: int = 0) -> Callable[[Step], Step]:
-    """Registers a way to extend a graph from a tensor, in opsets from `since`. It may add nothing."""
+    """Registers a way to extend a graph from a tensor, from opset `since`. It may add nothing."""
 
     def register(function: Step) -> Step:
         STEPS.extend([(function, since)] * weight)

@@ -136,7 +136,8 @@ def test_no_growth_folds_only_what_pays_for_itself(tmp_path):
 @pytest.mark.parametrize("side", [4, 40], ids=["computed at once", "streamed"])
 @pytest.mark.parametrize(("branches", "is_folded"), [("near, far", True), ("far, near", False)])
 def test_a_cast_of_infinity_folds_only_if_it_is_discarded(tmp_path, side, branches, is_folded):
-    text = f"""(float[{side},{side}] x) => (float[{side},{side}] y) <float two = {{2}}, int64 cap = {{3}}> {{
+    text = f"""(float[{side},{side}] x) => (float[{side},{side}] y)
+        <float two = {{2}}, int64 cap = {{3}}> {{
         logs = Log(distance) whole = Cast<to=7>(logs) far = Min(whole, cap)
         near = Cast<to=7>(distance) is_near = Less(distance, two)
         bucket = Where(is_near, {branches}) bias = Cast<to=1>(bucket) y = Add(x, bias) }}"""
