@@ -205,6 +205,14 @@ static int64_t measured_host_bytes(const foldplan_job *job)
     return peak > job->peak_resident_bytes ? peak - job->resident_bytes : FP_NO_SIZE;
 }
 
+/* CUDA's own share is known only for the cards that it was measured on. */
+static void warn_if_over(foldplan_job *job, const char *side, int64_t bytes, int64_t budget_bytes)
+{
+    if (!is_within(bytes, budget_bytes))
+        fp_job_warn(job, "the fold took %s on the %s, which is more than its budget of %s",
+                    fp_size_text(bytes).text, side, fp_size_text(budget_bytes).text);
+}
+
 static void note_measurements(foldplan_job *job, const fp_execution *execution)
 {
     const fp_plan_measured *earlier = job->plan->fold.measured; /* of another piece */
@@ -215,6 +223,10 @@ static void note_measurements(foldplan_job *job, const fp_execution *execution)
     now.cpu_tiles += execution->tile_count[FP_ON_CPU];
     now.device_tiles += execution->tile_count[FP_ON_DEVICE];
     job->plan->fold.measured = FP_COPY(job->work, &now, 1);
+    if (execution->device) {
+        warn_if_over(job, "host", now.host_peak_bytes, job->plan->fold.host_budget);
+        warn_if_over(job, "card", execution->device_peak_bytes, job->plan->fold.device_budget);
+    }
 }
 
 fp_status fp_do_writing(fp_study *study, const fp_writing *writing, fp_output *output,

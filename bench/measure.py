@@ -94,7 +94,7 @@ def measure(
     ):
         timed = ["time", "-q", "-o", usage.name, "-f", "%U %S %M", *map(str, command)]
         level, run, start = gauge(), Run(0), time.perf_counter()
-        child = subprocess.Popen(timed, stdout=output, stderr=errors, start_new_session=True)
+        child = subprocess.Popen(timed, stdout=output, stderr=errors, process_group=0)
         with open(os.pidfd_open(child.pid), "rb", 0) as ended:
             while not select.select([ended], [], [], 0.02)[0]:
                 run.device_bytes = max(run.device_bytes, gauge() - level)

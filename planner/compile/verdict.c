@@ -7,7 +7,7 @@
 
 const char *fp_budget_text(fp_arena *arena, int64_t bytes)
 {
-    int unit = bytes >= 100 * FP_GIB ? 3 : bytes >= 16 * FP_MIB ? 2 : 1;
+    int unit = bytes >= 100 * FP_GIB ? 3 : bytes >= 16 * FP_MIB || bytes % FP_MIB == 0 ? 2 : 1;
     return fp_format(arena, "%" PRId64 "%ciB", fp_ceil_div(bytes, INT64_C(1) << (10 * unit)),
                      " KMG"[unit]);
 }

@@ -1,0 +1,105 @@
+"""A fold keeps to its budget and its prediction, as GNU time measures them."""
+
+import json
+import re
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+
+from support.command import FOLDPLAN, plan, run
+from support.graphs import F32, MIB, f32, graph, i64, model, node, noise, value
+from support.judge import assert_same, fold_and_compare, op_types, results
+
+EVERYTHING = ["--device", "cpu", "--max-growth", "unlimited"]
+ROWS, COLUMNS = 2048, 4096
+
+
+def large(dtype=np.float32):
+    return np.resize(noise(1009), (ROWS, COLUMNS)).astype(dtype)
+
+
+def constant_model(nodes, shape, kind=F32, **weights):
+    return model(graph(nodes, [], [value("y", kind, *shape)], **weights))
+
+
+def transpose():
+    return constant_model([node("Transpose", "w", "y")], (COLUMNS, ROWS), w=large())
+
+
+def cast():
+    return constant_model([node("Cast", "w", "y", to=F32)], (ROWS, COLUMNS), w=large(np.float16))
+
+
+def lora():
+    nodes = [node("MatMul", "b a", "p"), node("Mul", "p s", "q"), node("Add", "w q", "y")]
+    weights = {"w": large(), "b": noise(ROWS, 16), "a": noise(16, COLUMNS), "s": f32(0.5)}
+    return constant_model(nodes, (ROWS, COLUMNS), **weights)
+
+
+def shuffle():
+    """No box of the result comes from a small box of the source."""
+    nodes = [node("Transpose", "w", "t"), node("Reshape", "t s", "r"), node("Transpose", "r", "y")]
+    w = np.resize(noise(1009), (2039, 4093))
+    return constant_model(nodes, (4093, 2039), w=w, s=i64([2039, 4093]))
+
+
+def measured_fold(folder, *options):
+    """The peak in bytes, and the plan's part on the fold."""
+    command = [FOLDPLAN, "fold", "in.onnx", "-o", "out.onnx", "--no-sync", "--json", "-", *options]
+    done = subprocess.run(
+        ["time", "-f", "%M", *command], cwd=folder, capture_output=True, check=True
+    )
+    return int(done.stderr.split()[-1]) * 1024, json.loads(done.stdout)["fold"]
+
+
+@pytest.mark.measures_memory
+@pytest.mark.parametrize("make", [transpose, cast, lora, shuffle])
+def test_a_tensor_larger_than_the_budget_folds_inside_it(tmp_path, make):
+    onnx.save(make(), tmp_path / "in.onnx")
+    options = [*EVERYTHING, "--host-budget", "20MiB"]
+    peak, planned = measured_fold(tmp_path, *options)
+    assert peak <= planned["host_peak_bytes"] <= min(20 * MIB, 1.1 * peak + 8 * MIB)
+    assert planned["kept"] == [] and planned["measured"]["cpu_tiles"] == planned["cpu_tiles"] > 2
+    assert (planned["spill_bytes"] > 0) == (make is shuffle)
+    assert_same(results(tmp_path / "out.onnx"), results(tmp_path / "in.onnx"), rtol=0, atol=0)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in.onnx", "out.onnx"]
+
+    dry = plan(tmp_path / "in.onnx", *EVERYTHING, "--fold-host-budget", "20MiB")["fold"]
+    for key in ("host_peak_bytes", "cpu_tiles", "spill_bytes", "nodes_after"):
+        assert dry[key] == planned[key]
+    assert dry["output_bytes"] == (tmp_path / "out.onnx").stat().st_size
+
+
+@pytest.mark.measures_memory
+def test_too_small_a_budget_names_the_least_that_does(tmp_path):
+    onnx.save(lora(), tmp_path / "in.onnx")
+    command = ["fold", "in.onnx", "-o", "out.onnx", *EVERYTHING, "--host-budget"]
+    refused = run(*command, "1MiB", status=3, cwd=tmp_path)
+    least = int(re.search(r"--host-budget (\d+)MiB", refused.stderr)[1])
+    run(*command, f"{least - 1}MiB", status=3, cwd=tmp_path)
+    assert not (tmp_path / "out.onnx").exists()
+    peak, planned = measured_fold(tmp_path, *EVERYTHING, "--host-budget", f"{least}MiB")
+    assert peak <= least * MIB and planned["kept"] == []
+
+
+def test_a_node_that_cannot_be_tiled_stays_and_names_its_budget(tmp_path):
+    """A sort needs its whole axis."""
+    nodes = [node("TopK", "w k", "y places")]
+    w = np.random.default_rng(0).permutation(2_000_000).astype(np.float32)
+    source = constant_model(nodes, (1000,), w=w, k=i64([1000]))
+    folded, small = fold_and_compare(tmp_path, source, "--host-budget", "16MiB")
+    assert op_types(folded) == ["TopK"]
+    needed = re.search(r"--host-budget (\w+)", small["fold"]["kept"][0]["reason"])[1]
+    folded, _ = fold_and_compare(tmp_path, source, "--host-budget", needed)
+    assert "TopK" not in op_types(folded)
+
+
+@pytest.mark.parametrize("limit, left", [("1MiB", ["Cast"]), ("2MiB", [])])
+def test_growth_up_to_the_limit_is_allowed(tmp_path, limit, left):
+    w = noise(1024, 1024).astype(np.float16)
+    source = constant_model([node("Cast", "w", "y", to=F32)], w.shape, w=w)
+    folded, planned = fold_and_compare(tmp_path, source, "--max-growth", limit)
+    assert op_types(folded) == left
+    assert ["2.00 MiB" in kept["reason"] for kept in planned["fold"]["kept"]] == [True] * len(left)
