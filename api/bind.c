@@ -127,7 +127,8 @@ static fp_status solve(fp_study *study, fp_dim dim, int64_t size, fp_error *err)
     return FP_OK;
 }
 
-static const fp_value *find_input(const fp_study *study, const char *name, fp_error *err)
+const fp_value *fp_study_input(const fp_study *study, const char *option, const char *name,
+                               fp_error *err)
 {
     const fp_values *inputs = &study->original->graph->inputs;
     fp_texts names = {0};
@@ -139,7 +140,7 @@ static const fp_value *find_input(const fp_study *study, const char *name, fp_er
     size_t position = strtoul(name, NULL, 10);
     if (!name[strspn(name, "0123456789")] && position < inputs->count)
         return inputs->items[position];
-    fp_no_such(study->job->work, "--shape", "input", name, &names, err);
+    fp_no_such(study->job->work, option, "input", name, &names, err);
     return NULL;
 }
 
@@ -147,7 +148,7 @@ static const fp_value *find_input(const fp_study *study, const char *name, fp_er
 static fp_status bind_shape(fp_study *study, const fp_shape_binding *given, bool last,
                             fp_error *err)
 {
-    const fp_value *input = find_input(study, given->input, err);
+    const fp_value *input = fp_study_input(study, "--shape", given->input, err);
     if (!input)
         return FP_USAGE;
     const fp_type *type = input->declared ? input->declared : &input->type;

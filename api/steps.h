@@ -46,6 +46,9 @@ FP_MUST_USE fp_status fp_study_refuse(fp_study *study, const fp_refusals *more, 
 /* Fills study->bindings and plan->dims from --dim and --shape, assuming what they leave open. */
 FP_MUST_USE fp_status fp_study_bind(fp_study *study, fp_error *err);
 
+/* The input of that name or position; else NULL, with FP_USAGE in `err`. */
+const fp_value *fp_study_input(const fp_study *study, const char *option, const char *name,
+                               fp_error *err);
 /* Fails with "the model has no input 'x'; did you mean...", from the names that there are. */
 fp_status fp_no_such(fp_arena *arena, const char *option, const char *noun, const char *name,
                      const fp_texts *names, fp_error *err);

@@ -2,7 +2,8 @@
 
 python bench/split_models.py CORPUS/bert.ts.onnx CORPUS/llama.aten.pt2 ...
 
-The card has room to build a third of the weights, or the largest node if that is more.
+The card has room to build a third of the weights, or the largest node if that is more. The split
+itself has 128 MiB.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from typing import Any
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[1]
+HOST_BUDGET = 128 << 20
 sys.path.insert(0, str(ROOT / "examples"))
 
 
@@ -67,14 +69,19 @@ def check(model: Path, folder: Path) -> bool:
     misfit = foldplan("plan", model, *dims, "--device-budget", budget)["compile"]["misfit"]
     card = ["--device-budget", misfit["device_bytes"] if misfit else budget, "--device", "cpu"]
 
-    foldplan("split", model, "-o", folder, "--no-sync", *dims, *card)
+    options = ["-o", folder, "--no-sync", "--fold-host-budget", HOST_BUDGET, *dims, *card]
+    peak = foldplan("split", model, *options)["fold"]["measured"]["host_peak_bytes"]
     pieces = json.loads((folder / "manifest.json").read_text())["pieces"]
     alone = [plan_alone(folder / piece["file"], whole["dims"], card) for piece in pieces]
     fitting = sum(bool(p["fits"] and p["run"]["fits"]) and len(p["partitions"]) == 1 for p in alone)
     got, want = chain_onnx(model, folder, feed) if feed else chain_torch(model, folder)
     error = max(np.abs(a - b).max() / np.abs(b).max() for a, b in zip(got, want, strict=True))
-    print(f"{model.name:30}{len(pieces):3} pieces, {fitting:3} fit alone, error {error:.1e}")
-    return bool(fitting == len(pieces) and error < 1e-3)
+    print(
+        f"{model.name:24}{len(pieces):3} pieces, {fitting:3} fit alone, error {error:.1e}, "
+        f"split in {peak >> 20} MiB",
+        flush=True,
+    )
+    return bool(fitting == len(pieces) >= 3 and error < 1e-3 and peak <= HOST_BUDGET)
 
 
 def main() -> None:

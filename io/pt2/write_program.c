@@ -219,15 +219,43 @@ static void put_module(const fp_pt2_writer *w, fp_text *text)
     fp_text_json(text, rest);
 }
 
+static bool mentions(const fp_text *text, const char *words)
+{
+    FP_EACH (stretch, text->stretches)
+        if (memmem(stretch->at, (size_t)(stretch->end - stretch->at), words, strlen(words)))
+            return true;
+    return false;
+}
+
+/* PyTorch warns of a range for a symbol that the module does not use. */
+static void put_used_ranges(const fp_pt2_writer *w, fp_text *text, fp_json ranges,
+                            const fp_text *module)
+{
+    fp_text_add(text, "{");
+    FP_EACH_JSON (range, ranges) {
+        const char *key = fp_json_text(w->scratch, range.key);
+        bool is_symbol = key && *key && !key[1 + strspn(key + 1, "0123456789")];
+        if (is_symbol && !mentions(module, fp_format(w->scratch, "Symbol('%s'", key)))
+            continue;
+        fp_text_comma(text);
+        fp_text_json(text, (fp_json){range.key.at, range.value.end});
+    }
+    fp_text_add(text, "}");
+}
+
 void fp_pt2_put_program(const fp_pt2_writer *w, fp_text *text)
 {
+    fp_text module = {w->scratch};
+    put_module(w, &module);
     fp_json rest = w->program->archive.program;
     FP_EACH_JSON (member, w->program->archive.program) {
         fp_text_cut(text, &rest, member.value);
         if (member.value.at == w->program->module.at)
-            put_module(w, text);
+            fp_text_append(text, &module);
         else if (w->model->is_piece && fp_json_is(member.key, "guards_code"))
             fp_text_add(text, "[]");
+        else if (w->model->is_piece && fp_json_is(member.key, "range_constraints"))
+            put_used_ranges(w, text, member.value, &module);
         else
             fp_text_json(text, member.value);
     }

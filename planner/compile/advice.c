@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "ops/op.h"
+#include "planner/compile/fusion.h"
 #include "planner/compile/verdict.h"
 
 /* Unasked, only models this small are searched for a size that fits: it takes a dozen plans. */
@@ -37,31 +38,44 @@ static const char *outcome_text(adviser *a, const fp_plan_compile *after)
     return fp_format(a->scratch, "; it then fits %s", fp_partitions_text(a->scratch, after));
 }
 
-/* Offers `change` if the run's peak is lower with it. */
+/* Offers `change` if the peak of the run that follows from it is lower. */
+static void offer_run(adviser *a, const fp_scenario *what_if, const fp_plan_run *run,
+                      const char *kind, const char *change)
+{
+    int64_t saving = a->plan->run.activation_peak_bytes - run->activation_peak_bytes;
+    if (!is_worth_telling(saving, a->plan->run.peak_bytes))
+        return;
+    fp_compile_options options = what_if->compile;
+    options.is_rough = true;
+    fp_plan_compile compile;
+    fp_plan_compiling(a->scratch, what_if->sized, run, &options, &compile);
+    offer(a, kind, saving,
+          fp_format(a->arena, "%s saves %s on the device%s", change, fp_size_text(saving).text,
+                    outcome_text(a, &compile)));
+}
+
 static fp_status try_run(adviser *a, const fp_scenario *what_if, const char *kind,
                          const char *change)
 {
     fp_plan_run run;
     FP_TRY(fp_plan_running(a->scratch, what_if->sized, &what_if->run, &run, a->err));
-    int64_t saving = a->plan->run.activation_peak_bytes - run.activation_peak_bytes;
-    if (!is_worth_telling(saving, a->plan->run.peak_bytes))
-        return FP_OK;
-    fp_compile_options options = what_if->compile;
-    options.skips_balancing = true;
-    fp_plan_compile compile;
-    fp_plan_compiling(a->scratch, what_if->sized, &run, &options, &compile);
-    offer(a, kind, saving,
-          fp_format(a->arena, "%s saves %s on the device%s", change, fp_size_text(saving).text,
-                    outcome_text(a, &compile)));
+    offer_run(a, what_if, &run, kind, change);
     return FP_OK;
 }
 
+/* Scores are stored by an attention operator's math kernel, or because the graph spells them out.
+ */
 static fp_status try_attention(adviser *a)
 {
     fp_scenario what_if = *a->scenario;
+    fp_plan_run run = a->plan->run;
     what_if.run.math_attention = false;
-    return a->scenario->run.math_attention ? try_run(a, &what_if, "attention", "fused attention")
-                                           : FP_OK;
+    if (a->scenario->run.math_attention)
+        FP_TRY(fp_plan_running(a->scratch, what_if.sized, &what_if.run, &run, a->err));
+    fp_timeline timeline = fp_timeline_of(a->scratch, what_if.sized, &run);
+    fp_plan_run fused = fp_fuse_attention(a->scratch, &timeline);
+    offer_run(a, &what_if, &fused, "attention", "fused attention");
+    return FP_OK;
 }
 
 static fp_status try_convolution(adviser *a)
@@ -111,9 +125,10 @@ static fp_status try_smaller(adviser *a)
         (goal == FP_IN_ONE_PIECE && fixed_bytes > plan->device_budget))
         return FP_OK;
     FP_EACH (dim, plan->dims) {
-        fp_binding smaller = {dim->name, FP_NO_SIZE};
+        fp_resize smaller = {{&dim->name, 1}, FP_NO_SIZE};
         if (dim->value > fp_max(dim->low, 1))
-            FP_TRY(fp_fit(a->scratch, a->scenario, dim, goal, &smaller.value, a->err));
+            FP_TRY(
+                fp_fit(a->scratch, a->scenario, smaller.names, dim, goal, &smaller.value, a->err));
         if (smaller.value == FP_NO_SIZE || smaller.value >= dim->value)
             continue;
         fp_scenario what_if;
@@ -129,7 +144,7 @@ static fp_status try_smaller(adviser *a)
 static fp_status try_half_weights(adviser *a)
 {
     fp_compile_options options = a->scenario->compile;
-    options.counting.halves_weights = options.skips_balancing = true;
+    options.counting.halves_weights = options.is_rough = true;
     fp_plan_compile compile;
     fp_plan_compiling(a->scratch, a->scenario->sized, &a->plan->run, &options, &compile);
     int64_t saving = a->plan->compile.weight_bytes - compile.weight_bytes;

@@ -175,8 +175,9 @@ static fp_plan_peaks highest(const simulation *s, const fp_stretches *pieces)
     return peaks;
 }
 
-/* Names the node that needs most, in the piece that does. */
-static void name_misfit(const simulation *s, const fp_chain *chain, const fp_stretches *pieces)
+/* The step that holds most, on the side that overflows, in the piece that does. */
+static fp_plan_misfit largest_step(const simulation *s, const fp_chain *chain,
+                                   const fp_stretches *pieces)
 {
     fp_plan_peaks needed = highest(s, pieces);
     bool is_device = fp_exceeds(needed.device_bytes, s->options->device_budget);
@@ -193,12 +194,51 @@ static void name_misfit(const simulation *s, const fp_chain *chain, const fp_str
     int largest = worst->first;
     for (int step = worst->first; step < worst->end; step++)
         largest = bytes[step] > bytes[largest] ? step : largest;
+    return (fp_plan_misfit){chain->step_count ? s->run->order.items[largest] : -1,
+                            worst->end - worst->first};
+}
 
-    fp_plan_misfit misfit = {chain->step_count ? s->run->order.items[largest] : -1,
-                             worst->end - worst->first, needed.host_bytes, needed.device_bytes};
-    s->compile->misfit = FP_COPY(s->arena, &misfit, 1);
-    s->compile->residency = NULL;
-    s->compile->moved_bytes = s->compile->resident_peak_bytes = FP_NO_SIZE;
+/* A short piece holds inputs that a longer one would free on the way, so the shortest are not
+ * always the smallest. Bisects the device budget from `low_bytes`, to a thousandth. */
+static void shrink(const simulation *s, const fp_chain *chain, int64_t low_bytes,
+                   fp_stretches *pieces)
+{
+    fp_plan_peaks high = highest(s, pieces);
+    fp_compile_options options = *s->options;
+    simulation trial = *s;
+    trial.options = &options;
+    if (fp_exceeds(high.host_bytes, options.host_budget))
+        options.host_budget = high.host_bytes;
+    options.device_budget = low_bytes;
+    while (high.device_bytes - low_bytes > low_bytes / 1000) {
+        fp_stretches found;
+        if (fp_partition(s->scratch, chain, (fp_limit){piece_fits, &trial}, &found)) {
+            *pieces = found;
+            high = highest(s, pieces);
+        } else {
+            low_bytes = options.device_budget + 1;
+        }
+        options.device_budget = low_bytes + (high.device_bytes - low_bytes) / 2;
+    }
+}
+
+/* Names the node that is too large by itself, or failing that with the cuts around it, and leaves
+ * in `pieces` those that need the least budget. */
+static const fp_plan_misfit *explain_misfit(const simulation *s, const fp_chain *chain,
+                                            fp_stretches *pieces)
+{
+    fp_chain uncrossed = *chain;
+    uncrossed.tensors.count = 0;
+    fp_stretches alone;
+    bool fit_alone = s->options->is_rough ||
+                     fp_partition(s->scratch, &uncrossed, (fp_limit){piece_fits, s}, &alone);
+    fp_plan_misfit misfit = largest_step(s, chain, fit_alone ? pieces : &alone);
+    int64_t budget = s->options->device_budget;
+    if (!s->options->is_rough && fp_exceeds(highest(s, pieces).device_bytes, budget))
+        shrink(s, chain, fp_max(budget, highest(s, &alone).device_bytes), pieces);
+    misfit.host_bytes = highest(s, pieces).host_bytes;
+    misfit.device_bytes = highest(s, pieces).device_bytes;
+    return FP_COPY(s->arena, &misfit, 1);
 }
 
 static bool cut_with_glue(const simulation *s, const fp_timeline *timeline, fp_chain *chain,
@@ -261,14 +301,18 @@ void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run
     fp_stretches pieces;
     bool fits = partition(&s, &timeline, &chain, &pieces);
     /* Build costs are assumptions, so of equal ways the one with most room to spare is best. */
-    if (fits && !options->skips_balancing)
+    if (fits && !options->is_rough)
         fp_balance(s.scratch, &chain, (fp_limit){piece_fits, &s}, &pieces);
-    simulate_whole(&s, whole.activation_bytes);
-    simulate_pieces(&s, &pieces);
     if (fits)
         list_pieces(&s, &pieces);
     else
-        name_misfit(&s, &chain, &pieces);
+        compile->misfit = explain_misfit(&s, &chain, &pieces);
+    simulate_whole(&s, whole.activation_bytes);
+    simulate_pieces(&s, &pieces);
+    if (!fits) {
+        compile->residency = NULL;
+        compile->moved_bytes = compile->resident_peak_bytes = FP_NO_SIZE;
+    }
     for (int strategy = 0; strategy < FP_STRATEGIES; strategy++)
         judge(&s, strategy);
     fp_arena_free(s.scratch);

@@ -14,7 +14,7 @@ typedef struct {
     const fp_plan_fold *fold;
     bool has_assumed_dims;
     fp_counting counting;
-    bool skips_balancing; /* for what-ifs that ask only how many partitions there are */
+    bool is_rough; /* for what-ifs that ask only if there are partitions, and how many */
 } fp_compile_options;
 
 /* Fills all but the advice. The partitions borrow `run->order`. */

@@ -3,32 +3,45 @@
 
 #include <string.h>
 
-int64_t fp_follow(fp_arena *arena, const fp_bindings *bindings, fp_binding changed,
-                  const char *name)
+static bool is_changed(fp_resize change, const char *name)
 {
-    if (!strcmp(name, changed.name))
-        return changed.value;
-    if (!strstr(name, changed.name))
+    FP_EACH (changed, change.names)
+        if (!strcmp(*changed, name))
+            return true;
+    return false;
+}
+
+int64_t fp_resized(fp_arena *arena, const fp_bindings *bindings, fp_resize change, const char *name)
+{
+    if (is_changed(change, name))
+        return change.value;
+    bool mentions_one = false;
+    FP_EACH (changed, change.names)
+        mentions_one |= strstr(name, *changed) != NULL;
+    if (!mentions_one)
         return FP_NO_SIZE;
+
     fp_dims *dims = fp_dims_new(arena);
     fp_bindings others = {0};
     FP_EACH (binding, *bindings) {
         if (!strcmp(binding->name, name))
             continue;
         fp_dim_named(dims, binding->name);
-        FP_PUSH(arena, others, strcmp(binding->name, changed.name) ? *binding : changed);
+        FP_PUSH(arena, others,
+                (fp_binding){binding->name,
+                             is_changed(change, binding->name) ? change.value : binding->value});
     }
     fp_dim formula;
     return fp_dim_parse(dims, name, &formula) ? fp_dim_evaluate(formula, &others).value
                                               : FP_NO_SIZE;
 }
 
-fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario, fp_binding changed,
+fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario, fp_resize change,
                          fp_scenario *what_if, fp_error *err)
 {
     fp_bindings *bindings = FP_NEW(arena, fp_bindings, 1);
     FP_EACH (binding, *scenario->sized->bindings) {
-        int64_t value = fp_follow(arena, scenario->sized->bindings, changed, binding->name);
+        int64_t value = fp_resized(arena, scenario->sized->bindings, change, binding->name);
         FP_PUSH(arena, *bindings, (fp_binding){binding->name, value < 0 ? binding->value : value});
     }
     fp_sized *sized = FP_NEW(arena, fp_sized, 1);
@@ -40,7 +53,7 @@ fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario, fp_bindin
 typedef struct {
     fp_arena *arena;
     const fp_scenario *scenario;
-    const char *dim;
+    fp_texts names;
     fp_fit_goal goal;
 } question;
 
@@ -49,13 +62,13 @@ static fp_status plan_at(fp_arena *arena, const question *q, int64_t value, bool
 {
     fp_scenario what_if;
     fp_plan_run run;
-    FP_TRY(fp_scenario_at(arena, q->scenario, (fp_binding){q->dim, value}, &what_if, err));
+    FP_TRY(fp_scenario_at(arena, q->scenario, (fp_resize){q->names, value}, &what_if, err));
     FP_TRY(fp_plan_running(arena, what_if.sized, &what_if.run, &run, err));
     if (q->goal == FP_IN_ONE_PIECE) {
         *fits = run.fits != FP_DOES_NOT_FIT;
     } else {
         fp_plan_compile compile;
-        what_if.compile.skips_balancing = true;
+        what_if.compile.is_rough = true;
         fp_plan_compiling(arena, what_if.sized, &run, &what_if.compile, &compile);
         *fits = !compile.misfit;
     }
@@ -73,14 +86,14 @@ static fp_status fits_at(const question *q, int64_t value, bool *fits, fp_error 
 }
 
 /* Starts from the planned value, which the model is known to accept. */
-fp_status fp_fit(fp_arena *arena, const fp_scenario *scenario, const fp_plan_dim *dim,
-                 fp_fit_goal goal, int64_t *largest, fp_error *err)
+fp_status fp_fit(fp_arena *arena, const fp_scenario *scenario, fp_texts names,
+                 const fp_plan_dim *range, fp_fit_goal goal, int64_t *largest, fp_error *err)
 {
-    question q = {arena, scenario, dim->name, goal};
-    int64_t least = fp_max(dim->low, 1);
-    int64_t most = dim->high == FP_NO_SIZE ? FP_DIM_LIMIT : dim->high;
+    question q = {arena, scenario, names, goal};
+    int64_t least = fp_max(range->low, 1);
+    int64_t most = range->high == FP_NO_SIZE ? FP_DIM_LIMIT : range->high;
     int64_t good = least - 1, bad = most + 1;
-    for (int64_t next = fp_min(fp_max(dim->value, least), most); bad - good > 1;) {
+    for (int64_t next = fp_min(fp_max(range->value, least), most); bad - good > 1;) {
         bool fits;
         FP_TRY(fits_at(&q, next, &fits, err));
         *(fits ? &good : &bad) = next;

@@ -12,20 +12,27 @@ typedef struct {
     fp_compile_options compile;
 } fp_scenario;
 
-/* The value of the dimension `name` once `changed` holds: its own, unless it is the changed one or
- * is named by a formula in it, such as "past + seq". FP_NO_SIZE stands for its own. */
-int64_t fp_follow(fp_arena *arena, const fp_bindings *bindings, fp_binding changed,
-                  const char *name);
+/* One new value for some dimensions. */
+typedef struct {
+    fp_texts names;
+    int64_t value;
+} fp_resize;
 
-/* The scenario with one dimension changed. FP_INVALID if the model cannot run at that size. */
-FP_MUST_USE fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario,
-                                     fp_binding changed, fp_scenario *what_if, fp_error *err);
+/* The value that the change gives to the dimension `name`, if that is among its names or is named
+ * by a formula in them, such as "past + seq"; else FP_NO_SIZE. */
+int64_t fp_resized(fp_arena *arena, const fp_bindings *bindings, fp_resize change,
+                   const char *name);
+
+/* The scenario after the change. FP_INVALID if the model cannot run at that size. */
+FP_MUST_USE fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario, fp_resize change,
+                                     fp_scenario *what_if, fp_error *err);
 
 typedef enum { FP_IN_PARTITIONS, FP_IN_ONE_PIECE } fp_fit_goal;
 
-/* Finds a value of `dim` that meets the goal, where the next does not or is out of its range.
- * FP_NO_SIZE if there is none. */
-FP_MUST_USE fp_status fp_fit(fp_arena *arena, const fp_scenario *scenario, const fp_plan_dim *dim,
-                             fp_fit_goal goal, int64_t *largest, fp_error *err);
+/* Finds a value for the named dimensions that meets the goal, where the next does not or is out of
+ * `range`, whose own value is tried first. FP_NO_SIZE if there is none. */
+FP_MUST_USE fp_status fp_fit(fp_arena *arena, const fp_scenario *scenario, fp_texts names,
+                             const fp_plan_dim *range, fp_fit_goal goal, int64_t *largest,
+                             fp_error *err);
 
 #endif

@@ -56,6 +56,16 @@ def test_a_dimension_named_by_a_formula_follows_the_one_that_is_fitted(tmp_path)
     plan(path, *room(8), "--dim", f"seq={largest + 1}", status=3)
 
 
+def test_fit_varies_several_dimensions_together(tmp_path):
+    inputs = [value("x", F32, "s0", WIDTH), value("mask", F32, "s1", WIDTH)]
+    outputs = [value("y", F32, "s0", WIDTH), value("z", F32, "s1", WIDTH)]
+    path = save(tmp_path, [node("Neg", "x", "y"), node("Neg", "mask", "z")], inputs, outputs)
+    fit = plan(path, *room(8), "--fit", "s0,1:0")["fit"]
+    assert fit["dim"] == "s0,s1"
+    for size, status in ((fit["largest"], 0), (fit["largest"] + 1, 3)):
+        plan(path, *room(8), "--dim", f"s0={size}", "--dim", f"s1={size}", status=status)
+
+
 def test_a_batch_that_is_too_large_gets_a_smaller_one_unasked(tmp_path):
     path = layers(tmp_path, 2, batch="batch")
     found = advice(plan(path, *room(2), "--dim", "batch=1000", status=3))["fit"]
@@ -117,6 +127,27 @@ def test_fused_attention(tmp_path):
     slow = ("--attention", "math")
     found = advice(plan(path, *slow, *NO_ROOM, status=3))
     assert found["attention"]["saving_bytes"] == peak(path, *slow) - peak(path)
+
+
+def test_attention_that_is_spelled_out_is_fused_too(tmp_path):
+    """The judge is the plan of the same model with an Attention operator."""
+    ends = [value(name, F16, 1, 8, 2048, 64) for name in "qkvy"]
+    spelled = [
+        node("Transpose", "k", "t", perm=[0, 1, 3, 2]),
+        node("MatMul", "q t", "s"),
+        node("Mul", "s s", "scaled"),
+        node("Softmax", "scaled", "p"),
+        node("MatMul", "p v", "y"),
+    ]
+    paths = tmp_path / "spelled.onnx", tmp_path / "fused.onnx"
+    for path, nodes in zip(paths, (spelled, [node("Attention", "q k v", "y")]), strict=True):
+        onnx.save(model(graph(nodes, ends[:3], ends[3:]), opset=23, ir=11), path)
+    saving = advice(plan(paths[0], *NO_ROOM, status=3))["attention"]["saving_bytes"]
+    assert saving == pytest.approx(peak(paths[0]) - peak(paths[1]), rel=0.03)
+
+    ends.append(value("p", F16, 1, 8, 2048, 2048))
+    onnx.save(model(graph(spelled, ends[:3], ends[3:]), opset=23, ir=11), paths[0])
+    assert "attention" not in advice(plan(paths[0], *NO_ROOM, status=3))
 
 
 def test_a_better_order(tmp_path):

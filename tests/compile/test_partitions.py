@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pytest
 from support.command import plan, run
-from support.graphs import F32, I64, f32, node, noise, value
+from support.graphs import F32, I64, f32, i64, node, noise, value
 from support.pieces import BARE, FOLD, LAYER, WIDTH, layers, partition_ops, room, save, squares
 
 
@@ -54,6 +54,18 @@ def test_a_node_too_large_is_named_with_a_budget_that_does(tmp_path):
     assert "'head'" in made["fits_reason"]
     plan(path, *BARE, *re.search(r"--device-budget \w+", made["fits_reason"])[0].split())
     plan(path, *BARE, "--device-budget", made["compile"]["misfit"]["device_bytes"] - 1, status=3)
+
+
+def test_the_budget_that_would_do_is_the_least_although_short_pieces_hold_more(tmp_path):
+    """A piece of one node would hold its wide input beside its wide output."""
+    nodes = [node("Tile", "x times", "a"), node("Neg", "a", "b"), node("Exp", "b", "c")]
+    nodes.append(node("ReduceMax", "c", "y"))
+    outputs = [value("y", F32, 1, 1)]
+    path = save(tmp_path, nodes, outputs=outputs, times=i64([4096, 1]))
+    options = ("--compiler", "none", *FOLD, "--device-budget")
+    needed = plan(path, *options, 1024, status=3)["compile"]["misfit"]["device_bytes"]
+    plan(path, *options, needed)
+    plan(path, *options, needed - 1, status=3)
 
 
 def test_an_assumed_dimension_leaves_it_open_unless_even_that_is_too_large(tmp_path):

@@ -1,6 +1,7 @@
 """Pieces of an archive, chained in PyTorch by the example runner, against the original."""
 
 import json
+from zipfile import ZipFile
 
 import pytest
 import torch
@@ -70,6 +71,16 @@ def test_sizes_cross_a_cut(tmp_path, form):
     inputs = (noise(2, 3, WIDTH),)
     path = save(tmp_path / "model.pt2", Module(forward, **squares(3)), inputs, form, [[0, 1]])
     check(path, inputs, (noise(4, 5, WIDTH),), pieces=3)
+
+
+def test_a_piece_has_ranges_for_its_own_sizes_alone(tmp_path):
+    inputs = (*X, noise(5, WIDTH))
+    module = Module(lambda m, x, y: (x @ m.w0, y @ m.w1), **squares(2))
+    path = save(tmp_path / "model.pt2", module, inputs, dynamic=[[0], [0]])
+    check(path, inputs, (noise(6, WIDTH), noise(2, WIDTH)), pieces=2)
+    with ZipFile(tmp_path / "pieces" / "piece-002.pt2") as archive:
+        (name,) = (name for name in archive.namelist() if name.endswith("models/model.json"))
+        assert len(json.loads(archive.read(name))["range_constraints"]) == 1
 
 
 @both_forms
