@@ -5,6 +5,8 @@
 
 #include "planner/fold/schedule.h"
 
+enum { TURING = 75 };
+
 fp_status fp_cuda_check(cudaError_t result, const char *doing, fp_error *err)
 {
     if (result == cudaSuccess)
@@ -27,16 +29,39 @@ static fp_status find_card(int index, fp_error *err)
     FP_TRY(fp_cuda_check(result, "start", err));
     if (index >= count)
         return fp_fail(err, FP_DEVICE, "there is no GPU %d; this machine has %d", index, count);
+    int major = 0, minor = 0;
+    cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, index);
+    FP_TRY(fp_cuda_check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index),
+                         "describe the card", err));
+    if (10 * major + minor < TURING)
+        return fp_fail(err, FP_DEVICE,
+                       "GPU %d has compute capability %d.%d, but foldplan needs 7.5", index, major,
+                       minor);
     return FP_OK;
 }
 
-/* The context stays: a program that calls the library may be using it too. */
+/* Choosing a card changes the thread's current one, which a caller such as PyTorch relies on. The
+ * runtime could only put it back by making a context there, so the driver is asked. */
+static void note_callers_context(fp_card *card)
+{
+    int (*get_context)(void **context);
+    const fp_import imports[] = {{"cuCtxGetCurrent", &get_context},
+                                 {"cuCtxSetCurrent", &card->set_context}};
+    fp_error unused;
+    if (fp_library_open("libcuda.so.1", imports, FP_COUNT(imports), &unused) != FP_OK ||
+        get_context(&card->callers_context) != 0)
+        card->set_context = NULL;
+}
+
+/* Our context stays: a program that calls the library may be using it too. */
 static void close_card(void *resource)
 {
     fp_card *card = resource;
     fp_cublas_close(card);
     fp_cudnn_close(card);
     fp_meter_close(card->meter);
+    if (card->set_context)
+        card->set_context(card->callers_context);
     pthread_mutex_destroy(&card->lock);
     free(card);
 }
@@ -48,6 +73,7 @@ static fp_status open_card(int index, fp_card **opened, fp_error *err)
     if (!card)
         return fp_fail(err, FP_NO_MEMORY, "out of memory");
     *card = (fp_card){index, PTHREAD_MUTEX_INITIALIZER, fp_meter_open(index)};
+    note_callers_context(card);
     fp_status status = fp_cuda_check(cudaSetDevice(index), "make a context", err);
     if (status == FP_OK)
         *opened = card;

@@ -15,6 +15,8 @@ struct fp_card {
     struct fp_meter *meter; /* or NULL */
     struct fp_cublas *cublas;
     struct fp_cudnn *cudnn;
+    int (*set_context)(void *context);
+    void *callers_context;
 };
 
 typedef struct {
@@ -33,6 +35,10 @@ typedef struct {
 
 /* FP_OK for cudaSuccess; else a failure that says what was being done. */
 FP_MUST_USE fp_status fp_cuda_check(cudaError_t result, const char *doing, fp_error *err);
+
+/* Some kernels of cuBLAS and cuDNN put the batch on a grid's second or third axis, which ends at
+ * 65,535. A power of two keeps each part of a batch aligned. */
+#define FP_MOST_IN_BATCH 32768
 
 /* 0 or 1 in f32 or f64, as the libraries take their factors. */
 static inline const void *fp_cuda_scalar(fp_dtype dtype, int value)

@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#include "ir/size.h"
+
 /* Calls a function of `self`, and returns if it fails. */
 #define TRY_CUDNN(function, ...) FP_TRY(check(self, self->function(__VA_ARGS__), #function, err))
 
@@ -117,6 +119,14 @@ void fp_cudnn_conv(fp_backend *self, const fp_conv *conv)
 {
     fp_lane *lane = (fp_lane *)self;
     pthread_mutex_lock(&lane->card->lock);
-    self->error.status = convolve(lane, conv, &self->error);
+    int64_t size = fp_dtype_size(conv->dtype) * conv->groups;
+    for (int64_t first = 0; first < conv->n && self->error.status == FP_OK;
+         first += FP_MOST_IN_BATCH) {
+        fp_conv part = *conv;
+        part.n = fp_min(conv->n - first, FP_MOST_IN_BATCH);
+        part.x += first * size * conv->c * fp_count(conv->in, conv->space);
+        part.y += first * size * conv->m * fp_count(conv->out, conv->space);
+        self->error.status = convolve(lane, &part, &self->error);
+    }
     pthread_mutex_unlock(&lane->card->lock);
 }

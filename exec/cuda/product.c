@@ -20,9 +20,6 @@ struct fp_cublas {
     cublasHandle_t handle;
 };
 
-/* Some of its kernels put the batch on a grid's third axis. */
-enum { MOST_IN_BATCH = 65535 };
-
 static fp_status check(const struct fp_cublas *self, cublasStatus_t result, fp_error *err)
 {
     if (result == CUBLAS_STATUS_SUCCESS)
@@ -36,8 +33,8 @@ static fp_status start(struct fp_cublas *self, fp_error *err)
     FP_TRY(fp_library_open("libcublas.so." FP_QUOTE(CUBLAS_VER_MAJOR), imports, FP_COUNT(imports),
                            err));
     FP_TRY(check(self, self->cublasCreate(&self->handle), err));
-    /* This mode keeps all of f32's precision: no TF32. */
-    return check(self, self->cublasSetMathMode(self->handle, CUBLAS_DEFAULT_MATH), err);
+    /* No TF32, whatever the environment says. */
+    return check(self, self->cublasSetMathMode(self->handle, CUBLAS_PEDANTIC_MATH), err);
 }
 
 fp_status fp_cublas_open(fp_card *card, fp_error *err)
@@ -69,7 +66,7 @@ static fp_status multiply(const fp_lane *lane, const fp_product *p, fp_error *er
     FP_TRY(check(self,
                  self->cublasSetWorkspace(self->handle, lane->cublas_workspace, FP_CUBLAS_BYTES),
                  err));
-    for (int64_t first = 0; first < p->batch; first += MOST_IN_BATCH) {
+    for (int64_t first = 0; first < p->batch; first += FP_MOST_IN_BATCH) {
         int64_t skip = first * fp_dtype_size(p->dtype);
         cublasStatus_t result = self->cublasGemmStridedBatchedEx(
             self->handle, p->b.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
@@ -77,8 +74,9 @@ static fp_status multiply(const fp_lane *lane, const fp_product *p, fp_error *er
             p->b.data + skip * p->b.batch_stride, type, (int)p->b.lead, p->b.batch_stride,
             p->a.data + skip * p->a.batch_stride, type, (int)p->a.lead, p->a.batch_stride, zero,
             p->c + skip * p->m * p->n, type, (int)p->n, p->m * p->n,
-            (int)fp_min(p->batch - first, MOST_IN_BATCH),
-            is_single ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT);
+            (int)fp_min(p->batch - first, FP_MOST_IN_BATCH),
+            is_single ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_64F_PEDANTIC,
+            CUBLAS_GEMM_DEFAULT);
         FP_TRY(check(self, result, err));
     }
     return FP_OK;

@@ -60,6 +60,15 @@ def test_products_keep_all_of_f32(tmp_path):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("kind, right", [("MatMul", (70_001, 1, 3, 2)), ("Conv", (1, 1, 1, 2))])
+def test_a_batch_longer_than_a_grid(tmp_path, kind, right):
+    weights = {"x": noise(70_001, 1, 2, 3), "w": noise(*right)}
+    source = constants([node(kind, "x w", "y")], [value("y", F32, 70_001, 1, 2, 2)], **weights)
+    folded, _ = fold_and_compare(tmp_path, source, *ON_CARD)
+    assert kind not in op_types(folded)
+
+
+@pytest.mark.gpu
 def test_a_fault_on_the_card_keeps_its_node(tmp_path):
     a, b = np.ones(100_000, np.int32), np.arange(-70_000, 30_000, dtype=np.int32)
     nodes = [node("Div", "a b", "y"), node("Neg", "b", "z")]
@@ -93,7 +102,18 @@ def test_auto_makes_do_with_what_the_card_has_free(tmp_path, free_mib, says, use
     source = product(6000)
     onnx.save(source, tmp_path / "in.onnx")
     with card_filled_but_for(free_mib * MIB):
-        done = run("fold", "in.onnx", "-o", "out.onnx", "--threads", 1, "--json", "-", "--no-sync", cwd=tmp_path)
+        done = run(
+            "fold",
+            "in.onnx",
+            "-o",
+            "out.onnx",
+            "--threads",
+            1,
+            "--json",
+            "-",
+            "--no-sync",
+            cwd=tmp_path,
+        )
     assert says in done.stderr
     assert (json.loads(done.stdout)["fold"]["measured"]["device_tiles"] > 0) == uses_card
     a, b = map(onnx.numpy_helper.to_array, source.graph.initializer)
@@ -102,7 +122,9 @@ def test_auto_makes_do_with_what_the_card_has_free(tmp_path, free_mib, says, use
 
 @pytest.mark.gpu
 @pytest.mark.whole_card
-@pytest.mark.parametrize("source", [lambda: convolution(600), lambda: product(4000)], ids=["conv", "product"])
+@pytest.mark.parametrize(
+    "source", [lambda: convolution(600), lambda: product(4000)], ids=["conv", "product"]
+)
 def test_peaks_are_within_the_prediction(tmp_path, source):
     onnx.save(source(), tmp_path / "in.onnx")
     budgets = ["--host-budget", "1GiB", "--device-budget", "800MiB"]
@@ -128,7 +150,11 @@ def test_each_failed_call_ends_in_an_error_or_the_right_model(tmp_path):
         (folder := tmp_path / str(call)).mkdir()
         done = subprocess.run(
             [tmp_path / "foldplan", "fold", "../in.onnx", "-o", "out.onnx", "--quiet", *ON_CARD],
-            cwd=folder, capture_output=True, text=True, timeout=120, check=False,
+            cwd=folder,
+            capture_output=True,
+            text=True,
+            timeout=120,
+            check=False,
             env=os.environ | {"FAIL_CUDA_CALL": str(call), "LD_LIBRARY_PATH": libraries},
         )
         *lines, report = done.stderr.splitlines()
