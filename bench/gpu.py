@@ -3,14 +3,13 @@
 python -m bench.gpu FOLDER [MODEL...]
 
 Needs torch, an otherwise idle GPU, and 50 GiB in the folder. The floor of a fold is the largest of:
-`cp` of its output, its bytes over the bus, and its arithmetic at cuBLAS's rate. The exit status
+`cp` of as many bytes as it writes, its bytes over the bus, and its arithmetic at cuBLAS's rate. The exit status
 says whether every fold was right and inside its budgets.
 """
 
 import argparse
 import json
 import math
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -21,6 +20,7 @@ import torch
 
 from bench.measure import (
     FOLD_EVERYTHING,
+    FOLDPLAN,
     GIB,
     MIB,
     Command,
@@ -29,12 +29,11 @@ from bench.measure import (
     files_of,
     fold_command,
     measure,
-    remove,
     warm,
 )
 from bench.race import model_in, race, show
 
-MODELS = ["deep-1000", "heavy-0.3", "products-0.5", "heavy-16", "loras-16", "products-8"]
+MODELS = ["deep-1000", "heavy-0.3", "products-0.5", "heavy-16", "loras-16", "products-4"]
 BUDGETS = ["--host-budget", "1GiB", "--device-budget", "1GiB"]
 CONTENDERS = ["cp", "cuda", "cpu", "auto", "torch"]
 
@@ -84,21 +83,11 @@ def faults_of(name: str, run: Run) -> list[str]:
 
 
 def compare(model: Path, names: list[str], rounds: int, rates: tuple[float, float]) -> list[str]:
-    output, sample = model.parent / "out" / "folded.onnx", model.parent / "sample.onnx"
+    output = model.parent / "out" / "folded.onnx"
     options = [*FOLD_EVERYTHING, *BUDGETS, "--no-sync", "--json", "-"]
-    # cp's time depends only on the bytes, so a source as large as the output stands in for it.
-    planned = measure(
-        [fold_command(model, output)[0], "plan", model, *FOLD_EVERYTHING, "--json", "-"]
-    )
+    planned = measure([FOLDPLAN, "plan", model, *FOLD_EVERYTHING, "--json", "-"])
     size = json.loads(planned.output)["fold"]["output_bytes"]
     source = files_of(model)[-1]
-    if not 0.9 < source.stat().st_size / size < 1.1:
-        subprocess.run(
-            list(map(str, fold_command(model, sample, *options))),
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
-        source = files_of(sample)[-1]
     commands: dict[str, Command] = {
         "cp": ["cp", "--reflink=never", source, output.parent / "copy"],
         "torch": [sys.executable, "-m", "bench.plain_torch", model, output.parent / "weights"],
@@ -112,6 +101,7 @@ def compare(model: Path, names: list[str], rounds: int, rates: tuple[float, floa
         output,
         {name: commands[name] for name in names},
         rounds,
+        repeated_under=10,
         prepare=lambda _: None,
         run=lambda command: measure(command, gauge=gauge),
     )
@@ -120,7 +110,6 @@ def compare(model: Path, names: list[str], rounds: int, rates: tuple[float, floa
         "bus": size / rates[0],
         "arithmetic": constant_flops(model) / rates[1],
     }
-    remove(sample)
     listed = ", ".join(f"{name} {seconds:.2f} s" for name, seconds in floors.items())
     show(f"{model.stem}, {size / GIB:.2f} GiB out; floors: {listed}", results, max(floors.values()))
     folds = (name for name in names if name in ("cuda", "cpu", "auto"))
