@@ -325,7 +325,7 @@ static fp_status parse(fp_arena *scratch, const char *path, json_t **root, fp_er
     FP_TRY(fp_file_open(scratch, path, &file, err));
     feed f = {file, .err = err};
     json_error_t problem;
-    *root = json_load_callback(feed_more, &f, 0, &problem);
+    *root = json_load_callback(feed_more, &f, JSON_REJECT_DUPLICATES, &problem);
     fp_arena_defer(scratch, release_json, *root);
     FP_TRY(f.status);
     if (*root)

@@ -5,6 +5,8 @@ import os
 import select
 import shutil
 import subprocess
+from pathlib import Path
+from typing import Any
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
 FLAGS = [
@@ -23,28 +25,30 @@ PATIENCE_SECONDS = 120
 class Browser:
     """One tab. `events` holds what has happened in it since the page was opened."""
 
-    def __init__(self, profile):
+    def __init__(self, profile: Path) -> None:
         # Chromium reads commands on descriptor 3, and answers on 4.
         plumbing = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh"]
-        self.process = subprocess.Popen(
-            [*plumbing, CHROMIUM, *FLAGS, f"--user-data-dir={profile}"],
+        self.process: Any = subprocess.Popen(
+            [*plumbing, str(CHROMIUM), *FLAGS, f"--user-data-dir={profile}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             bufsize=0,
         )
-        self.unread, self.events, self.calls, self.session = b"", [], 0, {}
+        self.unread, self.calls = b"", 0
+        self.events: list[Any] = []
+        self.session: dict[str, str] = {}
         tab = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", **tab, flatten=True)
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
 
-    def close(self):
+    def close(self) -> None:
         self.process.stdin.close()
         self.process.wait(PATIENCE_SECONDS)
         self.process.stdout.close()
 
-    def receive(self):
+    def receive(self) -> Any:
         while b"\0" not in self.unread:
             assert select.select([self.process.stdout], [], [], PATIENCE_SECONDS)[0], "no answer"
             chunk = os.read(self.process.stdout.fileno(), 1 << 16)
@@ -56,7 +60,7 @@ class Browser:
             self.events.append(message)
         return message
 
-    def call(self, method, **params):
+    def call(self, method: str, **params: Any) -> Any:
         self.calls += 1
         command = {"id": self.calls, "method": method, "params": params, **self.session}
         self.process.stdin.write(json.dumps(command).encode() + b"\0")
@@ -65,26 +69,26 @@ class Browser:
         assert "result" in answer, answer
         return answer["result"]
 
-    def seen(self, *methods):
+    def seen(self, *methods: str) -> list[Any]:
         return [event["params"] for event in self.events if event["method"] in methods]
 
-    def open(self, path):
+    def open(self, path: Path) -> None:
         self.events.clear()
         self.call("Page.navigate", url=path.as_uri())
         while not self.seen("Page.loadEventFired"):
             self.receive()
 
-    def evaluate(self, expression):
+    def evaluate(self, expression: str) -> Any:
         answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
 
-    def each(self, selector, expression="e.textContent"):
+    def each(self, selector: str, expression: str = "e.textContent") -> Any:
         """The expression's value for every matching element `e`."""
         found = f"document.querySelectorAll({json.dumps(selector)})"
         return self.evaluate(f"[...{found}].map(e => {expression})")
 
-    def click(self, selector, across=0.5):
+    def click(self, selector: str, across: float = 0.5) -> None:
         """Clicks with the mouse, that far across the first matching element."""
         box = self.evaluate(
             f"{{ const e = document.querySelector({json.dumps(selector)});"
@@ -94,10 +98,10 @@ class Browser:
         for kind in ("mousePressed", "mouseReleased"):
             self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
 
-    def type(self, text):
+    def type(self, text: str) -> None:
         self.call("Input.insertText", text=text)
 
-    def complaints(self):
+    def complaints(self) -> list[Any]:
         """Errors, console output and dialogs."""
         return self.seen(
             "Runtime.exceptionThrown",
@@ -106,5 +110,5 @@ class Browser:
             "Page.javascriptDialogOpening",
         )
 
-    def requests(self):
+    def requests(self) -> list[str]:
         return [params["request"]["url"] for params in self.seen("Network.requestWillBeSent")]
