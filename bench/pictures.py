@@ -1,10 +1,10 @@
 """What drawing costs: time, boxes, the report's size and speed, and memory inside a fold.
 
-python -m bench.pictures CORPUS/*.onnx CORPUS/*.pt2 [--fold-budget MIB]
+python -m bench.pictures CORPUS/*.onnx CORPUS/*.pt2 [--browser] [--fold-budget MIB]
 
-Drawing is timed as `foldplan render`, so it includes reading the plan back. With Chromium, the
-report is opened, and its slowest response to a click, a sort or a search is timed. With
---fold-budget, each model is also folded under that budget, with every report.
+Drawing is timed as `foldplan render`, so it includes reading the plan back. With --browser,
+Chromium opens the report, and its slowest response to a click, a sort or a search is timed.
+With --fold-budget, each model is also folded under that budget, with every report.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 from bench.measure import FOLDPLAN, MIB, Run, fold_command, measure, remove
-from tests.support.browser import CHROMIUM, Browser
+from tests.support.browser import Browser
 
 MOST_SECONDS, MOST_BOXES, MOST_REPORT_BYTES, MOST_RESPONSE_SECONDS = 5, 300, 10_000_000, 1
 ACTIONS = [
@@ -85,12 +85,13 @@ def fold(model: Path, folder: Path, budget_mib: int) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.pictures", description=__doc__)
     parser.add_argument("models", nargs="+", type=Path, metavar="MODEL")
+    parser.add_argument("--browser", action="store_true")
     parser.add_argument("--fold-budget", type=int, metavar="MIB")
     args = parser.parse_args()
     results = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        browser = Browser(folder / "profile") if CHROMIUM else None
+        browser = Browser(folder / "profile") if args.browser else None
         for model in args.models:
             results.append(draw(model, folder, browser))
             if args.fold_budget:

@@ -141,7 +141,9 @@ function markStep(step, live) {
     const line = `M${x} ${frame.y.baseVal.value}v${frame.height.baseVal.value}`;
     cursor.setAttribute("d", begin <= step && step < begin + count ? line : "");
   }
-  const makers = live.map((buffer) => steps[heldAt(buffer, step)?.step]?.node);
+  const makers = live
+    .filter((buffer) => rank(buffer.bytes) >= steps[step].bytes / 100)
+    .map((buffer) => steps[heldAt(buffer, step)?.step]?.node);
   for (const box of boxes) {
     box.group.classList.toggle("current", box.holds(steps[step].node));
     box.group.classList.toggle("feeds", makers.some(box.holds));

@@ -103,30 +103,25 @@ static void put_fold_summary(const fp_terminal *terminal, const fp_view *view)
         put_run(terminal, view);
 }
 
-/* Where it is the weights that do not fit, the activations would only push them off the screen. */
-static bool weights_are_the_trouble(const fp_plan *plan)
+static void put_compile(const fp_terminal *terminal, const fp_view *view, bool by_phase)
 {
-    return fp_compile_overflows(plan) &&
-           plan->run.activation_peak_bytes < plan->run.weight_bytes / 10;
-}
-
-static void put_plan_summary(const fp_terminal *terminal, const fp_view *view)
-{
-    fp_headline headline = fp_plan_headline(view);
-    if (view->plan->fits == FP_FITS)
-        headline.answer.text = "Fits"; /* the reason counts the partitions */
-    put_headline(terminal, view, headline);
-    fp_terminal_lead(terminal, (fp_cell){fp_model_words(view)}, (fp_cell){fp_setting_words(view)});
-    put_section(terminal, fp_compile_overflows(view->plan) ? fp_phase_table(view) : fp_strategy_table(view));
+    put_section(terminal, by_phase ? fp_phase_table(view) : fp_strategy_table(view));
     put_table(terminal, fp_assumption_table(view));
     put_section(terminal, fp_partition_table(view, 4));
     put_section(terminal, fp_advice_table(view, 6));
-    if (weights_are_the_trouble(view->plan)) {
-        put_section(terminal, fp_run_table(view));
-        put_table(terminal, fp_doubts_table(view, 1));
-    } else {
-        put_run(terminal, view);
-    }
+}
+
+/* The run comes first, unless compiling is what breaks a budget. */
+static void put_plan_summary(const fp_terminal *terminal, const fp_view *view)
+{
+    put_headline(terminal, view, fp_plan_headline(view));
+    fp_terminal_lead(terminal, (fp_cell){fp_model_words(view)}, (fp_cell){fp_setting_words(view)});
+    bool is_tight = fp_compile_overflows(view->plan);
+    if (is_tight)
+        put_compile(terminal, view, true);
+    put_run(terminal, view);
+    if (!is_tight)
+        put_compile(terminal, view, false);
     put_section(terminal, fp_fold_table(view, false));
     put_table(terminal, fp_kept_table(view, 2));
     put_table(terminal, fp_time_table(view));

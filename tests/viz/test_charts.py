@@ -1,11 +1,12 @@
 """The timeline and the arena map."""
 
+import json
 import re
 from xml.etree import ElementTree
 
 import pytest
 from support.command import run
-from support.pictures import SVG, size_text, step_bytes, texts
+from support.pictures import SVG, saved_plan, size_text, step_bytes, texts, tower
 
 
 def chart(path, option, folder):
@@ -57,3 +58,11 @@ def test_the_arena_map_puts_each_buffer_at_its_offset(whole, tmp_path):
             ],
             abs=0.05,
         )
+
+
+def test_a_long_run_gets_a_closer_look(tmp_path):
+    path, _ = saved_plan(tmp_path, tower(70, rows=8, width=8))
+    run("render", path, "--arena", tmp_path / "a.svg", "--focus", "400", "-o", tmp_path / "a.txt")
+    step = json.loads(path.read_text())["run"]["order"].index(400)
+    assert f"Closer, over steps {step - 100} to {step + 99}" in texts(tmp_path / "a.svg")
+    assert "activation peak over steps 0 to 127" in (tmp_path / "a.txt").read_text()

@@ -90,7 +90,7 @@ def test_the_core_keys_are_enough_to_draw(tmp_path, cut):
             for v in plan["graph"]["values"]
         ]
     summary = pictures.render(path, ".txt").read_text()
-    assert summary.startswith("Fits.") and "offload" in summary
+    assert summary.startswith("Fits in") and "offload" in summary
 
 
 def changed(plan, keys, new):
@@ -133,7 +133,15 @@ def test_a_damaged_plan_gets_one_line(tmp_path, whole, keys, new, message):
     assert not (tmp_path / "out.dot").exists()
 
 
-@pytest.mark.parametrize("content", [b"", b'{"format_version": 1, "format_version": 1}', b"\x08\x09\x12\x07pytorch", b'{"format_version": 1, "r'])
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"",
+        b'{"format_version": 1, "format_version": 1}',
+        b"\x08\x09\x12\x07pytorch",
+        b'{"format_version": 1, "r',
+    ],
+)
 def test_other_files_are_not_plans(tmp_path, content):
     (tmp_path / "x.json").write_bytes(content)
     errors = run("render", tmp_path / "x.json", "-o", tmp_path / "x.dot", status=1).stderr

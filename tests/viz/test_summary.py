@@ -39,7 +39,7 @@ def plan_command(cut):
 
 def test_plan_leads_with_the_verdict_and_fits_a_screen(cut):
     plan, lines = cut[1], run(*plan_command(cut), env=PLAIN).stdout.splitlines()
-    assert lines[0].startswith("Fits.") and f"{len(plan['partitions'])} partitions" in lines[0]
+    assert lines[0].startswith(f"Fits in {len(plan['partitions'])} partitions.")
     assert len(lines) <= 45
     for name, strategy in plan["compile"]["strategies"].items():
         (line,) = [line for line in lines if line.startswith(f"  {name} ")]
@@ -86,7 +86,7 @@ def test_reasons_that_differ_only_in_figures_share_a_row(whole, tmp_path):
 
 
 def test_colour_is_for_terminals_that_want_it(cut):
-    assert "\x1b[1;32mFits." in on_terminal(*plan_command(cut))
+    assert "\x1b[1;32mFits in" in on_terminal(*plan_command(cut))
     assert "\x1b" not in on_terminal(*plan_command(cut), NO_COLOR="1")
     assert "\x1b" not in on_terminal(*plan_command(cut), TERM="dumb")
     assert "\x1b" not in run(*plan_command(cut), env=PLAIN).stdout
