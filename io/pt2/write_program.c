@@ -245,7 +245,7 @@ static void put_used_ranges(const fp_pt2_writer *w, fp_text *text, fp_json range
 
 void fp_pt2_put_program(const fp_pt2_writer *w, fp_text *text)
 {
-    fp_text module = {w->scratch};
+    fp_text module = {w->arena};
     put_module(w, &module);
     fp_json rest = w->program->archive.program;
     FP_EACH_JSON (member, w->program->archive.program) {
