@@ -1,6 +1,5 @@
 /* Plans the writing of a model, on the CPU or with a card, and carries it out. */
 #include <limits.h>
-#include <math.h>
 #include <string.h>
 
 #include "api/steps.h"
@@ -8,9 +7,10 @@
 #include "exec/machine.h"
 
 /* Starting CUDA and its libraries takes about this long, which a GPU has to win back. */
-#define CUDA_START_SECONDS 0.5
-/* The cores' time for both, over that for writing alone. */
-#define READING_AND_WRITING 1.5
+#define CUDA_START_SECONDS 0.4
+/* Arithmetic on all cores for this share of the writing time slows the writing by next to nothing.
+ */
+#define HIDDEN_BY_WRITING 0.15
 /* With no budget given, a recipe that cannot be tiled may take this much. */
 #define UNASKED_BYTES (2 * FP_GIB)
 /* Left free on a card that others use too. */
@@ -131,9 +131,8 @@ static fp_status plan_for_card(fp_study *study, fp_arena *arena, const fp_worklo
 static bool card_would_pay(const fp_settings *settings, const fp_workload *work)
 {
     int cores = (int)fp_min(fp_machine_cores(), settings->threads ? settings->threads : INT_MAX);
-    double writing = fp_writing_seconds(work), moving = READING_AND_WRITING * writing / cores;
-    return fp_arithmetic_seconds(work) / cores + moving >
-           CUDA_START_SECONDS + fmax(writing, moving);
+    return fp_arithmetic_seconds(work) / cores >
+           CUDA_START_SECONDS + HIDDEN_BY_WRITING * fp_writing_seconds(work);
 }
 
 /* For --device auto: true if `w` now is a plan that uses a card. */

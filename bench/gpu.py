@@ -3,8 +3,8 @@
 python -m bench.gpu FOLDER [MODEL...]
 
 Needs torch, an otherwise idle GPU, and 50 GiB in the folder. The floor of a fold is the largest of:
-`cp` of as many bytes as it writes, its bytes over the bus, and its arithmetic at cuBLAS's rate. The exit status
-says whether every fold was right and inside its budgets.
+`cp` of as many bytes as it writes, those bytes over the bus, and its arithmetic at cuBLAS's rate.
+The exit status says whether every fold was right and inside its budgets.
 """
 
 import argparse
@@ -33,7 +33,7 @@ from bench.measure import (
 )
 from bench.race import model_in, race, show
 
-MODELS = ["deep-1000", "heavy-0.3", "products-0.5", "heavy-16", "loras-16", "products-4"]
+MODELS = ["deep-1000", "heavy-0.3", "products-0.5", "heavy-16", "loras-16", "products-8"]
 BUDGETS = ["--host-budget", "1GiB", "--device-budget", "1GiB"]
 CONTENDERS = ["cp", "cuda", "cpu", "auto", "torch"]
 
@@ -76,7 +76,7 @@ def faults_of(name: str, run: Run) -> list[str]:
     host, device = plan["host_peak_bytes"], plan["device_peak_bytes"]
     print(
         f"  {name} predicted {host / MIB:.0f} MiB and {device / MIB:.0f} MiB on the card; "
-        f"{plan['measured']['cpu_tiles']} tiles on the CPU, {plan['measured']['device_tiles']} on it"
+        f"{plan['cpu_tiles']} tiles on the CPU, {plan['device_tiles']} on the card"
     )
     is_inside = run.peak_bytes <= host <= GIB and run.device_bytes <= device <= GIB
     return [] if is_inside else [f"{name}: above its prediction or its budget"]

@@ -46,9 +46,17 @@ def cases() -> Iterator[tuple[str, Case]]:
 
 def save(path: Path, case: Case) -> None:
     nodes, kind, shape, _ = case
-    w = TensorProto(name="w", dims=[ROWS, COLUMNS], data_type=TensorProto.INT8, data_location=TensorProto.EXTERNAL)
+    w = TensorProto(
+        name="w",
+        dims=[ROWS, COLUMNS],
+        data_type=TensorProto.INT8,
+        data_location=TensorProto.EXTERNAL,
+    )
     w.external_data.add(key="location", value=f"{path.name}.data")
-    small = [numpy_helper.from_array(np.array(v), name) for name, v in (("flat", [-1]), ("places", PLACES))]
+    small = [
+        numpy_helper.from_array(np.array(v), name)
+        for name, v in (("flat", [-1]), ("places", PLACES))
+    ]
     output = helper.make_tensor_value_info("y", kind, shape)
     graph = helper.make_graph(nodes, "huge", [], [output], [w, *small])
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)]), path)
@@ -62,12 +70,16 @@ def nonzero_elements(path: Path) -> dict[int, int] | None:
     (tensor,) = graph.initializer
     if where := {entry.key: entry.value for entry in tensor.external_data}:
         dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
-        array: Any = np.memmap(path.parent / where["location"], dtype, "r", int(where["offset"]), np.prod(tensor.dims))
+        array: Any = np.memmap(
+            path.parent / where["location"], dtype, "r", int(where["offset"]), np.prod(tensor.dims)
+        )
     else:
         array = numpy_helper.to_array(tensor).ravel()
     bits, step = array.view(f"u{array.itemsize}"), 2**24
     starts = (s for s in range(0, len(bits), step) if bits[s : s + step].max())
-    return {s + int(i): int(array[s + i]) for s in starts for i in np.flatnonzero(bits[s : s + step])}
+    return {
+        s + int(i): int(array[s + i]) for s in starts for i in np.flatnonzero(bits[s : s + step])
+    }
 
 
 def main(folder: Path, options: list[str]) -> None:

@@ -68,9 +68,7 @@ class Graph:
         graph = helper.make_graph(self.nodes, self.path.stem, [x], [y], self.tensors)
         opsets = [helper.make_opsetid("", OPSET)]
         onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), str(self.path))
-        np.savez(
-            f"{self.path}.inputs.npz", x=self.sample
-        )
+        np.savez(f"{self.path}.inputs.npz", x=self.sample)
 
 
 def heavy(gib: float, path: Path) -> None:

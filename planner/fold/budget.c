@@ -24,7 +24,7 @@ static const struct {
 #define DEVICE_PAGE_BYTES (2 * FP_MIB)
 
 /* Writes to one file take turns, so few lanes keep up with them. Arithmetic can use more. */
-enum { WRITING_LANES = 2, ROOMY_WRITING_LANES = 4, DEVICE_LANES = 4, MOST_LANES = 32 };
+enum { WRITING_LANES = 2, ROOMY_WRITING_LANES = 4, DEVICE_LANES = 6, MOST_LANES = 32 };
 
 static fp_peaks runtime_peaks(unsigned libraries)
 {
