@@ -201,8 +201,11 @@ static void put_modules(const fp_plot *plot)
 {
     const fp_view *view = plot->view;
     fp_outline outline = fp_outline_of(view, &(fp_live){0});
-    const fp_panel *panel =
-        outline.items + (view->window_steps < view->step_count && outline.count > 1);
+    const fp_panel *panel = outline.items; /* or in a close-up, the last that fills half of it */
+    FP_EACH (inner, outline)
+        if (view->window_steps < view->step_count &&
+            inner->whole.node_count >= view->window_steps / 2)
+            panel = inner;
     int columns = fp_plot_columns(plot), begin = 0, current = -1;
     for (int column = 0; column < columns; column++) {
         int step = fp_column_step(view, column, columns);

@@ -2,17 +2,12 @@
  * Users' text goes only into labels; ids and tooltips are ours. */
 #include <cgraph.h>
 #include <pthread.h>
-#include <string.h>
 
+#include "viz/arrows.h"
 #include "viz/label.h"
 #include "viz/theme.h"
 #include "viz/viz.h"
 #include "viz/words.h"
-
-enum {
-    MOST_EDGES_OUT = 4, /* a mask that feeds every block would cost `dot` minutes */
-    MINOR_RATIO = 16,   /* an edge this much smaller than a box's largest input is left out */
-};
 
 /* cgraph keeps its state in globals, and jobs may run on several threads. */
 static pthread_mutex_t cgraph_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -22,12 +17,6 @@ typedef struct {
     fp_arena *arena; /* holds the lock and the graph */
     Agraph_t *root;
 } drawing;
-
-/* The largest tensor that passes from one box to another. */
-typedef struct {
-    bool exists, is_live;
-    int64_t bytes;
-} flow;
 
 static void set(void *object, const char *name, const char *value)
 {
@@ -51,109 +40,20 @@ static Agraph_t *add_cluster(drawing *d, Agraph_t *parent, const char *name)
     return cluster;
 }
 
-static bool is_live(const fp_picture *picture, int value)
+static void add_edge(drawing *d, Agnode_t **nodes, const fp_arrow *arrow)
 {
-    for (int i = 0; i < picture->live.count; i++)
-        if (picture->live.items[i].value == value)
-            return true;
-    return false;
-}
-
-/* Fills `from`, by position: 0 is what enters the panel, and box i is i + 1. */
-static void find_flows(const fp_picture *picture, const fp_panel *panel, size_t index, flow *from)
-{
-    const fp_view *view = picture->view;
-    const fp_box *box = &panel->boxes.items[index];
-    for (int node = box->first.begin; node < box->last.end; node++) {
-        if (view->step_of[node] < 0)
-            continue;
-        FP_EACH (value, view->nodes[node].inputs) {
-            int maker = view->producer[*value];
-            size_t source = (size_t)fp_panel_find(panel, maker) + 1;
-            if (source > index || (maker < 0 && view->values[*value].role != FP_ROLE_INPUT))
-                continue;
-            flow *f = &from[source];
-            if (!f->exists || view->values[*value].size_bytes > f->bytes)
-                f->bytes = view->values[*value].size_bytes;
-            f->exists = true;
-            f->is_live |= is_live(picture, *value);
-        }
-    }
-}
-
-static void add_edge(drawing *d, Agnode_t *tail, Agnode_t *head, flow f, bool is_next)
-{
-    Agedge_t *edge = agedge(d->root, tail, head, NULL, 1);
-    if (is_next)
-        set(edge, "weight", "100"); /* neighbours are always joined, to keep the column */
-    if (!f.exists) {
+    Agedge_t *edge = agedge(d->root, nodes[arrow->tail], nodes[arrow->head], NULL, 1);
+    if (arrow->head == arrow->tail + 1)
+        set(edge, "weight", "100"); /* to keep the column straight */
+    if (!arrow->flow.exists) {
         set(edge, "style", "invis");
         return;
     }
-    set(edge, "tooltip", fp_size_text(f.bytes).text);
-    if (f.is_live) {
+    set(edge, "tooltip", fp_size_text(arrow->flow.bytes).text);
+    if (arrow->flow.is_live) {
         set(edge, "color", FP_PEAK_COLOUR);
         set(edge, "penwidth", "2");
     }
-}
-
-/* An edge that passes boxes by, on one side of their column. */
-typedef struct {
-    size_t tail, head;
-    bool is_left;
-} bypass;
-
-typedef struct {
-    const fp_panel *panel;
-    Agnode_t **nodes; /* by position, like the next two */
-    flow *from;
-    int *edges_out;
-    FP_LIST(bypass) bypasses;
-} column;
-
-/* An edge that would cross others on both sides has no place: `dot` would weave it between the
- * boxes. */
-static bool claim_side(drawing *d, column *c, size_t tail, size_t head)
-{
-    bool is_taken[2] = {false, false};
-    FP_EACH (other, c->bypasses)
-        is_taken[other->is_left] |=
-            (other->tail < tail && tail < other->head && other->head < head) ||
-            (tail < other->tail && other->tail < head && head < other->head);
-    if (is_taken[0] && is_taken[1])
-        return false;
-    FP_PUSH(d->arena, c->bypasses, (bypass){tail, head, is_taken[0]});
-    return true;
-}
-
-/* Adds the edges into a box that carry a live tensor, or else the others. */
-static void add_edges_into(drawing *d, column *c, size_t index, bool are_live)
-{
-    memset(c->from, 0, (index + 1) * sizeof *c->from);
-    find_flows(&d->picture, c->panel, index, c->from);
-    int64_t largest = 0;
-    for (size_t source = 0; source <= index; source++)
-        largest = fp_max(largest, c->from[source].bytes);
-    for (size_t source = index + 1; source-- > 0;) {
-        flow f = c->from[source];
-        if (f.is_live != are_live)
-            continue;
-        int64_t least = source == 0 ? largest : largest / MINOR_RATIO;
-        bool matters = f.exists && (f.is_live || f.bytes < 0 || f.bytes >= least);
-        if (source == index || (matters && c->edges_out[source]++ < MOST_EDGES_OUT &&
-                                claim_side(d, c, source, index + 1)))
-            add_edge(d, c->nodes[source], c->nodes[index + 1], f, source == index);
-    }
-}
-
-static void add_edges(drawing *d, const fp_panel *panel, Agnode_t **nodes)
-{
-    size_t count = panel->boxes.count;
-    column c = {panel, nodes, FP_NEW(d->arena, flow, count), FP_NEW(d->arena, int, count)};
-    for (size_t index = 0; index < count; index++)
-        add_edges_into(d, &c, index, true);
-    for (size_t index = 0; index < count; index++)
-        add_edges_into(d, &c, index, false);
 }
 
 /* The model's one input with its type, or the names of several. */
@@ -214,7 +114,9 @@ static Agnode_t *add_panel(drawing *d, Agraph_t *body, size_t index)
     nodes[0] = add_node(d, cluster, index, "entry");
     for (size_t i = 0; i < panel->boxes.count; i++)
         nodes[i + 1] = add_card(d, cluster, index, &panel->boxes.items[i], cards[i]);
-    add_edges(d, panel, nodes);
+    fp_arrows arrows = fp_arrows_of(d->picture.view, &d->picture.live, panel);
+    FP_EACH (arrow, arrows)
+        add_edge(d, nodes, arrow);
 
     fp_page *entry = fp_page_new(d->arena);
     fp_label_text(entry->out, FP_GREY, 10, false,

@@ -1,5 +1,5 @@
 /* The head of the picture: the verdict, and under it, side by side, the peak, what is live at it,
- * and how the model compiles. Table cells are the only way to draw bars in DOT. */
+ * and how the model compiles or folds. Table cells are the only way to draw bars in DOT. */
 #include <math.h>
 #include <string.h>
 
@@ -258,33 +258,38 @@ static void put_timeline(section *s)
 static section peak_section(const fp_view *view, int width)
 {
     section s = section_new(view, width);
-    put_heading(&s, fp_format(view->arena, "Peak of a run: %s", fp_peak_size_words(view)),
+    const char *run = view->plan->compile.partitions.count > 1 ? "in one piece" : "of a run";
+    put_heading(&s, fp_format(view->arena, "Peak %s: %s", run, fp_peak_size_words(view)),
                 fp_budget_use(view));
     put_gauge(&s);
     put_timeline(&s);
     return s;
 }
 
-/* Compiling is shown only where there is a story: a strategy fails, or the model is cut. */
-static bool compile_is_notable(const fp_plan_compile *compile)
+/* A fold's picture is about the fold. Otherwise compiling is shown where there is a story: a
+ * strategy fails, or the model is cut. */
+static fp_table third_table(const fp_view *view)
 {
+    const fp_plan_compile *compile = &view->plan->compile;
+    if (fp_is_fold(view->plan))
+        return fp_fold_table(view, true);
     bool is_notable = compile->partitions.count > 1;
     for (int index = 0; index < FP_STRATEGIES; index++)
         is_notable |= compile->strategies[index].fits == FP_DOES_NOT_FIT;
-    return is_notable;
+    return is_notable ? fp_compile_table(view, PARTITIONS_SHOWN) : (fp_table){0};
 }
 
 static void put_sections(section *head, const fp_picture *picture)
 {
     const fp_view *view = picture->view;
-    bool has_compile = compile_is_notable(&view->plan->compile);
+    fp_table third = third_table(view);
     section sections[3];
     int count = 0, height = 0;
-    sections[count++] = peak_section(view, has_compile ? 290 : 430);
+    sections[count++] = peak_section(view, third.title ? 290 : 430);
     sections[count++] = table_section(
-        view, fp_live_table(view, &picture->live, view->focus_step, has_compile ? 0 : 44));
-    if (has_compile)
-        sections[count++] = table_section(view, fp_compile_table(view, PARTITIONS_SHOWN));
+        view, fp_live_table(view, &picture->live, view->focus_step, third.title ? 0 : 44));
+    if (third.title)
+        sections[count++] = table_section(view, third);
     for (int i = 0; i < count; i++)
         height = (int)fp_max(height, sections[i].height + 1);
 

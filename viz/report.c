@@ -118,7 +118,11 @@ void fp_draw_report(FILE *out, const fp_view *view, const char *graph_svg,
 {
     put_head(out, view);
     fputs("<div class=\"cards\">\n", out);
-    put_table(out, "strategies", fp_strategy_table(view));
+    bool is_fold = fp_is_fold(view->plan); /* its verdict is about the fold alone */
+    if (is_fold)
+        put_table(out, "fold", fp_fold_table(view, true));
+    else
+        put_table(out, "strategies", fp_strategy_table(view));
     put_table(out, "advice", fp_advice_table(view, MOST_ROWS));
     put_table(out, "doubts", fp_doubts_table(view, MOST_REMARKS));
     fputs("</div>\n", out);
@@ -128,7 +132,8 @@ void fp_draw_report(FILE *out, const fp_view *view, const char *graph_svg,
     put_table(out, "phases", fp_phase_table(view));
     put_table(out, "partitions", fp_partition_table(view, MOST_ROWS));
     put_table(out, "run", fp_run_table(view));
-    put_table(out, "fold", fp_fold_table(view, true));
+    if (!is_fold)
+        put_table(out, "fold", fp_fold_table(view, true));
     put_table(out, "kept", fp_kept_table(view, MOST_ROWS));
     put_table(out, "assumptions", fp_assumption_table(view));
     put_table(out, "time", fp_time_table(view));

@@ -70,13 +70,23 @@ static void pad(const fp_terminal *t, size_t count)
     fprintf(t->out, "%*s", (int)count, "");
 }
 
+static bool is_unit(const char *word, size_t length)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "ms", "s", "min"};
+    for (size_t i = 0; i < FP_COUNT(units); i++)
+        if (length == strlen(units[i]) && strncmp(word, units[i], length) == 0)
+            return true;
+    return false;
+}
+
 /* The length of the next word. A number keeps its unit. */
 static size_t word_length(const char *text)
 {
     size_t length = strcspn(text, " ");
-    bool has_unit = length > 0 && text[length - 1] >= '0' && text[length - 1] <= '9' &&
-                    text[length] && text[length + 1] && strncmp(text + length + 2, "iB", 2) == 0;
-    return has_unit ? length + 1 + strcspn(text + length + 1, " ") : length;
+    if (length == 0 || text[length - 1] < '0' || text[length - 1] > '9' || !text[length])
+        return length;
+    const char *next = text + length + 1;
+    return is_unit(next, strcspn(next, " ,.;)")) ? length + 1 + strcspn(next, " ") : length;
 }
 
 /* Continues a line at column `at`, which `gap` spaces follow; further lines begin at `indent`. */

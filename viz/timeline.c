@@ -116,10 +116,10 @@ void fp_draw_timeline(FILE *out, const fp_view *view)
     fp_cell title = {
         fp_format(arena, "%s runs in %s", fp_model_words(view), fp_peak_size_words(view))};
     if (view->plan->device_budget != FP_NO_SIZE && view->step_count > 0)
-        title = (fp_cell){fp_joined(arena, title.text, ": ", fp_budget_use(view).text),
+        title = (fp_cell){fp_joined(arena, title.text, " in one piece: ", fp_budget_use(view).text),
                           tones[view->plan->run.fits]};
     fp_chart_begin(out, view->step_count ? PLOTS_TOP + PLOTS_HEIGHT + FOOT : FOOT, title,
-                   fp_format(arena, "In one piece: %s", fp_peak_words(view)));
+                   fp_peak_words(view));
     if (view->step_count > 0)
         put_plots(out, view);
     fp_chart_end(out);

@@ -2,7 +2,6 @@
 
 import onnx
 import pytest
-
 from support import pictures
 from support.command import run
 from support.pictures import needs_dot
@@ -29,3 +28,10 @@ def test_a_mistyped_focus_does_not_cost_the_json(model, tmp_path):
     reports = ["--json", "plan.json", "--graph", "plan.dot", "--focus", "nowhere"]
     assert "nowhere" in run("plan", model, *reports, cwd=tmp_path, status=1).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["plan.json"]
+
+
+@needs_dot
+def test_a_folds_picture_judges_only_the_fold(model, tmp_path):
+    run("fold", model, "-o", "o.onnx", "--host-budget", "32MiB", "--graph", "a.svg", cwd=tmp_path)
+    shown = pictures.texts(tmp_path / "a.svg")
+    assert {"Fold", "measured", "32.0 MiB"} <= set(shown) and "Compile" not in shown
