@@ -22,6 +22,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.export import ExportedProgram
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 FOLDPLAN = os.environ.get("FOLDPLAN", Path(__file__).resolve().parents[1] / "build" / "foldplan")
@@ -29,6 +30,16 @@ FOLDPLAN = os.environ.get("FOLDPLAN", Path(__file__).resolve().parents[1] / "bui
 TOLERANCE = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 2e-2}
 
 Inputs = tuple[Tensor, ...]
+
+
+class WideProducts(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
+    """Computes bfloat16 products in float32, which is many times faster on most CPUs."""
+
+    def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        is_product = op.overloadpacket.__name__ in ("mm", "bmm", "addmm")
+        if is_product and args[0].dtype == torch.bfloat16:
+            return op(*(operand.float() for operand in args), **kwargs or {}).bfloat16()
+        return op(*args, **kwargs or {})
 
 
 def foldplan(*args: Path | str) -> tuple[dict[str, Any], str]:
@@ -105,12 +116,13 @@ def check(path: Path, output: Path, args: argparse.Namespace) -> str:
 
     original, folded = torch.export.load(path), torch.export.load(output)
     calls, before, after = sample_calls(original), original.module(), folded.module()
-    results = [before(*inputs) for inputs in calls]
-    worst = max(
-        difference(after(*inputs), want)
-        for inputs, want in zip(calls, results, strict=True)
-        for _ in range(2)
-    )
+    with WideProducts():
+        results = [before(*inputs) for inputs in calls]
+        worst = max(
+            difference(after(*inputs), want)
+            for inputs, want in zip(calls, results, strict=True)
+            for _ in range(2)
+        )
     return (
         f"{plan['model']['node_count']} to {plan['fold']['nodes_after']} nodes"
         f" ({constant_products(original)} to {constant_products(folded)} constant products),"

@@ -24,11 +24,11 @@ $(TORCH_ENVS)/%/installed:
 	@echo "Installing PyTorch $* into $(@D)"
 	@$(RM) -r $(@D)
 	@if command -v micromamba >/dev/null; then \
-		micromamba create -y -q -p $(abspath $(@D)) -c conda-forge \
+		micromamba create -y -q --no-pyc -p $(abspath $(@D)) -c conda-forge \
 			pytorch-cpu=$* numpy pytest jsonschema; \
 	else \
 		python3 -c 'import ensurepip' 2>/dev/null || mk/packages.sh python3 python3-venv; \
 		python3 -m venv $(@D) && $(@D)/bin/python -m pip install -q --disable-pip-version-check \
-			torch==$* numpy pytest jsonschema; \
+			--no-compile torch==$* numpy pytest jsonschema; \
 	fi
 	@touch $@
