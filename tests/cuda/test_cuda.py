@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +13,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-import subprocess
-
 from support.command import FOLDPLAN, fold, run
 from support.graphs import F32, I32, MIB, graph, model, node, noise, value
 from support.judge import assert_same, fold_and_compare, op_types, results

@@ -11,7 +11,6 @@ from functools import lru_cache
 import numpy as np
 import onnx
 import pytest
-
 from support.command import fold
 from support.recipes import Recipes, constant_outputs
 

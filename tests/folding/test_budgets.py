@@ -7,7 +7,6 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
-
 from support.command import FOLDPLAN, plan, run
 from support.graphs import F32, MIB, f32, graph, i64, model, node, noise, value
 from support.judge import assert_same, fold_and_compare, op_types, results

@@ -57,9 +57,11 @@ class Recipes:
         return self.given(graphs.i64(values))
 
     def weight(self, shape, kind, specials=False):
-        values = self.rng.uniform(-2, 2, shape) if kind in FLOATS else self.rng.integers(1, 8, shape)
-        if specials and kind in FLOATS:
-            values = np.where(self.rng.random(shape) < 0.03, self.rng.choice(SPECIALS, shape), values)
+        values = self.rng.integers(1, 8, shape)
+        if kind in FLOATS:
+            is_special = self.rng.random(shape) < 0.03 * specials
+            usual = self.rng.uniform(-2, 2, shape)
+            values = np.where(is_special, self.rng.choice(SPECIALS, shape), usual)
         return self.given(np.asarray(values).astype(helper.tensor_dtype_to_np_dtype(kind)))
 
     def shape(self):
@@ -126,7 +128,8 @@ class Recipes:
     def gather(self, x):
         axis = self.axis(x)
         size = x.array.shape[axis]
-        return self.op("Gather", x, self.indices(size, self.between(size // 2 + 1, size)), axis=axis)
+        places = self.indices(size, self.between(size // 2 + 1, size))
+        return self.op("Gather", x, places, axis=axis)
 
     def gather_elements(self, x):
         if x.array.ndim == 1 or (size := x.array.shape[axis := self.axis(x)]) > 30:
