@@ -84,12 +84,22 @@ static void put_chart(const fp_terminal *terminal, const fp_view *view)
     put_axis(terminal, &chart, columns);
 }
 
+/* Beside gigabytes of weights that do not fit, a sliver of activations would only fill the screen.
+ */
+static bool only_weights_matter(const fp_plan *plan)
+{
+    return fp_compile_overflows(plan) && plan->run.weight_bytes > FP_GIB &&
+           plan->run.activation_peak_bytes < plan->run.weight_bytes / 100;
+}
+
 static void put_run(const fp_terminal *terminal, const fp_view *view)
 {
-    fp_live live = fp_live_at(view, view->focus_step, TENSORS_SHOWN);
     put_section(terminal, fp_run_table(view));
-    put_chart(terminal, view);
-    put_table(terminal, fp_live_table(view, &live, view->focus_step, 56));
+    if (!only_weights_matter(view->plan)) {
+        fp_live live = fp_live_at(view, view->focus_step, TENSORS_SHOWN);
+        put_chart(terminal, view);
+        put_table(terminal, fp_live_table(view, &live, view->focus_step, 56));
+    }
     put_table(terminal, fp_doubts_table(view, 1));
 }
 

@@ -12,15 +12,20 @@ const char *fp_budget_text(fp_arena *arena, int64_t bytes)
                      " KMG"[unit]);
 }
 
+static const char *residency_text(fp_arena *arena, const fp_plan_compile *compile)
+{
+    if (!compile->moved_bytes)
+        return "can all stay resident";
+    return fp_format(arena, "must be loaded in turn, moving %s a run",
+                     fp_size_text(compile->moved_bytes).text);
+}
+
 const char *fp_partitions_text(fp_arena *arena, const fp_plan_compile *compile)
 {
     size_t count = compile->partitions.count;
     if (count == 1)
         return "in one piece";
-    if (!compile->moved_bytes)
-        return fp_format(arena, "in %zu partitions that can all stay resident", count);
-    return fp_format(arena, "in %zu partitions that must be loaded in turn, moving %s a run", count,
-                     fp_size_text(compile->moved_bytes).text);
+    return fp_format(arena, "in %zu partitions that %s", count, residency_text(arena, compile));
 }
 
 /* "--host-budget 1200MiB and --device-budget 3GiB", for those that are too small. */
@@ -91,12 +96,15 @@ static const char *doubt(fp_arena *arena, const fp_plan *plan)
 }
 
 /* A model that fits only our way must not be taken to fit as it is. */
-static const char *caveat(const fp_plan_compile *compile)
+static const char *way_text(fp_arena *arena, const fp_plan_compile *compile)
 {
-    return compile->strategies[FP_EAGER].fits != FP_DOES_NOT_FIT ? ""
-           : compile->partitions.count > 1                       ? "not as it is, but "
-           : compile->offloads_pieces ? "folded beforehand and offloaded, "
-                                      : "folded beforehand, ";
+    if (compile->strategies[FP_EAGER].fits != FP_DOES_NOT_FIT)
+        return fp_format(arena, "it builds and runs %s", fp_partitions_text(arena, compile));
+    if (compile->partitions.count == 1)
+        return fp_format(arena, "as it is, it overflows; folded beforehand%s, it fits in one piece",
+                         compile->offloads_pieces ? " and offloaded" : "");
+    return fp_format(arena, "as it is, it overflows; the partitions %s",
+                     residency_text(arena, compile));
 }
 
 void fp_judge_fold(fp_arena *arena, fp_plan *plan)
@@ -118,8 +126,7 @@ void fp_judge_plan(fp_arena *arena, fp_plan *plan)
     else if (plan->host_budget == FP_NO_SIZE && plan->device_budget == FP_NO_SIZE)
         plan->fits_reason = "no budget was given";
     else if (plan->fits == FP_FITS)
-        plan->fits_reason = fp_format(arena, "%sit builds and runs %s", caveat(compile),
-                                      fp_partitions_text(arena, compile));
+        plan->fits_reason = way_text(arena, compile);
     else
         plan->fits_reason = fp_format(arena, "it would build and run %s, but %s",
                                       fp_partitions_text(arena, compile), doubt(arena, plan));

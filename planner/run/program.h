@@ -33,8 +33,9 @@ struct fp_runtime_model {
     const char *name;
     int64_t alignment_bytes;
     bool uses_card;
-    bool chooses_order;  /* it runs whatever order we find best */
-    bool copies_outputs; /* a graph output is never a view */
+    int64_t kernel_bytes; /* what its own kernels add to the CUDA context */
+    bool chooses_order;   /* it runs whatever order we find best */
+    bool copies_outputs;  /* a graph output is never a view */
     /* Optional: may the node write its output over this input, if that dies there? */
     bool (*works_in_place)(const fp_node *node, int input);
     /* Optional: the `strides` of the sized model. */

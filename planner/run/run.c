@@ -77,7 +77,8 @@ static void add_totals(const fp_program *p, fp_plan_run *run)
         p->runtime->reserve(p, run);
     run->reserved_bytes = fp_max(run->reserved_bytes, run->peak_bytes);
     run->slack_bytes = run->reserved_bytes - run->peak_bytes;
-    run->context_bytes = has_card ? p->target->context_bytes : 0;
+    run->context_bytes =
+        has_card ? fp_add_sat(p->target->context_bytes, p->runtime->kernel_bytes) : 0;
     run->context_basis = fp_basis_name(has_card ? p->target->basis : FP_BASIS_EXACT);
     if (p->library_store != FP_NONE)
         run->library_bytes = p->flow.stores[p->library_store].size_bytes;

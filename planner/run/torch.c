@@ -126,6 +126,7 @@ const fp_runtime_model fp_torch_runtime = {
     .name = "torch",
     .alignment_bytes = 512,
     .uses_card = true,
+    .kernel_bytes = 76 * FP_MIB, /* a transformer's, on an H100: bench/pieces_on_gpu.py */
     .lay_out = fp_torch_strides,
     .describe = fp_describe_torch,
     .reserve = reserve,

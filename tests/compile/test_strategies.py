@@ -25,6 +25,16 @@ def test_a_model_that_loads_overflows_the_device_or_the_host_while_building(tmp_
     assert (ours["fits"], ours["failed_phase"]) == (True, None)
 
 
+def test_the_summary_says_what_overflows_when_and_on_what_assumption(tmp_path):
+    options = ("--host-budget", 10 * LAYER, "--device-budget", 10 * LAYER, *FOLD)
+    done = run("plan", layers(tmp_path, 6), "--runtime", "onnxruntime", *options)
+    summary = " ".join(done.stdout.split())
+    assert "As it is, it overflows; the partitions can all stay resident." in summary
+    assert "both overflow in build" in summary and "host overflows in build" in summary
+    assert summary.count("! ") == 1 + 3  # the legend, and the three figures over budget
+    assert "2x on the device and 4x on the host" in summary
+
+
 def test_a_transpose_is_free_until_offloading_copies_it(tmp_path):
     nodes = [node("Transpose", "w0", "t"), node("MatMul", "x t", "y")]
     made = plan(save(tmp_path, nodes, **squares(1)))

@@ -127,6 +127,26 @@ def test_a_size_that_depends_on_the_data_crosses_a_cut(tmp_path, form):
     check(path, X, (-X[0],), pieces=3)
 
 
+@pytest.mark.parametrize(
+    ("host_layers", "settings"),
+    [
+        (40, "offload_module_to_cpu=True saves"),
+        (25, "offload_module_to_cpu=True and TORCHTRT_ENABLE_BUILDER_MALLOC_TRIM=1"),
+        (17, f"enable_resource_partitioning=True, cpu_memory_budget={17 * LAYER}"),
+        (6, "on what foldplan split --compiler torch-tensorrt-trim writes"),
+    ],
+)
+def test_the_least_drastic_torch_tensorrt_settings_are_advised(tmp_path, host_layers, settings):
+    """The card holds the 8 layers once but not twice; offloaded, they are 5 times on the host."""
+    module = nn.Sequential(*(nn.Linear(WIDTH, WIDTH, bias=False) for _ in range(8)))
+    path = save(tmp_path / "model.pt2", module, X)
+    card = plan(path)["compile"]["resident_peak_bytes"] + 4 * LAYER
+    budgets = ("--host-budget", host_layers * LAYER, "--fold-host-budget", "1GiB")
+    made = plan(path, *budgets, "--device-budget", card, "--device", "cpu")
+    (text,) = (item["text"] for item in made["advice"] if item["kind"] == "torch_tensorrt")
+    assert settings in text
+
+
 def test_literals_are_neither_inputs_nor_outputs(tmp_path):
     def forward(m, x, scale, mask):
         return x @ m.w0 * scale @ m.w1, None, x.shape[0], 5
