@@ -2,13 +2,14 @@
 
     python bench/check_sizes.py CORPUS/*.onnx
 
-Each MODEL.onnx needs its sample inputs beside it, in MODEL.onnx.inputs.npz.
+Only models with sample inputs beside them, in MODEL.onnx.inputs.npz, are checked.
 """
 
 import argparse
 import json
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -83,20 +84,32 @@ def measure(path: Path, feed: dict[str, Any]) -> Measured:
     return measured
 
 
-def agrees(value: Any, shape: list[int] | None, size_bytes: int) -> bool:
-    is_exact = value["certainty"] == "exact" and value["size_bytes"] == size_bytes
-    return bool(is_exact and shape in (None, value["shape"]))
+def verdict(value: Any, shape: list[int] | None, size_bytes: int) -> str:
+    """One of exact, bounded, unknown and wrong."""
+    if value["size_bytes"] is None:
+        return "unknown"
+    if value["certainty"] == "upper_bound":
+        return "bounded" if value["size_bytes"] >= size_bytes else "wrong"
+    agrees = value["size_bytes"] == size_bytes and shape in (None, value["shape"])
+    return "exact" if agrees else "wrong"
+
+
+def judge(foldplan: Path, model: Path, feed: dict[str, Any]) -> Counter[str]:
+    """Counts the verdicts on all tensors, and prints those that are wrong."""
+    values = planned_values(foldplan, model, feed)
+    counts = Counter(exact=0, bounded=0, unknown=0, wrong=0)
+    for name, real in measure(model, feed).items():
+        kind = verdict(values[name], *real)
+        counts[kind] += 1
+        if kind == "wrong":
+            print(f"really {real}, planned {values[name]}", file=sys.stderr)
+    return counts
 
 
 def check(foldplan: Path, model: Path) -> bool:
-    feed = dict(np.load(f"{model}.inputs.npz"))
-    values = planned_values(foldplan, model, feed)
-    measured = measure(model, feed)
-    misses = [name for name, real in measured.items() if not agrees(values[name], *real)]
-    print(f"{model.name}: {len(measured) - len(misses)} of {len(measured)} exact", flush=True)
-    for name in misses[:5]:
-        print(f"    really {measured[name]}, planned {values[name]}")
-    return not misses
+    counts = judge(foldplan, model, dict(np.load(f"{model}.inputs.npz")))
+    print(f"{model.name}: {', '.join(f'{n} {kind}' for kind, n in counts.items())}", flush=True)
+    return counts["exact"] == counts.total()
 
 
 def main() -> int:
@@ -105,7 +118,9 @@ def main() -> int:
     default = Path(__file__).resolve().parents[1] / "build" / "foldplan"
     parser.add_argument("--foldplan", type=Path, default=default)
     args = parser.parse_args()
-    return 0 if all([check(args.foldplan, model) for model in args.models]) else 1
+    models = [model for model in args.models if Path(f"{model}.inputs.npz").exists()]
+    verdicts = [check(args.foldplan, model) for model in models]
+    return 0 if verdicts and all(verdicts) else 1
 
 
 if __name__ == "__main__":

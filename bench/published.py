@@ -1,5 +1,5 @@
 """Folds published models straight from the Hugging Face cache, and compares each with its original
-under onnxruntime at two input sizes.
+under onnxruntime at two input sizes. Also checks the planned sizes, as check_sizes.py does.
 
 python bench/published.py [NAME...] [foldplan options]
 
@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 import onnxruntime as ort
+from check_sizes import judge
 from huggingface_hub import hf_hub_download, list_repo_files
 
 FOLDPLAN = Path(__file__).resolve().parents[1] / "build" / "foldplan"
@@ -101,19 +102,23 @@ def compare(label: str, original: Path, feeds: list[Feed], options: list[str]) -
         pairs = zip(results(folded, feeds), results(original, feeds), strict=True)
         worst = float(np.max([error(got, want) for got, want in pairs]))
     matches = worst <= TOLERANCE and random_operators(before) == random_operators(after)
+    sizes = judge(FOLDPLAN, original, feeds[0])
     print(
         f"| {label} | {len(before):,} | {len(after):,} | {size / original.stat().st_size:.3f} "
-        f"| {worst:.1e} | {'yes' if matches else 'NO'} |",
+        f"| {worst:.1e} | {'yes' if matches else 'NO'} "
+        f"| {' / '.join(f'{count:,}' for count in sizes.values())} |",
         flush=True,
     )
-    return matches
+    return matches and not sizes["wrong"]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(SOURCES)}; default: all")
     args, options = parser.parse_known_args()
-    print("| Model | Nodes | Folded | Size ratio | Error | Matches |\n" + "| --- " * 6 + "|")
+    sizes = "Sizes: exact / bounded / unknown / wrong"
+    print(f"| Model | Nodes | Folded | Size ratio | Error | Matches | {sizes} |")
+    print("| --- " * 7 + "|")
     verdicts = []
     for name in args.names or SOURCES:
         source = SOURCES[name]

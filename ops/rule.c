@@ -93,10 +93,11 @@ fp_elements fp_in_elements(fp_rule *c, int index)
     if (!value->elements) {
         fp_ex leaf = fp_in_leaf(c, index);
         fp_dim *elements = FP_NEW(c->arena, fp_dim, count);
+        const char *why =
+            leaf ? NULL : fp_format(c->arena, "it depends on the values in '%.200s'", value->name);
         for (int i = 0; i < count; i++)
-            elements[i] = leaf ? fp_dim_of(fp_leaf_integer(leaf, i))
-                               : fp_dim_any_integer(c->dims, "it depends on values known only at "
-                                                             "run time");
+            elements[i] =
+                leaf ? fp_dim_of(fp_leaf_integer(leaf, i)) : fp_dim_any_integer(c->dims, why);
         value->elements = elements;
     }
     return (fp_elements){count, value->elements};

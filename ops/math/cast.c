@@ -1,6 +1,7 @@
 /* Changes of element type. */
 #include <string.h>
 
+#include "ops/nn/formulas.h"
 #include "ops/rule.h"
 
 static fp_dtype cast_dtype(const fp_rule *c, int output)
@@ -17,8 +18,15 @@ static fp_status cast_lower(fp_rule *c)
     rounding |= strcmp(mode, "up") == 0     ? FP_ROUND_UP
                 : strcmp(mode, "down") == 0 ? FP_ROUND_DOWN
                                             : 0;
-    return fp_set_expr(
-        c, 0, fp_ex_cast_rounding(c->b, fp_in_expr(c, 0), cast_dtype(c, 0), (fp_rounding)rounding));
+    fp_dtype to = cast_dtype(c, 0);
+    fp_ex x = fp_in_expr(c, 0);
+    /* Before opset 24 the standard makes NaN of an infinity in these types, but runtimes do not. */
+    if ((to == FP_F8E4M3FNUZ || to == FP_F8E5M2FNUZ) && rounding & FP_SATURATE &&
+        c->node->version < 24) {
+        fp_ex zero_if_finite = fp_ex_binary(c->b, FP_SUB, x, x);
+        x = fp_nn_provided(c->b, x, fp_ex_scalar(c->b, FP_EQUAL, zero_if_finite, 0));
+    }
+    return fp_set_expr(c, 0, fp_ex_cast_rounding(c->b, x, to, (fp_rounding)rounding));
 }
 
 static fp_status bit_cast_lower(fp_rule *c)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from nn.judging import Data, case, check_shapes, check_values, folded
 from numpy import float16, float64, int8, int32, int64, uint8
+from onnx import TensorProto
 from support.graphs import f32, i64, noise
 
 IMAGE = Data("n", 4, "h", "w")
@@ -376,6 +377,9 @@ def test_agrees_with_onnxruntime(node, tmp_path):
         case("ReduceMean", Data(2, 0), i64([1])),
         case("MaxPool", IMAGE, kernel_shape=[2, 2], dilations=[2, 2], auto_pad="SAME_UPPER"),
         case("Resize", Data(1, 1, 10, 10), None, f32([1, 1, 0.7, 0.7])),
+        case("Cast", f32([np.inf]), opset=21, to=TensorProto.FLOAT8E4M3FNUZ),
+        case("Cast", f32([9]), opset=21, to=TensorProto.INT4),
+        case("AveragePool", Data(1, 1, 5), kernel_shape=[2], strides=[2], ceil_mode=1, count_include_pad=1),
         case("QuantizeLinear", f32([np.nan]), SCALE),
         case("QuantizeLinear", Data(8, dtype=float16), np.array(0.125, float16), opset=19),
         case(

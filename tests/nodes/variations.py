@@ -11,8 +11,10 @@ import random
 import re
 import resource
 import signal
+import warnings
 from collections.abc import Iterator
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import suppress
 from functools import cache
 from multiprocessing import get_context
 from typing import Any
@@ -25,7 +27,8 @@ from nodes.checks import reference_difference, with_constants
 from onnx import AttributeProto, defs, helper, numpy_helper
 
 OLDEST_OPSET = 7
-MOST_ELEMENTS = 100_000
+MOST_ELEMENTS = 20_000
+MOST_SECONDS = 1
 DTYPES = [np.dtype(code) for code in "efdbhilBHIL?"]  # floats, integers and bool
 ODD_REALS = [0.0, -0.0, 0.5, -0.5, 1.5, 2.5, -1.0, 100.0, -100.0, np.inf, -np.inf, np.nan]
 SWITCH = re.compile(
@@ -170,21 +173,35 @@ CHANGES = [
 ]
 
 
-def run(model: bytes, feed: dict[str, Any]) -> list[Any] | None:
-    """onnxruntime's results, or None if it refuses or they are large."""
+def run(model: onnx.ModelProto, feed: dict[str, Any]) -> list[Any] | None:
+    """onnxruntime's results, or None if it refuses."""
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    signal.alarm(30)
     try:
         onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
-        results = ort.InferenceSession(model, options, ["CPUExecutionProvider"]).run(None, feed)
+        session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        return session.run(None, feed)
     except Exception:  # its errors share no other base
         return None
-    finally:
-        signal.alarm(0)
-    return results if sum(y.size for y in results) < MOST_ELEMENTS else None
+
+
+def vary(case: Case, seed: int) -> Case | None:
+    """None if the variation does not count. Ends the process if it takes too long."""
+    signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
+    draft = Draft(case, random.Random(f"{case.name} {seed}"))
+    for change in CHANGES:
+        if draft.rng.random() < 0.35:
+            change(draft)
+    model = draft.model()
+    results = run(model, draft.inputs)
+    if results is None or sum(y.size for y in results) > MOST_ELEMENTS:
+        return None
+    inputs = [numpy_helper.from_array(x) for x in draft.inputs.values()]
+    outputs = [numpy_helper.from_array(y) for y in results]
+    noise = 2**-9 if any(x.dtype == np.float16 for x in draft.inputs.values()) else 1e-5
+    varied = Case(f"{case.name}#{seed}", model, inputs, outputs, noise)
+    return None if reference_difference(with_constants(varied, lambda _: True), varied) else varied
 
 
 def confine() -> None:
@@ -192,42 +209,8 @@ def confine() -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.disable()
+    warnings.simplefilter("ignore")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-
-
-class Runner:
-    """Runs onnxruntime in another process, since some variations crash it or ask for all memory."""
-
-    def __init__(self) -> None:
-        self.pool = self.start()
-
-    @staticmethod
-    def start() -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, get_context("fork"), confine)
-
-    def run(self, model: onnx.ModelProto, feed: dict[str, Any]) -> list[Any] | None:
-        try:
-            return self.pool.submit(run, model.SerializeToString(), feed).result()
-        except BrokenProcessPool:
-            self.pool = self.start()
-            return None
-
-
-def vary(case: Case, seed: int, runner: Runner) -> Case | None:
-    """None if onnxruntime does not run the variation."""
-    draft = Draft(case, random.Random(f"{case.name} {seed}"))
-    with np.errstate(all="ignore"):
-        for change in CHANGES:
-            if draft.rng.random() < 0.35:
-                change(draft)
-    model = draft.model()
-    results = runner.run(model, draft.inputs)
-    if results is None:
-        return None
-    inputs = [numpy_helper.from_array(x) for x in draft.inputs.values()]
-    outputs = list(map(numpy_helper.from_array, results))
-    noise = 2**-9 if any(x.dtype == np.float16 for x in draft.inputs.values()) else 1e-5
-    return Case(f"{case.name}#{seed}", model, inputs, outputs, noise)
 
 
 def can_vary(case: Case) -> bool:
@@ -243,14 +226,13 @@ def can_vary(case: Case) -> bool:
 
 
 def draw(cases: list[Case], seeds: range) -> Iterator[Case]:
-    """One variation for each operator and seed, where it runs."""
+    """One variation for each operator and seed, where it counts. They are made in another process,
+    since some crash a judge or make it ask for all memory."""
     by_operator: dict[str, list[Case]] = {}
     for case in filter(can_vary, cases):
         by_operator.setdefault(case.model.graph.node[0].op_type, []).append(case)
-    runner = Runner()
-    for seed in seeds:
-        for group in by_operator.values():
-            varied = vary(group[seed % len(group)], seed, runner)
-            if varied and not reference_difference(with_constants(varied, lambda _: True), varied):
-                yield varied
-    runner.pool.shutdown()
+    jobs = ((group[seed % len(group)], seed) for seed in seeds for group in by_operator.values())
+    while True:
+        with suppress(BrokenProcessPool), ProcessPoolExecutor(1, get_context("fork"), confine) as pool:
+            yield from filter(None, (pool.submit(vary, *job).result() for job in jobs))
+            return

@@ -69,14 +69,12 @@ static entries list_rows(fp_arena *arena)
 static const char introduction[] =
     "# Operators\n\n"
     "<!-- Made from the operator table by `make operators`. -->\n\n"
-    "foldplan knows ONNX's own domain from opset %d to %d. A number after a name is the opset "
-    "that\n"
-    "introduced it, where that is later. Any operator that is not listed stays in the graph as it "
-    "is,\nand is planned with the shapes that the file records. So does a listed one that cannot be"
-    "\nevaluated for its operands; the plan gives the reason. Control flow is simplified by "
-    "rewrites"
-    "\nrather than evaluated. [Testing the operators](operator-tests.md) says how all this is "
-    "checked.\n";
+    "foldplan knows ONNX's own domain from opset %d to %d. A number after a name is the opset\n"
+    "that introduced it, where that is later. An operator that is not listed stays in the graph,\n"
+    "and is planned with the shapes that the file records. A listed one stays if it cannot be\n"
+    "evaluated for its operands; the plan gives the reason. `If` and the sequence operators are\n"
+    "removed by [rewrites](rewrites.md) rather than evaluated. [Shapes and values](evaluation.md)\n"
+    "has the limits, and the results of ONNX's tests.\n";
 
 static void print_page(FILE *out)
 {
