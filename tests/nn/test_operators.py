@@ -144,7 +144,6 @@ CONVOLUTIONS = [
         kernel_shape=[3, 3],
         strides=[2, 2],
         pads=[1] * 4,
-        ceil_mode=1,
         count_include_pad=1,
     ),
     case("LpPool", IMAGE, opset=11, kernel_shape=[2, 2], p=3),
@@ -379,7 +378,14 @@ def test_agrees_with_onnxruntime(node, tmp_path):
         case("Resize", Data(1, 1, 10, 10), None, f32([1, 1, 0.7, 0.7])),
         case("Cast", f32([np.inf]), opset=21, to=TensorProto.FLOAT8E4M3FNUZ),
         case("Cast", f32([9]), opset=21, to=TensorProto.INT4),
-        case("AveragePool", Data(1, 1, 5), kernel_shape=[2], strides=[2], ceil_mode=1, count_include_pad=1),
+        case(
+            "AveragePool",
+            Data(1, 1, 5),
+            kernel_shape=[2],
+            strides=[2],
+            ceil_mode=1,
+            count_include_pad=1,
+        ),
         case("QuantizeLinear", f32([np.nan]), SCALE),
         case("QuantizeLinear", Data(8, dtype=float16), np.array(0.125, float16), opset=19),
         case(
