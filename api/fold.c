@@ -37,6 +37,8 @@ static fp_status fold(void *context, fp_error *err)
     FP_TRY(fp_output_begin(job->work, r->output, study.original, &output, err));
     FP_TRY(fp_study_use_card(&study, err));
     study.data_name = fp_output_data_name(output);
+    fp_job_spare(job, r->output);
+    fp_job_spare(job, fp_output_data_path(output));
 
     fp_refusals faults = {0};
     do {

@@ -68,6 +68,7 @@ static void drop_result(foldplan_job *job)
     job->work = NULL;
     job->plan = NULL;
     job->report = job->phase = NULL;
+    job->spared = (fp_texts){0};
 }
 
 typedef struct {
@@ -120,6 +121,12 @@ fp_status fp_job_phase(foldplan_job *job, const char *name, fp_error *err)
     job->phase = name;
     job->phase_began = now;
     return name && fp_job_progress(job, 0, 0) ? fp_fail(err, FP_CANCELLED, "cancelled") : FP_OK;
+}
+
+void fp_job_spare(foldplan_job *job, const char *path)
+{
+    if (path)
+        FP_PUSH(job->work, job->spared, fp_strdup(job->work, path));
 }
 
 void fp_job_warn(foldplan_job *job, const char *format, ...)

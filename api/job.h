@@ -19,6 +19,7 @@ struct foldplan_job {
     fp_plan *plan;      /* or NULL */
     const char *report; /* the result of a command that makes no plan, or NULL */
     const char *phase;  /* or NULL */
+    fp_texts spared;    /* files that the last command read or made, which no report may replace */
     double began, phase_began;
     int64_t resident_bytes, peak_resident_bytes; /* of the process, when the command began */
     fp_error error;
@@ -38,6 +39,8 @@ foldplan_status fp_job_call(foldplan_job *job, fp_status (*body)(void *, fp_erro
 FP_MUST_USE fp_status fp_job_phase(foldplan_job *job, const char *name, fp_error *err);
 /* Tells the caller how far the phase has come. True if the caller cancels. */
 bool fp_job_progress(foldplan_job *job, int64_t done_bytes, int64_t total_bytes);
+/* Adds to `spared`, unless `path` is NULL. */
+void fp_job_spare(foldplan_job *job, const char *path);
 /* Tells the caller, and notes it in the plan. */
 void fp_job_warn(foldplan_job *job, const char *format, ...) FP_PRINTF(2, 3);
 

@@ -65,6 +65,10 @@ fp_status fp_study_open(foldplan_job *job, const char *command, const char *path
     fp_model *model;
     FP_TRY(fp_job_phase(job, "read", err));
     FP_TRY(fp_model_read(job->work, plan->model.path, &model, err));
+    FP_EACH (file, model->files)
+        fp_job_spare(job, *file);
+    fp_job_spare(job, job->settings.hints_path);
+    fp_job_spare(job, job->settings.target_path);
     if (model->cannot_fold && strcmp(command, "plan") != 0)
         return fp_fail(err, FP_UNSUPPORTED, "%.400s: %s", path, model->cannot_fold);
     if (job->settings.freeze_shapes && model->dialect != FP_ONNX)
@@ -149,17 +153,23 @@ fp_status fp_study_refuse(fp_study *study, const fp_refusals *more, fp_error *er
     return FP_OK;
 }
 
-static fp_status refuse_misfits(fp_study *study, fp_error *err)
+static const char *why_misfit(const fp_study *study, const fp_misfit *misfit)
 {
     fp_arena *arena = study->attempt;
+    if (misfit->seconds > 0)
+        return fp_format(arena,
+                         "computing it would take some %.0f s, far more than its data warrant",
+                         misfit->seconds);
+    int64_t needed = fp_budget_for_lane(&study->writing.budget, misfit->lane_bytes);
+    return fp_format(arena, "folding it needs a tile of %s, which takes --host-budget %s",
+                     fp_size_text(misfit->lane_bytes).text, fp_budget_text(arena, needed));
+}
+
+static fp_status refuse_misfits(fp_study *study, fp_error *err)
+{
     fp_refusals refusals = {0};
-    FP_EACH (misfit, study->writing.misfits) {
-        int64_t needed = fp_budget_for_lane(&study->writing.budget, misfit->lane_bytes);
-        const char *reason =
-            fp_format(arena, "folding it needs a tile of %s, which takes --host-budget %s",
-                      fp_size_text(misfit->lane_bytes).text, fp_budget_text(arena, needed));
-        FP_PUSH(arena, refusals, (fp_refusal){misfit->node, reason});
-    }
+    FP_EACH (misfit, study->writing.misfits)
+        FP_PUSH(study->attempt, refusals, (fp_refusal){misfit->node, why_misfit(study, misfit)});
     return fp_study_refuse(study, &refusals, err);
 }
 

@@ -128,12 +128,22 @@ static fp_status choose_format(const char *name, const char *path, const output_
                    path);
 }
 
+static fp_status check_path(const foldplan_job *job, const char *path, fp_error *err)
+{
+    FP_EACH (spared, job->spared)
+        if (fp_file_is_same(path, *spared))
+            return fp_fail(err, FP_INVALID,
+                           "%.400s: a report would replace this file of the input or output", path);
+    return FP_OK;
+}
+
 /* After `dot` has failed with `err`. That is a warning, unless drawing was the whole job. */
 static fp_status write_dot_instead(request *r, fp_error *err)
 {
     fp_error problem = *err;
     const char *path =
         fp_format(r->arena, "%.*s.dot", (int)(extension_of(r->path) - r->path), r->path);
+    FP_TRY(check_path(r->job, path, err));
     FP_TRY(choose_format("dot", path, &r->format, err));
     FP_TRY(fp_write_report(r->arena, path, r->format->write, r, err));
     const char *text = fp_format(r->arena, "%s; wrote %s instead", problem.message, path);
@@ -162,6 +172,7 @@ static fp_status write_result(void *context, fp_error *err)
     request *r = context;
     foldplan_job *job = r->job;
     r->arena = fp_arena_child(job->arena);
+    FP_TRY(check_path(job, r->path, err));
     FP_TRY(choose_format(r->format_name, r->path, &r->format, err));
     if (!job->plan && job->report && r->format->draw == fp_draw_summary)
         return fp_write_report(r->arena, r->path, write_report_text, job->report, err);

@@ -38,6 +38,17 @@ static int find_option(const char *name, option *found)
     return -1;
 }
 
+/* Do they differ only within two letters in a row? The library suggests its own options. */
+static bool is_slip_of(const char *typed, const char *name)
+{
+    while (*typed && (*typed | 0x20) == *name)
+        typed++, name++;
+    size_t a = strlen(typed), b = strlen(name);
+    while (a > 0 && b > 0 && (typed[a - 1] | 0x20) == name[b - 1])
+        a--, b--;
+    return a <= 2 && b <= 2;
+}
+
 /* Moves on to the next argument, unless there is none or it is an option itself. */
 static const char *take_value(char ***arguments)
 {
@@ -74,6 +85,10 @@ static foldplan_status parse_option(char ***arguments, foldplan_job *job, reques
         return MISTAKE("--%s needs a value: %s", name, o.value);
     if (index >= 0 && index < (int)COUNT(own_options))
         return set_own(r, &o, value);
+    for (const option *own = own_options; index < 0 && own < own_options + COUNT(own_options);
+         own++)
+        if (is_slip_of(name, own->name))
+            return MISTAKE("there is no option --%s; did you mean --%s?", name, own->name);
 
     foldplan_status status = foldplan_set(job, name, value);
     if (status == FOLDPLAN_OK)

@@ -71,6 +71,7 @@ static void write_behind(const fp_execution *execution, const fp_task *task)
 
 static void run_tiles(fp_worker *w)
 {
+    w->evaluator.backend->is_abandoned = &w->queue->has_failed;
     for (fp_claim claim; fp_queue_claim(w->queue, w->side, &claim);)
         if (fp_queue_finish(w->queue, &claim, run_tile(w, &claim), w->evaluator.backend))
             write_behind(w->queue->execution, claim.task);

@@ -32,6 +32,7 @@ void fp_queue_fail(fp_queue *q, const fp_error *error)
 {
     if (q->error.status == FP_OK)
         q->error = *error;
+    q->has_failed = true;
     pthread_cond_broadcast(&q->changed);
 }
 

@@ -30,6 +30,7 @@ typedef struct {
     int64_t done_bytes;
     int running_lanes, waiters;
     bool has_faulted;
+    _Atomic bool has_failed; /* lanes look at this one within a tile too, without the lock */
     fp_error error;
 } fp_queue;
 

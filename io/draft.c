@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -77,6 +78,15 @@ static int link_unnamed(const fp_draft *draft, const char *name)
     return linkat(AT_FDCWD, self, draft->place->folder, name, AT_SYMLINK_FOLLOW);
 }
 
+/* While a draft has a name only for a moment, signals wait, so that they leave no stray file. */
+static sigset_t hold_signals(void)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    return before;
+}
+
 /* Some systems make unnamed files that they cannot name, so try it before any work is at stake. */
 static bool can_name_unnamed(fp_arena *arena, const fp_place *place)
 {
@@ -85,10 +95,11 @@ static bool can_name_unnamed(fp_arena *arena, const fp_place *place)
     fp_error ignored;
     make_up_name(&draft, draft.temporary);
     bool can =
-        fp_file_create(trial, place->folder, ".", O_TMPFILE, "", &draft.file, &ignored) == FP_OK &&
-        link_unnamed(&draft, draft.temporary) == 0;
-    if (can)
+        fp_file_create(trial, place->folder, ".", O_TMPFILE, "", &draft.file, &ignored) == FP_OK;
+    sigset_t before = hold_signals();
+    if ((can = can && link_unnamed(&draft, draft.temporary) == 0))
         fp_draft_hide(&draft);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     fp_arena_free(trial);
     return can;
 }
@@ -134,7 +145,7 @@ void fp_draft_inherit_mode(fp_draft *draft, const fp_place *model)
         fchmod(draft->file->sink.fd, about.st_mode & 0777);
 }
 
-fp_status fp_draft_replace(fp_draft *draft, fp_error *err)
+static fp_status replace(fp_draft *draft, fp_error *err)
 {
     const fp_place *place = draft->place;
     if (!*draft->temporary) {
@@ -150,6 +161,14 @@ fp_status fp_draft_replace(fp_draft *draft, fp_error *err)
         return fp_fail_errno(err, "%s: cannot replace", place->path);
     *draft->temporary = '\0';
     return FP_OK;
+}
+
+fp_status fp_draft_replace(fp_draft *draft, fp_error *err)
+{
+    sigset_t before = hold_signals();
+    fp_status status = replace(draft, err);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status;
 }
 
 fp_status fp_draft_add(fp_draft *draft, fp_error *err)

@@ -156,6 +156,13 @@ fp_status fp_file_slurp(fp_arena *arena, const char *path, int64_t limit_bytes, 
     return status;
 }
 
+bool fp_file_is_same(const char *path, const char *other)
+{
+    struct stat a, b;
+    return !stat(path, &a) && !stat(other, &b) && S_ISREG(a.st_mode) && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
 fp_status fp_file_check_unchanged(const fp_file *file, fp_error *err)
 {
     struct stat now;

@@ -2,6 +2,8 @@
 #ifndef FP_IO_FILE_H
 #define FP_IO_FILE_H
 
+#include <stdbool.h>
+
 #include "ir/arena.h"
 #include "ir/bytes.h"
 
@@ -26,6 +28,9 @@ FP_MUST_USE fp_status fp_file_create(fp_arena *arena, int folder, const char *na
 /* Reads a whole file of at most `limit_bytes`, and adds a NUL. */
 FP_MUST_USE fp_status fp_file_slurp(fp_arena *arena, const char *path, int64_t limit_bytes,
                                     char **text, size_t *size, fp_error *err);
+
+/* Do both paths lead to one regular file? */
+bool fp_file_is_same(const char *path, const char *other);
 
 /* Fails if a file opened to read has changed size or time since. */
 FP_MUST_USE fp_status fp_file_check_unchanged(const fp_file *file, fp_error *err);

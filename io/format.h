@@ -7,6 +7,9 @@
 #include "ir/settings.h"
 #include "recipe/payload.h"
 
+/* Readers refuse a model with more, counting those of subgraphs and functions. */
+#define FP_MOST_NODES (1 << 22)
+
 /* The files of a written model, fixed before any payload is computed. */
 typedef struct {
     int64_t size_bytes[FP_OUTPUT_FILES]; /* 0 for a data file that is not needed */

@@ -125,6 +125,11 @@ const char *fp_output_data_name(const fp_output *output)
     return output->data->name;
 }
 
+const char *fp_output_data_path(const fp_output *output)
+{
+    return output->data->path;
+}
+
 static fp_status check_space(const fp_output *output, int64_t size_bytes, fp_error *err)
 {
     struct statvfs disk;

@@ -14,6 +14,7 @@ typedef struct fp_output fp_output;
 FP_MUST_USE fp_status fp_output_begin(fp_arena *arena, const char *path, const fp_model *input,
                                       fp_output **output, fp_error *err);
 const char *fp_output_data_name(const fp_output *output);
+const char *fp_output_data_path(const fp_output *output);
 
 /* Makes the image's files, unnamed as yet, with their disk space reserved. */
 FP_MUST_USE fp_status fp_output_create(fp_output *output, const fp_image *image,

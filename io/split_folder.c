@@ -4,7 +4,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +19,7 @@ struct fp_split_folder {
     DIR *folder, *stage;
     bool is_new;    /* we made the folder, and have yet to fill it */
     bool has_split; /* an earlier one, whose pieces are ours to remove */
+    bool is_stuck;  /* the stage holds some of those, which could not be put back */
 };
 
 const char *fp_piece_name(fp_arena *arena, fp_dialect dialect, size_t index)
@@ -27,18 +27,26 @@ const char *fp_piece_name(fp_arena *arena, fp_dialect dialect, size_t index)
     return fp_format(arena, "piece-%03zu%s", index + 1, fp_format_of(dialect)->extension);
 }
 
+/* Not by fnmatch, which can run out of memory. */
 static bool is_piece(const char *name)
 {
-    return !fnmatch("piece-+([0-9]).@(onnx|onnx.data|pt2)", name, FNM_EXTMATCH);
+    static const char prefix[] = "piece-";
+    if (strncmp(name, prefix, strlen(prefix)) != 0)
+        return false;
+    const char *number = name + strlen(prefix), *end = number + strspn(number, "0123456789");
+    return end > number &&
+           (!strcmp(end, ".onnx") || !strcmp(end, ".onnx.data") || !strcmp(end, ".pt2"));
 }
 
-/* The next piece or data file in the listing, or NULL. */
-static const char *next_piece(DIR *listing)
+/* The pieces and data files in the folder or the stage. */
+static fp_status list_pieces(const fp_split_folder *f, DIR *listing, fp_texts *names, fp_error *err)
 {
-    for (const struct dirent *entry; (entry = readdir(listing));)
+    *names = (fp_texts){0};
+    rewinddir(listing);
+    for (const struct dirent *entry; errno = 0, (entry = readdir(listing));)
         if (is_piece(entry->d_name))
-            return entry->d_name;
-    return NULL;
+            FP_PUSH(f->arena, *names, fp_strdup(f->arena, entry->d_name));
+    return errno ? fp_fail_errno(err, "cannot list %.400s", f->path) : FP_OK;
 }
 
 static void release(void *resource)
@@ -46,7 +54,7 @@ static void release(void *resource)
     fp_split_folder *f = resource;
     if (f->stage) {
         rewinddir(f->stage);
-        for (const struct dirent *entry; (entry = readdir(f->stage));)
+        for (const struct dirent *entry; !f->is_stuck && (entry = readdir(f->stage));)
             unlinkat(dirfd(f->stage), entry->d_name, 0);
         closedir(f->stage);
         rmdir(f->stage_path);
@@ -71,9 +79,12 @@ static fp_status check_contents(fp_split_folder *f, const fp_model *input, fp_er
     struct stat file;
     const char *manifest = fp_format(f->arena, "%s/" FP_MANIFEST_NAME, f->path);
     f->has_split = !lstat(manifest, &file);
-    if (f->has_split && !(S_ISREG(file.st_mode) && fp_manifest_is_at(manifest)))
-        return fp_fail(err, FP_IO, "%.400s is not from a split, and would be lost", manifest);
-    for (const char *name; (name = next_piece(f->folder));) {
+    if (f->has_split)
+        FP_TRY(fp_manifest_check(f->arena, manifest, err));
+    fp_texts names;
+    FP_TRY(list_pieces(f, f->folder, &names, err));
+    FP_EACH (each, names) {
+        const char *name = *each;
         if (fstatat(dirfd(f->folder), name, &file, AT_SYMLINK_NOFOLLOW))
             continue;
         if (is_input(input, &file))
@@ -95,9 +106,11 @@ fp_status fp_split_folder_begin(fp_arena *arena, const char *path, const fp_mode
     if ((!f->is_new && errno != EEXIST) || !(f->folder = opendir(path)))
         return fp_fail_errno(err, "cannot use the folder %.400s", path);
     FP_TRY(check_contents(f, input, err));
-    if (!mkdtemp(f->stage_path) || !(f->stage = opendir(f->stage_path)))
-        return fp_fail_errno(err, "cannot write in %.400s", path);
-    return FP_OK;
+    if (mkdtemp(f->stage_path) && (f->stage = opendir(f->stage_path)))
+        return FP_OK;
+    fp_error_set_errno(err, "cannot write in %.400s", path);
+    rmdir(f->stage_path);
+    return FP_IO;
 }
 
 const char *fp_split_folder_path(const fp_split_folder *folder, const char *name)
@@ -105,38 +118,61 @@ const char *fp_split_folder_path(const fp_split_folder *folder, const char *name
     return fp_format(folder->arena, "%s/%s", folder->stage_path, name);
 }
 
-static bool remove_earlier(const fp_split_folder *f)
+typedef struct {
+    int from, to;
+    const char *name, *new_name;
+} move;
+
+typedef FP_LIST(move) moves;
+
+static void add_move(fp_split_folder *f, moves *list, DIR *from, const char *name)
 {
-    if (unlinkat(dirfd(f->folder), FP_MANIFEST_NAME, 0))
-        return false;
-    rewinddir(f->folder);
-    for (const char *name; (name = next_piece(f->folder));)
-        if (unlinkat(dirfd(f->folder), name, 0))
-            return false;
-    return true;
+    bool goes_out = from == f->folder;
+    FP_PUSH(f->arena, *list,
+            (move){dirfd(from), dirfd(goes_out ? f->stage : f->folder), name,
+                   fp_format(f->arena, "%s%s", goes_out ? "earlier-" : "", name)});
 }
 
-static bool move_in(const fp_split_folder *f, const char *name)
+static fp_status add_pieces(fp_split_folder *f, moves *list, DIR *from, fp_error *err)
 {
-    return !renameat(dirfd(f->stage), name, dirfd(f->folder), name);
+    fp_texts names;
+    FP_TRY(list_pieces(f, from, &names, err));
+    FP_EACH (name, names)
+        add_move(f, list, from, *name);
+    return FP_OK;
 }
 
-static bool move_all_in(const fp_split_folder *f, bool sync)
+/* The pieces' names must be on disk before the manifest's. Not every file system can say so. */
+static size_t make_moves(const moves *list, bool sync)
 {
-    rewinddir(f->stage);
-    for (const char *name; (name = next_piece(f->stage));)
-        if (!move_in(f, name))
-            return false;
-    /* The pieces' names must be on disk before the manifest's. Not every file system can say so. */
-    if (sync && fsync(dirfd(f->folder)) && errno != EINVAL)
-        return false;
-    return move_in(f, FP_MANIFEST_NAME);
+    FP_EACH (m, *list) {
+        size_t done = (size_t)(m - list->items);
+        if ((sync && done + 1 == list->count && fsync(m->to) && errno != EINVAL) ||
+            renameat(m->from, m->name, m->to, m->new_name))
+            return done;
+    }
+    return list->count;
 }
 
 fp_status fp_split_folder_commit(fp_split_folder *folder, bool sync, fp_error *err)
 {
-    if ((folder->has_split && !remove_earlier(folder)) || !move_all_in(folder, sync))
-        return fp_fail_errno(err, "cannot move the pieces into %.400s", folder->path);
-    folder->is_new = false;
-    return FP_OK;
+    moves list = {0};
+    if (folder->has_split) {
+        add_move(folder, &list, folder->folder, FP_MANIFEST_NAME);
+        FP_TRY(add_pieces(folder, &list, folder->folder, err));
+    }
+    FP_TRY(add_pieces(folder, &list, folder->stage, err));
+    add_move(folder, &list, folder->stage, FP_MANIFEST_NAME);
+    size_t done = make_moves(&list, sync);
+    if (done == list.count) {
+        folder->is_new = false;
+        return FP_OK;
+    }
+    fp_error_set_errno(err, "cannot move the pieces into %.400s", folder->path);
+    while (done-- > 0 && !folder->is_stuck) {
+        const move *m = &list.items[done];
+        folder->is_stuck = renameat(m->to, m->new_name, m->from, m->name) && folder->has_split;
+    }
+    return folder->is_stuck ? fp_wrap(err, "earlier files are left in %.400s", folder->stage_path)
+                            : FP_IO;
 }

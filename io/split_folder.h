@@ -20,7 +20,8 @@ FP_MUST_USE fp_status fp_split_folder_begin(fp_arena *arena, const char *path,
 /* Where to write the file that is to have this name. */
 const char *fp_split_folder_path(const fp_split_folder *folder, const char *name);
 
-/* Removes an earlier split, its manifest first, and moves the new one in, its manifest last. */
+/* Moves an earlier split out, its manifest first, and the new one in, its manifest last. A failure
+ * puts everything back. */
 FP_MUST_USE fp_status fp_split_folder_commit(fp_split_folder *folder, bool sync, fp_error *err);
 
 /* "piece-003.onnx", from 1. */
@@ -29,7 +30,7 @@ const char *fp_piece_name(fp_arena *arena, fp_dialect dialect, size_t index);
 /* Writes the pieces' order and wiring. */
 FP_MUST_USE fp_status fp_manifest_write(fp_arena *arena, const char *path, const fp_plan *plan,
                                         const fp_wiring *wiring, fp_error *err);
-/* Does the file look like one that the last wrote? */
-bool fp_manifest_is_at(const char *path);
+/* Fails unless the file looks like one that the last wrote. */
+FP_MUST_USE fp_status fp_manifest_check(fp_arena *arena, const char *path, fp_error *err);
 
 #endif

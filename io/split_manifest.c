@@ -1,6 +1,7 @@
 /* manifest.json: the pieces in running order, and the tensors that join them by name. */
 #include <jansson.h>
 
+#include "io/json_tree.h"
 #include "io/output.h"
 #include "io/split_folder.h"
 #include "ir/text.h"
@@ -124,11 +125,16 @@ fp_status fp_manifest_write(fp_arena *arena, const char *path, const fp_plan *pl
     return FP_OK;
 }
 
-bool fp_manifest_is_at(const char *path)
+fp_status fp_manifest_check(fp_arena *arena, const char *path, fp_error *err)
 {
-    json_t *root = json_load_file(path, 0, NULL);
+    fp_arena *scratch = fp_arena_child(arena);
+    char *content;
+    size_t size_bytes;
+    FP_TRY(fp_file_slurp(scratch, path, FP_GIB, &content, &size_bytes, err));
+    const json_t *root = fp_json_tree(scratch, content, size_bytes, 0, NULL);
     bool is_ours = json_is_integer(json_object_get(root, "format_version")) &&
                    json_is_array(json_object_get(root, "pieces"));
-    json_decref(root);
-    return is_ours;
+    fp_arena_free(scratch);
+    return is_ours ? FP_OK
+                   : fp_fail(err, FP_IO, "%.400s is not from a split, and would be lost", path);
 }

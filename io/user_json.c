@@ -6,15 +6,11 @@
 #include <string.h>
 
 #include "io/file.h"
+#include "io/json_tree.h"
 #include "ir/text.h"
 #include "planner/formula.h"
 
 enum { FORMAT_VERSION = 1, MOST_BYTES = 16 << 20 };
-
-static void release(void *json)
-{
-    json_decref(json);
-}
 
 /* `keys` ends with NULL. Any object may have a "comment". */
 static fp_status check_keys(json_t *object, const char *const *keys, fp_error *err)
@@ -46,8 +42,7 @@ static fp_status load(fp_arena *arena, const char *path, const char *const *keys
     json_error_t problem;
     FP_TRY(fp_file_slurp(arena, path, MOST_BYTES, &text, &size, err));
     size_t mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    *root = json_loadb(text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
-    fp_arena_defer(arena, release, *root);
+    *root = fp_json_tree(arena, text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
     if (!*root)
         return fp_fail(err, FP_INVALID, "%s: line %d: not JSON in UTF-8: %s", path, problem.line,
                        problem.text);

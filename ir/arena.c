@@ -14,7 +14,7 @@
  * MAPPED_BYTES up are mapped, so that freeing them really lowers resident memory. */
 #define FIRST_CHUNK_BYTES ((size_t)1024)
 #define LAST_CHUNK_BYTES ((size_t)256 * 1024)
-#ifdef __SANITIZE_ADDRESS__ /* which should see each allocation apart */
+#ifdef FP_CHECKED /* sanitizers and injected faults should meet each allocation apart */
 #define OWN_BLOCK_BYTES ((size_t)1)
 #define MAPPED_BYTES SIZE_MAX
 #else

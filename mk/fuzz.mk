@@ -1,17 +1,30 @@
-# Fuzzing under AddressSanitizer and UBSan. Inputs and findings stay in $(FUZZ).
+# Fuzzing under AddressSanitizer and UBSan. Inputs and findings stay in $(FUZZ). To see a finding
+# again: FUZZ_KIND=onnx FUZZ_FOLDER=build/fuzz/inputs build/fuzz/fuzzer build/fuzz/onnx-crash-...
 
 FUZZ := $(BUILD)/fuzz
-FUZZ_KINDS ?= model plan buffers
+FUZZ_KINDS ?= onnx zip pt2 size plan hints csv
 FUZZ_SECONDS ?= 600
-FUZZ_CFLAGS := -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
+# Folders with more .pt2 files to take calls from; real exports reach the most operators.
+FUZZ_ARCHIVES ?=
+FUZZ_CFLAGS := -O1 -gline-tables-only -DFP_CHECKED -fsanitize=address,undefined,fuzzer-no-link \
+	-fno-sanitize-recover=all -fno-sanitize-coverage=trace-cmp
+# A request for more memory than this fails, as it would under a limit, and is no finding.
+FUZZ_ASAN := allocator_may_return_null=1:max_allocation_size_mb=1024
 
 .PHONY: fuzz
 fuzz: all python-deps ## fuzz each of FUZZ_KINDS for FUZZ_SECONDS; needs clang
+	@mk/packages.sh clang=clang libclang-rt-dev
 	@$(REMAKE) -s BUILD=$(FUZZ) CC=clang CFLAGS='$(FUZZ_CFLAGS)' $(FUZZ)/fuzzer
-	@PYTHONPATH=tests FOLDPLAN=$(BUILD)/foldplan $(PYTHON) tests/fuzz/seeds.py $(FUZZ)/inputs
+	@FOLDPLAN=$(abspath $(BUILD))/foldplan $(PYTHON) -m pytest -q tests/pt2 --basetemp=$(FUZZ)/archives
+	@FOLDPLAN=$(BUILD)/foldplan PYTHONPATH=tests $(PYTHON) tests/fuzz/seeds.py $(FUZZ)/inputs \
+		$(FUZZ)/archives $(FUZZ_ARCHIVES)
 	@for kind in $(FUZZ_KINDS); do \
-		FUZZ_KIND=$$kind FUZZ_OUTPUT=$(FUZZ)/output $(FUZZ)/fuzzer $(FUZZ)/inputs/$$kind \
-			-max_total_time=$(FUZZ_SECONDS) -timeout=20 -artifact_prefix=$(FUZZ)/$$kind- || exit; done
+		ASAN_OPTIONS=$(FUZZ_ASAN) FUZZ_KIND=$$kind FUZZ_FOLDER=$(FUZZ)/inputs $(FUZZ)/fuzzer \
+			$(FUZZ)/inputs/$$kind -max_total_time=$(FUZZ_SECONDS) -timeout=30 -print_final_stats=1 \
+			-artifact_prefix=$(FUZZ)/$$kind- || exit; done
 
-$(BUILD)/fuzzer: $(BUILD)/obj/tests/fuzz/fuzz.o $(BUILD)/libfoldplan.a
+$(BUILD)/fuzzer: $(patsubst %.c,$(BUILD)/obj/%.o,$(call find,tests/fuzz,*.c)) $(BUILD)/libfoldplan.a
 	$(CC) $(CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(LIBS)
+
+# Coverage of the mutators would only mislead the search.
+$(BUILD)/obj/tests/fuzz/mutate_%.o: COMPILE += -fno-sanitize=fuzzer-no-link

@@ -7,7 +7,7 @@ REMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS)
 BUILD_PACKAGES := cc=gcc libc6-dev pkg-config=pkg-config protoc-c=protobuf-c-compiler \
 	libprotobuf-c-dev uthash-dev libgraphviz-dev libjansson-dev zlib1g-dev libblis-serial-dev
 DRAWING_PACKAGES := dot=graphviz fonts-liberation
-TEST_PACKAGES := libcmocka-dev time strace=strace c++=g++ zsh=zsh
+TEST_PACKAGES := libcmocka-dev time strace=strace locales c++=g++ zsh=zsh
 
 .PHONY: deps check-deps python-deps
 deps: ## install what building and drawing need, with apt

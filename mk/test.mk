@@ -3,6 +3,6 @@
 .PHONY: test
 test: ## install what the tests need, build, and run them; TESTS= passes arguments to pytest
 	@mk/packages.sh $(BUILD_PACKAGES) $(DRAWING_PACKAGES) $(TEST_PACKAGES)
-	@+$(REMAKE) all $(UNIT_TESTS) $(FAILING_CUDA) $(EXAMPLE_MAKER) python-deps
+	@+$(REMAKE) all $(UNIT_TESTS) $(FAILING_CUDA) $(FAULT_INJECTOR) $(EXAMPLE_MAKER) python-deps
 	@FOLDPLAN=$(abspath $(BUILD))/foldplan $(PYTHON) -m pytest -q -n $(JOBS) --ignore tests/torch \
 		$(TESTS)

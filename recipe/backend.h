@@ -21,6 +21,8 @@ typedef struct fp_backend {
 
     fp_error error; /* FP_OK until something fails */
     int fault_node; /* with FP_FAULT, the node to blame */
+    /* NULL, or a flag that another thread sets when the work is no longer wanted. */
+    const _Atomic bool *is_abandoned;
 } fp_backend;
 
 #define FP_FAULT_REASON                                                                          \

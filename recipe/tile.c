@@ -91,7 +91,8 @@ typedef struct {
 
 static bool has_failed(const tile *t)
 {
-    return t->e->backend->error.status != FP_OK;
+    const fp_backend *backend = t->e->backend;
+    return backend->error.status != FP_OK || (backend->is_abandoned && *backend->is_abandoned);
 }
 
 static void in_halves(tile *t, const piece *p, void (*work)(tile *, const piece *))
@@ -140,7 +141,7 @@ static void in_grid(tile *t, const piece *p, const fp_extent *size,
 {
     int64_t boxes = fp_grid_count(&p->box, size->outer);
     int64_t chunks = fp_grid_count(&p->chunk, size->inner);
-    for (int64_t i = 0; i < boxes; i++)
+    for (int64_t i = 0; i < boxes && !has_failed(t); i++)
         for (int64_t j = 0; j < chunks && !has_failed(t); j++)
             work(t, &(piece){fp_grid_cell(&p->box, size->outer, i),
                              fp_grid_cell(&p->chunk, size->inner, j)});

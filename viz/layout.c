@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -56,10 +57,10 @@ static fp_status open_files(child *c, const char *dot, fp_error *err)
     size_t size = strlen(dot);
     c->input = memfd_create("dot", MFD_CLOEXEC);
     c->errors = memfd_create("errors", MFD_CLOEXEC);
-    if (c->input < 0 || c->errors < 0 || pipe2(c->pipe, O_CLOEXEC) != 0 ||
-        pwrite(c->input, dot, size, 0) != (ssize_t)size)
-        return fp_fail_errno(err, "cannot prepare to run Graphviz");
-    return FP_OK;
+    bool is_ready = c->input >= 0 && c->errors >= 0 && pipe2(c->pipe, O_CLOEXEC) == 0;
+    for (ssize_t done = 0, put; is_ready && done < (ssize_t)size; done += put)
+        is_ready = (put = TEMP_FAILURE_RETRY(pwrite(c->input, dot + done, size - done, done))) > 0;
+    return is_ready ? FP_OK : fp_fail_errno(err, "cannot prepare to run Graphviz");
 }
 
 static fp_status start(child *c, char *const *argv, fp_error *err)

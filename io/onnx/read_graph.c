@@ -142,6 +142,7 @@ static fp_status read_all(graph_reader *g, const fp_spans *spans,
 
 fp_status fp_read_graph(fp_reader *r, const fp_scope *outer, fp_graph *graph, fp_span span)
 {
+    FP_TRY(fp_read_count_nodes(r, span, GRAPH_NODE));
     graph_reader g = {r, fp_scope_open(r, outer, graph), FP_NEW(r->arena, fp_graph_record, 1)};
     g.record->span = span;
     graph->origin = g.record;

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "io/format.h"
 #include "io/onnx/reader.h"
 #include "ir/size.h"
 
@@ -33,6 +34,14 @@ int fp_read_version(const fp_reader *r, const char *domain)
     return version ? *version : 0;
 }
 
+fp_status fp_read_count_nodes(fp_reader *r, fp_span message, int number)
+{
+    for (fp_span node; fp_wire_find(&r->wire, &message, number, &node);)
+        if (++r->node_count > FP_MOST_NODES)
+            return fp_fail(r->err, FP_UNSUPPORTED, "it has more than %d nodes", FP_MOST_NODES);
+    return r->wire.status;
+}
+
 /* Notes an import. Of two for one domain the later counts, as it does for onnxruntime. */
 static void import(fp_reader *r, const char *domain, int64_t version)
 {
@@ -55,6 +64,7 @@ static void read_imports(fp_reader *r, Fp__Onnx__Opset *const *opsets, size_t co
 static fp_status read_body(fp_reader *r, fp_scope *scope, const Fp__Onnx__Function *header,
                            fp_span span, fp_function *function)
 {
+    FP_TRY(fp_read_count_nodes(r, span, FUNCTION_NODE));
     fp_value *value;
     for (size_t i = 0; i < header->n_input; i++) {
         FP_TRY(fp_scope_define(r, scope, fp_blob_text(&r->scratch, header->input[i]), &value));

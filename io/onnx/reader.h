@@ -22,6 +22,7 @@ typedef struct {
     fp_map *types;      /* by their bytes */
     fp_map *data_files; /* by location */
     fp_map *versions;   /* by domain: what the model, or the function being read, imports */
+    int node_count;     /* of all graphs met so far */
     bool in_function;
 } fp_reader;
 
@@ -62,6 +63,9 @@ const char *fp_read_word(fp_reader *r, const char *text);
 /* Shared too, with ONNX's own domain as "". */
 const char *fp_read_domain(fp_reader *r, fp_blob bytes);
 int fp_read_version(const fp_reader *r, const char *domain);
+
+/* Counts the nodes in that field of the message, and fails if the model has too many. */
+FP_MUST_USE fp_status fp_read_count_nodes(fp_reader *r, fp_span message, int number);
 
 /* scope.c */
 fp_scope fp_scope_open(fp_reader *r, const fp_scope *outer, fp_graph *graph);

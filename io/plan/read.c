@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "io/file.h"
+#include "io/json_tree.h"
 #include "io/plan/derive.h"
 #include "io/plan/fields.h"
 #include "io/plan/json.h"
@@ -314,24 +315,16 @@ static size_t feed_more(void *buffer, size_t room, void *context)
     return f->is_wide ? read_more_wide(f, buffer, room) : read_more(f, buffer, room);
 }
 
-static void release_json(void *json)
-{
-    json_decref(json);
-}
-
 static fp_status parse(fp_arena *scratch, const char *path, json_t **root, fp_error *err)
 {
     fp_file *file;
     FP_TRY(fp_file_open(scratch, path, &file, err));
     feed f = {file, .err = err};
     json_error_t problem;
-    *root = json_load_callback(feed_more, &f, JSON_REJECT_DUPLICATES, &problem);
-    fp_arena_defer(scratch, release_json, *root);
+    *root = fp_json_tree_feed(scratch, feed_more, &f, JSON_REJECT_DUPLICATES, &problem);
     FP_TRY(f.status);
     if (*root)
         return FP_OK;
-    if (json_error_code(&problem) == json_error_out_of_memory)
-        fp_arena_exhausted(scratch);
     return fp_fail(err, FP_INVALID, "%s: not a plan, as --json writes them: line %d: %s", path,
                    problem.line, problem.text);
 }

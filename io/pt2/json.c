@@ -2,10 +2,12 @@
 #include "io/pt2/json.h"
 
 #include <errno.h>
-#include <jansson.h>
+#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "io/json_tree.h"
 
 enum { DEEPEST = 200 };
 
@@ -206,11 +208,6 @@ bool fp_json_int(fp_json json, int64_t *value)
     return true;
 }
 
-static json_t *decode(fp_json json, size_t flags)
-{
-    return json_loadb(json.at, (size_t)(json.end - json.at), JSON_DECODE_ANY | flags, NULL);
-}
-
 bool fp_json_real(fp_json json, double *value)
 {
     static const struct {
@@ -222,12 +219,16 @@ bool fp_json_real(fp_json json, double *value)
             *value = unusual[i].value;
             return true;
         }
-    json_t *decoded = json.at ? decode(json, JSON_DECODE_INT_AS_REAL) : NULL;
-    bool is_real = json_is_real(decoded);
-    if (is_real)
-        *value = json_real_value(decoded);
-    json_decref(decoded);
-    return is_real;
+    if (!json.at || !strchr("-0123456789", *json.at))
+        return false;
+    char *end;
+    locale_t c = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* built in, so it cannot fail */
+    double real = strtod_l(json.at, &end, c);
+    freelocale(c);
+    if (end != json.end || end == json.at)
+        return false;
+    *value = real;
+    return true;
 }
 
 const char *fp_json_text(fp_arena *arena, fp_json json)
@@ -238,11 +239,10 @@ const char *fp_json_text(fp_arena *arena, fp_json json)
     char *text = fp_strndup(arena, json.at + 1, length);
     if (!memchr(text, '\\', length))
         return text;
-    json_t *decoded = decode(json, 0);
-    if (!decoded)
-        return NULL;
-    /* No escape is shorter than what it stands for. */
-    memcpy(text, json_string_value(decoded), json_string_length(decoded) + 1);
-    json_decref(decoded);
-    return text;
+    fp_arena *scratch = fp_arena_child(arena);
+    const json_t *decoded = fp_json_tree(scratch, json.at, length + 2, JSON_DECODE_ANY, NULL);
+    if (decoded) /* no escape is shorter than what it stands for */
+        memcpy(text, json_string_value(decoded), json_string_length(decoded) + 1);
+    fp_arena_free(scratch);
+    return decoded ? text : NULL;
 }

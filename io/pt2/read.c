@@ -80,6 +80,11 @@ static void mark_mutated_inputs(fp_pt2_scope *scope, fp_json specs)
         if (!target || !place)
             continue;
         target->is_mutable = true;
+        /* A gradient names its tensor too. That is being trained, but this graph does not write it.
+         */
+        if (fp_json_is(choice.key, "gradient_to_parameter") ||
+            fp_json_is(choice.key, "gradient_to_user_input"))
+            continue;
         FP_PUSH(reader->arena, reader->model->updates,
                 (fp_update){(int)(place - scope->graph->outputs.items), target->id});
         FP_PUSH(reader->arena, reader->program->updates,

@@ -3,6 +3,7 @@
  * that mixes them with values, as [n, 0] does, stay in the JSON: such calls cannot be compared. */
 #include <string.h>
 
+#include "io/format.h"
 #include "io/pt2/reader.h"
 
 /* Attributes are looked up by name, so their number must not grow with the file. */
@@ -352,8 +353,11 @@ fp_status fp_pt2_read_body(fp_pt2_scope *scope)
 {
     if (!scope->nodes.at || !scope->outputs.at)
         return FP_PT2_REJECT(scope, "a graph lacks its nodes or outputs");
-    FP_EACH_JSON (item, scope->nodes)
+    FP_EACH_JSON (item, scope->nodes) {
+        if (scope->reader->model->node_ids >= FP_MOST_NODES)
+            return FP_PT2_REJECT(scope, "it has more than %d nodes", FP_MOST_NODES);
         FP_TRY(read_node(scope, item));
+    }
 
     fp_pt2_references outputs = {0};
     fp_pt2_find_references(scope->reader->scratch, scope->outputs, &outputs);

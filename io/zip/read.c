@@ -7,7 +7,9 @@
 #include "ir/size.h"
 
 #define LARGEST_LOAD (2 * FP_GIB)
-#define BEST_DEFLATE_RATIO 1032
+/* An entry may inflate to so many times its size, and so much more. */
+#define MOST_INFLATION 256
+#define FREE_INFLATION_BYTES (16 * FP_MIB)
 
 /* A number too large for int64_t comes out negative, which every range check refuses. */
 static int64_t number(const uint8_t *at, int size)
@@ -192,7 +194,7 @@ fp_status fp_zip_load(fp_arena *arena, const fp_zip *zip, const fp_zip_entry *en
         return fp_fail(err, FP_UNSUPPORTED, "'%.200s' is compressed by zip method %d, not deflate",
                        entry->name, entry->method);
     if (fp_max(entry->size_bytes, entry->stored_bytes) > LARGEST_LOAD ||
-        entry->size_bytes / BEST_DEFLATE_RATIO > entry->stored_bytes)
+        entry->size_bytes > entry->stored_bytes * MOST_INFLATION + FREE_INFLATION_BYTES)
         return fp_fail(err, FP_INVALID, "'%.200s' claims to hold %s, which is too much",
                        entry->name, fp_size_text(entry->size_bytes).text);
     *bytes = FP_NEW(arena, char, entry->size_bytes + 1);

@@ -17,6 +17,12 @@
 /* A product this deep costs more to repeat than to write and read again. */
 #define COSTLY_FLOPS_AN_ELEMENT 1024
 
+/* A few bytes of graph can ask for years of arithmetic. So all folds together may take this long by
+ * estimate, and longer only for what they read from the model or write to it. A product of two
+ * matrices of 65,536 rows uses a fifth of what its bytes earn. */
+#define FREE_SECONDS 30.0
+#define SECONDS_A_BYTE 1e-6
+
 typedef struct {
     fp_builder builder;
     fp_schedule *schedule;
@@ -26,6 +32,7 @@ typedef struct {
     fp_map *stand_ins; /* the leaf that holds each spilled expression */
     fp_map *shared;    /* costly expressions: the one payload that has them, or the map itself */
     FP_LIST(int64_t) spill_ends; /* by task: how much of the scratch file is written up to it */
+    double spent_seconds;        /* less those earned */
 } scheduler;
 
 typedef FP_LIST(fp_ex) exprs;
@@ -176,6 +183,39 @@ static bool cutting_pays(scheduler *s, const fp_tiling_choice *uncut, int side, 
     return seconds < uncut->seconds;
 }
 
+static double stored_bytes(const scheduler *s, fp_ex x)
+{
+    bool is_stored = x->primitive == FP_LEAF && x->bytes.source != &s->schedule->spills->source;
+    double bytes = is_stored ? (double)fp_expr_bytes(x) : 0;
+    for (int i = 0; i < x->operand_count; i++)
+        bytes += stored_bytes(s, x->operands[i]);
+    return bytes;
+}
+
+/* The topmost place where elements mix, or NULL. */
+static fp_ex first_mix(fp_ex x)
+{
+    fp_ex found = mixes_elements(x) ? x : NULL;
+    for (int i = 0; !found && i < x->operand_count; i++)
+        found = first_mix(x->operands[i]);
+    return found;
+}
+
+/* False, with a misfit, if the task would take too long. */
+static bool charge_for(scheduler *s, fp_ex x, int file)
+{
+    double seconds = untiled_seconds(s, x, FP_ON_CPU);
+    double bytes = stored_bytes(s, x) + (file == FP_SPILL_FILE ? 0 : (double)fp_expr_bytes(x));
+    double spent = s->spent_seconds + seconds - bytes * SECONDS_A_BYTE;
+    if (spent <= FREE_SECONDS) {
+        s->spent_seconds = spent;
+        return true;
+    }
+    fp_ex costly = first_mix(x) ? first_mix(x) : x;
+    FP_PUSH(s->builder.arena, *s->misfits, (fp_misfit){costly->node, INT64_MAX, seconds});
+    return false;
+}
+
 static fp_ex spill(scheduler *s, fp_ex x);
 
 static void add_recipe(scheduler *s, fp_ex x, int file, int64_t offset)
@@ -202,7 +242,7 @@ static void add_recipe(scheduler *s, fp_ex x, int file, int64_t offset)
                                   fp_min(2 * choice.bytes, s->limits->lanes[side].bytes_each));
     if (side == FP_ON_DEVICE && !fits(s, &choice, side))
         choice = tile_for(s, x, side = FP_ON_CPU);
-    if (!fits(s, &choice, side))
+    if (charge_for(s, x, file) && !fits(s, &choice, side))
         FP_PUSH(s->builder.arena, *s->misfits, (fp_misfit){x->node, choice.bytes});
     add_task(s, &choice, side, file, offset);
 }

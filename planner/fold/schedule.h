@@ -49,6 +49,7 @@ typedef struct {
 typedef struct {
     int node;
     int64_t lane_bytes; /* that it would need */
+    double seconds;     /* that it would take, if that is why it does not fit; else 0 */
 } fp_misfit;
 typedef FP_LIST(fp_misfit) fp_misfits;
 

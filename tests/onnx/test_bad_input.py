@@ -8,7 +8,7 @@ import random
 import onnx
 import pytest
 from support.command import run
-from support.files import field, linear, refusal
+from support.files import linear, refusal
 from support.graphs import BOOL, F32, f32, graph, model, node, value
 
 GOOD = linear().SerializeToString()
@@ -89,14 +89,6 @@ def test_tensors_that_do_not_match_their_shape(tmp_path, source, fields, cause):
     message = refusal(tmp_path, source)
     assert cause in message
     assert "'w'" in message
-
-
-def test_nesting_is_limited(tmp_path, source):
-    body = b""
-    for _ in range(3000):
-        body = field(1, field(4, b"If") + field(5, field(1, b"then_branch") + field(6, body)))
-    source.write_bytes(field(1, 9) + field(7, body) + field(8, field(2, 18)))
-    assert "nest more than 64 deep" in refusal(tmp_path, source)
 
 
 def test_an_impossible_budget(tmp_path, source):

@@ -9,6 +9,7 @@ from support import schema
 
 ROOT = Path(__file__).resolve().parents[2]
 FOLDPLAN = Path(os.environ.get("FOLDPLAN", ROOT / "build" / "foldplan"))
+SANITIZED = "FOLDPLAN_SANITIZED" in os.environ
 
 
 def run(*args, status=0, timeout=120, **options):

@@ -5,6 +5,7 @@ import onnx
 
 from support.command import run
 from support.graphs import F32, graph, model, node, noise, value
+from support.judge import results
 
 
 def varint(number):
@@ -40,6 +41,15 @@ def linear(seed=0, size=64):
 
 def linear_feed(size=64):
     return {"x": np.eye(size, dtype=np.float32)}
+
+
+def answer(path):
+    """What a saved `linear` model computes."""
+    return results(path, linear_feed())[0].tobytes()
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir())
 
 
 def save_external(proto, path, location=None):

@@ -1,0 +1,26 @@
+# The tests again, on builds that check themselves.
+
+# What tests/faults preloads. It is never instrumented, as it runs before any sanitizer has begun.
+FAULT_INJECTOR := $(BUILD)/tests/inject.so
+
+$(FAULT_INJECTOR): tests/faults/inject.c
+	@mkdir -p $(@D)
+	$(CC) $(PREPROCESS) $(WARNINGS) -O1 -fPIC -shared -o $@ $< -ldl
+
+# Unoptimised, since compiling is most of the cost. A finding ends the run with a status of its own.
+SANITIZED_TESTS = $(REMAKE) test NVCC= WERROR=
+SANITIZER_OPTIONS := exitcode=99:halt_on_error=1:allocator_may_return_null=1
+ASAN_CFLAGS := -O0 -g1 -DFP_CHECKED -fsanitize=address,undefined -fno-sanitize-recover=all
+TSAN_CFLAGS := -O0 -g1 -fsanitize=thread
+
+.PHONY: test-asan test-tsan
+test-asan: ## run the tests under AddressSanitizer and UBSan
+	@+FOLDPLAN_SANITIZED=1 FAULT_TURNS=$(or $(FAULT_TURNS),12) ASAN_OPTIONS=$(SANITIZER_OPTIONS) \
+		UBSAN_OPTIONS=$(SANITIZER_OPTIONS) $(SANITIZED_TESTS) BUILD=$(BUILD)/asan \
+		CFLAGS='$(ASAN_CFLAGS)' TESTS="-m 'not measures_memory' --ignore tests/packaging $(TESTS)"
+
+# Older versions of the sanitizer cannot start if addresses are as random as Linux now makes them.
+test-tsan: ## run the fold's threads under ThreadSanitizer
+	@+FOLDPLAN_SANITIZED=1 TSAN_OPTIONS=$(SANITIZER_OPTIONS) \
+		$$(setarch -R true 2>/dev/null && echo setarch -R) $(SANITIZED_TESTS) BUILD=$(BUILD)/tsan \
+		CFLAGS='$(TSAN_CFLAGS)' TESTS="-m 'not measures_memory' $(or $(TESTS),tests/folding)"
