@@ -45,7 +45,7 @@ class Graph:
         """Append a random matrix to the external data file, a stretch at a time."""
         data.write(bytes(-data.tell() % 4096))
         start, bound = data.tell(), 127 if dtype is np.int8 else columns**-0.5
-        pool = (self.pool * bound).astype(dtype)
+        pool: NDArray[Any] = (self.pool * bound).astype(dtype)
         for left in range(rows * columns, 0, -STRETCH):
             data.write(pool[self.rng.integers(STRETCH) :][: min(left, STRETCH)].data)
         tensor = TensorProto(

@@ -7,7 +7,7 @@ originals are too much work for a runtime to judge.
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +32,8 @@ class Wide(Graph):
         name = self.streamed(self.data, rows, columns, dtype)
         self.data.flush()
         start = self.data.tell() - rows * columns * np.dtype(dtype).itemsize
-        return name, np.memmap(self.data.name, dtype, "r", start, (rows, columns))
+        stored: Any = np.memmap(self.data.name, dtype, "r", start, (rows, columns))
+        return name, stored
 
     def use(self, weight: str, expected: Array) -> None:
         self.products.append(self.op("MatMul", "x", weight))

@@ -3,9 +3,8 @@
 import numpy as np
 import onnx
 import pytest
-from onnx.reference import ReferenceEvaluator
-
 from nn.judging import TINY_TILES, Data, case, folded
+from onnx.reference import ReferenceEvaluator
 from support.judge import assert_same
 
 BLOCKS = {  # elements and bytes
