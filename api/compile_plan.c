@@ -4,6 +4,7 @@
 #include "api/steps.h"
 #include "ir/text.h"
 #include "planner/compile/advice.h"
+#include "planner/compile/slack.h"
 #include "planner/compile/verdict.h"
 
 fp_status fp_study_scenario(const fp_study *study, fp_scenario *scenario, fp_error *err)
@@ -57,6 +58,7 @@ fp_status fp_study_compile(fp_study *study, fp_error *err)
     fp_scenario scenario;
     FP_TRY(fp_study_scenario(study, &scenario, err));
     simulate(arena, &scenario, plan);
+    fp_allow_for_slack(arena, &scenario, &plan->run, &plan->compile);
     plan->compile.fit = fit;
     if (fit)
         FP_PUSH(arena, plan->compile.advice, answer);

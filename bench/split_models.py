@@ -60,6 +60,13 @@ def plan_alone(piece: Path, dims: list[dict[str, Any]], card: list[object]) -> A
     return foldplan("plan", piece, *dim_options([d for d in dims if d["name"] in used]), *card)
 
 
+def fits_whole(plan: Any, is_offloaded: bool) -> bool:
+    """A plan prefers more cuts to offloading, so there the `offload` strategy must answer."""
+    if is_offloaded:
+        return bool(plan["compile"]["strategies"]["offload"]["fits"])
+    return bool(plan["fits"] and plan["run"]["fits"]) and len(plan["partitions"]) == 1
+
+
 def check(model: Path, folder: Path) -> bool:
     feed = dict(np.load(f"{model}.inputs.npz")) if model.suffix == ".onnx" else {}
     shapes = [f"--shape={name}={'x'.join(map(str, a.shape))}" for name, a in feed.items() if a.ndim]
@@ -70,10 +77,11 @@ def check(model: Path, folder: Path) -> bool:
     card = ["--device-budget", misfit["device_bytes"] if misfit else budget, "--device", "cpu"]
 
     options = ["-o", folder, "--no-sync", "--fold-host-budget", HOST_BUDGET, *dims, *card]
-    peak = foldplan("split", model, *options)["fold"]["measured"]["host_peak_bytes"]
+    made = foldplan("split", model, *options)
+    peak = made["fold"]["measured"]["host_peak_bytes"]
     pieces = json.loads((folder / "manifest.json").read_text())["pieces"]
     alone = [plan_alone(folder / piece["file"], whole["dims"], card) for piece in pieces]
-    fitting = sum(bool(p["fits"] and p["run"]["fits"]) and len(p["partitions"]) == 1 for p in alone)
+    fitting = sum(fits_whole(p, made["compile"]["offloads_pieces"]) for p in alone)
     got, want = chain_onnx(model, folder, feed) if feed else chain_torch(model, folder)
     error = max(np.abs(a - b).max() / np.abs(b).max() for a, b in zip(got, want, strict=True))
     print(

@@ -37,7 +37,6 @@ class Pieces:
             self.resident[file] = module
         return module
 
-    @torch.no_grad()
     def run(self, file: str, inputs: list[Any]) -> Any:
         """The buffers that a piece writes to wait on the host for its next turn."""
         module, state = self.module(file), self.state.setdefault(file, {})
@@ -57,7 +56,8 @@ class Pieces:
         last_read |= {t["name"]: len(pieces) for t in outputs}
         values = dict(zip((t["name"] for t in self.manifest["inputs"]), inputs, strict=True))
         for i, piece in enumerate(pieces):
-            results = self.run(piece["file"], [values[t["name"]] for t in piece["inputs"]])
+            with torch.no_grad():
+                results = self.run(piece["file"], [values[t["name"]] for t in piece["inputs"]])
             values |= zip((t["name"] for t in piece["outputs"]), results, strict=True)
             values = {name: v for name, v in values.items() if last_read.get(name, 0) > i}
         return [values[t["name"]] for t in outputs]

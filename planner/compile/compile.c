@@ -60,9 +60,15 @@ static fp_plan_peaks building(const simulation *s, fp_load load, fp_plan_peaks m
         fp_add_sat(running(s, load), profile->device_base_bytes)};
 }
 
+static fp_load with_own_slack(const simulation *s, fp_load piece)
+{
+    int64_t more = fp_max(0, s->options->least_slack_bytes - fp_max(0, s->run->slack_bytes));
+    return (fp_load){piece.weight_bytes, fp_add_sat(piece.activation_bytes, more)};
+}
+
 static fp_plan_peaks building_piece(const simulation *s, fp_load load)
 {
-    return building(s, load,
+    return building(s, with_own_slack(s, load),
                     s->compile->offloads_pieces ? (fp_plan_peaks){load.weight_bytes, 0}
                                                 : (fp_plan_peaks){0, load.weight_bytes});
 }
@@ -143,7 +149,7 @@ static void simulate_pieces(const simulation *s, const fp_stretches *pieces)
     FP_EACH (piece, *pieces) {
         phases[FP_PHASE_LOAD] = higher(phases[FP_PHASE_LOAD], loading(s, piece->load.weight_bytes));
         phases[FP_PHASE_BUILD] = higher(phases[FP_PHASE_BUILD], building_piece(s, piece->load));
-        in_turn = fp_max(in_turn, running(s, piece->load));
+        in_turn = fp_max(in_turn, running(s, with_own_slack(s, piece->load)));
         all.weight_bytes = fp_add_sat(all.weight_bytes, piece->load.weight_bytes);
         all.activation_bytes = fp_max(all.activation_bytes, piece->load.activation_bytes);
     }

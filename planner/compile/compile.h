@@ -9,7 +9,8 @@
 typedef struct {
     fp_profile profile;
     int64_t host_budget, device_budget;
-    int64_t resident_bytes; /* other models on the card */
+    int64_t resident_bytes;    /* other models on the card */
+    int64_t least_slack_bytes; /* for a partition's allocator, if the whole run has less */
     fp_eager_fold eager;
     const fp_plan_fold *fold;
     bool has_assumed_dims;

@@ -1,6 +1,7 @@
 """Pieces of an archive, chained in PyTorch by the example runner, against the original."""
 
 import json
+from itertools import pairwise
 from zipfile import ZipFile
 
 import pytest
@@ -145,6 +146,19 @@ def test_the_least_drastic_torch_tensorrt_settings_are_advised(tmp_path, host_la
     made = plan(path, *budgets, "--device-budget", card, "--device", "cpu")
     (text,) = (item["text"] for item in made["advice"] if item["kind"] == "torch_tensorrt")
     assert settings in text
+
+
+def test_each_piece_has_room_for_its_own_slack(tmp_path):
+    """Weights of a few MiB share the allocator's 20 MiB segments differently in each piece."""
+    widths = (1024, 1536, 768, 2048, 1280, 896, 1792, 1024, 1408, 640, 2048, 1024)
+    module = nn.Sequential(*(nn.Linear(a, b, bias=False) for a, b in pairwise(widths)))
+    path, folder = save(tmp_path / "model.pt2", module, (noise(64, 1024),)), tmp_path / "pieces"
+    whole = plan(path)["compile"]["resident_peak_bytes"]
+    for less in (12, 18, 24):
+        card = ("--device-budget", whole - (less << 20), "--compiler", "none", "--device", "cpu")
+        run("split", path, "-o", folder, "--no-sync", *card)
+        pieces = list(folder.glob("*.pt2"))
+        assert len(pieces) > 1 and all(plan(p, *card)["run"]["fits"] for p in pieces), less
 
 
 def test_literals_are_neither_inputs_nor_outputs(tmp_path):
