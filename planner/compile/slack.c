@@ -13,12 +13,14 @@ static int64_t slack_alone(fp_arena *arena, const fp_scenario *scenario, const f
 {
     fp_arena *scratch = fp_arena_child(arena);
     const fp_model *model = fp_piece_model(scratch, wiring, piece);
+    fp_run_options options = scenario->run;
+    options.skip_offsets = true; /* PyTorch's allocator has no use for them */
     fp_sized sized;
     fp_plan_run run;
     fp_error ignored = {0};
     bool is_planned =
         fp_size_model(scratch, model, scenario->sized->bindings, &sized, &ignored) == FP_OK &&
-        fp_plan_running(scratch, &sized, &scenario->run, &run, &ignored) == FP_OK;
+        fp_plan_running(scratch, &sized, &options, &run, &ignored) == FP_OK;
     fp_arena_free(scratch);
     return is_planned ? run.slack_bytes : 0;
 }
