@@ -1,7 +1,6 @@
 """ONNX's node tests: nearly all fold, and none gives a wrong value or shape."""
 
 import pytest
-
 from nodes import cases, checks, variations
 
 TINY_TILES = ("--tile-size", "64")

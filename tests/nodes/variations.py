@@ -233,6 +233,7 @@ def draw(cases: list[Case], seeds: range) -> Iterator[Case]:
         by_operator.setdefault(case.model.graph.node[0].op_type, []).append(case)
     jobs = ((group[seed % len(group)], seed) for seed in seeds for group in by_operator.values())
     while True:
-        with suppress(BrokenProcessPool), ProcessPoolExecutor(1, get_context("fork"), confine) as pool:
+        pool = ProcessPoolExecutor(1, get_context("fork"), confine)
+        with suppress(BrokenProcessPool), pool:
             yield from filter(None, (pool.submit(vary, *job).result() for job in jobs))
             return
