@@ -92,6 +92,18 @@ static const char *budget_words(fp_arena *arena, const char *side, int64_t budge
                                 : fp_format(arena, "%s budget %s", side, fp_size_text(budget).text);
 }
 
+/* Whether it is assumed, and its range if the model limits it. */
+static const char *dim_remark(fp_arena *arena, const fp_plan_dim *dim)
+{
+    const char *range = dim->high != FP_NO_SIZE
+                            ? fp_format(arena, "%" PRId64 " to %" PRId64, dim->low, dim->high)
+                        : dim->low > 1 ? fp_format(arena, "%" PRId64 " or more", dim->low)
+                                       : "";
+    const char *remark = fp_format(arena, "%s%s%s", dim->is_assumed ? "assumed" : "",
+                                   dim->is_assumed && *range ? ", " : "", range);
+    return *remark ? fp_format(arena, " (%s)", remark) : "";
+}
+
 const char *fp_setting_words(const fp_view *view)
 {
     enum { MOST_DIMS = 6 };
@@ -103,7 +115,7 @@ const char *fp_setting_words(const fp_view *view)
     for (size_t i = 0; i < plan->dims.count && i < MOST_DIMS; i++) {
         const fp_plan_dim *dim = &plan->dims.items[i];
         text = fp_format(arena, "%s, %s=%" PRId64 "%s", text, fp_short_name(arena, dim->name, 24),
-                         dim->value, dim->is_assumed ? " (assumed)" : "");
+                         dim->value, dim_remark(arena, dim));
     }
     if (plan->dims.count > MOST_DIMS)
         text = fp_joined(arena, text, ", ", "...");

@@ -156,7 +156,7 @@ def test_checksums_are_right_for_tiles_in_any_order(tmp_path):
     archive = Archive()
     archive.weight("w", large, shape=(900, 700), strides=[1, 900])
     archive.call("dense", "clone.default", meta((900, 700)), self="w")
-    out = folded(tmp_path, using(archive, "dense", (900, 700)), "--tile-bytes", "64KiB")
+    out = folded(tmp_path, using(archive, "dense", (900, 700)), "--tile-size", "64KiB")
     assert storages(out) == [large.T.tobytes()]
 
 

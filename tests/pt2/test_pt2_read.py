@@ -74,6 +74,12 @@ def test_an_unbound_symbol_takes_its_example(tmp_path, example):
     assert plan(sized(S, example).save(tmp_path / "m.pt2"))["assumed_dims"] == {"s7": 6}
 
 
+def test_the_report_gives_a_symbols_range(tmp_path):
+    source = sized(S, ranges={"s7": {"min_val": 4, "max_val": 50}}).save(tmp_path / "m.pt2")
+    assert "s7=6 (assumed, 4 to 50)" in run("plan", source).stdout
+    assert "at most 50" in run("plan", source, "--shape", "x=51", status=2).stderr
+
+
 def on_meta(path):
     archive = small()
     archive.files["data/weights/weight_0"] = b""

@@ -56,11 +56,13 @@ def test_what_leads_up_to_an_unusual_operator_folds(tmp_path, function, form):
 
 
 DTYPES = """bool int8 uint8 int16 uint16 int32 float16 bfloat16 float64 complex64 complex128
-    float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz""".split()
+    float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz"""
 
 
 def test_weights_of_every_dtype_are_rearranged_bit_for_bit(tmp_path):
-    weights = {f"in_{name}": (noise(40, 50).abs() * 3).to(getattr(torch, name)) for name in DTYPES}
+    weights = {
+        f"in_{name}": (noise(40, 50).abs() * 3).to(getattr(torch, name)) for name in DTYPES.split()
+    }
     module = Module(lambda m, x: [w.t()[1::2].contiguous() for w in m.buffers()], **weights)
     folded = fold_archive(save(tmp_path / "model.pt2", module, X))
     assert set(folded.operators) == {"clone"}, folded.reasons
@@ -135,7 +137,8 @@ def test_a_strict_export_with_numbers_for_inputs(tmp_path):
     )
     folded = fold_archive(source)
     assert "exp" not in folded.operators
-    got, want = (program.module()(*inputs) for program in (folded.after, folded.before))
+    # PyTorch 2.9 cannot run the guards that it writes for this program.
+    got, want = (each.module(check_guards=False)(*inputs) for each in (folded.after, folded.before))
     torch.testing.assert_close(got, want)
 
 
