@@ -2,7 +2,7 @@
 
     python -m bench.onnxruntime_memory MODEL.onnx... [--dim batch=8 ...]
 
-The measurement is the rise in resident memory during a run, plus the inputs, with onnxruntime's
+The measurement is the rise in resident memory during a second run, plus the inputs, with onnxruntime's
 arena, memory patterns and optimisations off. It needs Linux and glibc.
 """
 
@@ -48,12 +48,12 @@ def measure(model: Path, dims: dict[str, int]) -> int:
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     session = ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+    session.run(None, feed)  # pages in code and weights
     libc.malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
-    before, mapped = resident_bytes("VmRSS"), resident_bytes("RssFile")
+    before = resident_bytes("VmRSS")
     session.run(None, feed)
-    paged_in = resident_bytes("RssFile") - mapped  # code and weights
-    return resident_bytes("VmHWM") - before - paged_in + sum(int(x.nbytes) for x in feed.values())
+    return resident_bytes("VmHWM") - before + sum(int(x.nbytes) for x in feed.values())
 
 
 def predict(model: Path, dims: dict[str, int]) -> int:

@@ -40,12 +40,13 @@ typedef enum {
     FP_KERNEL_SORT,
     FP_KERNEL_SCAN, /* cumulative sums and products */
     /* PyTorch's habits. */
-    FP_KERNEL_MAX_POOL, /* finds indices even where it does not return them */
-    FP_KERNEL_DENSE,    /* copies input 0 unless it is contiguous or channels last */
-    FP_KERNEL_STAGED,   /* holds `variant` results of input 0's size on the way */
-    FP_KERNEL_ROLL,     /* makes a whole tensor for each axis */
-    FP_KERNEL_PROMOTE,  /* converts its operands to the result's dtype first */
-    FP_KERNEL_INDEX,    /* broadcasts its index tensors against each other first */
+    FP_KERNEL_MAX_POOL,  /* finds indices even where it does not return them */
+    FP_KERNEL_DENSE,     /* copies input 0 unless it is contiguous or channels last */
+    FP_KERNEL_STAGED,    /* holds `variant` results of input 0's size on the way */
+    FP_KERNEL_ROLL,      /* makes a whole tensor for each axis */
+    FP_KERNEL_PROMOTE,   /* converts its operands to the result's dtype first */
+    FP_KERNEL_INDEX,     /* broadcasts its index tensors against each other first */
+    FP_KERNEL_RECURRENT, /* works out its `variant` gates for all time steps at once */
 } fp_kernel_class;
 
 typedef struct fp_rule fp_rule; /* ops/rule.h */

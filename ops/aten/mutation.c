@@ -76,7 +76,8 @@ static bool is_training(const fp_node *node)
 static bool is_random(const fp_node *node)
 {
     return fp_attr_float(node, "dropout_p", 0) != 0 ||
-           (fp_attr_int(node, "train", 1) && strstr(node->type, "dropout"));
+           (fp_attr_int(node, "train", 1) &&
+            (strstr(node->type, "dropout") || fp_attr_float(node, "dropout", 0) != 0));
 }
 
 /* Normalisations and the observers of quantization update these without saying so in their names.

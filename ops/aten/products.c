@@ -82,6 +82,7 @@ static fp_status lower_add_product(fp_rule *c)
 }
 
 #define PRODUCT(name, rule) ATEN(name, .kernel = FP_KERNEL_PRODUCT, .lower = rule)
+#define RECURRENT(name, gates) ATEN(name, .kernel = FP_KERNEL_RECURRENT, .variant = gates)
 #define ATTENTION(name) ATEN(name, .kernel = FP_KERNEL_ATTENTION)
 
 static const fp_op rows[] = {
@@ -102,6 +103,10 @@ static const fp_op rows[] = {
     PRODUCT("einsum", fp_nn_lower_einsum),
     PRODUCT("_int_mm", NULL),
     PRODUCT("_scaled_mm", NULL),
+    RECURRENT("lstm", 4),
+    RECURRENT("gru", 3),
+    RECURRENT("rnn_tanh", 1),
+    RECURRENT("rnn_relu", 1),
     ATTENTION("scaled_dot_product_attention"),
     ATTENTION("_scaled_dot_product_attention_math"),
     ATTENTION("_scaled_dot_product_flash_attention"),

@@ -98,6 +98,24 @@ static void try_cuts(orderer *o, int64_t effort)
     }
 }
 
+/* Small stores multiply the orders to try, and leaving them out can only lower a peak. What is then
+ * proved impossible is impossible with them too. */
+static void bound_coarsely(orderer *o, int64_t least_bytes, int64_t effort)
+{
+    fp_arena *scratch = fp_arena_child(o->arena);
+    fp_flow coarse = *o->flow;
+    fp_store *stores = FP_COPY(scratch, coarse.stores, coarse.store_count);
+    for (int store = 0; store < coarse.store_count; store++)
+        if (stores[store].maker != FP_NONE && stores[store].size_bytes < least_bytes)
+            stores[store].size_bytes = 0;
+    coarse.stores = stores;
+    fp_ordering trial = o->best;
+    trial.order = FP_COPY(scratch, o->best.order, coarse.task_count);
+    fp_order_search(scratch, &coarse, &trial, effort);
+    o->best.bound_bytes = trial.bound_bytes;
+    fp_arena_free(scratch);
+}
+
 fp_ordering fp_order_tasks(fp_arena *arena, const fp_flow *flow)
 {
     int count = flow->task_count;
@@ -118,6 +136,8 @@ fp_ordering fp_order_tasks(fp_arena *arena, const fp_flow *flow)
     try_cuts(&o, CUT_EFFORT);
     if (!is_done(&o))
         fp_order_search(scratch, flow, &o.best, SEARCH_EFFORT);
+    if (!is_done(&o))
+        bound_coarsely(&o, o.best.peak_bytes / 256, 2 * (int64_t)SEARCH_EFFORT);
     for (int step = 0; step < count && o.best.peak_bytes == given_bytes; step++)
         order[step] = step;
     fp_arena_free(scratch);

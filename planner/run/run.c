@@ -61,10 +61,21 @@ static int64_t place_buffers(const fp_program *p, fp_plan_run *run)
     return height;
 }
 
+/* A context that the user declares is taken to be the whole of it. */
+static void add_context(const fp_program *p, fp_plan_run *run)
+{
+    fp_basis basis = p->runtime->uses_card ? p->target->basis : FP_BASIS_EXACT;
+    run->context_bytes = p->runtime->uses_card ? p->target->context_bytes : 0;
+    if (p->runtime->kernel_bytes && basis != FP_BASIS_DECLARED) {
+        run->context_bytes = fp_add_sat(run->context_bytes, p->runtime->kernel_bytes);
+        basis = FP_BASIS_ESTIMATED;
+    }
+    run->context_basis = fp_basis_name(basis);
+}
+
 static void add_totals(const fp_program *p, fp_plan_run *run)
 {
     bool is_summable = fp_flow_is_summable(&p->flow);
-    bool has_card = p->runtime->uses_card;
     run->weight_bytes = fp_model_weight_bytes(p->arena, p->sized->model);
     run->peak_bytes = fp_add_sat(run->weight_bytes, run->activation_peak_bytes);
     run->arena_bytes = is_summable && !p->options->skip_offsets ? place_buffers(p, run)
@@ -77,9 +88,7 @@ static void add_totals(const fp_program *p, fp_plan_run *run)
         p->runtime->reserve(p, run);
     run->reserved_bytes = fp_max(run->reserved_bytes, run->peak_bytes);
     run->slack_bytes = run->reserved_bytes - run->peak_bytes;
-    run->context_bytes =
-        has_card ? fp_add_sat(p->target->context_bytes, p->runtime->kernel_bytes) : 0;
-    run->context_basis = fp_basis_name(has_card ? p->target->basis : FP_BASIS_EXACT);
+    add_context(p, run);
     if (p->library_store != FP_NONE)
         run->library_bytes = p->flow.stores[p->library_store].size_bytes;
 }
@@ -90,6 +99,8 @@ static fp_basis peak_basis(const fp_program *p, const fp_plan_run *run)
     const fp_workspace *workspace =
         run->peak_step < 0 ? NULL : p->workspaces[p->order[run->peak_step]];
     fp_basis basis = workspace && workspace->size_bytes ? workspace->basis : FP_BASIS_EXACT;
+    if (!workspace && run->peak_step >= 0 && !p->nodes[p->order[run->peak_step]]->op)
+        basis = FP_BASIS_ESTIMATED; /* an operator without a row may take anything */
     FP_EACH (buffer, run->buffers) {
         if (!buffer->values.count || buffer->first > run->peak_step ||
             buffer->last < run->peak_step)

@@ -155,6 +155,16 @@ static void describe_index(fp_call *call, const ends *e)
         take(call, FP_I64, fp_count(dims, rank), "broadcast indices");
 }
 
+/* cuDNN takes time as the outer axis, and about two copies of the gates and of the result. */
+static void describe_recurrent(fp_call *call, const ends *e)
+{
+    bool is_batch_first = fp_attr_int(call->node, "batch_first", 0);
+    fp_call_copy(call, is_batch_first || !fp_tensor_is_contiguous(&e->x), &e->x, e->x.dtype);
+    fp_call_make_outputs(call);
+    int64_t gate_bytes = fp_mul_sat(e->y.size_bytes, 2 * call->node->op->variant + 2);
+    fp_call_take(call, fp_add_sat(gate_bytes, 10 * FP_MIB), "cuDNN workspace", FP_BASIS_ESTIMATED);
+}
+
 void fp_describe_torch(fp_call *call)
 {
     static void (*const describers[])(fp_call *, const ends *) = {
@@ -164,7 +174,7 @@ void fp_describe_torch(fp_call *call)
         [FP_KERNEL_POOL] = describe_dense,      [FP_KERNEL_MAX_POOL] = describe_max_pool,
         [FP_KERNEL_DENSE] = describe_dense,     [FP_KERNEL_STAGED] = describe_staged,
         [FP_KERNEL_ROLL] = describe_roll,       [FP_KERNEL_PROMOTE] = describe_promote,
-        [FP_KERNEL_INDEX] = describe_index,
+        [FP_KERNEL_INDEX] = describe_index,     [FP_KERNEL_RECURRENT] = describe_recurrent,
     };
     fp_kernel_class kernel = call->node->op->kernel;
     if (kernel == FP_KERNEL_CONV || kernel == FP_KERNEL_CONV_TRANSPOSE) {
