@@ -1,5 +1,6 @@
 /* foldplan pack: offsets for any allocator's buffers. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "api/job.h"
 #include "io/buffers_csv.h"
@@ -41,7 +42,7 @@ static const char *summary(fp_arena *arena, const fp_buffer_table *table, fp_pac
     const char *quality = "the least possible";
     if (packing.height > packing.bound) {
         int64_t over =
-            (int64_t)((double)(packing.height - packing.bound) * 1000 / (double)packing.bound);
+            (int64_t)ceil((double)(packing.height - packing.bound) * 1000 / (double)packing.bound);
         quality = fp_format(arena, "%" PRId64 ".%d%% over the %" PRId64 " alive at once", over / 10,
                             (int)(over % 10), packing.bound);
     }

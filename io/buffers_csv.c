@@ -163,6 +163,19 @@ static fp_status read_row(reader *r)
     return FP_OK;
 }
 
+/* A spreadsheet's last row may add up the others. */
+static void drop_total(const reader *r)
+{
+    fp_buffer_table *t = r->table;
+    if (t->blocks.count < 2 || 2 * t->blocks.items[t->blocks.count - 1].size != r->total_size)
+        return;
+    const char *id = t->ids.items[t->ids.count - 1];
+    if (strcasecmp(id, "total") == 0 || strcasecmp(id, "sum") == 0) {
+        t->blocks.count--;
+        t->ids.count--;
+    }
+}
+
 fp_status fp_read_buffer_table(fp_arena *arena, const char *path, fp_buffer_table *table,
                                fp_error *err)
 {
@@ -174,6 +187,7 @@ fp_status fp_read_buffer_table(fp_arena *arena, const char *path, fp_buffer_tabl
     while (fp_csv_next(&r.csv))
         if (count_names(&r.csv) < ALIGNMENT && read_row(&r) != FP_OK)
             return fp_wrap(err, "%s: line %d", path, r.csv.line);
+    drop_total(&r);
     return FP_OK;
 }
 

@@ -20,6 +20,9 @@ typedef struct {
  * near the root then hold all that is in their way, and merge far more. */
 enum { STRETCHES = 32, MOST_LISTS = 2 * STRETCHES + 4 * 32 };
 
+/* For finding gaps: about a second in all, unless there are very many pieces. */
+enum { SEARCH_STEPS = 300000000, LEAST_STEPS_A_PIECE = 2000 };
+
 /* The nodes that a lifetime is made of, and those above them. */
 typedef struct {
     const fp_piece *piece;
@@ -97,46 +100,73 @@ static int64_t lowest_gap(const ranges *const *lists, int count, int64_t size, i
     for (int i = 0, agreed = 0; agreed < count; i = i + 1 < count ? i + 1 : 0) {
         const ranges *list = lists[i];
         agreed++;
-        *steps -= 4;
+        *steps += 4;
         for (at[i] = first_above(list, at[i], offset);
              at[i] < list->count && list->items[at[i]].low < offset + size; at[i]++) {
             offset = list->items[at[i]].high;
             agreed = 1;
+            ++*steps;
         }
     }
     return offset;
 }
 
+/* The pieces placed so far in one band of offsets. */
+typedef struct {
+    fp_arena *arena;
+    int slices;
+    ranges *covering, *within; /* by node */
+    int64_t search_steps, entry_steps;
+} band;
+
+static int64_t find_room(band *b, const fp_piece *piece)
+{
+    const ranges *lists[MOST_LISTS];
+    nodes met;
+    int count = 0;
+    find_nodes(&met, piece, b->slices, b->slices);
+    for (int n = 0; n < met.whole_count; n++)
+        if (b->within[met.whole[n]].count)
+            lists[count++] = &b->within[met.whole[n]];
+    for (int n = 0; n < met.above_count; n++)
+        if (b->covering[met.above[n]].count)
+            lists[count++] = &b->covering[met.above[n]];
+    return lowest_gap(lists, count, piece->size, &b->search_steps);
+}
+
+static void enter(band *b, const fp_piece *piece, range taken)
+{
+    nodes met;
+    find_nodes(&met, piece, b->slices, (int)fp_ceil_div(b->slices, STRETCHES));
+    for (int n = 0; n < met.whole_count; n++) {
+        take(b->arena, &b->covering[met.whole[n]], taken);
+        take(b->arena, &b->within[met.whole[n]], taken);
+    }
+    for (int n = 0; n < met.above_count; n++)
+        take(b->arena, &b->within[met.above[n]], taken);
+    b->entry_steps += INT64_C(16) * (met.whole_count + met.above_count);
+}
+
+/* With tens of thousands alive at once, looking through all the gaps below would take quadratic
+ * time. So a band is closed once that costs too much, and the next begins on top of it. */
 void fp_first_fit(fp_arena *arena, const fp_puzzle *puzzle, const int *order, int64_t *steps,
                   int64_t *offsets)
 {
-    int slices = puzzle->slice_count;
-    fp_arena *scratch = fp_arena_child(arena);
-    ranges *covering = FP_NEW(scratch, ranges, 2 * slices);
-    ranges *within = FP_NEW(scratch, ranges, 2 * slices);
-    for (int i = 0; i < puzzle->count; i++) {
-        const fp_piece *piece = &puzzle->pieces[order[i]];
-        const ranges *lists[MOST_LISTS];
-        nodes met;
-        int count = 0;
-        find_nodes(&met, piece, slices, slices);
-        for (int n = 0; n < met.whole_count; n++)
-            if (within[met.whole[n]].count)
-                lists[count++] = &within[met.whole[n]];
-        for (int n = 0; n < met.above_count; n++)
-            if (covering[met.above[n]].count)
-                lists[count++] = &covering[met.above[n]];
-
-        int64_t offset = offsets[order[i]] = lowest_gap(lists, count, piece->size, steps);
-        range taken = {offset, offset + piece->size};
-        find_nodes(&met, piece, slices, (int)fp_ceil_div(slices, STRETCHES));
-        for (int n = 0; n < met.whole_count; n++) {
-            take(scratch, &covering[met.whole[n]], taken);
-            take(scratch, &within[met.whole[n]], taken);
+    int64_t steps_a_piece = fp_max(SEARCH_STEPS / puzzle->count, LEAST_STEPS_A_PIECE), top = 0;
+    for (int i = 0; i < puzzle->count;) {
+        band b = {fp_arena_child(arena), puzzle->slice_count};
+        b.covering = FP_NEW(b.arena, ranges, 2 * b.slices);
+        b.within = FP_NEW(b.arena, ranges, 2 * b.slices);
+        int64_t base = top, allowed_steps = 0;
+        for (; i < puzzle->count && b.search_steps <= allowed_steps; i++) {
+            const fp_piece *piece = &puzzle->pieces[order[i]];
+            int64_t offset = find_room(&b, piece);
+            enter(&b, piece, (range){offset, offset + piece->size});
+            offsets[order[i]] = base + offset;
+            top = fp_max(top, base + offset + piece->size);
+            allowed_steps += steps_a_piece;
         }
-        for (int n = 0; n < met.above_count; n++)
-            take(scratch, &within[met.above[n]], taken);
-        *steps -= 16 * (met.whole_count + met.above_count);
+        *steps -= b.search_steps + b.entry_steps;
+        fp_arena_free(b.arena);
     }
-    fp_arena_free(scratch);
 }

@@ -59,6 +59,7 @@ def test_many_buffers_pack_near_the_bound(tmp_path):
     [
         f"\ufeff{HEADER}\r\na,0,2,8\r\nb,1,3,4\r\n",
         "Buffers of my model\n\nSize;ID;Upper;Lower\n8;a;2;0\n;;;\n4;b;3;1\n",
+        f"{HEADER}\na,0,2,8\nb,1,3,4\nTotal,1,5,12\n",
         'id\tlower\tupper\tsize\n"a"\t0\t2\t8.0\nb\t 1\t3\t4\n',
     ],
 )
