@@ -115,7 +115,7 @@ def check_fold(case: Case, folder: Path, *options: str) -> Verdict:
             return Verdict("wrong", wrong)
     nodes = plan["graph"]["nodes"]
     reasons = [f"{nodes[kept['node']]['op']}: {kept['reason']}" for kept in plan["fold"]["kept"]]
-    return Verdict("left", reasons[0] if reasons else "no reason given")
+    return Verdict("left", reasons[0]) if reasons else Verdict("failed", "left without a reason")
 
 
 def judge_type(value: Any, expected: TensorProto) -> Verdict:
