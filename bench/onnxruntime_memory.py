@@ -2,8 +2,8 @@
 
     python -m bench.onnxruntime_memory MODEL.onnx... [--dim batch=8 ...]
 
-The measurement is the rise in resident memory during a second run, plus the inputs, with onnxruntime's
-arena, memory patterns and optimisations off. It needs Linux and glibc.
+The measurement is the rise in resident memory during a second run, plus the inputs, with
+onnxruntime's arena, memory patterns and optimisations off. It needs Linux and glibc.
 """
 
 from __future__ import annotations

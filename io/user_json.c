@@ -3,6 +3,7 @@
 #include "io/user_json.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <string.h>
 
 #include "io/file.h"
@@ -27,9 +28,12 @@ static fp_status check_keys(json_t *object, const char *const *keys, fp_error *e
             is_known |= strcmp(key, *known) == 0;
             fp_suggest(&suggestion, *known);
         }
-        if (!is_known)
+        if (!is_known && suggestion.best)
             return fp_fail(err, FP_INVALID, "unknown key \"%.100s\"; did you mean \"%s\"?", key,
-                           suggestion.best ? suggestion.best : keys[0]);
+                           suggestion.best);
+        if (!is_known)
+            return fp_fail(err, FP_INVALID, "unknown key \"%.100s\"; notes go under \"comment\"",
+                           key);
     }
     return FP_OK;
 }
@@ -47,6 +51,9 @@ static fp_status load(fp_arena *arena, const char *path, const char *const *keys
         return fp_fail(err, FP_INVALID, "%s: line %d: not JSON in UTF-8: %s", path, problem.line,
                        problem.text);
     json_t *version = json_object_get(*root, "format_version");
+    if (version && !json_is_number(version))
+        return fp_fail(err, FP_INVALID, "%s: format_version must be a number, without quotes",
+                       path);
     if (version && json_number_value(version) != FORMAT_VERSION)
         return fp_fail(err, FP_UNSUPPORTED, "%s: this foldplan reads only format_version %d", path,
                        FORMAT_VERSION);
@@ -143,6 +150,16 @@ static fp_status read_figure(const json_t *root, const char *key, int64_t *numbe
     return FP_OK;
 }
 
+/* As 86, or as 8.6, which is how NVIDIA writes it. */
+static fp_status read_capability(const json_t *root, int64_t *capability, fp_error *err)
+{
+    double dotted = json_number_value(json_object_get(root, "compute_capability"));
+    if (dotted < 1 || dotted >= 20)
+        return read_figure(root, "compute_capability", capability, err);
+    *capability = llround(10 * dotted);
+    return FP_OK;
+}
+
 fp_status fp_read_target(fp_arena *arena, const char *path, fp_target *target, fp_error *err)
 {
     static const char *const keys[] = {
@@ -154,7 +171,7 @@ fp_status fp_read_target(fp_arena *arena, const char *path, fp_target *target, f
     if (read_figure(root, "context_bytes", &target->context_bytes, err) ||
         read_figure(root, "memory_bytes", &target->memory_bytes, err) ||
         read_figure(root, "cudnn_version", &target->cudnn_version, err) ||
-        read_figure(root, "compute_capability", &target->compute_capability, err))
+        read_capability(root, &target->compute_capability, err))
         return fp_wrap(err, "%s", path);
     const char *name = json_string_value(json_object_get(root, "name"));
     const char *basis = json_string_value(json_object_get(root, "basis"));

@@ -181,6 +181,14 @@ def test_a_target_gives_the_context_and_the_budget(save, write_json):
     assert checked_run(path, "--target", card, "--runtime", "torch")["library_bytes"] == 8.125 * MIB
 
 
+@pytest.mark.parametrize(("capability", "blas_mib"), [(9.0, 32), (9, 32), (8.9, 8.125), (120, 32)])
+def test_a_capability_may_have_its_point(save, write_json, capability, blas_mib):
+    path = save([node("MatMul", "x w", "y")], w=np.ones(N, np.float32))
+    card = write_json({"compute_capability": capability})
+    run = checked_run(path, "--target", card, "--runtime", "torch")
+    assert run["library_bytes"] == blas_mib * MIB
+
+
 def test_exported_buffers_pack(save, tmp_path):
     nodes = [node("Softmax", a, b) for a, b in ("xa", "ab", "bc", "cy")]
     run = checked_run(save(nodes), "--buffers", tmp_path / "b.csv")
