@@ -9,7 +9,7 @@ C_FILES = $(call find,$(C_FOLDERS),*.[ch]) $(call find,$(C_FOLDERS),*.cu)
 # Of the CUDA back end, only what this machine has the headers for.
 TIDY_SOURCES = $(filter-out exec/cuda/%,$(filter %.c,$(C_FILES))) $(filter %.c,$(CUDA_SOURCES))
 # The analyzer's default of 225000 states a function takes several times as long.
-TIDY_FLAGS = $(PREPROCESS) $(CUDA_INCLUDES) -fno-caret-diagnostics \
+TIDY_FLAGS = $(PREPROCESS) -Iapi $(CUDA_INCLUDES) -fno-caret-diagnostics \
 	-Xclang -analyzer-config -Xclang max-nodes=15000
 TYPED_PYTHON = setup.py $(call find,bench examples mk python,*.py)
 

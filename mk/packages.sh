@@ -28,5 +28,7 @@ if [ "$(id -u)" != 0 ]; then
 fi
 echo "Installing with ${sudo:+sudo }apt-get:$missing"
 $sudo apt-get -qq update || echo "The package lists could not all be updated; trying with them as they are."
+# A new machine is often still installing its updates, so wait for those.
 # shellcheck disable=SC2086
-$sudo env DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends $missing
+$sudo env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=600 install -y \
+    --no-install-recommends $missing
