@@ -195,7 +195,9 @@ static fp_status lower_grid_sampler(fp_rule *c)
         POOL(stem "3d" ending, class, 3, rule)
 #define NEAREST(name, how) \
     ATEN(name, .kernel = FP_KERNEL_DENSE, .variant = FP_NEAREST | (how), .lower = lower_upsample)
-#define SMOOTH(name, filter) ATEN(name, .kernel = FP_KERNEL_DENSE, .variant = (filter) | ANTIALIASED, .lower = lower_upsample)
+#define SMOOTH(name, filter)                                                 \
+    ATEN(name, .kernel = FP_KERNEL_DENSE, .variant = (filter) | ANTIALIASED, \
+         .lower = lower_upsample)
 #define UPSAMPLE(name, filter) ATEN(name, .variant = filter, .lower = lower_upsample)
 
 static const fp_op rows[] = {

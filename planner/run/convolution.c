@@ -36,7 +36,8 @@ bool fp_conv_problem_of(const fp_call *call, fp_conv_problem *p)
         .dtype = x.dtype,
         .axes = axes,
         .is_transposed = is_transposed,
-        .is_channels_last = fp_tensor_prefers_channels_last(&x) || fp_tensor_prefers_channels_last(&w),
+        .is_channels_last =
+            fp_tensor_prefers_channels_last(&x) || fp_tensor_prefers_channels_last(&w),
         .batch = channel ? x.dims[0] : 1,
         .input_channels = in->dims[channel],
         .output_channels = out->dims[channel],
@@ -89,7 +90,8 @@ static void pad_unevenly(fp_call *call, fp_conv_problem *p)
         p->input[axis] = fp_add_sat(p->input[axis], is_odd);
         is_uneven |= is_odd;
     }
-    int64_t count = fp_mul_sat(fp_mul_sat(p->batch, p->input_channels), fp_count(p->input, p->axes));
+    int64_t count =
+        fp_mul_sat(fp_mul_sat(p->batch, p->input_channels), fp_count(p->input, p->axes));
     fp_call_take(call, is_uneven ? fp_dtype_bytes(p->dtype, count) : 0, "padded copy",
                  FP_BASIS_EXACT);
 }

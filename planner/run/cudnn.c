@@ -83,7 +83,8 @@ static engine choose_single(const product *m)
         return INPUTS;
     if (!m->is_strided && m->inputs <= 96 && m->terms <= 1176 && m->results <= 1 << 14)
         return INPUTS;
-    if (m->axes == 2 && m->outputs == 64 && m->results > 1 << 14 && (!m->is_strided || m->work > 1 << 30))
+    if (m->axes == 2 && m->outputs == 64 && m->results > 1 << 14 &&
+        (!m->is_strided || m->work > 1 << 30))
         return RELAID;
     return (m->outputs == 64 || m->outputs == 128) && m->terms <= 1024 ? INPUTS : RELAID;
 }

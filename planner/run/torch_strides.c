@@ -35,7 +35,8 @@ static void find_order(const fp_tensor *t, int *order)
     for (int i = 0; i < t->rank; i++) {
         for (int j = i + 1; j < t->rank; j++) {
             int a = order[i], b = order[j];
-            if (t->dims[a] > 1 && t->dims[b] > 1 && t->strides[a] && t->strides[a] < t->strides[b]) {
+            if (t->dims[a] > 1 && t->dims[b] > 1 && t->strides[a] &&
+                t->strides[a] < t->strides[b]) {
                 order[i] = b;
                 order[j] = a;
             }
@@ -64,7 +65,8 @@ static bool follow_view(const fp_tensor *recorded, const fp_tensor *real, fp_ten
             continue;
         view->strides[axis] = fp_mul_sat(real->strides[from], stride / recorded->strides[from]);
         /* An axis that joins several needs them to be neighbours still. */
-        for (int64_t end; reach >= (end = fp_mul_sat(recorded->strides[from], recorded->dims[from]));) {
+        for (int64_t end;
+             reach >= (end = fp_mul_sat(recorded->strides[from], recorded->dims[from]));) {
             int outer = axis_at(recorded, end);
             if (outer == FP_NONE || outer == from ||
                 real->strides[outer] != fp_mul_sat(real->strides[from], real->dims[from]))
@@ -80,8 +82,9 @@ static bool keeps_format(const fp_node *node)
     fp_kernel_class kernel = node->op ? node->op->kernel : FP_KERNEL_PLAIN;
     if (fp_attr_int(node, "memory_format", PRESERVE_FORMAT) != PRESERVE_FORMAT)
         return false;
-    return kernel == FP_KERNEL_PLAIN || kernel == FP_KERNEL_BATCH_NORM || kernel == FP_KERNEL_POOL ||
-           kernel == FP_KERNEL_MAX_POOL || kernel == FP_KERNEL_DENSE || kernel == FP_KERNEL_PROMOTE;
+    return kernel == FP_KERNEL_PLAIN || kernel == FP_KERNEL_BATCH_NORM ||
+           kernel == FP_KERNEL_POOL || kernel == FP_KERNEL_MAX_POOL || kernel == FP_KERNEL_DENSE ||
+           kernel == FP_KERNEL_PROMOTE;
 }
 
 /* The input whose strides the result follows: for broadcasting, the first that is whole. */
@@ -100,10 +103,12 @@ static void follow_input(const fp_sized *sized, const fp_node *node, fp_tensor *
         return;
     fp_tensor recorded = fp_tensor_as_recorded(sized, input), real = fp_tensor_of(sized, input);
     bool may_copy = fp_node_has(node, FP_MAY_COPY), is_view = fp_node_has(node, FP_VIEW_OF_INPUT);
-    if (may_copy ? fp_needs_no_copy(node, &recorded, out) : is_view || fp_node_has(node, FP_MUTATES)) {
+    if (may_copy ? fp_needs_no_copy(node, &recorded, out)
+                 : is_view || fp_node_has(node, FP_MUTATES)) {
         if (!follow_view(&recorded, &real, out))
             arrange_second(out, 1);
-    } else if (out->rank == real.rank && keeps_format(node) && (!may_copy || out->dtype != real.dtype)) {
+    } else if (out->rank == real.rank && keeps_format(node) &&
+               (!may_copy || out->dtype != real.dtype)) {
         int order[FP_MAX_RANK];
         find_order(&real, order);
         arrange(out, order);
