@@ -14,7 +14,7 @@ def open_session(model: str) -> Any:
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.add_session_config_entry("session.disable_prepacking", "1")
-    options.enable_mem_reuse = False  # planning it takes time quadratic in the nodes
+    options.enable_mem_reuse = False  # planning it is slow for long graphs
     options.log_severity_level = 3
     return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
