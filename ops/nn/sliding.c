@@ -86,7 +86,8 @@ fp_ex fp_nn_conv_transpose(fp_builder *b, fp_ex x, fp_ex w, int64_t groups, cons
         slide->stride = 1;
         slide->before = fp_slide_span(slide) - 1 - slide->before;
     }
-    return fp_nn_conv(b, x, w, groups, &plain);
+    /* The zeros that were put in would make NaN of an infinite weight. */
+    return fp_nn_not_nan(b, fp_nn_conv(b, x, w, groups, &plain));
 }
 
 static fp_ex windows(fp_builder *b, fp_ex x, int axis, const fp_slide *slide, fp_ex fill)
