@@ -5,18 +5,28 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime as ort
 
+from bench.stretches import Stretches
+
 MOST_ERROR = 1e-4  # of an output's largest value
+MOST_NODES = 20_000  # in one session
 
 
-def open_session(model: str) -> Any:
+def plain_session(model: str | bytes) -> Any:
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.add_session_config_entry("session.disable_prepacking", "1")
     options.enable_mem_reuse = False  # planning it is slow for long graphs
     options.log_severity_level = 3
     return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def open_session(model: str) -> Any:
+    proto = onnx.load(model, load_external_data=False)
+    is_long = len(proto.graph.node) > MOST_NODES
+    return Stretches(proto, plain_session) if is_long else plain_session(model)
 
 
 def outputs(model: str, feed: dict[str, Any]) -> list[Any]:

@@ -41,7 +41,7 @@ BEST_OTHER = {
     "vae3d.dynamo": 713,
     "qwen_image_narrow.dynamo": 416,
 }
-UNRANKED = ["deep-10000"]  # onnxruntime takes minutes to load deep-100000: ask for it by name
+UNRANKED = ["deep-10000", "deep-100000"]
 MAX_GROWTH = 1.03
 
 Arrays = dict[str, Any]
