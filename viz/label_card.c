@@ -140,7 +140,7 @@ static void add_heading(const fp_picture *picture, size_t panel, const fp_box *b
         context = ""; /* layer1/layer1.0, or relu/Relu */
     context = fp_shorten(arena, context, 40 - fp_min(fp_text_width(title), 28));
     if (*context && box->part_count == 1 && box->node_count > 1) {
-        char separator = fp_node_path(&view->nodes[box->first.begin]).separator;
+        char separator = fp_node_path(view, box->first.begin).separator;
         title = fp_format(arena, "%s%c%s", context, separator, title);
         context = "";
     }
@@ -167,7 +167,6 @@ static face face_of(fp_picture *picture, size_t panel, const fp_box *box)
                                   : count_badge(arena, "? %s bounded", t.bounded);
     face f = {t, .details = {
                      {detail_words(view, box, &t), FP_GREY, 10},
-
                      {doubt, FP_UNKNOWN_COLOUR, 10},
                      {count_badge(arena, "%s kept", t.kept), FP_GREY, 10},
                      {count_badge(arena, "♦%s", t.folded), FP_FOLDED_COLOUR, 10},

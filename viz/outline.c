@@ -144,7 +144,7 @@ static bool should_open(builder *b, const fp_part *part, int level)
 
 static void share_path(const fp_view *view, fp_panel *panel, const fp_part *module)
 {
-    panel->shared_path = fp_node_path(&view->nodes[module->begin]).text;
+    panel->shared_path = fp_node_path(view, module->begin).text;
     panel->shared = inner_skip(module);
 }
 

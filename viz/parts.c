@@ -6,11 +6,6 @@
 #include "viz/outline.h"
 #include "viz/words.h"
 
-static fp_path path_at(const fp_view *view, int node)
-{
-    return fp_node_path(&view->nodes[node]);
-}
-
 /* Where the level that starts at `skip` ends. An index stays with its list: "layer.3". */
 static int level_end(fp_path path, int skip)
 {
@@ -26,10 +21,10 @@ static int level_end(fp_path path, int skip)
 /* Nodes without a path belong to the module that goes on after them. */
 static int module_end(const fp_view *view, int at, int end, int skip, int name_end)
 {
-    fp_path path = path_at(view, at);
+    fp_path path = fp_node_path(view, at);
     int last = at;
     for (int node = at + 1; node < end; node++) {
-        fp_path other = path_at(view, node);
+        fp_path other = fp_node_path(view, node);
         if (view->step_of[node] < 0 || other.length == 0)
             continue;
         if (level_end(other, skip) != name_end || memcmp(other.text, path.text, name_end) != 0)
@@ -47,7 +42,7 @@ typedef struct {
 static fp_part next_single(const fp_view *view, int at, int end, int skip, profile *seen)
 {
     fp_part part = {at, at + 1, .copies = 1, .last_copy = at};
-    fp_path path = path_at(view, at);
+    fp_path path = fp_node_path(view, at);
     if (path.length > skip) {
         part.name_begin = skip;
         part.name_end = level_end(path, skip);
@@ -77,7 +72,7 @@ static fp_part next_single(const fp_view *view, int at, int end, int skip, profi
 /* The end of a part's name without the number that it ends in. */
 static int stem_end(const fp_view *view, int node, int name_begin, int name_end)
 {
-    const char *text = path_at(view, node).text;
+    const char *text = fp_node_path(view, node).text;
     while (name_end > name_begin && isdigit((unsigned char)text[name_end - 1]))
         name_end--;
     return name_end;
@@ -85,12 +80,12 @@ static int stem_end(const fp_view *view, int node, int name_begin, int name_end)
 
 static bool are_numbered_alike(const fp_view *view, const fp_part *a, int node)
 {
-    fp_path path = path_at(view, node);
+    fp_path path = fp_node_path(view, node);
     int name_end = level_end(path, a->name_begin);
     int stem = stem_end(view, a->begin, a->name_begin, a->name_end);
     return stem < a->name_end && stem < name_end &&
            stem == stem_end(view, node, a->name_begin, name_end) &&
-           memcmp(path_at(view, a->begin).text, path.text, stem) == 0;
+           memcmp(fp_node_path(view, a->begin).text, path.text, stem) == 0;
 }
 
 /* Not equal: the first copy often computes what the others share, and the last of a long row may
@@ -124,7 +119,7 @@ fp_part fp_next_part(const fp_view *view, int at, int end, int skip, bool repeat
 
 static const char *path_words(const fp_view *view, int node, int begin, int end, size_t limit)
 {
-    fp_path path = path_at(view, node);
+    fp_path path = fp_node_path(view, node);
     end = (int)fp_min(end, path.length);
     if (begin >= end)
         return "";
@@ -140,7 +135,7 @@ static const char *part_name(const fp_view *view, const fp_part *part, size_t li
     if (part->copies == 1)
         return name;
     int stem = stem_end(view, part->begin, part->name_begin, part->name_end);
-    int end = level_end(path_at(view, part->last_copy), part->name_begin);
+    int end = level_end(fp_node_path(view, part->last_copy), part->name_begin);
     return fp_format(view->arena, "%s–%s ×%d", name,
                      path_words(view, part->last_copy, stem, end, 8), part->copies);
 }
@@ -164,7 +159,7 @@ const char *fp_box_title(const fp_view *view, const fp_box *box)
 static int context_end(const fp_view *view, const fp_box *box, const fp_part *part)
 {
     return part->name_end && box->node_count > 1 ? part->name_begin - 1
-                                                 : path_at(view, part->begin).length;
+                                                 : fp_node_path(view, part->begin).length;
 }
 
 /* Where a path of that length leaves what the panel's boxes share. */
@@ -178,9 +173,9 @@ static int unshared_begin(const fp_panel *panel, const char *path, int length)
 const char *fp_box_context(const fp_view *view, const fp_panel *panel, const fp_box *box)
 {
     int end = context_end(view, box, &box->first);
-    const char *path = path_at(view, box->first.begin).text;
+    const char *path = fp_node_path(view, box->first.begin).text;
     if (end <= 0 || end != context_end(view, box, &box->last) ||
-        memcmp(path, path_at(view, box->last.begin).text, end) != 0)
+        memcmp(path, fp_node_path(view, box->last.begin).text, end) != 0)
         return "";
     return path_words(view, box->first.begin, unshared_begin(panel, path, end), end, 36);
 }
@@ -192,7 +187,7 @@ const char *fp_panel_title(const fp_view *view, const fp_panel *outer, const fp_
                          fp_count_words(view->arena, panel->whole.begin),
                          fp_count_words(view->arena, panel->whole.end - 1));
     const fp_part *whole = &panel->whole;
-    int begin = unshared_begin(outer, path_at(view, whole->begin).text, whole->name_end - 1);
+    int begin = unshared_begin(outer, fp_node_path(view, whole->begin).text, whole->name_end - 1);
     return fp_format(view->arena, "Inside %s",
                      path_words(view, whole->begin, begin, whole->name_end, 36));
 }

@@ -33,6 +33,7 @@ fp_view fp_view_of(fp_arena *arena, const fp_plan *plan)
     }
     view.step_of = step_of;
     view.producer = producer;
+    view.block_of = fp_find_blocks(&view);
     view.peak_step = view.step_count == 0       ? -1
                      : plan->run.peak_step >= 0 ? plan->run.peak_step
                                                 : fp_worst_step(&view, 0, view.step_count);
@@ -114,12 +115,15 @@ int64_t fp_layers_at(const fp_view *view, int step, int64_t sizes[FP_LAYERS])
     return fp_add_sat(fp_add_sat(sizes[FP_OVERHEAD], sizes[FP_WEIGHTS]), fp_step_bytes(view, step));
 }
 
-fp_path fp_node_path(const fp_plan_node *node)
+fp_path fp_node_path(const fp_view *view, int node)
 {
     enum { LONGEST = 1000 };
-    if (node->module)
-        return (fp_path){node->module, (int)strnlen(node->module, LONGEST), '.'};
-    const char *name = node->name + (node->name[0] == '/');
+    const char *module = view->nodes[node].module, *name = view->nodes[node].name;
+    if (view->block_of && view->block_of[node])
+        module = view->block_of[node];
+    if (module)
+        return (fp_path){module, (int)strnlen(module, LONGEST), '.'};
+    name += name[0] == '/';
     const char *slash = memrchr(name, '/', strnlen(name, LONGEST));
     return (fp_path){name, slash ? (int)(slash - name) : 0, '/'};
 }
@@ -184,7 +188,7 @@ static int step_named(const fp_view *view, const char *name)
         return view->step_of[node];
     for (int step = 0; step < view->step_count; step++)
         if ((worst < 0 || fp_step_bytes(view, step) > fp_step_bytes(view, worst)) &&
-            is_in_module(fp_node_path(&view->nodes[view->plan->run.order.items[step]]), name))
+            is_in_module(fp_node_path(view, view->plan->run.order.items[step]), name))
             worst = step;
     return worst;
 }

@@ -1,4 +1,4 @@
-/* A plan, indexed for drawing: four bytes a node and four a value. */
+/* A plan, indexed for drawing: a few bytes a node and a value. */
 #ifndef FP_VIZ_VIEW_H
 #define FP_VIZ_VIEW_H
 
@@ -10,10 +10,11 @@ typedef struct {
     const fp_plan_node *nodes;
     const fp_plan_value *values;
     int node_count, step_count;
-    const int *step_of;  /* by node; -1 inside a subgraph */
-    const int *producer; /* by value: the node that makes it, or -1 */
-    int peak_step;       /* -1 without steps */
-    int focus_step;      /* the step to open the graph at: the peak, unless asked otherwise */
+    const int *step_of;    /* by node; -1 inside a subgraph */
+    const int *producer;   /* by value: the node that makes it, or -1 */
+    const char **block_of; /* NULL, or by node: the repeat that stands in for its module, or NULL */
+    int peak_step;         /* -1 without steps */
+    int focus_step;        /* the step to open the graph at: the peak, unless asked otherwise */
     int window_begin, window_steps; /* the steps that charts show */
     int depth;                      /* levels of modules to open; 0 leaves it to the drawing */
 } fp_view;
@@ -50,15 +51,19 @@ extern const char *const fp_layer_names[FP_LAYERS];
 /* Fills `sizes` for a step, with 0 for what is unknown, and returns their sum. */
 int64_t fp_layers_at(const fp_view *view, int step, int64_t sizes[FP_LAYERS]);
 
-/* The module that made a node: from the file, or else from a name such as /a/b.0/Conv. It does not
- * end in a NUL, and may be empty. */
+/* The module that made a node: from the file, or else from a name such as /a/b.0/Conv, or else
+ * its repeat. It does not end in a NUL, and may be empty. */
 typedef struct {
     const char *text;
     int length;
     char separator;
 } fp_path;
 
-fp_path fp_node_path(const fp_plan_node *node);
+fp_path fp_node_path(const fp_view *view, int node);
+
+/* For a model whose nodes mostly have no module, finds stretches of nodes that repeat, and names
+ * each copy "block.N". The result is for `block_of`. */
+const char **fp_find_blocks(const fp_view *view);
 
 /* Printable names of at most `limit` characters; an empty name gives way to the id. */
 const char *fp_node_words(const fp_view *view, int node, size_t limit);

@@ -45,6 +45,19 @@ def test_what_is_live_at_the_peak_has_its_size_and_type(whole):
 
 
 @needs_dot
+def test_repeats_are_found_without_names(tmp_path):
+    model = pictures.tower()
+    for each in model.graph.node:
+        each.name = ""
+    path, plan = pictures.saved_plan(tmp_path, model)
+    svg = render(path, ".svg")
+    (repeat,) = (box for box in assert_honest(svg, plan) if "×" in box.texts[0])
+    assert (repeat.texts[0], len(repeat.nodes)) == ("block.0–11 ×12", 12 * 10)
+    assert any(text.startswith("2. Inside block.") for text in texts(svg))
+    assert "2. Inside block.7" in texts(render(path, ".svg", "--focus", "block.7"))
+
+
+@needs_dot
 def test_blocks_that_differ_are_not_called_copies(tmp_path):
     nodes = [
         onnx.helper.make_node(op, inputs, [output], f"/stage.{i}/{op}")
