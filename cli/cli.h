@@ -20,7 +20,7 @@ typedef struct {
     const char *output; /* what -o names, or NULL if it takes none */
     foldplan_status (*run)(foldplan_job *job, const request *r);
     const char *help;
-    bool has_verdict; /* it studies a model, and its summary leads with the outcome */
+    bool has_verdict; /* it studies a model or plans, and its summary leads with the outcome */
 } command;
 
 /* A file to write from the result. A NULL format goes by the extension. */

@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
@@ -47,7 +48,8 @@ static const command commands[] = {
     {"plan", "MODEL", 1, NULL, run_plan, "simulate fold, compile and run; write no model", true},
     {"split", "MODEL", 1, "DIR", run_split, "fold, then write partitions that fit", true},
     {"render", "PLAN.json", 1, "FILE", run_render, "draw a saved plan (.svg .png .pdf .dot .html)"},
-    {"diff", "OLD.json NEW.json", 2, NULL, run_diff, "show what grew between two plans, and where"},
+    {"diff", "OLD.json NEW.json", 2, NULL, run_diff, "show what grew between two plans, and where",
+     true},
     {"pack", "BUFFERS.csv", 1, "OUT.csv", run_pack, "give any allocator's buffers their offsets"},
     {"probe", "", 0, "FILE", run_probe, "save this GPU's figures, for --target"},
 };
@@ -85,6 +87,14 @@ static void on_warning(void *bar, const char *text)
     complain("warning: %s", text);
 }
 
+/* Do standard output and standard error go to one terminal, pipe or file? */
+static bool outputs_are_joined(void)
+{
+    struct stat out, err;
+    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 &&
+           out.st_dev == err.st_dev && out.st_ino == err.st_ino;
+}
+
 static foldplan_status run(foldplan_job *job, const command *c, char **arguments)
 {
     request r = {c};
@@ -100,9 +110,8 @@ static foldplan_status run(foldplan_job *job, const command *c, char **arguments
     status = c->run(job, &r);
     progress_clear(&bar);
     bool has_result = status != FOLDPLAN_FAILED && status != FOLDPLAN_USAGE;
-    /* On a terminal, the summary's first line would only say it again. */
-    bool is_said = has_result && c->has_verdict && shows_summary(&r) && bar.is_terminal &&
-                   isatty(STDOUT_FILENO);
+    /* The summary's first line would only say it again. */
+    bool is_said = has_result && c->has_verdict && shows_summary(&r) && outputs_are_joined();
     if (status != FOLDPLAN_OK && !is_said)
         complain("%s", foldplan_message(job));
     if (has_result && !interruption && !write_reports(job, &r))

@@ -67,12 +67,15 @@ def on_a_terminal(*command, cwd):
     return screen.decode()
 
 
-def test_a_verdict_is_said_once_on_a_terminal_and_also_as_an_error_elsewhere(folder):
+def test_a_verdict_is_said_once_where_outputs_meet_and_else_also_as_an_error(folder):
     arguments = ["fold", "in.onnx", "-o", "out.onnx", "--host-budget", "1KiB"]
     assert run(*arguments, cwd=folder, status=3).stderr.startswith("foldplan: ")
     screen = on_a_terminal(FOLDPLAN, *arguments, cwd=folder)
     assert "--host-budget" in screen and "foldplan: " not in screen
     assert "foldplan: " in on_a_terminal(FOLDPLAN, *arguments, "-q", cwd=folder)
+    with open(folder / "log", "w") as log:
+        subprocess.run([FOLDPLAN, *arguments], cwd=folder, stdout=log, stderr=log, check=False)
+    assert (folder / "log").read_text().count("needs --host-budget") == 1
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
