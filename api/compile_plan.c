@@ -33,7 +33,7 @@ fp_status fp_study_scenario(const fp_study *study, fp_scenario *scenario, fp_err
 /* If nothing fits with data-dependent sizes at their bounds, something still may with less. */
 static void simulate(fp_arena *arena, const fp_scenario *scenario, fp_plan *plan)
 {
-    fp_plan_compiling(arena, scenario->sized, &plan->run, &scenario->compile, &plan->compile);
+    fp_plan_and_confirm(arena, scenario, &plan->run, &plan->compile);
     if (!plan->compile.misfit || !plan->run.bounded.count)
         return;
     fp_compile_options options = scenario->compile;
@@ -58,7 +58,6 @@ fp_status fp_study_compile(fp_study *study, fp_error *err)
     fp_scenario scenario;
     FP_TRY(fp_study_scenario(study, &scenario, err));
     simulate(arena, &scenario, plan);
-    fp_allow_for_slack(arena, &scenario, &plan->run, &plan->compile);
     plan->compile.fit = fit;
     if (fit)
         FP_PUSH(arena, plan->compile.advice, answer);

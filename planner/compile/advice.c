@@ -5,6 +5,7 @@
 
 #include "ops/op.h"
 #include "planner/compile/fusion.h"
+#include "planner/compile/slack.h"
 #include "planner/compile/verdict.h"
 
 /* Unasked, only models this small are searched for a size that fits: it takes a dozen plans. */
@@ -189,10 +190,10 @@ static fp_status try_partitions(adviser *a)
 
 static fp_plan_compile compiled_with(adviser *a, fp_profile profile)
 {
-    fp_compile_options options = a->scenario->compile;
-    options.profile = profile;
+    fp_scenario what_if = *a->scenario;
+    what_if.compile.profile = profile;
     fp_plan_compile compile;
-    fp_plan_compiling(a->scratch, a->scenario->sized, &a->plan->run, &options, &compile);
+    fp_plan_with_slack(a->scratch, &what_if, &a->plan->run, &compile);
     return compile;
 }
 

@@ -295,6 +295,10 @@ void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run
         .idle_bytes = fp_add_sat(fp_max(0, run->context_bytes), options->resident_bytes),
     };
     fp_profile_describe(arena, &options->profile, &compile->assumptions);
+    if (options->least_slack_bytes)
+        FP_PUSH(arena, compile->assumptions,
+                fp_format(arena, "each partition has %s of allocator slack, as one did alone",
+                          fp_size_text(options->least_slack_bytes).text));
 
     simulation s = {arena, fp_arena_child(arena), options, sized, run, .compile = compile};
     fp_timeline timeline = fp_timeline_of(s.scratch, sized, run);

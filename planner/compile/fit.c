@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "planner/compile/slack.h"
+
 static bool is_changed(fp_resize change, const char *name)
 {
     FP_EACH (changed, change.names)
@@ -68,8 +70,7 @@ static fp_status plan_at(fp_arena *arena, const question *q, int64_t value, bool
         *fits = run.fits != FP_DOES_NOT_FIT;
     } else {
         fp_plan_compile compile;
-        what_if.compile.is_rough = true;
-        fp_plan_compiling(arena, what_if.sized, &run, &what_if.compile, &compile);
+        fp_plan_with_slack(arena, &what_if, &run, &compile);
         *fits = !compile.misfit;
     }
     return FP_OK;

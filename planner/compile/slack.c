@@ -5,7 +5,8 @@
 #include "planner/compile/piece.h"
 
 /* A piece has side tables as long as the whole model's, so the work is pieces times nodes. */
-enum { MOST_ROUNDS = 3, MOST_WORK = 20000000 };
+enum { MOST_WORK = 20000000 };
+enum { MOST_TRIALS = 16 };
 
 /* 0 for a piece that cannot be sized alone. */
 static int64_t slack_alone(fp_arena *arena, const fp_scenario *scenario, const fp_wiring *wiring,
@@ -14,7 +15,7 @@ static int64_t slack_alone(fp_arena *arena, const fp_scenario *scenario, const f
     fp_arena *scratch = fp_arena_child(arena);
     const fp_model *model = fp_piece_model(scratch, wiring, piece);
     fp_run_options options = scenario->run;
-    options.skip_offsets = true; /* PyTorch's allocator has no use for them */
+    options.skip_offsets = options.runtime == FP_RUNTIME_TORCH; /* it has no use for them */
     fp_sized sized;
     fp_plan_run run;
     fp_error ignored = {0};
@@ -25,46 +26,98 @@ static int64_t slack_alone(fp_arena *arena, const fp_scenario *scenario, const f
     return is_planned ? run.slack_bytes : 0;
 }
 
-/* The most slack of a piece that it takes over the budget; `counted_bytes` if there is none. */
-static int64_t needed_slack(fp_arena *arena, const fp_scenario *scenario,
-                            const fp_plan_compile *compile, int64_t counted_bytes)
+static bool has_slack(const fp_scenario *scenario)
+{
+    return scenario->compile.device_budget != FP_NO_SIZE &&
+           scenario->run.runtime != FP_RUNTIME_ONNXRUNTIME;
+}
+
+/* What the partitions need in place of the slack that was counted for them. */
+typedef struct {
+    int64_t slack_bytes;  /* the most of one that it takes over the budget */
+    int64_t device_bytes; /* the highest peak */
+} need;
+
+static need need_of(fp_arena *arena, const fp_scenario *scenario, const fp_plan_compile *compile,
+                    int64_t counted_bytes)
 {
     fp_arena *scratch = fp_arena_child(arena);
     fp_wiring wiring = fp_wire(scratch, scenario->sized, compile);
-    int64_t needed = counted_bytes;
+    need most = {0};
     for (size_t i = 0; i < wiring.pieces.count; i++) {
         int64_t slack = slack_alone(scratch, scenario, &wiring, &wiring.pieces.items[i]);
-        int64_t room =
-            scenario->compile.device_budget - compile->partitions.items[i].device_peak_bytes;
-        if (slack - counted_bytes > room)
-            needed = fp_max(needed, slack);
+        int64_t peak =
+            fp_add_sat(compile->partitions.items[i].device_peak_bytes - counted_bytes, slack);
+        most.device_bytes = fp_max(most.device_bytes, peak);
+        if (peak > scenario->compile.device_budget)
+            most.slack_bytes = fp_max(most.slack_bytes, slack);
     }
     fp_arena_free(scratch);
-    return needed;
+    return most;
 }
 
-void fp_allow_for_slack(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
-                        fp_plan_compile *compile)
+/* If none fit, returns the least device budget that one of the cuts it tried would have needed. */
+static int64_t cut(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
+                   fp_plan_compile *compile)
 {
     fp_compile_options options = scenario->compile;
-    if (options.device_budget == FP_NO_SIZE || scenario->run.runtime != FP_RUNTIME_TORCH ||
-        run->bounded.count || compile->partitions.count < 2 ||
-        compile->partitions.count * run->order.count > MOST_WORK)
-        return;
-    for (int round = 0;; round++) {
+    int64_t least_bytes = INT64_MAX;
+    /* The slack rises by at least `step`, which doubles, so there are few rounds. */
+    for (int64_t step = FP_KIB;; step = fp_add_sat(step, step)) {
+        fp_plan_compiling(arena, scenario->sized, run, &options, compile);
+        if (compile->misfit)
+            return fp_min(least_bytes, compile->misfit->device_bytes);
+        if (!has_slack(scenario) || compile->partitions.count < 2)
+            return FP_NO_SIZE;
+        if (compile->partitions.count * run->order.count > MOST_WORK) {
+            FP_PUSH(arena, compile->assumptions,
+                    "no partition has more allocator slack than the whole model");
+            return FP_NO_SIZE;
+        }
         int64_t counted = fp_max(run->slack_bytes, options.least_slack_bytes);
-        options.least_slack_bytes = needed_slack(arena, scenario, compile, counted);
-        if (options.least_slack_bytes == counted)
-            return;
-        fp_plan_compile roomier;
-        fp_plan_compiling(arena, scenario->sized, run, &options, &roomier);
-        if (roomier.misfit || round == MOST_ROUNDS)
-            break;
-        *compile = roomier;
+        need found = need_of(arena, scenario, compile, counted);
+        if (found.device_bytes <= options.device_budget)
+            return FP_NO_SIZE;
+        least_bytes = fp_min(least_bytes, found.device_bytes);
+        options.least_slack_bytes = fp_max(found.slack_bytes, fp_add_sat(counted, step));
     }
-    FP_PUSH(arena, compile->assumptions,
-            fp_format(arena,
-                      "the allocator gives up slack when pressed: a partition run alone would take "
-                      "%s of it, which passes the budget",
-                      fp_size_text(options.least_slack_bytes).text));
+}
+
+void fp_plan_with_slack(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
+                        fp_plan_compile *compile)
+{
+    cut(arena, scenario, run, compile);
+}
+
+/* PyTorch's allocator takes whole MiB, and that is how the verdict words a budget. */
+static void raise_budgets(fp_scenario *trial, fp_plan_peaks needs)
+{
+    fp_compile_options *options = &trial->compile;
+    int64_t grain = trial->run.runtime == FP_RUNTIME_TORCH ? FP_MIB : 1;
+    if (fp_exceeds(needs.host_bytes, options->host_budget))
+        options->host_budget = needs.host_bytes;
+    if (fp_exceeds(needs.device_bytes, options->device_budget))
+        options->device_budget = fp_round_up(needs.device_bytes, grain);
+}
+
+void fp_plan_and_confirm(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
+                         fp_plan_compile *compile)
+{
+    int64_t device_bytes = cut(arena, scenario, run, compile);
+    if (!compile->misfit || !has_slack(scenario))
+        return;
+    fp_plan_misfit misfit = *compile->misfit;
+    fp_scenario trial = *scenario;
+    for (int i = 0; i < MOST_TRIALS && device_bytes != FP_NO_SIZE; i++) {
+        raise_budgets(&trial, (fp_plan_peaks){misfit.host_bytes, device_bytes});
+        fp_arena *scratch = fp_arena_child(arena);
+        fp_plan_compile tried;
+        device_bytes = cut(scratch, &trial, run, &tried);
+        if (tried.misfit)
+            misfit.host_bytes = fp_max(misfit.host_bytes, tried.misfit->host_bytes);
+        fp_arena_free(scratch);
+    }
+    if (trial.compile.device_budget > scenario->compile.device_budget)
+        misfit.device_bytes = fp_max(trial.compile.device_budget, device_bytes);
+    compile->misfit = FP_COPY(arena, &misfit, 1);
 }

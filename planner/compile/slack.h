@@ -4,9 +4,13 @@
 
 #include "planner/compile/fit.h"
 
-/* Cuts again, with more slack, while one of `compile`'s partitions would pass the
- * device budget when run alone. If that does not help, it adds an assumption that says so. */
-void fp_allow_for_slack(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
+/* As fp_plan_compiling, but cuts again, with more slack, until every partition stays inside the
+ * device budget when it is planned alone, or until none fit. */
+void fp_plan_with_slack(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
                         fp_plan_compile *compile);
+
+/* Likewise, and if none fit, tries the budgets that it names and raises them until they do. */
+void fp_plan_and_confirm(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
+                         fp_plan_compile *compile);
 
 #endif

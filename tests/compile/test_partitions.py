@@ -7,8 +7,20 @@ import re
 import numpy as np
 import pytest
 from support.command import plan, run
-from support.graphs import F32, I64, f32, i64, node, noise, value
-from support.pieces import BARE, FOLD, LAYER, WIDTH, layers, partition_ops, room, save, squares
+from support.graphs import F32, I64, MIB, f32, i64, node, noise, value
+from support.pieces import (
+    BARE,
+    FOLD,
+    LAYER,
+    WIDTH,
+    layers,
+    partition_ops,
+    plan_alone,
+    room,
+    save,
+    split,
+    squares,
+)
 
 
 def test_without_a_budget_there_is_one_piece_and_no_verdict(tmp_path):
@@ -66,6 +78,33 @@ def test_the_budget_that_would_do_is_the_least_although_short_pieces_hold_more(t
     needed = plan(path, *options, 1024, status=3)["compile"]["misfit"]["device_bytes"]
     plan(path, *options, needed)
     plan(path, *options, needed - 1, status=3)
+
+
+def uneven_layers(folder):
+    """Weights of a MiB or two, of which each piece leaves most of a 20 MiB segment unused."""
+    widths = (256, 1024, 384, 768, 640, 1024, 256, 768, 1024, 640, 384, 1024, 768)
+    nodes = [node("MatMul", f"h{i} w{i}", f"h{i + 1}") for i in range(12)]
+    weights = {f"w{i}": noise(*shape, seed=i) for i, shape in enumerate(itertools.pairwise(widths))}
+    ends = [value("h0", F32, "batch", 256)], [value("h12", F32, "batch", 768)]
+    return save(folder, nodes, *ends, **weights)
+
+
+def test_on_a_tight_card_pieces_fit_with_their_own_slack_or_the_plan_does_not(tmp_path):
+    path, folder = uneven_layers(tmp_path), tmp_path / "pieces"
+    options = ("--runtime", "torch", "--compiler", "none", *FOLD, "--device-budget")
+    whole = plan(path, "--dim=batch=64", *options[:-1])["compile"]["resident_peak_bytes"]
+    verdicts = set()
+    for budget in (whole - less * MIB for less in (0, 1, 4, 12, 30)):
+        made = plan(path, "--dim=batch=64", *options, budget, status=None)
+        verdicts.add(made["fits"])
+        if not made["fits"]:
+            budget = re.search(r"--device-budget (\w+)", made["fits_reason"])[1]
+        _, manifest = split(path, folder, "--dim=batch=64", *options, budget)
+        assert all(each["run"]["fits"] for each in plan_alone(folder, manifest, *options, budget))
+        assert (
+            plan(path, *options, budget, "--dim=batch=64", "--fit", "batch")["fit"]["largest"] >= 64
+        )
+    assert verdicts == {True, False}
 
 
 def test_an_assumed_dimension_leaves_it_open_unless_even_that_is_too_large(tmp_path):
