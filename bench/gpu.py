@@ -101,7 +101,7 @@ def compare(model: Path, names: list[str], rounds: int, rates: tuple[float, floa
         output,
         {name: commands[name] for name in names},
         rounds,
-        repeated_under=10,
+        repeated_under=7,
         prepare=lambda _: None,
         run=lambda command: measure(command, gauge=gauge),
     )
