@@ -74,8 +74,7 @@ fp_status fp_study_compile(fp_study *study, fp_error *err)
 foldplan_status fp_study_verdict(foldplan_job *job)
 {
     const fp_plan *plan = job->plan;
-    bool has_budget = plan->host_budget != FP_NO_SIZE || plan->device_budget != FP_NO_SIZE;
-    if (plan->fits == FP_FITS || (plan->fits == FP_UNDECIDED && !has_budget))
+    if (plan->fits == FP_FITS || (plan->fits == FP_UNDECIDED && !fp_plan_has_budget(plan)))
         return FOLDPLAN_OK;
     job->error.status = FP_OVER_BUDGET;
     fp_text_printable(job->error.message, sizeof job->error.message, plan->fits_reason);

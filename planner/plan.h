@@ -47,4 +47,9 @@ typedef struct {
     bool was_loaded; /* from JSON, rather than made by this job */
 } fp_plan;
 
+static inline bool fp_plan_has_budget(const fp_plan *plan)
+{
+    return plan->host_budget != FP_NO_SIZE || plan->device_budget != FP_NO_SIZE;
+}
+
 #endif

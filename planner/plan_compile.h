@@ -10,6 +10,12 @@ enum { FP_PHASE_LOAD, FP_PHASE_FOLD, FP_PHASE_BUILD, FP_PHASE_RUN, FP_PHASES };
 
 extern const char *const fp_strategy_names[FP_STRATEGIES], *const fp_phase_names[FP_PHASES];
 
+/* Is `bytes` over a budget that was given? */
+static inline bool fp_exceeds(int64_t bytes, int64_t budget)
+{
+    return budget != FP_NO_SIZE && bytes > budget;
+}
+
 typedef struct {
     int64_t host_bytes, device_bytes;
 } fp_plan_peaks;

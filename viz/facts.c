@@ -32,8 +32,7 @@ fp_cell fp_bar_cell(int64_t bytes, int64_t whole, fp_tone tone)
 
 fp_cell fp_budget_cell(fp_arena *arena, int64_t bytes, int64_t budget)
 {
-    bool is_over = budget != FP_NO_SIZE && bytes > budget;
-    return (fp_cell){fp_size_words(arena, bytes), is_over ? FP_BAD : FP_PLAIN};
+    return (fp_cell){fp_size_words(arena, bytes), fp_exceeds(bytes, budget) ? FP_BAD : FP_PLAIN};
 }
 
 const char *fp_model_words(const fp_view *view)
@@ -48,11 +47,6 @@ bool fp_is_fold(const fp_plan *plan)
     return plan->command && strcmp(plan->command, "fold") == 0;
 }
 
-static bool has_budget(const fp_plan *plan)
-{
-    return plan->host_budget != FP_NO_SIZE || plan->device_budget != FP_NO_SIZE;
-}
-
 static fp_cell plan_answer(const fp_view *view)
 {
     const fp_plan *plan = view->plan;
@@ -65,7 +59,7 @@ static fp_cell plan_answer(const fp_view *view)
         return (fp_cell){fp_format(view->arena, "Fits in %zu partitions", pieces), FP_GOOD};
     if (plan->fits == FP_FITS)
         return (fp_cell){"Fits", FP_GOOD};
-    if (has_budget(plan))
+    if (fp_plan_has_budget(plan))
         return (fp_cell){"Cannot tell if it fits", FP_DOUBT};
     return (fp_cell){fp_format(view->arena, "Runs in %s", fp_peak_size_words(view))};
 }
@@ -80,7 +74,8 @@ const char *fp_reason_words(const fp_view *view)
 fp_headline fp_plan_headline(const fp_view *view)
 {
     const fp_plan *plan = view->plan;
-    bool has_no_budget = plan->fits == FP_UNDECIDED && !has_budget(plan) && !fp_is_fold(plan);
+    bool has_no_budget =
+        plan->fits == FP_UNDECIDED && !fp_plan_has_budget(plan) && !fp_is_fold(plan);
     return (fp_headline){plan_answer(view),
                          has_no_budget ? "Give --device-budget or --host-budget for a verdict."
                                        : fp_reason_words(view)};

@@ -10,11 +10,6 @@ static bool was_simulated(const fp_plan *plan)
     return eager->device_peak_bytes > 0 || eager->host_peak_bytes > 0;
 }
 
-static bool passes(int64_t bytes, int64_t budget)
-{
-    return budget != FP_NO_SIZE && bytes > budget;
-}
-
 static fp_cell outcome(const fp_view *view, const fp_plan_strategy *strategy, bool is_brief)
 {
     if (strategy->fits != FP_DOES_NOT_FIT)
@@ -22,8 +17,8 @@ static fp_cell outcome(const fp_view *view, const fp_plan_strategy *strategy, bo
     for (int phase = 0; strategy->failed_phase && phase < FP_PHASES; phase++) {
         if (strcmp(strategy->failed_phase, fp_phase_names[phase]) != 0)
             continue;
-        bool device = passes(strategy->phases[phase].device_bytes, view->plan->device_budget);
-        bool host = passes(strategy->phases[phase].host_bytes, view->plan->host_budget);
+        bool device = fp_exceeds(strategy->phases[phase].device_bytes, view->plan->device_budget);
+        bool host = fp_exceeds(strategy->phases[phase].host_bytes, view->plan->host_budget);
         const char *side = is_brief || (!device && !host) ? "fails"
                            : device && host               ? "both overflow"
                            : device                       ? "device overflows"
@@ -41,7 +36,7 @@ static fp_cell peak_bar(const fp_plan *plan, bool is_device, int64_t bytes, fp_t
         const fp_plan_strategy *strategy = &plan->compile.strategies[index];
         whole = fp_max(whole, is_device ? strategy->device_peak_bytes : strategy->host_peak_bytes);
     }
-    fp_cell cell = fp_bar_cell(bytes, whole, passes(bytes, budget) ? FP_BAD : tone);
+    fp_cell cell = fp_bar_cell(bytes, whole, fp_exceeds(bytes, budget) ? FP_BAD : tone);
     cell.limit = fp_bar_cell(budget, whole, tone).share;
     return cell;
 }
@@ -114,7 +109,7 @@ fp_table fp_compile_table(const fp_view *view, size_t most)
 static fp_cell phase_cell(fp_arena *arena, int64_t bytes, int64_t budget)
 {
     fp_cell cell = bytes ? fp_budget_cell(arena, bytes, budget) : (fp_cell){"-", FP_QUIET};
-    if (passes(bytes, budget))
+    if (fp_exceeds(bytes, budget))
         cell.text = fp_format(arena, "! %s", cell.text);
     return cell;
 }

@@ -1,5 +1,4 @@
-/* The HTML report. All but the two interactive tables is plain markup, and reads without scripts.
- */
+/* The HTML report. All but its two interactive tables reads without scripts. */
 #include "viz/report.h"
 
 #include <string.h>

@@ -84,8 +84,7 @@ static void put_chart(const fp_terminal *terminal, const fp_view *view)
     put_axis(terminal, &chart, columns);
 }
 
-/* Beside gigabytes of weights that do not fit, a sliver of activations would only fill the screen.
- */
+/* Beside gigabytes of weights that do not fit, a sliver of activations only fills the screen. */
 static bool only_weights_matter(const fp_plan *plan)
 {
     return fp_compile_overflows(plan) && plan->run.weight_bytes > FP_GIB &&

@@ -22,10 +22,4 @@ typedef struct {
 void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run,
                        const fp_compile_options *options, fp_plan_compile *compile);
 
-/* Is `bytes` over a budget that was given? */
-static inline bool fp_exceeds(int64_t bytes, int64_t budget)
-{
-    return budget != FP_NO_SIZE && bytes > budget;
-}
-
 #endif

@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-#include "planner/compile/compile.h"
-
 const char *fp_budget_text(fp_arena *arena, int64_t bytes)
 {
     int unit = bytes >= 100 * FP_GIB ? 3 : bytes >= 16 * FP_MIB || bytes % FP_MIB == 0 ? 2 : 1;
@@ -96,13 +94,16 @@ static const char *doubt(fp_arena *arena, const fp_plan *plan)
 }
 
 /* A model that fits only our way must not be taken to fit as it is. */
-static const char *way_text(fp_arena *arena, const fp_plan_compile *compile)
+static const char *way_text(fp_arena *arena, const fp_plan *plan)
 {
+    const fp_plan_compile *compile = &plan->compile;
     if (compile->strategies[FP_EAGER].fits != FP_DOES_NOT_FIT)
         return fp_format(arena, "it builds and runs %s", fp_partitions_text(arena, compile));
     if (compile->partitions.count == 1)
         return fp_format(arena, "as it is, it overflows; folded beforehand%s, it fits in one piece",
                          compile->offloads_pieces ? " and offloaded" : "");
+    if (plan->device_budget == FP_NO_SIZE)
+        return "as it is, it overflows the host; no device budget was given";
     return fp_format(arena, "as it is, it overflows; the partitions %s",
                      residency_text(arena, compile));
 }
@@ -123,10 +124,10 @@ void fp_judge_plan(fp_arena *arena, fp_plan *plan)
         plan->fits_reason = fold_needs(arena, plan);
     else if (compile->misfit)
         plan->fits_reason = misfit_needs(arena, plan);
-    else if (plan->host_budget == FP_NO_SIZE && plan->device_budget == FP_NO_SIZE)
+    else if (!fp_plan_has_budget(plan))
         plan->fits_reason = "no budget was given";
     else if (plan->fits == FP_FITS)
-        plan->fits_reason = way_text(arena, compile);
+        plan->fits_reason = way_text(arena, plan);
     else
         plan->fits_reason = fp_format(arena, "it would build and run %s, but %s",
                                       fp_partitions_text(arena, compile), doubt(arena, plan));

@@ -44,6 +44,11 @@ def test_a_small_host_needs_pieces_that_can_all_stay_resident(tmp_path):
     assert (made["residency"], made["moved_bytes"]) == ("all", 0)
 
 
+def test_without_a_device_budget_nothing_is_promised_of_the_card(tmp_path):
+    made = plan(layers(tmp_path, 6), "--host-budget", 8 * LAYER, *FOLD)
+    assert made["fits"] is True and "no device budget" in made["fits_reason"]
+
+
 def test_other_models_on_the_card_count(tmp_path):
     path = layers(tmp_path, 6)
     assert len(plan(path, *room(6))["partitions"]) == 1
