@@ -37,6 +37,22 @@ static const char *exact_text(fp_arena *arena, int64_t size)
     return fp_format(arena, "%" PRId64 " bytes (%s)", size, fp_size_text(size).text);
 }
 
+/* Nothing lies above the highest buffer, so it needs no rounding. */
+static bool fits(const fp_buffer_table *table, int64_t capacity)
+{
+    FP_EACH (block, table->blocks)
+        if (block->lower < block->upper && block->offset + block->size > capacity)
+            return false;
+    return true;
+}
+
+static const char *rounding_text(fp_arena *arena, const fp_buffer_table *table)
+{
+    if (table->alignment == 1)
+        return "";
+    return fp_format(arena, ", with sizes rounded up to %" PRId64, table->alignment);
+}
+
 static const char *summary(fp_arena *arena, const fp_buffer_table *table, fp_packing packing)
 {
     const char *quality = "the least possible";
@@ -46,13 +62,9 @@ static const char *summary(fp_arena *arena, const fp_buffer_table *table, fp_pac
         quality = fp_format(arena, "%" PRId64 ".%d%% over the %" PRId64 " alive at once", over / 10,
                             (int)(over % 10), packing.bound);
     }
-    const char *rounding =
-        table->alignment == 1
-            ? ""
-            : fp_format(arena, ", with sizes rounded up to %" PRId64, table->alignment);
     return fp_format(arena, "%zu buffer%s in %s, %s%s\n", table->blocks.count,
                      table->blocks.count == 1 ? "" : "s", exact_text(arena, packing.height),
-                     quality, rounding);
+                     quality, rounding_text(arena, table));
 }
 
 static fp_status pack(void *context, fp_error *err)
@@ -64,6 +76,9 @@ static fp_status pack(void *context, fp_error *err)
     FP_TRY(fp_read_buffer_table(job->work, r->input, &table, err));
     if (table.had_offsets)
         fp_job_warn(job, "%s: the offsets that it has are replaced", r->input);
+    if (table.total_line)
+        fp_job_warn(job, "%s: line %d adds up the others, and is left out", r->input,
+                    table.total_line);
 
     fp_pack_goal goal = {capacity, STEPS_TO_SHRINK, STEPS_TO_SHRINK};
     if (capacity != FP_NO_SIZE)
@@ -71,14 +86,14 @@ static fp_status pack(void *context, fp_error *err)
     fp_packing packing = place(job->work, &table, goal);
     FP_TRY(fp_write_report(job->work, r->output, fp_write_buffer_table, &table, err));
     job->report = summary(job->work, &table, packing);
-    if (capacity == FP_NO_SIZE || packing.height <= capacity)
+    if (capacity == FP_NO_SIZE || fits(&table, capacity))
         return FP_OK;
     const char *why = capacity < packing.bound
                           ? fp_format(job->work, "%" PRId64 " are alive at once", packing.bound)
                       : packing.is_impossible ? "no packing does"
                                               : "the search found no packing that does";
-    return fp_fail(err, FP_OVER_BUDGET, "%s does not fit in %s: %s", r->input,
-                   exact_text(job->work, capacity), why);
+    return fp_fail(err, FP_OVER_BUDGET, "%s does not fit in %s: %s%s", r->input,
+                   exact_text(job->work, capacity), why, rounding_text(job->work, &table));
 }
 
 foldplan_status foldplan_pack(foldplan_job *job, const char *buffers_csv, const char *output_csv)

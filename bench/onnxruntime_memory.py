@@ -1,9 +1,9 @@
 """Holds `--runtime onnxruntime` against onnxruntime's own peak on the CPU.
 
-    python -m bench.onnxruntime_memory MODEL.onnx... [--dim batch=8 ...]
+    python -m bench.onnxruntime_memory MODEL.onnx... [--dim batch=8] [--shape image=1x3x896x896]
 
-The measurement is the rise in resident memory during a second run, plus the inputs, with
-onnxruntime's arena, memory patterns and optimisations off. It needs Linux and glibc.
+The measurement is the most that a run holds from malloc, plus the inputs, with onnxruntime's arena,
+memory patterns and optimisations off. It needs Linux, glibc and a C compiler.
 """
 
 from __future__ import annotations
@@ -13,6 +13,8 @@ import ctypes
 import json
 import os
 import subprocess
+import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -21,58 +23,80 @@ import onnx
 import onnxruntime as ort
 
 FOLDPLAN = os.environ.get("FOLDPLAN", str(Path(__file__).parents[1] / "build" / "foldplan"))
-M_MMAP_THRESHOLD = -3
 
 
-def resident_bytes(key: str) -> int:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) << 10 for line in lines if line.startswith(key))
+def run_again_counting_malloc(folder: Path) -> int:
+    library = folder / "count_malloc.so"
+    source = Path(__file__).with_name("count_malloc.c")
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", library], check=True)
+    command = [sys.executable, __file__, *sys.argv[1:]]
+    return subprocess.call(command, env=os.environ | {"LD_PRELOAD": str(library)})
 
 
-def sample_inputs(model: Path, dims: dict[str, int]) -> dict[str, Any]:
-    feed = {}
-    for value in onnx.load(model, load_external_data=False).graph.input:
-        tensor = value.type.tensor_type
-        shape = [dim.dim_value or dims[dim.dim_param] for dim in tensor.shape.dim]
-        feed[value.name] = np.ones(shape, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
-    return feed
+def with_shapes(model: Path, shapes: dict[str, list[int]], folder: Path) -> Path:
+    """A copy with other input shapes, which suits a model whose nodes do not fix them."""
+    proto = onnx.load(model)
+    for value in proto.graph.input:
+        for dim, size in zip(value.type.tensor_type.shape.dim, shapes.get(value.name, [])):
+            dim.dim_value = size
+    for value in proto.graph.output:
+        value.type.tensor_type.ClearField("shape")
+    del proto.graph.value_info[:]
+    onnx.save(proto, folder / model.name)
+    return folder / model.name
 
 
 def measure(model: Path, dims: dict[str, int]) -> int:
-    libc = ctypes.CDLL(None)
-    libc.mallopt(M_MMAP_THRESHOLD, 1 << 15)  # so that what is freed stops being resident
-    feed = sample_inputs(model, dims)
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     session = ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
-    session.run(None, feed)  # pages in code and weights
-    libc.malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")
-    before = resident_bytes("VmRSS")
+    feed = {}
+    for value in session.get_inputs():
+        element = getattr(onnx.TensorProto, value.type[len("tensor(") : -1].upper())
+        shape = [dims.get(dim, dim) for dim in value.shape]
+        feed[value.name] = np.ones(shape, onnx.helper.tensor_dtype_to_np_dtype(element))
+
+    held, peak = (ctypes.c_int64.in_dll(ctypes.CDLL(None), n) for n in ("held_bytes", "peak_bytes"))
+    before = peak.value = held.value
     session.run(None, feed)
-    return resident_bytes("VmHWM") - before + sum(int(x.nbytes) for x in feed.values())
+    return peak.value - before + sum(int(x.nbytes) for x in feed.values())
 
 
-def predict(model: Path, dims: dict[str, int]) -> int:
+def predict(model: Path, dims: dict[str, int]) -> Any:
     command = [FOLDPLAN, "plan", str(model), "--runtime", "onnxruntime", "--no-fold", "--json", "-"]
     command += [f"--dim={name}={size}" for name, size in dims.items()]
-    plan = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-    return int(plan["run"]["activation_peak_bytes"])
+    return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)["run"]
+
+
+def report(model: Path, dims: dict[str, int]) -> None:
+    measured, run = measure(model, dims), predict(model, dims)
+    weights = run["peak_bytes"] - run["activation_peak_bytes"]
+    print(
+        f"{model.name:32} weights {weights / 2**20:6.1f} MiB, measured {measured / 2**20:6.1f} MiB,"
+        f" predicted {run['activation_peak_bytes'] / measured - 1:+.1%}",
+        flush=True,
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--dim", action="append", default=[], metavar="NAME=N")
+    parser.add_argument("--shape", action="append", default=[], metavar="INPUT=NxN...")
     options = parser.parse_args()
     dims = {name: int(size) for name, size in (dim.split("=") for dim in options.dim)}
-    for model in options.models:
-        measured = measure(model, dims)
-        error = predict(model, dims) / measured - 1
-        print(f"{model.name:36}{measured / 2**20:9.1f} MiB{error:+8.1%}", flush=True)
+    shapes = {
+        name: [int(size) for size in sizes.split("x")]
+        for name, sizes in (shape.split("=") for shape in options.shape)
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        if not hasattr(ctypes.CDLL(None), "held_bytes"):
+            sys.exit(run_again_counting_malloc(Path(folder)))
+        for model in options.models:
+            report(with_shapes(model, shapes, Path(folder)) if shapes else model, dims)
 
 
 if __name__ == "__main__":

@@ -163,17 +163,19 @@ static fp_status read_row(reader *r)
     return FP_OK;
 }
 
-/* A spreadsheet's last row may add up the others. */
-static void drop_total(const reader *r)
+/* A spreadsheet's last row may add up the others. If it has times, it could be a buffer that is
+ * only called "sum", so it takes a name and two other rows to tell. */
+static bool is_total(reader *r)
 {
-    fp_buffer_table *t = r->table;
-    if (t->blocks.count < 2 || 2 * t->blocks.items[t->blocks.count - 1].size != r->total_size)
-        return;
-    const char *id = t->ids.items[t->ids.count - 1];
-    if (strcasecmp(id, "total") == 0 || strcasecmp(id, "sum") == 0) {
-        t->blocks.count--;
-        t->ids.count--;
-    }
+    const char *id = cell_at(r, r->place[ID] - 1);
+    bool is_named = strcasecmp(id, "total") == 0 || strcasecmp(id, "sum") == 0;
+    bool has_times = *cell_at(r, r->place[LOWER] - 1) || *cell_at(r, r->place[UPPER] - 1);
+    if (has_times ? !is_named || r->table->blocks.count < 2 : !is_named && *id)
+        return false;
+    int64_t size;
+    fp_csv rest = r->csv;
+    rest.cells = (fp_texts){0};
+    return read_number(r, SIZE, &size) == FP_OK && size == r->total_size && !fp_csv_next(&rest);
 }
 
 fp_status fp_read_buffer_table(fp_arena *arena, const char *path, fp_buffer_table *table,
@@ -184,10 +186,12 @@ fp_status fp_read_buffer_table(fp_arena *arena, const char *path, fp_buffer_tabl
     FP_TRY(fp_csv_open(arena, path, &r.csv, err));
     if (read_header(&r) != FP_OK)
         return fp_wrap(err, "%s", path);
-    while (fp_csv_next(&r.csv))
-        if (count_names(&r.csv) < ALIGNMENT && read_row(&r) != FP_OK)
+    while (fp_csv_next(&r.csv)) {
+        if (is_total(&r))
+            table->total_line = r.csv.line;
+        else if (count_names(&r.csv) < ALIGNMENT && read_row(&r) != FP_OK)
             return fp_wrap(err, "%s: line %d", path, r.csv.line);
-    drop_total(&r);
+    }
     return FP_OK;
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     fp_texts ids;
     int64_t alignment;    /* a multiple of every buffer's; 1 without such a column */
     bool had_offsets;     /* which are not kept */
+    int total_line;       /* of a row of totals that was left out, or 0 */
     fp_texts other_names; /* of the columns that only pass through */
     fp_texts other_cells; /* theirs, row after row */
 } fp_buffer_table;

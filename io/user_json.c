@@ -153,10 +153,14 @@ static fp_status read_figure(const json_t *root, const char *key, int64_t *numbe
 /* As 86, or as 8.6, which is how NVIDIA writes it. */
 static fp_status read_capability(const json_t *root, int64_t *capability, fp_error *err)
 {
-    double dotted = json_number_value(json_object_get(root, "compute_capability"));
-    if (dotted < 1 || dotted >= 20)
-        return read_figure(root, "compute_capability", capability, err);
-    *capability = llround(10 * dotted);
+    const json_t *json = json_object_get(root, "compute_capability");
+    double number = json_number_value(json);
+    if (!json || json_is_null(json))
+        return FP_OK;
+    if (number < 1 || number > 1000)
+        return fp_fail(err, FP_INVALID,
+                       "\"compute_capability\" must be a number such as 8.6 or 86, without quotes");
+    *capability = llround(number < 20 ? 10 * number : number);
     return FP_OK;
 }
 
@@ -176,7 +180,8 @@ fp_status fp_read_target(fp_arena *arena, const char *path, fp_target *target, f
     const char *name = json_string_value(json_object_get(root, "name"));
     const char *basis = json_string_value(json_object_get(root, "basis"));
     fp_text_printable(target->name, sizeof target->name, name ? name : path);
-    if (json_object_get(root, "context_bytes"))
+    const json_t *context = json_object_get(root, "context_bytes");
+    if (context && !json_is_null(context))
         target->basis = FP_BASIS_DECLARED;
     for (fp_basis b = FP_BASIS_QUERIED; basis && b <= FP_BASIS_ESTIMATED; b++)
         if (strcmp(basis, fp_basis_name(b)) == 0)

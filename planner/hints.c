@@ -27,11 +27,12 @@ static bool matches(const fp_hint *hint, const fp_node *node)
 
 const fp_hint *fp_hints_find(const fp_hints *hints, const fp_node *node)
 {
+    const fp_hint *fullest = NULL;
     if (hints)
         FP_EACH (hint, hints->operators)
-            if (matches(hint, node))
-                return hint;
-    return NULL;
+            if (matches(hint, node) && (!fullest || strlen(hint->op) > strlen(fullest->op)))
+                fullest = hint;
+    return fullest;
 }
 
 static fp_status declare(const fp_node *node, const fp_hint_output *hint, fp_value *output,

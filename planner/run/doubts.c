@@ -89,6 +89,12 @@ static void check_formula(fp_arena *arena, const fp_program *p, const fp_node *n
     FP_PUSH(arena, run->oversized, (fp_plan_unknown){value, text});
 }
 
+static bool is_in_loop(const fp_node *node)
+{
+    const fp_node *owner = node->graph->owner;
+    return owner && (fp_node_repeats(owner) || is_in_loop(owner));
+}
+
 static void check_node(fp_arena *arena, const fp_program *p, int index, fp_plan_run *run)
 {
     const fp_node *node = p->sized->nodes[index];
@@ -99,6 +105,12 @@ static void check_node(fp_arena *arena, const fp_program *p, int index, fp_plan_
     if (hint) {
         check_formula(arena, p, node, hint->workspace_bytes, value, run);
         check_formula(arena, p, node, hint->retained_bytes, value, run);
+        if (hint->retained_bytes && is_in_loop(node)) {
+            const char *reason = fp_format(
+                arena, "%s retains memory on every trip of a loop, and only one is counted",
+                node_text(arena, node));
+            FP_PUSH(arena, run->unknown, (fp_plan_unknown){value, reason});
+        }
     } else if (is_custom(node) &&
                (value < 0 || p->sized->graph.values.items[value].size_bytes != FP_NO_SIZE)) {
         const char *reason =

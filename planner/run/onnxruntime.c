@@ -22,56 +22,6 @@ static bool works_in_place(const fp_node *node, int input)
     return false;
 }
 
-/* Forward, columns are unfolded a few at a time unless filters outnumber positions. */
-static void describe_convolution(fp_call *call)
-{
-    fp_conv_problem p;
-    if (!fp_conv_problem_of(call, &p) || (fp_conv_is_pointwise(&p) && !p.is_transposed))
-        return;
-    if (p.is_transposed || call->options->im2col ||
-        p.output_channels / p.groups > fp_count(p.output, p.axes))
-        fp_call_take(call, fp_dtype_bytes(p.dtype, fp_conv_columns(&p)), "im2col columns",
-                     FP_BASIS_ESTIMATED);
-}
-
-/* Any axis but the last is transposed there and back. */
-static void describe_softmax(fp_call *call)
-{
-    fp_tensor x = fp_call_input(call, 0);
-    int64_t axis = fp_attr_int(call->node, "axis", -1);
-    if (call->node->version >= 13 && axis != -1 && axis != x.rank - 1)
-        fp_call_take(call, fp_mul_sat(x.size_bytes, 2), "transposed copies", FP_BASIS_ESTIMATED);
-}
-
-/* Each branch is masked by the condition, and the two are then merged. */
-static void describe_where(fp_call *call)
-{
-    fp_tensor condition = fp_call_input(call, 0);
-    for (int i = 1; i <= 2; i++) {
-        fp_tensor branch = fp_call_input(call, i);
-        int64_t count = 1;
-        for (int back = 1; back <= condition.rank || back <= branch.rank; back++)
-            count = fp_mul_sat(
-                count, fp_max(back <= condition.rank ? condition.dims[condition.rank - back] : 1,
-                              back <= branch.rank ? branch.dims[branch.rank - back] : 1));
-        fp_call_take(call, fp_dtype_bytes(branch.dtype, count), "masked branches",
-                     FP_BASIS_ESTIMATED);
-    }
-}
-
-static void describe(fp_call *call)
-{
-    fp_kernel_class kernel = call->node->op->kernel;
-    if (kernel == FP_KERNEL_CONV || kernel == FP_KERNEL_CONV_TRANSPOSE)
-        describe_convolution(call);
-    else if (kernel == FP_KERNEL_ATTENTION)
-        fp_describe_scores(call);
-    else if (kernel == FP_KERNEL_SOFTMAX)
-        describe_softmax(call);
-    else if (fp_node_is(call->node, "Where"))
-        describe_where(call);
-}
-
 static int *order(const fp_program *p)
 {
     int *tasks = FP_NEW(p->arena, int, p->flow.task_count);
@@ -185,7 +135,7 @@ const fp_runtime_model fp_onnxruntime = {
     .alignment_bytes = 64,
     .copies_outputs = true,
     .works_in_place = works_in_place,
-    .describe = describe,
+    .describe = fp_describe_onnxruntime,
     .order = order,
     .reuse = reuse,
     .reserve = reserve,

@@ -68,6 +68,8 @@ bool fp_output_is_view(const fp_program *program, const fp_node *node, const fp_
 bool fp_input_can_be_overwritten(const fp_program *program, const fp_node *node,
                                  const fp_value *input);
 
+/* Does the node run its subgraph more than once? */
+bool fp_node_repeats(const fp_node *node);
 /* Records what a node with subgraphs takes inside. */
 FP_MUST_USE fp_status fp_describe_subgraphs(const fp_program *program, fp_call *call,
                                             fp_error *err);

@@ -3,7 +3,7 @@
 
 #include "planner/run/program.h"
 
-static bool repeats(const fp_node *node)
+bool fp_node_repeats(const fp_node *node)
 {
     static const char *const loops[] = {"Loop", "Scan", "while_loop", "scan", "map_impl"};
     for (size_t i = 0; i < FP_COUNT(loops); i++)
@@ -45,7 +45,7 @@ static fp_status plan_body(const fp_program *outer, const fp_graph *body, int64_
 
 fp_status fp_describe_subgraphs(const fp_program *program, fp_call *call, fp_error *err)
 {
-    bool is_loop = repeats(call->node);
+    bool is_loop = fp_node_repeats(call->node);
     int64_t largest_bytes = 0;
     const fp_graph *body;
     for (int i = 0; (body = fp_node_subgraph(call->node, i)); i++) {

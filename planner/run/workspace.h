@@ -63,6 +63,8 @@ void fp_describe_convolution(fp_call *call);
 /* One matrix of scores, worked on in place. */
 void fp_describe_scores(fp_call *call);
 
+void fp_describe_onnxruntime(fp_call *call);
+
 /* PyTorch's kernels. */
 bool fp_torch_fuses_attention(const fp_call *call);
 void fp_describe_torch_attention(fp_call *call);

@@ -60,6 +60,8 @@ def test_many_buffers_pack_near_the_bound(tmp_path):
         f"\ufeff{HEADER}\r\na,0,2,8\r\nb,1,3,4\r\n",
         "Buffers of my model\n\nSize;ID;Upper;Lower\n8;a;2;0\n;;;\n4;b;3;1\n",
         f"{HEADER}\na,0,2,8\nb,1,3,4\nTotal,1,5,12\n",
+        f"{HEADER}\na,0,2,8\nb,1,3,4\nTotal,,,12\n",
+        f"{HEADER}\na,0,2,8\nb,1,3,4\n,,,12\n",
         'id\tlower\tupper\tsize\n"a"\t0\t2\t8.0\nb\t 1\t3\t4\n',
     ],
 )
@@ -79,3 +81,17 @@ def test_a_bad_row_is_named(tmp_path, row, message):
     assert "line 2" in done.stderr
     assert message in done.stderr
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_buffer_may_be_called_sum(tmp_path):
+    (tmp_path / "in.csv").write_text(f"{HEADER}\nproduct,0,2,8\nsum,1,3,8\n")
+    run("pack", tmp_path / "in.csv", "-o", tmp_path / "out.csv")
+    assert len(read_blocks(tmp_path / "out.csv")) == 2
+
+
+def test_the_highest_buffer_needs_no_padding(tmp_path):
+    (tmp_path / "in.csv").write_text(f"{HEADER},alignment\na,0,2,100,64\nb,1,3,100,64\n")
+    command = ["pack", tmp_path / "in.csv", "-o", tmp_path / "out.csv", "--capacity"]
+    run(*command, 228)
+    check_offsets(read_blocks(tmp_path / "out.csv"), 228)
+    assert "rounded up to 64" in run(*command, 227, status=3).stderr

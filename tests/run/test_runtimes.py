@@ -106,6 +106,31 @@ def test_math_attention_makes_its_scores(save):
     assert mib(checked_run(path, "--attention", "math")) == 2 + 16
 
 
+def ones(*shape):
+    return np.ones(shape, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("operator", "weights", "measured_mib"),
+    [
+        (node("HardSwish", "x", "y"), {}, 3),
+        (node("Sum", "x x", "y"), {}, 2),
+        (node("Sum", "x x x", "y"), {}, 3),
+        (node("Einsum", "x w", "y", equation="bqd,bkd->bqk"), {"w": ones(512, 8, 64)}, 3.25),
+        (node("GRU", "x w w", "y", hidden_size=64), {"w": ones(1, 192, 64)}, 5),
+        (
+            node("LSTM", "x w w", "y", hidden_size=64, direction="bidirectional"),
+            {"w": ones(2, 256, 64)},
+            13,
+        ),
+    ],
+)
+def test_what_onnxruntime_takes_inside(save, operator, weights, measured_mib):
+    """As bench/onnxruntime_memory.py measures it."""
+    path = save([operator], [value("x", F32, 512, 8, 64)], **weights)
+    assert mib(checked_run(path, "--runtime", "onnxruntime")) == measured_mib
+
+
 def test_a_bound_decides_only_when_it_fits(save):
     path = save([node("NonZero", "x", "y")])
     run = checked_run(path, "--device-budget", "1GiB")
@@ -138,6 +163,21 @@ def test_a_hint_gives_sizes_and_the_call_that_breaks_the_budget(save, write_json
     )
     assert mib(run) == 4 + 2 * 4 + 16 + 3 * 1024
     assert (run["growth_bytes"], run["breaks_at_call"], run["peak_basis"]) == (GIB, 8, "declared")
+
+
+def test_the_hint_with_the_fuller_name_applies(save, write_json):
+    hints = {"Rasterize": HINT, "splat::Rasterize": HINT | {"retained_bytes": MIB}}
+    run = checked_run(save(RASTERIZE, POINTS), "--hints", write_json({"operators": hints}))
+    assert run["growth_bytes"] == MIB
+
+
+def test_memory_retained_in_a_loop_leaves_the_verdict_open(save, write_json):
+    nodes = [node("Identity", "go", "on"), node("Rasterize", "x", "row", domain="splat", width=4)]
+    body = graph(nodes, [value("i", I64), value("go", BOOL)], [value("on", BOOL), *untyped("row")])
+    path = save([node("Loop", "trips _", "y", body=body)], trips=i64(100))
+    hints = write_json({"operators": {"Rasterize": HINT}})
+    run = checked_run(path, "--hints", hints, "--device-budget", "8GiB", status=4)
+    assert ["every trip" in doubt["reason"] for doubt in run["unknown"]] == [True]
 
 
 def test_keeping_all_outputs_grows_by_them(save):
@@ -187,6 +227,19 @@ def test_a_capability_may_have_its_point(save, write_json, capability, blas_mib)
     card = write_json({"compute_capability": capability})
     run = checked_run(path, "--target", card, "--runtime", "torch")
     assert run["library_bytes"] == blas_mib * MIB
+
+
+def test_a_capability_in_quotes_is_refused(save, write_json):
+    card = write_json({"compute_capability": "9.0"})
+    done = command.run("plan", save([node("Neg", "x", "y")]), "--target", card, status=1)
+    assert "without quotes" in done.stderr
+
+
+def test_a_context_of_null_is_not_declared(save, write_json):
+    run = checked_run(
+        save([node("Neg", "x", "y")]), "--target", write_json({"context_bytes": None})
+    )
+    assert run["context_basis"] == "estimated"
 
 
 def test_exported_buffers_pack(save, tmp_path):
