@@ -163,12 +163,16 @@ fp_status fp_plan_writing(fp_study *study, fp_arena *arena, const fp_model *mode
 {
     const fp_settings *settings = &study->job->settings;
     const fp_plan_fold *fold = &study->job->plan->fold;
-    const fp_fold_budget given = {fold->host_budget, fold->device_budget, settings->threads,
-                                  is_dry(study) ? 0 : fp_machine_cores(),
-                                  settings->device == FP_DEVICE_CUDA};
-    *writing = (fp_writing){model, .budget = given};
+    *writing = (fp_writing){model};
     FP_TRY(fp_format_of(model->dialect)->lay_out(arena, model, data_name, &writing->image, err));
-    fp_workload work = fp_workload_of_all(&writing->image.payloads);
+    fp_workload work = fp_workload_of_all(arena, &writing->image.payloads);
+    const fp_fold_budget given = {fold->host_budget,
+                                  fold->device_budget,
+                                  settings->threads,
+                                  is_dry(study) ? 0 : fp_machine_cores(),
+                                  settings->device == FP_DEVICE_CUDA,
+                                  .depth = work.depth};
+    writing->budget = given;
     if (settings->device == FP_DEVICE_AUTO && try_card(study, arena, &work, writing))
         return FP_OK;
 

@@ -305,7 +305,12 @@ fp_ex fp_ex_concat(fp_builder *b, const fp_ex *parts, int count, int axis)
         if (!agrees)
             return fp_ex_refuse(b, "the parts to join differ in type or shape");
         shape.dims[axis] = fp_add_sat(shape.dims[axis], part->dims[axis]);
-        if (part->dims[axis] > 0)
+        /* Appending one part after another would nest as deep, with a copy at each level. */
+        if (part->primitive == FP_CONCAT && part->axis == axis &&
+            used + part->operand_count + (count - i - 1) <= FP_MAX_OPERANDS)
+            for (int j = 0; j < part->operand_count; j++)
+                operands[used++] = part->operands[j];
+        else if (part->dims[axis] > 0)
             operands[used++] = part;
     }
     if (used == 1)

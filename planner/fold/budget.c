@@ -1,7 +1,9 @@
 #include "planner/fold/budget.h"
 
-/* A lane's stack, and its evaluator's tables. */
+/* A lane's evaluator, and its stack for a recipe of usual depth. Each further level takes more. */
 #define LANE_BYTES (256 * FP_KIB)
+#define USUAL_DEPTH 8
+#define LEVEL_BYTES (5 * FP_KIB)
 
 /* BLAS's code and tables. */
 #define BLAS_BYTES FP_MIB
@@ -47,13 +49,19 @@ static int64_t device_lane_extra(unsigned libraries)
     return libraries & FP_USES_CUBLAS ? FP_CUBLAS_BYTES : 0;
 }
 
+/* What a lane holds on the host besides its tiles. */
+static int64_t lane_overhead(const fp_fold_budget *budget)
+{
+    return LANE_BYTES + fp_max(budget->depth - USUAL_DEPTH, 0) * LEVEL_BYTES;
+}
+
 /* All that the host holds but the lanes on the CPU. */
 static int64_t fixed_host_bytes(const fp_fold_budget *budget, int device_lanes, unsigned libraries)
 {
     int64_t bytes = FP_PROCESS_BYTES + budget->graph_bytes;
     if (budget->uses_device)
         bytes += runtime_peaks(libraries).host_bytes +
-                 device_lanes * (2 * FP_STAGING_BYTES + LANE_BYTES);
+                 device_lanes * (2 * FP_STAGING_BYTES + lane_overhead(budget));
     return bytes;
 }
 
@@ -76,7 +84,7 @@ static fp_lanes device_lanes(const fp_fold_budget *budget, unsigned libraries)
 {
     int64_t host_room = room(budget->host_bytes, fixed_host_bytes(budget, 0, libraries));
     int64_t count = fp_min(budget->threads ? budget->threads : DEVICE_LANES,
-                           host_room / 2 / (2 * FP_STAGING_BYTES + LANE_BYTES));
+                           host_room / 2 / (2 * FP_STAGING_BYTES + lane_overhead(budget)));
     return divide(room(budget->device_bytes, fp_device_runtime_bytes(libraries)), count,
                   GOOD_DEVICE_LANE_BYTES, SMALL_DEVICE_LANE_BYTES, device_lane_extra(libraries),
                   DEVICE_PAGE_BYTES);
@@ -114,14 +122,14 @@ void fp_choose_lanes(const fp_fold_budget *budget, const fp_workload *work,
     int64_t needed = fp_round_up(budget->needed_lane_bytes, LEAST_LANE_BYTES);
     limits[FP_ON_CPU] =
         divide(room_bytes, count, fp_max(GOOD_LANE_BYTES, needed), fp_max(small, needed),
-               LANE_BYTES + work->blas_bytes, LEAST_LANE_BYTES);
+               lane_overhead(budget) + work->blas_bytes, LEAST_LANE_BYTES);
 }
 
 static fp_peaks peaks_of(const fp_fold_budget *budget, const fp_lanes lanes[FP_SIDES],
                          int64_t blas_bytes, unsigned libraries)
 {
     const fp_lanes *cpu = &lanes[FP_ON_CPU], *device = &lanes[FP_ON_DEVICE];
-    int64_t lane_bytes = fp_add_sat(cpu->bytes_each, LANE_BYTES + blas_bytes);
+    int64_t lane_bytes = fp_add_sat(cpu->bytes_each, lane_overhead(budget) + blas_bytes);
     int64_t host = fp_add_sat(fp_mul_sat(cpu->count, lane_bytes),
                               fixed_host_bytes(budget, device->count, libraries) +
                                   (blas_bytes ? BLAS_BYTES : 0));

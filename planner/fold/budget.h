@@ -24,6 +24,7 @@ typedef struct {
     int64_t graph_bytes;       /* what the arenas hold while tiles run */
     int64_t graph_peak_bytes;  /* and at most, before or after */
     int64_t needed_lane_bytes; /* by a recipe that usual lanes cannot hold; or 0 */
+    int depth;                 /* of the deepest recipe, which each lane's stack must hold */
 } fp_fold_budget;
 
 /* The most lanes, and the largest, that are worth having and fit. Where not even one small lane

@@ -14,8 +14,10 @@
 /* A lane has this much at least for a recipe in several tiles, since their needs vary. */
 #define SPARE_BYTES (256 * FP_KIB)
 
-/* A product this deep costs more to repeat than to write and read again. */
+/* A product this deep, or a reduction this long, costs more to repeat than to write and read again.
+ */
 #define COSTLY_FLOPS_AN_ELEMENT 1024
+#define COSTLY_TERMS_AN_ELEMENT 16
 
 /* A few bytes of graph can ask for years of arithmetic. So all folds together may take this long by
  * estimate, and longer only for what they read from the model or write to it. A product of two
@@ -272,16 +274,26 @@ static fp_ex without_cuts(scheduler *s, fp_ex x)
                                                                                           : NULL;
 }
 
-/* Notes the costly results that a payload needs whole. One that it only slices is cheaper to
- * compute in part. */
-static void note_costly(scheduler *s, fp_ex x, const fp_payload *payload, exprs *shared)
+/* What is only sliced is cheaper to compute in part, unless it is a call, which knows no parts. */
+static bool is_costly(fp_ex x, bool is_sliced)
 {
-    if (x->primitive == FP_CUT || (x->operand_count > 0 && x->primitive == FP_VIEW &&
-                                   fp_expr_count(x) < fp_expr_count(x->operands[0])))
+    if (x->primitive == FP_CALL || is_sliced)
+        return x->primitive == FP_CALL;
+    if (x->primitive == FP_REDUCE)
+        return fp_expr_count(x->operands[0]) / fp_expr_count(x) >= COSTLY_TERMS_AN_ELEMENT;
+    return fp_own_flops(x) >= COSTLY_FLOPS_AN_ELEMENT * (double)fp_expr_count(x);
+}
+
+/* Adds to `shared` the costly results that an earlier payload needs too. */
+static void note_costly(scheduler *s, fp_ex x, bool is_sliced, const fp_payload *payload,
+                        exprs *shared)
+{
+    if (x->primitive == FP_CUT || x->operand_count == 0)
         return;
+    is_sliced |= x->primitive == FP_VIEW && fp_expr_count(x) < fp_expr_count(x->operands[0]);
     for (int i = 0; i < x->operand_count; i++)
-        note_costly(s, x->operands[i], payload, shared);
-    if (fp_own_flops(x) < COSTLY_FLOPS_AN_ELEMENT * (double)fp_expr_count(x))
+        note_costly(s, x->operands[i], is_sliced, payload, shared);
+    if (!is_costly(x, is_sliced))
         return;
     void **user = fp_map_slot_pointer(s->shared, x);
     if (*user && *user != payload && *user != s->shared)
@@ -301,7 +313,7 @@ void fp_schedule_payloads(fp_arena *arena, const fp_payloads *payloads,
         fp_map_new(scratch), fp_map_new(scratch)};
     exprs shared = {0};
     FP_EACH (payload, *payloads)
-        note_costly(&s, payload->recipe, payload, &shared);
+        note_costly(&s, payload->recipe, false, payload, &shared);
     FP_EACH (costly, shared) {
         fp_ex leaf = spill(&s, without_cuts(&s, *costly));
         *fp_map_slot_pointer(s.stand_ins, *costly) = (void *)leaf;

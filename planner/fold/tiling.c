@@ -39,6 +39,7 @@ typedef struct search {
     fp_extent block; /* once chosen */
     price (*price_of)(struct search *s, const fp_extent *extent);
     int64_t scratch_bytes; /* of the latest tile priced */
+    int64_t least_scratch_bytes;
 } search;
 
 static int axis_count(const search *s)
@@ -128,7 +129,7 @@ static price price_tile(search *s, const fp_extent *tile)
     int samples = tiles * chunks > 1 ? SAMPLES : 1;
     fp_extent block = block_within(s, tile);
     price p = price_block(s, &block);
-    s->scratch_bytes = p.bytes;
+    s->scratch_bytes = p.bytes = fp_max(p.bytes, s->least_scratch_bytes);
     int64_t load_bytes = 0;
     fp_box box;
     for (int i = 0; i < samples; i++) {
@@ -247,10 +248,22 @@ static void choose_block(search *s, int64_t lane_bytes)
     }
 }
 
+static bool has_concat(const fp_expr *x)
+{
+    bool has = x->primitive == FP_CONCAT;
+    for (int i = 0; !has && i < x->operand_count; i++)
+        has = has_concat(x->operands[i]);
+    return has;
+}
+
 fp_tiling_choice fp_choose_tiling(fp_evaluator *e, const fp_expr *recipe, int64_t limit_bytes)
 {
     search s = begin(e, recipe);
     choose_block(&s, limit_bytes);
+    /* The samples may all miss the parts of a concatenation that need scratch. With none, those
+     * would be halved down to single elements. */
+    if (has_concat(recipe) && fp_expr_bytes(recipe) > CACHE_BYTES)
+        s.least_scratch_bytes = fp_min(limit_bytes / 4, CACHE_BYTES);
     s.price_of = price_tile;
     price p;
     fp_extent tile = find(&s, limit_bytes, &p);

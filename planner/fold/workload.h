@@ -8,6 +8,7 @@ typedef struct {
     double bytes, computed_bytes; /* to write: all, and those that are not plain copies */
     double flops;
     int64_t blas_bytes; /* the most that BLAS could pack for one lane */
+    int depth;          /* of the deepest recipe, down to its leaves and cuts */
     unsigned libraries; /* that a device would need */
     bool needs_host;    /* it calls a C function */
 } fp_workload;
@@ -15,9 +16,10 @@ typedef struct {
 /* The arithmetic of a product or convolution itself; 0 for other primitives. */
 double fp_own_flops(const fp_expr *x);
 
-/* Parts behind a cut are left out. */
+/* The recipe has no cuts. */
 fp_workload fp_workload_of(const fp_expr *x);
-fp_workload fp_workload_of_all(const fp_payloads *payloads);
+/* What lies behind a cut counts once. */
+fp_workload fp_workload_of_all(fp_arena *arena, const fp_payloads *payloads);
 
 /* About how long writing takes, and how long one core takes over the arithmetic. */
 double fp_writing_seconds(const fp_workload *work);

@@ -71,6 +71,27 @@ def test_a_tensor_larger_than_the_budget_folds_inside_it(tmp_path, make):
     assert dry["output_bytes"] == (tmp_path / "out.onnx").stat().st_size
 
 
+def product_and_chain(length):
+    steps = [node(["Neg", "Transpose"][i % 2], f"t{i}", f"t{i + 1}") for i in range(length)]
+    nodes = [node("MatMul", "a b", "t0"), *steps, node("Abs", f"t{length}", "y")]
+    return constant_model(nodes, (512, 512), a=noise(512, 384), b=noise(384, 512))
+
+
+@pytest.mark.measures_memory
+@pytest.mark.parametrize(
+    "length, budget, options",
+    [(240, 64, ["--threads", "16", "--tile-size", "64KiB"]), (300, 14, [])],
+    ids=["deep", "cut"],
+)
+def test_a_long_recipe_keeps_to_the_budget(tmp_path, length, budget, options):
+    """Each thread's stack grows with the depth, and a product behind a cut needs BLAS too."""
+    onnx.save(product_and_chain(length), tmp_path / "in.onnx")
+    options = [*EVERYTHING, *options, "--no-rewrite", "--host-budget", f"{budget}MiB"]
+    peak, planned = measured_fold(tmp_path, *options)
+    assert peak <= planned["host_peak_bytes"] <= budget * MIB
+    assert_same(results(tmp_path / "out.onnx"), results(tmp_path / "in.onnx"), rtol=0, atol=0)
+
+
 @pytest.mark.measures_memory
 def test_too_small_a_budget_names_the_least_that_does(tmp_path):
     onnx.save(lora(), tmp_path / "in.onnx")

@@ -158,10 +158,11 @@ class Recipes:
         return self.op("DequantizeLinear", self.weight(shape, kind), scale, zero, axis=axis)
 
     def cast(self, x):
-        # The judge rounds twice on its way from 32 or 64 bits of anything but f32 to bf16.
-        narrow = [T.BFLOAT16] * (x.type not in (T.DOUBLE, T.INT32, T.INT64))
+        # Like the runtimes, foldplan reaches half types by way of f32. The judge does not always.
+        narrow = [T.FLOAT16] * (x.type != T.DOUBLE)
+        narrow += [T.BFLOAT16] * (x.type not in (T.DOUBLE, T.INT32, T.INT64))
         wide = [T.INT32, T.INT64] * (x.type in INTEGERS)
-        return self.op("Cast", x, to=self.pick([T.FLOAT, T.DOUBLE, T.FLOAT16, *narrow, *wide]))
+        return self.op("Cast", x, to=self.pick([T.FLOAT, T.DOUBLE, *narrow, *wide]))
 
     def compute(self, x):
         shape = [self.pick([size, size, 1]) for size in x.array.shape]
