@@ -28,13 +28,15 @@ static int start_threads(thread *threads, int count)
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    thread *t = threads;
-    while (t < threads + count &&
-           (errno = pthread_create(&t->id, &attributes, t->function, t->context)) == 0)
-        t++;
+    int started = 0;
+    for (; started < count; started++) {
+        thread *t = &threads[started];
+        if ((errno = pthread_create(&t->id, &attributes, t->function, t->context)) != 0)
+            break;
+    }
     pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return (int)(t - threads);
+    return started;
 }
 
 static void watch(fp_queue *q)

@@ -147,7 +147,7 @@ static side list_outputs(const fp_pt2_writer *w)
 {
     side s = {{w->arena}, {w->arena}};
     const fp_values *outputs = &w->model->graph->outputs;
-    fp_value *const *next = outputs->items, *const *end = next + outputs->count;
+    fp_value *const *next = outputs->items, *const *end = next ? next + outputs->count : NULL;
     fp_pt2_put_renamed(w, &s.arguments, w->program->outputs, &next, end);
     next = outputs->items;
     fp_pt2_put_renamed(w, &s.specs, fp_json_get(w->program->signature, "output_specs"), &next, end);

@@ -106,7 +106,7 @@ def test_a_small_part_of_one_still_folds(tmp_path):
     "proto",
     [
         loops(1 << 60, 1),
-        loops(30, 12),
+        loops(1000, 12),
         functions(60, node("Neg", "a", "b")),
         doubling("Concat", 100, axis=0),
     ],

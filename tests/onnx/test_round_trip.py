@@ -122,7 +122,7 @@ def test_ir3_lists_every_initializer_and_keeps_none_in_subgraphs(tmp_path):
     folded, _ = fold_and_compare(tmp_path, proto, feeds=feeds)
     onnx.checker.check_model(folded, full_check=True)
     assert folded.ir_version == 3
-    assert b"Neg" not in folded.SerializeToString().replace(b"Neg_", b"")
+    assert field(4, b"Neg") not in folded.SerializeToString()  # as any node's op_type
 
 
 def test_a_subgraph_may_output_an_outer_value_defined_further_down(tmp_path):
