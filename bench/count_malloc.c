@@ -15,7 +15,8 @@ atomic_llong held_bytes, peak_bytes;
 
 static void *counted(void *block)
 {
-    long long held = held_bytes += (long long)malloc_usable_size(block), peak = peak_bytes;
+    long long size = (long long)malloc_usable_size(block);
+    long long held = atomic_fetch_add(&held_bytes, size) + size, peak = atomic_load(&peak_bytes);
     while (held > peak && !atomic_compare_exchange_weak(&peak_bytes, &peak, held))
         continue;
     return block;

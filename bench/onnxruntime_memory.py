@@ -37,8 +37,8 @@ def with_shapes(model: Path, shapes: dict[str, list[int]], folder: Path) -> Path
     """A copy with other input shapes, which suits a model whose nodes do not fix them."""
     proto = onnx.load(model)
     for value in proto.graph.input:
-        for dim, size in zip(value.type.tensor_type.shape.dim, shapes.get(value.name, [])):
-            dim.dim_value = size
+        for axis, size in enumerate(shapes.get(value.name, [])):
+            value.type.tensor_type.shape.dim[axis].dim_value = size
     for value in proto.graph.output:
         value.type.tensor_type.ClearField("shape")
     del proto.graph.value_info[:]
