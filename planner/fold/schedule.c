@@ -165,10 +165,19 @@ static fp_ex spill_leaf(scheduler *s, fp_ex x, int64_t offset)
                       (fp_bytes){&s->schedule->spills->source, offset});
 }
 
+/* A call cannot be halved to fit, and within a concatenation the planner's samples may miss it. */
+static bool hides_a_call(fp_ex x, bool is_joined)
+{
+    bool hides = is_joined && x->primitive == FP_CALL;
+    for (int i = 0; !hides && i < x->operand_count; i++)
+        hides = hides_a_call(x->operands[i], is_joined || x->primitive == FP_CONCAT);
+    return hides;
+}
+
 static bool cutting_pays(scheduler *s, const fp_tiling_choice *uncut, int side, const exprs *cuts)
 {
     fp_ex x = uncut->tiling.recipe;
-    if (uncut->bytes > wanted_bytes(s, side))
+    if (uncut->bytes > wanted_bytes(s, side) || hides_a_call(x, false))
         return true;
     if (uncut->seconds < 1.5 * untiled_seconds(s, x, side))
         return false;

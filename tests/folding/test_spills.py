@@ -34,3 +34,13 @@ def test_two_hundred_appended_parts_are_joined_in_one_pass(tmp_path):
     source = model(graph(nodes, [], [value("t200", F32, 509, 403)], **weights))
     folded, planned = fold_and_compare(tmp_path, source, *UNLIMITED, "--no-rewrite")
     assert not folded.graph.node and planned["fold"]["spill_bytes"] == 0
+
+
+def test_a_sort_between_long_parts_gets_the_memory_that_it_needs(tmp_path):
+    """No tile that the planner would sample holds any of it."""
+    nodes = [node("TopK", "w k", "top places"), node("Concat", "a top b", "y", axis=0)]
+    w = np.random.default_rng(0).permutation(900_001).astype(np.float32)
+    weights = {"w": w, "k": i64([100]), "a": noise(700_003), "b": noise(4_000_003)}
+    source = model(graph(nodes, [], [value("y", F32, 4_700_106)], **weights))
+    folded, _ = fold_and_compare(tmp_path, source, "--host-budget", "20MiB")
+    assert not folded.graph.node
