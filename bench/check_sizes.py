@@ -1,6 +1,6 @@
 """Checks the planned size of every tensor against what onnxruntime really produces.
 
-    python bench/check_sizes.py CORPUS/*.onnx
+    python -m bench.check_sizes CORPUS/*.onnx
 
 Only models with sample inputs beside them, in MODEL.onnx.inputs.npz, are checked.
 """
@@ -10,12 +10,15 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime as ort
+
+from bench.stretches import Stretches, wants_stretches
 
 Measured = dict[str, tuple[list[int] | None, int]]  # a sequence has bytes, but no shape
 MAKE_SEQUENCES = {"SplitToSequence", "SequenceConstruct", "SequenceInsert", "SequenceErase"}
@@ -73,7 +76,9 @@ def measure(path: Path, feed: dict[str, Any]) -> Measured:
     options.add_session_config_entry(
         "session.model_external_initializers_file_folder_path", str(path.parent)
     )
-    session = ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    start = partial(ort.InferenceSession, sess_options=options, providers=["CPUExecutionProvider"])
+    is_long = wants_stretches(model)
+    session = Stretches(model, start) if is_long else start(model.SerializeToString())
     results = iter(session.run(None, feed))
     measured: Measured = {}
     for name in tensors:

@@ -8,10 +8,9 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
-from bench.stretches import Stretches
+from bench.stretches import Stretches, wants_stretches
 
 MOST_ERROR = 1e-4  # of an output's largest value
-MOST_NODES = 20_000  # in one session
 
 
 def plain_session(model: str | bytes) -> Any:
@@ -25,8 +24,7 @@ def plain_session(model: str | bytes) -> Any:
 
 def open_session(model: str) -> Any:
     proto = onnx.load(model, load_external_data=False)
-    is_long = len(proto.graph.node) > MOST_NODES
-    return Stretches(proto, plain_session) if is_long else plain_session(model)
+    return Stretches(proto, plain_session) if wants_stretches(proto) else plain_session(model)
 
 
 def outputs(model: str, feed: dict[str, Any]) -> list[Any]:

@@ -1,7 +1,7 @@
 """Folds published models straight from the Hugging Face cache, and compares each with its original
 under onnxruntime at two input sizes. Also checks the planned sizes, as check_sizes.py does.
 
-python bench/published.py [NAME...] [foldplan options]
+python -m bench.published [NAME...] [foldplan options]
 
 An error is the largest difference between the outputs, as a share of the largest output. Piper
 draws noise at run time; it is compared with both noise scales at zero, and its random operators
@@ -19,8 +19,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 import onnxruntime as ort
-from check_sizes import judge
 from huggingface_hub import hf_hub_download, list_repo_files
+
+from bench.check_sizes import judge
 
 FOLDPLAN = Path(__file__).resolve().parents[1] / "build" / "foldplan"
 SIZES = ((1, 9), (2, 14))  # batch and length

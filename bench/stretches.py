@@ -10,11 +10,23 @@ from typing import Any
 import onnx
 from onnx import helper
 
+MOST_NODES = 20_000  # in one session
 NODES_A_STRETCH = 250
 
 
+def wants_stretches(model: onnx.ModelProto) -> bool:
+    """Is it long, with no subgraphs, sequences or external data?"""
+    nodes = model.graph.node
+    return (
+        len(nodes) > MOST_NODES
+        and not any("Sequence" in node.op_type for node in nodes)
+        and not any(attribute.HasField("g") for node in nodes for attribute in node.attribute)
+        and not any(tensor.external_data for tensor in model.graph.initializer)
+    )
+
+
 class Stretches:
-    """Stands in for a session, for a sorted graph with no subgraphs and no external data."""
+    """Stands in for a session, for a sorted graph that `wants_stretches`."""
 
     def __init__(self, model: onnx.ModelProto, open_session: Callable[[bytes], Any]) -> None:
         self.model, self.open_session = model, open_session
