@@ -113,11 +113,13 @@ static fp_status rewrite(fp_study *study, const fp_node ***makers, fp_error *err
     if (settings->freeze_shapes)
         freeze(study);
     fp_rewrite_counts counts = {0};
+    FP_TRY(fp_infer_doubt_ranks(inference, !settings->no_fold, err));
     FP_TRY(settings->no_fold ? fp_infer(inference, model->graph, err)
                              : fp_run_passes(inference, settings, &counts, err));
     *makers = fp_makers_of(study->attempt, study->original, model->value_ids);
     if (!settings->no_fold)
         fp_select_folds(model, settings->max_growth, &study->refusals, *makers);
+    FP_TRY(fp_infer_doubt_ranks(inference, false, err));
     FP_EACH (count, counts)
         FP_PUSH(study->attempt, plan->fold.rewrites, (fp_plan_rewrite){count->pass, count->count});
     return FP_OK;

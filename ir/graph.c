@@ -47,6 +47,7 @@ void fp_graph_add_input(fp_graph *graph, fp_value *value)
 
 void fp_graph_add_output(fp_graph *graph, fp_value *value)
 {
+    value->output_place = value->is_output ? -1 : (int)graph->outputs.count;
     value->is_output = true;
     FP_PUSH(graph->model->arena, graph->outputs, value);
 }
@@ -185,6 +186,22 @@ void fp_node_move(fp_node *node, fp_graph *graph, fp_node *before)
             node->outputs[i]->graph = graph;
 }
 
+static void replace_output(fp_value *old, fp_value *new)
+{
+    fp_values outputs = old->graph->outputs;
+    size_t place = (size_t)old->output_place;
+    if (place < outputs.count && outputs.items[place] == old) {
+        outputs.items[place] = new;
+    } else {
+        FP_EACH (output, outputs)
+            if (*output == old)
+                *output = new;
+    }
+    old->is_output = false;
+    new->is_output = true;
+    new->output_place = old->output_place;
+}
+
 bool fp_value_forward(fp_value *old, fp_value *new)
 {
     if (old == new)
@@ -198,11 +215,7 @@ bool fp_value_forward(fp_value *old, fp_value *new)
     bool is_bound = new->weight && (new->weight->is_sparse || new->graph->model->dialect == FP_PT2);
     if (new->is_input || new->is_output || is_bound || new->graph != old->graph)
         return false;
-    FP_EACH (output, old->graph->outputs)
-        if (*output == old)
-            *output = new;
-    old->is_output = false;
-    new->is_output = true;
+    replace_output(old, new);
     new->name = old->name;
     new->origin = old->origin;
     if (!new->weight || !new->declared || new->weight->data)

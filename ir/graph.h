@@ -44,10 +44,12 @@ typedef struct {
 } fp_sequence;
 
 struct fp_value {
-    int id;          /* unique in the model, below model->value_ids, the same in clones */
-    bool is_input;   /* listed in graph->inputs; with a weight too, that is only a default */
-    bool is_output;  /* listed in graph->outputs */
-    bool is_mutable; /* written in place, directly or through a view: never a constant */
+    int id;               /* unique in the model, below model->value_ids, the same in clones */
+    bool is_input;        /* listed in graph->inputs; with a weight too, that is only a default */
+    bool is_output;       /* listed in graph->outputs */
+    bool is_mutable;      /* written in place, directly or through a view: never a constant */
+    bool is_rank_doubted; /* set by inference: see fp_infer_doubt_ranks */
+    int output_place; /* where in graph->outputs to look for it first; -1 if it is there twice */
     const char *name;
     fp_graph *graph;
     fp_node *producer; /* NULL for inputs and weights */

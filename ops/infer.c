@@ -8,8 +8,8 @@
 fp_inference *fp_inference_new(fp_model *model, bool fold_quantized, int64_t constant_bytes)
 {
     fp_inference *inference = FP_NEW(model->arena, fp_inference, 1);
-    *inference =
-        (fp_inference){model, fp_op_table_new(model->arena), fold_quantized, constant_bytes};
+    *inference = (fp_inference){model, fp_op_table_new(model->arena), fold_quantized,
+                                .spare_bytes = constant_bytes};
     return inference;
 }
 
@@ -74,6 +74,19 @@ static void fall_back(fp_model *model, fp_value *value)
                          : type->dims[axis];
     type->rank = declared->rank;
     type->dims = dims;
+}
+
+static void fall_back_for_output(const fp_inference *inference, fp_value *value)
+{
+    bool had_rank = value->type.rank != FP_NO_RANK;
+    fall_back(inference->model, value);
+    fp_type *type = &value->type;
+    value->is_rank_doubted = inference->model->dialect == FP_ONNX && !had_rank &&
+                             type->rank != FP_NO_RANK && (value->producer->op || type->rank == 0);
+    if (value->is_rank_doubted && inference->doubts_ranks) {
+        type->rank = FP_NO_RANK;
+        type->dims = NULL;
+    }
 }
 
 static fp_status check_inputs(fp_rule *c)
@@ -154,7 +167,7 @@ static fp_status infer_outputs(fp_inference *inference, fp_node *node, fp_error 
         FP_TRY(infer_subgraphs(inference, node, err));
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i])
-            fall_back(model, node->outputs[i]);
+            fall_back_for_output(inference, node->outputs[i]);
     fp_infer_values(&c, status != FP_OK ? trouble : NULL);
     return FP_OK;
 }
@@ -207,4 +220,26 @@ fp_status fp_infer(fp_inference *inference, fp_graph *graph, fp_error *err)
         if (needs_visit(node))
             FP_TRY(fp_infer_node(inference, node, err));
     return FP_OK;
+}
+
+/* Marks the nodes that make such a value as stale. False if there is none. */
+static bool touch_doubted(const fp_graph *graph)
+{
+    bool found = false;
+    FP_EACH_NODE (node, graph) {
+        for (int i = 0; i < node->output_count; i++)
+            if (node->outputs[i] && node->outputs[i]->is_rank_doubted)
+                found = node->is_stale = true;
+        const fp_graph *inner;
+        for (int i = 0; graph->model->has_subgraphs && (inner = fp_node_subgraph(node, i)); i++)
+            found |= touch_doubted(inner);
+    }
+    return found;
+}
+
+fp_status fp_infer_doubt_ranks(fp_inference *inference, bool doubts, fp_error *err)
+{
+    fp_graph *graph = inference->model->graph;
+    inference->doubts_ranks = doubts;
+    return touch_doubted(graph) ? fp_infer(inference, graph, err) : FP_OK;
 }

@@ -11,6 +11,7 @@ typedef struct fp_inference {
     fp_model *model;
     fp_op_table *table;
     bool fold_quantized;
+    bool doubts_ranks;
     int64_t spare_bytes; /* what constants computed at once may still take, all together */
     fp_error failure;    /* set when reading a constant fails, which no rule can answer for */
 } fp_inference;
@@ -28,7 +29,12 @@ fp_inference *fp_inference_new(fp_model *model, bool fold_quantized, int64_t con
  * remembers the claim: plans use such sizes, but nothing is folded on their word. */
 FP_MUST_USE fp_status fp_infer(fp_inference *inference, fp_graph *graph, fp_error *err);
 
-/* The same for one node, such as one that a pass has just made. */
+/* Stops or resumes taking from the file the ranks that may hold only for the inputs it was traced
+ * with: of a known operator's result, such as a Squeeze without axes or an If, and rank 0, which
+ * some writers put for "unknown". Rewrites must do without those, and plans may use them. */
+FP_MUST_USE fp_status fp_infer_doubt_ranks(fp_inference *inference, bool doubts, fp_error *err);
+
+/* fp_infer for one node, such as one that a pass has just made. */
 FP_MUST_USE fp_status fp_infer_node(fp_inference *inference, fp_node *node, fp_error *err);
 
 /* Gives a subgraph's input a type, and marks its readers stale if that is news. */

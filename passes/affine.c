@@ -188,12 +188,26 @@ static fp_value *per_channel(const layer *l, fp_value *constant)
     return combine(l, "Tile", vector, length, "repeated");
 }
 
+/* Scaled further than this, float16 weights may overflow or vanish where the results would not. */
+static bool suits_float16(fp_pass *p, const fp_value *factors)
+{
+    const double most = 64;
+    const fp_expr *leaf = fp_read_constant(p, factors);
+    for (int64_t i = 0, count = leaf ? fp_expr_count(leaf) : 0; i < count; i++) {
+        double size = fabs(fp_leaf_real(leaf, i));
+        if (size > most || size < 1 / most)
+            return false;
+    }
+    return true;
+}
+
 static bool scale(fp_pass *p, fp_node *node)
 {
     layer l;
     fp_value *constant = find_channel_constant(node, &l);
     if (!constant || !fp_constant_is_unshared(fp_node_input(l.node, WEIGHTS)) ||
-        !is_tame(p, constant, fp_node_is(node, "Div") ? 0 : -1, true))
+        !is_tame(p, constant, fp_node_is(node, "Div") ? 0 : -1, true) ||
+        (l.dtype == FP_F16 && !suits_float16(p, constant)))
         return false;
     fp_value *factors = per_channel(&l, constant), *bias = wide_bias(&l);
     if (bias)

@@ -28,7 +28,8 @@ static fp_dim input_symbol(fp_reader *r, const char *name)
 /* Exporters write these for "any size", and do not mean that two such sizes are equal. */
 static bool is_anonymous(const char *name)
 {
-    return !*name || !strcmp(name, "?") || !strcmp(name, "None") || !strcmp(name, "-1");
+    return !*name || !strcmp(name, "?") || !strcmp(name, "*") || !strcmp(name, "None") ||
+           !strcmp(name, "-1");
 }
 
 static fp_dim read_dim(type_reader *t, const Fp__Onnx__Dimension *dim, int axis)

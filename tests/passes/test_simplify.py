@@ -1,6 +1,8 @@
 """Rewrites that drop or merge nodes, each beside the patterns that it must leave alone."""
 
 import pytest
+from support.graphs import noise
+from support.judge import fold_and_compare
 from support.texts import SIZES, left, parse
 
 CONSTANTS = """
@@ -229,3 +231,35 @@ def test_long_twin_chains_merge_whole(tmp_path):
     steps = [f"{side}{i + 1} = Sin({side}{i})" for side in "ab" for i in range(100)]
     body = f"a0 = Cos(x) b0 = Cos(x) {' '.join(steps)} z = Add(a100, b100)"
     check(tmp_path, body, f"Cos {'Sin ' * 100}Add")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(float[n,3] x) => (float[?] y) <float[3] s> { s = Squeeze(x) t = Transpose(s) "
+        "flat = Constant<value_ints=[-1]>() y = Reshape(t, flat) }",
+        "(float[n,1] x) => (int64[?] y) <float s> { s = Squeeze(x) y = Shape(s) }",
+        "(float[n,3] x) => (int64 y) <float[3] s> { s = Squeeze(x) t = Shape(s) y = Size(t) }",
+    ],
+)
+def test_a_rank_recorded_for_one_batch_size_is_not_relied_on(tmp_path, text):
+    assert "Squeeze" in left(tmp_path, parse(text), sizes=NOT_EMPTY)
+
+
+def test_equal_sequences_are_returned_without_an_identity(tmp_path):
+    text = """(float[n] x) => (seq(float[n]) y, seq(float[n]) z) {
+              y = SequenceConstruct(x, x) z = SequenceConstruct(x, x) }"""
+    assert left(tmp_path, parse(text, 13), sizes=()) == "SequenceConstruct SequenceConstruct"
+
+
+def test_an_output_that_is_listed_twice_is_replaced_in_both_places(tmp_path):
+    text = """(float[n] x) => (float[n] y, float[n] z, float[n] y) {
+              a = Relu(x) b = Neg(x) y = Identity(a) z = Identity(b) }"""
+    assert left(tmp_path, parse(text)) == "Relu Neg"
+
+
+def test_a_star_does_not_name_a_dimension(tmp_path):
+    model = parse("(float[n,m] x) => (int64[2] y) { t = Transpose(x) y = Shape(t) }")
+    for dim in model.graph.input[0].type.tensor_type.shape.dim:
+        dim.dim_param = "*"
+    fold_and_compare(tmp_path, model, feeds=[{"x": noise(2, 3)}])
