@@ -106,10 +106,21 @@ def test_a_split_that_cannot_be_put_back_says_where_it_is(tmp_path, source):
     assert set(before.values()) <= set(contents(folder).values())
 
 
-def test_a_signal_ends_a_long_tile_early(tmp_path):
+def waves(count):
+    return call("Sin", call("Cast", call("Range", 0, count, 1), to=F32))
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        call("ReduceSum", waves(1 << 30)),
+        call("ReduceSum", call("TopK", waves(1 << 23), [1 << 23], results=2)),
+    ],
+    ids=["sum", "sort"],
+)
+def test_a_signal_ends_a_long_tile_early(tmp_path, work):
     """One tile, of some seconds' work. Processor time is compared, which load does not change."""
-    terms = call("Sin", call("Cast", call("Range", 0, 1 << 30, 1), to=F32))
-    onnx.save(model_of([call("ReduceSum", terms)]), tmp_path / "m.onnx")
+    onnx.save(model_of([work]), tmp_path / "m.onnx")
     command = ["fold", "m.onnx", "-o", "out.onnx", "--device", "cpu"]
     before = os.times().children_user
     outcome = finish(start(command, fault("pthread_create", -signal.SIGTERM, 1, 1), cwd=tmp_path))
