@@ -108,18 +108,6 @@ static bool is_inner_constant(const fp_node *node)
     return true;
 }
 
-/* A second output of the same value takes an Identity, which older opsets have only for tensors. */
-static bool returns_container(const fp_node *node)
-{
-    for (int i = 0; i < node->output_count; i++) {
-        const fp_value *output = node->outputs[i];
-        if (output && output->is_output &&
-            (output->type.kind != FP_TENSOR || output->type.is_optional))
-            return true;
-    }
-    return false;
-}
-
 /* Most nodes are the only reader of some input, and need not be written out at all. */
 static bool may_have_twin(const fp_node *node)
 {
@@ -131,7 +119,7 @@ static bool may_have_twin(const fp_node *node)
             return false;
     }
     return fp_node_can_change(node) && fp_node_is_pure(node) && !fp_node_is(node, "Identity") &&
-           !returns_container(node) &&
+           fp_can_replace_outputs(node) &&
            (!fp_node_has(node, FP_QUANTIZES) || node->outputs[0]->constant);
 }
 

@@ -33,6 +33,8 @@ fp_node *fp_producer(const fp_node *node, int index, const char *type);
 fp_node *fp_sole_producer(const fp_node *node, int index, const char *type);
 /* Is output 0 the only one that is read? */
 bool fp_only_first_output_is_read(const fp_node *node);
+/* Replacing a graph output may take an Identity, which older opsets have only for tensors. */
+bool fp_can_replace_outputs(const fp_node *node);
 /* Does the input come straight from a quantization operator? */
 bool fp_input_is_quantized(const fp_node *node, int index);
 /* Does `part` broadcast to `whole` without enlarging it, for all values of the symbols? */

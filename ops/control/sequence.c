@@ -185,6 +185,9 @@ static fp_status split_shape(fp_rule *c)
     const fp_type *whole = fp_in(c, 0);
     if (whole->rank == FP_NO_RANK)
         return set_sequence(c, *whole, 0, NULL);
+    /* ONNX ignores `keepdims` beside a `split`; onnxruntime obeys it if that is a scalar. */
+    if (fp_has_in(c, 1) && fp_in(c, 1)->rank <= 0 && !fp_attr_int(c->node, "keepdims", 1))
+        return set_sequence(c, (fp_type){.dtype = whole->dtype, .rank = FP_NO_RANK}, 0, NULL);
     int axis;
     FP_TRY(fp_axis(c, fp_attr_int(c->node, "axis", 0), whole->rank, &axis));
     fp_elements sizes = piece_sizes(c, whole->dims[axis]);

@@ -252,6 +252,20 @@ def test_equal_sequences_are_returned_without_an_identity(tmp_path):
     assert left(tmp_path, parse(text, 13), sizes=()) == "SequenceConstruct SequenceConstruct"
 
 
+def test_a_loop_that_returns_one_sequence_twice_gets_no_identity(tmp_path):
+    text = """(float[n] x) => (seq(float) y, seq(float) z) <int64 trips = {0}> {
+              s = SequenceEmpty()
+              y, z = Loop(trips, "", s, s) <body = body(int64 i, bool c, seq(float) u, seq(float) v)
+                  => (bool d, seq(float) p, seq(float) q) {
+                  d = Identity(c) p = SequenceErase(u) q = SequenceErase(v) }> }"""
+    assert "Loop" in left(tmp_path, parse(text, 13), sizes=())
+
+
+def test_a_split_that_runtimes_read_differently_stays(tmp_path):
+    body = "s = SplitToSequence<axis=2, keepdims=0>(x, s1) z = SequenceAt(s, s0)"
+    check(tmp_path, body, "SplitToSequence SequenceAt", sizes=NOT_EMPTY)
+
+
 def test_an_output_that_is_listed_twice_is_replaced_in_both_places(tmp_path):
     text = """(float[n] x) => (float[n] y, float[n] z, float[n] y) {
               a = Relu(x) b = Neg(x) y = Identity(a) z = Identity(b) }"""
