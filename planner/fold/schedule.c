@@ -7,6 +7,7 @@
 #include "planner/fold/workload.h"
 #include "recipe/cuts.h"
 #include "recipe/make.h"
+#include "recipe/region.h"
 
 /* Copies need memory only where the kernel will not do them, and gain nothing from more. */
 #define COPY_BYTES FP_MIB
@@ -18,6 +19,9 @@
  */
 #define COSTLY_FLOPS_AN_ELEMENT 1024
 #define COSTLY_TERMS_AN_ELEMENT 16
+
+/* A part of a concatenation that reads this many elements for each of its own is tiled alone. */
+#define LONG_INNER_AXIS 512
 
 /* A few bytes of graph can ask for years of arithmetic. So all folds together may take this long by
  * estimate, and longer only for what they read from the model or write to it. A product of two
@@ -165,19 +169,21 @@ static fp_ex spill_leaf(scheduler *s, fp_ex x, int64_t offset)
                       (fp_bytes){&s->schedule->spills->source, offset});
 }
 
-/* A call cannot be halved to fit, and within a concatenation the planner's samples may miss it. */
-static bool hides_a_call(fp_ex x, bool is_joined)
+/* Within a concatenation, the planner's samples may miss a part that needs much for each element.
+ * Halving its tiles as they run would be slow at best. */
+static bool hides_a_need(fp_ex x, bool is_joined)
 {
-    bool hides = is_joined && x->primitive == FP_CALL;
+    fp_box inner = fp_region_inner(x);
+    bool hides = is_joined && (x->primitive == FP_CALL || fp_box_count(&inner) >= LONG_INNER_AXIS);
     for (int i = 0; !hides && i < x->operand_count; i++)
-        hides = hides_a_call(x->operands[i], is_joined || x->primitive == FP_CONCAT);
+        hides = hides_a_need(x->operands[i], is_joined || x->primitive == FP_CONCAT);
     return hides;
 }
 
 static bool cutting_pays(scheduler *s, const fp_tiling_choice *uncut, int side, const exprs *cuts)
 {
     fp_ex x = uncut->tiling.recipe;
-    if (uncut->bytes > wanted_bytes(s, side) || hides_a_call(x, false))
+    if (uncut->bytes > wanted_bytes(s, side) || hides_a_need(x, false))
         return true;
     if (uncut->seconds < 1.5 * untiled_seconds(s, x, side))
         return false;

@@ -44,3 +44,16 @@ def test_a_sort_between_long_parts_gets_the_memory_that_it_needs(tmp_path):
     source = model(graph(nodes, [], [value("y", F32, 4_700_106)], **weights))
     folded, _ = fold_and_compare(tmp_path, source, "--host-budget", "20MiB")
     assert not folded.graph.node
+
+
+def test_a_deep_product_between_long_parts_is_tiled_alone(tmp_path):
+    nodes = [node("MatMul", "p q", "m"), node("Concat", "a m b", "y", axis=0)]
+    weights = {
+        "p": noise(4, 600),
+        "q": noise(600, 256),
+        "a": noise(300, 256),
+        "b": noise(1700, 256),
+    }
+    source = model(graph(nodes, [], [value("y", F32, 2004, 256)], **weights))
+    folded, planned = fold_and_compare(tmp_path, source, "--tile-size", "128KiB")
+    assert not folded.graph.node and planned["fold"]["spill_bytes"] > 0
