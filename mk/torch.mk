@@ -13,9 +13,11 @@ test-torch: ## install two PyTorch releases in .venv-torch, and have them judge 
 	tail -qn 1 $(TORCH_VERSIONS:%=$(BUILD)/torch-%.log) | \
 		awk '{ p += $$1; f += $$3 } END { print p + 0 " passed, " f + 0 " failed" }'; exit $$status
 
+# Tests start Python many times, and without bytecode each would compile PyTorch again.
 $(TORCH_TESTS): test-torch-%: $(TORCH_ENVS)/%/installed
 	@echo "== PyTorch $*"
-	@FOLDPLAN=$(abspath $(BUILD))/foldplan OMP_NUM_THREADS=1 $(TORCH_ENVS)/$*/bin/python -m pytest \
+	@FOLDPLAN=$(abspath $(BUILD))/foldplan OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+		$(TORCH_ENVS)/$*/bin/python -m pytest \
 		-q -p no:cacheprovider -p no:logging --basetemp $(BUILD)/torch-$* tests/torch $(TESTS) \
 		>$(BUILD)/torch-$*.log 2>&1; status=$$?; cat $(BUILD)/torch-$*.log; exit $$status
 
