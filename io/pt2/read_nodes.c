@@ -58,7 +58,12 @@ static const char *module_of(call *c, fp_json metadata)
     const char *path = last ? strchr(last, ',') : NULL;
     if (!path || path[1] == ',' || strstr(path, "_empty_nn_module_stack"))
         return NULL;
-    return shared_text(c, path + 1, strcspn(path + 1, ","));
+    /* PyTorch 2.7 may begin it with the root, as L['self']. */
+    const char *dot = strncmp(++path, "L['", 3) == 0 ? path + strcspn(path, ".,") : NULL;
+    if (dot && *dot != '.')
+        return NULL;
+    path = dot ? dot + 1 : path;
+    return shared_text(c, path, strcspn(path, ","));
 }
 
 /* Numbers, and lists of them, whether or not they are wrapped as {"as_int": 3}. */

@@ -80,6 +80,13 @@ def test_the_report_gives_a_symbols_range(tmp_path):
     assert "at most 50" in run("plan", source, "--shape", "x=51", status=2).stderr
 
 
+@pytest.mark.parametrize("path", ["layers.3", "L['self'].layers.3"])
+def test_a_node_is_named_with_its_module(tmp_path, path):
+    archive = small()
+    archive.graph["nodes"][1]["metadata"]["nn_module_stack"] = f"root,,Model;inner,{path},Layer"
+    assert plan(archive.save(tmp_path / "m.pt2"))["graph"]["nodes"][-1]["module"] == "layers.3"
+
+
 def on_meta(path):
     archive = small()
     archive.files["data/weights/weight_0"] = b""
