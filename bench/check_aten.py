@@ -49,7 +49,7 @@ class Calls(torch.nn.Module):  # type: ignore[misc, unused-ignore]
 
     def forward(self, _: Tensor) -> list[Any]:
         calls = tree_map_only(Tensor, lambda tensor: getattr(self, f"t{id(tensor)}"), self.calls)
-        return [self.function(*args, **kwargs) for args, kwargs in calls]
+        return [tree_leaves(self.function(*args, **kwargs)) for args, kwargs in calls]
 
 
 def sample_calls(op: Any, count: int) -> Iterator[Any]:

@@ -2,6 +2,7 @@
  */
 #include <math.h>
 
+#include "ir/size.h"
 #include "ops/aten/rule.h"
 #include "ops/tensor/recipes.h"
 
@@ -124,7 +125,23 @@ static fp_status lower_scan(fp_rule *c)
     return fp_aten_set(c, 0, fp_ex_scan(c->b, x, axis, (fp_join)c->node->op->variant));
 }
 
-/* The order among ties is ours to choose unless the sort is stable, which ours is. */
+/* Do the first `count` elements in sorted order each differ from the next? */
+static fp_ex has_no_ties(fp_builder *b, fp_ex x, int axis, int64_t count, bool descending)
+{
+    int64_t pairs = fp_min(count, x->dims[axis] - 1);
+    if (pairs < 1)
+        return fp_ex_integer(b, FP_I64, 1);
+    fp_ex places = fp_ex_argsort(b, x, axis, pairs + 1, descending);
+    fp_ex sorted = fp_ex_widen(b, fp_ex_take_along(b, x, places, axis));
+    fp_ex earlier = fp_ex_slice(b, sorted, axis, 0, pairs, 1);
+    fp_ex later = fp_ex_slice(b, sorted, axis, 1, pairs, 1);
+    fp_ex differs =
+        fp_ex_binary(b, FP_LESS, descending ? later : earlier, descending ? earlier : later);
+    return fp_ex_reduce(b, FP_MIN, fp_ex_cast(b, differs, FP_I64), 1U << axis);
+}
+
+/* Unless a sort is stable, each of PyTorch's kernels has its own order for ties. Their places are
+ * then a fault, so that the node stays and gives what it gave. */
 static fp_status lower_sort(fp_rule *c)
 {
     fp_ex x;
@@ -132,12 +149,15 @@ static fp_status lower_sort(fp_rule *c)
     FP_TRY(fp_aten_along(c, "dim", -1, &x, &axis));
     bool descending =
         fp_aten_has(c, "k") ? fp_attr_int(c->node, "largest", 1) : flag(c, "descending");
-    fp_ex places =
-        fp_ex_argsort(c->b, x, axis, fp_attr_int(c->node, "k", x->dims[axis]), descending);
-    if (c->node->output_count == 1)
-        return fp_aten_set(c, 0, places);
-    FP_TRY(fp_aten_set(c, 0, fp_ex_take_along(c->b, x, places, axis)));
-    return fp_aten_set(c, 1, places);
+    int64_t count = fp_attr_int(c->node, "k", x->dims[axis]);
+    fp_ex places = fp_ex_argsort(c->b, x, axis, count, descending);
+    bool has_values = c->node->output_count > 1;
+    if (has_values)
+        FP_TRY(fp_aten_set(c, 0, fp_ex_take_along(c->b, x, places, axis)));
+    if (!flag(c, "stable") && fp_has_out(c, has_values) &&
+        fp_value_is_read(c->node->outputs[has_values]))
+        places = fp_nn_provided(c->b, places, has_no_ties(c->b, x, axis, count, descending));
+    return fp_aten_set(c, has_values, places);
 }
 
 #define REDUCE(name, rule, how) \

@@ -175,6 +175,30 @@ def test_a_caller_may_write_to_a_constant_result(tmp_path):
     torch.testing.assert_close(after(*X), folded.before.module()(*X))
 
 
+@pytest.mark.parametrize("in_block", [False, True])
+def test_a_caller_may_write_to_a_dynamic_part_of_a_constant(tmp_path, in_block):
+    def function(m, x):
+        return m.w.cos()[: x.shape[0]].t()
+
+    module = Module(torch.no_grad()(function) if in_block else function, w=noise(9, 4))
+    folded = fold_archive(save(tmp_path / "model.pt2", module, X, dynamic=[[0]]))
+    assert "cos" not in folded.operators
+    after = folded.after.module(check_guards=False)  # PyTorch 2.9 cannot run these guards
+    after(*X).zero_()
+    torch.testing.assert_close(after(noise(5, 32)), module(noise(5, 32)))
+
+
+def test_the_places_of_ties_fold_only_if_the_sort_is_stable(tmp_path):
+    def function(m, x):
+        places = m.ties.argsort(), m.ties.topk(9)[1], m.last_ties.topk(2)[1]
+        return *places, m.ties.sort(stable=True)[1], m.ties.sort()[0], m.last_ties.topk(1)[1]
+
+    ties = (noise(99) > 0).float()
+    module = Module(function, ties=ties, last_ties=torch.cat([ties, torch.tensor([2.0])]))
+    left = [name for name in fold_and_compare(tmp_path, module, X).operators if name != "clone"]
+    assert left == ["argsort", "topk", "topk"]
+
+
 @both_forms
 def test_random_operators_stay(tmp_path, form):
     module = Module(lambda m, x: (F.dropout(m.w, 0.5, True), torch.rand(64) + x.sum()), w=noise(64))
