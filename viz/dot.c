@@ -2,6 +2,7 @@
  * Users' text goes only into labels; ids and tooltips are ours. */
 #include <cgraph.h>
 #include <pthread.h>
+#include <string.h>
 
 #include "viz/arrows.h"
 #include "viz/label.h"
@@ -194,11 +195,38 @@ static void close_graph(void *graph)
     agclose(graph);
 }
 
-/* cgraph writes subgraphs in the order of their ids, by default the addresses of their names.
- * Declining to map those names makes it count instead, so that one plan always gives one file. */
+/* cgraph writes subgraphs in the order of their ids, by default the addresses of their names. We
+ * count them instead, so that one plan always gives one file. (cgraph can count too, but then leaks
+ * an entry for each.) The lock guards this; no two subgraphs have one name. */
+static struct {
+    fp_arena *arena;
+    FP_LIST(IDTYPE) usual_ids; /* by ours, which count from 1 */
+} numbered;
+
 static long map_name(void *state, int kind, char *name, IDTYPE *id, int creates)
 {
-    return kind == AGRAPH && name ? 0 : AgIdDisc.map(state, kind, name, id, creates);
+    if (kind != AGRAPH)
+        return AgIdDisc.map(state, kind, name, id, creates);
+    if (!creates || !AgIdDisc.map(state, kind, name, id, creates))
+        return 0;
+    FP_PUSH(numbered.arena, numbered.usual_ids, *id);
+    *id = numbered.usual_ids.count;
+    return 1;
+}
+
+static IDTYPE usual_id(int kind, IDTYPE id)
+{
+    return kind == AGRAPH ? numbered.usual_ids.items[id - 1] : id;
+}
+
+static char *print_name(void *state, int kind, IDTYPE id)
+{
+    return AgIdDisc.print(state, kind, usual_id(kind, id));
+}
+
+static void free_name(void *state, int kind, IDTYPE id)
+{
+    AgIdDisc.free(state, kind, usual_id(kind, id));
 }
 
 static void open_graph(drawing *d)
@@ -206,9 +234,13 @@ static void open_graph(drawing *d)
     Agiddisc_t *ids = FP_COPY(d->arena, &AgIdDisc, 1);
     Agdisc_t *discipline = FP_COPY(d->arena, &AgDefaultDisc, 1);
     ids->map = map_name;
+    ids->print = print_name;
+    ids->free = free_name;
     discipline->id = ids;
     pthread_mutex_lock(&cgraph_lock);
     fp_arena_defer(d->arena, unlock, &cgraph_lock);
+    memset(&numbered, 0, sizeof numbered);
+    numbered.arena = d->arena;
     d->root = agopen("plan", Agdirected, discipline);
     if (!d->root)
         fp_arena_exhausted(d->arena);
