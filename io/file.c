@@ -16,6 +16,10 @@ typedef struct {
 /* O_NONBLOCK, so that a FIFO put in a file's place cannot make us wait. */
 #define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK)
 
+/* Longer writes make the page cache take huge pages, which a virtual machine may have to ask back
+ * from its host: they were measured to take twice as long. */
+#define MOST_WRITTEN_BYTES ((size_t)512 * 1024)
+
 static fp_status changed(const fp_file *file, fp_error *err)
 {
     return fp_fail(err, FP_IO, "%s: the file changed while it was being read", file->path);
@@ -69,8 +73,8 @@ static fp_status write_file(fp_sink *sink, int64_t offset, const void *buffer, s
 {
     const fp_file *file = (const fp_file *)((char *)sink - offsetof(fp_file, sink));
     for (size_t done = 0; done < size;) {
-        ssize_t put =
-            pwrite(sink->fd, (const char *)buffer + done, size - done, offset + (int64_t)done);
+        size_t part = size - done < MOST_WRITTEN_BYTES ? size - done : MOST_WRITTEN_BYTES;
+        ssize_t put = pwrite(sink->fd, (const char *)buffer + done, part, offset + (int64_t)done);
         if (put >= 0)
             done += (size_t)put;
         else if (errno != EINTR)
