@@ -21,7 +21,7 @@ from bench.race import model_in, race
 from bench.rivals import TOOLS
 
 MOST_SECONDS, MOST_BYTES = 30, 12 * GIB
-REPEATED_UNDER_SECONDS = 4
+REPEATED_UNDER_SECONDS = 2
 
 
 def compare(model: Path, output: Path, rounds: int) -> dict[str, Run]:

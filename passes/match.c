@@ -1,6 +1,7 @@
 /* The questions that rewrites ask of a node's neighbours and constant operands. */
 #include "ir/size.h"
 #include "passes/rewrite.h"
+#include "recipe/build.h"
 #include "recipe/evaluate.h"
 
 #define READ_LIMIT_BYTES FP_MIB
@@ -148,7 +149,12 @@ bool fp_constant_is_all(fp_pass *p, const fp_value *value, double number)
     if (fp_expr_memory(recipe))
         return is_all(p->scratch, recipe, number);
     fp_arena *arena = fp_arena_child(p->scratch);
-    bool found = is_all(arena, recipe, number);
+    /* Its first element nearly always tells. */
+    fp_builder b = {arena, .node = -1};
+    const fp_expr *first = recipe;
+    for (int axis = 0; axis < recipe->rank; axis++)
+        first = fp_ex_slice(&b, first, axis, 0, 1, 1);
+    bool found = is_all(arena, first, number) && is_all(arena, recipe, number);
     fp_arena_free(arena);
     return found;
 }
