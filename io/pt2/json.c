@@ -176,6 +176,11 @@ static bool is_written(fp_json json, const char *text)
     return fp_json_same(json, (fp_json){text, text + strlen(text)});
 }
 
+bool fp_json_is_array(fp_json json)
+{
+    return json.at && *json.at == '[';
+}
+
 bool fp_json_is_string(fp_json json)
 {
     return json.at && *json.at == '"';

@@ -50,6 +50,7 @@ void fp_json_fields(fp_json object, const fp_json_field *fields, size_t count);
 /* Is it this string, written without escapes? */
 bool fp_json_is(fp_json json, const char *text);
 bool fp_json_is_string(fp_json json);
+bool fp_json_is_array(fp_json json);
 bool fp_json_is_true(fp_json json);
 /* Are they written alike? */
 bool fp_json_same(fp_json a, fp_json b);

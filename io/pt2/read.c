@@ -131,9 +131,14 @@ fp_status fp_pt2_read(fp_arena *arena, fp_file *file, fp_model **model, fp_error
     program->inputs = scope.inputs;
     program->outputs = scope.outputs;
 
-    FP_TRY(read_inputs(&scope, fp_json_get(program->signature, "input_specs")));
+    fp_json input_specs, output_specs;
+    FP_JSON_FIELDS(program->signature, {"input_specs", &input_specs},
+                   {"output_specs", &output_specs});
+    if (!fp_json_is_array(input_specs) || !fp_json_is_array(output_specs))
+        return FP_PT2_REJECT(&scope, "the signature lacks its list of inputs or outputs");
+    FP_TRY(read_inputs(&scope, input_specs));
     FP_TRY(fp_pt2_read_body(&scope));
-    mark_mutated_inputs(&scope, fp_json_get(program->signature, "output_specs"));
+    mark_mutated_inputs(&scope, output_specs);
     pin_module_boundaries(&scope, call_graph);
     fp_aten_mark_mutation(*model, fp_json_is(fp_json_first(verifiers).value, "ATEN"));
     fp_arena_free(scratch);

@@ -356,8 +356,9 @@ static fp_value *own_value(fp_graph *graph, fp_value *value)
 
 fp_status fp_pt2_read_body(fp_pt2_scope *scope)
 {
-    if (!scope->nodes.at || !scope->outputs.at)
-        return FP_PT2_REJECT(scope, "a graph lacks its nodes or outputs");
+    if (!fp_json_is_array(scope->inputs) || !fp_json_is_array(scope->nodes) ||
+        !fp_json_is_array(scope->outputs))
+        return FP_PT2_REJECT(scope, "a graph lacks its list of inputs, nodes or outputs");
     FP_EACH_JSON (item, scope->nodes) {
         if (scope->reader->model->node_ids >= FP_MOST_NODES)
             return FP_PT2_REJECT(scope, "it has more than %d nodes", FP_MOST_NODES);

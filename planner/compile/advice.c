@@ -98,6 +98,8 @@ static fp_status try_convolution(adviser *a)
 static fp_status try_order(adviser *a)
 {
     const fp_plan_run *run = &a->plan->run;
+    if (run->lower_bound_bytes == FP_NO_SIZE) /* the sizes are too large to order */
+        return FP_OK;
     const char *change = "a better order (foldplan fold --reorder)";
     fp_scenario what_if = *a->scenario;
     what_if.run.reorder = true;

@@ -2,6 +2,7 @@
 
 import pytest
 from nodes import cases, checks, variations
+from support.command import SANITIZED
 
 TINY_TILES = ("--tile-size", "64")
 SMALL_BYTES = 1024  # a smaller result is computed at once, whatever the size of a tile
@@ -13,6 +14,7 @@ def all_cases():
 
 
 def share_right(check, chosen, folder, *options):
+    chosen = chosen[:: 3 if SANITIZED and len(chosen) > 500 else 1]  # each run costs ten times more
     verdicts = {case.name: checks.judge(check, case, folder, *options) for case in chosen}
     assert {name: v for name, v in verdicts.items() if v.kind in ("wrong", "failed")} == {}
     return sum(v.kind == "right" for v in verdicts.values()) / len(verdicts)

@@ -9,7 +9,7 @@ import pytest
 from onnx import helper
 from support.archives import PROGRAM, ROOT
 from support.calls import call, model_of
-from support.command import SANITIZED, run
+from support.command import SANITIZED, plan, run
 from support.files import field, refusal
 from support.graphs import BOOL, F32, GIB, I64, MIB, f32, graph, i64, model, node, noise, value
 from support.judge import results
@@ -128,6 +128,15 @@ def test_an_expression_that_keeps_growing_becomes_unknown(tmp_path):
     nodes.append(node("ConstantOfShape", "v200", "y"))
     fold(tmp_path, model(graph(nodes, [value("x", F32, "n")], [value("y", F32, None)], k=i64([3]))))
     assert results(tmp_path / "out.onnx", {"x": noise(3)})[0].shape == (3,)
+
+
+@pytest.mark.parametrize("runtime", ["arena", "onnxruntime", "torch"])
+def test_a_size_past_64_bits_does_not_fit(tmp_path, runtime):
+    nodes = [node("Relu", "x", "r"), node("Neg", "r", "y")]
+    body = graph(nodes, [value("x", F32, TERA, TERA)], [value("y", F32, TERA, TERA)])
+    onnx.save(model(body), tmp_path / "m.onnx")
+    report = plan(tmp_path / "m.onnx", "--runtime", runtime, "--device-budget", "1GiB", status=3)
+    assert "--reorder" not in json.dumps(report)
 
 
 def test_a_function_that_calls_itself(tmp_path):

@@ -8,11 +8,22 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <cmocka.h>
 
+#include "ir/size.h"
 #include "viz/layout.h"
+
+/* In place of the C library's: an hour passes between any two looks. */
+int clock_gettime(clockid_t clock, struct timespec *now)
+{
+    static time_t seconds;
+    (void)clock;
+    *now = (struct timespec){seconds += 3600};
+    return 0;
+}
 
 static void a_slow_dot_is_killed(void **state)
 {
@@ -28,8 +39,9 @@ static void a_slow_dot_is_killed(void **state)
     setenv("PATH", fp_format(arena, "%s:/usr/bin:/bin", folder), 1);
 
     fp_error err;
-    assert_int_equal(fp_lay_out(arena, "digraph {}", "svg", 100, stdout, &err), FP_UNSUPPORTED);
-    assert_non_null(strstr(err.message, "took over 0.1 s"));
+    assert_int_equal(fp_lay_out(arena, "digraph {}", "svg", FP_NO_SIZE, stdout, &err),
+                     FP_UNSUPPORTED);
+    assert_non_null(strstr(err.message, "took over"));
     assert_true(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
 
     unlink(path);
