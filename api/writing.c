@@ -92,8 +92,11 @@ static void schedule(const fp_study *study, fp_arena *arena, const fp_workload *
     w->peaks = fp_fold_peaks(budget, &w->schedule);
     w->fits = is_within(w->peaks.host_bytes, budget->host_bytes) &&
               is_within(w->peaks.device_bytes, budget->device_bytes);
-    if (!w->fits)
-        w->peaks = fp_least_peaks(budget, work);
+    if (!w->fits) {
+        /* The workload allows for the most that BLAS could take, and small tiles take less. */
+        fp_peaks least = fp_least_peaks(budget, work);
+        w->peaks = (fp_peaks){fp_min(w->peaks.host_bytes, least.host_bytes), least.device_bytes};
+    }
 }
 
 /* Plans again within what the card has free, if that is less. False if that is too little. */
@@ -177,6 +180,7 @@ fp_status fp_plan_writing(fp_study *study, fp_arena *arena, const fp_model *mode
         return FP_OK;
 
     writing->budget = given;
+    writing->budget.holds_context = study->device != NULL;
     schedule(study, arena, &work, writing);
     if (given.host_bytes == FP_NO_SIZE && !is_dry(study)) {
         int64_t free_bytes = fp_machine_free_bytes();

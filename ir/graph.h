@@ -214,7 +214,7 @@ void fp_graph_collect(fp_arena *arena, fp_graph *graph, fp_graphs *graphs);
 /* Sorts this graph and its subgraphs so that values are made before they are read, keeping the
  * given order where it allows. Fails on a cycle. */
 FP_MUST_USE fp_status fp_graph_sort(fp_graph *graph, fp_error *err);
-/* Checks links, scopes and order. For tests and debug builds. */
+/* Checks links, scopes and order. Sanitizer and fuzzer builds do so after the passes. */
 FP_MUST_USE fp_status fp_graph_verify(const fp_graph *graph, fp_error *err);
 
 /* Copying. */

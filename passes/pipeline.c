@@ -195,5 +195,8 @@ fp_status fp_run_passes(fp_inference *inference, const fp_settings *settings,
         if (d.counts[i] > 0)
             FP_PUSH(model->arena, *counts, (fp_rewrite_count){pipeline[i].name, d.counts[i]});
     fp_arena_free(d.arena);
+#ifdef FP_CHECKED
+    FP_TRY(fp_graph_verify(model->graph, err));
+#endif
     return FP_OK;
 }

@@ -62,6 +62,8 @@ static int64_t fixed_host_bytes(const fp_fold_budget *budget, int device_lanes, 
     if (budget->uses_device)
         bytes += runtime_peaks(libraries).host_bytes +
                  device_lanes * (2 * FP_STAGING_BYTES + lane_overhead(budget));
+    else if (budget->holds_context)
+        bytes += runtime_peaks(0).host_bytes;
     return bytes;
 }
 

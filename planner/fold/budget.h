@@ -21,6 +21,7 @@ typedef struct {
     int threads; /* 0 to choose by the work */
     int cores;   /* 0 to assume no machine, and so as many as the work can use */
     bool uses_device;
+    bool holds_context;        /* a card has been opened, even if the fold then does without it */
     int64_t graph_bytes;       /* what the arenas hold while tiles run */
     int64_t graph_peak_bytes;  /* and at most, before or after */
     int64_t needed_lane_bytes; /* by a recipe that usual lanes cannot hold; or 0 */

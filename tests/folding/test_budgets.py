@@ -37,6 +37,11 @@ def lora():
     return constant_model(nodes, (ROWS, COLUMNS), **weights)
 
 
+def deep_product():
+    weights = {"a": noise(300, 600), "b": noise(600, 700)}
+    return constant_model([node("MatMul", "a b", "y")], (300, 700), **weights)
+
+
 def shuffle():
     """No box of the result comes from a small box of the source."""
     nodes = [node("Transpose", "w", "t"), node("Reshape", "t s", "r"), node("Transpose", "r", "y")]
@@ -93,8 +98,9 @@ def test_a_long_recipe_keeps_to_the_budget(tmp_path, length, budget, options):
 
 
 @pytest.mark.measures_memory
-def test_too_small_a_budget_names_the_least_that_does(tmp_path):
-    onnx.save(lora(), tmp_path / "in.onnx")
+@pytest.mark.parametrize("make", [lora, deep_product])
+def test_too_small_a_budget_names_the_least_that_does(tmp_path, make):
+    onnx.save(make(), tmp_path / "in.onnx")
     command = ["fold", "in.onnx", "-o", "out.onnx", *EVERYTHING, "--host-budget"]
     refused = run(*command, "1MiB", status=3, cwd=tmp_path)
     least = int(re.search(r"--host-budget (\d+)MiB", refused.stderr)[1])
