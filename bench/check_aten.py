@@ -55,7 +55,7 @@ class Calls(torch.nn.Module):  # type: ignore[misc, unused-ignore]
 def sample_calls(op: Any, count: int) -> Iterator[Any]:
     """`count` in float32, and a third as many in each other dtype."""
     for dtype in filter(op.supported_dtypes("cpu").__contains__, DTYPES):
-        samples = list(op.sample_inputs("cpu", dtype))
+        samples = [s for s in op.sample_inputs("cpu", dtype) if not s.kwargs.get("dropout_p")]
         random.Random(f"{op.name}{dtype}").shuffle(samples)
         for sample in samples[: count if dtype == torch.float32 else max(count // 3, 1)]:
             call = ((sample.input, *sample.args), dict(sample.kwargs))

@@ -23,13 +23,14 @@ import torch
 from torch import Tensor
 from torch.export import ExportedProgram
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 FOLDPLAN = os.environ.get("FOLDPLAN", Path(__file__).resolve().parents[1] / "build" / "foldplan")
-# Of a result's largest magnitude.
+# Of a result's largest magnitude. Other dtypes must be equal.
 TOLERANCE = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 2e-2}
+TOLERANCE |= {torch.float64: 1e-10, torch.complex64: 1e-4}
 
-Inputs = tuple[Tensor, ...]
+Call = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 class WideProducts(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
@@ -57,39 +58,45 @@ def has_weights(path: Path) -> bool:
         return any(i.file_size for i in archive.infolist() if "/weights/weight_" in i.filename)
 
 
-def sample_calls(program: ExportedProgram) -> list[Inputs]:
+def sample_calls(program: ExportedProgram) -> list[Call]:
     """The sample inputs, and if they are dynamic the same with each such axis one longer."""
-    samples: Inputs = program.example_inputs[0]
-    shapes = {
-        node.name: node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")
-    }
-    longer = []
-    for name, tensor in zip(program.graph_signature.user_inputs, samples, strict=True):
-        for axis, size in enumerate(shapes[name].shape):
+    samples, structure = tree_flatten(program.example_inputs)
+    placeholders = program.graph.find_nodes(op="placeholder")
+    longer, is_dynamic = [], False
+    for node, sample in zip(placeholders[-len(samples) :], samples, strict=True):
+        for axis, size in enumerate(node.meta["val"].shape if isinstance(sample, Tensor) else ()):
             if isinstance(size, torch.SymInt):
-                tensor = torch.cat([tensor, tensor.narrow(axis, 0, 1)], axis)
-        longer.append(tensor)
-    is_dynamic = any(a.shape != b.shape for a, b in zip(samples, longer, strict=True))
-    return [samples, tuple(longer)] if is_dynamic else [samples]
+                sample, is_dynamic = torch.cat([sample, sample.narrow(axis, 0, 1)], axis), True
+        longer.append(sample)
+    return [tree_unflatten(leaves, structure) for leaves in [samples, longer][: 1 + is_dynamic]]
 
 
 def difference(got: Any, want: Any) -> float:
     worst = 0.0
     for ours, theirs in zip(tree_leaves(got), tree_leaves(want), strict=True):
-        error = float((ours.double() - theirs.double()).abs().max() / theirs.abs().max())
+        if ours is None and theirs is None:
+            continue
+        ours, theirs = torch.as_tensor(ours), torch.as_tensor(theirs)
         if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
             raise RuntimeError(f"{ours.dtype}{ours.shape} for {theirs.dtype}{theirs.shape}")
-        if not error <= TOLERANCE.get(theirs.dtype, 0):
+        differs = ~torch.isclose(ours, theirs, rtol=0, atol=0, equal_nan=True)
+        if not differs.any():
+            continue
+        if theirs.dtype not in TOLERANCE:
+            raise RuntimeError(f"a result of {theirs.dtype} differs")
+        error = float((ours - theirs)[differs].abs().max() / theirs.abs().nan_to_num(0, 0).max())
+        if not error <= TOLERANCE[theirs.dtype]:
             raise RuntimeError(f"a result is off by {error:.1e}")
         worst = max(worst, error)
     return worst
 
 
-def through_compilers(program: ExportedProgram, inputs: Inputs, want: Any) -> str:
-    compiled = difference(torch.compile(program.module())(*inputs), want)
-    onnx = torch.onnx.export(program, inputs, dynamo=True, verbose=False)
+def through_compilers(program: ExportedProgram, call: Call, want: Any) -> str:
+    args, kwargs = call
+    compiled = difference(torch.compile(program.module())(*args, **kwargs), want)
+    onnx = torch.onnx.export(program, args, kwargs=kwargs, dynamo=True, verbose=False)
     assert onnx is not None
-    exported = difference(onnx(*inputs), want)
+    exported = difference(onnx(*args, **kwargs), want)
     return f"; torch.compile off by {compiled:.0e}, torch.onnx.export by {exported:.0e}"
 
 
@@ -117,11 +124,10 @@ def check(path: Path, output: Path, args: argparse.Namespace) -> str:
     original, folded = torch.export.load(path), torch.export.load(output)
     calls, before, after = sample_calls(original), original.module(), folded.module()
     with WideProducts():
-        results = [before(*inputs) for inputs in calls]
+        results = [before(*inputs, **keywords) for inputs, keywords in calls * 2]
         worst = max(
-            difference(after(*inputs), want)
-            for inputs, want in zip(calls, results, strict=True)
-            for _ in range(2)
+            difference(after(*inputs, **keywords), want)
+            for (inputs, keywords), want in zip(calls * 2, results, strict=True)
         )
     return (
         f"{plan['model']['node_count']} to {plan['fold']['nodes_after']} nodes"

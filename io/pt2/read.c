@@ -80,8 +80,7 @@ static void mark_mutated_inputs(fp_pt2_scope *scope, fp_json specs)
         if (!target || !place)
             continue;
         target->is_mutable = true;
-        /* A gradient names its tensor too. That is being trained, but this graph does not write it.
-         */
+        /* A gradient names its tensor too, which is being trained but is not written here. */
         if (fp_json_is(choice.key, "gradient_to_parameter") ||
             fp_json_is(choice.key, "gradient_to_user_input"))
             continue;

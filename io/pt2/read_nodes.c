@@ -35,8 +35,7 @@ static const char *shared_text(call *c, const char *text, size_t length)
     return *slot;
 }
 
-/* "torch.ops.aten.mm.default" and "_operator.mul" split after the first part that is not a prefix.
- */
+/* The domain of "torch.ops.aten.mm.default" is "aten", and of "_operator.mul", "_operator". */
 static fp_node *new_node(call *c, const char *target, int output_count)
 {
     static const char prefix[] = "torch.ops.";
@@ -263,8 +262,7 @@ static const fp_dim *most_selected(call *c)
         selects |= strncmp(c->node->type, selectors[i], strlen(selectors[i])) == 0;
     if (!selects || strcmp(c->node->domain, "aten") != 0)
         return NULL;
-    /* `index` selects by its masks alone. A mask that broadcasts may select more than either has.
-     */
+    /* `index` selects by its masks alone. Broadcasting may select more than either operand has. */
     fp_dims *d = c->scope->reader->model->dims;
     fp_dim most = fp_dim_of(0);
     bool by_masks = fp_attr_find(c->node, "indices");

@@ -1,5 +1,7 @@
 /* Elementwise operators of several operands. Operands are converted to a common dtype, widened, and
  * the result is rounded once. Where PyTorch's back ends differ, we round as its CPU kernels do. */
+#include <math.h>
+
 #include "ops/aten/complex.h"
 #include "ops/aten/rule.h"
 
@@ -66,6 +68,18 @@ static fp_status lower_binary(fp_rule *c)
 {
     return fp_aten_fill(c, fp_ex_binary(c->b, (fp_map_kind)c->node->op->variant,
                                         fp_aten_wide(c, "self"), fp_aten_wide(c, "other")));
+}
+
+/* Where the quotient overflows, PyTorch's vector kernels give NaN and its others the remainder. */
+static fp_status lower_remainder(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_ex x = fp_aten_wide(c, "self"), y = fp_aten_wide(c, "other");
+    fp_ex rest = fp_ex_binary(b, (fp_map_kind)c->node->op->variant, x, y);
+    if (!fp_dtype_is_float(fp_aten_dtype_out(c)))
+        return fp_aten_fill(c, rest);
+    fp_ex size = fp_ex_unary(b, FP_ABS, over(b, x, y));
+    return fp_aten_fill(c, fp_nn_provided(b, rest, fp_ex_scalar(b, FP_LESS, size, INFINITY)));
 }
 
 /* fmin and fmax pass over a NaN. */
@@ -177,8 +191,8 @@ static const fp_op rows[] = {
     POINTWISE("true_divide", lower_div),
     MAPPED("floor_divide", lower_div, true),
     POINTWISE("pow", lower_pow),
-    MAPPED("remainder", lower_binary, FP_MOD),
-    MAPPED("fmod", lower_binary, FP_FMOD),
+    MAPPED("remainder", lower_remainder, FP_MOD),
+    MAPPED("fmod", lower_remainder, FP_FMOD),
     MAPPED("atan2", lower_binary, FP_ATAN2),
     MAPPED("minimum", lower_binary, FP_MIN),
     MAPPED("maximum", lower_binary, FP_MAX),

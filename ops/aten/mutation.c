@@ -80,8 +80,7 @@ static bool is_random(const fp_node *node)
             (strstr(node->type, "dropout") || fp_attr_float(node, "dropout", 0) != 0));
 }
 
-/* Normalisations and the observers of quantization update these without saying so in their names.
- */
+/* Normalisations and quantization's observers update these without saying so in their names. */
 static bool has_running_statistics(const fp_node *node)
 {
     return fp_attr_find(node, "running_mean") || fp_attr_find(node, "running_min");

@@ -1,5 +1,4 @@
-/* Reductions, scans and sorts. Results are reshaped to what is recorded, which settles `keepdim`.
- */
+/* Reductions, scans and sorts. Results take their recorded shapes, which settles `keepdim`. */
 #include <math.h>
 
 #include "ir/size.h"

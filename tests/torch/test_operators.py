@@ -178,6 +178,12 @@ def test_constants_fold_to_what_pytorch_computes(tmp_path, group, form):
     assert set(folded.operators) <= {"clone"}, folded.reasons
 
 
+def test_a_remainder_stays_if_its_quotient_overflows(tmp_path):
+    texts = ["(large * 99).fmod(1.2e-38)", "large * 99 % 1.2e-38"]
+    folded = fold_archive(save(tmp_path / "model.pt2", evaluator(texts), (torch.zeros(1),)))
+    assert not list(differences(folded, texts, rtol=0, atol=0))
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_quantization_is_kept_unless_asked(tmp_path, form):
     import torch.ao.quantization.fx._decomposed  # noqa: F401 (registers the operators)
