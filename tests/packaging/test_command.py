@@ -35,7 +35,7 @@ def test_help_is_output_only_when_asked_for():
         ("fold in.onnx -o -", 2, "cannot go to standard output"),
         ("plan in.onnx -o out.onnx", 2, "plan takes no -o"),
         ("plan in.onnx --host-buget 1G", 2, "did you mean --host-budget?"),
-        ("plan in.onnx --jsno p.json", 2, "try `foldplan plan --help`"),
+        ("plan in.onnx --frobnicate", 2, "try `foldplan plan --help`"),
         ("plan in.onnx --json --quiet", 2, "--json needs a value"),
         ("plan in.onnx --quiet=no", 2, "takes no value"),
         ("plan in.onnx --host-budget lots", 2, "such as 512MiB"),
