@@ -174,6 +174,8 @@ static fp_status lower_grid_sampler(fp_rule *c)
     if (!x || !grid || x->rank < 4 || x->rank > 5 || grid->rank != x->rank ||
         fp_expr_count(x) == 0 || fp_attr_int(c->node, "interpolation_mode", 0) != 0)
         return FP_DECLINE(c, "it is computed only for linear sampling of an image");
+    if (grid->dtype != x->dtype)
+        return FP_DECLINE(c, "PyTorch rounds its coordinates to half precision");
     int rank = x->rank - 2;
     grid = fp_ex_reshape(b, grid, FP_SHAPE(grid->dims[0], fp_count(grid->dims + 1, rank), rank));
     for (int i = 0; i < rank; i++) {

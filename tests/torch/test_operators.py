@@ -178,8 +178,9 @@ def test_constants_fold_to_what_pytorch_computes(tmp_path, group, form):
     assert set(folded.operators) <= {"clone"}, folded.reasons
 
 
-def test_a_remainder_stays_if_its_quotient_overflows(tmp_path):
+def test_what_pytorch_computes_inexactly_stays(tmp_path):
     texts = ["(large * 99).fmod(1.2e-38)", "large * 99 % 1.2e-38"]
+    texts.append("F.grid_sample(image.bfloat16(), bf.reshape(2, 16, 6, 2), align_corners=True)")
     folded = fold_archive(save(tmp_path / "model.pt2", evaluator(texts), (torch.zeros(1),)))
     assert not list(differences(folded, texts, rtol=0, atol=0))
 
