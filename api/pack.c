@@ -67,6 +67,13 @@ static const char *summary(fp_arena *arena, const fp_buffer_table *table, fp_pac
                      quality, rounding_text(arena, table));
 }
 
+static const char *misfit_text(fp_arena *arena, fp_packing packing, int64_t capacity)
+{
+    if (capacity < packing.bound)
+        return fp_format(arena, "%" PRId64 " are alive at once", packing.bound);
+    return packing.is_impossible ? "no packing does" : "the search found no packing that does";
+}
+
 static fp_status pack(void *context, fp_error *err)
 {
     const request *r = context;
@@ -84,16 +91,17 @@ static fp_status pack(void *context, fp_error *err)
     if (capacity != FP_NO_SIZE)
         goal.steps = STEPS_TO_FIT;
     fp_packing packing = place(job->work, &table, goal);
+    /* All words are found first, so that nothing can fail once the output is in place. */
+    const char *report = summary(job->work, &table, packing);
+    fp_error verdict = {FP_OK};
+    if (capacity != FP_NO_SIZE && !fits(&table, capacity))
+        fp_error_set(&verdict, FP_OVER_BUDGET, "%s does not fit in %s: %s%s", r->input,
+                     exact_text(job->work, capacity), misfit_text(job->work, packing, capacity),
+                     rounding_text(job->work, &table));
     FP_TRY(fp_write_report(job->work, r->output, fp_write_buffer_table, &table, err));
-    job->report = summary(job->work, &table, packing);
-    if (capacity == FP_NO_SIZE || fits(&table, capacity))
-        return FP_OK;
-    const char *why = capacity < packing.bound
-                          ? fp_format(job->work, "%" PRId64 " are alive at once", packing.bound)
-                      : packing.is_impossible ? "no packing does"
-                                              : "the search found no packing that does";
-    return fp_fail(err, FP_OVER_BUDGET, "%s does not fit in %s: %s%s", r->input,
-                   exact_text(job->work, capacity), why, rounding_text(job->work, &table));
+    job->report = report;
+    *err = verdict;
+    return verdict.status;
 }
 
 foldplan_status foldplan_pack(foldplan_job *job, const char *buffers_csv, const char *output_csv)

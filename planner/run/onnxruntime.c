@@ -24,6 +24,8 @@ static bool works_in_place(const fp_node *node, int input)
 
 static int *order(const fp_program *p)
 {
+    if (!fp_flow_is_summable(&p->flow))
+        return fp_identity(p->arena, p->flow.task_count);
     int *tasks = FP_NEW(p->arena, int, p->flow.task_count);
     fp_order_by(p->arena, &p->flow, FP_DEPTH_FIRST_LATEST, tasks);
     return tasks;
@@ -108,6 +110,8 @@ static void bury(recycler *r, const fp_walk *walk, fp_row stores, int overwritte
 
 static void reuse(fp_program *p)
 {
+    if (!fp_flow_is_summable(&p->flow))
+        return;
     fp_arena *scratch = fp_arena_child(p->arena);
     recycler r = {p, scratch, FP_NEW(scratch, bool, p->sized->graph.values.count),
                   FP_NEW(scratch, const fp_value *, p->flow.store_count), fp_map_new(scratch)};
