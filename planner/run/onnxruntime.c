@@ -110,8 +110,6 @@ static void bury(recycler *r, const fp_walk *walk, fp_row stores, int overwritte
 
 static void reuse(fp_program *p)
 {
-    if (!fp_flow_is_summable(&p->flow))
-        return;
     fp_arena *scratch = fp_arena_child(p->arena);
     recycler r = {p, scratch, FP_NEW(scratch, bool, p->sized->graph.values.count),
                   FP_NEW(scratch, const fp_value *, p->flow.store_count), fp_map_new(scratch)};
