@@ -17,6 +17,7 @@
 #include "viz/layout.h"
 
 /* In place of the C library's: an hour passes between any two looks. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
     static time_t seconds;
