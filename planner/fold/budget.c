@@ -5,8 +5,9 @@
 #define USUAL_DEPTH 8
 #define LEVEL_BYTES (5 * FP_KIB)
 
-/* BLAS's code and tables. */
-#define BLAS_BYTES FP_MIB
+/* BLAS's code and tables. It touches under 1 MiB, but where the page cache holds the library in
+ * huge pages, the kernel maps those whole. */
+#define BLAS_BYTES (6 * FP_MIB)
 
 /* CUDA 13 on an H100, rounded up; smaller cards need less. */
 static const struct {
