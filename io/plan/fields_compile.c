@@ -1,15 +1,16 @@
 /* The keys under "compile", and the top-level ones for partitions and advice. */
 #include "io/plan/fields.h"
 
-static const fp_json_field peak_fields[] = {
-    {FP_FIELD(fp_plan_peaks, host_bytes), &fp_json_size, "The phase's peak on the host."},
-    {FP_FIELD(fp_plan_peaks, device_bytes), &fp_json_size, "The phase's peak on the device."},
+static const fp_schema_field peak_fields[] = {
+    {FP_FIELD(fp_plan_peaks, host_bytes), &fp_schema_size, "The phase's peak on the host."},
+    {FP_FIELD(fp_plan_peaks, device_bytes), &fp_schema_size, "The phase's peak on the device."},
     {0},
 };
 
-static const fp_json_type peaks = {FP_JSON_OBJECT, sizeof(fp_plan_peaks), .fields = peak_fields};
+static const fp_schema_type peaks = {FP_SCHEMA_OBJECT, sizeof(fp_plan_peaks),
+                                     .fields = peak_fields};
 
-static const fp_json_field phase_fields[] = {
+static const fp_schema_field phase_fields[] = {
     {FP_FIELD_AS("load", fp_plan_strategy, phases[FP_PHASE_LOAD]), &peaks, "Loading the weights."},
     {FP_FIELD_AS("fold", fp_plan_strategy, phases[FP_PHASE_FOLD]), &peaks, "Folding constants."},
     {FP_FIELD_AS("build", fp_plan_strategy, phases[FP_PHASE_BUILD]), &peaks, "Building engines."},
@@ -17,20 +18,20 @@ static const fp_json_field phase_fields[] = {
     {0},
 };
 
-static const fp_json_field strategy_fields[] = {
-    {FP_FIELD(fp_plan_strategy, host_peak_bytes), &fp_json_size, "Over all phases.", FP_CORE},
-    {FP_FIELD(fp_plan_strategy, device_peak_bytes), &fp_json_size, "Over all phases.", FP_CORE},
-    {FP_FIELD(fp_plan_strategy, fits), &fp_json_verdict, "Inside both budgets?", FP_CORE},
-    {FP_FIELD(fp_plan_strategy, failed_phase), &fp_json_text_or_null,
+static const fp_schema_field strategy_fields[] = {
+    {FP_FIELD(fp_plan_strategy, host_peak_bytes), &fp_schema_size, "Over all phases.", FP_CORE},
+    {FP_FIELD(fp_plan_strategy, device_peak_bytes), &fp_schema_size, "Over all phases.", FP_CORE},
+    {FP_FIELD(fp_plan_strategy, fits), &fp_schema_verdict, "Inside both budgets?", FP_CORE},
+    {FP_FIELD(fp_plan_strategy, failed_phase), &fp_schema_text_or_null,
      "The first phase over a budget: load, fold, build or run.", FP_CORE},
     {"phases", 0, FP_OBJECT_OF(fp_plan_strategy, phase_fields), "Each phase's peaks."},
     {0},
 };
 
-static const fp_json_type strategy = {FP_JSON_OBJECT, sizeof(fp_plan_strategy),
-                                      .fields = strategy_fields};
+static const fp_schema_type strategy = {FP_SCHEMA_OBJECT, sizeof(fp_plan_strategy),
+                                        .fields = strategy_fields};
 
-static const fp_json_field strategies_fields[] = {
+static const fp_schema_field strategies_fields[] = {
     {FP_FIELD_AS("eager", fp_plan_compile, strategies[FP_EAGER]), &strategy,
      "The compiler folds, and keeps everything on the device.", FP_CORE},
     {FP_FIELD_AS("offload", fp_plan_compile, strategies[FP_OFFLOAD]), &strategy,
@@ -40,34 +41,35 @@ static const fp_json_field strategies_fields[] = {
     {0},
 };
 
-static const fp_json_field misfit_fields[] = {
-    {FP_FIELD(fp_plan_misfit, node), &fp_json_node_or_null, "The node that needs most."},
-    {FP_FIELD(fp_plan_misfit, group_size), &fp_field_count,
+static const fp_schema_field misfit_fields[] = {
+    {FP_FIELD(fp_plan_misfit, node), &fp_schema_node_or_null, "The node that needs most."},
+    {FP_FIELD(fp_plan_misfit, group_size), &fp_schema_count,
      "How many nodes cannot be parted from it, itself included."},
-    {FP_FIELD(fp_plan_misfit, host_bytes), &fp_json_size, "A host budget that would do."},
-    {FP_FIELD(fp_plan_misfit, device_bytes), &fp_json_size, "A device budget that would do."},
+    {FP_FIELD(fp_plan_misfit, host_bytes), &fp_schema_size, "A host budget that would do."},
+    {FP_FIELD(fp_plan_misfit, device_bytes), &fp_schema_size, "A device budget that would do."},
     {0},
 };
 
-static const fp_json_field fit_fields[] = {
-    {FP_FIELD(fp_plan_fit, dim), &fp_field_text, "As --dim takes it."},
-    {FP_FIELD(fp_plan_fit, largest), &fp_json_size,
+static const fp_schema_field fit_fields[] = {
+    {FP_FIELD(fp_plan_fit, dim), &fp_schema_text, "As --dim takes it."},
+    {FP_FIELD(fp_plan_fit, largest), &fp_schema_size,
      "Its largest value that builds and runs, in partitions if need be. Null if none does."},
-    {FP_FIELD(fp_plan_fit, largest_one_piece), &fp_json_size,
+    {FP_FIELD(fp_plan_fit, largest_one_piece), &fp_schema_size,
      "Its largest value that runs in one piece. Null if none does."},
     {0},
 };
 
-const fp_json_field fp_compile_fields[] = {
-    {FP_FIELD(fp_plan_compile, compiler), &fp_field_text,
+const fp_schema_field fp_compile_fields[] = {
+    {FP_FIELD(fp_plan_compile, compiler), &fp_schema_text,
      "The profile that build costs come from."},
-    {FP_FIELD(fp_plan_compile, assumptions), &fp_json_texts, "What the profile takes for granted."},
-    {FP_FIELD(fp_plan_compile, idle_bytes), &fp_json_size,
+    {FP_FIELD(fp_plan_compile, assumptions), &fp_schema_texts,
+     "What the profile takes for granted."},
+    {FP_FIELD(fp_plan_compile, idle_bytes), &fp_schema_size,
      "The CUDA context and --resident, which the device peaks include."},
-    {FP_FIELD(fp_plan_compile, weight_bytes), &fp_json_size, "To be built, each weight once."},
-    {FP_FIELD(fp_plan_compile, offloads_pieces), &fp_json_bool,
+    {FP_FIELD(fp_plan_compile, weight_bytes), &fp_schema_size, "To be built, each weight once."},
+    {FP_FIELD(fp_plan_compile, offloads_pieces), &fp_schema_bool,
      "The partitions build only with their module moved to the host."},
-    {FP_FIELD(fp_plan_compile, resident_peak_bytes), &fp_json_size,
+    {FP_FIELD(fp_plan_compile, resident_peak_bytes), &fp_schema_size,
      "The device peak of a run with every partition loaded at once."},
     {FP_FIELD(fp_plan_compile, misfit), FP_POINTER_TO(FP_OBJECT_OF(fp_plan_misfit, misfit_fields)),
      "Why no partitions fit; null if some do."},
@@ -76,31 +78,32 @@ const fp_json_field fp_compile_fields[] = {
     {0},
 };
 
-static const fp_json_field partition_fields[] = {
-    {FP_FIELD(fp_plan_partition, weight_bytes), &fp_json_size, "Shared ones included.", FP_CORE},
-    {FP_FIELD(fp_plan_partition, host_peak_bytes), &fp_json_size, "For it alone.", FP_CORE},
-    {FP_FIELD(fp_plan_partition, device_peak_bytes), &fp_json_size, "For it alone.", FP_CORE},
-    {FP_FIELD(fp_plan_partition, boundary_bytes), &fp_json_size, "What crosses the cut after it."},
-    {FP_FIELD(fp_plan_partition, nodes), &fp_json_nodes, "A stretch of run.order.", FP_CORE},
+static const fp_schema_field partition_fields[] = {
+    {FP_FIELD(fp_plan_partition, weight_bytes), &fp_schema_size, "Shared ones included.", FP_CORE},
+    {FP_FIELD(fp_plan_partition, host_peak_bytes), &fp_schema_size, "For it alone.", FP_CORE},
+    {FP_FIELD(fp_plan_partition, device_peak_bytes), &fp_schema_size, "For it alone.", FP_CORE},
+    {FP_FIELD(fp_plan_partition, boundary_bytes), &fp_schema_size,
+     "What crosses the cut after it."},
+    {FP_FIELD(fp_plan_partition, nodes), &fp_schema_nodes, "A stretch of run.order.", FP_CORE},
     {0},
 };
 
-static const fp_json_field advice_fields[] = {
-    {FP_FIELD(fp_plan_advice, kind), &fp_json_text_or_null,
+static const fp_schema_field advice_fields[] = {
+    {FP_FIELD(fp_plan_advice, kind), &fp_schema_text_or_null,
      "partitions, fit, order, half_weights, attention, conv_algo, compiler or torch_tensorrt."},
-    {FP_FIELD(fp_plan_advice, text), &fp_field_text, "What to change."},
-    {FP_FIELD(fp_plan_advice, saving_bytes), &fp_json_size, "What it saved when simulated."},
+    {FP_FIELD(fp_plan_advice, text), &fp_schema_text, "What to change."},
+    {FP_FIELD(fp_plan_advice, saving_bytes), &fp_schema_size, "What it saved when simulated."},
     {0},
 };
 
-const fp_json_field fp_compile_top_fields[] = {
+const fp_schema_field fp_compile_top_fields[] = {
     {FP_FIELD(fp_plan_compile, partitions),
      FP_LIST_OF(FP_OBJECT_OF(fp_plan_partition, partition_fields)),
      "The pieces to build one at a time, in order. Empty if none fit.", FP_CORE},
-    {FP_FIELD(fp_plan_compile, residency), &fp_json_text_or_null,
+    {FP_FIELD(fp_plan_compile, residency), &fp_schema_text_or_null,
      "all, if every partition can be on the device at once; else in_turn. Null without partitions.",
      FP_CORE},
-    {FP_FIELD(fp_plan_compile, moved_bytes), &fp_json_size,
+    {FP_FIELD(fp_plan_compile, moved_bytes), &fp_schema_size,
      "What one run loads, when partitions take turns."},
     {FP_FIELD(fp_plan_compile, advice), FP_LIST_OF(FP_OBJECT_OF(fp_plan_advice, advice_fields)),
      "Changes that would save memory."},

@@ -1,48 +1,49 @@
 /* The keys under "fold". */
 #include "io/plan/fields.h"
 
-static const fp_json_field kept_fields[] = {
-    {FP_FIELD(fp_plan_kept, node), &fp_json_node, "The node.", FP_CORE},
-    {FP_FIELD(fp_plan_kept, reason), &fp_field_text, "Why it stays.", FP_CORE},
+static const fp_schema_field kept_fields[] = {
+    {FP_FIELD(fp_plan_kept, node), &fp_schema_node, "The node.", FP_CORE},
+    {FP_FIELD(fp_plan_kept, reason), &fp_schema_text, "Why it stays.", FP_CORE},
     {0},
 };
 
-static const fp_json_field folded_fields[] = {
-    {FP_FIELD(fp_plan_folded, value), &fp_json_value, "The new weight.", FP_CORE},
-    {FP_FIELD(fp_plan_folded, sources), &fp_json_texts, "The original weights that it comes from."},
-    {FP_FIELD(fp_plan_folded, operators), &fp_json_texts, "The operators that it replaces."},
+static const fp_schema_field folded_fields[] = {
+    {FP_FIELD(fp_plan_folded, value), &fp_schema_value, "The new weight.", FP_CORE},
+    {FP_FIELD(fp_plan_folded, sources), &fp_schema_texts,
+     "The original weights that it comes from."},
+    {FP_FIELD(fp_plan_folded, operators), &fp_schema_texts, "The operators that it replaces."},
     {0},
 };
 
-static const fp_json_field rewrite_fields[] = {
-    {FP_FIELD(fp_plan_rewrite, pass), &fp_field_text, "The pass's name."},
-    {FP_FIELD(fp_plan_rewrite, count), &fp_field_count, "How many rewrites it made."},
+static const fp_schema_field rewrite_fields[] = {
+    {FP_FIELD(fp_plan_rewrite, pass), &fp_schema_text, "The pass's name."},
+    {FP_FIELD(fp_plan_rewrite, count), &fp_schema_count, "How many rewrites it made."},
     {0},
 };
 
-static const fp_json_field measured_fields[] = {
-    {FP_FIELD(fp_plan_measured, host_peak_bytes), &fp_json_size, "Resident memory.", FP_CORE},
-    {FP_FIELD(fp_plan_measured, device_peak_bytes), &fp_json_size, "Held on the card.", FP_CORE},
-    {FP_FIELD(fp_plan_measured, seconds), &fp_field_real, "Wall time.", FP_CORE},
-    {FP_FIELD(fp_plan_measured, cpu_tiles), &fp_field_count, "Computed on the CPU.", FP_CORE},
-    {FP_FIELD(fp_plan_measured, device_tiles), &fp_field_count, "Computed on the card.", FP_CORE},
+static const fp_schema_field measured_fields[] = {
+    {FP_FIELD(fp_plan_measured, host_peak_bytes), &fp_schema_size, "Resident memory.", FP_CORE},
+    {FP_FIELD(fp_plan_measured, device_peak_bytes), &fp_schema_size, "Held on the card.", FP_CORE},
+    {FP_FIELD(fp_plan_measured, seconds), &fp_schema_real, "Wall time.", FP_CORE},
+    {FP_FIELD(fp_plan_measured, cpu_tiles), &fp_schema_count, "Computed on the CPU.", FP_CORE},
+    {FP_FIELD(fp_plan_measured, device_tiles), &fp_schema_count, "Computed on the card.", FP_CORE},
     {0},
 };
 
-const fp_json_field fp_fold_fields[] = {
-    {FP_FIELD(fp_plan_fold, fits), &fp_json_verdict, "Does the fold alone fit its budgets?"},
-    {FP_FIELD(fp_plan_fold, host_budget), &fp_json_size, "The fold's own."},
-    {FP_FIELD(fp_plan_fold, device_budget), &fp_json_size, "The fold's own."},
-    {FP_FIELD(fp_plan_fold, nodes_after), &fp_field_count, "Subgraphs included.", FP_CORE},
-    {FP_FIELD(fp_plan_fold, output_path), &fp_json_text_or_null, "Null if nothing was written."},
-    {FP_FIELD(fp_plan_fold, output_bytes), &fp_json_size,
+const fp_schema_field fp_fold_fields[] = {
+    {FP_FIELD(fp_plan_fold, fits), &fp_schema_verdict, "Does the fold alone fit its budgets?"},
+    {FP_FIELD(fp_plan_fold, host_budget), &fp_schema_size, "The fold's own."},
+    {FP_FIELD(fp_plan_fold, device_budget), &fp_schema_size, "The fold's own."},
+    {FP_FIELD(fp_plan_fold, nodes_after), &fp_schema_count, "Subgraphs included.", FP_CORE},
+    {FP_FIELD(fp_plan_fold, output_path), &fp_schema_text_or_null, "Null if nothing was written."},
+    {FP_FIELD(fp_plan_fold, output_bytes), &fp_schema_size,
      "The model with its data file; an upper bound for plan.", FP_CORE},
-    {FP_FIELD(fp_plan_fold, spill_bytes), &fp_json_size, "Scratch space beside the output."},
-    {FP_FIELD(fp_plan_fold, host_peak_bytes), &fp_json_size, "Predicted.", FP_CORE},
-    {FP_FIELD(fp_plan_fold, device_peak_bytes), &fp_json_size, "Predicted.", FP_CORE},
-    {FP_FIELD(fp_plan_fold, threads), &fp_field_count, "Planned."},
-    {FP_FIELD(fp_plan_fold, cpu_tiles), &fp_field_count, "Planned."},
-    {FP_FIELD(fp_plan_fold, device_tiles), &fp_field_count, "Planned."},
+    {FP_FIELD(fp_plan_fold, spill_bytes), &fp_schema_size, "Scratch space beside the output."},
+    {FP_FIELD(fp_plan_fold, host_peak_bytes), &fp_schema_size, "Predicted.", FP_CORE},
+    {FP_FIELD(fp_plan_fold, device_peak_bytes), &fp_schema_size, "Predicted.", FP_CORE},
+    {FP_FIELD(fp_plan_fold, threads), &fp_schema_count, "Planned."},
+    {FP_FIELD(fp_plan_fold, cpu_tiles), &fp_schema_count, "Planned."},
+    {FP_FIELD(fp_plan_fold, device_tiles), &fp_schema_count, "Planned."},
     {FP_FIELD(fp_plan_fold, measured),
      FP_POINTER_TO(FP_OBJECT_OF(fp_plan_measured, measured_fields)),
      "What the fold really took; null if it did not run."},

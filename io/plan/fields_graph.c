@@ -17,36 +17,36 @@ static const char *const roles[] = {
     NULL,
 };
 
-static const fp_json_field node_fields[] = {
-    {"id", 0, FP_JSON(FP_JSON_ID), "Its position in this list.", FP_CORE},
-    {FP_FIELD(fp_plan_node, name), &fp_field_text, "May be empty or repeated.", FP_CORE},
-    {FP_FIELD(fp_plan_node, op), &fp_field_text, "The operator's type.", FP_CORE},
-    {FP_FIELD(fp_plan_node, module), &fp_json_text_or_null,
+static const fp_schema_field node_fields[] = {
+    {"id", 0, FP_SCHEMA(FP_SCHEMA_ID), "Its position in this list.", FP_CORE},
+    {FP_FIELD(fp_plan_node, name), &fp_schema_text, "May be empty or repeated.", FP_CORE},
+    {FP_FIELD(fp_plan_node, op), &fp_schema_text, "The operator's type.", FP_CORE},
+    {FP_FIELD(fp_plan_node, module), &fp_schema_text_or_null,
      "The dotted path of the module that made it, if the file says."},
-    {FP_FIELD(fp_plan_node, parent), &fp_json_node_or_null, "The node whose subgraph it is in."},
-    {FP_FIELD(fp_plan_node, inputs), &fp_json_values,
+    {FP_FIELD(fp_plan_node, parent), &fp_schema_node_or_null, "The node whose subgraph it is in."},
+    {FP_FIELD(fp_plan_node, inputs), &fp_schema_values,
      "Without omitted ones; with what its subgraphs read from outside.", FP_CORE},
-    {FP_FIELD(fp_plan_node, outputs), &fp_json_values, "Without omitted ones.", FP_CORE},
+    {FP_FIELD(fp_plan_node, outputs), &fp_schema_values, "Without omitted ones.", FP_CORE},
     {0},
 };
 
-static const fp_json_field value_fields[] = {
-    {"id", 0, FP_JSON(FP_JSON_ID), "Its position in this list.", FP_CORE},
-    {FP_FIELD(fp_plan_value, name), &fp_field_text, "May be empty or repeated.", FP_CORE},
-    {FP_FIELD(fp_plan_value, dtype), FP_JSON(FP_JSON_DTYPE, sizeof(fp_dtype), true),
+static const fp_schema_field value_fields[] = {
+    {"id", 0, FP_SCHEMA(FP_SCHEMA_ID), "Its position in this list.", FP_CORE},
+    {FP_FIELD(fp_plan_value, name), &fp_schema_text, "May be empty or repeated.", FP_CORE},
+    {FP_FIELD(fp_plan_value, dtype), FP_SCHEMA(FP_SCHEMA_DTYPE, sizeof(fp_dtype), true),
      "Such as float32, bfloat16 or int4.", FP_CORE},
-    {"shape", 0, FP_JSON(FP_JSON_SHAPE, 0, true),
+    {"shape", 0, FP_SCHEMA(FP_SCHEMA_SHAPE, 0, true),
      "As planned. Null stands for an unknown dimension, or an unknown rank.", FP_CORE},
-    {FP_FIELD(fp_plan_value, size_bytes), &fp_json_size, "Packed, without alignment."},
+    {FP_FIELD(fp_plan_value, size_bytes), &fp_schema_size, "Packed, without alignment."},
     {FP_FIELD(fp_plan_value, certainty), FP_ENUM_OF(certainties),
      "Of the size. A recorded one is the file's word, unchecked."},
-    {FP_FIELD(fp_plan_value, why), &fp_json_text_or_null, "Why the size is not exact."},
+    {FP_FIELD(fp_plan_value, why), &fp_schema_text_or_null, "Why the size is not exact."},
     {FP_FIELD(fp_plan_value, role), FP_ENUM_OF(roles), "A folded value is a weight too."},
-    {FP_FIELD(fp_plan_value, is_output), &fp_json_bool, "The model returns it."},
+    {FP_FIELD(fp_plan_value, is_output), &fp_schema_bool, "The model returns it."},
     {0},
 };
 
-const fp_json_field fp_graph_fields[] = {
+const fp_schema_field fp_graph_fields[] = {
     {FP_FIELD(fp_plan_graph, nodes), FP_LIST_OF(FP_OBJECT_OF(fp_plan_node, node_fields)),
      "In the model's order; a subgraph's nodes follow their parent.", FP_CORE},
     {FP_FIELD(fp_plan_graph, values), FP_LIST_OF(FP_OBJECT_OF(fp_plan_value, value_fields)),

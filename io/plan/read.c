@@ -12,12 +12,12 @@
 
 typedef struct {
     fp_arena *arena;
-    int64_t counts[FP_JSON_RANGES];
+    int64_t counts[FP_SCHEMA_RANGES];
     size_t position; /* in the innermost list of objects */
     fp_error *err;
 } reader;
 
-static fp_status read_typed(reader *r, const fp_json_type *type, const json_t *json, void *at);
+static fp_status read_typed(reader *r, const fp_schema_type *type, const json_t *json, void *at);
 
 static fp_status expect(reader *r, bool holds, const char *what)
 {
@@ -58,10 +58,10 @@ static fp_status check_assumed(reader *r, const json_t *json)
     return FP_OK;
 }
 
-static fp_status read_index(reader *r, fp_json_range range, const json_t *json, int *index)
+static fp_status read_index(reader *r, fp_schema_range range, const json_t *json, int *index)
 {
     static const char *const nouns[] = {
-        [FP_JSON_NODES] = "node", [FP_JSON_VALUES] = "value", [FP_JSON_STEPS] = "step"};
+        [FP_SCHEMA_NODES] = "node", [FP_SCHEMA_VALUES] = "value", [FP_SCHEMA_STEPS] = "step"};
     int64_t number;
     FP_TRY(read_natural(r, json, &number));
     if (number >= r->counts[range])
@@ -85,29 +85,29 @@ static fp_status read_shape(reader *r, const json_t *json, fp_plan_value *value)
     FP_TRY(expect(r, json_is_array(json) && rank <= FP_MAX_RANK, "a short list of dimensions"));
     int64_t *dims = FP_NEW(r->arena, int64_t, rank);
     for (size_t axis = 0; axis < rank; axis++)
-        FP_TRY(read_typed(r, &fp_json_size, json_array_get(json, axis), &dims[axis]));
+        FP_TRY(read_typed(r, &fp_schema_size, json_array_get(json, axis), &dims[axis]));
     value->rank = (int)rank;
     value->dims = dims;
     return FP_OK;
 }
 
 /* Gives a member the value that stands for null, or for a key that is missing. */
-static void set_empty(const fp_json_type *type, char *at)
+static void set_empty(const fp_schema_type *type, char *at)
 {
-    if (type->kind == FP_JSON_INTEGER && type->is_nullable)
+    if (type->kind == FP_SCHEMA_INTEGER && type->is_nullable)
         *(int64_t *)at = FP_NO_SIZE;
-    else if (type->kind == FP_JSON_INDEX)
+    else if (type->kind == FP_SCHEMA_INDEX)
         *(int *)at = -1;
-    else if (type->kind == FP_JSON_TEXT && !type->is_nullable)
+    else if (type->kind == FP_SCHEMA_TEXT && !type->is_nullable)
         *(const char **)at = "";
-    else if (type->kind == FP_JSON_SHAPE)
+    else if (type->kind == FP_SCHEMA_SHAPE)
         ((fp_plan_value *)at)->rank = FP_NO_RANK;
-    else if (type->kind == FP_JSON_OBJECT)
-        for (const fp_json_field *field = type->fields; field->type; field++)
+    else if (type->kind == FP_SCHEMA_OBJECT)
+        for (const fp_schema_field *field = type->fields; field->type; field++)
             set_empty(field->type, at + field->offset);
 }
 
-static fp_status read_object(reader *r, const fp_json_field *field, const json_t *json, char *at)
+static fp_status read_object(reader *r, const fp_schema_field *field, const json_t *json, char *at)
 {
     FP_TRY(expect(r, json_is_object(json), "an object"));
     for (; field->type; field++) {
@@ -122,11 +122,11 @@ static fp_status read_object(reader *r, const fp_json_field *field, const json_t
     return FP_OK;
 }
 
-static fp_status read_list(reader *r, const fp_json_type *item, const json_t *json, void *at)
+static fp_status read_list(reader *r, const fp_schema_type *item, const json_t *json, void *at)
 {
     FP_TRY(expect(r, json_is_array(json), "a list"));
     size_t count = json_array_size(json);
-    fp_json_list list = {count ? fp_alloc(r->arena, count, item->size) : NULL, count, count};
+    fp_schema_list list = {count ? fp_alloc(r->arena, count, item->size) : NULL, count, count};
     memcpy(at, &list, sizeof list);
     reader inner = *r;
     for (size_t i = 0; i < count; i++) {
@@ -137,52 +137,52 @@ static fp_status read_list(reader *r, const fp_json_type *item, const json_t *js
     return FP_OK;
 }
 
-static fp_status read_typed(reader *r, const fp_json_type *type, const json_t *json, void *at)
+static fp_status read_typed(reader *r, const fp_schema_type *type, const json_t *json, void *at)
 {
     if (json_is_null(json) && type->is_nullable) {
         set_empty(type, at);
         return FP_OK;
     }
     switch (type->kind) {
-    case FP_JSON_INTEGER:
+    case FP_SCHEMA_INTEGER:
         return read_natural(r, json, at);
-    case FP_JSON_SIGNED:
+    case FP_SCHEMA_SIGNED:
         return expect(r, read_whole(json, at), "a whole number");
-    case FP_JSON_REAL:
+    case FP_SCHEMA_REAL:
         *(double *)at = json_number_value(json);
         return expect(r, json_is_number(json) && *(double *)at >= 0, "a number, 0 or more");
-    case FP_JSON_BOOL:
+    case FP_SCHEMA_BOOL:
         *(bool *)at = json_is_true(json);
         return expect(r, json_is_boolean(json), "true or false");
-    case FP_JSON_VERDICT:
+    case FP_SCHEMA_VERDICT:
         *(fp_verdict *)at = json_is_true(json) ? FP_FITS : FP_DOES_NOT_FIT;
         return expect(r, json_is_boolean(json), "true, false or null");
-    case FP_JSON_TEXT:
+    case FP_SCHEMA_TEXT:
         FP_TRY(expect(r, json_is_string(json), "a string"));
         *(const char **)at = fp_strdup(r->arena, json_string_value(json));
         return FP_OK;
-    case FP_JSON_INDEX:
+    case FP_SCHEMA_INDEX:
         return read_index(r, type->range, json, at);
-    case FP_JSON_ENUM:
+    case FP_SCHEMA_ENUM:
         return read_enum(r, type->names, json, at);
-    case FP_JSON_DTYPE:
+    case FP_SCHEMA_DTYPE:
         FP_TRY(expect(r, json_is_string(json), "a string"));
         *(fp_dtype *)at = fp_dtype_named(json_string_value(json));
         return expect(r, *(fp_dtype *)at != FP_NO_DTYPE, "a dtype such as float32");
-    case FP_JSON_OBJECT:
+    case FP_SCHEMA_OBJECT:
         return read_object(r, type->fields, json, at);
-    case FP_JSON_POINTER:
+    case FP_SCHEMA_POINTER:
         *(void **)at = fp_alloc(r->arena, 1, type->item->size);
         return read_typed(r, type->item, json, *(void **)at);
-    case FP_JSON_LIST:
+    case FP_SCHEMA_LIST:
         return read_list(r, type->item, json, at);
-    case FP_JSON_ID:
+    case FP_SCHEMA_ID:
         return check_id(r, json);
-    case FP_JSON_SHAPE:
+    case FP_SCHEMA_SHAPE:
         return read_shape(r, json, at);
-    case FP_JSON_ASSUMED:
+    case FP_SCHEMA_ASSUMED:
         return check_assumed(r, json);
-    case FP_JSON_VERSION: /* checked before all else */
+    case FP_SCHEMA_VERSION: /* checked before all else */
         break;
     }
     return FP_OK;
@@ -256,11 +256,11 @@ static fp_status read_plan(fp_arena *arena, fp_arena *scratch, json_t *root, fp_
                        FP_PLAN_FORMAT_VERSION);
 
     reader r = {arena, .err = err};
-    r.counts[FP_JSON_NODES] = length_of(root, "graph", "nodes");
-    r.counts[FP_JSON_VALUES] = length_of(root, "graph", "values");
+    r.counts[FP_SCHEMA_NODES] = length_of(root, "graph", "nodes");
+    r.counts[FP_SCHEMA_VALUES] = length_of(root, "graph", "values");
     /* A model without nodes still holds its inputs, at step 0. */
-    r.counts[FP_JSON_STEPS] = fp_max(length_of(root, "run", "order"), 1);
-    FP_TRY(read_typed(&r, &fp_json_plan, root, plan));
+    r.counts[FP_SCHEMA_STEPS] = fp_max(length_of(root, "run", "order"), 1);
+    FP_TRY(read_typed(&r, &fp_schema_plan, root, plan));
     FP_TRY(check_parents(&plan->graph, err));
     FP_TRY(check_buffers(&plan->run, err));
     fp_plan_derive(arena, root, plan);

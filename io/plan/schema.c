@@ -5,7 +5,7 @@
 #include "io/plan/fields.h"
 #include "io/plan/json.h"
 
-static json_t *schema_of(const fp_json_type *type);
+static json_t *schema_of(const fp_schema_type *type);
 
 static json_t *typed(const char *name, bool is_nullable)
 {
@@ -19,7 +19,7 @@ static json_t *with(json_t *schema, const char *key, json_t *value)
     return schema;
 }
 
-static void add_fields(const fp_json_field *field, json_t *required, json_t *properties)
+static void add_fields(const fp_schema_field *field, json_t *required, json_t *properties)
 {
     for (; field->type; field++) {
         if (!field->key) {
@@ -36,7 +36,7 @@ static void add_fields(const fp_json_field *field, json_t *required, json_t *pro
     }
 }
 
-static json_t *object_schema(const fp_json_type *type, bool is_nullable)
+static json_t *object_schema(const fp_schema_type *type, bool is_nullable)
 {
     json_t *required = json_array(), *properties = json_object();
     add_fields(type->fields, required, properties);
@@ -51,37 +51,37 @@ static json_t *enum_schema(const char *const *names)
     return json_pack("{so}", "enum", choices);
 }
 
-static json_t *schema_of(const fp_json_type *type)
+static json_t *schema_of(const fp_schema_type *type)
 {
     switch (type->kind) {
-    case FP_JSON_INTEGER:
-    case FP_JSON_INDEX:
-    case FP_JSON_ID:
+    case FP_SCHEMA_INTEGER:
+    case FP_SCHEMA_INDEX:
+    case FP_SCHEMA_ID:
         return with(typed("integer", type->is_nullable), "minimum", json_integer(0));
-    case FP_JSON_SIGNED:
+    case FP_SCHEMA_SIGNED:
         return typed("integer", false);
-    case FP_JSON_REAL:
+    case FP_SCHEMA_REAL:
         return typed("number", false);
-    case FP_JSON_BOOL:
-    case FP_JSON_VERDICT:
+    case FP_SCHEMA_BOOL:
+    case FP_SCHEMA_VERDICT:
         return typed("boolean", type->is_nullable);
-    case FP_JSON_TEXT:
-    case FP_JSON_DTYPE:
+    case FP_SCHEMA_TEXT:
+    case FP_SCHEMA_DTYPE:
         return typed("string", type->is_nullable);
-    case FP_JSON_ENUM:
+    case FP_SCHEMA_ENUM:
         return enum_schema(type->names);
-    case FP_JSON_OBJECT:
+    case FP_SCHEMA_OBJECT:
         return object_schema(type, false);
-    case FP_JSON_POINTER:
+    case FP_SCHEMA_POINTER:
         return object_schema(type->item, true);
-    case FP_JSON_LIST:
+    case FP_SCHEMA_LIST:
         return with(typed("array", false), "items", schema_of(type->item));
-    case FP_JSON_VERSION:
+    case FP_SCHEMA_VERSION:
         return json_pack("{si}", "const", FP_PLAN_FORMAT_VERSION);
-    case FP_JSON_SHAPE:
-        return with(typed("array", true), "items", schema_of(&fp_json_size));
-    case FP_JSON_ASSUMED:
-        return with(typed("object", false), "additionalProperties", schema_of(&fp_json_signed));
+    case FP_SCHEMA_SHAPE:
+        return with(typed("array", true), "items", schema_of(&fp_schema_size));
+    case FP_SCHEMA_ASSUMED:
+        return with(typed("object", false), "additionalProperties", schema_of(&fp_schema_signed));
     }
     return NULL;
 }
@@ -92,7 +92,7 @@ fp_status fp_plan_write_schema(FILE *out, fp_error *err)
         "{ssssss}", "$schema", "https://json-schema.org/draft/2020-12/schema", "title",
         "foldplan plan", "description",
         "Sizes are bytes. What is unknown is null, never 0. `make schema` generates this file.");
-    json_t *body = schema_of(&fp_json_plan);
+    json_t *body = schema_of(&fp_schema_plan);
     bool failed = json_object_update(schema, body) || json_dumpf(schema, out, JSON_INDENT(2)) ||
                   fputc('\n', out) == EOF;
     json_decref(body);

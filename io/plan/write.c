@@ -15,7 +15,7 @@ typedef struct {
     size_t position;
 } cursor;
 
-static void write_typed(cursor c, const fp_json_type *type, const void *at);
+static void write_typed(cursor c, const fp_schema_type *type, const void *at);
 
 static void put(FILE *out, const char *text)
 {
@@ -106,7 +106,7 @@ static void separate(cursor c, bool *is_first)
     new_line(c);
 }
 
-static void write_fields(cursor c, const fp_json_field *field, const char *at, bool *is_first)
+static void write_fields(cursor c, const fp_schema_field *field, const char *at, bool *is_first)
 {
     for (; field->type; field++) {
         if (!field->key) {
@@ -120,7 +120,7 @@ static void write_fields(cursor c, const fp_json_field *field, const char *at, b
     }
 }
 
-static void write_object(cursor c, const fp_json_type *type, const void *at)
+static void write_object(cursor c, const fp_schema_type *type, const void *at)
 {
     cursor inner = c;
     inner.depth++;
@@ -131,11 +131,12 @@ static void write_object(cursor c, const fp_json_type *type, const void *at)
     put(c.out, "}");
 }
 
-static void write_list(cursor c, const fp_json_type *item, const void *at)
+static void write_list(cursor c, const fp_schema_type *item, const void *at)
 {
-    fp_json_list list;
+    fp_schema_list list;
     memcpy(&list, at, sizeof list);
-    c.is_inline |= list.count == 0 || (item->kind != FP_JSON_OBJECT && item->kind != FP_JSON_TEXT);
+    c.is_inline |=
+        list.count == 0 || (item->kind != FP_SCHEMA_OBJECT && item->kind != FP_SCHEMA_TEXT);
     cursor inner = c;
     inner.depth++;
     bool is_first = true;
@@ -178,63 +179,63 @@ static void write_assumed(FILE *out, const fp_plan *plan)
     put(out, "}");
 }
 
-static void write_typed(cursor c, const fp_json_type *type, const void *at)
+static void write_typed(cursor c, const fp_schema_type *type, const void *at)
 {
     static const char *const verdicts[] = {
         [FP_UNDECIDED] = "null", [FP_FITS] = "true", [FP_DOES_NOT_FIT] = "false"};
 
     switch (type->kind) {
-    case FP_JSON_INTEGER:
+    case FP_SCHEMA_INTEGER:
         put_natural(c.out, *(const int64_t *)at);
         break;
-    case FP_JSON_SIGNED:
+    case FP_SCHEMA_SIGNED:
         put_integer(c.out, *(const int64_t *)at);
         break;
-    case FP_JSON_REAL:
+    case FP_SCHEMA_REAL:
         put_real(c.out, *(const double *)at);
         break;
-    case FP_JSON_BOOL:
+    case FP_SCHEMA_BOOL:
         put(c.out, *(const bool *)at ? "true" : "false");
         break;
-    case FP_JSON_VERDICT:
+    case FP_SCHEMA_VERDICT:
         put(c.out, verdicts[*(const fp_verdict *)at]);
         break;
-    case FP_JSON_TEXT:
+    case FP_SCHEMA_TEXT:
         put_text(c.out, *(const char *const *)at, type->is_nullable);
         break;
-    case FP_JSON_INDEX:
+    case FP_SCHEMA_INDEX:
         put_natural(c.out, *(const int *)at);
         break;
-    case FP_JSON_ENUM:
+    case FP_SCHEMA_ENUM:
         put_string(c.out, type->names[*(const int *)at]);
         break;
-    case FP_JSON_DTYPE: {
+    case FP_SCHEMA_DTYPE: {
         fp_dtype dtype = *(const fp_dtype *)at;
         put_text(c.out, dtype == FP_NO_DTYPE ? NULL : fp_dtype_name(dtype), true);
         break;
     }
-    case FP_JSON_OBJECT:
+    case FP_SCHEMA_OBJECT:
         write_object(c, type, at);
         break;
-    case FP_JSON_POINTER:
+    case FP_SCHEMA_POINTER:
         if (*(const void *const *)at)
             write_typed(c, type->item, *(const void *const *)at);
         else
             put(c.out, "null");
         break;
-    case FP_JSON_LIST:
+    case FP_SCHEMA_LIST:
         write_list(c, type->item, at);
         break;
-    case FP_JSON_VERSION:
+    case FP_SCHEMA_VERSION:
         put_integer(c.out, FP_PLAN_FORMAT_VERSION);
         break;
-    case FP_JSON_ID:
+    case FP_SCHEMA_ID:
         put_integer(c.out, (int64_t)c.position);
         break;
-    case FP_JSON_SHAPE:
+    case FP_SCHEMA_SHAPE:
         write_shape(c.out, at);
         break;
-    case FP_JSON_ASSUMED:
+    case FP_SCHEMA_ASSUMED:
         write_assumed(c.out, at);
         break;
     }
@@ -243,7 +244,7 @@ static void write_typed(cursor c, const fp_json_type *type, const void *at)
 fp_status fp_plan_write_json(FILE *out, const fp_plan *plan, fp_error *err)
 {
     flockfile(out);
-    write_typed((cursor){out}, &fp_json_plan, plan);
+    write_typed((cursor){out}, &fp_schema_plan, plan);
     put(out, "\n");
     funlockfile(out);
     return ferror(out) ? fp_fail_errno(err, "cannot write the plan") : FP_OK;
