@@ -18,6 +18,8 @@ class Pieces:
     def __init__(self, folder: Path, **session_options: Any) -> None:
         self.folder, self.session_options = folder, session_options
         self.manifest = json.loads((folder / "manifest.json").read_text())
+        if self.manifest["format_version"] != 1:
+            raise ValueError(f"{folder}: this runner knows only manifests of format_version 1")
         self.resident: dict[str, ort.InferenceSession] = {}
 
     def session(self, file: str) -> ort.InferenceSession:

@@ -21,6 +21,8 @@ class Pieces:
     def __init__(self, folder: Path, device: str = "cpu") -> None:
         self.folder, self.device = folder, device
         self.manifest = json.loads((folder / "manifest.json").read_text())
+        if self.manifest["format_version"] != 1:
+            raise ValueError(f"{folder}: this runner knows only manifests of format_version 1")
         self.resident: dict[str, torch.nn.Module] = {}
         self.state: dict[str, dict[str, torch.Tensor]] = {}
 

@@ -2,6 +2,7 @@
 #include <jansson.h>
 
 #include "io/json_tree.h"
+#include "io/json_version.h"
 #include "io/output.h"
 #include "io/split_folder.h"
 #include "ir/text.h"
@@ -134,7 +135,9 @@ fp_status fp_manifest_check(fp_arena *arena, const char *path, fp_error *err)
     const json_t *root = fp_json_tree(scratch, content, size_bytes, 0, NULL);
     bool is_ours = json_is_integer(json_object_get(root, "format_version")) &&
                    json_is_array(json_object_get(root, "pieces"));
+    fp_status status = fp_json_check_version(root, FP_MANIFEST_FORMAT_VERSION, err);
     fp_arena_free(scratch);
-    return is_ours ? FP_OK
-                   : fp_fail(err, FP_IO, "%.400s is not from a split, and would be lost", path);
+    if (!is_ours)
+        return fp_fail(err, FP_IO, "%.400s is not from a split, and would be lost", path);
+    return status == FP_OK ? FP_OK : fp_wrap(err, "%.400s", path);
 }

@@ -8,6 +8,7 @@
 
 #include "io/file.h"
 #include "io/json_tree.h"
+#include "io/json_version.h"
 #include "ir/text.h"
 #include "planner/formula.h"
 
@@ -50,14 +51,9 @@ static fp_status load(fp_arena *arena, const char *path, const char *const *keys
     if (!*root)
         return fp_fail(err, FP_INVALID, "%s: line %d: not JSON in UTF-8: %s", path, problem.line,
                        problem.text);
-    json_t *version = json_object_get(*root, "format_version");
-    if (version && !json_is_number(version))
-        return fp_fail(err, FP_INVALID, "%s: format_version must be a number, without quotes",
-                       path);
-    if (version && json_number_value(version) != FORMAT_VERSION)
-        return fp_fail(err, FP_UNSUPPORTED, "%s: this foldplan reads only format_version %d", path,
-                       FORMAT_VERSION);
-    return check_keys(*root, keys, err) == FP_OK ? FP_OK : fp_wrap(err, "%s", path);
+    if (fp_json_check_version(*root, FORMAT_VERSION, err) || check_keys(*root, keys, err))
+        return fp_wrap(err, "%s", path);
+    return FP_OK;
 }
 
 /* A whole number, as 4096 or 4e9, or a size in words, as "4 GiB". */

@@ -6,6 +6,7 @@
 
 #include "io/file.h"
 #include "io/json_tree.h"
+#include "io/json_version.h"
 #include "io/plan/derive.h"
 #include "io/plan/fields.h"
 #include "io/plan/json.h"
@@ -244,16 +245,9 @@ static int64_t length_of(const json_t *root, const char *part, const char *key)
 static fp_status read_plan(fp_arena *arena, fp_arena *scratch, json_t *root, fp_plan *plan,
                            fp_error *err)
 {
-    const json_t *stated = json_object_get(root, "format_version");
-    int64_t version;
-    if (!read_whole(stated, &version))
-        return fp_fail(err, FP_INVALID,
-                       stated ? "not a plan: its format_version is not a whole number"
-                              : "not a plan: it has no format_version");
-    if (version != FP_PLAN_FORMAT_VERSION)
-        return fp_fail(err, FP_UNSUPPORTED,
-                       "format_version is %" PRId64 ", and this foldplan reads %d", version,
-                       FP_PLAN_FORMAT_VERSION);
+    if (!json_is_number(json_object_get(root, "format_version")))
+        return fp_fail(err, FP_INVALID, "not a plan: it has no number for format_version");
+    FP_TRY(fp_json_check_version(root, FP_PLAN_FORMAT_VERSION, err));
 
     reader r = {arena, .err = err};
     r.counts[FP_SCHEMA_NODES] = length_of(root, "graph", "nodes");
