@@ -61,6 +61,11 @@ static const char *misfit_needs(fp_arena *arena, const fp_plan *plan)
     if (fp_exceeds(plan->compile.idle_bytes, plan->device_budget))
         needs = fp_format(arena, "%s, of which the CUDA context and what is resident take %s",
                           needs, fp_size_text(plan->compile.idle_bytes).text);
+    int64_t kept_bytes = fp_mul_sat(plan->run.iterations - 1, plan->run.growth_bytes);
+    if (fp_exceeds(misfit->device_bytes, plan->device_budget) &&
+        !fp_exceeds(misfit->device_bytes - kept_bytes, plan->device_budget))
+        return fp_format(arena, "%" PRId64 " calls that each leave %s behind need %s",
+                         plan->run.iterations, fp_size_text(plan->run.growth_bytes).text, needs);
     if (misfit->node < 0)
         return fp_format(arena, "the model needs %s", needs);
 

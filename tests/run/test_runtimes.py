@@ -185,6 +185,15 @@ def test_keeping_all_outputs_grows_by_them(save):
     assert (mib(run), mib(run, "growth_bytes")) == (6, 1)
 
 
+def test_what_earlier_calls_keep_is_not_blamed_on_a_node(save):
+    calls = [save([node("Neg", "x", "y", name="flip")]), "--iterations=100", "--retain-outputs=all"]
+    calls += ["--runtime=onnxruntime", "--compiler=none", "--fold-device-budget=1GiB"]
+    reason = command.plan(*calls, "--device-budget=50MiB", status=3)["fits_reason"]
+    assert reason == "100 calls that each leave 1.00 MiB behind need --device-budget 101MiB"
+    assert command.plan(*calls, "--device-budget=101MiB")["fits"] is True
+    assert "'flip'" in command.plan(*calls, "--device-budget=512KiB", status=3)["fits_reason"]
+
+
 @pytest.mark.parametrize("side", [1 << 23, 1 << 40])
 def test_an_absurd_tensor_is_named(save, side):
     path = save(
