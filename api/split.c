@@ -7,6 +7,11 @@ typedef struct {
     const char *model, *folder;
 } request;
 
+static void spare(foldplan_job *job, const char *folder, const char *name, const char *suffix)
+{
+    fp_job_spare(job, fp_format(job->work, "%s/%s%s", folder, name, suffix));
+}
+
 static fp_status write_pieces(fp_study *study, fp_arena *arena, const char *path, fp_error *err)
 {
     const fp_plan *plan = study->job->plan;
@@ -18,8 +23,11 @@ static fp_status write_pieces(fp_study *study, fp_arena *arena, const char *path
         const fp_model *piece = fp_piece_model(scratch, &wiring, &wiring.pieces.items[i]);
         const char *name = fp_piece_name(scratch, piece->dialect, i);
         FP_TRY(fp_study_write(study, piece, fp_split_folder_path(folder, name), err));
+        spare(study->job, path, name, "");
+        spare(study->job, path, name, ".data");
         fp_arena_free(scratch);
     }
+    spare(study->job, path, FP_MANIFEST_NAME, "");
     FP_TRY(fp_manifest_write(arena, fp_split_folder_path(folder, FP_MANIFEST_NAME), plan, &wiring,
                              err));
     return fp_split_folder_commit(folder, !study->job->settings.no_sync, err);

@@ -208,6 +208,7 @@ static fp_status load_plan(void *context, fp_error *err)
     const request *r = context;
     FP_TRY(fp_plan_read_json(r->job->work, r->path, &r->job->plan, err));
     r->job->plan->was_loaded = true;
+    fp_job_spare(r->job, r->path);
     return FP_OK;
 }
 

@@ -131,6 +131,15 @@ def test_nothing_is_written_when_no_pieces_fit(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("name", ["manifest.json", "piece-002.onnx"])
+def test_a_report_does_not_replace_what_it_wrote(tmp_path, name):
+    path, folder = layers(tmp_path, 4), tmp_path / "out"
+    split(path, folder, *room(2))
+    before = contents(folder)
+    done = run("split", path, "-o", folder, *room(2), "--json", folder / name, status=1)
+    assert "a report would replace" in done.stderr and contents(folder) == before
+
+
 def test_it_overwrites_neither_its_input_nor_another_manifest(tmp_path):
     folder = tmp_path / "out"
     split(layers(tmp_path, 4), folder, *room(2))

@@ -54,6 +54,14 @@ def test_a_mistake_gets_one_line_before_any_work(folder, line, status, says):
     assert contents(folder) == before
 
 
+def test_render_does_not_replace_its_plan(folder):
+    run("plan", "in.onnx", "--json", "plan.json", cwd=folder)
+    assert (
+        "would replace"
+        in run("render", "plan.json", "-o", "plan.json", cwd=folder, status=1).stderr
+    )
+
+
 def on_a_terminal(*command, cwd):
     ours, theirs = pty.openpty()
     with subprocess.Popen(command, cwd=cwd, stdout=theirs, stderr=theirs), open(ours, "rb", 0) as f:
