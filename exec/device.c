@@ -9,7 +9,7 @@
 #define LIBRARY "libfoldplan-cuda.so"
 
 /* Where to look, from the folder of the file that holds this code. */
-static const char *const places[] = {"", "../lib/", "foldplan/", "../lib/foldplan/"};
+static const char *const places[] = {"", "../lib/"};
 
 static const char *own_folder(fp_arena *arena)
 {
