@@ -50,7 +50,9 @@ fp_status fp_study_compile(fp_study *study, fp_error *err)
 {
     fp_arena *arena = study->job->work;
     fp_plan *plan = study->job->plan;
-    fp_plan_fit *fit = study->job->settings.fit_dim ? FP_NEW(arena, fp_plan_fit, 1) : NULL;
+    bool is_fold = !strcmp(plan->command, "fold");
+    fp_plan_fit *fit =
+        study->job->settings.fit_dim && !is_fold ? FP_NEW(arena, fp_plan_fit, 1) : NULL;
     fp_plan_advice answer;
     if (fit)
         FP_TRY(fp_study_fit(study, fit, &answer, err));
@@ -61,7 +63,7 @@ fp_status fp_study_compile(fp_study *study, fp_error *err)
     plan->compile.fit = fit;
     if (fit)
         FP_PUSH(arena, plan->compile.advice, answer);
-    if (!strcmp(plan->command, "fold")) {
+    if (is_fold) {
         fp_judge_fold(arena, plan);
         return FP_OK;
     }
@@ -74,11 +76,9 @@ fp_status fp_study_compile(fp_study *study, fp_error *err)
 foldplan_status fp_study_verdict(foldplan_job *job)
 {
     const fp_plan *plan = job->plan;
-    if (plan->fits == FP_FITS || (plan->fits == FP_UNDECIDED && !fp_plan_has_budget(plan)))
+    bool wants_verdict = !strcmp(plan->command, "plan") && fp_plan_has_budget(plan);
+    if (plan->fits == FP_FITS || (plan->fits == FP_UNDECIDED && !wants_verdict))
         return FOLDPLAN_OK;
-    job->error.status = FP_OVER_BUDGET;
-    fp_text_printable(job->error.message, sizeof job->error.message, plan->fits_reason);
-    if (plan->fits == FP_DOES_NOT_FIT)
-        return FOLDPLAN_OVER_BUDGET;
-    return strcmp(plan->command, "plan") ? FOLDPLAN_OK : FOLDPLAN_UNDECIDED;
+    fp_text_printable(job->message, sizeof job->message, plan->fits_reason);
+    return plan->fits == FP_DOES_NOT_FIT ? FOLDPLAN_OVER_BUDGET : FOLDPLAN_UNDECIDED;
 }

@@ -34,7 +34,7 @@ void foldplan_job_free(foldplan_job *job)
 
 const char *foldplan_message(const foldplan_job *job)
 {
-    return job->error.message;
+    return job->message;
 }
 
 void foldplan_on_progress(foldplan_job *job, foldplan_progress *callback, void *user)
@@ -53,9 +53,7 @@ foldplan_status fp_job_call(foldplan_job *job, fp_status (*body)(void *, fp_erro
 {
     fp_error error = {0};
     fp_status status = fp_arena_guard(job->arena, body, context, &error);
-    job->error.status = status;
-    fp_text_printable(job->error.message, sizeof job->error.message,
-                      status == FP_OK ? "" : error.message);
+    fp_text_printable(job->message, sizeof job->message, status == FP_OK ? "" : error.message);
     return status == FP_OK            ? FOLDPLAN_OK
            : status == FP_USAGE       ? FOLDPLAN_USAGE
            : status == FP_OVER_BUDGET ? FOLDPLAN_OVER_BUDGET
@@ -131,7 +129,7 @@ void fp_job_spare(foldplan_job *job, const char *path)
 
 void fp_job_warn(foldplan_job *job, const char *format, ...)
 {
-    char raw[sizeof job->error.message], text[sizeof raw];
+    char raw[sizeof job->message], text[sizeof raw];
     va_list args;
     va_start(args, format);
     vsnprintf(raw, sizeof raw, format, args);

@@ -22,7 +22,7 @@ struct foldplan_job {
     fp_texts spared;    /* files that the last command read or made, which no report may replace */
     double began, phase_began;
     int64_t resident_bytes, peak_resident_bytes; /* of the process, when the command began */
-    fp_error error;
+    char message[sizeof((fp_error){0}.message)]; /* of the last call, made printable */
 };
 
 /* The settings of a job whose user has said nothing. */

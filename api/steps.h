@@ -88,7 +88,7 @@ FP_MUST_USE fp_status fp_study_compile(fp_study *study, fp_error *err);
 FP_MUST_USE fp_status fp_study_write(fp_study *study, const fp_model *model, const char *path,
                                      fp_error *err);
 
-/* The status that the plan's verdict stands for in `plan` and `split`. */
+/* The status that the plan's verdict stands for. Only `plan` is ever undecided. */
 foldplan_status fp_study_verdict(foldplan_job *job);
 
 #endif

@@ -11,6 +11,7 @@ from ctypes import CFUNCTYPE, c_char_p, c_int, c_int64, c_void_p
 from functools import cache
 from pathlib import Path
 
+from foldplan._errors import Error, OverBudgetError, UsageError
 from foldplan._native import NATIVE, name_nvidia_packages
 from foldplan._options import Pathlike, spellings
 
@@ -20,24 +21,6 @@ FAILED, USAGE, OVER_BUDGET = 1, 2, 3
 
 _PROGRESS = CFUNCTYPE(c_int, c_void_p, c_char_p, c_int64, c_int64)
 _WARNING = CFUNCTYPE(None, c_void_p, c_char_p)
-
-
-class Error(Exception):
-    """Bad input, or a failed operation."""
-
-    __module__ = "foldplan"
-
-
-class UsageError(Error, ValueError):
-    """A wrong option."""
-
-    __module__ = "foldplan"
-
-
-class OverBudgetError(Error):
-    """The work cannot be done inside the budgets. The message says what would do."""
-
-    __module__ = "foldplan"
 
 
 @cache

@@ -1,8 +1,11 @@
 """The command line's options as keyword arguments. The library checks their values."""
 
+import difflib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypedDict
+
+from foldplan._errors import UsageError
 
 Pathlike = str | os.PathLike[str]
 Size = int | float | str | None
@@ -16,12 +19,12 @@ class Options(TypedDict, total=False):
     fold_host_budget: Size
     fold_device_budget: Size
     device: str | None
-    dim: Mapping[str, int]
-    shape: Mapping[str, Sequence[int]]
+    dim: Mapping[str, int] | None
+    shape: Mapping[str, Sequence[int]] | None
     freeze_shapes: bool
     max_growth: Size
     fold_quantized: bool
-    keep: str | Iterable[str]
+    keep: str | Iterable[str] | None
     exact: bool
     no_rewrite: bool
     no_fold: bool
@@ -41,18 +44,35 @@ class Options(TypedDict, total=False):
     fit: str | None
 
 
+def check_names(options: Options) -> None:
+    """The library also has options for other commands, which would pass without effect."""
+    for name in options:
+        if name not in Options.__annotations__:
+            near = difflib.get_close_matches(name, Options.__annotations__, 1, 0.75)
+            hint = f"did you mean {near[0]}?" if near else "see foldplan.Options"
+            raise UsageError(f"there is no option {name}; {hint}")
+
+
+def _spelling(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.0f}" if value.is_integer() or value > 1024 else str(value)
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Iterable) and name == "shape":
+        return "x".join(map(str, value))
+    if isinstance(value, Iterable):
+        raise UsageError(f"{name} cannot be a {type(value).__name__}; see foldplan.Options")
+    return str(value)
+
+
 def spellings(name: str, value: object) -> list[str]:
     """The command-line arguments that a keyword argument stands for."""
     if value is None:
         return []
-    if isinstance(value, bool):
-        return [str(value).lower()]
-    if isinstance(value, float):
-        return [f"{value:.0f}" if value.is_integer() or value > 1024 else str(value)]
-    if isinstance(value, str | os.PathLike):
-        return [os.fspath(value)]
-    if isinstance(value, Mapping):
-        return [f"{key}={text}" for key, item in value.items() for text in spellings(name, item)]
-    if isinstance(value, Iterable):
-        return ["x".join(map(str, value))] if name == "shape" else [str(item) for item in value]
-    return [str(value)]
+    if name in ("dim", "shape") and isinstance(value, Mapping):
+        return [f"{key}={_spelling(name, item)}" for key, item in value.items()]
+    if name == "keep" and isinstance(value, Iterable) and not isinstance(value, str):
+        return [_spelling(name, item) for item in value]
+    return [_spelling(name, value)]

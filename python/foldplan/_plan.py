@@ -7,11 +7,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from foldplan._errors import Error
 from foldplan._library import Job
 from foldplan._options import Pathlike
 
 
-def written(job: Job, kind: str) -> str:
+def _written(job: Job, kind: str) -> str:
     """The job's result in one of foldplan_write's text formats."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report")
@@ -25,9 +26,11 @@ class Plan(Mapping[str, Any]):
     __module__ = "foldplan"
 
     def __init__(self, text: str) -> None:
-        """`text` is plan JSON."""
-        self._text = text
-        self._data: dict[str, Any] = json.loads(text)
+        """`text` is plan JSON. A damaged plan, or one of a newer format, is an Error."""
+        self._text = text.removeprefix("\N{BYTE ORDER MARK}")
+        with Job() as job:
+            self._load_into(job)
+        self._data: dict[str, Any] = json.loads(self._text)
 
     def __getitem__(self, key: str) -> Any:
         return self._data[key]
@@ -48,12 +51,15 @@ class Plan(Mapping[str, Any]):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "plan.json")
             path.write_text(self._text, encoding="utf-8")
-            job.call("load", path, may_exceed=True)
+            try:
+                job.call("load", path)
+            except Error as error:
+                raise Error(str(error).removeprefix(f"{path}: ")) from None
 
     def _as(self, kind: str) -> str:
         with Job() as job:
             self._load_into(job)
-            return written(job, kind)
+            return _written(job, kind)
 
     def save(
         self,
@@ -76,3 +82,11 @@ class Plan(Mapping[str, Any]):
         page = html.escape(self._as("html"))
         style = "width: 100%; height: 48em; border: 0"
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+
+
+def plan_of(job: Job) -> Plan:
+    """The job's own plan, which needs no checking."""
+    plan = Plan.__new__(Plan)
+    plan._text = _written(job, "json")
+    plan._data = json.loads(plan._text)
+    return plan

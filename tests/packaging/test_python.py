@@ -63,7 +63,7 @@ def test_a_plan_shows_and_saves_itself(foldplan, folder):
 
 
 def test_errors_are_exceptions(foldplan):
-    with pytest.raises(foldplan.UsageError, match="host-budget"):
+    with pytest.raises(foldplan.UsageError, match="did you mean host_budget"):
         foldplan.plan("in.onnx", host_budgets="1GiB")
     with pytest.raises(foldplan.UsageError, match="NUL"):
         foldplan.plan("in.onnx\0")
@@ -73,6 +73,32 @@ def test_errors_are_exceptions(foldplan):
         foldplan.fold("in.onnx", "out.onnx", host_budget="1KiB")
     with pytest.raises(TypeError, match="not int"):
         foldplan.plan(3)
+
+
+@pytest.mark.parametrize(
+    "options", [{"capacity": 1}, {"focus": "peak"}, {"fit": ["a", "b"]}, {"hints": {"a": {}}}]
+)
+def test_an_option_that_would_be_dropped_or_garbled_is_refused(foldplan, options):
+    with pytest.raises(foldplan.UsageError, match="see foldplan.Options"):
+        foldplan.plan("in.onnx", **options)
+
+
+def test_one_set_of_options_serves_plan_and_fold(foldplan, folder):
+    path = layers(folder, 2, batch="batch")
+    options = {"device_budget": "1GiB", "fit": "batch", "no_sync": True}
+    assert foldplan.plan(path, **options)["fit"]["largest"] > 1
+    assert foldplan.fold(path, "out.onnx", **options)["fit"] is None
+
+
+def test_the_package_has_only_its_public_names(foldplan):
+    assert [name for name in dir(foldplan) if name[0] != "_"] == foldplan.__all__
+
+
+def test_saved_text_is_checked(foldplan):
+    with pytest.raises(foldplan.Error, match="^format_version is 2, which needs a newer foldplan"):
+        foldplan.Plan('{"format_version": 2}')
+    with pytest.raises(foldplan.Error, match="^not a plan"):
+        foldplan.Plan("plan.json")
 
 
 def test_a_warning_points_at_the_caller(foldplan, monkeypatch):
