@@ -7,30 +7,23 @@ typedef struct {
     const char *model, *folder;
 } request;
 
-static void spare(foldplan_job *job, const char *folder, const char *name, const char *suffix)
-{
-    fp_job_spare(job, fp_format(job->work, "%s/%s%s", folder, name, suffix));
-}
-
 static fp_status write_pieces(fp_study *study, fp_arena *arena, const char *path, fp_error *err)
 {
     const fp_plan *plan = study->job->plan;
     fp_split_folder *folder;
-    FP_TRY(fp_split_folder_begin(arena, path, study->original, &folder, err));
     fp_wiring wiring = fp_wire(arena, &study->sized, &plan->compile);
+    FP_TRY(fp_job_phase(study->job, "fold", err)); /* from here on there are files to clean up */
+    FP_TRY(fp_split_folder_begin(arena, path, study->original, &wiring, &folder, err));
+    fp_texts paths = fp_split_folder_paths(folder);
+    FP_EACH (each, paths)
+        fp_job_spare(study->job, *each);
     for (size_t i = 0; i < wiring.pieces.count; i++) {
         fp_arena *scratch = fp_arena_child(arena);
         const fp_model *piece = fp_piece_model(scratch, &wiring, &wiring.pieces.items[i]);
-        const char *name = fp_piece_name(scratch, piece->dialect, i);
-        FP_TRY(fp_study_write(study, piece, fp_split_folder_path(folder, name), err));
-        spare(study->job, path, name, "");
-        spare(study->job, path, name, ".data");
+        FP_TRY(fp_study_write(study, scratch, piece, fp_split_folder_stage(folder, i), err));
         fp_arena_free(scratch);
     }
-    spare(study->job, path, FP_MANIFEST_NAME, "");
-    FP_TRY(fp_manifest_write(arena, fp_split_folder_path(folder, FP_MANIFEST_NAME), plan, &wiring,
-                             err));
-    return fp_split_folder_commit(folder, !study->job->settings.no_sync, err);
+    return fp_split_folder_commit(folder, plan, !study->job->settings.no_sync, err);
 }
 
 /* The folder is released here, so that a failure leaves nothing even while the job lives on. */

@@ -85,8 +85,8 @@ FP_MUST_USE fp_status fp_study_compile(fp_study *study, fp_error *err);
 
 /* Writes any model derived from the study's to `path`, inside the fold's budgets. FP_FAULT says
  * that the refusals have grown, and that another attempt will get further. */
-FP_MUST_USE fp_status fp_study_write(fp_study *study, const fp_model *model, const char *path,
-                                     fp_error *err);
+FP_MUST_USE fp_status fp_study_write(fp_study *study, fp_arena *arena, const fp_model *model,
+                                     const char *path, fp_error *err);
 
 /* The status that the plan's verdict stands for. Only `plan` is ever undecided. */
 foldplan_status fp_study_verdict(foldplan_job *job);

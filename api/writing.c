@@ -271,9 +271,9 @@ fp_status fp_do_writing(fp_study *study, const fp_writing *writing, fp_output *o
     return FP_OK;
 }
 
-fp_status fp_study_write(fp_study *study, const fp_model *model, const char *path, fp_error *err)
+fp_status fp_study_write(fp_study *study, fp_arena *arena, const fp_model *model, const char *path,
+                         fp_error *err)
 {
-    fp_arena *arena = fp_arena_child(study->job->work);
     fp_output *output;
     fp_writing writing;
     fp_refusals refusals;
@@ -282,7 +282,6 @@ fp_status fp_study_write(fp_study *study, const fp_model *model, const char *pat
     if (!writing.fits || writing.misfits.count > 0)
         return fp_fail(err, FP_OVER_BUDGET, "%.400s: writing it needs a larger host budget", path);
     FP_TRY(fp_do_writing(study, &writing, output, &refusals, err));
-    fp_arena_free(arena);
     if (refusals.count == 0)
         return FP_OK;
     FP_TRY(fp_study_refuse(study, &refusals, err));

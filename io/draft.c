@@ -13,42 +13,6 @@
 
 #include "ir/size.h"
 
-static void close_folder(void *resource)
-{
-    const fp_place *place = resource;
-    if (place->folder >= 0)
-        close(place->folder);
-}
-
-fp_status fp_place_open(fp_arena *arena, const char *path, fp_place **place, fp_error *err)
-{
-    fp_place *made = FP_NEW(arena, fp_place, 1);
-    made->folder = -1;
-    made->path = fp_strdup(arena, path);
-    const char *slash = strrchr(made->path, '/');
-    made->name = slash ? slash + 1 : made->path;
-    if (!*made->name)
-        return fp_fail(err, FP_INVALID, "'%s' names no file to write", path);
-    const char *folder = slash ? fp_strndup(arena, path, (size_t)(made->name - made->path)) : ".";
-    fp_arena_defer(arena, close_folder, made);
-
-    made->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (made->folder < 0 && errno == EACCES) /* it may be writable although it cannot be listed */
-        made->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (made->folder < 0 || faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS))
-        return fp_fail_errno(err, "%s: cannot write in its folder", path);
-    *place = made;
-    return FP_OK;
-}
-
-const fp_place *fp_place_beside(fp_arena *arena, const fp_place *place, const char *name)
-{
-    int prefix = (int)(place->name - place->path);
-    const char *path = fp_format(arena, "%.*s%s", prefix, place->path, name);
-    fp_place beside = {place->folder, path + prefix, path};
-    return FP_COPY(arena, &beside, 1);
-}
-
 void fp_draft_hide(fp_draft *draft)
 {
     if (*draft->temporary)

@@ -3,19 +3,7 @@
 #define FP_IO_DRAFT_H
 
 #include "io/file.h"
-
-/* A name in an open folder. */
-typedef struct {
-    int folder;
-    const char *name;
-    const char *path; /* as messages name it */
-} fp_place;
-
-/* Opens the folder of `path`, which must be one that we can write to. */
-FP_MUST_USE fp_status fp_place_open(fp_arena *arena, const char *path, fp_place **place,
-                                    fp_error *err);
-/* Another name in the same folder. */
-const fp_place *fp_place_beside(fp_arena *arena, const fp_place *place, const char *name);
+#include "io/place.h"
 
 /* Unless published, a draft vanishes with its arena. Where the file system has unnamed files, it
  * vanishes with the process too; elsewhere a kill leaves a file called .foldplan-*.tmp. */

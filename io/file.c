@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "ir/size.h"
@@ -25,11 +24,21 @@ static fp_status changed(const fp_file *file, fp_error *err)
     return fp_fail(err, FP_IO, "%s: the file changed while it was being read", file->path);
 }
 
+static bool is_one_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+bool fp_file_is(const fp_file *file, const struct stat *about)
+{
+    return is_one_file(&((const open_file *)file)->opened, about);
+}
+
 static fp_status compare(const fp_file *file, const struct stat *now, fp_error *err)
 {
     const struct stat *then = &((const open_file *)file)->opened;
-    bool same = now->st_dev == then->st_dev && now->st_ino == then->st_ino &&
-                now->st_size == then->st_size && now->st_mtim.tv_sec == then->st_mtim.tv_sec &&
+    bool same = is_one_file(now, then) && now->st_size == then->st_size &&
+                now->st_mtim.tv_sec == then->st_mtim.tv_sec &&
                 now->st_mtim.tv_nsec == then->st_mtim.tv_nsec;
     return same ? FP_OK : changed(file, err);
 }
@@ -118,6 +127,13 @@ fp_status fp_file_create(fp_arena *arena, int folder, const char *name, int flag
     return FP_OK;
 }
 
+fp_status fp_file_flush(const fp_file *file, fp_error *err)
+{
+    if (fsync(file->source.fd) && errno != EINVAL)
+        return fp_fail_errno(err, "%s: cannot flush to disk", file->path);
+    return FP_OK;
+}
+
 static fp_status check_regular(const char *path, const struct stat *about, fp_error *err)
 {
     if (S_ISREG(about->st_mode))
@@ -163,8 +179,7 @@ fp_status fp_file_slurp(fp_arena *arena, const char *path, int64_t limit_bytes, 
 bool fp_file_is_same(const char *path, const char *other)
 {
     struct stat a, b;
-    return !stat(path, &a) && !stat(other, &b) && S_ISREG(a.st_mode) && a.st_dev == b.st_dev &&
-           a.st_ino == b.st_ino;
+    return !stat(path, &a) && !stat(other, &b) && S_ISREG(a.st_mode) && is_one_file(&a, &b);
 }
 
 fp_status fp_file_check_unchanged(const fp_file *file, fp_error *err)

@@ -43,6 +43,14 @@ fp_status fp_model_read(fp_arena *arena, const char *path, fp_model **model, fp_
     return FP_OK;
 }
 
+const fp_file *fp_model_find_file(const fp_model *model, const struct stat *about)
+{
+    FP_EACH (file, model->opened)
+        if (fp_file_is(*file, about))
+            return *file;
+    return NULL;
+}
+
 fp_status fp_model_check_unchanged(const fp_model *model, fp_error *err)
 {
     FP_EACH (file, model->opened)

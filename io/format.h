@@ -45,6 +45,9 @@ const fp_model_format *fp_format_of(fp_dialect dialect);
 FP_MUST_USE fp_status fp_model_read(fp_arena *arena, const char *path, fp_model **model,
                                     fp_error *err);
 
+/* The one of the model's files that `about` describes, or NULL. Data files come first. */
+const fp_file *fp_model_find_file(const fp_model *model, const struct stat *about);
+
 /* Fails if one of the model's files has changed since it was read. */
 FP_MUST_USE fp_status fp_model_check_unchanged(const fp_model *model, fp_error *err);
 

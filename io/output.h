@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "io/format.h"
+#include "io/place.h"
 
 /* A model on its way to `path`. Unless committed, it leaves nothing when its arena is freed. */
 typedef struct fp_output fp_output;
@@ -26,6 +27,11 @@ FP_MUST_USE fp_status fp_output_scratch(fp_output *output, int64_t size_bytes, f
 /* Flushes if asked, names the data file, and renames the model into place. Only then removes the
  * data file of the model that it replaced. */
 FP_MUST_USE fp_status fp_output_commit(fp_output *output, bool sync, fp_error *err);
+
+/* The names of the data files that will be of no use once the model at `model` is gone, but for
+ * those of `spared`, which may be NULL. A model that is a link, or has another, lives on elsewhere
+ * and keeps its files. */
+fp_texts fp_output_owned_data(fp_arena *arena, const fp_place *model, const fp_model *spared);
 
 /* A report, written by `write` to a temporary file and renamed to `path`. "-" is standard output;
  * a device or pipe is written directly. */

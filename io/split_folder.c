@@ -1,7 +1,10 @@
-/* Stages a split in a hidden folder inside its own, so that the files move by renaming. */
+/* Committing a split with one rename.
+ *
+ * The pieces take names that nothing has, so an earlier split stays whole until the new manifest
+ * replaces its own. They are written in a hidden folder, the stage, so that a kill during the long
+ * part leaves nothing that looks like a piece. */
 #include "io/split_folder.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -10,169 +13,219 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "io/format.h"
+#include "io/output.h"
+#include "io/split_manifest.h"
 
 struct fp_split_folder {
     fp_arena *arena;
     const char *path;
+    const fp_model *input;
+    const fp_wiring *wiring;
+    fp_place *manifest;
+    bool is_new; /* we made the folder, and have yet to fill it */
     char *stage_path;
-    DIR *folder, *stage;
-    bool is_new;    /* we made the folder, and have yet to fill it */
-    bool has_split; /* an earlier one, whose pieces are ours to remove */
-    bool is_stuck;  /* the stage holds some of those, which could not be put back */
+    bool has_stage;
+    fp_texts pieces;
+    fp_texts files, staged; /* pieces, data files and last the manifest: names, and paths for now */
+    size_t moved;           /* how many are in the folder with no manifest that lists them */
 };
 
-const char *fp_piece_name(fp_arena *arena, fp_dialect dialect, size_t index)
+static void release_folder(void *resource)
 {
-    return fp_format(arena, "piece-%03zu%s", index + 1, fp_format_of(dialect)->extension);
-}
-
-/* Not by fnmatch, which can run out of memory. */
-static bool is_piece(const char *name)
-{
-    static const char prefix[] = "piece-";
-    if (strncmp(name, prefix, strlen(prefix)) != 0)
-        return false;
-    const char *number = name + strlen(prefix), *end = number + strspn(number, "0123456789");
-    return end > number &&
-           (!strcmp(end, ".onnx") || !strcmp(end, ".onnx.data") || !strcmp(end, ".pt2"));
-}
-
-/* The pieces and data files in the folder or the stage. */
-static fp_status list_pieces(const fp_split_folder *f, DIR *listing, fp_texts *names, fp_error *err)
-{
-    *names = (fp_texts){0};
-    rewinddir(listing);
-    for (const struct dirent *entry; errno = 0, (entry = readdir(listing));)
-        if (is_piece(entry->d_name))
-            FP_PUSH(f->arena, *names, fp_strdup(f->arena, entry->d_name));
-    return errno ? fp_fail_errno(err, "cannot list %.400s", f->path) : FP_OK;
-}
-
-static void release(void *resource)
-{
-    fp_split_folder *f = resource;
-    if (f->stage) {
-        rewinddir(f->stage);
-        for (const struct dirent *entry; !f->is_stuck && (entry = readdir(f->stage));)
-            unlinkat(dirfd(f->stage), entry->d_name, 0);
-        closedir(f->stage);
-        rmdir(f->stage_path);
-    }
-    if (f->folder)
-        closedir(f->folder);
+    const fp_split_folder *f = resource;
     if (f->is_new)
         rmdir(f->path);
 }
 
-static bool is_input(const fp_model *input, const struct stat *file)
+static void release_files(void *resource)
 {
-    struct stat other;
-    FP_EACH (path, input->files)
-        if (!stat(*path, &other) && other.st_dev == file->st_dev && other.st_ino == file->st_ino)
-            return true;
-    return false;
+    const fp_split_folder *f = resource;
+    for (size_t i = 0; i < f->moved; i++)
+        unlinkat(f->manifest->folder, f->files.items[i], 0);
+    if (f->has_stage && rmdir(f->stage_path)) {
+        FP_EACH (path, f->staged)
+            unlinkat(AT_FDCWD, *path, 0);
+        rmdir(f->stage_path);
+    }
 }
 
-static fp_status check_contents(fp_split_folder *f, const fp_model *input, fp_error *err)
+static const fp_place *place_of(const fp_split_folder *f, const char *name)
 {
-    struct stat file;
-    const char *manifest = fp_format(f->arena, "%s/" FP_MANIFEST_NAME, f->path);
-    f->has_split = !lstat(manifest, &file);
-    if (f->has_split)
-        FP_TRY(fp_manifest_check(f->arena, manifest, err));
-    fp_texts names;
-    FP_TRY(list_pieces(f, f->folder, &names, err));
-    FP_EACH (each, names) {
-        const char *name = *each;
-        if (fstatat(dirfd(f->folder), name, &file, AT_SYMLINK_NOFOLLOW))
+    return fp_place_beside(f->arena, f->manifest, name);
+}
+
+/* The pieces that the folder's manifest lists. It may come from a stranger, so only names that we
+ * could have chosen are believed. */
+static fp_status list_earlier(const fp_split_folder *f, fp_texts *pieces, fp_error *err)
+{
+    struct stat about;
+    fp_texts listed = *pieces = (fp_texts){0};
+    if (fstatat(f->manifest->folder, f->manifest->name, &about, AT_SYMLINK_NOFOLLOW))
+        return errno == ENOENT ? FP_OK : fp_fail_errno(err, "%.400s", f->manifest->path);
+    FP_TRY(fp_manifest_read_files(f->arena, f->manifest->path, &listed, err));
+    FP_EACH (name, listed) {
+        if (strncmp(*name, "piece-", strlen("piece-")) != 0 || strchr(*name, '/'))
             continue;
-        if (is_input(input, &file))
-            return fp_fail(err, FP_IO, "%.400s/%s is the input: choose another folder", f->path,
-                           name);
-        if (S_ISDIR(file.st_mode))
-            return fp_fail(err, FP_IO, "%.400s/%s is a folder", f->path, name);
+        FP_PUSH(f->arena, *pieces, *name);
+        if (fstatat(f->manifest->folder, *name, &about, 0)) {
+            if (errno != ENOENT)
+                return fp_fail_errno(err, "%.400s", place_of(f, *name)->path);
+        } else if (fp_model_find_file(f->input, &about)) {
+            return fp_fail(err, FP_IO, "%.400s is the input: choose another folder",
+                           place_of(f, *name)->path);
+        }
     }
+    return FP_OK;
+}
+
+static const char *data_name(const fp_split_folder *f, const char *piece)
+{
+    return fp_format(f->arena, "%s.data", piece);
+}
+
+/* Names the pieces "piece-001.onnx", or on later attempts "piece-001.1.onnx", and tells whether
+ * all those names are free. One that the earlier manifest lists is taken even if it is missing. */
+static bool try_names(fp_split_folder *f, int attempt, const fp_texts *earlier)
+{
+    const char *mark = attempt ? fp_format(f->arena, ".%d", attempt) : "";
+    f->pieces.count = 0;
+    for (size_t i = 0; i < f->wiring->pieces.count; i++) {
+        const char *name = fp_format(f->arena, "piece-%03zu%s%s", i + 1, mark,
+                                     fp_format_of(f->input->dialect)->extension);
+        if ((i == 0 && !fp_place_claim(place_of(f, name))) ||
+            fp_place_is_taken(place_of(f, name)) ||
+            fp_place_is_taken(place_of(f, data_name(f, name))))
+            return false;
+        FP_EACH (taken, *earlier)
+            if (!strcmp(*taken, name))
+                return false;
+        FP_PUSH(f->arena, f->pieces, name);
+    }
+    return true;
+}
+
+/* Lays each piece out, to learn which have a data file and whether the disk can take them all. */
+static fp_status list_files(fp_split_folder *f, fp_error *err)
+{
+    int64_t total_bytes = 0;
+    for (size_t i = 0; i < f->pieces.count; i++) {
+        fp_arena *scratch = fp_arena_child(f->arena);
+        const fp_model *piece = fp_piece_model(scratch, f->wiring, &f->wiring->pieces.items[i]);
+        const char *names[FP_OUTPUT_FILES] = {f->pieces.items[i], data_name(f, f->pieces.items[i])};
+        fp_image image;
+        FP_TRY(fp_format_of(piece->dialect)
+                   ->lay_out(scratch, piece, names[FP_DATA_FILE], &image, err));
+        for (int file = 0; file < FP_OUTPUT_FILES; file++) {
+            total_bytes = fp_add_sat(total_bytes, image.size_bytes[file]);
+            if (image.size_bytes[file])
+                FP_PUSH(f->arena, f->files, names[file]);
+        }
+        fp_arena_free(scratch);
+    }
+    FP_PUSH(f->arena, f->files, FP_MANIFEST_NAME);
+    return fp_place_check_space(&(fp_place){f->manifest->folder, .path = f->path}, total_bytes,
+                                err);
+}
+
+static fp_status make_stage(fp_split_folder *f, fp_error *err)
+{
+    fp_arena_defer(f->arena, release_files, f);
+    f->stage_path = fp_format(f->arena, "%s/.split-XXXXXX", f->path);
+    f->has_stage = mkdtemp(f->stage_path);
+    if (!f->has_stage)
+        return fp_fail_errno(err, "cannot write in %.400s", f->path);
+    FP_EACH (name, f->files)
+        FP_PUSH(f->arena, f->staged, fp_format(f->arena, "%s/%s", f->stage_path, *name));
     return FP_OK;
 }
 
 fp_status fp_split_folder_begin(fp_arena *arena, const char *path, const fp_model *input,
-                                fp_split_folder **folder, fp_error *err)
+                                const fp_wiring *wiring, fp_split_folder **folder, fp_error *err)
 {
     fp_split_folder *f = *folder = FP_NEW(arena, fp_split_folder, 1);
-    *f = (fp_split_folder){arena, path, fp_format(arena, "%s/.split-XXXXXX", path)};
-    fp_arena_defer(arena, release, f);
+    *f = (fp_split_folder){arena, path, input, wiring};
+    fp_arena_defer(arena, release_folder, f);
     f->is_new = !mkdir(path, 0777);
-    if ((!f->is_new && errno != EEXIST) || !(f->folder = opendir(path)))
-        return fp_fail_errno(err, "cannot use the folder %.400s", path);
-    FP_TRY(check_contents(f, input, err));
-    if (mkdtemp(f->stage_path) && (f->stage = opendir(f->stage_path)))
-        return FP_OK;
-    fp_error_set_errno(err, "cannot write in %.400s", path);
-    rmdir(f->stage_path);
-    return FP_IO;
+    if (!f->is_new && errno != EEXIST)
+        return fp_fail_errno(err, "cannot make the folder %.400s", path);
+    FP_TRY(fp_place_open(arena, fp_format(arena, "%s/" FP_MANIFEST_NAME, path), &f->manifest, err));
+    fp_texts earlier;
+    FP_TRY(list_earlier(f, &earlier, err));
+    for (int attempt = 0; !try_names(f, attempt, &earlier);)
+        attempt++;
+    FP_TRY(list_files(f, err));
+    return make_stage(f, err);
 }
 
-const char *fp_split_folder_path(const fp_split_folder *folder, const char *name)
+const char *fp_split_folder_stage(const fp_split_folder *folder, size_t index)
 {
-    return fp_format(folder->arena, "%s/%s", folder->stage_path, name);
+    return fp_format(folder->arena, "%s/%s", folder->stage_path, folder->pieces.items[index]);
 }
 
-typedef struct {
-    int from, to;
-    const char *name, *new_name;
-} move;
-
-typedef FP_LIST(move) moves;
-
-static void add_move(fp_split_folder *f, moves *list, DIR *from, const char *name)
+fp_texts fp_split_folder_paths(const fp_split_folder *folder)
 {
-    bool goes_out = from == f->folder;
-    FP_PUSH(f->arena, *list,
-            (move){dirfd(from), dirfd(goes_out ? f->stage : f->folder), name,
-                   fp_format(f->arena, "%s%s", goes_out ? "earlier-" : "", name)});
+    fp_texts paths = {0};
+    FP_EACH (name, folder->files)
+        FP_PUSH(folder->arena, paths, place_of(folder, *name)->path);
+    return paths;
 }
 
-static fp_status add_pieces(fp_split_folder *f, moves *list, DIR *from, fp_error *err)
+/* Read anew, as another run may have replaced the split since this one began. */
+static fp_status list_unused(const fp_split_folder *f, fp_texts *unused, fp_error *err)
 {
-    fp_texts names;
-    FP_TRY(list_pieces(f, from, &names, err));
-    FP_EACH (name, names)
-        add_move(f, list, from, *name);
+    fp_texts earlier;
+    FP_TRY(list_earlier(f, &earlier, err));
+    FP_EACH (name, earlier) {
+        const fp_place *piece = place_of(f, *name);
+        if (fp_place_is_taken(piece))
+            FP_PUSH(f->arena, *unused, *name);
+        fp_texts data = fp_output_owned_data(f->arena, piece, f->input);
+        FP_EACH (each, data)
+            FP_PUSH(f->arena, *unused, *each);
+    }
     return FP_OK;
 }
 
-/* The pieces' names must be on disk before the manifest's. Not every file system can say so. */
-static size_t make_moves(const moves *list, bool sync)
+static fp_status move_in(const fp_split_folder *f, size_t index, fp_error *err)
 {
-    FP_EACH (m, *list) {
-        size_t done = (size_t)(m - list->items);
-        if ((sync && done + 1 == list->count && fsync(m->to) && errno != EINVAL) ||
-            renameat(m->from, m->name, m->to, m->new_name))
-            return done;
-    }
-    return list->count;
+    const char *name = f->files.items[index];
+    if (renameat(AT_FDCWD, f->staged.items[index], f->manifest->folder, name))
+        return fp_fail_errno(err, "cannot move %s into %.400s", name, f->path);
+    return FP_OK;
 }
 
-fp_status fp_split_folder_commit(fp_split_folder *folder, bool sync, fp_error *err)
+static fp_status publish(fp_split_folder *f, bool sync, fp_error *err)
 {
-    moves list = {0};
-    if (folder->has_split) {
-        add_move(folder, &list, folder->folder, FP_MANIFEST_NAME);
-        FP_TRY(add_pieces(folder, &list, folder->folder, err));
+    fp_texts unused = {0};
+    FP_TRY(list_unused(f, &unused, err));
+    for (; f->moved + 1 < f->files.count; f->moved++) {
+        const fp_place *place = place_of(f, f->files.items[f->moved]);
+        if (fp_place_is_taken(place))
+            return fp_fail(err, FP_IO, "%.400s appeared while the pieces were being written",
+                           place->path);
+        FP_TRY(move_in(f, f->moved, err));
     }
-    FP_TRY(add_pieces(folder, &list, folder->stage, err));
-    add_move(folder, &list, folder->stage, FP_MANIFEST_NAME);
-    size_t done = make_moves(&list, sync);
-    if (done == list.count) {
-        folder->is_new = false;
-        return FP_OK;
+    if (sync)
+        FP_TRY(fp_place_flush(f->manifest, err));
+    FP_TRY(move_in(f, f->moved, err));
+    f->moved = 0;
+    f->is_new = false;
+    fp_place_retire(f->manifest, &unused, sync);
+    return FP_OK;
+}
+
+fp_status fp_split_folder_commit(fp_split_folder *folder, const fp_plan *plan, bool sync,
+                                 fp_error *err)
+{
+    const char *manifest = folder->staged.items[folder->staged.count - 1];
+    FP_TRY(fp_manifest_write(folder->arena, manifest, plan, folder->wiring, &folder->pieces, err));
+    fp_file *file;
+    if (sync) {
+        FP_TRY(fp_file_open(folder->arena, manifest, &file, err));
+        FP_TRY(fp_file_flush(file, err));
     }
-    fp_error_set_errno(err, "cannot move the pieces into %.400s", folder->path);
-    while (done-- > 0 && !folder->is_stuck) {
-        const move *m = &list.items[done];
-        folder->is_stuck = renameat(m->to, m->new_name, m->from, m->name) && folder->has_split;
-    }
-    return folder->is_stuck ? fp_wrap(err, "earlier files are left in %.400s", folder->stage_path)
-                            : FP_IO;
+    fp_place_begin_turn(folder->manifest);
+    fp_status status = publish(folder, sync, err);
+    fp_place_end_turn(folder->manifest);
+    return status;
 }

@@ -1,11 +1,14 @@
 /* manifest.json: the pieces in running order, and the tensors that join them by name. */
+#include "io/split_manifest.h"
+
 #include <jansson.h>
 
 #include "io/json_tree.h"
 #include "io/json_version.h"
 #include "io/output.h"
-#include "io/split_folder.h"
 #include "ir/text.h"
+
+enum { FORMAT_VERSION = 1 };
 
 typedef struct {
     fp_arena *arena;
@@ -82,13 +85,13 @@ static void put_tensors(const writer *w, json_t *object, const char *key, const 
         add_tensor(w, list, *value);
 }
 
-static void add_piece(const writer *w, json_t *list, size_t index)
+static void add_piece(const writer *w, json_t *list, size_t index, const char *file)
 {
     const fp_plan_partition *partition = &w->plan->compile.partitions.items[index];
     const fp_piece *piece = &w->wiring->pieces.items[index];
     json_t *object = json_object();
     append(w, list, object);
-    put(w, object, "file", text(fp_piece_name(w->arena, w->wiring->sized->model->dialect, index)));
+    put(w, object, "file", text(file));
     put(w, object, "weight_bytes", size(partition->weight_bytes));
     put(w, object, "host_peak_bytes", size(partition->host_peak_bytes));
     put(w, object, "device_peak_bytes", size(partition->device_peak_bytes));
@@ -104,12 +107,12 @@ static fp_status dump(FILE *out, const void *json, fp_error *err)
 }
 
 fp_status fp_manifest_write(fp_arena *arena, const char *path, const fp_plan *plan,
-                            const fp_wiring *wiring, fp_error *err)
+                            const fp_wiring *wiring, const fp_texts *files, fp_error *err)
 {
     const writer *w = &(writer){fp_arena_child(arena), plan, wiring};
     json_t *root = checked(w, json_object());
     fp_arena_defer(w->arena, release, root);
-    put(w, root, "format_version", json_integer(FP_MANIFEST_FORMAT_VERSION));
+    put(w, root, "format_version", json_integer(FORMAT_VERSION));
     put(w, root, "format", text(plan->model.format));
     put(w, root, "residency", text(plan->compile.residency));
     json_t *dims = put(w, root, "dims", json_array());
@@ -120,24 +123,29 @@ fp_status fp_manifest_write(fp_arena *arena, const char *path, const fp_plan *pl
     put_tensors(w, root, "outputs", &wiring->results);
     json_t *pieces = put(w, root, "pieces", json_array());
     for (size_t i = 0; i < wiring->pieces.count; i++)
-        add_piece(w, pieces, i);
+        add_piece(w, pieces, i, files->items[i]);
     FP_TRY(fp_write_report(w->arena, path, dump, root, err));
     fp_arena_free(w->arena);
     return FP_OK;
 }
 
-fp_status fp_manifest_check(fp_arena *arena, const char *path, fp_error *err)
+fp_status fp_manifest_read_files(fp_arena *arena, const char *path, fp_texts *files, fp_error *err)
 {
     fp_arena *scratch = fp_arena_child(arena);
     char *content;
     size_t size_bytes;
     FP_TRY(fp_file_slurp(scratch, path, FP_GIB, &content, &size_bytes, err));
     const json_t *root = fp_json_tree(scratch, content, size_bytes, 0, NULL);
-    bool is_ours = json_is_integer(json_object_get(root, "format_version")) &&
-                   json_is_array(json_object_get(root, "pieces"));
-    fp_status status = fp_json_check_version(root, FP_MANIFEST_FORMAT_VERSION, err);
-    fp_arena_free(scratch);
-    if (!is_ours)
+    const json_t *pieces = json_object_get(root, "pieces");
+    if (!json_is_integer(json_object_get(root, "format_version")) || !json_is_array(pieces))
         return fp_fail(err, FP_IO, "%.400s is not from a split, and would be lost", path);
-    return status == FP_OK ? FP_OK : fp_wrap(err, "%.400s", path);
+    if (fp_json_check_version(root, FORMAT_VERSION, err) != FP_OK)
+        return fp_wrap(err, "%.400s", path);
+    for (size_t i = 0; i < json_array_size(pieces); i++) {
+        const char *file = json_string_value(json_object_get(json_array_get(pieces, i), "file"));
+        if (file)
+            FP_PUSH(arena, *files, fp_strdup(arena, file));
+    }
+    fp_arena_free(scratch);
+    return FP_OK;
 }

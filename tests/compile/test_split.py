@@ -1,5 +1,6 @@
 """Pieces, chained in onnxruntime by the example runner, against the original."""
 
+import json
 import resource
 
 import numpy as np
@@ -99,14 +100,27 @@ def test_defaults_and_constant_outputs_survive(tmp_path):
 def test_a_new_split_replaces_all_of_the_last_and_nothing_else(tmp_path):
     path, folder = layers(tmp_path, 4), tmp_path / "out"
     split(path, folder, *room(1))
-    (folder / "notes.txt").write_text("mine")
-    check(path, folder, [rows()], *room(2), pieces=2)
-    assert set(contents(folder)) == {
-        "manifest.json",
-        "notes.txt",
-        "piece-001.onnx",
-        "piece-002.onnx",
-    }
+    mine = {"notes.txt", "piece-009.onnx"}
+    for name in mine:
+        (folder / name).write_text("mine")
+    for mark in (".1", ""):
+        check(path, folder, [rows()], *room(2), pieces=2)
+        pieces = {f"piece-001{mark}.onnx", f"piece-002{mark}.onnx"}
+        assert set(contents(folder)) == {"manifest.json"} | mine | pieces
+
+
+@pytest.mark.parametrize("listed", [None, "../model.onnx", "notes.txt", "piece-0/../notes.txt"])
+def test_files_that_no_split_owns_stay(tmp_path, listed):
+    path, folder = layers(tmp_path, 2), tmp_path / "out"
+    (folder / "piece-0").mkdir(parents=True)
+    mine = [folder / "notes.txt", folder / "piece-002.onnx"]
+    for file in mine:
+        file.write_text("mine")
+    if listed:
+        manifest = {"format_version": 1, "pieces": [{"file": listed}]}
+        (folder / "manifest.json").write_text(json.dumps(manifest))
+    check(path, folder, [rows()], *room(1), pieces=2)
+    assert [file.read_text() for file in mine] == ["mine", "mine"]
 
 
 @pytest.mark.parametrize("has_earlier", [False, True])

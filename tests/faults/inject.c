@@ -5,7 +5,6 @@
  * At exit, a line on standard error says how many calls the first rule met, and how many
  * descriptors were left open. */
 #undef _FORTIFY_SOURCE /* whose inline functions would clash with ours */
-#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -112,7 +111,6 @@ int stat(const char *path, struct stat *about) { PASS_ON(stat, -1, NULL, path, a
 int fstat(int fd, struct stat *about) { PASS_ON(fstat, -1, NULL, fd, about); }
 int fstatat(int in, const char *name, struct stat *about, int flags)
 { PASS_ON(fstatat, -1, NULL, in, name, about, flags); }
-struct dirent *readdir(DIR *listing) { PASS_ON(readdir, NULL, NULL, listing); }
 int mkdir(const char *path, mode_t mode) { PASS_ON(mkdir, -1, NULL, path, mode); }
 int linkat(int in, const char *name, int to, const char *as, int flags)
 { PASS_ON(linkat, -1, NULL, in, name, to, as, flags); }

@@ -1,8 +1,10 @@
 """Things that happen while a fold runs. The fold is stopped at a chosen call, so none is timed."""
 
 import errno
+import json
 import os
 import signal
+from itertools import product
 
 import onnx
 import pytest
@@ -86,24 +88,41 @@ def test_runs_that_take_turns_leave_one_data_file(tmp_path, source, output):
 
 def test_a_file_system_without_links_or_reservations(source, output):
     command = ["fold", source, "-o", output]
+    splitting = ["split", source, "-o", output.parent]
     lacks = [fault("linkat", errno.EPERM), fault("fallocate", errno.EOPNOTSUPP)]
     before = contents(output.parent)
-    for trouble in (errno.EIO, -signal.SIGTERM):
-        assert finish(start(command, *lacks, fault("pwrite", trouble, 1, 1))).status != 0
-        assert contents(output.parent) == before
+    for words, trouble in product((command, splitting), (errno.EIO, -signal.SIGTERM)):
+        assert finish(start(words, *lacks, fault("pwrite", trouble, 1, 1))).status != 0
+        assert contents(output.parent) == before and names(output.parent) == sorted(before)
     assert finish(start(command, *lacks)).status == 0
     assert names(output.parent) == ["m.onnx", "m.onnx.1.data"]
     assert answer(output) == answer(source)
 
 
-def test_a_split_that_cannot_be_put_back_says_where_it_is(tmp_path, source):
+@pytest.mark.parametrize(("before", "turn"), [("fallocate", 1), ("renameat", 1), ("renameat", 3)])
+def test_two_splits_to_one_folder_do_not_mix(tmp_path, source, before, turn):
     folder = tmp_path / "pieces"
-    run("split", source, "-o", folder)
-    before = contents(folder)
-    [line] = finish(start(["split", source, "-o", folder], fault("renameat", errno.EIO, 2))).lines
-    [stage] = folder.glob(".split-*")
-    assert stage.name in line
-    assert set(before.values()) <= set(contents(folder).values())
+    other = save_external(linear(seed=3), tmp_path / "other.onnx")
+
+    def only_piece():
+        [piece] = json.loads((folder / "manifest.json").read_text())["pieces"]
+        return folder / piece["file"]
+
+    first = stopped(["split", source, "-o", folder], before, turn)
+    run("split", other, "-o", folder)
+    assert answer(only_piece()) == answer(other)
+    assert resume(first).status == 0
+    assert answer(only_piece()) == answer(source)
+    if before == "fallocate":  # they took turns
+        assert names(folder) == ["manifest.json", "piece-001.onnx", "piece-001.onnx.data"]
+
+
+def test_a_split_does_not_replace_a_file_that_appears(tmp_path, source):
+    process = stopped(["split", source, "-o", tmp_path / "pieces"], "fallocate")
+    (tmp_path / "pieces" / "piece-001.onnx.data").write_text("mine")
+    [line] = resume(process).lines
+    assert "appeared" in line
+    assert contents(tmp_path / "pieces") == {"piece-001.onnx.data": b"mine"}
 
 
 def waves(count):

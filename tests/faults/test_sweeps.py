@@ -8,6 +8,7 @@ import errno
 import json
 import os
 import re
+import shutil
 import signal
 
 import numpy as np
@@ -29,6 +30,7 @@ from support.faults import (
 )
 from support.files import contents, linear, save_external
 from support.graphs import F32, graph, model, node, noise, value
+from support.pieces import layers, room
 
 MOST_TURNS = int(os.environ.get("FAULT_TURNS", 150))
 SYSTEM_CALLS = f"{READS},{WRITES},{NAMINGS}"
@@ -43,6 +45,11 @@ def fold_over_an_earlier_output(folder):
 def fold_in_place(folder):
     save_external(linear(seed=1), folder / "out.onnx")
     return "fold out.onnx -o out.onnx"
+
+
+def fold_over_a_model_that_shares_its_data(folder):
+    shutil.copy(save_external(linear(seed=1), folder / "out.onnx"), folder / "m.onnx")
+    return "fold m.onnx -o out.onnx"
 
 
 def fold_with_a_spill(folder):
@@ -69,11 +76,14 @@ def fold_an_archive(folder):
 
 
 def split_over_an_earlier_split(folder):
-    for seed in (2, 1):
-        onnx.save(linear(seed), folder / "m.onnx")
-        if seed == 2:
-            run("split", "m.onnx", "-o", "out", cwd=folder)
-    return "split m.onnx -o out"
+    """Two pieces, each with a data file, take the place of three."""
+    command = " ".join(map(str, ("split m.onnx -o out", *room(1))))
+    for count in (3, 2):
+        path = layers(folder, count)
+        save_external(onnx.load(path), path.rename(folder / "m.onnx"), f"{count}.data")
+        if count == 3:
+            run(*command.split(), cwd=folder)
+    return command
 
 
 def plan_with_hints(folder):
@@ -105,16 +115,19 @@ def pack(folder):
 
 
 def essence(files):
-    """What a reader finds: no stray files, no timings, and data wherever the graph says it is."""
+    """What a reader finds: no stray files, no timings, and data wherever it is said to be."""
     found = {}
     for name, data in files.items():
-        if re.search(r"(^|/)\.|\.data$", name):
+        if re.search(r"(^|/)\.|\.data$|/piece-", name):
             continue
         if name == "out.json":
             data = json.loads(data) | {"phases": None}
-        elif name == "out.onnx":
+        elif name in ("m.onnx", "out.onnx"):
             locations = set(re.findall(rb"out\.onnx[.\d]*data", data))
             data = (data, [files.get(location.decode()) for location in locations])
+        elif name == "out/manifest.json":
+            pieces = [f"out/{piece['file']}" for piece in json.loads(data)["pieces"]]
+            data = (data, [(files.get(piece), files.get(f"{piece}.data")) for piece in pieces])
         found[name] = data
     return found
 
@@ -162,6 +175,7 @@ class Sweep:
     params=[
         fold_over_an_earlier_output,
         fold_in_place,
+        fold_over_a_model_that_shares_its_data,
         fold_with_a_spill,
         fold_an_archive,
         split_over_an_earlier_split,
@@ -201,14 +215,12 @@ def test_short_and_interrupted_transfers_change_nothing(sweep):
 def test_a_kill_at_each_point_leaves_the_old_output_or_the_new(sweep):
     for outcome in sweep.each(f"{WRITES},{NAMINGS}", -signal.SIGKILL):
         assert outcome.status == -signal.SIGKILL
-        # A split is many files, and only its manifest says that they belong together.
-        if sweep.arguments[0] != "split" or "out/manifest.json" in sweep.files:
-            assert essence(sweep.files) in (essence(sweep.old), essence(sweep.new))
+        assert essence(sweep.files) in (essence(sweep.old), essence(sweep.new))
 
 
 def test_ctrl_c_at_each_point_leaves_nothing_behind(sweep):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    for outcome in sweep.each(f"{WRITES},{NAMINGS}", -signal.SIGINT):
+    for outcome in sweep.each(SYSTEM_CALLS, -signal.SIGINT):
         assert outcome.status == -signal.SIGINT
         assert not sweep.left and sweep.files.keys() in (sweep.old.keys(), sweep.new.keys())
         assert essence(sweep.files) in (essence(sweep.old), essence(sweep.new))

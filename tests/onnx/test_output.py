@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from support.command import FOLDPLAN, fold, run
 from support.files import answer, contents, linear, names, refusal, save_external
+from support.pieces import layers, room
 
 
 @pytest.fixture
@@ -80,15 +81,17 @@ def test_a_file_size_limit(tmp_path, source, output):
     assert "file size limit" in refusal(tmp_path, source, output, preexec_fn=limit)
 
 
-def test_a_disk_that_is_too_small(tmp_path, source):
-    """A 24 KiB file system of its own, which only this test's processes see."""
+@pytest.mark.parametrize("words", [("fold", "-o", "m.onnx"), ("split", "-o", ".", *room(1))])
+def test_a_disk_that_is_too_small(tmp_path, words):
+    """A 24 KiB file system, which only this test's processes see. One piece would fit on it."""
     disk = tmp_path / "disk"
     disk.mkdir()
     mount = f"mount -t tmpfs -o size=24k none '{disk}'"
     if subprocess.run(["unshare", "-rm", "sh", "-c", mount], capture_output=True).returncode:
         pytest.skip("needs a mount namespace")
-    script = f'{mount}; cd "$1"; echo old >m.onnx; "$2" fold "$3" -o m.onnx; echo $?; ls -A; cat *'
-    command = ["unshare", "-rm", "sh", "-c", script, "sh", disk, FOLDPLAN, source]
+    script = f"{mount}; cd '{disk}'; echo old >m.onnx; \"$@\"; echo $?; ls -A; cat *"
+    command = ["unshare", "-rm", "sh", "-c", script, "sh", FOLDPLAN, *map(str, words)]
+    command.append(layers(tmp_path, 2))
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.stdout == "1\nm.onnx\nold\n"
     assert "not enough disk space: it needs 32" in done.stderr

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from support.command import FOLDPLAN
 
 ALLOCATIONS = "malloc,calloc,realloc,mmap,pthread_create"
-READS = "open,stat,fstat,fstatat,readdir,pread"
+READS = "open,stat,fstat,fstatat,pread"
 WRITES = "openat,mkdir,fallocate,pwrite,copy_file_range,fflush,fsync"
 NAMINGS = "linkat,renameat,unlinkat"
 HALVE = 0
