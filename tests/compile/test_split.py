@@ -148,8 +148,8 @@ def test_nothing_is_written_when_no_pieces_fit(tmp_path):
 @pytest.mark.parametrize("name", ["manifest.json", "piece-002.onnx"])
 def test_a_report_does_not_replace_what_it_wrote(tmp_path, name):
     path, folder = layers(tmp_path, 4), tmp_path / "out"
-    split(path, folder, *room(2))
-    before = contents(folder)
+    split(path, tmp_path / "plain", *room(2))
+    before = contents(tmp_path / "plain")
     done = run("split", path, "-o", folder, *room(2), "--json", folder / name, status=1)
     assert "a report would replace" in done.stderr and contents(folder) == before
 
