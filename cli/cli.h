@@ -54,8 +54,8 @@ foldplan_status parse_arguments(char **arguments, foldplan_job *job, request *r)
 foldplan_status check_reports(const request *r);
 /* Not when something else takes standard output. */
 bool shows_summary(const request *r);
-/* Writes every report that it can, then the summary. False if any failed. */
-bool write_reports(foldplan_job *job, const request *r);
+/* Writes every report that it can, then the summary. The status is the last failure's. */
+foldplan_status write_reports(foldplan_job *job, const request *r);
 
 /* Prints "foldplan: " and one line to standard error, with control characters made harmless. */
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

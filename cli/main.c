@@ -124,11 +124,10 @@ static foldplan_status run(foldplan_job *job, const command *c, char **arguments
     bool is_said = has_result && c->has_verdict && shows_summary(&r) && outputs_are_joined();
     if (status != FOLDPLAN_OK && !is_said)
         complain("%s", foldplan_message(job));
-    if (has_result && !interruption && !write_reports(job, &r))
-        status = FOLDPLAN_FAILED;
+    foldplan_status reported = has_result && !interruption ? write_reports(job, &r) : FOLDPLAN_OK;
     foldplan_on_progress(job, NULL, NULL);
     foldplan_on_warning(job, NULL, NULL);
-    return status;
+    return reported == FOLDPLAN_OK ? status : reported;
 }
 
 static const command *find_command(const char *name)

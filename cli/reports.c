@@ -65,15 +65,16 @@ bool shows_summary(const request *r)
            !(r->output && strcmp(r->output, "-") == 0);
 }
 
-bool write_reports(foldplan_job *job, const request *r)
+foldplan_status write_reports(foldplan_job *job, const request *r)
 {
-    bool all_written = true;
+    foldplan_status failure = FOLDPLAN_OK;
     for (int i = 0; i < r->report_count + shows_summary(r); i++) {
         report next = i < r->report_count ? r->reports[i] : (report){"text", "-"};
-        if (foldplan_write(job, next.format, next.path) != FOLDPLAN_OK) {
+        foldplan_status status = foldplan_write(job, next.format, next.path);
+        if (status != FOLDPLAN_OK) {
             complain("%s", foldplan_message(job));
-            all_written = false;
+            failure = status;
         }
     }
-    return all_written;
+    return failure;
 }

@@ -26,7 +26,7 @@ def test_a_budget_too_small_for_dot_gets_the_dot_file(model, tmp_path):
 
 def test_a_mistyped_focus_does_not_cost_the_json(model, tmp_path):
     reports = ["--json", "plan.json", "--graph", "plan.dot", "--focus", "nowhere"]
-    assert "nowhere" in run("plan", model, *reports, cwd=tmp_path, status=1).stderr
+    assert "nowhere" in run("plan", model, *reports, cwd=tmp_path, status=2).stderr
     assert [path.name for path in tmp_path.iterdir()] == ["plan.json"]
 
 
