@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from foldplan._errors import Error
 from foldplan._options import Pathlike
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ def _is(model: object, module: str, name: str) -> bool:
 def _save_onnx(model: Any, path: Path) -> None:
     from google.protobuf.message import EncodeError
 
+    if any(tensor.data_location == tensor.EXTERNAL for tensor in model.graph.initializer):
+        raise Error("the ModelProto's external data has not been loaded; pass the model's path")
     try:
         data = model.SerializeToString()
     except (EncodeError, ValueError):
@@ -59,4 +62,8 @@ def as_file(model: object, folder: Path | None) -> Iterator[Pathlike]:
                 "a model is a path, an onnx.ModelProto or a torch.export.ExportedProgram, "
                 f"not {type(model).__name__}"
             )
-        yield path
+        try:
+            yield path
+        except Error as error:  # the file is gone by the time that anyone reads its name
+            error.args = (str(error).replace(str(path), f"the {type(model).__name__}"),)
+            raise

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 from support.command import plan as plan_by_command
-from support.files import contents, linear, linear_feed
+from support.files import contents, linear, linear_feed, save_external
 from support.judge import assert_same, op_types, results
 from support.manual import options_of
 from support.pieces import LAYER, layers
@@ -73,6 +73,14 @@ def test_errors_are_exceptions(foldplan):
         foldplan.fold("in.onnx", "out.onnx", host_budget="1KiB")
     with pytest.raises(TypeError, match="not int"):
         foldplan.plan(3)
+
+
+def test_errors_name_a_model_in_memory_and_not_its_temporary_file(foldplan, folder):
+    with pytest.raises(foldplan.Error, match="^the ModelProto: "):
+        foldplan.plan(onnx.ModelProto(ir_version=9))
+    unloaded = onnx.load(save_external(linear(), folder / "ext.onnx"), load_external_data=False)
+    with pytest.raises(foldplan.Error, match="pass the model's path"):
+        foldplan.plan(unloaded)
 
 
 @pytest.mark.parametrize(
