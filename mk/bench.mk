@@ -14,9 +14,9 @@ $(BENCH_DIR)/exporters/installed: bench/corpus/requirements.txt
 
 .PHONY: corpus bench bench-gpu
 corpus: ## export the model corpus (13 GB) into CORPUS, unless it is there
-	@[ -e $(CORPUS)/deep-100000.onnx ] || { \
+	@[ -e $(CORPUS)/complete ] || { \
 		$(MAKE) --no-print-directory $(BENCH_DIR)/exporters/installed && \
-		$(BENCH_DIR)/exporters/bin/python -m bench.corpus $(CORPUS); }
+		$(BENCH_DIR)/exporters/bin/python -m bench.corpus $(CORPUS) && touch $(CORPUS)/complete; }
 
 bench bench-gpu: export FOLDPLAN ?= $(abspath $(BUILD))/foldplan
 

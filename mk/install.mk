@@ -3,6 +3,8 @@
 PREFIX ?= /usr/local
 # Not every shell expands the ~ in `make PREFIX=~/.local`.
 override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
+# The pkg-config file needs it absolute. (abspath would part it at spaces.)
+override PREFIX := $(if $(filter-out /%,$(firstword $(PREFIX))),$(CURDIR)/)$(PREFIX)
 # The version of the C interface: it changes only when a caller would break.
 SONAME := libfoldplan.so.0
 SHARED := libfoldplan.so.$(VERSION)

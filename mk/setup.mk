@@ -36,7 +36,7 @@ python-deps: $(if $(filter .venv/bin/python,$(PYTHON)),.venv/installed)
 define python_environment
 	@python3 -c 'import ensurepip' 2>/dev/null || mk/packages.sh python3 python3-venv
 	@python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
-		{ echo "The tests need python3 to be 3.11 or later." >&2; exit 1; }
+		{ echo "This needs python3 to be 3.11 or later." >&2; exit 1; }
 	@echo "Installing the Python packages in $< into $(@D)"
 	python3 -m venv $(@D)
 	$(@D)/bin/python -m pip install -q --disable-pip-version-check -r $<

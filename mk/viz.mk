@@ -1,7 +1,7 @@
 # The plan's JSON Schema, and the files that the HTML report embeds.
 
 .PHONY: schema
-schema: $(BUILD)/tests/test_plan_schema
+schema: $(BUILD)/tests/test_plan_schema ## write docs/plan.schema.json from the tables in io/plan/
 	$< --print > docs/plan.schema.json
 
 # The assembler reads these two, which neither the compiler's dependency list nor ccache notices.

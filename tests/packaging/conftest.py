@@ -1,5 +1,8 @@
+import os
+
 import onnx
 import pytest
+from support.command import ROOT
 from support.files import linear
 from support.shipping import make, python_package
 
@@ -17,6 +20,7 @@ def with_package(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def prefix(tmp_path_factory):
+    """Given as a relative path, which pkg-config must not pass on."""
     prefix = tmp_path_factory.mktemp("prefix")
-    make("install", f"PREFIX={prefix}")
+    make("install", f"PREFIX={os.path.relpath(prefix, ROOT)}")
     return prefix

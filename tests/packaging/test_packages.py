@@ -93,6 +93,7 @@ def test_the_library_exports_its_header_and_no_more(prefix):
 def test_the_c_example_builds_with_pkg_config_alone(folder, prefix, compiler):
     search = {"PKG_CONFIG_PATH": prefix / "lib" / "pkgconfig"}
     flags = call("pkg-config", "--cflags", "--libs", "foldplan", **search).split()
+    assert flags[0].startswith("-I/")
     strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
     call(*compiler.split(), *strict, ROOT / "examples" / "fold.c", *flags, cwd=folder)
     assert "out.onnx" in call("./a.out", "in.onnx", "out.onnx", cwd=folder)
