@@ -36,20 +36,24 @@ FOLDPLAN_API const char *foldplan_version(void);
 FOLDPLAN_API foldplan_job *foldplan_job_new(void);
 FOLDPLAN_API void foldplan_job_free(foldplan_job *job);
 
-/* Why the last call did not return FOLDPLAN_OK: one line, safe to print, owned by the job. */
+/* Why the last call did not return FOLDPLAN_OK: one line, safe to print, good until the job's next
+ * call. */
 FOLDPLAN_API const char *foldplan_message(const foldplan_job *job);
 
 /* Sets an option by its command-line name without the dashes. A switch takes NULL, "true" or
- * "false". "dim", "shape" and "keep" add up. Options stay set for all later calls. */
+ * "false". "dim", "shape" and "keep" add up. Options stay set for all later calls, and have no
+ * effect on a command that does not take them. Reports such as "json" are foldplan_write's. */
 FOLDPLAN_API foldplan_status foldplan_set(foldplan_job *job, const char *name, const char *value);
 
 /* Lists the options: 0 past the last. `value` names the argument, and is NULL for a switch;
- * `commands` lists, with spaces between, those that it applies to. */
+ * `commands` lists, with spaces between, those that it applies to. The strings are static. An
+ * option's index may differ between releases. */
 FOLDPLAN_API int foldplan_option(int index, const char **name, const char **value,
                                  const char **commands, const char **help);
 
 /* Called on the calling thread as phases begin, and some ten times a second while bytes are written
- * (`total_bytes` is 0 otherwise). Return nonzero to cancel, which leaves no output. */
+ * (`total_bytes` is 0 otherwise). Return nonzero to cancel, which leaves no output. Phases are
+ * names to show, and may differ between releases. No callback may call a function on its job. */
 typedef int foldplan_progress(void *user, const char *phase, int64_t done_bytes,
                               int64_t total_bytes);
 FOLDPLAN_API void foldplan_on_progress(foldplan_job *job, foldplan_progress *callback, void *user);
