@@ -77,7 +77,7 @@ def test_a_split_runs_and_is_replaced(tmp_path):
     assert np.array_equal(Pieces(STORED / "split")({"x": x})["y"], 2 * x[:, ::-1])
     folder = shutil.copytree(STORED / "split", tmp_path / "split")
     run("split", layers(tmp_path, 1), "-o", folder, *room(1))
-    assert names(folder) == ["manifest.json", "piece-001.onnx"]
+    assert names(folder) == ["manifest.json", "piece-001.1.onnx"]
 
 
 @pytest.mark.parametrize(
