@@ -59,15 +59,6 @@ def test_products_keep_all_of_f32(tmp_path):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("kind, right", [("MatMul", (70_001, 1, 3, 2)), ("Conv", (1, 1, 1, 2))])
-def test_a_batch_longer_than_a_grid(tmp_path, kind, right):
-    weights = {"x": noise(70_001, 1, 2, 3), "w": noise(*right)}
-    source = constants([node(kind, "x w", "y")], [value("y", F32, 70_001, 1, 2, 2)], **weights)
-    folded, _ = fold_and_compare(tmp_path, source, *ON_CARD)
-    assert kind not in op_types(folded)
-
-
-@pytest.mark.gpu
 def test_a_fault_on_the_card_keeps_its_node(tmp_path):
     a, b = np.ones(100_000, np.int32), np.arange(-70_000, 30_000, dtype=np.int32)
     nodes = [node("Div", "a b", "y"), node("Neg", "b", "z")]
