@@ -4,6 +4,14 @@
 /* No protobuf library reads a longer message. */
 #define LARGEST_MODEL_BYTES INT32_MAX
 
+/* The first of these that lets the graph fit its file is taken. */
+static const fp_onnx_cutoffs cutoffs[] = {
+    {INT64_MAX, INT64_MAX, INT64_MAX},
+    {4 * FP_KIB, FP_MIB, INT64_MAX}, /* alignment would pad what is smaller than a page */
+    {4 * FP_KIB, 4 * FP_KIB, FP_MIB},
+    {256, 256, 256},
+};
+
 /* For a model that was built in memory. */
 static const fp_model_record no_record = {.ir_version = 8};
 
@@ -76,13 +84,9 @@ fp_status fp_onnx_lay_out(fp_arena *arena, const fp_model *model, const char *da
     fp_onnx_layout *layout = FP_NEW(arena, fp_onnx_layout, 1);
     fp_names names =
         fp_names_choose(arena, model, record->ir_version < IR_OVERRIDABLE_INITIALIZERS);
-    /* All inline; else inline below a page, which alignment would pad; else only shapes and such.
-     */
-    const int64_t thresholds[] = {INT64_MAX, 4 * FP_KIB, 256};
-    for (size_t i = record->has_external_data; i < FP_COUNT(thresholds); i++) {
-        *layout = (fp_onnx_layout){model,         record,
-                                   names,         fp_strdup(arena, data_name),
-                                   thresholds[i], {fp_arena_child(arena)}};
+    for (size_t i = record->has_external_data; i < FP_COUNT(cutoffs); i++) {
+        *layout = (fp_onnx_layout){
+            model, record, names, fp_strdup(arena, data_name), cutoffs[i], {fp_arena_child(arena)}};
         *image = (fp_image){.state = layout};
         FP_TRY(run(layout, NULL, image->size_bytes, err));
         image->payloads = layout->measures.payloads;

@@ -110,11 +110,23 @@ static void write_dense(fp_writer *w, int number, const fp_weight *weight, const
     fp_emit_close(&w->out);
 }
 
+static int64_t cutoff_for(const fp_writer *w, const fp_weight *weight, bool is_attribute)
+{
+    const fp_onnx_cutoffs *cutoffs = &w->layout->external_from;
+    const fp_tensor_record *record = weight->origin;
+    const fp_expr *data = weight->data;
+    if (is_attribute && !(record && record->is_external))
+        return cutoffs->attribute_bytes;
+    bool may_be_sizes =
+        data && (data->dtype == FP_I64 || (data->dtype == FP_I32 && data->rank == 1));
+    return may_be_sizes ? cutoffs->integers_bytes : cutoffs->any_bytes;
+}
+
 void fp_write_tensor(fp_writer *w, int number, const fp_weight *weight, const char *name)
 {
     fp_scratch_recycle(&w->out.scratch);
     if (!weight->is_sparse) {
-        write_dense(w, number, weight, name, w->layout->external_from);
+        write_dense(w, number, weight, name, cutoff_for(w, weight, !name));
         return;
     }
     /* Its parts stay inline: onnx.checker cannot read them from a data file. */

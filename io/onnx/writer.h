@@ -7,13 +7,19 @@
 #include "io/onnx/names.h"
 #include "io/onnx/record.h"
 
+/* Tensors of this many bytes or more go to the data file. onnxruntime will not look there for an
+ * operator's attribute, nor for integers that it needs to infer a shape. */
+typedef struct {
+    int64_t any_bytes, integers_bytes, attribute_bytes;
+} fp_onnx_cutoffs;
+
 /* What both runs go by. */
 typedef struct {
     const fp_model *model;
     const fp_model_record *record;
     fp_names names;
     const char *data_name;
-    int64_t external_from; /* tensors of this many bytes or more go to the data file */
+    fp_onnx_cutoffs external_from;
     fp_measures measures;
     FP_LIST(int64_t) data_offsets; /* of those tensors, in the order that they are written */
 } fp_onnx_layout;

@@ -17,7 +17,7 @@ from support.files import (
     set_external,
     varint,
 )
-from support.graphs import F32, GIB, constant, graph, i64, model, node, noise, value
+from support.graphs import F32, GIB, I64, constant, graph, i64, model, node, noise, value
 from support.judge import assert_same, results
 
 
@@ -37,6 +37,31 @@ def assert_folds(source, output):
 def locations(path):
     tensors = onnx.load(path, load_external_data=False).graph.initializer
     return {t.name: {entry.key: entry.value for entry in t.external_data} for t in tensors}
+
+
+def lookup_table():
+    tables = {"keys": i64(range(2000)), "values": noise(2000), "default": noise(1)}
+    tensors = {f"{name}_tensor": numpy_helper.from_array(table) for name, table in tables.items()}
+    nodes = [node("LabelEncoder", "x", "p", domain="ai.onnx.ml", **tensors)]
+    return nodes, value("x", I64, 1), i64([5]), {}
+
+
+def many_parts():
+    nodes = [node("Split", "x sizes", " ".join(["p", *(f"p{i}" for i in range(599))]))]
+    return nodes, value("x", F32, 1199), noise(1199), {"sizes": i64([1] + [2] * 599)}
+
+
+@pytest.mark.parametrize("case", [lookup_table, many_parts])
+def test_what_onnxruntime_cannot_take_from_a_data_file_stays_inline(tmp_path, case):
+    nodes, x, feed, weights = case()
+    nodes.append(node("Add", "p w", "y"))
+    proto = model(graph(nodes, [x], [value("y", F32, 2000)], w=noise(2000), **weights), opset=20)
+    proto.opset_import.add(domain="ai.onnx.ml", version=4)
+    source, output = tmp_path / "in.onnx", tmp_path / "out.onnx"
+    onnx.save(proto, source, save_as_external_data=True, size_threshold=5000)
+    fold(source, output)
+    assert locations(output)["w"]
+    assert_same(results(output, {"x": feed}), results(source, {"x": feed}))
 
 
 def test_large_tensors_are_aligned_and_small_ones_inline(tmp_path):
