@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ir/poly.h"
+#include "ir/text.h"
 
 enum { DEEPEST = 32 };
 
@@ -13,15 +14,6 @@ typedef struct {
 } parser;
 
 static bool parse_sum(parser *p, int depth, fp_dim *sum);
-
-static bool take(parser *p, const char *text)
-{
-    p->at += strspn(p->at, " ");
-    if (strncmp(p->at, text, strlen(text)) != 0)
-        return false;
-    p->at += strlen(text);
-    return true;
-}
 
 static bool parse_factor(parser *p, int depth, fp_dim *factor)
 {
@@ -34,13 +26,13 @@ static bool parse_factor(parser *p, int depth, fp_dim *factor)
                      {"broadcast(", fp_dim_broadcast}};
     for (size_t i = 0; i < FP_COUNT(functions); i++) {
         fp_dim a, b;
-        if (!take(p, functions[i].opening))
+        if (!fp_text_take(&p->at, functions[i].opening))
             continue;
-        if (depth == DEEPEST || !parse_sum(p, depth + 1, &a) || !take(p, ",") ||
+        if (depth == DEEPEST || !parse_sum(p, depth + 1, &a) || !fp_text_take(&p->at, ",") ||
             !parse_sum(p, depth + 1, &b) || (i == 0 && fp_dim_is(b, 0)))
             return false;
         *factor = functions[i].apply(p->dims, a, b);
-        return take(p, ")");
+        return fp_text_take(&p->at, ")");
     }
 
     char word[128], *end;
@@ -62,16 +54,16 @@ static bool parse_factor(parser *p, int depth, fp_dim *factor)
 static bool parse_sum(parser *p, int depth, fp_dim *sum)
 {
     *sum = fp_dim_of(0);
-    bool is_negative = take(p, "-");
+    bool is_negative = fp_text_take(&p->at, "-");
     do {
         fp_dim term = fp_dim_of(is_negative ? -1 : 1), factor;
         do {
             if (!parse_factor(p, depth, &factor))
                 return false;
             term = fp_dim_mul(p->dims, term, factor);
-        } while (take(p, "*"));
+        } while (fp_text_take(&p->at, "*"));
         *sum = fp_dim_add(p->dims, *sum, term);
-    } while ((is_negative = take(p, "-")) || take(p, "+"));
+    } while ((is_negative = fp_text_take(&p->at, "-")) || fp_text_take(&p->at, "+"));
     return true;
 }
 

@@ -6,6 +6,25 @@
 
 #include "ir/size.h"
 
+bool fp_text_take(const char **at, const char *text)
+{
+    *at += strspn(*at, " ");
+    if (strncmp(*at, text, strlen(text)) != 0)
+        return false;
+    *at += strlen(text);
+    return true;
+}
+
+bool fp_text_has_word(const char *words, const char *word, size_t length)
+{
+    for (const char *at = words, *end; *at; at = end + (*end == ' ')) {
+        end = strchrnul(at, ' ');
+        if ((size_t)(end - at) == length && memcmp(at, word, length) == 0)
+            return true;
+    }
+    return false;
+}
+
 size_t fp_utf8_length(const char *text)
 {
     const unsigned char *at = (const unsigned char *)text;

@@ -1,8 +1,15 @@
-/* Users' text in our messages. */
+/* Users' text: scanning it, and showing it in our messages. */
 #ifndef FP_IR_TEXT_H
 #define FP_IR_TEXT_H
 
+#include <stdbool.h>
 #include <stddef.h>
+
+/* Skips spaces at `*at`, and then `text` if that comes next. */
+bool fp_text_take(const char **at, const char *text);
+
+/* Are the first `length` bytes of `word` one of `words`, which have a space between them? */
+bool fp_text_has_word(const char *words, const char *word, size_t length);
 
 /* Copies `text` into `out`, which holds `size` bytes, so that it is valid UTF-8 with no control or
  * direction-changing characters: those become \xNN. What does not fit ends in "...". */

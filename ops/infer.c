@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "ops/attributes.h"
 #include "ops/values.h"
 
 fp_inference *fp_inference_new(fp_model *model, bool fold_quantized, int64_t constant_bytes)
@@ -107,6 +108,7 @@ static fp_status apply_shape_rule(fp_rule *c)
 {
     const fp_op *op = c->node->op;
     FP_TRY(check_inputs(c));
+    FP_TRY(fp_check_attributes(c));
     bool can_run = op->shape;
     for (int i = 0; i < c->node->input_count && !(op->flags & FP_ANY_RANK); i++)
         can_run &= !fp_has_in(c, i) || fp_in(c, i)->rank != FP_NO_RANK;

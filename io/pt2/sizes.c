@@ -9,6 +9,7 @@
 
 #include "ir/map.h"
 #include "ir/size.h"
+#include "ir/text.h"
 
 enum { DEEPEST = 64, MOST_OPERANDS = 16, HIGHEST_POWER = 8, FINEST_FRACTION = 1024 };
 
@@ -54,20 +55,11 @@ static fraction whole(fp_dim value)
     return (fraction){value, fp_dim_of(1)};
 }
 
-static bool take(parser *p, const char *text)
-{
-    p->at += strspn(p->at, " ");
-    if (strncmp(p->at, text, strlen(text)) != 0)
-        return false;
-    p->at += strlen(text);
-    return true;
-}
-
 /* Steps over a call's keywords, which have no brackets, and its end. */
 static bool finish_call(parser *p)
 {
     p->at += strcspn(p->at, ")");
-    return take(p, ")");
+    return fp_text_take(&p->at, ")");
 }
 
 static bool parse_integer(parser *p, int64_t *value)
@@ -202,29 +194,30 @@ static bool apply_binary(fp_dims *d, const char *name, fraction *a, fraction b)
 static bool parse_term(parser *p, int depth, fraction *out)
 {
     int64_t number;
-    if (take(p, "Symbol('"))
+    if (fp_text_take(&p->at, "Symbol('"))
         return parse_symbol(p, out);
-    if (take(p, "Float('"))
+    if (fp_text_take(&p->at, "Float('"))
         return parse_float(p, out);
-    bool is_wrapped = take(p, "Integer(");
+    bool is_wrapped = fp_text_take(&p->at, "Integer(");
     if (parse_integer(p, &number)) {
         *out = whole(fp_dim_of(number));
-        return !is_wrapped || take(p, ")");
+        return !is_wrapped || fp_text_take(&p->at, ")");
     }
 
     const char *name = fp_strndup(p->sizes->scratch, p->at, strcspn(p->at, "("));
     p->at += strlen(name);
-    if (is_wrapped || depth > DEEPEST || !take(p, "(") || !parse_term(p, depth + 1, out))
+    if (is_wrapped || depth > DEEPEST || !fp_text_take(&p->at, "(") ||
+        !parse_term(p, depth + 1, out))
         return false;
-    if (take(p, ")"))
+    if (fp_text_take(&p->at, ")"))
         return apply_unary(p->dims, name, out);
-    for (int count = 1; take(p, ","); count++) {
+    for (int count = 1; fp_text_take(&p->at, ","); count++) {
         fraction next;
         if (count > MOST_OPERANDS || !parse_term(p, depth + 1, &next) ||
             !apply_binary(p->dims, name, out, next))
             return false;
     }
-    return take(p, ")");
+    return fp_text_take(&p->at, ")");
 }
 
 static fp_dim parse(fp_pt2_sizes *sizes, fp_dims *dims, const char *text)

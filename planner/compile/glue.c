@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "ir/map.h"
+#include "ir/text.h"
 #include "ops/op.h"
 #include "planner/compile/chain.h"
 
@@ -34,25 +35,19 @@ static bool can_cross(const fp_value *value)
            type->rank != FP_NO_RANK;
 }
 
-/* Is the node one of these, which have spaces around them? Overloads and the underscore of an
- * in-place operator do not count. */
+/* Overloads and the underscore of an in-place operator do not count. */
 static bool is_among(const fp_node *node, const char *names)
 {
     size_t length = strcspn(node->type, ".");
     length -= length && node->type[length - 1] == '_';
-    if (!node->op || !length)
-        return false;
-    for (const char *at = names; (at = strchr(at, ' ')) && *++at;)
-        if (!strncmp(at, node->type, length) && at[length] == ' ')
-            return true;
-    return false;
+    return node->op && fp_text_has_word(names, node->type, length);
 }
 
 static bool is_activation(const fp_node *node)
 {
-    return is_among(node, " Relu LeakyRelu PRelu Clip Sigmoid HardSigmoid HardSwish Tanh Gelu Elu"
+    return is_among(node, "Relu LeakyRelu PRelu Clip Sigmoid HardSigmoid HardSwish Tanh Gelu Elu"
                           " Selu Mish Swish relu relu6 leaky_relu prelu clamp hardtanh sigmoid"
-                          " hardsigmoid hardswish tanh gelu elu selu mish silu ");
+                          " hardsigmoid hardswish tanh gelu elu selu mish silu");
 }
 
 /* Would a compiler run the two as one kernel? */
@@ -67,7 +62,7 @@ static bool fuses(const fp_node *first, const fp_node *second)
     case FP_KERNEL_BATCH_NORM:
         return is_activation(second);
     default:
-        return is_among(first, " Mul mul ") && is_among(second, " Mul Add mul add ");
+        return is_among(first, "Mul mul") && is_among(second, "Mul Add mul add");
     }
 }
 
