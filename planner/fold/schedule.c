@@ -129,15 +129,12 @@ static double untiled_seconds(scheduler *s, fp_ex x, int side)
     return fp_untiled_seconds(s->dry, x);
 }
 
-static int side_for(scheduler *s, fp_ex x)
+static int side_for(scheduler *s, fp_ex x, const double untiled[FP_SIDES])
 {
     if (s->limits->lanes[FP_ON_DEVICE].count == 0 || fp_workload_of(x).needs_host)
         return FP_ON_CPU;
-    if (s->limits->prefer_device)
-        return FP_ON_DEVICE;
-    return 1.5 * untiled_seconds(s, x, FP_ON_DEVICE) < untiled_seconds(s, x, FP_ON_CPU)
-               ? FP_ON_DEVICE
-               : FP_ON_CPU;
+    bool is_faster = 1.5 * untiled[FP_ON_DEVICE] < untiled[FP_ON_CPU];
+    return s->limits->prefer_device || is_faster ? FP_ON_DEVICE : FP_ON_CPU;
 }
 
 static bool mixes_elements(fp_ex x)
@@ -180,12 +177,13 @@ static bool hides_a_need(fp_ex x, bool is_joined)
     return hides;
 }
 
-static bool cutting_pays(scheduler *s, const fp_tiling_choice *uncut, int side, const exprs *cuts)
+static bool cutting_pays(scheduler *s, const fp_tiling_choice *uncut, double untiled, int side,
+                         const exprs *cuts)
 {
     fp_ex x = uncut->tiling.recipe;
     if (uncut->bytes > wanted_bytes(s, side) || hides_a_need(x, false))
         return true;
-    if (uncut->seconds < 1.5 * untiled_seconds(s, x, side))
+    if (uncut->seconds < 1.5 * untiled)
         return false;
     fp_map *trial = fp_map_new(s->builder.arena);
     double seconds = 0;
@@ -219,9 +217,8 @@ static fp_ex first_mix(fp_ex x)
 }
 
 /* False, with a misfit, if the task would take too long. */
-static bool charge_for(scheduler *s, fp_ex x, int file)
+static bool charge_for(scheduler *s, fp_ex x, double seconds, int file)
 {
-    double seconds = untiled_seconds(s, x, FP_ON_CPU);
     double bytes = stored_bytes(s, x) + (file == FP_SPILL_FILE ? 0 : (double)fp_expr_bytes(x));
     double spent = s->spent_seconds + seconds - bytes * SECONDS_A_BYTE;
     if (spent <= FREE_SECONDS) {
@@ -244,11 +241,15 @@ static void add_recipe(scheduler *s, fp_ex x, int file, int64_t offset)
         add_copy(s, x, file, offset);
         return;
     }
-    int side = side_for(s, x);
+    double untiled[FP_SIDES] = {0};
+    for (int side = 0; side < FP_SIDES; side++)
+        if (s->limits->lanes[side].count > 0)
+            untiled[side] = untiled_seconds(s, x, side);
+    int side = side_for(s, x, untiled);
     fp_tiling_choice choice = tile_for(s, x, side);
     exprs cuts = {0};
     find_cuts(s, x, false, &cuts);
-    if (cuts.count > 0 && cutting_pays(s, &choice, side, &cuts)) {
+    if (cuts.count > 0 && cutting_pays(s, &choice, untiled[side], side, &cuts)) {
         FP_EACH (cut, cuts)
             spill(s, *cut);
         add_recipe(s, fp_cuts_substitute(&s->builder, x, s->stand_ins), file, offset);
@@ -259,7 +260,7 @@ static void add_recipe(scheduler *s, fp_ex x, int file, int64_t offset)
                                   fp_min(2 * choice.bytes, s->limits->lanes[side].bytes_each));
     if (side == FP_ON_DEVICE && !fits(s, &choice, side))
         choice = tile_for(s, x, side = FP_ON_CPU);
-    if (charge_for(s, x, file) && !fits(s, &choice, side))
+    if (charge_for(s, x, untiled[FP_ON_CPU], file) && !fits(s, &choice, side))
         FP_PUSH(s->builder.arena, *s->misfits, (fp_misfit){x->node, choice.bytes});
     add_task(s, &choice, side, file, offset);
 }
