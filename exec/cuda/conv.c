@@ -5,6 +5,9 @@
 
 #include "ir/size.h"
 
+/* Nothing tells cuDNN how a workspace is aligned, so it gets what cudaMalloc would give. */
+enum { WORKSPACE_ALIGNMENT = 256 };
+
 /* Calls a function of `self`, and returns if it fails. */
 #define TRY_CUDNN(function, ...) FP_TRY(check(self, self->function(__VA_ARGS__), #function, err))
 
@@ -120,9 +123,12 @@ void fp_cudnn_conv(fp_backend *self, const fp_conv *conv)
     fp_lane *lane = (fp_lane *)self;
     pthread_mutex_lock(&lane->card->lock);
     int64_t size = fp_dtype_size(conv->dtype) * conv->groups;
+    int64_t unaligned_bytes = (int64_t)(-(uintptr_t)conv->workspace % WORKSPACE_ALIGNMENT);
     for (int64_t first = 0; first < conv->n && self->error.status == FP_OK;
          first += FP_MOST_IN_BATCH) {
         fp_conv part = *conv;
+        part.workspace += unaligned_bytes;
+        part.workspace_bytes = fp_max(part.workspace_bytes - unaligned_bytes, 0);
         part.n = fp_min(conv->n - first, FP_MOST_IN_BATCH);
         part.x += first * size * conv->c * fp_count(conv->in, conv->space);
         part.y += first * size * conv->m * fp_count(conv->out, conv->space);
