@@ -1,5 +1,6 @@
 """What a folded archive holds. tests/torch has PyTorch load and run such archives."""
 
+import json
 import struct
 import zipfile
 
@@ -118,6 +119,21 @@ def test_a_buffer_that_an_output_updates_is_no_constant(tmp_path):
     out = folded(tmp_path, archive)
     assert out.targets == ["mul", "add"]
     assert out.program["graph_module"]["signature"] == archive.signature
+
+
+def test_a_parameter_that_gets_a_gradient_is_no_constant_and_is_not_written(tmp_path):
+    archive = using(doubled(), "twice", W.shape)
+    archive.call("slope", "neg.default", meta(W.shape), self="x")
+    archive.graph["outputs"].append(tensor("slope"))
+    gradient = {"gradient_to_parameter": {"arg": {"name": "slope"}, "parameter_name": "w"}}
+    archive.signature["output_specs"].append(gradient)
+    out = folded(tmp_path, archive)
+    assert out.targets == ["mul", "add", "neg"]
+    assert out.program["graph_module"]["signature"] == archive.signature
+
+    run("split", tmp_path / "in.pt2", "-o", tmp_path / "pieces")
+    manifest = json.loads((tmp_path / "pieces" / "manifest.json").read_text())
+    assert [output["name"] for output in manifest["outputs"]] == ["y", "slope"]
 
 
 def test_a_pickled_weight_is_carried_over_unopened(tmp_path):
