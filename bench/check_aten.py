@@ -1,6 +1,6 @@
 """Folds the sample calls of PyTorch's own operator tests, and compares with what PyTorch computes.
 
-python bench/check_aten.py [PATTERN] [--decompose] [--samples N]
+python -m bench.check_aten [PATTERN] [--decompose] [--samples N]
 
 Runs $FOLDPLAN, or else build/foldplan. Needs torch and expecttest. Each operator's samples, in six
 dtypes, become the buffers of one program. A result may fold or stay; only a wrong one is a failure.
@@ -9,7 +9,6 @@ dtypes, become the buffers of one program. A result may fold or stay; only a wro
 import argparse
 import json
 import logging
-import os
 import random
 import re
 import subprocess
@@ -27,7 +26,8 @@ from torch import Tensor
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-FOLDPLAN = os.environ.get("FOLDPLAN", Path(__file__).resolve().parents[1] / "build" / "foldplan")
+from bench.measure import FOLDPLAN
+
 DTYPES = [torch.float32, torch.bfloat16, torch.int64, torch.uint8, torch.bool, torch.complex64]
 # Of a result's largest magnitude. Other dtypes must be equal.
 TOLERANCE = {torch.bfloat16: 2e-2, torch.float16: 3e-3}
@@ -91,7 +91,17 @@ def check(op: Any, args: argparse.Namespace, folder: Path) -> str:
         calls, expected = export(op, args, source)
     if not calls:
         return "not exported"
-    command = [FOLDPLAN, "fold", source, "-o", output, "--no-sync", "--quiet", "--json", "-"]
+    command: list[str | Path] = [
+        FOLDPLAN,
+        "fold",
+        source,
+        "-o",
+        output,
+        "--no-sync",
+        "--quiet",
+        "--json",
+        "-",
+    ]
     done = subprocess.run([*command, "--max-growth", "unlimited"], capture_output=True, text=True)
     try:
         done.check_returncode()

@@ -1,6 +1,6 @@
 """Folds .pt2 archives, and has PyTorch compare each with its original.
 
-python bench/check_pt2.py CORPUS/*.pt2 [--through llama_lora.core]
+python -m bench.check_pt2 CORPUS/*.pt2 [--through llama_lora.core]
 
 Runs $FOLDPLAN, or else build/foldplan.
 
@@ -11,8 +11,6 @@ go through torch.compile and torch.onnx.export, which need a C++ compiler and on
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
 import zipfile
@@ -25,7 +23,8 @@ from torch.export import ExportedProgram
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-FOLDPLAN = os.environ.get("FOLDPLAN", Path(__file__).resolve().parents[1] / "build" / "foldplan")
+from bench.measure import FOLDPLAN, measure
+
 # Of a result's largest magnitude. Other dtypes must be equal.
 TOLERANCE = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 2e-2}
 TOLERANCE |= {torch.float64: 1e-10, torch.complex64: 1e-4}
@@ -45,12 +44,10 @@ class WideProducts(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
 
 def foldplan(*args: Path | str) -> tuple[dict[str, Any], str]:
     """The plan, and the time and peak memory that GNU time saw."""
-    timed = ["/usr/bin/time", "-f", "%e %U %S %M", FOLDPLAN, *args, "--quiet", "--json", "-"]
-    done = subprocess.run(list(map(str, timed)), capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise RuntimeError(done.stderr)
-    wall, user, system, kib = map(float, done.stderr.split()[-4:])
-    return json.loads(done.stdout), f"{wall:.2f} s ({user + system:.2f} CPU), {kib / 1024:.0f} MiB"
+    run = measure([FOLDPLAN, *args, "--quiet", "--json", "-"])
+    if run.failure:
+        raise RuntimeError(run.failure)
+    return json.loads(run.output), str(run)
 
 
 def has_weights(path: Path) -> bool:

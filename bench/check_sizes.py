@@ -18,14 +18,16 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
+from bench.judge import plain_options, session_with
+from bench.measure import FOLDPLAN
 from bench.stretches import Stretches, wants_stretches
 
 Measured = dict[str, tuple[list[int] | None, int]]  # a sequence has bytes, but no shape
 MAKE_SEQUENCES = {"SplitToSequence", "SequenceConstruct", "SequenceInsert", "SequenceErase"}
 
 
-def planned_values(foldplan: Path, model: Path, feed: dict[str, Any]) -> dict[str, Any]:
-    command = [str(foldplan), "plan", str(model), "--no-fold", "--quiet", "--json", "-"]
+def planned_values(model: Path, feed: dict[str, Any]) -> dict[str, Any]:
+    command = [FOLDPLAN, "plan", str(model), "--no-fold", "--quiet", "--json", "-"]
     for name, array in feed.items():
         if array.ndim > 0:
             command += ["--shape", f"{name}={'x'.join(map(str, array.shape))}"]
@@ -68,15 +70,12 @@ def measure(path: Path, feed: dict[str, Any]) -> Measured:
     """The shape and bytes of each node's results, in a run without optimisations."""
     model = onnx.load(path, load_external_data=False)
     tensors, sequences = add_probes(model.graph)
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options = plain_options()
     options.execution_order = ort.ExecutionOrder.PRIORITY_BASED  # probes soon after their tensors
-    options.log_severity_level = 3
-    options.intra_op_num_threads = 1
     options.add_session_config_entry(
         "session.model_external_initializers_file_folder_path", str(path.parent)
     )
-    start = partial(ort.InferenceSession, sess_options=options, providers=["CPUExecutionProvider"])
+    start = partial(session_with, options)
     is_long = wants_stretches(model)
     session = Stretches(model, start) if is_long else start(model.SerializeToString())
     results = iter(session.run(None, feed))
@@ -99,9 +98,9 @@ def verdict(value: Any, shape: list[int] | None, size_bytes: int) -> str:
     return "exact" if agrees else "wrong"
 
 
-def judge(foldplan: Path, model: Path, feed: dict[str, Any]) -> Counter[str]:
+def judge(model: Path, feed: dict[str, Any]) -> Counter[str]:
     """Counts the verdicts on all tensors, and prints those that are wrong."""
-    values = planned_values(foldplan, model, feed)
+    values = planned_values(model, feed)
     counts = Counter(exact=0, bounded=0, unknown=0, wrong=0)
     for name, real in measure(model, feed).items():
         kind = verdict(values[name], *real)
@@ -111,8 +110,8 @@ def judge(foldplan: Path, model: Path, feed: dict[str, Any]) -> Counter[str]:
     return counts
 
 
-def check(foldplan: Path, model: Path) -> bool:
-    counts = judge(foldplan, model, dict(np.load(f"{model}.inputs.npz")))
+def check(model: Path) -> bool:
+    counts = judge(model, dict(np.load(f"{model}.inputs.npz")))
     print(f"{model.name}: {', '.join(f'{n} {kind}' for kind, n in counts.items())}", flush=True)
     return counts["exact"] == counts.total()
 
@@ -120,11 +119,9 @@ def check(foldplan: Path, model: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", type=Path)
-    default = Path(__file__).resolve().parents[1] / "build" / "foldplan"
-    parser.add_argument("--foldplan", type=Path, default=default)
     args = parser.parse_args()
     models = [model for model in args.models if Path(f"{model}.inputs.npz").exists()]
-    verdicts = [check(args.foldplan, model) for model in models]
+    verdicts = [check(model) for model in models]
     return 0 if verdicts and all(verdicts) else 1
 
 

@@ -1,6 +1,6 @@
 """Folds unmerged LoRA layers in a .pt2 with foldplan and with Inductor's folder, on one GPU.
 
-python bench/gpu_lora_pt2.py [--folder DIR]
+python -m bench.gpu_lora_pt2 [--folder DIR]
 
 Runs $FOLDPLAN, or else build/foldplan. Needs torch, an idle GPU of 32 GiB, and 17 GiB free
 in the folder; `--device cpu --layers 4 --width 1024` tries the script without them. foldplan's
@@ -13,7 +13,6 @@ import argparse
 import gc
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import threading
@@ -27,16 +26,7 @@ import torch
 from torch import Tensor, nn
 from torch._inductor.constant_folding import constant_fold
 
-GIB = 2**30
-FOLDPLAN = os.environ.get("FOLDPLAN", Path(__file__).resolve().parents[1] / "build" / "foldplan")
-
-# A child's peak resident memory starts at its parent's, so a small parent must stand between.
-MEASURE = """
-import os, sys
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(usage.ru_maxrss * 1024)
-sys.exit(os.waitstatus_to_exitcode(status))
-"""
+from bench.measure import GIB, card_gauge, fold_command, measure
 
 
 class Lora(nn.Module):  # type: ignore[misc, unused-ignore]
@@ -85,29 +75,20 @@ class Watch(threading.Thread):
         self.join()
 
 
-def card_gauge(device: str) -> Callable[[], int]:
-    """Rises with what any process holds on the card."""
-    return (lambda: -int(torch.cuda.mem_get_info()[0])) if device == "cuda" else (lambda: 0)
-
-
 def resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
 def run_foldplan(source: Path, output: Path, device: str) -> tuple[Cost, int]:
     """What the fold cost, and how many tiles the GPU computed."""
-    report = output.with_suffix(".json")
-    command = [FOLDPLAN, "fold", source, "-o", output, "--no-sync", "--quiet", "--json", report]
-    command += ["--device", device, "--device-budget", "1GiB", "--host-budget", "1GiB"]
-    start = time.perf_counter()
-    with Watch(card_gauge(device)) as card:
-        done = subprocess.run(
-            [sys.executable, "-S", "-c", MEASURE, *map(str, command)],
-            stdout=subprocess.PIPE,
-            check=True,
-        )
-    cost = Cost(time.perf_counter() - start, card.rise, int(done.stdout.split()[-1]))
-    return cost, json.loads(report.read_text())["fold"]["measured"]["device_tiles"]
+    options = ["--no-sync", "--quiet", "--json", "-", "--device", device]
+    options += ["--device-budget", "1GiB", "--host-budget", "1GiB"]
+    gauge = card_gauge() if device == "cuda" else None
+    run = measure(fold_command(source, output, *options), gauge=gauge)
+    if run.failure:
+        sys.exit(f"foldplan {run.failure}")
+    cost = Cost(run.seconds, run.device_bytes, run.peak_bytes)
+    return cost, json.loads(run.output)["fold"]["measured"]["device_tiles"]
 
 
 def run_inductor(module: torch.fx.GraphModule, device: str) -> Cost:
@@ -185,7 +166,7 @@ def check_output(output: Path, expected: list[Tensor], device: str) -> dict[str,
     return checks
 
 
-def measure(args: argparse.Namespace, folder: Path) -> bool:
+def compare(args: argparse.Namespace, folder: Path) -> bool:
     source, output = folder / "lora.pt2", folder / "folded.pt2"
     print(torch.cuda.get_device_name() if args.device == "cuda" else "no GPU: a dry run")
     warm_up(args.device)
@@ -213,7 +194,7 @@ def main() -> None:
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory(dir=args.folder) as folder:
-        sys.exit(0 if measure(args, Path(folder)) else 1)
+        sys.exit(0 if compare(args, Path(folder)) else 1)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Measures Inductor's constant folder on a GPU, and holds foldplan's predictions against it.
 
-python bench/inductor_fold.py measure tests/torch/inductor_folds.json     (needs a GPU)
-python bench/inductor_fold.py compare tests/torch/inductor_folds.json
+python -m bench.inductor_fold measure tests/torch/inductor_folds.json     (needs a GPU)
+python -m bench.inductor_fold compare tests/torch/inductor_folds.json
 
 The folder is driven as Torch-TensorRT drives it: constructors fold too, and offloading then copies
 each result to the host.
@@ -25,9 +25,10 @@ from torch import Tensor
 from torch._inductor.constant_folding import ConstantFolder
 from torch.nn.functional import linear
 
+from bench.measure import FOLDPLAN
+
 LAYERS, WIDTH, RANK = 4, 8192, 64
 FORMS = ("aten", "core")
-FOLDPLAN = Path(__file__).resolve().parents[1] / "build" / "foldplan"
 
 
 def split(x: Tensor, w: Tensor, dim: int) -> Tensor:
@@ -140,11 +141,11 @@ def measure(path: Path) -> None:
     path.write_text(json.dumps(record, indent=1) + "\n")
 
 
-def predict(case: str, form: str, foldplan: Path) -> dict[str, int]:
+def predict(case: str, form: str) -> dict[str, int]:
     with tempfile.TemporaryDirectory() as folder:
         model = Path(folder) / "model.pt2"
         torch.export.save(export(case, form, "meta"), model)
-        done = subprocess.run([foldplan, "plan", model, "--json", "-"], capture_output=True)
+        done = subprocess.run([FOLDPLAN, "plan", model, "--json", "-"], capture_output=True)
     done.check_returncode()
     plan = json.loads(done.stdout)["compile"]
     eager, offload = (plan["strategies"][name]["phases"]["fold"] for name in ("eager", "offload"))
@@ -155,10 +156,10 @@ def predict(case: str, form: str, foldplan: Path) -> dict[str, int]:
     }
 
 
-def comparisons(path: Path, foldplan: Path) -> Iterator[tuple[str, int, int]]:
+def comparisons(path: Path) -> Iterator[tuple[str, int, int]]:
     """Each figure's name, as measured, and as predicted."""
     for row in json.loads(path.read_text())["folds"]:
-        for figure, predicted in predict(row["case"], row["form"], foldplan).items():
+        for figure, predicted in predict(row["case"], row["form"]).items():
             yield f"{row['case']}.{row['form']} {figure}", row[figure], predicted
 
 
@@ -166,12 +167,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["measure", "compare"])
     parser.add_argument("figures", type=Path)
-    parser.add_argument("--foldplan", type=Path, default=FOLDPLAN)
     args = parser.parse_args()
     if args.action == "measure":
         measure(args.figures)
         return
-    for name, measured, predicted in comparisons(args.figures, args.foldplan):
+    for name, measured, predicted in comparisons(args.figures):
         error = f"{predicted / measured - 1:+.1%}" if predicted else ""
         print(f"{name:44}{measured / 2**20:8.0f} MiB{predicted / 2**20:8.0f} MiB{error:>8}")
 

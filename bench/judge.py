@@ -13,13 +13,25 @@ from bench.stretches import Stretches, wants_stretches
 MOST_ERROR = 1e-4  # of an output's largest value
 
 
-def plain_session(model: str | bytes) -> Any:
+def plain_options() -> Any:
+    """For running the graph as it is written, on one thread."""
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    return options
+
+
+def session_with(options: Any, model: str | bytes) -> Any:
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def plain_session(model: str | bytes) -> Any:
+    options = plain_options()
+    options.intra_op_num_threads = 0  # all cores
     options.add_session_config_entry("session.disable_prepacking", "1")
     options.enable_mem_reuse = False  # planning it is slow for long graphs
-    options.log_severity_level = 3
-    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return session_with(options, model)
 
 
 def open_session(model: str) -> Any:

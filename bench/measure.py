@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 MIB, GIB = 2**20, 2**30
-FOLDPLAN = os.environ.get("FOLDPLAN", str(Path(__file__).parents[1] / "build" / "foldplan"))
+ROOT = Path(__file__).resolve().parents[1]
+FOLDPLAN = os.environ.get("FOLDPLAN", str(ROOT / "build" / "foldplan"))
 FOLD_EVERYTHING = ["--max-growth", "unlimited", "--fold-quantized"]
 
 Command = Sequence[object]
@@ -84,7 +85,7 @@ def measure(
     command: Command,
     most_seconds: float = 600,
     most_bytes: int = 2**60,
-    gauge: Callable[[], int] = lambda: 0,
+    gauge: Callable[[], int] | None = None,
 ) -> Run:
     """Runs the command, and stops it at either cap. `gauge`'s highest rise is the device peak."""
     with (
@@ -93,11 +94,12 @@ def measure(
         tempfile.TemporaryFile("w+", errors="replace") as errors,
     ):
         timed = ["time", "-q", "-o", usage.name, "-f", "%U %S %M", *map(str, command)]
-        level, run, start = gauge(), Run(0), time.perf_counter()
+        level, run, start = gauge() if gauge else 0, Run(0), time.perf_counter()
         child = subprocess.Popen(timed, stdout=output, stderr=errors, process_group=0)
         with open(os.pidfd_open(child.pid), "rb", 0) as ended:
-            while not select.select([ended], [], [], 0.02)[0]:
-                run.device_bytes = max(run.device_bytes, gauge() - level)
+            while not select.select([ended], [], [], 0.002 if gauge else 0.02)[0]:
+                if gauge:
+                    run.device_bytes = max(run.device_bytes, gauge() - level)
                 if time.perf_counter() - start > most_seconds:
                     run.failure = f"over {most_seconds:.0f} s"
                 elif resident_bytes_below(child.pid) > most_bytes:

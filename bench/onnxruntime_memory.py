@@ -20,9 +20,9 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 
-FOLDPLAN = os.environ.get("FOLDPLAN", str(Path(__file__).parents[1] / "build" / "foldplan"))
+from bench.judge import plain_options, session_with
+from bench.measure import FOLDPLAN
 
 
 def run_again_counting_malloc(folder: Path) -> int:
@@ -47,12 +47,9 @@ def with_shapes(model: Path, shapes: dict[str, list[int]], folder: Path) -> Path
 
 
 def measure(model: Path, dims: dict[str, int]) -> int:
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options = plain_options()
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    session = ort.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+    session = session_with(options, str(model))
     feed = {}
     for value in session.get_inputs():
         element = getattr(onnx.TensorProto, value.type[len("tensor(") : -1].upper())

@@ -1,6 +1,6 @@
 """Splits a transformer that is twice the device budget, and runs it piece by piece on the GPU.
 
-python bench/pieces_on_gpu.py [--foldplan PATH] [--width N] [--device cpu]
+python -m bench.pieces_on_gpu [--width N] [--device cpu]
 
 The peak is all that the runner's process adds to the card, as NVML reports it.
 """
@@ -10,14 +10,14 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-ROOT = Path(__file__).resolve().parents[1]
-BLOCKS, HEAD_WIDTH, MIB = 12, 128, 1 << 20
+from bench.measure import FOLDPLAN, MIB, ROOT, card_gauge, measure
+
+BLOCKS, HEAD_WIDTH = 12, 128
 
 
 class Block(nn.Module):
@@ -51,26 +51,14 @@ def make_model(folder: Path, width: int, device: str) -> tuple[int, Tensor]:
 
 def run_watched(command: list[str | Path], device: str) -> int:
     """Runs the command, and returns the most that it added to the card."""
-    if device == "cpu":
-        subprocess.run(command, check=True)
-        return 0
-    import pynvml
-
-    pynvml.nvmlInit()
-    card = pynvml.nvmlDeviceGetHandleByIndex(0)
-    first = most = int(pynvml.nvmlDeviceGetMemoryInfo(card).used)
-    with subprocess.Popen(command) as process:
-        while process.poll() is None:
-            most = max(most, pynvml.nvmlDeviceGetMemoryInfo(card).used)
-            time.sleep(0.001)
-    if process.returncode:
-        sys.exit("the runner failed")
-    return most - first
+    run = measure(command, gauge=card_gauge() if device == "cuda" else None)
+    if run.failure:
+        sys.exit(f"the runner {run.failure}")
+    return run.device_bytes
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--foldplan", type=Path, default=ROOT / "build" / "foldplan")
     parser.add_argument("--width", type=int, default=4096)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--budget", type=int, help="in bytes; half the weights by default")
@@ -81,7 +69,13 @@ def main() -> None:
         budget = args.budget or weight_bytes // 2
         print(f"weights {weight_bytes / MIB:.0f} MiB, budget {budget / MIB:.0f} MiB", flush=True)
         for compiler in ("none", "torch-tensorrt"):
-            split = [args.foldplan, "split", folder / "model.pt2", "-o", folder / "pieces"]
+            split: list[str | Path] = [
+                FOLDPLAN,
+                "split",
+                folder / "model.pt2",
+                "-o",
+                folder / "pieces",
+            ]
             split += ["--device-budget", str(budget), "--compiler", compiler, "--device", "cpu"]
             plan = json.loads(subprocess.check_output([*split, "--no-sync", "--json", "-"]))
             predicted = plan["compile"]["strategies"]["foldplan"]["phases"]["run"]["device_bytes"]

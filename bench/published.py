@@ -18,12 +18,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 from huggingface_hub import hf_hub_download, list_repo_files
 
 from bench.check_sizes import judge
+from bench.judge import plain_session
+from bench.measure import FOLDPLAN
 
-FOLDPLAN = Path(__file__).resolve().parents[1] / "build" / "foldplan"
 SIZES = ((1, 9), (2, 14))  # batch and length
 TOLERANCE = 1e-3
 
@@ -69,11 +69,7 @@ SOURCES = {
 
 
 def results(path: Path, feeds: list[Feed]) -> list[Any]:
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    session = ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    session = plain_session(str(path))
     return [output for feed in feeds for output in session.run(None, feed)]
 
 
@@ -103,7 +99,7 @@ def compare(label: str, original: Path, feeds: list[Feed], options: list[str]) -
         pairs = zip(results(folded, feeds), results(original, feeds), strict=True)
         worst = float(np.max([error(got, want) for got, want in pairs]))
     matches = worst <= TOLERANCE and random_operators(before) == random_operators(after)
-    sizes = judge(FOLDPLAN, original, feeds[0])
+    sizes = judge(original, feeds[0])
     print(
         f"| {label} | {len(before):,} | {len(after):,} | {size / original.stat().st_size:.3f} "
         f"| {worst:.1e} | {'yes' if matches else 'NO'} "

@@ -1,6 +1,6 @@
 """Splits real models, chains the pieces against the original, and plans each piece alone.
 
-python bench/split_models.py CORPUS/bert.ts.onnx CORPUS/llama.aten.pt2 ...
+python -m bench.split_models CORPUS/bert.ts.onnx CORPUS/llama.aten.pt2 ...
 
 The card has room to build a third of the weights, or the largest node if that is more. The split
 itself has 128 MiB.
@@ -16,32 +16,30 @@ from typing import Any
 
 import numpy as np
 
-ROOT = Path(__file__).resolve().parents[1]
+from bench.measure import FOLDPLAN
+
 HOST_BUDGET = 128 << 20
-sys.path.insert(0, str(ROOT / "examples"))
 
 
 def foldplan(*args: object) -> Any:
-    command = [str(ROOT / "build" / "foldplan"), *map(str, args), "--json", "-", "--quiet"]
+    command = [FOLDPLAN, *map(str, args), "--json", "-", "--quiet"]
     done = subprocess.run(command, capture_output=True, text=True)
     return json.loads(done.stdout) if done.stdout else sys.exit(done.stderr)
 
 
 def chain_onnx(model: Path, folder: Path, feed: dict[str, Any]) -> tuple[Any, Any]:
-    import onnxruntime as ort
-    from run_pieces_onnxruntime import Pieces
+    from bench.judge import outputs, plain_options
+    from examples.run_pieces_onnxruntime import Pieces
 
-    plain = ort.SessionOptions()
-    plain.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options = {"sess_options": plain, "providers": ["CPUExecutionProvider"]}
-    got = list(Pieces(folder, **options)(feed).values())
-    return got, ort.InferenceSession(model, **options).run(None, feed)
+    pieces = Pieces(folder, sess_options=plain_options(), providers=["CPUExecutionProvider"])
+    return list(pieces(feed).values()), outputs(str(model), feed)
 
 
 def chain_torch(model: Path, folder: Path) -> tuple[Any, Any]:
     import torch
-    from run_pieces_torch import Pieces
     from torch.utils._pytree import tree_leaves
+
+    from examples.run_pieces_torch import Pieces
 
     program = torch.export.load(model)
     args, kwargs = program.example_inputs

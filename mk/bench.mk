@@ -21,13 +21,13 @@ corpus: ## export the model corpus (13 GB) into CORPUS, unless it is there
 bench bench-gpu: export FOLDPLAN ?= $(abspath $(BUILD))/foldplan
 
 bench: all corpus $(if $(filter $(BENCH_DIR)/%,$(BENCH_PYTHON)),$(BENCH_DIR)/rivals/installed) ## beside cp and the other folders; an hour
-	@mk/packages.sh time
+	@mk/packages.sh time=time
 	$(BENCH_PYTHON) -m bench.others $(CORPUS) --chart $(BUILD)/benchmarks.svg
 	$(BENCH_PYTHON) -m bench.floors $(CORPUS)
 	$(BENCH_PYTHON) -m bench.graph_scale $(CORPUS)
 
 bench-gpu: all ## the CUDA back end beside its floors, the CPU, PyTorch and Inductor
-	@mk/packages.sh time
+	@mk/packages.sh time=time
 	@mkdir -p $(CORPUS)
 	$(GPU_PYTHON) -m bench.gpu $(CORPUS)
 	$(GPU_PYTHON) -m bench.gpu_lora_pt2 --folder $(CORPUS)

@@ -11,7 +11,6 @@ import argparse
 import csv
 import json
 import math
-import os
 import subprocess
 import tarfile
 import tempfile
@@ -21,10 +20,9 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from bench.measure import FOLDPLAN, ROOT
 from tests.support.archives import Archive, dense, meta
 
-ROOT = Path(__file__).resolve().parents[2]
-FOLDPLAN = os.environ.get("FOLDPLAN", str(ROOT / "build" / "foldplan"))
 MEASURED = ROOT / "tests" / "run" / "measured"
 Row = dict[str, str]
 

@@ -1,6 +1,6 @@
 """Measures PyTorch's memory on a CUDA card, for compare.py to hold predictions against.
 
-    python bench/torch_memory/measure.py FOLDER [--seconds 300] [--only NAME...]
+    python -m bench.torch_memory.measure FOLDER [--seconds 300] [--only NAME...]
 
 FOLDER receives peaks.csv, convolutions.csv and graphs.tar.xz. The last holds, for each row of the
 first, the graph without its weights and what each of its nodes allocated and freed.
@@ -24,10 +24,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import convolutions
 import torch
-from networks import FITTED, HELD_OUT, SIZES, Call
-from operators import OPERATORS
+
+from bench.torch_memory import convolutions
+from bench.torch_memory.networks import FITTED, HELD_OUT, SIZES, Call
+from bench.torch_memory.operators import OPERATORS
 
 MARK = 77  # an allocation of this many bytes separates nodes in the trace
 SEEDS_A_JOB = 25

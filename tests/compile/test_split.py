@@ -10,9 +10,8 @@ from support.command import run
 from support.graphs import BOOL, F32, graph, i64, node, noise, value
 from support.judge import assert_same, results
 from support.pieces import WIDTH, layers, plan_alone, room, rows, save, split, squares
-from support.scripts import script
 
-Pieces = script("examples/run_pieces_onnxruntime.py").Pieces
+from examples.run_pieces_onnxruntime import Pieces
 
 
 def check(path, folder, feeds, *options, pieces):

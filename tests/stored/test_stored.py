@@ -16,10 +16,10 @@ from support.command import plan, run
 from support.files import contents, names
 from support.graphs import F32, MIB, graph, model, node, noise, value
 from support.pieces import layers, room, save
-from support.scripts import script
+
+from examples.run_pieces_onnxruntime import Pieces
 
 STORED = Path(__file__).with_name("1")
-Pieces = script("examples/run_pieces_onnxruntime.py").Pieces
 
 
 def assert_holds(new, old, where="plan"):

@@ -8,12 +8,12 @@ import pytest
 import torch
 from support.command import plan, run
 from support.exports import FORMS, Module, copies, noise, save
-from support.scripts import script
 from torch import nn
 from torch.nn import functional as F
 from torch.utils._pytree import tree_leaves
 
-Pieces = script("examples/run_pieces_torch.py").Pieces
+from examples.run_pieces_torch import Pieces
+
 both_forms = pytest.mark.parametrize("form", FORMS)
 
 WIDTH = 64
