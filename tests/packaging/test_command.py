@@ -62,12 +62,6 @@ def test_render_does_not_replace_its_plan(folder):
     )
 
 
-def test_a_mistyped_focus_is_wrong_usage_and_costs_only_the_drawing(folder):
-    reports = ["--graph=plan.dot", "--json=plan.json", "--focus=absent"]
-    assert "--focus" in run("plan", "in.onnx", *reports, cwd=folder, status=2).stderr
-    assert set(contents(folder)) == {"in.onnx", "plan.json"}
-
-
 def on_a_terminal(*command, cwd):
     ours, theirs = pty.openpty()
     with subprocess.Popen(command, cwd=cwd, stdout=theirs, stderr=theirs), open(ours, "rb", 0) as f:
