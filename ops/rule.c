@@ -191,6 +191,15 @@ fp_dtype fp_dtype_attr(const fp_rule *c, const char *name, fp_dtype fallback)
     return code > 0 && code < FP_DTYPE_COUNT ? (fp_dtype)code : FP_NO_DTYPE;
 }
 
+fp_status fp_word_attr(fp_rule *c, const char *name, const char *const *words, int *place)
+{
+    const char *word = fp_attr_text(c->node, name, words[0]);
+    for (*place = 0; words[*place]; ++*place)
+        if (strcmp(word, words[*place]) == 0)
+            return FP_OK;
+    return FP_DECLINE(c, "attribute '%s' has the unknown value '%.200s'", name, word);
+}
+
 fp_dtype fp_out_dtype(const fp_rule *c, int output)
 {
     const fp_op *op = c->node->op;

@@ -78,6 +78,9 @@ FP_MUST_USE fp_status fp_need_rank(fp_rule *c, int index, int least, int most);
 int fp_copy_dims(fp_dim *dims, const fp_type *type);
 /* An attribute that names a dtype; 0 stands for `fallback` too. FP_NO_DTYPE if we know no such. */
 fp_dtype fp_dtype_attr(const fp_rule *c, const char *name, fp_dtype fallback);
+/* The place of a string attribute among `words`, which end with NULL. The first is the default. */
+FP_MUST_USE fp_status fp_word_attr(fp_rule *c, const char *name, const char *const *words,
+                                   int *place);
 /* The dtype that the row gives an output: input 0's, unless it has a rule for that. */
 fp_dtype fp_out_dtype(const fp_rule *c, int output);
 /* Turns an axis in [-rank, rank) into one in [0, rank). */

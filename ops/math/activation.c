@@ -1,7 +1,6 @@
 /* Activations, each composed in the wide type and rounded once. */
 #include <float.h>
 #include <math.h>
-#include <string.h>
 
 #include "ops/nn/formulas.h"
 #include "ops/rule.h"
@@ -113,7 +112,8 @@ static fp_status softsign_lower(fp_rule *c)
 
 static fp_status gelu_lower(fp_rule *c)
 {
-    bool by_tanh = strcmp(fp_attr_text(c->node, "approximate", "none"), "tanh") == 0;
+    int by_tanh;
+    FP_TRY(fp_word_attr(c, "approximate", (const char *[]){"none", "tanh", NULL}, &by_tanh));
     return fp_set_expr(c, 0, fp_nn_gelu(c->b, fp_in_expr(c, 0), by_tanh));
 }
 
@@ -134,8 +134,8 @@ static fp_status shrink_lower(fp_rule *c)
 static fp_ex clip_limit(fp_rule *c, int index, const char *attribute, double sign)
 {
     fp_dtype dtype = fp_in(c, 0)->dtype;
-    if (fp_has_in(c, index))
-        return wide(c, index);
+    if (fp_has_in(c, index)) /* some runtimes ignore a limit that is NaN */
+        return fp_nn_not_nan(c->b, wide(c, index));
     if (!fp_dtype_is_float(dtype))
         return wide(c, 0);
     double largest = c->node->version < 11 || dtype == FP_F32 ? FLT_MAX

@@ -1,6 +1,4 @@
 /* Changes of element type. */
-#include <string.h>
-
 #include "ops/nn/formulas.h"
 #include "ops/rule.h"
 
@@ -13,11 +11,11 @@ static fp_dtype cast_dtype(const fp_rule *c, int output)
 /* CastLike needs only the type of its second input, which need not be constant. */
 static fp_status cast_lower(fp_rule *c)
 {
-    const char *mode = fp_attr_text(c->node, "round_mode", "up");
+    static const int directions[] = {FP_ROUND_UP, FP_ROUND_DOWN, 0};
+    int mode;
+    FP_TRY(fp_word_attr(c, "round_mode", (const char *[]){"up", "down", "nearest", NULL}, &mode));
     int rounding = fp_attr_int(c->node, "saturate", 1) ? FP_SATURATE : FP_OVERFLOW;
-    rounding |= strcmp(mode, "up") == 0     ? FP_ROUND_UP
-                : strcmp(mode, "down") == 0 ? FP_ROUND_DOWN
-                                            : 0;
+    rounding |= directions[mode];
     fp_dtype to = cast_dtype(c, 0);
     fp_ex x = fp_in_expr(c, 0);
     /* Before opset 24 the standard makes NaN of an infinity in these types, but runtimes do not. */

@@ -117,8 +117,8 @@ static fp_status causal_lower(fp_rule *c)
 {
     fp_builder *b = c->b;
     int activates;
-    FP_TRY(fp_nn_word_attr(c, "activation", (const char *[]){"none", "silu", "swish", NULL},
-                           &activates));
+    FP_TRY(
+        fp_word_attr(c, "activation", (const char *[]){"none", "silu", "swish", NULL}, &activates));
     const fp_dim *dims = fp_in(c, 0)->dims;
     int64_t dilation = fp_attr_int(c->node, "dilation", 1);
     fp_window window = {1, {{fp_in(c, 1)->dims[2].n, 1, dilation, .count = dims[2].n}}};

@@ -84,6 +84,9 @@ static fp_ex requantized(fp_rule *c, fp_ex steps, fp_dtype dtype)
 static fp_status qlinear_matmul_lower(fp_rule *c)
 {
     fp_builder *b = c->b;
+    if (fp_dtype_is_float(fp_in(c, 0)->dtype) || fp_dtype_is_float(fp_in(c, W)->dtype) ||
+        fp_dtype_is_float(fp_out(c, 0)->dtype))
+        return FP_DECLINE(c, "only its integer forms are computed");
     fp_ex steps = rescaled(c, product(c, X_ZERO, W_ZERO), fp_out(c, 0)->rank - 1);
     fp_ex y = requantized(c, steps, FP_I16);
     fp_ex wrapped_y = cast_like(b, fp_ex_cast(b, y, fp_out(c, 0)->dtype), y);

@@ -69,7 +69,7 @@ static fp_status linear_lower(fp_rule *c)
     fp_heads q, k, v;
     int rule;
     FP_TRY(read_operands(c, &q, &k, &v));
-    FP_TRY(fp_nn_word_attr(c, "update_rule", rules, &rule));
+    FP_TRY(fp_word_attr(c, "update_rule", rules, &rule));
     if (rule != !fp_has_in(c, DECAY) + 2 * !fp_has_in(c, BETA))
         return FP_DECLINE(c, "its inputs do not fit its update rule");
     int steps = 0;

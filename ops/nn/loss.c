@@ -10,8 +10,7 @@ static fp_status read_reduction(fp_rule *c, int *reduction)
     int rank = fp_in(c, SCORES)->rank;
     FP_TRY(fp_need_rank(c, LABELS, rank - 1, rank - 1));
     FP_TRY(fp_need_rank(c, WEIGHTS, 1, 1));
-    return fp_nn_word_attr(c, "reduction", (const char *[]){"mean", "sum", "none", NULL},
-                           reduction);
+    return fp_word_attr(c, "reduction", (const char *[]){"mean", "sum", "none", NULL}, reduction);
 }
 
 static fp_status loss_shape(fp_rule *c)

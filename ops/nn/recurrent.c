@@ -19,7 +19,7 @@ static fp_status read_layer(fp_rule *c, layer *l)
     static const char *const directions[] = {"forward", "reverse", "bidirectional", NULL};
     for (int i = X; i <= R; i++)
         FP_TRY(fp_need_rank(c, i, 3, 3));
-    FP_TRY(fp_nn_word_attr(c, "direction", directions, &l->direction));
+    FP_TRY(fp_word_attr(c, "direction", directions, &l->direction));
     l->batch_first = flag(c, "layout");
     l->steps = fp_in(c, X)->dims[l->batch_first];
     l->batch = fp_in(c, X)->dims[!l->batch_first];

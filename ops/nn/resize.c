@@ -106,7 +106,7 @@ static fp_status by_sizes(fp_rule *c, resizing *r)
 {
     static const char *const policies[] = {"stretch", "not_larger", "not_smaller", NULL};
     int policy;
-    FP_TRY(fp_nn_word_attr(c, "keep_aspect_ratio_policy", policies, &policy));
+    FP_TRY(fp_word_attr(c, "keep_aspect_ratio_policy", policies, &policy));
     fp_elements sizes = fp_in_elements(c, SIZES);
     if (sizes.count != r->count) {
         forget_lengths(c, r, "the sizes to resize to are given at run time");
@@ -155,9 +155,9 @@ static fp_status read_method(fp_rule *c, fp_resampling *how)
         "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
         "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize", NULL};
     int filter, nearest, coordinates;
-    FP_TRY(fp_nn_word_attr(c, "mode", filters, &filter));
-    FP_TRY(fp_nn_word_attr(c, "nearest_mode", roundings, &nearest));
-    FP_TRY(fp_nn_word_attr(c, "coordinate_transformation_mode", mappings, &coordinates));
+    FP_TRY(fp_word_attr(c, "mode", filters, &filter));
+    FP_TRY(fp_word_attr(c, "nearest_mode", roundings, &nearest));
+    FP_TRY(fp_word_attr(c, "coordinate_transformation_mode", mappings, &coordinates));
     *how = (fp_resampling){
         .filter = (fp_filter)filter,
         .nearest = is_early(c) ? FP_ALWAYS_DOWN : (fp_nearest)nearest,

@@ -33,9 +33,9 @@ static fp_status grid_sample_lower(fp_rule *c)
     fp_builder *b = c->b;
     int mode, beyond;
     FP_TRY(fp_nn_need_floats(c));
-    FP_TRY(fp_nn_word_attr(c, "mode", modes, &mode));
-    FP_TRY(fp_nn_word_attr(c, "padding_mode",
-                           (const char *[]){"zeros", "border", "reflection", NULL}, &beyond));
+    FP_TRY(fp_word_attr(c, "mode", modes, &mode));
+    FP_TRY(fp_word_attr(c, "padding_mode", (const char *[]){"zeros", "border", "reflection", NULL},
+                        &beyond));
     bool aligns = flag(c, "align_corners");
     if (beyond == FP_MIRROR_AT_EDGE && aligns)
         beyond = FP_MIRROR_AT_CENTRE;

@@ -17,15 +17,6 @@ fp_status fp_nn_count_attr(fp_rule *c, const char *name, int64_t fallback, int64
     return FP_OK;
 }
 
-fp_status fp_nn_word_attr(fp_rule *c, const char *name, const char *const *words, int *place)
-{
-    const char *word = fp_attr_text(c->node, name, words[0]);
-    for (*place = 0; words[*place]; ++*place)
-        if (is(word, words[*place]))
-            return FP_OK;
-    return FP_DECLINE(c, "attribute '%s' has the unknown value '%.200s'", name, word);
-}
-
 fp_dtype fp_nn_in_dtype(const fp_rule *c, int index)
 {
     return fp_has_in(c, index) ? fp_in(c, index)->dtype : FP_NO_DTYPE;

@@ -125,9 +125,6 @@ FP_MUST_USE fp_status fp_nn_need_floats(fp_rule *c);
  * positive, and small enough for the product of two to fit. */
 FP_MUST_USE fp_status fp_nn_count_attr(fp_rule *c, const char *name, int64_t fallback,
                                        int64_t *count);
-/* The place of a string attribute among `words`, which end with NULL. The first is the default. */
-FP_MUST_USE fp_status fp_nn_word_attr(fp_rule *c, const char *name, const char *const *words,
-                                      int *place);
 /* FP_NO_DTYPE if the input is omitted. */
 fp_dtype fp_nn_in_dtype(const fp_rule *c, int index);
 /* The only element of an integer input, as a size. */

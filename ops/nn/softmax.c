@@ -58,7 +58,7 @@ static fp_status swiglu_lower(fp_rule *c)
 static fp_status geglu_lower(fp_rule *c)
 {
     int by_tanh;
-    FP_TRY(fp_nn_word_attr(c, "approximate", (const char *[]){"none", "tanh", NULL}, &by_tanh));
+    FP_TRY(fp_word_attr(c, "approximate", (const char *[]){"none", "tanh", NULL}, &by_tanh));
     return set_gated(c, fp_nn_gelu(c->b, fp_in_expr(c, 0), by_tanh));
 }
 

@@ -47,7 +47,7 @@ fp_status fp_window_read(fp_rule *c, const fp_type *weights, fp_window *window,
     FP_TRY(fp_window_list(c, "strides", rank, 1, 1, strides));
     FP_TRY(fp_window_list(c, "dilations", rank, 1, 1, dilations));
     FP_TRY(fp_window_list(c, "pads", 2 * rank, 0, 0, pads));
-    FP_TRY(fp_nn_word_attr(c, "auto_pad", modes, &mode));
+    FP_TRY(fp_word_attr(c, "auto_pad", modes, &mode));
     *auto_pad = *modes[mode] ? (fp_auto_pad)mode : FP_PADS_GIVEN;
     window->rank = rank;
     for (int i = 0; i < rank; i++) {

@@ -1,6 +1,4 @@
 /* Operators that move blocks of an image between its spatial axes and its channels. */
-#include <string.h>
-
 #include "ops/tensor/operands.h"
 
 static fp_status read_block_size(fp_rule *c, int64_t *size)
@@ -43,10 +41,9 @@ static fp_status shuffle_lower(fp_rule *c)
 {
     int64_t block;
     FP_TRY(read_block_size(c, &block));
-    const char *mode = fp_attr_text(c->node, "mode", "DCR");
-    if (strcmp(mode, "DCR") != 0 && strcmp(mode, "CRD") != 0)
-        return FP_DECLINE(c, "mode '%.200s' is not known", mode);
-    fp_shape order = *mode == 'D' ? FP_SHAPE(0, 3, 5, 1, 2, 4) : FP_SHAPE(0, 1, 3, 5, 2, 4);
+    int is_crd;
+    FP_TRY(fp_word_attr(c, "mode", (const char *[]){"DCR", "CRD", NULL}, &is_crd));
+    fp_shape order = is_crd ? FP_SHAPE(0, 1, 3, 5, 2, 4) : FP_SHAPE(0, 3, 5, 1, 2, 4);
     bool to_depth = c->node->op->variant == TO_DEPTH;
     const fp_dim *image = (to_depth ? fp_in(c, 0) : fp_out(c, 0))->dims;
     fp_shape spatial =

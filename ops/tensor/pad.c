@@ -1,6 +1,4 @@
 /* Operators that extend or crop axes at both ends. */
-#include <string.h>
-
 #include "ops/tensor/operands.h"
 #include "ops/tensor/recipes.h"
 
@@ -103,35 +101,34 @@ static fp_ex pad_with_constant(fp_rule *c, fp_ex x, int axis, int64_t before, in
     return fp_ex_pad(c->b, x, axis, before, after, fill);
 }
 
-static fp_ex pad_axis(fp_rule *c, fp_ex x, int axis, int64_t before, int64_t after)
+/* After the first, they are in the order of fp_border. */
+static const char *const modes[] = {"constant", "edge", "reflect", "wrap", NULL};
+
+static fp_ex pad_axis(fp_rule *c, fp_ex x, int axis, int64_t before, int64_t after, int mode)
 {
-    static const char *const borders[] = {
-        [FP_BORDER_EDGE] = "edge", [FP_BORDER_REFLECT] = "reflect", [FP_BORDER_WRAP] = "wrap"};
-    const char *mode = fp_attr_text(c->node, "mode", "constant");
     if (before < -x->dims[axis] || after < -x->dims[axis])
         return fp_ex_refuse(c->b, "it crops more than axis %d holds", axis);
-    if (strcmp(mode, "constant") == 0)
+    if (mode == 0)
         return pad_with_constant(c, x, axis, before, after);
     /* Unlike PyTorch, ONNX pads with what the cropping leaves. */
     x = fp_ex_pad(c->b, x, axis, fp_min(before, 0), fp_min(after, 0), NULL);
-    for (size_t i = 0; i < FP_COUNT(borders); i++)
-        if (strcmp(mode, borders[i]) == 0)
-            return fp_ex_pad_border(c->b, x, axis, fp_max(before, 0), fp_max(after, 0),
-                                    (fp_border)i);
-    return fp_ex_refuse(c->b, "mode '%.200s' is not known", mode);
+    return fp_ex_pad_border(c->b, x, axis, fp_max(before, 0), fp_max(after, 0),
+                            (fp_border)(mode - 1));
 }
 
 static fp_status pad_lower(fp_rule *c)
 {
     padding amounts[FP_MAX_RANK];
+    int mode;
     FP_TRY(read_padding(c, amounts));
+    FP_TRY(fp_word_attr(c, "mode", modes, &mode));
     fp_ex x = fp_in_expr(c, 0);
     for (int i = 0; x && i < fp_in(c, 0)->rank; i++) {
         padding p = amounts[i];
         if (!fp_dim_is_static(p.before) || !fp_dim_is_static(p.after))
             return FP_DECLINE(c, "its pads are not constant");
         if (p.before.n || p.after.n)
-            x = pad_axis(c, x, i, p.before.n, p.after.n);
+            x = pad_axis(c, x, i, p.before.n, p.after.n, mode);
     }
     return fp_set_expr(c, 0, x);
 }

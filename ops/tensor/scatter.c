@@ -126,32 +126,30 @@ static fp_ex averaged(fp_rule *c, int axis)
 
 static fp_status scatter_lower(fp_rule *c)
 {
-    static const char *const joins[] = {[FP_JOIN_REPLACE] = "none",
-                                        [FP_JOIN_ADD] = "add",
-                                        [FP_JOIN_MUL] = "mul",
-                                        [FP_JOIN_MIN] = "min",
-                                        [FP_JOIN_MAX] = "max"};
-    int axis = 0;
+    enum { MEAN = FP_JOIN_MAX + 1 }; /* the words before it are in the order of fp_join */
+    static const char *const reductions[] = {"none", "add", "mul", "min", "max", "mean", NULL};
+    int axis = 0, join;
     if (c->node->op->variant == BY_ELEMENT) {
         FP_TRY(fp_axis_attr(c, 0, &axis));
         if (!fp_type_same_shape(fp_in(c, 1), fp_in(c, 2)))
             return FP_DECLINE(c, "its indices and updates differ in shape");
     }
-    const char *name = fp_attr_text(c->node, "reduction", "none");
-    if (strcmp(name, "mean") == 0)
+    FP_TRY(fp_word_attr(c, "reduction", reductions, &join));
+    if (join == MEAN)
         return fp_set_expr(c, 0, averaged(c, axis));
-    for (fp_join join = 0; join < FP_COUNT(joins); join++)
-        if (strcmp(name, joins[join]) == 0)
-            return fp_set_expr(c, 0, scattered(c, axis, fp_in_expr(c, 0), fp_in_expr(c, 2), join));
-    return FP_DECLINE(c, "reduction '%.200s' is not known", name);
+    fp_ex y = scattered(c, axis, fp_in_expr(c, 0), fp_in_expr(c, 2), (fp_join)join);
+    /* Runtimes differ on whether a NaN wins. */
+    bool compares = join == FP_JOIN_MIN || join == FP_JOIN_MAX;
+    return fp_set_expr(c, 0, compares ? fp_nn_not_nan(c->b, y) : y);
 }
 
 /* Each sample's update is one run, so each place in the cache can look up its own element. */
 static fp_status cache_lower(fp_rule *c)
 {
     fp_builder *b = c->b;
-    int axis;
+    int axis, is_circular;
     FP_TRY(fp_axis_attr(c, -2, &axis));
+    FP_TRY(fp_word_attr(c, "mode", (const char *[]){"linear", "circular", NULL}, &is_circular));
     fp_shape cache = fp_out_shape(c, 0), update, samples = cache;
     if (!fp_type_is_static(fp_in(c, 1), &update) || update.rank != cache.rank || axis == 0 ||
         update.dims[axis] > cache.dims[axis])
@@ -161,7 +159,6 @@ static fp_status cache_lower(fp_rule *c)
         return fp_lower_as_input(c);
     for (int i = 1; i < samples.rank; i++)
         samples.dims[i] = 1;
-    bool is_circular = strcmp(fp_attr_text(c->node, "mode", "linear"), "circular") == 0;
     fp_ex first =
         fp_has_in(c, 2) ? fp_ex_reshape(b, fp_in_expr(c, 2), samples) : fp_ex_integer(b, FP_I64, 0);
     first = fp_ex_within(b, first, 0, is_circular ? INT64_MAX : room - length);

@@ -1,4 +1,5 @@
 /* TopK, and the sort behind it: a heap of places, which needs no memory but its result. */
+#include "ops/nn/formulas.h"
 #include "ops/tensor/operands.h"
 #include "ops/tensor/wide.h"
 
@@ -95,7 +96,8 @@ static fp_status top_lower(fp_rule *c)
     if (k > 1 && !fp_attr_int(c->node, "sorted", 1))
         return FP_DECLINE(c, "the order of its results is the runtime's choice");
     fp_ex x = fp_in_expr(c, 0);
-    fp_ex places = fp_ex_argsort(c->b, x, axis, k, fp_attr_int(c->node, "largest", 1));
+    fp_ex keys = fp_nn_not_nan(c->b, fp_ex_widen(c->b, x)); /* runtimes rank a NaN differently */
+    fp_ex places = fp_ex_argsort(c->b, keys, axis, k, fp_attr_int(c->node, "largest", 1));
     FP_TRY(fp_set_expr(c, 0, fp_ex_take_along(c->b, x, places, axis)));
     return fp_set_expr(c, 1, places);
 }

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from nn.judging import Data, case, check_shapes, check_values, folded
 from numpy import float16, float64, int8, int32, int64, uint8
-from onnx import TensorProto
+from onnx import TensorProto, helper
 from support.graphs import f32, i64, noise
 
 IMAGE = Data("n", 4, "h", "w")
@@ -18,6 +18,10 @@ SEQUENCE = Data("h", "n", 5)
 
 def positive(*shape):
     return abs(noise(*shape)) + 0.5
+
+
+def float8(values):
+    return np.array(values, helper.tensor_dtype_to_np_dtype(TensorProto.FLOAT8E4M3FN))
 
 
 PRODUCTS = [
@@ -388,6 +392,7 @@ def test_agrees_with_onnxruntime(node, tmp_path):
             count_include_pad=1,
         ),
         case("QuantizeLinear", f32([np.nan]), SCALE),
+        case("QLinearMatMul", *[float8([[1.5]]), SCALE, float8(0)] * 2, SCALE, float8(0), opset=21),
         case("QuantizeLinear", Data(8, dtype=float16), np.array(0.125, float16), opset=19),
         case(
             "AveragePool",
@@ -411,3 +416,17 @@ def test_agrees_with_onnxruntime(node, tmp_path):
 )
 def test_is_left_where_runtimes_differ(node, tmp_path):
     assert isinstance(folded(node, tmp_path), str)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        case("Gelu", CUBE, opset=20, approximate="Tanh"),
+        case("Cast", CUBE, opset=24, to=TensorProto.FLOAT8E8M0, round_mode="Up"),
+        case("TensorScatter", CUBE, CUBE, opset=24, mode="Circular"),
+        case("Pad", f32([1]), i64([1, 1]), mode="Edge"),
+    ],
+    ids=str,
+)
+def test_a_misspelt_word_is_not_taken_for_the_default(node, tmp_path):
+    assert "has the unknown value" in folded(node, tmp_path)

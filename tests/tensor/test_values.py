@@ -209,6 +209,11 @@ UNDEFINED = {
     "shift by the whole width": call("BitShift", np.uint8(1), np.uint8(8), direction="LEFT"),
     "unsorted top": call("TopK", X, [3], sorted=0, results=2),
     "NaN among the distinct": call("Unique", f32([1, np.nan, np.nan])),
+    "NaN among the top": call("TopK", f32([1, np.nan, 3, 2]), [2], largest=0, results=2),
+    "NaN under a minimum": call("ScatterElements", [1.0, np.nan], [1], [2.0], reduction="min"),
+    "NaN over a maximum": call("ScatterND", [1.0, 2.0], [[0]], [np.nan], reduction="max"),
+    "NaN as a lower limit": call("Clip", X, np.nan, 1.0),
+    "NaN as an upper limit": call("Clip", X, None, np.nan),
     "training": call("Dropout", X, 0.5, True),
     "random": call("RandomUniformLike", X),
 }
