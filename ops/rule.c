@@ -216,6 +216,11 @@ fp_status fp_axis(fp_rule *c, int64_t axis, int rank, int *normal)
     return FP_OK;
 }
 
+fp_status fp_axis_attr(fp_rule *c, int64_t fallback, int *axis)
+{
+    return fp_axis(c, fp_attr_int(c->node, "axis", fallback), fp_in(c, 0)->rank, axis);
+}
+
 fp_status fp_axes(fp_rule *c, fp_ints axes, int rank, uint32_t *mask)
 {
     if (rank > FP_MAX_RANK)
@@ -276,6 +281,22 @@ fp_status fp_shape_broadcast(fp_rule *c)
     return fp_set_out(c, 0, fp_out_dtype(c, 0), rank, dims);
 }
 
+fp_status fp_shape_scalar(fp_rule *c)
+{
+    return fp_set_out(c, 0, fp_out_dtype(c, 0), 0, NULL);
+}
+
+fp_status fp_shape_stated(fp_rule *c)
+{
+    fp_ints shape = fp_attr_ints(c->node, "shape");
+    if (shape.count < 0 || shape.count > FP_MAX_RANK)
+        return FP_DECLINE(c, "its shape is missing, or has more than %d axes", FP_MAX_RANK);
+    fp_dim dims[FP_MAX_RANK];
+    for (int i = 0; i < shape.count; i++)
+        dims[i] = fp_dim_of(shape.at[i]);
+    return fp_set_out(c, 0, fp_out_dtype(c, 0), (int)shape.count, dims);
+}
+
 fp_status fp_lower_as_input(fp_rule *c)
 {
     return fp_set_expr(c, 0, fp_in_expr(c, 0));
@@ -291,4 +312,9 @@ fp_dtype fp_dtype_int64(const fp_rule *c, int output)
 {
     (void)c, (void)output;
     return FP_I64;
+}
+
+fp_dtype fp_dtype_then_indices(const fp_rule *c, int output)
+{
+    return output == 0 ? fp_in(c, 0)->dtype : FP_I64;
 }

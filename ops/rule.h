@@ -85,7 +85,9 @@ FP_MUST_USE fp_status fp_word_attr(fp_rule *c, const char *name, const char *con
 fp_dtype fp_out_dtype(const fp_rule *c, int output);
 /* Turns an axis in [-rank, rank) into one in [0, rank). */
 FP_MUST_USE fp_status fp_axis(fp_rule *c, int64_t axis, int rank, int *normal);
-/* The same for a list, as a mask. Declines repeats. */
+/* The "axis" attribute as an axis of input 0. */
+FP_MUST_USE fp_status fp_axis_attr(fp_rule *c, int64_t fallback, int *axis);
+/* A list of axes as a mask. Declines repeats. */
 FP_MUST_USE fp_status fp_axes(fp_rule *c, fp_ints axes, int rank, uint32_t *mask);
 /* Broadcasts `dims`, which has room for FP_MAX_RANK, with `other`, in place. */
 FP_MUST_USE fp_status fp_broadcast(fp_rule *c, fp_dim *dims, int *rank, const fp_dim *other,
@@ -101,9 +103,15 @@ fp_status fp_shape_as_input(fp_rule *c);
 fp_status fp_shape_converted(fp_rule *c);
 /* Output 0 has the shape that all inputs broadcast to, and the row's dtype. */
 fp_status fp_shape_broadcast(fp_rule *c);
+/* Output 0 is a scalar of the row's dtype. */
+fp_status fp_shape_scalar(fp_rule *c);
+/* Output 0 has the shape in the "shape" attribute, and the row's dtype. */
+fp_status fp_shape_stated(fp_rule *c);
 /* Output 0 is input 0, cast and reshaped. */
 fp_status fp_lower_as_input(fp_rule *c);
 fp_dtype fp_dtype_bool(const fp_rule *c, int output);
 fp_dtype fp_dtype_int64(const fp_rule *c, int output);
+/* Input 0's dtype for output 0, and int64 for the others. */
+fp_dtype fp_dtype_then_indices(const fp_rule *c, int output);
 
 #endif

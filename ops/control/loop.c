@@ -36,7 +36,7 @@ static bool has_body(const fp_node *node, int first_needed, int extra_outputs)
            body->outputs.count == (size_t)node->output_count + (size_t)extra_outputs;
 }
 
-static fp_status reject_body(fp_rule *c)
+static fp_status decline_body(fp_rule *c)
 {
     return FP_DECLINE(c, "its body does not have the inputs and outputs that it does");
 }
@@ -152,8 +152,8 @@ bool fp_loop_is_well_formed(const fp_node *node)
 static bool is_true(const fp_value *value)
 {
     const fp_expr *leaf = value->constant;
-    const bool *truth = leaf && leaf->dtype == FP_BOOL ? fp_expr_memory(leaf) : NULL;
-    return truth && fp_expr_count(leaf) == 1 && *(const uint8_t *)truth;
+    const uint8_t *truth = leaf && leaf->dtype == FP_BOOL ? fp_expr_memory(leaf) : NULL;
+    return truth && fp_expr_count(leaf) == 1 && *truth;
 }
 
 bool fp_loop_may_break(const fp_node *node)
@@ -187,7 +187,7 @@ static void set_counter(fp_rule *c, fp_value *input, fp_dtype dtype)
 static fp_status loop_shape(fp_rule *c)
 {
     if (!fp_loop_is_well_formed(c->node))
-        return reject_body(c);
+        return decline_body(c);
     fp_graph *body = body_of(c->node);
     carried_values carried = {c->node->input_count - 2, .first_input = 2, .first_output = 1};
     set_counter(c, body->inputs.items[0], FP_I64);
@@ -239,7 +239,7 @@ bool fp_scan_length(const fp_node *node, fp_dim *length)
         if (axis < 0)
             return false;
         fp_dim dim = fp_node_input(node, i)->type.dims[axis];
-        if (i > first && !dim.poly && !length->poly && dim.n != length->n)
+        if (i > first && fp_dim_is_static(dim) && fp_dim_is_static(*length) && dim.n != length->n)
             return false;
         if (i == first || fp_dim_is_static(dim))
             *length = dim;
@@ -263,7 +263,7 @@ static fp_status scan_shape(fp_rule *c)
 {
     const fp_node *node = c->node;
     if (!scan_is_well_formed(node))
-        return reject_body(c);
+        return decline_body(c);
     fp_graph *body = body_of(node);
     carried_values carried = {fp_scan_carried(node)};
     for (int i = carried.count; i < node->input_count; i++)
@@ -290,7 +290,7 @@ static fp_status batched_scan_shape(fp_rule *c)
     fp_graph *body = body_of(c->node);
     if (!body || body->inputs.count + 1 != (size_t)c->node->input_count ||
         body->outputs.count != (size_t)c->node->output_count)
-        return reject_body(c);
+        return decline_body(c);
     for (int i = 1; i < c->node->input_count; i++) {
         fp_dtype dtype = fp_has_in(c, i) ? fp_in(c, i)->dtype : FP_NO_DTYPE;
         fp_infer_set_input(body->inputs.items[i - 1],
@@ -312,7 +312,7 @@ bool fp_map_is_well_formed(const fp_node *node)
 static fp_status map_shape(fp_rule *c)
 {
     if (!fp_map_is_well_formed(c->node))
-        return reject_body(c);
+        return decline_body(c);
     fp_graph *body = body_of(c->node);
     for (int i = 0; i < c->node->input_count; i++) {
         const fp_value *input = fp_node_input(c->node, i);

@@ -25,11 +25,6 @@ static fp_status optional_shape(fp_rule *c)
     return fp_set_out_type(c, 0, type);
 }
 
-static fp_status has_element_shape(fp_rule *c)
-{
-    return fp_set_out(c, 0, FP_BOOL, 0, NULL);
-}
-
 static fp_status has_element_lower(fp_rule *c)
 {
     const fp_value *content;
@@ -60,18 +55,10 @@ static fp_status get_element_lower(fp_rule *c)
 enum { TAKES = FP_ANY_RANK | FP_LOWERS_EARLY };
 
 static const fp_op rows[] = {
-    {"Optional", 15, {0, 1}, FP_ANY_RANK, .shape = optional_shape},
-    {"OptionalHasElement",
-     15,
-     {0, 1},
-     TAKES,
-     .shape = has_element_shape,
-     .lower = has_element_lower},
-    {"OptionalGetElement",
-     15,
-     {1, 1},
-     TAKES,
-     .shape = get_element_shape,
+    {"Optional", 15, .in = {0, 1}, FP_ANY_RANK, .shape = optional_shape},
+    {"OptionalHasElement", 15, .in = {0, 1}, TAKES, .shape = fp_shape_scalar,
+     .dtype = fp_dtype_bool, .lower = has_element_lower},
+    {"OptionalGetElement", 15, .in = {1, 1}, TAKES, .shape = get_element_shape,
      .lower = get_element_lower},
 };
 

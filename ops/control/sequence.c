@@ -44,10 +44,9 @@ static int position_in(fp_rule *c, int index, int count, int slack)
 
 static fp_status empty_shape(fp_rule *c)
 {
-    int64_t dtype = fp_attr_int(c->node, "dtype", FP_F32);
-    if (dtype <= FP_NO_DTYPE || dtype >= FP_DTYPE_COUNT)
-        return FP_DECLINE(c, "dtype %" PRId64 " is not known", dtype);
-    fp_type type = {.dtype = (fp_dtype)dtype, .rank = FP_NO_RANK};
+    fp_type type = {.dtype = fp_dtype_attr(c, "dtype", FP_F32), .rank = FP_NO_RANK};
+    if (type.dtype == FP_NO_DTYPE)
+        return FP_DECLINE(c, "its dtype is not known");
     return set_sequence(c, type, 0, FP_NEW(c->arena, fp_value *, 1));
 }
 
@@ -112,11 +111,6 @@ static fp_status at_lower(fp_rule *c)
                                   : FP_DECLINE(c, "the item is not constant");
 }
 
-static fp_status length_shape(fp_rule *c)
-{
-    return fp_set_out(c, 0, FP_I64, 0, NULL);
-}
-
 static fp_status length_lower(fp_rule *c)
 {
     const fp_sequence *sequence = items_in(c);
@@ -170,14 +164,15 @@ static fp_value **cut_pieces(fp_rule *c, int axis, fp_elements sizes)
         fp_range range = fp_dim_range(size);
         if (range.high < 0 || range.low > FP_DIM_LIMIT)
             return NULL;
-        fp_ex piece = whole && !start.poly && !size.poly
+        fp_ex piece = whole && fp_dim_is_static(start) && fp_dim_is_static(size)
                           ? fp_ex_slice(c->b, whole, axis, start.n, size.n, 1)
                           : NULL;
         items[i] = item_new(c, piece_type(c, axis, size),
                             drops_axis(c) ? fp_ex_squeeze(c->b, piece, axis) : piece);
         start = fp_dim_add(c->dims, start, size);
     }
-    return !start.poly && !extent.poly && start.n != extent.n ? NULL : items;
+    return fp_dim_is_static(start) && fp_dim_is_static(extent) && start.n != extent.n ? NULL
+                                                                                      : items;
 }
 
 static fp_status split_shape(fp_rule *c)
@@ -189,7 +184,7 @@ static fp_status split_shape(fp_rule *c)
     if (fp_has_in(c, 1) && fp_in(c, 1)->rank <= 0 && !fp_attr_int(c->node, "keepdims", 1))
         return set_sequence(c, (fp_type){.dtype = whole->dtype, .rank = FP_NO_RANK}, 0, NULL);
     int axis;
-    FP_TRY(fp_axis(c, fp_attr_int(c->node, "axis", 0), whole->rank, &axis));
+    FP_TRY(fp_axis_attr(c, 0, &axis));
     fp_elements sizes = piece_sizes(c, whole->dims[axis]);
     fp_value **items = sizes.count < 0 ? NULL : cut_pieces(c, axis, sizes);
 
@@ -256,14 +251,15 @@ static fp_status concat_lower(fp_rule *c)
 enum { MAKES = FP_ANY_RANK, TAKES = FP_ANY_RANK | FP_LOWERS_EARLY };
 
 static const fp_op rows[] = {
-    {"SequenceEmpty", 11, {0, 0}, MAKES, .shape = empty_shape},
-    {"SequenceConstruct", 11, {1, FP_MANY}, MAKES, .shape = construct_shape},
-    {"SequenceInsert", 11, {2, 3}, MAKES, .shape = insert_shape},
-    {"SequenceErase", 11, {1, 2}, MAKES, .shape = erase_shape},
-    {"SplitToSequence", 11, {1, 2}, MAKES, .shape = split_shape},
-    {"SequenceAt", 11, {2, 2}, TAKES, .shape = at_shape, .lower = at_lower},
-    {"SequenceLength", 11, {1, 1}, TAKES, .shape = length_shape, .lower = length_lower},
-    {"ConcatFromSequence", 11, {1, 1}, TAKES, .shape = concat_shape, .lower = concat_lower},
+    {"SequenceEmpty", 11, .in = {0, 0}, MAKES, .shape = empty_shape},
+    {"SequenceConstruct", 11, .in = {1, FP_MANY}, MAKES, .shape = construct_shape},
+    {"SequenceInsert", 11, .in = {2, 3}, MAKES, .shape = insert_shape},
+    {"SequenceErase", 11, .in = {1, 2}, MAKES, .shape = erase_shape},
+    {"SplitToSequence", 11, .in = {1, 2}, MAKES, .shape = split_shape},
+    {"SequenceAt", 11, .in = {2, 2}, TAKES, .shape = at_shape, .lower = at_lower},
+    {"SequenceLength", 11, .in = {1, 1}, TAKES, .shape = fp_shape_scalar, .dtype = fp_dtype_int64,
+     .lower = length_lower},
+    {"ConcatFromSequence", 11, .in = {1, 1}, TAKES, .shape = concat_shape, .lower = concat_lower},
 };
 
 FP_FAMILY(fp_sequence_family, "", rows);

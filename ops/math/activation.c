@@ -1,4 +1,4 @@
-/* Activations, each composed in the wide type and rounded once. */
+/* Activations and gated linear units, each composed in the wide type and rounded once. */
 #include <float.h>
 #include <math.h>
 
@@ -93,9 +93,19 @@ static fp_status hard_swish_lower(fp_rule *c)
     return fp_set_expr(c, 0, fp_ex_binary(c->b, FP_MUL, x, hard_sigmoid(c->b, x, 1.0F / 6, 0.5)));
 }
 
+/* A gated unit multiplies its activation by a second input. */
+static fp_status set_gated(fp_rule *c, fp_ex y)
+{
+    if (!fp_has_in(c, 1))
+        return fp_set_expr(c, 0, y);
+    if (!fp_type_same_shape(fp_in(c, 0), fp_in(c, 1)))
+        return FP_DECLINE(c, "its inputs differ in shape");
+    return fp_set_expr(c, 0, fp_ex_binary(c->b, FP_MUL, y, wide(c, 1)));
+}
+
 static fp_status swish_lower(fp_rule *c)
 {
-    return fp_set_expr(c, 0, fp_nn_swish(c->b, fp_in_expr(c, 0), alpha(c, 1)));
+    return set_gated(c, fp_nn_swish(c->b, fp_in_expr(c, 0), alpha(c, 1)));
 }
 
 static fp_status mish_lower(fp_rule *c)
@@ -114,7 +124,7 @@ static fp_status gelu_lower(fp_rule *c)
 {
     int by_tanh;
     FP_TRY(fp_word_attr(c, "approximate", (const char *[]){"none", "tanh", NULL}, &by_tanh));
-    return fp_set_expr(c, 0, fp_nn_gelu(c->b, fp_in_expr(c, 0), by_tanh));
+    return set_gated(c, fp_nn_gelu(c->b, fp_in_expr(c, 0), by_tanh));
 }
 
 static fp_status shrink_lower(fp_rule *c)
@@ -165,6 +175,7 @@ static const fp_op rows[] = {
     ACTIVATION("Clip", 6, 1, 1, clip_lower),
     ACTIVATION("Clip", 11, 1, 3, clip_lower),
     ACTIVATION("Elu", 6, 1, 1, elu_lower),
+    ACTIVATION("GeGLU", 29, 2, 2, gelu_lower),
     ACTIVATION("Gelu", 20, 1, 1, gelu_lower),
     ACTIVATION("HardSigmoid", 6, 1, 1, hard_sigmoid_lower),
     ACTIVATION("HardSwish", 14, 1, 1, hard_swish_lower),
@@ -174,6 +185,7 @@ static const fp_op rows[] = {
     ACTIVATION("Selu", 6, 1, 1, selu_lower),
     ACTIVATION("Shrink", 9, 1, 1, shrink_lower),
     ACTIVATION("Softsign", 1, 1, 1, softsign_lower),
+    ACTIVATION("SwiGLU", 28, 2, 2, swish_lower),
     ACTIVATION("Swish", 24, 1, 1, swish_lower),
     ACTIVATION("ThresholdedRelu", 10, 1, 1, thresholded_relu_lower),
     {"PRelu", 7, {2, 2}, FP_ELEMENTWISE, .shape = fp_shape_broadcast, .lower = prelu_lower},

@@ -225,19 +225,8 @@ static fp_dtype packed_dtype(const fp_rule *c, int output)
     return fp_dtype_attr(c, "output_dtype", FP_F32);
 }
 
-static fp_status packed_shape(fp_rule *c)
-{
-    fp_ints shape = fp_attr_ints(c->node, "shape");
-    if (shape.count < 1 || shape.count > FP_MAX_RANK)
-        return FP_DECLINE(c, "attribute 'shape' is missing or too long");
-    fp_dim dims[FP_MAX_RANK];
-    for (int i = 0; i < shape.count; i++)
-        dims[i] = fp_dim_of(shape.at[i]);
-    return fp_set_out(c, 0, packed_dtype(c, 0), (int)shape.count, dims);
-}
-
 static const fp_op rows[] = {
-    ROW("DequantizePacked", 29, 1, 1, FP_QUANTIZES, .shape = packed_shape, .dtype = packed_dtype,
+    ROW("DequantizePacked", 29, 1, 1, FP_QUANTIZES, .shape = fp_shape_stated, .dtype = packed_dtype,
         .lower = packed_lower),
 };
 

@@ -83,16 +83,11 @@ static fp_dtype layer_dtype(const fp_rule *c, int output)
     return fp_nn_in_dtype(c, c->node->op->variant == BY_RMS ? 1 : 0);
 }
 
-static fp_status layer_axis(fp_rule *c, int *axis)
-{
-    return fp_axis(c, fp_attr_int(c->node, "axis", -1), fp_in(c, 0)->rank, axis);
-}
-
 static fp_status layer_shape(fp_rule *c)
 {
     fp_dim dims[FP_MAX_RANK];
     int rank = fp_copy_dims(dims, fp_in(c, 0)), axis;
-    FP_TRY(layer_axis(c, &axis));
+    FP_TRY(fp_axis_attr(c, -1, &axis));
     FP_TRY(fp_set_out(c, 0, layer_dtype(c, 0), rank, dims));
     for (int i = axis; i < rank; i++)
         dims[i] = fp_dim_of(1);
@@ -103,7 +98,7 @@ static fp_status layer_shape(fp_rule *c)
 static fp_status layer_lower(fp_rule *c)
 {
     int axis;
-    FP_TRY(layer_axis(c, &axis));
+    FP_TRY(fp_axis_attr(c, -1, &axis));
     uint32_t axes = axes_from(axis, fp_in(c, 0)->rank);
     bool by_rms = c->node->op->variant == BY_RMS;
     fp_normalized n =
@@ -118,7 +113,7 @@ static fp_status lp_lower(fp_rule *c)
     fp_builder *b = c->b;
     int axis;
     int64_t p;
-    FP_TRY(layer_axis(c, &axis));
+    FP_TRY(fp_axis_attr(c, -1, &axis));
     FP_TRY(fp_nn_count_attr(c, "p", 2, &p));
     fp_ex x = wide_in(c, 0), norm = fp_nn_norm(b, x, 1U << axis, (double)p);
     fp_ex is_zero = fp_ex_scalar(b, FP_EQUAL, norm, 0);

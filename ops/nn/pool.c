@@ -5,12 +5,6 @@
 #include "ops/nn/shorthand.h"
 #include "ops/nn/window.h"
 
-/* MaxPool's second output holds places. */
-static fp_dtype max_pool_dtype(const fp_rule *c, int output)
-{
-    return output == 1 ? FP_I64 : fp_nn_in_dtype(c, 0);
-}
-
 fp_status fp_nn_pool_shape(fp_rule *c)
 {
     fp_window window;
@@ -201,7 +195,7 @@ static fp_status unpool_lower(fp_rule *c)
     .lower = global_pool_lower
 
 static const fp_op rows[] = {
-    ROW("MaxPool", 1, 1, 1, POOL(max_pool_lower), .dtype = max_pool_dtype),
+    ROW("MaxPool", 1, 1, 1, POOL(max_pool_lower), .dtype = fp_dtype_then_indices),
     ROW("AveragePool", 1, 1, 1, POOL(average_pool_lower)),
     ROW("LpPool", 2, 1, 1, POOL(lp_pool_lower)),
     ROW("GlobalAveragePool", 1, 1, 1, GLOBAL(AVERAGE)),

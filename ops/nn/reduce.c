@@ -130,7 +130,7 @@ static fp_status reduce_lower(fp_rule *c)
 static fp_status arg_axis(fp_rule *c, int *axis)
 {
     FP_TRY(fp_need_rank(c, 0, 1, FP_MAX_RANK));
-    return fp_axis(c, fp_attr_int(c->node, "axis", 0), fp_in(c, 0)->rank, axis);
+    return fp_axis_attr(c, 0, axis);
 }
 
 static fp_status arg_shape(fp_rule *c)

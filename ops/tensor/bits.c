@@ -113,13 +113,6 @@ static fp_status pack_lower(fp_rule *c)
     return set_rows(c, &p, to_numbers(b, stream, 2, fp_dtype_bits(pack_dtype(c, 0))));
 }
 
-static fp_dtype unpack_dtype(const fp_rule *c, int output)
-{
-    (void)c;
-    (void)output;
-    return FP_U8;
-}
-
 static fp_status unpack_shape(fp_rule *c)
 {
     packing p;
@@ -145,7 +138,7 @@ static fp_status unpack_lower(fp_rule *c)
 
 static const fp_op rows[] = {
     {"Pack", 29, .in = {1, 1}, .shape = pack_shape, .dtype = pack_dtype, .lower = pack_lower},
-    {"Unpack", 29, .in = {2, 2}, .shape = unpack_shape, .dtype = unpack_dtype,
+    {"Unpack", 29, .in = {2, 2}, .variant = FP_U8, .shape = unpack_shape, .dtype = fp_dtype_stated,
      .lower = unpack_lower},
 };
 

@@ -32,11 +32,6 @@ static fp_status shape_lower(fp_rule *c)
     return fp_set_expr(c, 0, fp_ex_symbolic(c->b, FP_I64, fp_out_shape(c, 0), first));
 }
 
-static fp_status size_shape(fp_rule *c)
-{
-    return fp_set_out(c, 0, FP_I64, 0, NULL);
-}
-
 static fp_status size_lower(fp_rule *c)
 {
     FP_TRY(need_known_rank(c));
@@ -48,7 +43,7 @@ static fp_status size_lower(fp_rule *c)
 static const fp_op rows[] = {
     {"Shape", 1, .in = {1, 1}, FP_LOWERS_EARLY | FP_ANY_RANK, .shape = shape_shape,
      .dtype = fp_dtype_int64, .lower = shape_lower},
-    {"Size", 1, .in = {1, 1}, FP_LOWERS_EARLY | FP_ANY_RANK, .shape = size_shape,
+    {"Size", 1, .in = {1, 1}, FP_LOWERS_EARLY | FP_ANY_RANK, .shape = fp_shape_scalar,
      .dtype = fp_dtype_int64, .lower = size_lower},
 };
 

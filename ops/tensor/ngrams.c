@@ -7,12 +7,6 @@
 /* Each length and each gap adds to the graph's memory. */
 enum { MOST_LENGTH = 16, MOST_SKIPPED = 64 };
 
-static fp_dtype vectorize_dtype(const fp_rule *c, int output)
-{
-    (void)c, (void)output;
-    return FP_F32;
-}
-
 static fp_status vectorize_shape(fp_rule *c)
 {
     fp_ints places = fp_attr_ints(c->node, "ngram_indexes");
@@ -113,8 +107,8 @@ static fp_status vectorize_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"TfIdfVectorizer", 9, .in = {1, 1}, .shape = vectorize_shape, .dtype = vectorize_dtype,
-     .lower = vectorize_lower},
+    {"TfIdfVectorizer", 9, .in = {1, 1}, .variant = FP_F32, .shape = vectorize_shape,
+     .dtype = fp_dtype_stated, .lower = vectorize_lower},
 };
 
 FP_FAMILY(fp_tensor_ngrams, "", rows);

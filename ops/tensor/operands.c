@@ -42,26 +42,16 @@ fp_dim fp_in_element(fp_rule *c, int index)
                                : fp_dim_any_integer(c->dims, "it depends on a run-time value");
 }
 
-fp_status fp_axis_attr(fp_rule *c, int64_t fallback, int *axis)
-{
-    return fp_axis(c, fp_attr_int(c->node, "axis", fallback), fp_in(c, 0)->rank, axis);
-}
-
 fp_status fp_axis_list(fp_rule *c, fp_ints list, int fallback_count, int rank, fp_shape *axes)
 {
     int64_t count = list.count < 0 ? fallback_count : list.count;
     if (count > rank)
         return FP_REJECT(c, "%" PRId64 " axes do not fit rank %d", count, rank);
-    uint32_t seen = 0;
+    uint32_t mask;
+    FP_TRY(fp_axes(c, list, rank, &mask));
     axes->rank = (int)count;
-    for (int i = 0; i < count; i++) {
-        int axis;
-        FP_TRY(fp_axis(c, list.count < 0 ? i : list.at[i], rank, &axis));
-        if (seen >> axis & 1)
-            return FP_DECLINE(c, "axis %d is named twice", axis);
-        seen |= 1U << axis;
-        axes->dims[i] = axis;
-    }
+    for (int i = 0; i < count; i++)
+        axes->dims[i] = list.count < 0 ? i : (list.at[i] + rank) % rank;
     return FP_OK;
 }
 
@@ -71,9 +61,9 @@ fp_dtype fp_dtype_chosen(const fp_rule *c, int output)
     return fp_dtype_attr(c, "dtype", fp_in(c, 0)->dtype);
 }
 
-fp_dtype fp_dtype_then_indices(const fp_rule *c, int output)
+fp_dtype fp_dtype_stated(const fp_rule *c, int output)
 {
-    return output == 0 ? fp_in(c, 0)->dtype : FP_I64;
+    return output == 0 ? (fp_dtype)c->node->op->variant : FP_I64;
 }
 
 fp_status fp_set_out_resized(fp_rule *c, int index, fp_dtype dtype, int axis, fp_dim size)

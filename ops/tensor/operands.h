@@ -15,16 +15,14 @@ FP_MUST_USE fp_status fp_in_sizes(fp_rule *c, int index, fp_elements *sizes);
 /* An integer input's only element; an opaque symbol if that is not known. */
 fp_dim fp_in_element(fp_rule *c, int index);
 
-/* The "axis" attribute as an axis of input 0. */
-FP_MUST_USE fp_status fp_axis_attr(fp_rule *c, int64_t fallback, int *axis);
 /* Distinct axes in [0, rank), in the order given. With no list, the first `fallback_count`. */
 FP_MUST_USE fp_status fp_axis_list(fp_rule *c, fp_ints list, int fallback_count, int rank,
                                    fp_shape *axes);
 
 /* For rows: the "dtype" attribute, or else input 0's dtype. */
 fp_dtype fp_dtype_chosen(const fp_rule *c, int output);
-/* For rows: input 0's dtype for output 0, and int64 for the others. */
-fp_dtype fp_dtype_then_indices(const fp_rule *c, int output);
+/* For rows: the dtype that `variant` holds for output 0, and int64 for the others. */
+fp_dtype fp_dtype_stated(const fp_rule *c, int output);
 
 /* Gives an output input 0's shape, but for `size` along `axis`. */
 FP_MUST_USE fp_status fp_set_out_resized(fp_rule *c, int index, fp_dtype dtype, int axis,

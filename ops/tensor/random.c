@@ -7,17 +7,6 @@ static fp_dtype drawn_dtype(const fp_rule *c, int output)
     return fp_dtype_attr(c, "dtype", (fp_dtype)c->node->op->variant);
 }
 
-static fp_status drawn_shape(fp_rule *c)
-{
-    fp_ints shape = fp_attr_ints(c->node, "shape");
-    if (shape.count < 0 || shape.count > FP_MAX_RANK)
-        return FP_DECLINE(c, "its shape is missing, or has more than %d axes", FP_MAX_RANK);
-    fp_dim dims[FP_MAX_RANK];
-    for (int i = 0; i < shape.count; i++)
-        dims[i] = fp_dim_of(shape.at[i]);
-    return fp_set_out(c, 0, drawn_dtype(c, 0), (int)shape.count, dims);
-}
-
 static fp_status multinomial_shape(fp_rule *c)
 {
     FP_TRY(fp_need_rank(c, 0, 2, 2));
@@ -27,8 +16,8 @@ static fp_status multinomial_shape(fp_rule *c)
 
 /* The variant is the default dtype. */
 static const fp_op rows[] = {
-    {"RandomNormal", 1, .in = {0, 0}, FP_RANDOM, .variant = FP_F32, drawn_shape, drawn_dtype},
-    {"RandomUniform", 1, .in = {0, 0}, FP_RANDOM, .variant = FP_F32, drawn_shape, drawn_dtype},
+    {"RandomNormal", 1, .in = {0, 0}, FP_RANDOM, .variant = FP_F32, fp_shape_stated, drawn_dtype},
+    {"RandomUniform", 1, .in = {0, 0}, FP_RANDOM, .variant = FP_F32, fp_shape_stated, drawn_dtype},
     {"Multinomial", 7, .in = {1, 1}, FP_RANDOM, .variant = FP_I32, multinomial_shape, drawn_dtype},
     {"RandomNormalLike", 1, .in = {1, 1}, FP_RANDOM, .shape = fp_shape_converted,
      .dtype = fp_dtype_chosen},

@@ -3,12 +3,6 @@
 
 #include "ops/tensor/operands.h"
 
-/* For rows whose variant is the dtype of output 0. */
-static fp_dtype stated_dtype(const fp_rule *c, int output)
-{
-    return output == 0 ? (fp_dtype)c->node->op->variant : FP_I64;
-}
-
 static fp_status split_shape(fp_rule *c)
 {
     const fp_type *x = fp_in(c, 0);
@@ -40,12 +34,14 @@ static fp_status decode_shape(fp_rule *c)
     return fp_set_out(c, 0, FP_U8, 3, dims);
 }
 
+#define GIVES(result, rule) .variant = (result), .shape = (rule), .dtype = fp_dtype_stated
+
 static const fp_op rows[] = {
-    {"StringConcat", 20, .in = {2, 2}, .variant = FP_STRING, fp_shape_broadcast, stated_dtype},
-    {"StringSplit", 20, .in = {1, 1}, .variant = FP_STRING, split_shape, stated_dtype},
-    {"StringNormalizer", 10, .in = {1, 1}, .variant = FP_STRING, normalize_shape, stated_dtype},
-    {"RegexFullMatch", 20, .in = {1, 1}, .variant = FP_BOOL, fp_shape_converted, stated_dtype},
-    {"ImageDecoder", 20, .in = {1, 1}, FP_ANY_RANK, .variant = FP_U8, decode_shape, stated_dtype},
+    {"StringConcat", 20, .in = {2, 2}, GIVES(FP_STRING, fp_shape_broadcast)},
+    {"StringSplit", 20, .in = {1, 1}, GIVES(FP_STRING, split_shape)},
+    {"StringNormalizer", 10, .in = {1, 1}, GIVES(FP_STRING, normalize_shape)},
+    {"RegexFullMatch", 20, .in = {1, 1}, GIVES(FP_BOOL, fp_shape_converted)},
+    {"ImageDecoder", 20, .in = {1, 1}, FP_ANY_RANK, GIVES(FP_U8, decode_shape)},
 };
 
 FP_FAMILY(fp_tensor_text, "", rows);

@@ -16,7 +16,7 @@ from differential.builder import (
     fixed,
     is_fixed,
     step,
-)  # fmt: skip
+)
 
 
 def operand_for(b: Builder, x: Tensor, fill: float | None = None) -> Tensor:

@@ -19,7 +19,7 @@ from differential.builder import (
     is_fixed,
     product,
     step,
-)  # fmt: skip
+)
 
 MAX_DEPTH = 2
 

@@ -5,6 +5,7 @@ import onnx
 import pytest
 from nn.judging import TINY_TILES, Data, case, folded
 from onnx.reference import ReferenceEvaluator
+from support.graphs import noise
 from support.judge import assert_same
 
 BLOCKS = {  # elements and bytes
@@ -57,6 +58,18 @@ def test_scatter_takes_the_mean(tmp_path, dtype, want):
     for op, indices in (("ScatterElements", places), ("ScatterND", places[:, None])):
         got = folded(case(op, x, indices, updates, opset=29, reduction="mean"), tmp_path)
         assert_same(got, [np.array(want, dtype)])
+
+
+@pytest.mark.parametrize(
+    ("gated", "plain", "attributes"),
+    [("SwiGLU", "Swish", {"alpha": 2.0}), ("GeGLU", "Gelu", {"approximate": "tanh"})],
+)
+def test_a_gated_unit_is_an_activation_times_a_factor(tmp_path, gated, plain, attributes):
+    x, factor = noise(4, 5), noise(4, 5, seed=1)
+    source = case(plain, x, opset=24, **attributes).save(tmp_path / "plain.onnx", [], {"x0": x})
+    [activated] = ReferenceEvaluator(str(source)).run(None, {})
+    got = folded(case(gated, x, factor, opset=29, **attributes), tmp_path)
+    assert_same(got, [activated * factor])
 
 
 def test_log_softmax_near_zero(tmp_path):
