@@ -12,14 +12,14 @@ static bool is(const char *setting, const char *word)
     return setting && strcmp(setting, word) == 0;
 }
 
-static bool is_used(const fp_graphs *graphs, const fp_hint *hint)
+static const fp_node *first_hinted(const fp_graphs *graphs, const fp_hint *hint)
 {
     const fp_hints alone = {.operators = {(fp_hint *)hint, 1}};
     FP_EACH (graph, *graphs)
         FP_EACH_NODE (node, *graph)
             if (fp_hints_find(&alone, node))
-                return true;
-    return false;
+                return node;
+    return NULL;
 }
 
 static fp_status gather_hints(fp_study *study, fp_error *err)
@@ -30,9 +30,16 @@ static fp_status gather_hints(fp_study *study, fp_error *err)
     study->run.hints = hints;
     fp_graphs graphs = {0};
     fp_graph_collect(job->work, study->folded->graph, &graphs);
-    FP_EACH (hint, hints->operators)
-        if (!is_used(&graphs, hint))
+    FP_EACH (hint, hints->operators) {
+        const fp_node *node = first_hinted(&graphs, hint);
+        if (!node)
             fp_job_warn(job, "%s: the model has no operator '%.200s'", hints->path, hint->op);
+        else if (hint->outputs.count && node->op && study->folded->dialect == FP_ONNX)
+            fp_job_warn(job,
+                        "%s: operator '%.200s' has its own shape rule, so \"outputs\" counts only "
+                        "where that gives neither a size nor a bound",
+                        hints->path, hint->op);
+    }
     return FP_OK;
 }
 

@@ -171,6 +171,16 @@ def test_the_hint_with_the_fuller_name_applies(save, write_json):
     assert run["growth_bytes"] == MIB
 
 
+def test_hinted_outputs_of_a_known_operator_only_fill_gaps(save, write_json):
+    nodes = [node("Range", "s s s", "steps"), node("Neg", "steps", "y")]
+    hints = {"Range": {"outputs": [{"shape": [7]}]}, "Neg": {"outputs": [{"shape": [9]}]}}
+    options = ["--hints", write_json({"operators": hints}), "--json", "-"]
+    done = command.run("plan", save(nodes, [value("s", F32)]), *options)
+    assert "operator 'Neg' has its own shape rule" in done.stderr
+    shapes = {v["name"]: v["shape"] for v in json.loads(done.stdout)["graph"]["values"]}
+    assert shapes["steps"] == shapes["y"] == [7]
+
+
 def test_memory_retained_in_a_loop_leaves_the_verdict_open(save, write_json):
     nodes = [node("Identity", "go", "on"), node("Rasterize", "x", "row", domain="splat", width=4)]
     body = graph(nodes, [value("i", I64), value("go", BOOL)], [value("on", BOOL), *untyped("row")])
