@@ -6,7 +6,7 @@ import pytest
 from nn.judging import TINY_TILES, Data, case, folded
 from onnx.reference import ReferenceEvaluator
 from support.graphs import noise
-from support.judge import assert_same
+from support.judge import assert_same, results
 
 BLOCKS = {  # elements and bytes
     "q4_0": (32, 18),
@@ -67,7 +67,7 @@ def test_scatter_takes_the_mean(tmp_path, dtype, want):
 def test_a_gated_unit_is_an_activation_times_a_factor(tmp_path, gated, plain, attributes):
     x, factor = noise(4, 5), noise(4, 5, seed=1)
     source = case(plain, x, opset=24, **attributes).save(tmp_path / "plain.onnx", [], {"x0": x})
-    [activated] = ReferenceEvaluator(str(source)).run(None, {})
+    [activated] = results(source)
     got = folded(case(gated, x, factor, opset=29, **attributes), tmp_path)
     assert_same(got, [activated * factor])
 
