@@ -49,6 +49,11 @@ static bool is_slip_of(const char *typed, const char *name)
     return a <= 2 && b <= 2;
 }
 
+static bool is_unit(const char *word)
+{
+    return strspn(word, "KMGTkmgt") == 1 && !word[1 + strspn(word + 1, "iIbB")] && word[1];
+}
+
 /* Moves on to the next argument, unless there is none or it is an option itself. */
 static const char *take_value(char ***arguments)
 {
@@ -83,6 +88,9 @@ static foldplan_status parse_option(char ***arguments, foldplan_job *job, reques
         value = take_value(arguments);
     if (index >= 0 && o.value && (!value || !*value))
         return MISTAKE("--%s needs a value: %s", name, o.value);
+    const char *next = (*arguments)[1];
+    if (index >= 0 && o.value && strstr(o.value, "SIZE") && next && is_unit(next))
+        return MISTAKE("--%s: write the size as one word, %.40s%.8s", name, value, next);
     if (index >= 0 && index < (int)COUNT(own_options))
         return set_own(r, &o, value);
     for (const option *own = own_options; index < 0 && own < own_options + COUNT(own_options);

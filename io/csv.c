@@ -1,36 +1,17 @@
 /* Splits CSV into rows and cells. */
 #include "io/csv.h"
 
-#include <iconv.h>
 #include <string.h>
 
-#include "io/file.h"
+#include "io/text_file.h"
+#include "ir/size.h"
 
 #define MOST_BYTES FP_GIB
 
-static bool from_utf16(fp_arena *arena, char **text, size_t *size)
-{
-    size_t room = 2 * *size;
-    char *converted = FP_NEW(arena, char, room + 1), *end = converted;
-    iconv_t converter = iconv_open("UTF-8", "UTF-16");
-    if (converter == (iconv_t)-1)
-        return false;
-    bool is_valid = iconv(converter, text, size, &end, &room) != (size_t)-1;
-    iconv_close(converter);
-    *text = converted;
-    *size = (size_t)(end - converted);
-    return is_valid;
-}
-
 fp_status fp_csv_open(fp_arena *arena, const char *path, fp_csv *csv, fp_error *err)
 {
-    char *text;
-    size_t size;
-    FP_TRY(fp_file_slurp(arena, path, MOST_BYTES, &text, &size, err));
-    bool is_wide = strncmp(text, "\xff\xfe", 2) == 0 || strncmp(text, "\xfe\xff", 2) == 0;
-    if ((is_wide && !from_utf16(arena, &text, &size)) || strlen(text) != size)
-        return fp_fail(err, FP_INVALID, "%s: not a text file; save it as CSV", path);
-    text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    const char *text;
+    FP_TRY(fp_text_file_read(arena, path, MOST_BYTES, &text, err));
     *csv = (fp_csv){arena, text, .next_line = 1, .delimiter = ','};
     return FP_OK;
 }

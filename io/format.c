@@ -12,19 +12,51 @@ const fp_model_format *fp_format_of(fp_dialect dialect)
     return dialect == FP_PT2 ? &fp_pt2_format : &fp_onnx_format;
 }
 
+static bool is_plain_text(const char *head, size_t size)
+{
+    for (const char *at = head; at < head + size; at++)
+        if ((*at < ' ' || *at > '~') && *at != '\t' && *at != '\r' && *at != '\n')
+            return false;
+    return true;
+}
+
+/* Download managers make a file at its full size, and then fill it in. */
+static bool ends_in_zeros(const fp_file *file)
+{
+    static const char zeros[FP_SNIFF_BYTES];
+    char tail[sizeof zeros];
+    int64_t offset = file->size_bytes - (int64_t)sizeof tail;
+    fp_error ignored;
+    return offset >= 0 &&
+           file->source.read(&file->source, offset, tail, sizeof tail, &ignored) == FP_OK &&
+           !memcmp(tail, zeros, sizeof tail);
+}
+
+/* Improves on a reader's `err`. ONNX has no magic number, so only such a failure shows that a
+ * likeness to another kind of file was no accident. */
+static fp_status explain(const fp_file *file, const char *head, size_t size, fp_error *err)
+{
+    const char *impostor = fp_sniff_impostor(head, size);
+    if (impostor)
+        return fp_fail(err, FP_INVALID, "this is %s", impostor);
+    if (is_plain_text(head, size))
+        return fp_fail(err, FP_INVALID, "this is text, not a model; it begins \"%.*s\"",
+                       (int)fp_min((int64_t)strcspn(head, "\r\n"), 120), head);
+    return ends_in_zeros(file) ? fp_wrap(err, "it ends in zeros, as an unfinished download does")
+                               : FP_INVALID;
+}
+
 static fp_status read_model(fp_arena *arena, fp_file *file, fp_model **model, fp_error *err)
 {
-    char head[FP_SNIFF_BYTES];
-    size_t size = (size_t)fp_min(file->size_bytes, sizeof head);
+    char head[FP_SNIFF_BYTES + 1] = "";
+    size_t size = (size_t)fp_min(file->size_bytes, FP_SNIFF_BYTES);
     if (size == 0)
         return fp_fail(err, FP_INVALID, "the file is empty; download or export it again");
     FP_TRY(file->source.read(&file->source, 0, head, size, err));
 
     bool is_zip = size >= 4 && (!memcmp(head, "PK\3\4", 4) || !memcmp(head, "PK\5\6", 4));
     fp_status status = fp_format_of(is_zip ? FP_PT2 : FP_ONNX)->read(arena, file, model, err);
-    /* ONNX has no magic number, so only a failure shows that a likeness was no accident. */
-    const char *impostor = status == FP_INVALID && !is_zip ? fp_sniff_impostor(head, size) : NULL;
-    return impostor ? fp_fail(err, FP_INVALID, "this is %s", impostor) : status;
+    return status == FP_INVALID ? explain(file, head, size, err) : status;
 }
 
 fp_status fp_model_read(fp_arena *arena, const char *path, fp_model **model, fp_error *err)

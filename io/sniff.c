@@ -10,7 +10,7 @@
 #define PICKLE "a Python pickle, such as a PyTorch checkpoint; " EXPORT
 #define JSON "JSON text, not a model; give the .onnx or .pt2 file"
 #define UNPACK "a compressed file or an archive; unpack it first"
-#define WEB_PAGE "a web page, not a model; download the file itself from its raw or download link"
+#define WEB_PAGE "a web page, not the file itself; download that from its raw or download link"
 
 /* Each has `magic` at `offset`. */
 static const struct {
@@ -34,19 +34,39 @@ static const struct {
 };
 
 /* Each begins with `start`, in either case, after any byte order mark and white space. */
-static const struct {
+typedef struct {
     const char *start, *verdict;
-} texts[] = {
+} opening;
+
+static const opening downloads[] = {
     {"version https://git-lfs", "a Git LFS pointer, not the file itself; run `git lfs pull`"},
     {"/annex/objects/", "a git-annex pointer, not the file itself; run `git annex get`"},
     {"<!doctype", WEB_PAGE},
     {"<html", WEB_PAGE},
     {"<head", WEB_PAGE},
-    {"<?xml", "an XML document, such as a server's error message, not a model"},
+    {"<?xml", "an XML document, such as a server's error message"},
+    {NULL},
+};
+
+static const opening other_texts[] = {
     {"{\"", JSON},
     {"{\n", JSON},
     {"ir_version", "ONNX in text form; save it in binary form with onnx.save"},
+    {NULL},
 };
+
+static const char *judge(const opening *openings, const char *head, size_t size)
+{
+    size_t at = size >= 3 && !memcmp(head, "\xef\xbb\xbf", 3) ? 3 : 0;
+    while (at < size && head[at] && strchr(" \t\r\n", head[at]))
+        at++;
+    for (const opening *each = openings; each->start; each++) {
+        size_t length = strlen(each->start);
+        if (at + length <= size && !strncasecmp(head + at, each->start, length))
+            return each->verdict;
+    }
+    return NULL;
+}
 
 const char *fp_sniff_impostor(const char *head, size_t size)
 {
@@ -61,13 +81,12 @@ const char *fp_sniff_impostor(const char *head, size_t size)
 
 const char *fp_sniff_text(const char *head, size_t size)
 {
-    size_t at = size >= 3 && !memcmp(head, "\xef\xbb\xbf", 3) ? 3 : 0;
-    while (at < size && head[at] && strchr(" \t\r\n", head[at]))
-        at++;
-    for (size_t i = 0; i < FP_COUNT(texts); i++) {
-        size_t length = strlen(texts[i].start);
-        if (at + length <= size && !strncasecmp(head + at, texts[i].start, length))
-            return texts[i].verdict;
-    }
-    return NULL;
+    const char *verdict = judge(downloads, head, size);
+    return verdict ? verdict : judge(other_texts, head, size);
+}
+
+fp_status fp_sniff_check_download(const char *path, const char *head, size_t size, fp_error *err)
+{
+    const char *verdict = judge(downloads, head, size);
+    return verdict ? fp_fail(err, FP_INVALID, "%s: this is %s", path, verdict) : FP_OK;
 }

@@ -6,9 +6,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "io/file.h"
 #include "io/json_tree.h"
 #include "io/json_version.h"
+#include "io/text_file.h"
 #include "ir/text.h"
 #include "planner/formula.h"
 
@@ -42,12 +42,10 @@ static fp_status check_keys(json_t *object, const char *const *keys, fp_error *e
 static fp_status load(fp_arena *arena, const char *path, const char *const *keys, json_t **root,
                       fp_error *err)
 {
-    char *text;
-    size_t size;
+    const char *text;
     json_error_t problem;
-    FP_TRY(fp_file_slurp(arena, path, MOST_BYTES, &text, &size, err));
-    size_t mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    *root = fp_json_tree(arena, text + mark, size - mark, JSON_REJECT_DUPLICATES, &problem);
+    FP_TRY(fp_text_file_read(arena, path, MOST_BYTES, &text, err));
+    *root = fp_json_tree(arena, text, strlen(text), JSON_REJECT_DUPLICATES, &problem);
     if (!*root)
         return fp_fail(err, FP_INVALID, "%s: line %d: not JSON in UTF-8: %s", path, problem.line,
                        problem.text);

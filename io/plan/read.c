@@ -10,6 +10,7 @@
 #include "io/plan/derive.h"
 #include "io/plan/fields.h"
 #include "io/plan/json.h"
+#include "io/sniff.h"
 
 typedef struct {
     fp_arena *arena;
@@ -319,6 +320,11 @@ static fp_status parse(fp_arena *scratch, const char *path, json_t **root, fp_er
     FP_TRY(f.status);
     if (*root)
         return FP_OK;
+    char head[FP_SNIFF_BYTES];
+    f.offset = 0;
+    size_t size = read_more(&f, head, sizeof head);
+    FP_TRY(f.status);
+    FP_TRY(fp_sniff_check_download(path, head, size, err));
     return fp_fail(err, FP_INVALID, "%s: not a plan, as --json writes them: line %d: %s", path,
                    problem.line, problem.text);
 }

@@ -39,7 +39,9 @@ def source(tmp_path):
         (pickle.dumps({"w": 1}), "pickle"),
         (b"GGUF\3\0\0\0", "GGUF"),
         (gzip.compress(GOOD, mtime=0), "unpack it"),
-        (b"Entry not found", "neither an ONNX model"),
+        (b"Entry not found\r\n", 'text, not a model; it begins "Entry not found"'),
+        (GOOD[:9000].ljust(len(GOOD), b"\0"), "unfinished download"),
+        (b"PK\3\4" + bytes(1000), "unfinished download"),
     ],
     ids=lambda argument: argument if isinstance(argument, str) else len(argument),
 )

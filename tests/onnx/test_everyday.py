@@ -83,6 +83,26 @@ def test_sizes(source, text, size):
     assert plan(source, "--device-budget", text)["device_budget"] == size
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [("version https://git-lfs.github.com/spec/v1\n", "git lfs pull"), ("<html>", "a web page")],
+)
+@pytest.mark.parametrize(
+    "words", ["render bad -o out.svg", "pack bad -o out.csv", "plan m.onnx --hints bad"]
+)
+def test_a_failed_download_is_named_for_any_input(tmp_path, source, words, content, cause):
+    (tmp_path / "bad").write_text(content)
+    assert cause in run(*words.split(), status=1, cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_json_as_windows_saves_it(tmp_path, source, encoding):
+    text = '{\r\n"name": "Größe",\r\n"context_bytes": 12345\r\n}\r\n'
+    (tmp_path / "card.json").write_bytes(text.encode(encoding))
+    made = plan(source, "--target", tmp_path / "card.json", "--runtime", "torch")
+    assert made["run"]["context_bytes"] == 12345
+
+
 def test_a_host_program_with_a_decimal_comma(tmp_path, source, monkeypatch):
     """The command sets no locale, but the preloaded library takes the user's, as programs do."""
     made = ["localedef", "-i", "de_DE", "-f", "ISO-8859-1", "--no-archive", tmp_path / "comma"]
@@ -111,6 +131,7 @@ def test_a_host_program_with_a_decimal_comma(tmp_path, source, monkeypatch):
     ("words", "message"),
     [
         (["--device-budget", "1,5GiB"], "1.5GiB"),
+        (["--device-budget", "8", "GiB"], "one word, 8GiB"),
         (["--device-budget", "8 gigs"], "not a size"),
         (["--device-budget", "-1"], "not a size"),
         (["--device-budget", "99999999999999999999GiB"], "not a size"),
