@@ -1,6 +1,5 @@
 /* foldplan split: folds a model, and writes each partition as a model of its own. */
 #include "api/steps.h"
-#include "io/split_folder.h"
 
 typedef struct {
     foldplan_job *job;
@@ -10,20 +9,19 @@ typedef struct {
 static fp_status write_pieces(fp_study *study, fp_arena *arena, const char *path, fp_error *err)
 {
     const fp_plan *plan = study->job->plan;
-    fp_split_folder *folder;
     fp_wiring wiring = fp_wire(arena, &study->sized, &plan->compile);
     FP_TRY(fp_job_phase(study->job, "fold", err)); /* from here on there are files to clean up */
-    FP_TRY(fp_split_folder_begin(arena, path, study->original, &wiring, &folder, err));
-    fp_texts paths = fp_split_folder_paths(folder);
+    FP_TRY(fp_split_folder_begin(arena, path, study->original, &wiring, &study->folder, err));
+    fp_texts paths = fp_split_folder_paths(study->folder);
     FP_EACH (each, paths)
         fp_job_spare(study->job, *each);
     for (size_t i = 0; i < wiring.pieces.count; i++) {
         fp_arena *scratch = fp_arena_child(arena);
         const fp_model *piece = fp_piece_model(scratch, &wiring, &wiring.pieces.items[i]);
-        FP_TRY(fp_study_write(study, scratch, piece, fp_split_folder_stage(folder, i), err));
+        FP_TRY(fp_study_write(study, scratch, piece, fp_split_folder_stage(study->folder, i), err));
         fp_arena_free(scratch);
     }
-    return fp_split_folder_commit(folder, plan, !study->job->settings.no_sync, err);
+    return fp_split_folder_commit(study->folder, plan, !study->job->settings.no_sync, err);
 }
 
 /* The folder is released here, so that a failure leaves nothing even while the job lives on. */
@@ -31,6 +29,7 @@ static fp_status write_split(fp_study *study, const char *path, fp_error *err)
 {
     fp_arena *arena = fp_arena_child(study->job->work);
     fp_status status = write_pieces(study, arena, path, err);
+    study->folder = NULL;
     fp_arena_free(arena);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "api/job.h"
 #include "exec/device.h"
 #include "io/output.h"
+#include "io/split_folder.h"
 #include "passes/select.h"
 #include "planner/compile/fit.h"
 #include "planner/fold/budget.h"
@@ -34,6 +35,7 @@ typedef struct {
     fp_refusals refusals;    /* nodes that earlier attempts have found must stay */
     fp_arena *attempt;       /* holds `folded` and `writing` */
     fp_writing writing;
+    fp_split_folder *folder; /* while a split is being written */
 } fp_study;
 
 /* The two halves of fp_study_model. The second starts afresh each time, heeding the refusals. */

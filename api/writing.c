@@ -197,9 +197,14 @@ fp_status fp_plan_writing(fp_study *study, fp_arena *arena, const fp_model *mode
     return FP_OK;
 }
 
-static bool report_progress(void *job, int64_t done_bytes, int64_t total_bytes)
+/* A cancelled split tidies up at once, as its caller may not wait for the tiles in flight. */
+static bool report_progress(void *context, int64_t done_bytes, int64_t total_bytes)
 {
-    return fp_job_progress(job, done_bytes, total_bytes);
+    const fp_study *study = context;
+    bool cancels = fp_job_progress(study->job, done_bytes, total_bytes);
+    if (cancels && study->folder)
+        fp_split_folder_discard(study->folder);
+    return cancels;
 }
 
 /* Of a program that calls the library, only what the call adds is counted. That cannot be told if
@@ -243,7 +248,7 @@ fp_status fp_do_writing(fp_study *study, const fp_writing *writing, fp_output *o
     const fp_schedule *schedule = &writing->schedule;
     fp_execution execution = {
         schedule, .device = writing->budget.uses_device ? study->device : NULL,
-        .will_flush = !job->settings.no_sync, .progress = report_progress, .context = job};
+        .will_flush = !job->settings.no_sync, .progress = report_progress, .context = study};
     fp_file *files[FP_SCHEDULE_FILES] = {0};
     FP_TRY(fp_job_phase(job, "fold", err));
     FP_TRY(fp_output_create(output, &writing->image, files, err));

@@ -56,10 +56,9 @@ static const command commands[] = {
 
 static volatile sig_atomic_t interruption;
 
-/* Some tiles, such as a long sort, cannot be cut short. A fold's files have no names until its
- * tiles are done, so it waits for only so many reports of progress. A split waits, to tidy up. */
-enum { FOLD_PATIENCE = 5 };
-static int patience;
+/* Some tiles, such as a long sort, cannot be cut short. No new file has a name once a
+ * cancellation has been heard, so we wait for only so many more reports of progress. */
+static int patience = 5;
 
 static void on_signal(int number)
 {
@@ -82,7 +81,7 @@ static int on_progress(void *bar, const char *phase, int64_t done_bytes, int64_t
 {
     if (!interruption && total_bytes == 0 && strcmp(phase, "fold") == 0)
         catch_signals();
-    if (interruption && total_bytes > 0 && patience > 0 && --patience == 0) {
+    if (interruption && total_bytes > 0 && --patience == 0) {
         progress_clear(bar);
         raise(interruption);
     }
@@ -114,7 +113,6 @@ static foldplan_status run(foldplan_job *job, const command *c, char **arguments
         return status;
 
     progress bar = progress_begin(r.is_quiet);
-    patience = c->run == run_fold ? FOLD_PATIENCE : 0;
     foldplan_on_progress(job, on_progress, &bar);
     foldplan_on_warning(job, on_warning, &bar);
     status = c->run(job, &r);

@@ -30,23 +30,20 @@ struct fp_split_folder {
     size_t moved;           /* how many are in the folder with no manifest that lists them */
 };
 
-static void release_folder(void *resource)
+void fp_split_folder_discard(fp_split_folder *folder)
 {
-    const fp_split_folder *f = resource;
-    if (f->is_new)
-        rmdir(f->path);
+    if (folder->has_stage && rmdir(folder->stage_path)) {
+        FP_EACH (path, folder->staged)
+            unlinkat(AT_FDCWD, *path, 0);
+        rmdir(folder->stage_path);
+    }
+    if (folder->is_new)
+        rmdir(folder->path);
 }
 
-static void release_files(void *resource)
+static void discard(void *folder)
 {
-    const fp_split_folder *f = resource;
-    for (size_t i = 0; i < f->moved; i++)
-        unlinkat(f->manifest->folder, f->files.items[i], 0);
-    if (f->has_stage && rmdir(f->stage_path)) {
-        FP_EACH (path, f->staged)
-            unlinkat(AT_FDCWD, *path, 0);
-        rmdir(f->stage_path);
-    }
+    fp_split_folder_discard(folder);
 }
 
 static const fp_place *place_of(const fp_split_folder *f, const char *name)
@@ -129,7 +126,6 @@ static fp_status list_files(fp_split_folder *f, fp_error *err)
 
 static fp_status make_stage(fp_split_folder *f, fp_error *err)
 {
-    fp_arena_defer(f->arena, release_files, f);
     f->stage_path = fp_format(f->arena, "%s/.split-XXXXXX", f->path);
     f->has_stage = mkdtemp(f->stage_path);
     if (!f->has_stage)
@@ -144,7 +140,7 @@ fp_status fp_split_folder_begin(fp_arena *arena, const char *path, const fp_mode
 {
     fp_split_folder *f = *folder = FP_NEW(arena, fp_split_folder, 1);
     *f = (fp_split_folder){arena, path, input, wiring};
-    fp_arena_defer(arena, release_folder, f);
+    fp_arena_defer(arena, discard, f);
     f->is_new = !mkdir(path, 0777);
     if (!f->is_new && errno != EEXIST)
         return fp_fail_errno(err, "cannot make the folder %.400s", path);
@@ -194,15 +190,16 @@ static fp_status move_in(const fp_split_folder *f, size_t index, fp_error *err)
     return FP_OK;
 }
 
+/* It allocates nothing once a file has moved, so a failure always returns. */
 static fp_status publish(fp_split_folder *f, bool sync, fp_error *err)
 {
     fp_texts unused = {0};
     FP_TRY(list_unused(f, &unused, err));
     for (; f->moved + 1 < f->files.count; f->moved++) {
-        const fp_place *place = place_of(f, f->files.items[f->moved]);
-        if (fp_place_is_taken(place))
-            return fp_fail(err, FP_IO, "%.400s appeared while the pieces were being written",
-                           place->path);
+        const char *name = f->files.items[f->moved];
+        if (fp_place_is_taken(&(fp_place){f->manifest->folder, name}))
+            return fp_fail(err, FP_IO, "%.400s/%s appeared while the pieces were being written",
+                           f->path, name);
         FP_TRY(move_in(f, f->moved, err));
     }
     if (sync)
@@ -226,6 +223,9 @@ fp_status fp_split_folder_commit(fp_split_folder *folder, const fp_plan *plan, b
     }
     fp_place_begin_turn(folder->manifest);
     fp_status status = publish(folder, sync, err);
+    /* After a failure, while the folder is still open and no other run can take the names. */
+    while (folder->moved > 0)
+        unlinkat(folder->manifest->folder, folder->files.items[--folder->moved], 0);
     fp_place_end_turn(folder->manifest);
     return status;
 }

@@ -19,6 +19,9 @@ const char *fp_split_folder_stage(const fp_split_folder *folder, size_t index);
 /* Where all the files will be after the commit. */
 fp_texts fp_split_folder_paths(const fp_split_folder *folder);
 
+/* Removes what has been staged, without waiting for the arena to be freed. */
+void fp_split_folder_discard(fp_split_folder *folder);
+
 /* Moves the pieces in, and renames their manifest into place. Only then removes the pieces of the
  * split that it replaced. */
 FP_MUST_USE fp_status fp_split_folder_commit(fp_split_folder *folder, const fp_plan *plan,

@@ -137,10 +137,11 @@ def waves(count):
     ],
     ids=["sum", "sort"],
 )
-def test_a_signal_ends_a_long_tile_early(tmp_path, work):
+@pytest.mark.parametrize("verb", ["fold", "split"])
+def test_a_signal_ends_a_long_tile_early(tmp_path, work, verb):
     """One tile, of some seconds' work. Processor time is compared, which load does not change."""
     onnx.save(model_of([work]), tmp_path / "m.onnx")
-    command = ["fold", "m.onnx", "-o", "out.onnx", "--device", "cpu"]
+    command = [verb, "m.onnx", "-o", "out", "--device", "cpu"]
     before = os.times().children_user
     outcome = finish(start(command, fault("pthread_create", -signal.SIGTERM, 1, 1), cwd=tmp_path))
     assert outcome.status == -signal.SIGTERM
