@@ -33,8 +33,7 @@ static bool keeps_count(const reshaping *r)
 }
 
 /* When an entry is 0 and the input empty for that reason, copying a size other than 0 makes the
- * node fail, unless another axis of the output is empty too. Sizes with no common factor are taken
- * not to be 0 both at once. */
+ * node fail, unless another axis of the output may be empty too. */
 static bool copy_would_fail(const reshaping *r, int axis)
 {
     fp_dims *dims = r->c->dims;
@@ -45,7 +44,7 @@ static bool copy_would_fail(const reshaping *r, int axis)
         fp_dim other = r->target.at[i];
         if (fp_dim_is(other, 0) && i < r->x->rank)
             other = r->x->dims[i];
-        if (i != axis && (vanishes_with(dims, other, entry) || vanishes_with(dims, entry, other)))
+        if (i != axis && fp_dim_range(other).low <= 0)
             return false;
     }
     return true;

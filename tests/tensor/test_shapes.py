@@ -96,7 +96,7 @@ def test_target_entries_may_turn_out_to_be_0_or_minus_1(tmp_path, target):
     compared = 0
     for axis in range(len(target)):
         source, output = fold_shape_of(tmp_path, call("Reshape", "x", joined(*target)), axis)
-        for n, m in [(0, 1), (0, 3), (2, 0), (1, 1), (2, 3)]:
+        for n, m in [(0, 0), (0, 1), (0, 3), (2, 0), (1, 1), (2, 3)]:
             feed = {"x": noise(n, m, 6)}
             try:
                 want = results(source, feed)
