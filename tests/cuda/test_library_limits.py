@@ -16,7 +16,7 @@ CASES = {
     "product-rows": ("MatMul", (VERY_LONG, 2), (2, 2), {}),
     "product-columns": ("MatMul", (2, 2), (2, VERY_LONG), {}),
     "product-depth": ("MatMul", (2, LONG), (LONG, 3), {}),
-    "product-of-vectors": ("MatMul", (1, LONG), (LONG, 1), {}),
+    "product-of-vectors": ("MatMul", (999, 1, 1031), (999, 1031, 1), {}),
     "product-outer": ("MatMul", (1031, 1), (1, 1033), {}),
     "conv-batch": ("Conv", (LONG, 1, 2, 3), (1, 1, 1, 2), {}),
     "conv-groups": ("Conv", (1, LONG, 3, 3), (LONG, 1, 2, 2), {"group": LONG}),
@@ -29,7 +29,7 @@ CASES = {
     "conv-deep": ("Conv", (1, 1, LONG, 2, 2), (2, 1, 3, 2, 1), {}),
     "conv-kernel": ("Conv", (1, 1, LONG + 9), (2, 1, LONG), {}),
     "conv-stride": ("Conv", (1, 2, 3 * LONG), (2, 2, 3), {"strides": [LONG]}),
-    "conv-dilation": ("Conv", (1, 2, LONG + 99), (2, 2, 2), {"dilations": [LONG]}),
+    "conv-dilation": ("Conv", (1, 2, LONG + 999), (2, 2, 2), {"dilations": [LONG]}),
     "conv-four-axes": ("Conv", (1, 2, 9, 9, 9, 9), (3, 2, 2, 2, 2, 2), {}),
 }
 
