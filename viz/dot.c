@@ -3,7 +3,9 @@
 #include <cgraph.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 
+#include "ir/size.h"
 #include "viz/arrows.h"
 #include "viz/label.h"
 #include "viz/theme.h"
@@ -229,8 +231,21 @@ static void free_name(void *state, int kind, IDTYPE id)
     AgIdDisc.free(state, kind, usual_id(kind, id));
 }
 
+/* cgraph crashes when an allocation fails, so see first that several times its need can be had. */
+static void check_room(const drawing *d)
+{
+    size_t bytes = 2 * FP_MIB;
+    FP_EACH (panel, d->picture.outline)
+        bytes += panel->boxes.count * 32 * FP_KIB;
+    void *room = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        fp_arena_exhausted(d->arena);
+    munmap(room, bytes);
+}
+
 static void open_graph(drawing *d)
 {
+    check_room(d);
     Agiddisc_t *ids = FP_COPY(d->arena, &AgIdDisc, 1);
     Agdisc_t *discipline = FP_COPY(d->arena, &AgDefaultDisc, 1);
     ids->map = map_name;
