@@ -5,8 +5,8 @@
 #define USUAL_DEPTH 8
 #define LEVEL_BYTES (5 * FP_KIB)
 
-/* BLAS's code and tables. It touches under 1 MiB, but where the page cache holds the library in
- * huge pages, the kernel maps those whole. */
+/* BLAS's code and tables. A product touches little of them, but the page cache may hold a newly
+ * installed library in huge pages, which the kernel maps whole, whatever madvise says. */
 #define BLAS_BYTES (6 * FP_MIB)
 
 /* CUDA 13 on an H100, rounded up; smaller cards need less. */
