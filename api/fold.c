@@ -26,6 +26,16 @@ static fp_status check_format(const fp_model *model, const char *output, fp_erro
     return FP_OK;
 }
 
+static fp_status check_spares_settings(const fp_settings *s, const char *output, fp_error *err)
+{
+    const char *const read[] = {s->hints_path, s->target_path};
+    for (size_t i = 0; i < FP_COUNT(read); i++)
+        if (read[i] && fp_file_is_same(read[i], output))
+            return fp_fail(err, FP_INVALID, "%.400s: the model would replace its own %s", output,
+                           i ? "--target" : "--hints");
+    return FP_OK;
+}
+
 static fp_status fold(void *context, fp_error *err)
 {
     const request *r = context;
@@ -34,6 +44,7 @@ static fp_status fold(void *context, fp_error *err)
     fp_output *output;
     FP_TRY(fp_study_open(job, "fold", r->model, &study, err));
     FP_TRY(check_format(study.original, r->output, err));
+    FP_TRY(check_spares_settings(&job->settings, r->output, err));
     FP_TRY(fp_output_begin(job->work, r->output, study.original, &output, err));
     FP_TRY(fp_study_use_card(&study, err));
     study.data_name = fp_output_data_name(output);

@@ -28,13 +28,24 @@ static bool is_same_file(const char *a, const char *b)
     return S_ISREG(p.st_mode) && p.st_dev == q.st_dev && p.st_ino == q.st_ino;
 }
 
-/* A report may go into the folder that `split` is about to make. */
-static bool lacks_folder(const request *r, const char *path)
+/* What keeps a report from being written to `path`; NULL if nothing seems to. */
+static const char *obstacle(const request *r, const char *path)
 {
+    struct stat about;
+    bool exists = stat(path, &about) == 0;
+    if (strcmp(path, "-") == 0 || (exists && !S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode)))
+        return NULL;
+    if (exists && S_ISDIR(about.st_mode))
+        return "this is a folder; name the file to write";
     char copy[PATH_MAX];
     snprintf(copy, sizeof copy, "%s", path);
-    return strcmp(r->command->name, "split") != 0 && access(dirname(copy), F_OK) != 0 &&
-           errno == ENOENT;
+    bool is_descriptor = !strncmp(path, "/dev/", 5) || !strncmp(path, "/proc/", 6);
+    if ((exists && is_descriptor) || eaccess(dirname(copy), W_OK | X_OK) == 0)
+        return NULL;
+    if (errno != ENOENT)
+        return "cannot write in its folder";
+    /* A report may go into the folder that `split` is about to make. */
+    return strcmp(r->command->name, "split") == 0 ? NULL : "its folder does not exist";
 }
 
 foldplan_status check_reports(const request *r)
@@ -48,8 +59,9 @@ foldplan_status check_reports(const request *r)
         for (const report *earlier = r->reports; earlier < each; earlier++)
             if (is_same_file(path, earlier->path))
                 return MISTAKE("'%.400s' is named for two reports", path);
-        if (lacks_folder(r, path)) {
-            complain("%.400s: its folder does not exist", path);
+        const char *problem = obstacle(r, path);
+        if (problem) {
+            complain("%.400s: %s", path, problem);
             return FOLDPLAN_FAILED;
         }
     }

@@ -56,6 +56,9 @@ static fp_status read_model(fp_arena *arena, fp_file *file, fp_model **model, fp
 
     bool is_zip = size >= 4 && (!memcmp(head, "PK\3\4", 4) || !memcmp(head, "PK\5\6", 4));
     fp_status status = fp_format_of(is_zip ? FP_PT2 : FP_ONNX)->read(arena, file, model, err);
+    if (status == FP_OK && fp_dims_inputs((*model)->dims)->count > FP_MOST_INPUT_DIMS)
+        return fp_fail(err, FP_UNSUPPORTED, "its inputs have more than %d dynamic dimensions",
+                       FP_MOST_INPUT_DIMS);
     return status == FP_INVALID ? explain(file, head, size, err) : status;
 }
 

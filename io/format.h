@@ -9,6 +9,9 @@
 
 /* Readers refuse a model with more, counting those of subgraphs and functions. */
 #define FP_MOST_NODES (1 << 22)
+/* These two are looked up in lists. */
+#define FP_MOST_INPUT_DIMS 8192
+#define FP_MOST_DOMAINS 256
 
 /* The files of a written model, fixed before any payload is computed. */
 typedef struct {

@@ -108,6 +108,10 @@ fp_status fp_output_create(fp_output *output, const fp_image *image,
     if (sizes[FP_DATA_FILE] && strlen(output->data->name) > NAME_MAX)
         return fp_fail(err, FP_INVALID, "%s: the name is too long to name a data file after it",
                        output->model->path);
+    if (sizes[FP_DATA_FILE] && strstr(output->data->name, ".."))
+        return fp_fail(err, FP_INVALID,
+                       "%s: onnx.load refuses a data file with '..' in its name; choose another",
+                       output->model->path);
     for (int i = 0; i < FP_OUTPUT_FILES; i++) { /* a second try gives back the space of the first */
         if (output->drafts[i]) {
             fp_draft_hide(output->drafts[i]);

@@ -54,11 +54,19 @@ static void import(fp_reader *r, const char *domain, int64_t version)
     *(int *)*slot = (int)fp_max(0, fp_min(version, INT_MAX));
 }
 
-static void read_imports(fp_reader *r, Fp__Onnx__Opset *const *opsets, size_t count)
+static fp_status read_imports(fp_reader *r, Fp__Onnx__Opset *const *opsets, size_t count)
 {
     r->versions = fp_map_new(r->work);
-    for (size_t i = 0; i < count; i++)
-        import(r, fp_read_domain(r, opsets[i]->domain), opsets[i]->version);
+    for (size_t i = 0; i < count; i++) {
+        const char *domain = fp_read_domain(r, opsets[i]->domain);
+        void **seen = fp_map_slot_text(r->domains, domain);
+        if (!*seen && ++r->domain_count > FP_MOST_DOMAINS)
+            return fp_fail(r->err, FP_UNSUPPORTED, "it imports more than %d operator domains",
+                           FP_MOST_DOMAINS);
+        *seen = r;
+        import(r, domain, opsets[i]->version);
+    }
+    return FP_OK;
 }
 
 static fp_status read_body(fp_reader *r, fp_scope *scope, const Fp__Onnx__Function *header,
@@ -96,7 +104,7 @@ static fp_status read_function(fp_reader *r, fp_span span)
     if (!header)
         return r->wire.status;
     r->in_function = true;
-    read_imports(r, header->opset_import, header->n_opset_import);
+    FP_TRY(read_imports(r, header->opset_import, header->n_opset_import));
     fp_scope scope = fp_scope_open(r, NULL, fp_graph_new(r->model, NULL));
     fp_function function = {
         .domain = fp_read_domain(r, header->domain),
@@ -163,7 +171,7 @@ static fp_status read_model(fp_reader *r)
     if (!header)
         return r->wire.status;
     r->record->ir_version = header->ir_version;
-    read_imports(r, header->opset_import, header->n_opset_import);
+    FP_TRY(read_imports(r, header->opset_import, header->n_opset_import));
     if (header->n_opset_import == 0 && header->ir_version >= 3)
         return fp_fail(r->err, FP_INVALID,
                        "the model imports no operator set: the file is truncated, or not valid");
@@ -195,6 +203,7 @@ fp_status fp_onnx_read(fp_arena *arena, fp_file *file, fp_model **model, fp_erro
         .symbols = fp_map_new(work),
         .types = fp_map_new(work),
         .data_files = fp_map_new(work),
+        .domains = fp_map_new(work),
     };
     r.record->file = file;
     r.model->origin = r.record;

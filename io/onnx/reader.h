@@ -22,7 +22,9 @@ typedef struct {
     fp_map *types;      /* by their bytes */
     fp_map *data_files; /* by location */
     fp_map *versions;   /* by domain: what the model, or the function being read, imports */
-    int node_count;     /* of all graphs met so far */
+    fp_map *domains;    /* all that are imported anywhere */
+    int domain_count;
+    int node_count; /* of all graphs met so far */
     bool in_function;
 } fp_reader;
 

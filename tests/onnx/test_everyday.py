@@ -70,6 +70,23 @@ def test_a_report_never_replaces_a_file_of_either_model(tmp_path, source, report
 
 
 @pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("-o hints.json --hints hints.json", "would replace its own --hints"),
+        ("-o out.onnx --json .", "this is a folder"),
+        ("-o out.onnx --json hints.json/plan.json", "cannot write in its folder"),
+        ("-o out.onnx --json absent/plan.json", "its folder does not exist"),
+        ("-o v1..onnx", "onnx.load refuses"),
+    ],
+)
+def test_a_name_that_will_not_do_is_refused_before_the_fold(tmp_path, source, words, cause):
+    (tmp_path / "hints.json").write_text('{"operators": {}}')
+    before = contents(tmp_path)
+    assert cause in run("fold", source, *words.split(), status=1, cwd=tmp_path).stderr
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
     ("text", "size"),
     [
         ("8gb", 8 * 10**9),

@@ -158,6 +158,18 @@ def test_nodes(tmp_path):
     assert "more than 4194304 nodes" in refusal(tmp_path, tmp_path / "m.onnx", preexec_fn=cap)
 
 
+def test_dynamic_dimensions(tmp_path):
+    inputs = [value(f"x{i}", F32, *[None] * 10) for i in range(3000)]
+    onnx.save(model(graph([], inputs, inputs)), tmp_path / "m.onnx")
+    assert "8192 dynamic dimensions" in refusal(tmp_path, tmp_path / "m.onnx", preexec_fn=cap)
+
+
+def test_domains(tmp_path):
+    x = value("x", F32)
+    onnx.save(model(graph([], [x], [x]), domains=map(str, range(30_000))), tmp_path / "m.onnx")
+    assert "256 operator domains" in refusal(tmp_path, tmp_path / "m.onnx", preexec_fn=cap)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [(b" " * 32 * MIB, "too much"), (b"[" * MIB, "deep")],
