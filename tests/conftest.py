@@ -1,4 +1,4 @@
-"""Skips GPU tests where there is no GPU, and ends every run with one line of totals."""
+"""Shared fixtures. GPU tests skip without a GPU, and every run ends with one line of totals."""
 
 import ctypes
 import fcntl
@@ -28,6 +28,25 @@ def turn_on_the_card(request):
     with open(__file__) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX if marked("whole_card") else fcntl.LOCK_SH)
         yield
+
+
+@pytest.fixture
+def source(tmp_path):
+    """A model with a data file, in a folder of its own."""
+    return saved(tmp_path / "in", seed=1)
+
+
+@pytest.fixture
+def output(tmp_path):
+    """An earlier output, with other weights."""
+    return saved(tmp_path / "out", seed=2)
+
+
+def saved(folder, seed):
+    from support.files import linear, save_external  # tests/torch runs without onnx
+
+    folder.mkdir()
+    return save_external(linear(seed), folder / "m.onnx")
 
 
 def pytest_unconfigure(config):

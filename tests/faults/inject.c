@@ -82,11 +82,21 @@ static bool fails(const char *call, size_t *size)
     return false;
 }
 
-#define PASS_ON(name, failure, size, ...)  \
-    static __typeof__(name) *_Atomic next; \
-    if (!next)                             \
-        next = dlsym(RTLD_NEXT, #name);    \
-    return fails("," #name ",", size) ? (failure) : next(__VA_ARGS__)
+/* Graphviz's libraries do not survive a failed allocation; see test_address_space.py. */
+static bool is_graphviz(const void *code)
+{
+    Dl_info info;
+    return rule_count && dladdr(code, &info) &&
+           (strstr(info.dli_fname, "libcgraph") || strstr(info.dli_fname, "libcdt"));
+}
+
+#define PASS_ON(name, failure, size, ...)                                          \
+    static __typeof__(name) *_Atomic next;                                         \
+    if (!next)                                                                     \
+        next = dlsym(RTLD_NEXT, #name);                                            \
+    return !is_graphviz(__builtin_return_address(0)) && fails("," #name ",", size) \
+               ? (failure)                                                         \
+               : next(__VA_ARGS__)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 // clang-format off

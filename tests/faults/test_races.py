@@ -15,18 +15,6 @@ from support.files import answer, contents, linear, names, save_external
 from support.graphs import F32
 
 
-@pytest.fixture
-def source(tmp_path):
-    (tmp_path / "in").mkdir()
-    return save_external(linear(seed=1), tmp_path / "in" / "m.onnx")
-
-
-@pytest.fixture
-def output(tmp_path):
-    (tmp_path / "out").mkdir()
-    return save_external(linear(seed=2), tmp_path / "out" / "m.onnx")
-
-
 def overwrite(path):
     time = path.stat().st_mtime_ns + 10**9  # the file system's clock may not have ticked yet
     with path.open("r+b") as file:

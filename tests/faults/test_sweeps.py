@@ -161,6 +161,11 @@ class Sweep:
         """Some calls can be done without. Otherwise there is one line, and nothing has changed."""
         failures = 0
         for outcome in outcomes:
+            if outcome.lines and outcome.lines[0].endswith("so the report has no graph"):
+                del outcome.lines[0]
+                if outcome.status == 0:
+                    assert self.files["out.html"].endswith(self.new["out.html"][-100:])
+                    continue
             if outcome.status == 0:
                 assert essence(self.files) == essence(self.new)
                 continue
@@ -182,6 +187,8 @@ class Sweep:
         plan_with_hints,
         plan_as_json,
         render("txt"),
+        render("dot"),
+        render("html"),
         pack,
     ]
 )

@@ -11,19 +11,6 @@ from support.files import answer, contents, linear, names, refusal, save_externa
 from support.pieces import layers, room
 
 
-@pytest.fixture
-def source(tmp_path):
-    (tmp_path / "in").mkdir()
-    return save_external(linear(seed=1), tmp_path / "in" / "m.onnx")
-
-
-@pytest.fixture
-def output(tmp_path):
-    """An earlier output, with other weights."""
-    (tmp_path / "out").mkdir()
-    return save_external(linear(seed=2), tmp_path / "out" / "m.onnx")
-
-
 def test_replacing_a_model_removes_its_data_file_last(source, output):
     for data_name in ("m.onnx.1.data", "m.onnx.data"):
         fold(source, output)
