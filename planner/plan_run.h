@@ -21,7 +21,7 @@ typedef struct {
 
 /* A value, and one sentence about its size. */
 typedef struct {
-    int value;
+    int value; /* -1 if it is about a node that neither reads nor makes one */
     const char *reason;
 } fp_plan_unknown;
 

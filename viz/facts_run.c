@@ -169,8 +169,9 @@ static void add_remarks(const fp_view *view, fp_table *table, fp_cell kind,
     fp_arena *arena = view->arena;
     for (size_t i = 0; i < remarks->count && i < most; i++) {
         const fp_plan_unknown *remark = &remarks->items[i];
-        const char *text = fp_format(arena, "%s: %s", fp_value_words(view, remark->value, 60),
-                                     fp_sentence(arena, remark->reason));
+        const char *text = fp_sentence(arena, remark->reason);
+        if (remark->value >= 0)
+            text = fp_format(arena, "%s: %s", fp_value_words(view, remark->value, 60), text);
         if (i + 1 == most && remarks->count > most)
             text = fp_format(arena, "%s (and %s)", text,
                              fp_plural(arena, (int64_t)(remarks->count - most), "more tensor"));

@@ -23,7 +23,8 @@ static const fp_schema_field buffer_fields[] = {
 };
 
 static const fp_schema_field unknown_fields[] = {
-    {FP_FIELD(fp_plan_unknown, value), &fp_schema_value, "The value.", FP_CORE},
+    {FP_FIELD(fp_plan_unknown, value), &fp_schema_value_or_null,
+     "The value; null for a node that neither reads nor makes one.", FP_CORE},
     {FP_FIELD(fp_plan_unknown, reason), &fp_schema_text, "One sentence about its size.", FP_CORE},
     {0},
 };

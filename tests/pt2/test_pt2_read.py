@@ -63,6 +63,17 @@ def test_what_cannot_be_followed_is_unknown(tmp_path, expression):
     assert shape_of(report, "y") == [None] and report["run"]["unknown"]
 
 
+def test_a_custom_call_without_tensors_is_in_doubt(tmp_path):
+    archive = small()
+    barrier = {"target": "torch.ops.mine.barrier.default", "inputs": [], "outputs": []}
+    archive.graph["nodes"].append(barrier | {"metadata": {}})
+    report = plan(archive.save(tmp_path / "m.pt2"))
+    assert [doubt["value"] for doubt in report["run"]["unknown"]] == [None]
+    (tmp_path / "plan.json").write_text(json.dumps(report))
+    run("render", tmp_path / "plan.json", "-o", tmp_path / "plan.txt")
+    assert "barrier" in (tmp_path / "plan.txt").read_text()
+
+
 def test_a_data_dependent_size_is_planned_at_its_bound(tmp_path):
     archive = sized(symbol("u0"), ranges={"u0": {"min_val": 0, "max_val": 1 << 20}})
     report = plan(archive.save(tmp_path / "m.pt2"), "--shape", "x=11")
