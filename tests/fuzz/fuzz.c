@@ -89,6 +89,14 @@ static bool has_result(foldplan_job *job, foldplan_status status)
 
 static const char *const reports[] = {"text", "json", "dot", "timeline", "arena", "csv"};
 
+/* What we write, we must be able to read. */
+static void report(fp_arena *arena, foldplan_job *job, const char *format)
+{
+    const char *path = path_of(arena, "report");
+    if (foldplan_write(job, format, path) == FOLDPLAN_OK && strcmp(format, "json") == 0)
+        REQUIRE(foldplan_load(job, path) == FOLDPLAN_OK, foldplan_message(job));
+}
+
 /* Honest work may take minutes, and would only hold up the search. */
 static int cancel_slow_fold(void *began, const char *phase, int64_t done_bytes, int64_t total_bytes)
 {
@@ -115,10 +123,15 @@ static void fold(fp_arena *arena, foldplan_job *job, const char *path, size_t va
     foldplan_on_progress(job, cancel_slow_fold, &(clock_t){clock()});
     foldplan_status status = foldplan_fold(job, path, output);
     if (has_result(job, status))
-        foldplan_write(job, reports[variant % FP_COUNT(reports)], "/dev/null");
-    fp_model *written; /* what we write, we must be able to read */
+        report(arena, job, reports[variant % FP_COUNT(reports)]);
+    fp_model *written;
     fp_error err;
     REQUIRE(status != FOLDPLAN_OK || !fp_model_read(arena, output, &written, &err), err.message);
+    if (status == FOLDPLAN_OK && variant % 7 == 0) {
+        foldplan_set(job, "device-budget", "16KiB");
+        foldplan_set(job, "compiler", "none");
+        has_result(job, foldplan_split(job, path, path_of(arena, "pieces")));
+    }
 }
 
 static void fuzz_model(fp_arena *arena, foldplan_job *job, bytes input)
@@ -150,7 +163,7 @@ static void fuzz_hints(fp_arena *arena, foldplan_job *job, bytes input)
     foldplan_set(job, "iterations", "3");
     foldplan_set(job, "device-budget", "1GiB");
     if (has_result(job, foldplan_plan(job, path_of(arena, "custom.onnx"))))
-        foldplan_write(job, "text", "/dev/null");
+        report(arena, job, input.size % 3 ? "text" : "json");
 }
 
 static void fuzz_buffers(fp_arena *arena, foldplan_job *job, bytes input)
