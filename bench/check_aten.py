@@ -26,7 +26,7 @@ from torch import Tensor
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from bench.measure import FOLDPLAN
+from bench.measure import fold_command
 
 DTYPES = [torch.float32, torch.bfloat16, torch.int64, torch.uint8, torch.bool, torch.complex64]
 # Of a result's largest magnitude. Other dtypes must be equal.
@@ -91,18 +91,9 @@ def check(op: Any, args: argparse.Namespace, folder: Path) -> str:
         calls, expected = export(op, args, source)
     if not calls:
         return "not exported"
-    command: list[str | Path] = [
-        FOLDPLAN,
-        "fold",
-        source,
-        "-o",
-        output,
-        "--no-sync",
-        "--quiet",
-        "--json",
-        "-",
-    ]
-    done = subprocess.run([*command, "--max-growth", "unlimited"], capture_output=True, text=True)
+    options = ["--no-sync", "--quiet", "--json", "-", "--max-growth", "unlimited"]
+    command = list(map(str, fold_command(source, output, *options)))
+    done = subprocess.run(command, capture_output=True, text=True)
     try:
         done.check_returncode()
         results = torch.export.load(output).module()(torch.zeros(1))
