@@ -35,7 +35,7 @@ TOLERANCE |= dict.fromkeys([torch.float32, torch.float64, torch.complex64], 2e-5
 # Their results are random or uninitialised, or they take no dense tensors.
 UNREPEATABLE = re.compile(
     "rand|empty|dropout|^normal|log_normal|uniform|bernoulli|multinomial|cauchy|exponential|geometric|rrelu"
-    "|fractional|lowrank|resize|sparse|jiterator"
+    "|multi_head_attention|fractional|lowrank|resize|sparse|jiterator"
 )
 
 
