@@ -119,7 +119,17 @@ static void read_literal(call *c, fp_json_item choice, fp_attr *attr)
     }
 }
 
-static fp_status list_arguments(call *c, fp_json inputs)
+static fp_status check_new_name(const call *c, const char *shared_name)
+{
+    if (c->arguments.count == MOST_ARGUMENTS)
+        return FP_PT2_REJECT(c->scope, "it has more than %d arguments", MOST_ARGUMENTS);
+    FP_EACH (earlier, c->arguments)
+        if (earlier->name == shared_name)
+            return FP_PT2_REJECT(c->scope, "it has the argument '%.200s' twice", shared_name);
+    return FP_OK;
+}
+
+static fp_status list_arguments(call *c, fp_json inputs, bool is_block)
 {
     FP_EACH_JSON (item, inputs) {
         fp_json label;
@@ -129,9 +139,9 @@ static fp_status list_arguments(call *c, fp_json inputs)
         arg.choice = fp_json_first(arg.json);
         if (!name || !arg.choice.key.at)
             return FP_PT2_REJECT(c->scope, "argument %d is malformed", item.index);
-        if (item.index == MOST_ARGUMENTS && !fp_aten_is_block(c->node))
-            return FP_PT2_REJECT(c->scope, "it has more than %d arguments", MOST_ARGUMENTS);
         arg.name = shared_text(c, name, strlen(name));
+        if (!is_block) /* whose operands go by position */
+            FP_TRY(check_new_name(c, arg.name));
         fp_pt2_find_references(c->scratch, arg.json, &c->references);
         arg.count = c->references.count - arg.first;
         FP_PUSH(c->scratch, c->arguments, arg);
@@ -229,8 +239,8 @@ static fp_status read_subgraph(call *c, const argument *arg)
 
 static fp_status read_arguments(call *c, fp_json inputs)
 {
-    FP_TRY(list_arguments(c, inputs));
     bool is_block = fp_aten_is_block(c->node);
+    FP_TRY(list_arguments(c, inputs, is_block));
     int graph_count = 0;
     FP_EACH (arg, c->arguments) {
         if (fp_json_is(arg->choice.key, "as_graph")) {

@@ -74,6 +74,13 @@ def test_a_custom_call_without_tensors_is_in_doubt(tmp_path):
     assert "barrier" in (tmp_path / "plan.txt").read_text()
 
 
+def test_an_argument_given_twice_is_refused(tmp_path):
+    archive = small()
+    archive.graph["nodes"][1]["inputs"].append({"name": "other", "arg": {"as_int": 1}})
+    message = run("plan", archive.save(tmp_path / "m.pt2"), status=1).stderr
+    assert "node 'y'" in message and "'other' twice" in message
+
+
 def test_a_data_dependent_size_is_planned_at_its_bound(tmp_path):
     archive = sized(symbol("u0"), ranges={"u0": {"min_val": 0, "max_val": 1 << 20}})
     report = plan(archive.save(tmp_path / "m.pt2"), "--shape", "x=11")
