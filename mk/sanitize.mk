@@ -10,7 +10,8 @@ $(FAULT_INJECTOR): tests/faults/inject.c
 # Unoptimised, since compiling is most of the cost. A finding ends the run with a status of its own.
 SANITIZED_TESTS = $(REMAKE) test NVCC= WERROR=
 SANITIZER_OPTIONS := exitcode=99:halt_on_error=1:allocator_may_return_null=1
-ASAN_CFLAGS := -O0 -g1 -DFP_CHECKED -fsanitize=address,undefined -fno-sanitize-recover=all
+ASAN_CFLAGS := -O0 -g1 -DFP_CHECKED -fsanitize=address,undefined,float-cast-overflow \
+	-fno-sanitize-recover=all
 TSAN_CFLAGS := -O0 -g1 -fsanitize=thread
 
 .PHONY: test-asan test-tsan

@@ -102,7 +102,7 @@ static fp_ex weigh_taps(fp_builder *b, fp_arena *scratch, fp_ex x, int axis,
                         const fp_resampling *how)
 {
     double width = 2 * ceil((how->filter == FP_CUBIC ? 2 : 1) / sharpness(how));
-    if (!(width * (double)how->count <= MAX_TABLE))
+    if (!(width * fmax((double)how->count, 1) <= MAX_TABLE))
         return fp_ex_refuse(b, "its filter is too wide");
     int64_t n = x->dims[axis], taps = (int64_t)width;
     int64_t *places = FP_NEW(scratch, int64_t, how->count * taps);

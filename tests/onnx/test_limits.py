@@ -97,6 +97,13 @@ def test_a_constant_out_of_reach_is_left_alone(tmp_path, asked, reason):
     assert asked.op in {n.op_type for n in onnx.load(tmp_path / "out.onnx").graph.node}
 
 
+def test_a_filter_wider_than_any_table_for_an_empty_result(tmp_path):
+    resize = node("Resize", "x _ scales", "y", antialias=1, mode="linear")
+    weights = {"x": noise(1, 4), "scales": f32([1e-42, 0.5])}
+    report = fold(tmp_path, model(graph([resize], [], [value("y", F32, 0, 2)], **weights)))
+    assert "too wide" in report["kept"][0]["reason"]
+
+
 def test_a_small_part_of_one_still_folds(tmp_path):
     fold(tmp_path, model_of([call("Slice", call("Range", 0, TERA, 1), [-3], [-1])]))
     assert results(tmp_path / "out.onnx", {})[0].tolist() == [TERA - 3, TERA - 2]
