@@ -14,10 +14,8 @@ static void put_subgraph(const fp_pt2_writer *w, fp_text *text, fp_json arg, con
         fp_pt2_put_arguments(w, &outputs, &body->outputs);
     } else {
         operands = &body->inputs;
-        fp_value *const *in = operands->items, *const *out = body->outputs.items;
-        fp_pt2_put_renamed(w, &inputs, fp_json_get(json, "inputs"), &in, in + operands->count);
-        fp_pt2_put_renamed(w, &outputs, fp_json_get(json, "outputs"), &out,
-                           out + body->outputs.count);
+        fp_pt2_put_renamed(w, &inputs, fp_json_get(json, "inputs"), operands);
+        fp_pt2_put_renamed(w, &outputs, fp_json_get(json, "outputs"), &body->outputs);
     }
     fp_text_cut(text, &arg, json);
     fp_pt2_put_graph(w, text, body, operands, &inputs, &outputs);
@@ -53,8 +51,7 @@ static void put_old_argument(const fp_pt2_writer *w, fp_text *text, const fp_nod
         fp_value **values = FP_NEW(w->scratch, fp_value *, attr->count);
         for (int i = 0; i < attr->count; i++)
             values[i] = fp_node_input(node, (int)attr->integer + i);
-        fp_value *const *next = values;
-        fp_pt2_put_renamed(w, text, arg, &next, values + attr->count);
+        fp_pt2_put_renamed(w, text, arg, &(fp_values){values, (size_t)attr->count});
     } else {
         fp_text_json(text, arg);
     }
@@ -131,11 +128,11 @@ static void put_block_inputs(const fp_pt2_writer *w, fp_text *text, const fp_nod
 
 static void put_outputs(const fp_pt2_writer *w, fp_text *text, const fp_node *node, fp_json list)
 {
-    fp_value *const *next = node->outputs;
+    const fp_values outputs = {node->outputs, (size_t)node->output_count};
     if (list.at && !fp_aten_is_block(node))
-        fp_pt2_put_renamed(w, text, list, &next, next + node->output_count);
+        fp_pt2_put_renamed(w, text, list, &outputs);
     else
-        fp_pt2_put_arguments(w, text, &(fp_values){node->outputs, (size_t)node->output_count});
+        fp_pt2_put_arguments(w, text, &outputs);
 }
 
 static const char *target_of(const fp_pt2_writer *w, const fp_node *node)

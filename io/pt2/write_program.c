@@ -35,9 +35,8 @@ static void list_value(const fp_pt2_writer *w, side *s, fp_value *value)
 
 static void list_recorded(const fp_pt2_writer *w, side *s, fp_value *value, fp_json spec)
 {
-    fp_value *const *next = &value;
     list_value(w, s, value);
-    fp_pt2_put_renamed(w, &s->specs, spec, &next, next + 1);
+    fp_pt2_put_renamed(w, &s->specs, spec, &(fp_values){&value, 1});
 }
 
 static void list_users(const fp_pt2_writer *w, side *s, const fp_values *values, const char *kind)
@@ -147,10 +146,8 @@ static side list_outputs(const fp_pt2_writer *w)
 {
     side s = {{w->arena}, {w->arena}};
     const fp_values *outputs = &w->model->graph->outputs;
-    fp_value *const *next = outputs->items, *const *end = next ? next + outputs->count : NULL;
-    fp_pt2_put_renamed(w, &s.arguments, w->program->outputs, &next, end);
-    next = outputs->items;
-    fp_pt2_put_renamed(w, &s.specs, fp_json_get(w->program->signature, "output_specs"), &next, end);
+    fp_pt2_put_renamed(w, &s.arguments, w->program->outputs, outputs);
+    fp_pt2_put_renamed(w, &s.specs, fp_json_get(w->program->signature, "output_specs"), outputs);
     return s;
 }
 

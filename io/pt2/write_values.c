@@ -67,17 +67,18 @@ void fp_pt2_put_arguments(const fp_pt2_writer *w, fp_text *text, const fp_values
     fp_text_add(text, "]");
 }
 
-void fp_pt2_put_renamed(const fp_pt2_writer *w, fp_text *text, fp_json json, fp_value *const **next,
-                        fp_value *const *end)
+void fp_pt2_put_renamed(const fp_pt2_writer *w, fp_text *text, fp_json json,
+                        const fp_values *values)
 {
+    size_t next = 0;
     fp_pt2_references references = {0};
     fp_pt2_find_references(w->scratch, json, &references);
     FP_EACH (reference, references) {
         if (!reference->name.at)
             continue;
-        while (*next < end && !**next)
-            ++*next;
-        const char *name = *next < end ? w->names[(*(*next)++)->id] : NULL;
+        while (next < values->count && !values->items[next])
+            next++;
+        const char *name = next < values->count ? w->names[values->items[next++]->id] : NULL;
         if (name && !fp_json_same(reference->name, (fp_json){name, name + strlen(name)})) {
             fp_text_cut(text, &json, reference->name);
             fp_text_add(text, name);

@@ -44,9 +44,9 @@ fp_json fp_pt2_device_of(const fp_value *value);
 /* {"as_tensor": {"name": ...}} and the like; and a list of those. */
 void fp_pt2_put_argument(const fp_pt2_writer *w, fp_text *text, const fp_value *value);
 void fp_pt2_put_arguments(const fp_pt2_writer *w, fp_text *text, const fp_values *values);
-/* Copies `json`, with its references naming the values from `*next` on, which it steps over. */
-void fp_pt2_put_renamed(const fp_pt2_writer *w, fp_text *text, fp_json json, fp_value *const **next,
-                        fp_value *const *end);
+/* Copies `json`, with its references naming the values in turn. Gaps among those are skipped. */
+void fp_pt2_put_renamed(const fp_pt2_writer *w, fp_text *text, fp_json json,
+                        const fp_values *values);
 /* The value's entry in its graph's table. */
 void fp_pt2_put_meta(const fp_pt2_writer *w, fp_text *text, const fp_value *value);
 

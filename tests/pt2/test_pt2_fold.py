@@ -136,6 +136,14 @@ def test_a_parameter_that_gets_a_gradient_is_no_constant_and_is_not_written(tmp_
     assert [output["name"] for output in manifest["outputs"]] == ["y", "slope"]
 
 
+def test_a_subgraph_with_no_inputs_or_outputs_is_carried_over(tmp_path):
+    archive = using(doubled(), "twice", W.shape)
+    empty = {"as_graph": {"name": "body", "graph": Archive().graph}}
+    archive.call("z", "torch.ops.higher_order.cond", meta([1]), pred="x", true_fn=empty)
+    archive.output("z")
+    assert folded(tmp_path, archive).graph["nodes"][-1] == archive.graph["nodes"][-1]
+
+
 def test_a_pickled_weight_is_carried_over_unopened(tmp_path):
     archive = using(doubled(), "twice", W.shape)
     archive.files["data/weights/weight_0"] = b"\x80\x02 not a pickle that would load"
