@@ -1,4 +1,5 @@
 /* The foldplan command. Results go to standard output; progress and errors to standard error. */
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -156,7 +157,10 @@ static foldplan_status answer_without_command(char **words)
     } else {
         print_overview(stdout, commands, COUNT(commands));
     }
-    return FOLDPLAN_OK;
+    if (fflush(stdout) == 0)
+        return FOLDPLAN_OK;
+    complain("standard output: cannot write: %s", strerror(errno));
+    return FOLDPLAN_FAILED;
 }
 
 int main(int argc, char **argv)
