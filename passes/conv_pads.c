@@ -16,7 +16,7 @@ static bool add_amounts(fp_pass *p, const fp_node *pad, int rank, int64_t *pads)
 {
     fp_ints amounts = fp_read_ints(p, pad, "pads", 1), axes = fp_read_ints(p, pad, "axes", 3);
     int64_t count = fp_node_input(pad, 3) ? axes.count : rank;
-    if (count < 0 || amounts.count != 2 * count)
+    if (count < 0 || (axes.count >= 0 && axes.count != count) || amounts.count != 2 * count)
         return false;
     for (int64_t i = 0; i < amounts.count; i++) {
         int64_t axis = axes.count < 0 ? i % count : axes.at[i % count];

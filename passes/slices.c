@@ -12,7 +12,7 @@ static bool add_cuts(fp_pass *p, const fp_node *node, fp_shape *cuts, uint32_t *
     fp_ints lists[LISTS];
     for (int k = 0; k < LISTS; k++) {
         lists[k] = fp_read_ints(p, node, list_names[k], k + 1);
-        bool is_default = k >= AXES && !fp_node_input(node, k + 1);
+        bool is_default = k >= AXES && !fp_node_input(node, k + 1) && lists[k].count < 0;
         if (!is_default && (lists[k].count < 0 || lists[k].count != lists[STARTS].count))
             return false;
     }

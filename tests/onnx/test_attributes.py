@@ -7,7 +7,7 @@ import pytest
 from onnx import AttributeProto, helper
 from support.command import ROOT, fold
 from support.files import refusal
-from support.graphs import F32, graph, model, node, noise, value
+from support.graphs import F32, graph, i64, model, node, noise, value
 from support.judge import op_types
 
 
@@ -37,6 +37,15 @@ def test_the_node_is_kept_or_the_model_refused(tmp_path, bad, cause):
     onnx.save(model(graph([bad], [], [y], x=noise(2, 3, 4))), source)
     assert cause in fold(source, tmp_path / "out.onnx")["fold"]["kept"][0]["reason"]
     assert op_types(onnx.load(tmp_path / "out.onnx")) == [bad.op_type]
+
+
+def test_a_list_of_axes_that_is_too_short_stops_a_rewrite(tmp_path):
+    nodes = [node("Pad", "x pads", "p", axes=[2]), node("Conv", "p w", "y")]
+    x, y = value("x", F32, 1, 1, 4), value("y", F32, 1, 1, 5)
+    body = graph(nodes, [x], [y], pads=i64([0, 0, 0, 0, 0, 1]), w=noise(1, 1, 1))
+    onnx.save(model(body), tmp_path / "in.onnx")
+    fold(tmp_path / "in.onnx", tmp_path / "out.onnx")
+    assert op_types(onnx.load(tmp_path / "out.onnx")) == ["Pad", "Conv"]
 
 
 def test_each_name_has_its_kind_under_every_operator():
