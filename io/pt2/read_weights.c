@@ -75,10 +75,12 @@ static fp_status read_payload(fp_pt2_reader *reader, const fp_value *value, fp_p
         record->storage = stored->storage;
         meta = stored->meta;
     }
-    if ((stored && stored->is_pickled) || !fp_type_is_static(value->declared, NULL) ||
-        !value->declared->dtype || !fp_pt2_is_strided(meta))
-        return FP_OK;
-    return read_tensor(reader, value, meta, record, weight);
+    if (!(stored && stored->is_pickled) && fp_type_is_static(value->declared, NULL) &&
+        value->declared->dtype && fp_pt2_is_strided(meta))
+        return read_tensor(reader, value, meta, record, weight);
+    if (stored && !record->storage) /* its file is empty, and is carried over as such */
+        record->storage = fp_pt2_absent_storage(reader->arena, record->folder, 0, meta);
+    return FP_OK;
 }
 
 fp_status fp_pt2_read_weight(fp_pt2_reader *reader, fp_value *value, fp_json spec)

@@ -153,6 +153,15 @@ def test_a_pickled_weight_is_carried_over_unopened(tmp_path):
     assert storages(out) == [archive.files["data/weights/weight_0"]]
 
 
+def test_an_empty_weight_of_an_unknown_dtype_is_carried_over(tmp_path):
+    archive = Archive()
+    archive.weight("none", noise(0))
+    archive.config["none"]["tensor_meta"]["dtype"] = 99
+    out = folded(tmp_path, using(archive, "none", [0]))
+    assert out.config["none"]["tensor_meta"] == archive.config["none"]["tensor_meta"]
+    assert storages(out) == [b""]
+
+
 def test_what_we_do_not_know_is_carried_over(tmp_path):
     archive = using(doubled(), "twice", W.shape)
     archive.program["later"] = {"huge": 10**30, "half a character": "\ud800", "real": 1.0}
