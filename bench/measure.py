@@ -95,8 +95,13 @@ def measure(
     ):
         timed = ["time", "-q", "-o", usage.name, "-f", "%U %S %M", *map(str, command)]
         level, run, start = gauge() if gauge else 0, Run(0), time.perf_counter()
-        child = subprocess.Popen(timed, stdout=output, stderr=errors, process_group=0)
-        with open(os.pidfd_open(child.pid), "rb", 0) as ended:
+        # The pipe closes when the child ends. (Not every Python has os.pidfd_open.)
+        ours, its = os.pipe()
+        child = subprocess.Popen(
+            timed, stdout=output, stderr=errors, process_group=0, pass_fds=[its]
+        )
+        os.close(its)
+        with open(ours, "rb", 0) as ended:
             while not select.select([ended], [], [], 0.002 if gauge else 0.02)[0]:
                 if gauge:
                     run.device_bytes = max(run.device_bytes, gauge() - level)
