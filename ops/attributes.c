@@ -36,13 +36,17 @@ static const struct {
     {FP_ATTR_STRINGS, "a list of strings", "activations"},
 };
 
-/* What the attribute should be; NULL if it is that, or if nothing says. */
+/* What the attribute should be; NULL if it is that, or if nothing says. Nearly all are right, so
+ * the names of its own kind are tried first. */
 static const char *kind_missed(const fp_attr *attr)
 {
+    size_t length = strlen(attr->name);
+    for (size_t i = 0; i < FP_COUNT(kinds); i++)
+        if (kinds[i].kind == attr->kind && fp_text_has_word(kinds[i].names, attr->name, length))
+            return NULL;
     for (size_t i = 0; i < FP_COUNT(kinds); i++) {
-        bool will_do = attr->kind == kinds[i].kind ||
-                       (attr->kind == FP_ATTR_INT && kinds[i].kind == FP_ATTR_FLOAT);
-        if (fp_text_has_word(kinds[i].names, attr->name, strlen(attr->name)))
+        bool will_do = attr->kind == FP_ATTR_INT && kinds[i].kind == FP_ATTR_FLOAT;
+        if (fp_text_has_word(kinds[i].names, attr->name, length))
             return will_do ? NULL : kinds[i].called;
     }
     return NULL;
