@@ -129,10 +129,12 @@ static double untiled_seconds(scheduler *s, fp_ex x, int side)
     return fp_untiled_seconds(s->dry, x);
 }
 
-static int side_for(scheduler *s, fp_ex x, const double untiled[FP_SIDES])
+/* Given the CPU's untiled seconds, adds the device's if that side can do the work. */
+static int side_for(scheduler *s, fp_ex x, double untiled[FP_SIDES])
 {
     if (s->limits->lanes[FP_ON_DEVICE].count == 0 || fp_workload_of(x).needs_host)
         return FP_ON_CPU;
+    untiled[FP_ON_DEVICE] = untiled_seconds(s, x, FP_ON_DEVICE);
     bool is_faster = 1.5 * untiled[FP_ON_DEVICE] < untiled[FP_ON_CPU];
     return s->limits->prefer_device || is_faster ? FP_ON_DEVICE : FP_ON_CPU;
 }
@@ -241,10 +243,7 @@ static void add_recipe(scheduler *s, fp_ex x, int file, int64_t offset)
         add_copy(s, x, file, offset);
         return;
     }
-    double untiled[FP_SIDES] = {0};
-    for (int side = 0; side < FP_SIDES; side++)
-        if (s->limits->lanes[side].count > 0)
-            untiled[side] = untiled_seconds(s, x, side);
+    double untiled[FP_SIDES] = {[FP_ON_CPU] = untiled_seconds(s, x, FP_ON_CPU)};
     int side = side_for(s, x, untiled);
     fp_tiling_choice choice = tile_for(s, x, side);
     exprs cuts = {0};
