@@ -90,19 +90,22 @@ static bool is_graphviz(const void *code)
            (strstr(info.dli_fname, "libcgraph") || strstr(info.dli_fname, "libcdt"));
 }
 
-#define PASS_ON(name, failure, size, ...)                                          \
-    static __typeof__(name) *_Atomic next;                                         \
-    if (!next)                                                                     \
-        next = dlsym(RTLD_NEXT, #name);                                            \
-    return !is_graphviz(__builtin_return_address(0)) && fails("," #name ",", size) \
-               ? (failure)                                                         \
-               : next(__VA_ARGS__)
+#define PASS_UNLESS(is_hit, name, failure, ...) \
+    static __typeof__(name) *_Atomic next;      \
+    if (!next)                                  \
+        next = dlsym(RTLD_NEXT, #name);         \
+    return (is_hit) ? (failure) : next(__VA_ARGS__)
+#define PASS_ON(name, failure, size, ...) \
+    PASS_UNLESS(fails("," #name ",", size), name, failure, __VA_ARGS__)
+#define ALLOCATE(name, ...)                                                                    \
+    PASS_UNLESS(!is_graphviz(__builtin_return_address(0)) && fails("," #name ",", NULL), name, \
+                NULL, __VA_ARGS__)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 // clang-format off
-void *malloc(size_t n) { PASS_ON(malloc, NULL, NULL, n); }
-void *calloc(size_t n, size_t each) { PASS_ON(calloc, NULL, NULL, n, each); }
-void *realloc(void *old, size_t n) { PASS_ON(realloc, NULL, NULL, old, n); }
+void *malloc(size_t n) { ALLOCATE(malloc, n); }
+void *calloc(size_t n, size_t each) { ALLOCATE(calloc, n, each); }
+void *realloc(void *old, size_t n) { ALLOCATE(realloc, old, n); }
 void *mmap(void *at, size_t n, int mode, int flags, int fd, off_t from)
 { PASS_ON(mmap, MAP_FAILED, NULL, at, n, mode, flags, fd, from); }
 int pthread_create(pthread_t *thread, const pthread_attr_t *how, void *(*run)(void *), void *with)
