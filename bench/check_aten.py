@@ -35,7 +35,7 @@ TOLERANCE |= dict.fromkeys([torch.float32, torch.float64, torch.complex64], 2e-5
 # Their results are random or uninitialised, or they take no dense tensors.
 UNREPEATABLE = re.compile(
     "rand|empty|dropout|^normal|log_normal|uniform|bernoulli|multinomial|cauchy|exponential|geometric|rrelu"
-    "|multi_head_attention|fractional|lowrank|resize|sparse|jiterator"
+    "|fractional|lowrank|resize|sparse|jiterator"
 )
 
 
@@ -52,10 +52,15 @@ class Calls(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         return [tree_leaves(self.function(*args, **kwargs)) for args, kwargs in calls]
 
 
+def has_dropout(op: Any, sample: Any) -> bool:
+    is_positional = op.name.endswith("multi_head_attention_forward")
+    return bool(sample.args[9] if is_positional else sample.kwargs.get("dropout_p"))
+
+
 def sample_calls(op: Any, count: int) -> Iterator[Any]:
     """`count` in float32, and a third as many in each other dtype."""
     for dtype in filter(op.supported_dtypes("cpu").__contains__, DTYPES):
-        samples = [s for s in op.sample_inputs("cpu", dtype) if not s.kwargs.get("dropout_p")]
+        samples = [s for s in op.sample_inputs("cpu", dtype) if not has_dropout(op, s)]
         random.Random(f"{op.name}{dtype}").shuffle(samples)
         for sample in samples[: count if dtype == torch.float32 else max(count // 3, 1)]:
             call = ((sample.input, *sample.args), dict(sample.kwargs))
