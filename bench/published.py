@@ -21,7 +21,7 @@ import onnx
 from huggingface_hub import hf_hub_download, list_repo_files
 
 from bench.check_sizes import judge
-from bench.judge import plain_session
+from bench.judge import plain_options, session_with
 from bench.measure import FOLDPLAN
 
 SIZES = ((1, 9), (2, 14))  # batch and length
@@ -69,7 +69,7 @@ SOURCES = {
 
 
 def results(path: Path, feeds: list[Feed]) -> list[Any]:
-    session = plain_session(str(path))
+    session = session_with(plain_options(), str(path))
     return [output for feed in feeds for output in session.run(None, feed)]
 
 
