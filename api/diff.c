@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/job.h"
+#include "base/text.h"
+#include "driver/job.h"
 #include "io/plan/json.h"
-#include "ir/text.h"
 #include "planner/compile/diff.h"
 
 enum { MOST_CAUSES = 10 };

@@ -2,7 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "api/steps.h"
+#include "driver/steps.h"
 
 typedef struct {
     foldplan_job *job;

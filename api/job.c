@@ -1,13 +1,13 @@
 /* Jobs: their life, their guarded calls, and what they tell the caller on the way. */
-#include "api/job.h"
+#include "driver/job.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "exec/machine.h"
-#include "ir/text.h"
 
 const char *foldplan_version(void)
 {

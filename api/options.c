@@ -6,8 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "api/job.h"
-#include "ir/text.h"
+#include "base/text.h"
+#include "driver/job.h"
 #include "planner/compile/profile.h"
 
 typedef struct option option;

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "api/job.h"
-#include "io/buffers_csv.h"
-#include "io/output.h"
+#include "driver/job.h"
+#include "io/csv/buffers.h"
+#include "io/file/output.h"
 
 /* About a second when any height will do, and half a minute before a capacity is given up. */
 #define STEPS_TO_SHRINK (12 * FP_PACK_LIGHT_STEPS)

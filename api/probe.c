@@ -1,11 +1,11 @@
 /* foldplan probe: saves a card's figures, so that --target can plan with them elsewhere. */
-#include "api/probe.h"
+#include "driver/probe.h"
 
+#include "base/text.h"
 #include "exec/device.h"
 #include "exec/probe.h"
-#include "io/output.h"
+#include "io/file/output.h"
 #include "io/user_json.h"
-#include "ir/text.h"
 
 fp_status fp_job_probe(foldplan_job *job, fp_target *target, const fp_oracle **oracle,
                        fp_error *err)

@@ -1,5 +1,5 @@
 /* foldplan split: folds a model, and writes each partition as a model of its own. */
-#include "api/steps.h"
+#include "driver/steps.h"
 
 typedef struct {
     foldplan_job *job;

@@ -3,13 +3,13 @@
 #include <string.h>
 #include <strings.h>
 
-#include "api/job.h"
-#include "io/buffers_csv.h"
-#include "io/output.h"
+#include "driver/job.h"
+#include "io/csv/buffers.h"
+#include "io/file/output.h"
 #include "io/plan/json.h"
-#include "viz/layout.h"
+#include "viz/facts/words.h"
+#include "viz/graph/layout.h"
 #include "viz/viz.h"
-#include "viz/words.h"
 
 typedef struct output_format output_format;
 

@@ -2,8 +2,8 @@
 
 #include <fcntl.h>
 
+#include "base/size.h"
 #include "exec/machine.h"
-#include "ir/size.h"
 
 /* The kernel fetches little more than this for one request, however much it asks for. */
 #define STEP_BYTES (256 * FP_KIB)

@@ -3,7 +3,7 @@
 #ifndef FP_EXEC_DEVICE_H
 #define FP_EXEC_DEVICE_H
 
-#include "ir/arena.h"
+#include "base/arena.h"
 #include "recipe/backend.h"
 
 /* Raised with any change to this file or to what it includes. */

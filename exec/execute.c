@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <time.h>
 
+#include "base/size.h"
 #include "exec/ahead.h"
 #include "exec/lane.h"
-#include "ir/size.h"
 
 /* Evaluation recurses at most FP_MAX_TREE deep. Only what is used becomes resident. */
 #define STACK_BYTES ((size_t)8 << 20)

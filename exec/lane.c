@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 
 /* True if the kernel has copied all of it. Any trouble is left for plain reads and writes to name.
  */

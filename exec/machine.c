@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 
 enum { TEXT_BYTES = 4096 };
 

@@ -2,7 +2,7 @@
 #ifndef FP_EXEC_PROBE_H
 #define FP_EXEC_PROBE_H
 
-#include "planner/target.h"
+#include "planner/run/target.h"
 
 typedef struct fp_probe {
     fp_oracle oracle;

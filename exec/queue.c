@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 
 static void end_queue(void *queue)
 {

@@ -3,9 +3,9 @@
 
 #include <string.h>
 
+#include "io/file/sniff.h"
 #include "io/onnx/onnx.h"
 #include "io/pt2/pt2.h"
-#include "io/sniff.h"
 
 const fp_model_format *fp_format_of(fp_dialect dialect)
 {

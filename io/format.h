@@ -2,7 +2,7 @@
 #ifndef FP_IO_FORMAT_H
 #define FP_IO_FORMAT_H
 
-#include "io/file.h"
+#include "io/file/file.h"
 #include "ir/graph.h"
 #include "ir/settings.h"
 #include "recipe/payload.h"

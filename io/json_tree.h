@@ -8,7 +8,7 @@
 
 #include <jansson.h>
 
-#include "ir/arena.h"
+#include "base/arena.h"
 
 /* As json_load_callback and json_loadb. `problem` may be NULL. */
 json_t *fp_json_tree_feed(fp_arena *arena, json_load_callback_t feed, void *context, size_t flags,

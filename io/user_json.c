@@ -6,11 +6,11 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text.h"
+#include "io/file/text_file.h"
 #include "io/json_tree.h"
 #include "io/json_version.h"
-#include "io/text_file.h"
-#include "ir/text.h"
-#include "planner/formula.h"
+#include "planner/run/formula.h"
 
 enum { FORMAT_VERSION = 1, MOST_BYTES = 16 << 20 };
 

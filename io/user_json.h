@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "planner/hints.h"
-#include "planner/target.h"
+#include "planner/run/hints.h"
+#include "planner/run/target.h"
 
 /* Messages begin with the path. */
 FP_MUST_USE fp_status fp_read_hints(fp_arena *arena, const char *path, fp_hints *hints,

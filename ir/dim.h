@@ -9,7 +9,7 @@
 
 #include <stdbool.h>
 
-#include "ir/arena.h"
+#include "base/arena.h"
 
 /* No dimension is taken to be larger. */
 #define FP_DIM_LIMIT (INT64_C(1) << 48)

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "ir/poly.h"
-#include "ir/text.h"
 
 enum { DEEPEST = 32 };
 

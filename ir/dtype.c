@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 
 typedef enum { OTHER, FLOAT, SIGNED, UNSIGNED } family;
 

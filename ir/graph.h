@@ -7,7 +7,7 @@
 #ifndef FP_IR_GRAPH_H
 #define FP_IR_GRAPH_H
 
-#include "ir/arena.h"
+#include "base/arena.h"
 #include "ir/attr.h"
 #include "ir/type.h"
 

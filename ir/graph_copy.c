@@ -1,7 +1,7 @@
 /* Cloning models, splicing graphs, and binding dimensions in a copy. */
 #include "ir/graph.h"
 
-#include "ir/map.h"
+#include "base/map.h"
 
 /* A clone keeps ids and finds counterparts by them. A splice, which may happen thousands of times
  * in one model, takes fresh ids and keeps a table of its own few values. */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "ir/map.h"
+#include "base/map.h"
 
 fp_value *fp_node_input(const fp_node *node, int index)
 {

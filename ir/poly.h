@@ -2,9 +2,9 @@
 #ifndef FP_IR_POLY_H
 #define FP_IR_POLY_H
 
+#include "base/map.h"
+#include "base/size.h"
 #include "ir/dim.h"
-#include "ir/map.h"
-#include "ir/size.h"
 
 /* Beyond these an expression becomes opaque. The weight counts atoms, nested ones included, and so
  * bounds every recursion over an expression. */

@@ -2,7 +2,7 @@
 #ifndef FP_IR_SETTINGS_H
 #define FP_IR_SETTINGS_H
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "ir/type.h"
 
 typedef enum { FP_DEVICE_AUTO, FP_DEVICE_CPU, FP_DEVICE_CUDA } fp_device_choice;

@@ -1,6 +1,6 @@
 #include "ir/type.h"
 
-#include "ir/size.h"
+#include "base/size.h"
 
 int64_t fp_count(const int64_t *dims, int rank)
 {

@@ -5,5 +5,5 @@ schema: $(BUILD)/tests/test_plan_schema ## write docs/plan.schema.json from the 
 	$< --print > docs/plan.schema.json
 
 # The assembler reads these two, which neither the compiler's dependency list nor ccache notices.
-$(BUILD)/obj/viz/report_assets.o: viz/report.css viz/report.js
-$(BUILD)/obj/viz/report_assets.o: export CCACHE_DISABLE = 1
+$(BUILD)/obj/viz/html/assets.o: viz/html/report.css viz/html/report.js
+$(BUILD)/obj/viz/html/assets.o: export CCACHE_DISABLE = 1

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "ops/attributes.h"
+#include "ops/onnx/attributes.h"
 #include "ops/values.h"
 
 fp_inference *fp_inference_new(fp_model *model, bool fold_quantized, int64_t constant_bytes)

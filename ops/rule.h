@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "ops/op.h"
 #include "recipe/build.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "ir/map.h"
+#include "base/map.h"
 
 static const fp_family *const *const folders[] = {
     fp_math_families, fp_tensor_families, fp_nn_families, fp_control_families, fp_aten_families,

@@ -1,5 +1,5 @@
 /* Adding, replacing and removing nodes on behalf of rewrites. */
-#include "ir/size.h"
+#include "base/size.h"
 #include "passes/rewrite.h"
 #include "recipe/build.h"
 

@@ -1,5 +1,5 @@
 /* The questions that rewrites ask of a node's neighbours and constant operands. */
-#include "ir/size.h"
+#include "base/size.h"
 #include "passes/rewrite.h"
 #include "recipe/build.h"
 #include "recipe/evaluate.h"

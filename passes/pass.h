@@ -2,7 +2,7 @@
 #ifndef FP_PASSES_PASS_H
 #define FP_PASSES_PASS_H
 
-#include "ir/map.h"
+#include "base/map.h"
 #include "ir/settings.h"
 #include "ops/infer.h"
 

@@ -1,6 +1,6 @@
 /* The list of passes, and the driver that repeats them until nothing changes. */
-#include "ir/map.h"
-#include "passes/aten.h"
+#include "base/map.h"
+#include "passes/aten/aten.h"
 #include "passes/list.h"
 
 /* Rewrites feed each other within one sweep, so two or three rounds are usual. The limit keeps the

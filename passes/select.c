@@ -7,7 +7,7 @@
  * the limit would let each new fold of the output add that much again. */
 #include "passes/select.h"
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "passes/lineage.h"
 #include "passes/pass.h"
 #include "recipe/expr.h"

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 
 #define ALIGNMENT 64
 

@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 
 static fp_array slice(fp_array array, int axis, int64_t start, int64_t count)
 {

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "recipe/array.h"
 #include "recipe/region.h"
 

@@ -1,6 +1,6 @@
 #include "recipe/box.h"
 
-#include "ir/size.h"
+#include "base/size.h"
 
 fp_box fp_box_whole(const int64_t *dims, int rank)
 {

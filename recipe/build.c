@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "recipe/number.h"
 
 fp_ex fp_ex_refuse(fp_builder *b, const char *format, ...)

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 
 /* A view being described; see fp_view_rule. */
 typedef struct {

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 
 static const struct {
     int operands;

@@ -2,7 +2,7 @@
  * meets an element that starts in the middle of a byte. */
 #include "recipe/make.h"
 
-#include "ir/size.h"
+#include "base/size.h"
 
 /* The shape of the packed bytes: row by row if rows end on a byte, which tiles better; else flat.
  */

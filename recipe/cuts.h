@@ -2,7 +2,7 @@
 #ifndef FP_RECIPE_CUTS_H
 #define FP_RECIPE_CUTS_H
 
-#include "ir/map.h"
+#include "base/map.h"
 #include "recipe/build.h"
 
 /* `x` with the stand-ins in place of the expressions that they are stored under. */

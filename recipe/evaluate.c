@@ -1,6 +1,6 @@
 #include "recipe/evaluate.h"
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "recipe/cuts.h"
 #include "recipe/make.h"
 #include "recipe/number.h"

@@ -6,7 +6,7 @@
 #ifndef FP_RECIPE_EXPR_H
 #define FP_RECIPE_EXPR_H
 
-#include "ir/bytes.h"
+#include "base/bytes.h"
 #include "ir/type.h"
 #include "recipe/kernel.h"
 

@@ -1,6 +1,6 @@
 #include "recipe/region.h"
 
-#include "ir/size.h"
+#include "base/size.h"
 
 fp_box fp_region_inner(const fp_expr *x)
 {

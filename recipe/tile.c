@@ -1,6 +1,6 @@
 #include "recipe/tile.h"
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "recipe/region.h"
 
 /* A call costs more than reading this much, so shorter gaps are read through. */

@@ -4,7 +4,7 @@
 #ifndef FP_VIZ_THEME_H
 #define FP_VIZ_THEME_H
 
-#include "viz/facts.h"
+#include "viz/facts/facts.h"
 
 #define FP_FONT "Arial,Helvetica,sans-serif"
 #define FP_DOT_SEPARATOR " · "

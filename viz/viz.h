@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "viz/view.h"
+#include "viz/facts/view.h"
 
 /* One screen, leading with the verdict. */
 void fp_draw_summary(FILE *out, const fp_view *view);

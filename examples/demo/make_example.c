@@ -4,7 +4,7 @@
  * transposed, and some still have a LoRA update to merge, W + B @ A * s. */
 #include <stdio.h>
 
-#include "io/output.h"
+#include "io/file/output.h"
 #include "recipe/build.h"
 
 enum { OPSET = 18, BLOCKS = 2, WIDTH = 512, HIDDEN = 2048, RANK = 8 };

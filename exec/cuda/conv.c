@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 
 /* Nothing tells cuDNN how a workspace is aligned, so it gets what cudaMalloc would give. */
 enum { WORKSPACE_ALIGNMENT = 256 };

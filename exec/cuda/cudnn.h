@@ -5,7 +5,7 @@
 #include <cudnn.h>
 
 #include "exec/cuda/card.h"
-#include "planner/target.h"
+#include "planner/run/target.h"
 
 #define FP_CUDNN_FUNCTIONS(X)                  \
     X(cudnnCreate)                             \

@@ -1,7 +1,7 @@
 /* Asks cuDNN which engine it would run a convolution with, in the way that PyTorch asks: a graph of
  * one operation, the instant heuristic, and the first engine for which a plan can be made. */
+#include "base/size.h"
 #include "exec/cuda/cudnn.h"
-#include "ir/size.h"
 
 enum { MOST_ENGINES = 16, MOST_DESCRIPTORS = 8 + 2 * MOST_ENGINES, ALIGNMENT_BYTES = 32 };
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 
 /* The library comes with the driver, but many toolkits lack its header. This much of it is frozen.
  */

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/size.h"
 #include "exec/cuda/cudnn.h"
-#include "ir/size.h"
 #include "planner/fold/schedule.h"
 
 /* A card with more than this in use is running something else too. */

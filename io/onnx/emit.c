@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "recipe/build.h"
 
 /* Longer stretches of the input are left to the executor, which copies them file to file. */

@@ -2,8 +2,8 @@
 #ifndef FP_IO_ONNX_NAMES_H
 #define FP_IO_ONNX_NAMES_H
 
+#include "base/map.h"
 #include "ir/graph.h"
-#include "ir/map.h"
 
 typedef struct {
     const fp_value **values;  /* by id: those that are written */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 
 enum { ESCAPE = 0xc0, ESCAPED_NUL = 0x80, ESCAPED_ESCAPE = 0x81 };
 

@@ -9,9 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/size.h"
+#include "io/file/sniff.h"
 #include "io/onnx/reader.h"
-#include "io/sniff.h"
-#include "ir/size.h"
 
 /* Further data files are opened for each read, so that descriptors do not run out. */
 enum { MOST_OPEN_FILES = 32 };

@@ -3,9 +3,9 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/size.h"
 #include "io/format.h"
 #include "io/onnx/reader.h"
-#include "ir/size.h"
 
 #define NOT_A_MODEL "this is neither an ONNX model nor a torch.export archive (.pt2)"
 

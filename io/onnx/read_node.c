@@ -1,8 +1,8 @@
 /* Reading a node and its attributes. */
 #include <string.h>
 
+#include "base/size.h"
 #include "io/onnx/reader.h"
-#include "ir/size.h"
 
 /* A longer string is some runtime's embedded file, which nothing here reads. */
 #define LONGEST_STRING FP_MIB

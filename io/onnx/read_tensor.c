@@ -1,8 +1,8 @@
 /* Reading a dense tensor: its header, and where its elements lie. */
 #include <inttypes.h>
 
+#include "base/size.h"
 #include "io/onnx/reader.h"
-#include "ir/size.h"
 #include "recipe/build.h"
 
 #define TYPED_FIELDS                                                                \

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/size.h"
 #include "io/onnx/reader.h"
-#include "ir/size.h"
 
 enum { LEAST_STRIDE = 256, MOST_MARKS = 1 << 14 };
 

@@ -2,9 +2,9 @@
 #ifndef FP_IO_ONNX_READER_H
 #define FP_IO_ONNX_READER_H
 
+#include "base/map.h"
 #include "io/onnx/proto.h"
 #include "io/onnx/record.h"
-#include "ir/map.h"
 
 #define FP_ONNX_MAX_DEPTH 64    /* of graphs within graphs */
 #define FP_ONNX_HELD_BYTES 1024 /* larger tensors stay in their files */

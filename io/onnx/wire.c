@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 
 enum { PAGE_BYTES = sizeof((fp_wire_page *)0)->bytes, CACHED_PAGES = 32 };
 

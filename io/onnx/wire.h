@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-#include "io/file.h"
+#include "io/file/file.h"
 
 /* Bytes of the file. All zero for "none". */
 typedef struct {

@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "planner/plan.h"
+#include "planner/plan/plan.h"
 
 /* Fills in what `root`, from which the plan was read, leaves out. Every buffer must end no earlier
  * than it begins. */

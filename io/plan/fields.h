@@ -3,7 +3,7 @@
 #ifndef FP_IO_PLAN_FIELDS_H
 #define FP_IO_PLAN_FIELDS_H
 
-#include "planner/plan.h"
+#include "planner/plan/plan.h"
 
 typedef enum {
     FP_SCHEMA_INTEGER, /* int64_t, not negative; null is FP_NO_SIZE */

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "planner/plan.h"
+#include "planner/plan/plan.h"
 
 /* Streams the plan, allocating nothing. Bytes that are not UTF-8 become U+FFFD. */
 FP_MUST_USE fp_status fp_plan_write_json(FILE *out, const fp_plan *plan, fp_error *err);

@@ -4,13 +4,13 @@
 #include <math.h>
 #include <string.h>
 
-#include "io/file.h"
+#include "io/file/file.h"
+#include "io/file/sniff.h"
 #include "io/json_tree.h"
 #include "io/json_version.h"
 #include "io/plan/derive.h"
 #include "io/plan/fields.h"
 #include "io/plan/json.h"
-#include "io/sniff.h"
 
 typedef struct {
     fp_arena *arena;

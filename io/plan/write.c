@@ -3,9 +3,9 @@
  */
 #include <string.h>
 
+#include "base/text.h"
 #include "io/plan/fields.h"
 #include "io/plan/json.h"
-#include "ir/text.h"
 
 /* A place in the output. */
 typedef struct {

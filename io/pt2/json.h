@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 
-#include "ir/arena.h"
+#include "base/arena.h"
 
 /* The text from `at` up to `end`. A value that is absent has NULL for both; every function takes
  * one, and treats a value of the wrong kind like it. */

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "ops/aten/strides.h"
 
 static const char no_weights[] =

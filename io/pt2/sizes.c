@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/map.h"
-#include "ir/size.h"
-#include "ir/text.h"
+#include "base/map.h"
+#include "base/size.h"
+#include "base/text.h"
 
 enum { DEEPEST = 64, MOST_OPERANDS = 16, HIGHEST_POWER = 8, FINEST_FRACTION = 1024 };
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 
 enum { BUFFER_BYTES = 64 * 1024 };
 

@@ -2,8 +2,8 @@
 #ifndef FP_IO_PT2_TEXT_H
 #define FP_IO_PT2_TEXT_H
 
+#include "base/bytes.h"
 #include "io/pt2/json.h"
-#include "ir/bytes.h"
 
 typedef struct {
     fp_arena *arena;

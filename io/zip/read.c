@@ -2,9 +2,9 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/size.h"
 #include "io/zip/records.h"
 #include "io/zip/zip.h"
-#include "ir/size.h"
 
 #define LARGEST_LOAD (2 * FP_GIB)
 /* An entry may inflate to so many times its size, and so much more. */

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "base/size.h"
 #include "io/zip/records.h"
 #include "io/zip/zip.h"
-#include "ir/size.h"
 
 enum {
     ALIGNMENT = 64, /* as PyTorch writes, so that tensors can be mapped */

@@ -5,8 +5,8 @@
 
 #include <stdbool.h>
 
-#include "io/file.h"
-#include "ir/map.h"
+#include "base/map.h"
+#include "io/file/file.h"
 
 enum { FP_ZIP_STORED = 0, FP_ZIP_DEFLATED = 8 };
 

@@ -1,6 +1,6 @@
 /* Operators that rearrange elements into a new tensor. */
 #include "ops/aten/rule.h"
-#include "ops/tensor/recipes.h"
+#include "ops/lower/indexing.h"
 
 /* `stack` is the variant that gives each part the axis first. */
 static fp_status lower_cat(fp_rule *c)

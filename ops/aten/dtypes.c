@@ -1,7 +1,7 @@
 /* The export schema's numbering of dtypes, and PyTorch's rules for mixing them. */
 #include "ops/aten/dtypes.h"
 
-#include "ir/arena.h"
+#include "base/arena.h"
 
 static const fp_dtype by_code[] = {
     [1] = FP_U8,          [2] = FP_I8,        [3] = FP_I16,     [4] = FP_I32,

@@ -1,7 +1,7 @@
 /* Gathers and scatters. An index that PyTorch would refuse is a fault, so that the node stays and
  * fails as it did. */
+#include "ops/lower/indexing.h"
 #include "ops/aten/rule.h"
-#include "ops/tensor/recipes.h"
 
 /* Only `index` and `index_put` count from the end. */
 static fp_ex from_zero(fp_rule *c, const char *name, int64_t size)

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#include "ir/map.h"
+#include "base/map.h"
 #include "ops/op.h"
 
 typedef struct {

@@ -1,9 +1,9 @@
 /* Reductions, scans and sorts. Results take their recorded shapes, which settles `keepdim`. */
 #include <math.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "ops/aten/rule.h"
-#include "ops/tensor/recipes.h"
+#include "ops/lower/indexing.h"
 
 /* The input is converted to the result's dtype first, as `dtype` and bool sums need. */
 static fp_status widened_over(fp_rule *c, fp_ex *x, uint32_t *axes)

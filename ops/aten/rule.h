@@ -4,7 +4,7 @@
 #define FP_OPS_ATEN_RULE_H
 
 #include "ops/aten/dtypes.h"
-#include "ops/nn/shorthand.h"
+#include "ops/lower/shorthand.h"
 
 /* A row. Its name serves all overloads that have none of their own. */
 #define ATEN(name, ...)                       \

@@ -1,7 +1,7 @@
 /* Strides are turned into slices and transposes where possible, since those tile well. */
 #include "ops/aten/strides.h"
 
-#include "ir/size.h"
+#include "base/size.h"
 
 fp_strided fp_strided_dense(fp_shape shape)
 {

@@ -1,7 +1,7 @@
 /* Convolutions, pools and resizing. */
 #include "ops/aten/rule.h"
-#include "ops/nn/interpolate.h"
-#include "ops/nn/sliding.h"
+#include "ops/lower/interpolate.h"
+#include "ops/lower/sliding.h"
 
 /* Entry `axis` of a list that may have one entry for all axes, or none. */
 static int64_t entry(const fp_rule *c, const char *name, int axis, int64_t fallback)

@@ -1,7 +1,7 @@
 /* Turns a planned run into steps, weights and the tensors between them. */
 #include "planner/compile/chain.h"
 
-#include "ir/map.h"
+#include "base/map.h"
 
 fp_timeline fp_timeline_of(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run)
 {

@@ -3,7 +3,7 @@
 #define FP_PLANNER_COMPILE_CHAIN_H
 
 #include "planner/compile/partition.h"
-#include "planner/plan_run.h"
+#include "planner/plan/run.h"
 
 /* When each value of a sized model is made and read, by its index. */
 typedef struct {

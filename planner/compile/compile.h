@@ -4,7 +4,7 @@
 
 #include "planner/compile/chain.h"
 #include "planner/compile/eager.h"
-#include "planner/plan.h"
+#include "planner/plan/plan.h"
 
 typedef struct {
     fp_profile profile;

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/map.h"
+#include "base/map.h"
 #include "planner/compile/profile.h"
 
 typedef struct {

@@ -3,7 +3,7 @@
 #ifndef FP_PLANNER_COMPILE_DIFF_H
 #define FP_PLANNER_COMPILE_DIFF_H
 
-#include "planner/plan.h"
+#include "planner/plan/plan.h"
 
 typedef struct {
     const char *what;      /* "run peak"; "node 'conv' (Conv): workspace (im2col columns)" */

@@ -3,7 +3,7 @@
 #define FP_PLANNER_COMPILE_FIT_H
 
 #include "planner/compile/compile.h"
-#include "planner/run.h"
+#include "planner/run/run.h"
 
 /* All that a plan's run and compile are made from. A what-if changes a copy. */
 typedef struct {

@@ -1,8 +1,8 @@
 /* Where a model may not be cut. */
 #include <string.h>
 
-#include "ir/map.h"
-#include "ir/text.h"
+#include "base/map.h"
+#include "base/text.h"
 #include "ops/op.h"
 #include "planner/compile/chain.h"
 

@@ -4,8 +4,8 @@
 #ifndef FP_PLANNER_COMPILE_PARTITION_H
 #define FP_PLANNER_COMPILE_PARTITION_H
 
-#include "ir/arena.h"
-#include "ir/size.h"
+#include "base/arena.h"
+#include "base/size.h"
 
 /* A tensor that one step makes and a later one reads. It crosses the cuts between. */
 typedef struct {

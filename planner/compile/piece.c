@@ -1,7 +1,7 @@
 /* Finds what crosses between partitions, and copies each into a graph of its own. */
 #include "planner/compile/piece.h"
 
-#include "ir/map.h"
+#include "base/map.h"
 
 typedef struct {
     fp_arena *arena;

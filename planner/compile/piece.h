@@ -2,7 +2,7 @@
 #ifndef FP_PLANNER_COMPILE_PIECE_H
 #define FP_PLANNER_COMPILE_PIECE_H
 
-#include "planner/plan.h"
+#include "planner/plan/plan.h"
 
 /* What a partition takes and gives, as values of the whole model. The last partition also gives
  * the model's outputs that no node makes. */

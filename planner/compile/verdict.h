@@ -2,7 +2,7 @@
 #ifndef FP_PLANNER_COMPILE_VERDICT_H
 #define FP_PLANNER_COMPILE_VERDICT_H
 
-#include "planner/plan.h"
+#include "planner/plan/plan.h"
 
 /* Set plan->fits and plan->fits_reason: by the fold alone, or by the fold, build and run. */
 void fp_judge_fold(fp_arena *arena, fp_plan *plan);

@@ -2,7 +2,7 @@
 #ifndef FP_PLANNER_FOLD_ACCOUNT_H
 #define FP_PLANNER_FOLD_ACCOUNT_H
 
-#include "planner/plan_fold.h"
+#include "planner/plan/fold.h"
 
 /* A table by value id, with room for `value_ids`, of the node that makes each value of `model`. */
 const fp_node **fp_makers_of(fp_arena *arena, const fp_model *model, int value_ids);

@@ -2,7 +2,7 @@
 #ifndef FP_PLANNER_FOLD_BUDGET_H
 #define FP_PLANNER_FOLD_BUDGET_H
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "planner/fold/schedule.h"
 #include "planner/fold/workload.h"
 

@@ -2,7 +2,7 @@
  * or compute over and over become tasks of their own, which spill to a scratch file. */
 #include "planner/fold/schedule.h"
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "planner/fold/tiling.h"
 #include "planner/fold/workload.h"
 #include "recipe/cuts.h"

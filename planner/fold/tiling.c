@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "recipe/region.h"
 
 /* Nanoseconds. Only their ratios matter, except in choosing between the back ends. */

@@ -1,7 +1,7 @@
 #include "planner/fold/workload.h"
 
-#include "ir/map.h"
-#include "ir/size.h"
+#include "base/map.h"
+#include "base/size.h"
 #include "planner/fold/schedule.h"
 
 #define WRITTEN_BYTES_A_SECOND 2e9

@@ -2,7 +2,7 @@
 #ifndef FP_PLANNER_PACK_PUZZLE_H
 #define FP_PLANNER_PACK_PUZZLE_H
 
-#include "planner/pack.h"
+#include "planner/pack/pack.h"
 
 typedef struct {
     int from, to; /* slices; `to` is not included */

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "planner/formula.h"
+#include "planner/run/formula.h"
 #include "planner/run/program.h"
 
 /* More than any one card or host holds. */

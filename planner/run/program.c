@@ -2,7 +2,7 @@
 #include "planner/run/program.h"
 
 #include "ops/op.h"
-#include "planner/formula.h"
+#include "planner/run/formula.h"
 
 /* Who has touched a store since it was last written in place. */
 typedef struct {

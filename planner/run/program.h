@@ -2,7 +2,7 @@
 #ifndef FP_PLANNER_RUN_PROGRAM_H
 #define FP_PLANNER_RUN_PROGRAM_H
 
-#include "planner/run/flow.h"
+#include "planner/order/flow.h"
 #include "planner/run/workspace.h"
 
 typedef struct fp_runtime_model fp_runtime_model;

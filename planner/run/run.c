@@ -1,10 +1,10 @@
 /* Plans a run: builds the program, orders it, finds lifetimes and offsets, and gives a verdict. */
-#include "planner/run.h"
+#include "planner/run/run.h"
 
 #include <string.h>
 
-#include "planner/pack.h"
-#include "planner/run/order.h"
+#include "planner/order/order.h"
+#include "planner/pack/pack.h"
 #include "planner/run/program.h"
 
 static const fp_runtime_model *const runtimes[] = {

@@ -2,7 +2,7 @@
 #ifndef FP_PLANNER_RUN_TENSOR_H
 #define FP_PLANNER_RUN_TENSOR_H
 
-#include "planner/plan_graph.h"
+#include "planner/plan/graph.h"
 
 typedef struct {
     bool is_known; /* else all the rest is zero */

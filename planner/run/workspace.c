@@ -1,7 +1,7 @@
 /* Records what a node allocates and frees while it runs. */
 #include "planner/run/workspace.h"
 
-#include "planner/run/flow.h"
+#include "planner/order/flow.h"
 
 fp_tensor fp_call_input(const fp_call *call, int index)
 {

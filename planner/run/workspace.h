@@ -2,7 +2,7 @@
 #ifndef FP_PLANNER_RUN_WORKSPACE_H
 #define FP_PLANNER_RUN_WORKSPACE_H
 
-#include "planner/run.h"
+#include "planner/run/run.h"
 #include "planner/run/tensor.h"
 
 typedef struct {

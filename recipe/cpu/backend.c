@@ -3,7 +3,7 @@
 
 #include <cblas.h>
 
-#include "ir/size.h"
+#include "base/size.h"
 
 /* Products are split so that no side passes BLAS_SIDE; BLAS itself packs at most BLAS_DEPTH_BYTES
  * along K at a time. Together they bound its buffers. */

@@ -6,7 +6,7 @@
 #include <immintrin.h>
 #endif
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "recipe/formula.h"
 
 enum { LINE_BYTES = 64, PANEL_ROWS = 128 };

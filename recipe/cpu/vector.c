@@ -6,7 +6,7 @@
 #include <immintrin.h>
 #endif
 
-#include "ir/size.h"
+#include "base/size.h"
 #include "recipe/formula.h"
 
 /* From, its size, to, its size. Other pairs are two of these, by way of f32 or i64. */

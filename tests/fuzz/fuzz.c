@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "api/foldplan.h"
+#include "base/size.h"
 #include "io/format.h"
 #include "io/pt2/sizes.h"
 #include "io/zip/zip.h"
-#include "ir/size.h"
 #include "tests/fuzz/mutate.h"
 
 /* Comes before each name in the listing of an archive; a line feed and the content follow. */

@@ -6,8 +6,8 @@
 #include <cmocka.h>
 #include <stdlib.h>
 
+#include "base/size.h"
 #include "ir/dim.h"
-#include "ir/size.h"
 
 enum { SYMBOLS = 3, POINTS = 24, EXPRESSIONS = 4000, DEPTH = 4 };
 

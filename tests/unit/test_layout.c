@@ -13,8 +13,8 @@
 
 #include <cmocka.h>
 
-#include "ir/size.h"
-#include "viz/layout.h"
+#include "base/size.h"
+#include "viz/graph/layout.h"
 
 /* In place of the C library's: an hour passes between any two looks. */
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "planner/run/order.h"
-#include "planner/run/stretch.h"
+#include "planner/order/order.h"
+#include "planner/order/stretch.h"
 
 static int pick(uint64_t *seed, int below)
 {

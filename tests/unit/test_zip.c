@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/size.h"
 #include "io/zip/zip.h"
-#include "ir/size.h"
 
 static fp_status write_at(fp_sink *sink, int64_t offset, const void *buffer, size_t size,
                           fp_error *err)

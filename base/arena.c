@@ -1,0 +1,246 @@
+#include "base/arena.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <utlist.h>
+
+#include "base/size.h"
+
+/* Small requests share chunks, which double from the first size to the last. Blocks from
+ * MAPPED_BYTES up are mapped, so that freeing them really lowers resident memory. */
+#define FIRST_CHUNK_BYTES ((size_t)1024)
+#define LAST_CHUNK_BYTES ((size_t)256 * 1024)
+#ifdef FP_CHECKED /* sanitizers and injected faults should meet each allocation apart */
+#define OWN_BLOCK_BYTES ((size_t)1)
+#define MAPPED_BYTES SIZE_MAX
+#else
+#define OWN_BLOCK_BYTES ((size_t)16 * 1024)
+#define MAPPED_BYTES ((size_t)64 * 1024)
+#endif
+
+typedef struct block {
+    struct block *prev, *next;
+    fp_arena *owner;
+    size_t bytes; /* this header included */
+} block;
+
+typedef struct deferred {
+    struct deferred *next;
+    void (*release)(void *);
+    void *resource;
+} deferred;
+
+struct fp_arena {
+    fp_arena *root, *parent, *children, *prev, *next;
+    block *blocks;
+    char *spare; /* the unused end of the latest chunk */
+    size_t spare_bytes, chunk_bytes;
+    deferred *deferred;
+    /* In the root only. */
+    uint64_t bytes, peak_bytes;
+    jmp_buf *guard;
+};
+
+fp_arena *fp_arena_new(void)
+{
+    fp_arena *arena = calloc(1, sizeof *arena);
+    if (arena)
+        arena->root = arena;
+    return arena;
+}
+
+fp_arena *fp_arena_child(fp_arena *parent)
+{
+    fp_arena *arena = calloc(1, sizeof *arena);
+    if (!arena)
+        fp_arena_exhausted(parent);
+    arena->root = parent->root;
+    arena->parent = parent;
+    DL_PREPEND(parent->children, arena);
+    return arena;
+}
+
+static block *block_new(fp_arena *arena, size_t bytes)
+{
+    block *new = bytes < MAPPED_BYTES ? calloc(1, bytes)
+                                      : mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (!new || new == MAP_FAILED)
+        return NULL;
+    *new = (block){.owner = arena, .bytes = bytes};
+    DL_PREPEND(arena->blocks, new);
+    fp_arena *root = arena->root;
+    root->bytes += bytes;
+    if (root->bytes > root->peak_bytes)
+        root->peak_bytes = root->bytes;
+    return new;
+}
+
+static void block_free(fp_arena *arena, block *old)
+{
+    arena->root->bytes -= old->bytes;
+    DL_DELETE(arena->blocks, old);
+    if (old->bytes < MAPPED_BYTES)
+        free(old);
+    else
+        munmap(old, old->bytes);
+}
+
+void fp_arena_free(fp_arena *arena)
+{
+    if (!arena)
+        return;
+    for (fp_arena *child = arena->children, *next; child; child = next) {
+        next = child->next;
+        fp_arena_free(child);
+    }
+    for (deferred *call = arena->deferred; call; call = call->next)
+        call->release(call->resource);
+    for (block *old = arena->blocks, *next; old; old = next) {
+        next = old->next;
+        block_free(arena, old);
+    }
+    if (arena->parent)
+        DL_DELETE(arena->parent->children, arena);
+    free(arena);
+}
+
+fp_status fp_arena_guard(fp_arena *arena, fp_status (*body)(void *, fp_error *), void *context,
+                         fp_error *err)
+{
+    fp_arena *const root = arena->root;
+    jmp_buf here, *const outer = root->guard;
+    root->guard = &here;
+    if (setjmp(here)) {
+        root->guard = outer;
+        return fp_fail(err, FP_NO_MEMORY, "out of memory with %s in use",
+                       fp_size_text((int64_t)root->bytes).text);
+    }
+    fp_status status = body(context, err);
+    root->guard = outer;
+    return status;
+}
+
+void fp_arena_exhausted(fp_arena *arena)
+{
+    if (!arena->root->guard)
+        abort();
+    longjmp(*arena->root->guard, 1);
+}
+
+uint64_t fp_arena_bytes(const fp_arena *arena)
+{
+    return arena->root->bytes;
+}
+
+uint64_t fp_arena_peak_bytes(const fp_arena *arena)
+{
+    return arena->root->peak_bytes;
+}
+
+void fp_arena_reset_peak(fp_arena *arena)
+{
+    arena->root->peak_bytes = arena->root->bytes;
+}
+
+static void *try_alloc(fp_arena *arena, size_t count, size_t size)
+{
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
+        return NULL;
+    if (bytes == 0)
+        bytes = 1;
+    if (bytes >= OWN_BLOCK_BYTES) {
+        block *own = block_new(arena, sizeof *own + bytes);
+        return own ? own + 1 : NULL;
+    }
+    /* Byte buffers are often read as wider elements, so only the shortest go unaligned. */
+    size_t alignment = size % 16 == 0 ? 16 : bytes >= 2 ? 8 : 1;
+    size_t padding = -(uintptr_t)arena->spare & (alignment - 1);
+    if (padding + bytes > arena->spare_bytes) {
+        size_t chunk_bytes = arena->chunk_bytes ? arena->chunk_bytes : FIRST_CHUNK_BYTES;
+        while (chunk_bytes < sizeof(block) + bytes)
+            chunk_bytes *= 2;
+        block *chunk = block_new(arena, chunk_bytes);
+        if (!chunk)
+            return NULL;
+        arena->chunk_bytes = chunk_bytes < LAST_CHUNK_BYTES ? 2 * chunk_bytes : chunk_bytes;
+        arena->spare = (char *)(chunk + 1);
+        arena->spare_bytes = chunk_bytes - sizeof *chunk;
+        padding = 0;
+    }
+    void *memory = arena->spare + padding;
+    arena->spare += padding + bytes;
+    arena->spare_bytes -= padding + bytes;
+    return memory;
+}
+
+void *fp_alloc(fp_arena *arena, size_t count, size_t size)
+{
+    void *memory = try_alloc(arena, count, size);
+    if (!memory)
+        fp_arena_exhausted(arena);
+    return memory;
+}
+
+void fp_arena_defer(fp_arena *arena, void (*release)(void *), void *resource)
+{
+    deferred *call = try_alloc(arena, 1, sizeof *call);
+    if (!call) {
+        release(resource);
+        fp_arena_exhausted(arena);
+    }
+    *call = (deferred){arena->deferred, release, resource};
+    arena->deferred = call;
+}
+
+void *fp_copy(fp_arena *arena, const void *items, size_t count, size_t size)
+{
+    void *copy = fp_alloc(arena, count, size);
+    return count && size ? memcpy(copy, items, count * size) : copy;
+}
+
+char *fp_strndup(fp_arena *arena, const char *text, size_t length)
+{
+    length = length ? strnlen(text, length) : 0;
+    char *copy = fp_alloc(arena, length + 1, 1);
+    return length ? memcpy(copy, text, length) : copy;
+}
+
+char *fp_strdup(fp_arena *arena, const char *text)
+{
+    return fp_copy(arena, text, strlen(text) + 1, 1);
+}
+
+char *fp_format(fp_arena *arena, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    va_end(args);
+    char *text = fp_alloc(arena, size, 1);
+    va_start(args, format);
+    vsnprintf(text, size, format, args);
+    va_end(args);
+    return text;
+}
+
+void *fp_grow(fp_arena *arena, void *items, size_t count, size_t *room, size_t size)
+{
+    if (count < *room)
+        return items;
+    size_t more = count < 2 ? 2 : count + (count + 1) / 2;
+    void *larger = fp_alloc(arena, more, size);
+    if (count)
+        memcpy(larger, items, count * size);
+    if (*room * size >= OWN_BLOCK_BYTES) {
+        block *old = (block *)items - 1;
+        block_free(old->owner, old);
+    }
+    *room = more;
+    return larger;
+}

@@ -1,0 +1,24 @@
+/* A hash table from byte strings to pointers: uthash, allocating from an arena. */
+#ifndef FP_BASE_MAP_H
+#define FP_BASE_MAP_H
+
+#include "base/arena.h"
+
+typedef struct fp_map fp_map;
+
+fp_map *fp_map_new(fp_arena *arena);
+
+/* The pointer stored under the key, or NULL. */
+void *fp_map_get(const fp_map *map, const void *key, size_t key_bytes);
+/* Where the key's pointer is stored. A new key is copied, and its pointer starts as NULL. */
+void **fp_map_slot(fp_map *map, const void *key, size_t key_bytes);
+
+/* The same, keyed by a C string. */
+void *fp_map_get_text(const fp_map *map, const char *key);
+void **fp_map_slot_text(fp_map *map, const char *key);
+
+/* The same, keyed by an address. */
+void *fp_map_get_pointer(const fp_map *map, const void *key);
+void **fp_map_slot_pointer(fp_map *map, const void *key);
+
+#endif

@@ -1,0 +1,195 @@
+/* Turns --dim and --shape into a value for each dynamic dimension of the inputs. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "driver/steps.h"
+
+static const fp_symbols *symbols_of(const fp_study *study)
+{
+    return fp_dims_inputs(study->original->dims);
+}
+
+static fp_binding *find_binding(const fp_study *study, const char *name)
+{
+    FP_EACH (binding, study->bindings)
+        if (strcmp(binding->name, name) == 0)
+            return binding;
+    return NULL;
+}
+
+fp_status fp_no_such(fp_arena *arena, const char *option, const char *noun, const char *name,
+                     const fp_texts *names, fp_error *err)
+{
+    fp_suggestion suggestion = {name};
+    const char *list = names->count ? "" : "none";
+    FP_EACH (other, *names) {
+        fp_suggest(&suggestion, *other);
+        if (other - names->items < 8)
+            list = fp_format(arena, "%s%s'%.60s'", list, *list ? ", " : "", *other);
+    }
+    const char *help = suggestion.best ? fp_format(arena, "did you mean '%.200s'?", suggestion.best)
+                                       : fp_format(arena, "it has %s", list);
+    return fp_fail(err, FP_USAGE, "%s: the model has no %s '%.200s'; %s", option, noun, name, help);
+}
+
+static fp_status bind_symbol(fp_study *study, const char *option, const fp_symbol *symbol,
+                             int64_t value, fp_error *err)
+{
+    if (value < symbol->range.low || value > symbol->range.high)
+        return fp_fail(err, FP_USAGE,
+                       "%s: '%.200s' cannot be %" PRId64 ": the model allows at %s %" PRId64,
+                       option, symbol->name, value, value < symbol->range.low ? "least" : "most",
+                       value < symbol->range.low ? symbol->range.low : symbol->range.high);
+    fp_binding *earlier = find_binding(study, symbol->name);
+    if (earlier)
+        earlier->value = value;
+    else
+        FP_PUSH(study->job->work, study->bindings, (fp_binding){symbol->name, value});
+    return FP_OK;
+}
+
+/* A model may name a dimension by a formula, such as "batch*seq". This is its value under `given`;
+ * negative if it is no formula in those names. */
+static int64_t by_formula(fp_arena *arena, const fp_symbol *symbol, const fp_bindings *given,
+                          const char *without)
+{
+    fp_arena *scratch = fp_arena_child(arena);
+    fp_dims *dims = fp_dims_new(scratch);
+    FP_EACH (binding, *given)
+        if (!without || strcmp(binding->name, without) != 0)
+            fp_dim_named(dims, binding->name);
+    fp_dim dim;
+    bool is_formula = fp_dim_parse(dims, symbol->name, &dim) && !fp_dim_is_static(dim);
+    int64_t value = is_formula ? fp_dim_evaluate(dim, given).value : FP_NO_SIZE;
+    fp_arena_free(scratch);
+    return value;
+}
+
+static bool is_in_a_formula(const fp_study *study, const char *name)
+{
+    const fp_bindings *given = &study->job->settings.dims;
+    FP_EACH (symbol, *symbols_of(study))
+        if (by_formula(study->job->work, *symbol, given, NULL) >= 0 &&
+            by_formula(study->job->work, *symbol, given, name) < 0)
+            return true;
+    return false;
+}
+
+static fp_status bind_formulas(fp_study *study, fp_error *err)
+{
+    FP_EACH (symbol, *symbols_of(study)) {
+        int64_t value = by_formula(study->job->work, *symbol, &study->job->settings.dims, NULL);
+        if (value >= 0 && !find_binding(study, (*symbol)->name))
+            FP_TRY(bind_symbol(study, "--dim", *symbol, value, err));
+    }
+    return FP_OK;
+}
+
+static fp_status bind_dim(fp_study *study, const fp_binding *given, fp_error *err)
+{
+    fp_texts names = {0};
+    FP_EACH (symbol, *symbols_of(study)) {
+        if (strcmp((*symbol)->name, given->name) == 0)
+            return bind_symbol(study, "--dim", *symbol, given->value, err);
+        FP_PUSH(study->job->work, names, (*symbol)->name);
+    }
+    if (is_in_a_formula(study, given->name))
+        return FP_OK;
+    return fp_no_such(study->job->work, "--dim", "dynamic dimension", given->name, &names, err);
+}
+
+static fp_dim with(const fp_study *study, fp_dim dim, const fp_symbol *symbol, int64_t value)
+{
+    fp_bindings one = {&(fp_binding){symbol->name, value}, 1};
+    return fp_dim_substitute(study->original->dims, dim, &one);
+}
+
+/* Makes `dim` come out as `size`, if it rises with one symbol that is still free, as 2*s + 1 does.
+ */
+static fp_status solve(fp_study *study, fp_dim dim, int64_t size, fp_error *err)
+{
+    FP_EACH (symbol, *symbols_of(study)) {
+        if (fp_dim_is_static(dim) || !fp_dim_is_static(with(study, dim, *symbol, 1)))
+            continue;
+        int64_t low = 0, high = FP_DIM_LIMIT;
+        while (low < high) {
+            int64_t middle = low + (high - low) / 2;
+            fp_dim result = with(study, dim, *symbol, middle);
+            if (fp_dim_is_static(result) && result.n < size)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        return bind_symbol(study, "--shape", *symbol, low, err);
+    }
+    return FP_OK;
+}
+
+const fp_value *fp_study_input(const fp_study *study, const char *option, const char *name,
+                               fp_error *err)
+{
+    const fp_values *inputs = &study->original->graph->inputs;
+    fp_texts names = {0};
+    FP_EACH (value, *inputs) {
+        if (strcmp((*value)->name, name) == 0)
+            return *value;
+        FP_PUSH(study->job->work, names, (*value)->name);
+    }
+    size_t position = strtoul(name, NULL, 10);
+    if (!name[strspn(name, "0123456789")] && position < inputs->count)
+        return inputs->items[position];
+    fp_no_such(study->job->work, option, "input", name, &names, err);
+    return NULL;
+}
+
+/* On the `last` pass over the shapes, every axis must have come out right. */
+static fp_status bind_shape(fp_study *study, const fp_shape_binding *given, bool last,
+                            fp_error *err)
+{
+    const fp_value *input = fp_study_input(study, "--shape", given->input, err);
+    if (!input)
+        return FP_USAGE;
+    const fp_type *type = input->declared ? input->declared : &input->type;
+    const char *text = fp_type_text(study->job->work, type);
+    if (type->rank != given->shape.rank)
+        return fp_fail(err, FP_USAGE, "--shape: input '%.200s' is %.400s, not of rank %d",
+                       input->name, text, given->shape.rank);
+    for (int axis = 0; axis < type->rank; axis++) {
+        int64_t size = given->shape.dims[axis];
+        fp_dim dim = fp_dim_substitute(study->original->dims, type->dims[axis], &study->bindings);
+        if (!last)
+            FP_TRY(solve(study, dim, size, err));
+        else if (!fp_dim_is(dim, size))
+            return fp_fail(err, FP_USAGE,
+                           "--shape: input '%.200s' is %.400s, so axis %d is %.100s, not %" PRId64,
+                           input->name, text, axis, fp_dim_text(study->job->work, dim), size);
+    }
+    return FP_OK;
+}
+
+fp_status fp_study_bind(fp_study *study, fp_error *err)
+{
+    foldplan_job *job = study->job;
+    FP_EACH (dim, job->settings.dims)
+        FP_TRY(bind_dim(study, dim, err));
+    /* Twice to solve, since an axis such as s0*s1 has to wait for another. */
+    for (int pass = 0; pass < 3; pass++)
+        FP_EACH (shape, job->settings.shapes)
+            FP_TRY(bind_shape(study, shape, pass == 2, err));
+    FP_TRY(bind_formulas(study, err));
+    FP_EACH (each, *symbols_of(study)) {
+        const fp_symbol *symbol = *each;
+        const fp_binding *given = find_binding(study, symbol->name);
+        fp_plan_dim dim = {symbol->name, symbol->range.low,
+                           symbol->range.high >= FP_DIM_LIMIT ? FP_NO_SIZE : symbol->range.high,
+                           given ? given->value : symbol->example, !given};
+        if (dim.value == FP_NO_SIZE)
+            dim.value = fp_max(1, dim.low);
+        if (!given)
+            FP_PUSH(job->work, study->bindings, (fp_binding){dim.name, dim.value});
+        FP_PUSH(job->work, job->plan->dims, dim);
+    }
+    return FP_OK;
+}

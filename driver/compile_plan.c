@@ -1,0 +1,84 @@
+/* The compile's part of a study: strategies, partitions, advice and the verdict. */
+#include <string.h>
+
+#include "base/text.h"
+#include "driver/steps.h"
+#include "planner/compile/advice.h"
+#include "planner/compile/slack.h"
+#include "planner/compile/verdict.h"
+
+fp_status fp_study_scenario(const fp_study *study, fp_scenario *scenario, fp_error *err)
+{
+    const fp_settings *settings = &study->job->settings;
+    const fp_plan *plan = study->job->plan;
+    *scenario = (fp_scenario){
+        &study->sized,
+        study->run,
+        {.host_budget = settings->host_budget,
+         .device_budget = study->job->plan->device_budget,
+         .resident_bytes = fp_max(0, settings->resident),
+         .fold = &plan->fold},
+    };
+    fp_compile_options *options = &scenario->compile;
+    FP_TRY(fp_profile_parse(settings->compiler, &options->profile, err));
+    int64_t blas_bytes = plan->run.context_bytes > 0 ? fp_target_blas_bytes(study->run.target) : 0;
+    options->eager =
+        fp_fold_eagerly(study->job->work, study->original, &study->bindings,
+                        fp_max(0, plan->model.weight_bytes), blas_bytes, &options->profile);
+    FP_EACH (dim, plan->dims)
+        options->has_assumed_dims |= dim->is_assumed;
+    return FP_OK;
+}
+
+/* If nothing fits with data-dependent sizes at their bounds, something still may with less. */
+static void simulate(fp_arena *arena, const fp_scenario *scenario, fp_plan *plan)
+{
+    fp_plan_and_confirm(arena, scenario, &plan->run, &plan->compile);
+    if (!plan->compile.misfit || !plan->run.bounded.count)
+        return;
+    fp_compile_options options = scenario->compile;
+    options.counting.is_hopeful = true;
+    fp_plan_compile hoped;
+    fp_plan_compiling(arena, scenario->sized, &plan->run, &options, &hoped);
+    if (hoped.misfit)
+        return;
+    FP_PUSH(arena, hoped.assumptions, "tensors whose size depends on the data take no memory");
+    plan->compile = hoped;
+}
+
+fp_status fp_study_compile(fp_study *study, fp_error *err)
+{
+    fp_arena *arena = study->job->work;
+    fp_plan *plan = study->job->plan;
+    bool is_fold = !strcmp(plan->command, "fold");
+    fp_plan_fit *fit =
+        study->job->settings.fit_dim && !is_fold ? FP_NEW(arena, fp_plan_fit, 1) : NULL;
+    fp_plan_advice answer;
+    if (fit)
+        FP_TRY(fp_study_fit(study, fit, &answer, err));
+
+    fp_scenario scenario;
+    FP_TRY(fp_study_scenario(study, &scenario, err));
+    simulate(arena, &scenario, plan);
+    plan->compile.fit = fit;
+    if (fit)
+        FP_PUSH(arena, plan->compile.advice, answer);
+    if (is_fold) {
+        fp_judge_fold(arena, plan);
+        return FP_OK;
+    }
+    fp_judge_plan(arena, plan);
+    bool is_tight =
+        plan->fits == FP_DOES_NOT_FIT || plan->compile.strategies[FP_EAGER].fits == FP_DOES_NOT_FIT;
+    return is_tight ? fp_advise(arena, &scenario, plan, err) : FP_OK;
+}
+
+foldplan_status fp_study_verdict(foldplan_job *job)
+{
+    const fp_plan *plan = job->plan;
+    bool wants_verdict = !strcmp(plan->command, "plan") && fp_plan_has_budget(plan);
+    if (plan->fits == FP_FITS || (plan->fits == FP_UNDECIDED && !wants_verdict))
+        return FOLDPLAN_OK;
+    fp_text_printable(job->message, sizeof job->message, plan->fits_reason);
+    return plan->fits == FP_DOES_NOT_FIT ? FOLDPLAN_OVER_BUDGET : FOLDPLAN_UNDECIDED;
+}

@@ -1,0 +1,135 @@
+/* The step that predicts the run: gathers its options, sizes the model, and plans. */
+#include <string.h>
+
+#include "driver/probe.h"
+#include "driver/steps.h"
+#include "io/user_json.h"
+
+enum { MOST_WARNINGS = 3 };
+
+static bool is(const char *setting, const char *word)
+{
+    return setting && strcmp(setting, word) == 0;
+}
+
+static const fp_node *first_hinted(const fp_graphs *graphs, const fp_hint *hint)
+{
+    const fp_hints alone = {.operators = {(fp_hint *)hint, 1}};
+    FP_EACH (graph, *graphs)
+        FP_EACH_NODE (node, *graph)
+            if (fp_hints_find(&alone, node))
+                return node;
+    return NULL;
+}
+
+static fp_status gather_hints(fp_study *study, fp_error *err)
+{
+    foldplan_job *job = study->job;
+    fp_hints *hints = FP_NEW(job->work, fp_hints, 1);
+    FP_TRY(fp_read_hints(job->work, job->settings.hints_path, hints, err));
+    study->run.hints = hints;
+    fp_graphs graphs = {0};
+    fp_graph_collect(job->work, study->folded->graph, &graphs);
+    FP_EACH (hint, hints->operators) {
+        const fp_node *node = first_hinted(&graphs, hint);
+        if (!node)
+            fp_job_warn(job, "%s: the model has no operator '%.200s'", hints->path, hint->op);
+        else if (hint->outputs.count && node->op && study->folded->dialect == FP_ONNX)
+            fp_job_warn(job,
+                        "%s: operator '%.200s' has its own shape rule, so \"outputs\" counts only "
+                        "where that gives neither a size nor a bound",
+                        hints->path, hint->op);
+    }
+    return FP_OK;
+}
+
+/* Only `plan` asks the card: cuDNN alone would break the budgets of a command that writes. */
+static fp_status gather_target(fp_study *study, fp_error *err)
+{
+    foldplan_job *job = study->job;
+    fp_target *target = FP_NEW(job->work, fp_target, 1);
+    *target = fp_target_default;
+    study->run.target = target;
+    if (job->settings.target_path) {
+        FP_TRY(fp_read_target(job->work, job->settings.target_path, target, err));
+        if (job->plan->device_budget == FP_NO_SIZE)
+            job->plan->device_budget = study->run.device_budget = target->memory_bytes;
+    } else if (job->settings.device == FP_DEVICE_CUDA && is(job->plan->command, "plan")) {
+        FP_TRY(fp_job_probe(job, target, &study->run.oracle, err));
+    }
+    return FP_OK;
+}
+
+static fp_status gather_options(fp_study *study, fp_error *err)
+{
+    const fp_settings *settings = &study->job->settings;
+    study->run = (fp_run_options){
+        .runtime = study->folded->dialect == FP_PT2 ? FP_RUNTIME_TORCH : FP_RUNTIME_ARENA,
+        .im2col = is(settings->conv_algo, "im2col"),
+        .math_attention = is(settings->attention, "math"),
+        .device_budget = settings->device_budget,
+        .iterations = settings->iterations,
+        .retain_all = is(settings->retain_outputs, "all"),
+    };
+    if (settings->runtime && !fp_runtime_named(settings->runtime, &study->run.runtime))
+        return fp_fail(err, FP_USAGE, "there is no runtime '%.200s'", settings->runtime);
+    if (settings->hints_path)
+        FP_TRY(gather_hints(study, err));
+    return gather_target(study, err);
+}
+
+static fp_status size_model(fp_arena *arena, const fp_study *study, fp_sized *sized, fp_error *err)
+{
+    const fp_model *model = study->folded;
+    if (study->run.hints)
+        FP_TRY(fp_hints_apply(arena, study->run.hints, study->folded, &model, err));
+    return fp_size_model(arena, model, &study->bindings, sized, err);
+}
+
+/* Moves the folded model's nodes into the best order, and reports on the order that they had. */
+static fp_status reorder(fp_study *study, int64_t *bound_bytes, int64_t *given_bytes, fp_error *err)
+{
+    fp_arena *scratch = fp_arena_child(study->job->work);
+    fp_run_options options = study->run;
+    options.reorder = options.skip_offsets = true;
+    fp_sized sized;
+    fp_plan_run run;
+    FP_TRY(size_model(scratch, study, &sized, err));
+    FP_TRY(fp_plan_running(scratch, &sized, &options, &run, err));
+
+    fp_graph *graph = study->folded->graph;
+    fp_node **by_id = FP_NEW(scratch, fp_node *, study->folded->node_ids);
+    FP_EACH_NODE (node, graph)
+        by_id[node->id] = node;
+    FP_EACH (index, run.order)
+        fp_node_move(by_id[sized.nodes[*index]->id], graph, NULL);
+    *bound_bytes = run.lower_bound_bytes;
+    *given_bytes = run.given_order_peak_bytes;
+    study->run.keep_order = study->run.runtime == FP_RUNTIME_ARENA;
+    fp_arena_free(scratch);
+    return FP_OK;
+}
+
+fp_status fp_study_run(fp_study *study, fp_error *err)
+{
+    foldplan_job *job = study->job;
+    fp_plan_run *run = &job->plan->run;
+    int64_t bound_bytes = FP_NO_SIZE, given_bytes = FP_NO_SIZE;
+    if (!study->run.target) /* --fit comes here a second time */
+        FP_TRY(gather_options(study, err));
+    if (job->settings.reorder)
+        FP_TRY(reorder(study, &bound_bytes, &given_bytes, err));
+    FP_TRY(size_model(job->work, study, &study->sized, err));
+    job->plan->graph = study->sized.graph;
+    FP_TRY(fp_plan_running(job->work, &study->sized, &study->run, run, err));
+
+    run->lower_bound_bytes = fp_max(run->lower_bound_bytes, bound_bytes);
+    if (given_bytes != FP_NO_SIZE)
+        run->given_order_peak_bytes = given_bytes;
+    FP_EACH (dim, job->plan->dims)
+        if (dim->is_assumed && run->fits == FP_FITS)
+            run->fits = FP_UNDECIDED;
+    for (size_t i = 0; i < run->oversized.count && i < MOST_WARNINGS; i++)
+        fp_job_warn(job, "%s", run->oversized.items[i].reason);
+    return FP_OK;
+}

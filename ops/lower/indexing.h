@@ -1,0 +1,59 @@
+/* Recipes for indexing operators, shared by ONNX's rows and ATen's.
+ *
+ * They follow recipe/build.h: a NULL operand or a refusal gives NULL, and axes count from 0.
+ * Indices may be of any integer dtype and count from the end if negative; one out of range is a
+ * fault. */
+#ifndef FP_OPS_LOWER_INDEXING_H
+#define FP_OPS_LOWER_INDEXING_H
+
+#include "recipe/build.h"
+
+/* Layout. */
+
+fp_ex fp_ex_flip(fp_builder *b, fp_ex x, int axis);
+/* `times` copies of `x`, end to end along `axis`. */
+fp_ex fp_ex_tile(fp_builder *b, fp_ex x, int axis, int64_t times);
+
+typedef enum { FP_BORDER_EDGE, FP_BORDER_REFLECT, FP_BORDER_WRAP } fp_border;
+
+/* Extends `axis` with `x`'s own elements, as NumPy's pad does. A negative amount crops the result.
+ */
+fp_ex fp_ex_pad_border(fp_builder *b, fp_ex x, int axis, int64_t before, int64_t after,
+                       fp_border border);
+/* Zeroes what is below (if `upper`) or above that diagonal of the last two axes. */
+fp_ex fp_ex_triangle(fp_builder *b, fp_ex x, int64_t diagonal, bool upper);
+
+/* Indexing. */
+
+/* The integers `x`, with a fault wherever one is outside [low, high]. */
+fp_ex fp_ex_within(fp_builder *b, fp_ex x, int64_t low, int64_t high);
+/* Row-major positions in a tensor with sizes `dims`, given coordinates along the last axis of
+ * `coordinates`. That axis is dropped. */
+fp_ex fp_ex_flat_index(fp_builder *b, fp_ex coordinates, const int64_t *dims);
+/* The first `count` elements of `x` along each axis but `skipped`, where `count` is `like`'s. */
+fp_ex fp_ex_corner(fp_builder *b, fp_ex x, fp_ex like, int skipped);
+
+/* How a scatter or a scan joins the next element to what it has. */
+typedef enum {
+    FP_JOIN_REPLACE,
+    FP_JOIN_ADD,
+    FP_JOIN_MUL,
+    FP_JOIN_MIN,
+    FP_JOIN_MAX,
+    FP_JOIN_LOG_ADD_EXP, /* floats only */
+} fp_join;
+
+/* The reverse of take_along: `x` with each update joined, in order, to the element that `indices`
+ * names along `axis`. `updates` broadcasts to `indices`, whose other axes may be shorter than
+ * `x`'s. */
+fp_ex fp_ex_scatter(fp_builder *b, fp_ex x, fp_ex indices, fp_ex updates, int axis, fp_join join);
+/* The same, where the last axis of `coordinates` names places in `x`'s leading axes, and each
+ * update is a whole block of the remaining ones. */
+fp_ex fp_ex_scatter_nd(fp_builder *b, fp_ex x, fp_ex coordinates, fp_ex updates, fp_join join);
+/* Running results along `axis`, each including its own element. Accumulates in the wide dtype. */
+fp_ex fp_ex_scan(fp_builder *b, fp_ex x, int axis, fp_join join);
+/* The int64 places of the first `count` elements in sorted order along `axis`; take_along gives
+ * their values. Ties keep their order, and NaN is the largest number. */
+fp_ex fp_ex_argsort(fp_builder *b, fp_ex x, int axis, int64_t count, bool descending);
+
+#endif

@@ -1,0 +1,130 @@
+/* Arithmetic, comparison and logic between tensors that broadcast. */
+#include <string.h>
+
+#include "ops/lower/formulas.h"
+#include "ops/rule.h"
+
+static fp_map_kind map_of(const fp_rule *c)
+{
+    return (fp_map_kind)c->node->op->variant;
+}
+
+static fp_status apply(fp_rule *c, fp_map_kind map, int first, int second)
+{
+    return fp_set_expr(c, 0, fp_ex_binary(c->b, map, fp_in_expr(c, first), fp_in_expr(c, second)));
+}
+
+static fp_status map_lower(fp_rule *c)
+{
+    return apply(c, map_of(c), 0, 1);
+}
+
+static fp_status swapped_lower(fp_rule *c)
+{
+    return apply(c, map_of(c), 1, 0);
+}
+
+static fp_status mod_lower(fp_rule *c)
+{
+    return apply(c, fp_attr_int(c->node, "fmod", 0) ? FP_FMOD : FP_MOD, 0, 1);
+}
+
+/* Before opset 28, a shift by the type's width or more has no defined result. Since, it leaves what
+ * the sign alone would fill in. */
+static fp_status shift_lower(fp_rule *c)
+{
+    const char *direction = fp_attr_text(c->node, "direction", "");
+    if (strcmp(direction, "LEFT") != 0 && strcmp(direction, "RIGHT") != 0)
+        return FP_DECLINE(c, "its direction is neither LEFT nor RIGHT");
+    fp_builder *b = c->b;
+    fp_ex x = fp_in_expr(c, 0), y = fp_in_expr(c, 1);
+    int most = fp_dtype_bits(fp_in(c, 0)->dtype) - 1;
+    fp_ex amount = fp_ex_scalar(b, FP_MIN, fp_ex_scalar(b, FP_MAX, y, 0), most);
+    fp_ex fits = fp_ex_binary(b, FP_EQUAL, amount, y);
+    fp_ex shifted = fp_ex_binary(b, *direction == 'L' ? FP_SHIFT_LEFT : FP_SHIFT_RIGHT, x, amount);
+    if (c->node->version < 28)
+        return fp_set_expr(c, 0, fp_nn_provided(b, shifted, fits));
+    bool fills = *direction == 'R' && fp_dtype_is_signed(fp_in(c, 0)->dtype);
+    fp_ex beyond = fills ? fp_ex_scalar(b, FP_SHIFT_RIGHT, x, most) : fp_ex_like(b, x, 0);
+    return fp_set_expr(c, 0, fp_ex_select(b, fits, shifted, beyond));
+}
+
+/* The exponent may be of another type. Mixed cases are done in f64. */
+static fp_status pow_lower(fp_rule *c)
+{
+    fp_dtype base = fp_dtype_wide(fp_in(c, 0)->dtype), exponent = fp_dtype_wide(fp_in(c, 1)->dtype);
+    bool are_integers = fp_dtype_is_integer(base) && fp_dtype_is_integer(exponent);
+    fp_dtype dtype = base == exponent || are_integers ? base : FP_F64;
+    return fp_set_expr(c, 0,
+                       fp_ex_binary(c->b, FP_POW, fp_ex_cast(c->b, fp_in_expr(c, 0), dtype),
+                                    fp_ex_cast(c->b, fp_in_expr(c, 1), dtype)));
+}
+
+static fp_ex combine_all(fp_rule *c)
+{
+    fp_ex result = fp_ex_widen(c->b, fp_in_expr(c, 0));
+    for (int i = 1; i < c->node->input_count; i++)
+        result = fp_ex_binary(c->b, map_of(c), result, fp_ex_widen(c->b, fp_in_expr(c, i)));
+    return result;
+}
+
+static fp_status variadic_lower(fp_rule *c)
+{
+    return fp_set_expr(c, 0, combine_all(c));
+}
+
+static fp_status mean_lower(fp_rule *c)
+{
+    return fp_set_expr(c, 0, fp_ex_scalar(c->b, FP_DIV, combine_all(c), c->node->input_count));
+}
+
+static fp_dtype where_dtype(const fp_rule *c, int output)
+{
+    (void)output;
+    return fp_in(c, 1)->dtype ? fp_in(c, 1)->dtype : fp_in(c, 2)->dtype;
+}
+
+static fp_status where_lower(fp_rule *c)
+{
+    return fp_set_expr(c, 0,
+                       fp_ex_select(c->b, fp_in_expr(c, 0), fp_in_expr(c, 1), fp_in_expr(c, 2)));
+}
+
+#define ROW(name, first, least, most, more_flags, ...)                                          \
+    {                                                                                           \
+        name, first, {least, most}, FP_ELEMENTWISE | (more_flags), .shape = fp_shape_broadcast, \
+                                                                   __VA_ARGS__                  \
+    }
+#define MAP(name, first, flags, map) \
+    ROW(name, first, 2, 2, flags, .variant = (map), .lower = map_lower)
+#define COMPARE(name, first, flags, map, rule) \
+    ROW(name, first, 2, 2, flags, .variant = (map), .dtype = fp_dtype_bool, .lower = (rule))
+#define VARIADIC(name, map, rule) ROW(name, 6, 1, FP_MANY, 0, .variant = (map), .lower = (rule))
+
+static const fp_op rows[] = {
+    MAP("Add", 7, FP_COMMUTES, FP_ADD),
+    MAP("Sub", 7, 0, FP_SUB),
+    MAP("Mul", 7, FP_COMMUTES, FP_MUL),
+    MAP("Div", 7, 0, FP_DIV),
+    MAP("And", 7, FP_COMMUTES, FP_AND),
+    MAP("Or", 7, FP_COMMUTES, FP_OR),
+    MAP("Xor", 7, FP_COMMUTES, FP_XOR),
+    MAP("BitwiseAnd", 18, FP_COMMUTES, FP_AND),
+    MAP("BitwiseOr", 18, FP_COMMUTES, FP_OR),
+    MAP("BitwiseXor", 18, FP_COMMUTES, FP_XOR),
+    COMPARE("Equal", 7, FP_COMMUTES, FP_EQUAL, map_lower),
+    COMPARE("Less", 7, 0, FP_LESS, map_lower),
+    COMPARE("LessOrEqual", 12, 0, FP_LESS_EQUAL, map_lower),
+    COMPARE("Greater", 7, 0, FP_LESS, swapped_lower),
+    COMPARE("GreaterOrEqual", 12, 0, FP_LESS_EQUAL, swapped_lower),
+    VARIADIC("Max", FP_MAX, variadic_lower),
+    VARIADIC("Min", FP_MIN, variadic_lower),
+    VARIADIC("Sum", FP_ADD, variadic_lower),
+    VARIADIC("Mean", FP_ADD, mean_lower),
+    ROW("Mod", 10, 2, 2, 0, .lower = mod_lower),
+    ROW("BitShift", 11, 2, 2, 0, .lower = shift_lower),
+    ROW("Pow", 7, 2, 2, 0, .lower = pow_lower),
+    ROW("Where", 9, 3, 3, 0, .dtype = where_dtype, .lower = where_lower),
+};
+
+FP_FAMILY(fp_binary_family, "", rows);

@@ -1,0 +1,53 @@
+/* Softmax, LogSoftmax and Hardmax. */
+#include "ops/lower/shorthand.h"
+
+/* Before opset 13 they work on all axes from `axis` on, as if flattened. */
+static fp_status softmax_axes(fp_rule *c, int *axis, uint32_t *axes)
+{
+    bool flattens = c->node->version < 13;
+    FP_TRY(fp_axis_attr(c, flattens ? 1 : -1, axis));
+    *axes = flattens ? axes_from(*axis, fp_in(c, 0)->rank) : 1U << *axis;
+    return FP_OK;
+}
+
+static fp_status softmax_lower(fp_rule *c)
+{
+    int axis;
+    uint32_t axes;
+    FP_TRY(softmax_axes(c, &axis, &axes));
+    return fp_set_expr(c, 0, fp_nn_softmax(c->b, fp_in_expr(c, 0), axes));
+}
+
+static fp_status log_softmax_lower(fp_rule *c)
+{
+    int axis;
+    uint32_t axes;
+    FP_TRY(softmax_axes(c, &axis, &axes));
+    return fp_set_expr(c, 0, fp_nn_log_softmax(c->b, fp_in_expr(c, 0), axes));
+}
+
+static fp_status hardmax_lower(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    int axis;
+    uint32_t axes;
+    FP_TRY(softmax_axes(c, &axis, &axes));
+    fp_ex x = fp_nn_not_nan(b, wide_in(c, 0));
+    fp_shape shape = fp_out_shape(c, 0);
+    shape.dims[axis] = fp_nn_reduced_count(x, axes);
+    if (axes != 1U << axis)
+        shape.rank = axis + 1;
+    fp_ex first = fp_nn_arg_extreme(b, FP_MAX, fp_ex_reshape(b, x, shape), axis, false);
+    fp_ex places = fp_ex_iota(b, shape.dims[axis], axis, shape.rank);
+    return fp_set_expr(c, 0, fp_ex_binary(b, FP_EQUAL, places, first));
+}
+
+static const fp_op rows[] = {
+    ROW("Softmax", 1, 1, 1, FP_ANY_RANK, FP_KERNEL_SOFTMAX, .shape = fp_shape_as_input,
+        .lower = softmax_lower),
+    ROW("LogSoftmax", 1, 1, 1, FP_ANY_RANK, FP_KERNEL_SOFTMAX, .shape = fp_shape_as_input,
+        .lower = log_softmax_lower),
+    ROW("Hardmax", 1, 1, 1, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = hardmax_lower),
+};
+
+FP_FAMILY(fp_softmax_ops, "", rows);

@@ -1,0 +1,128 @@
+/* Operators that add, drop, merge or reorder axes. */
+#include "ops/onnx/tensor/operands.h"
+
+/* Axes before `axis` become rows, the rest columns. */
+static fp_status flatten_shape(fp_rule *c)
+{
+    const fp_type *x = fp_in(c, 0);
+    if (x->rank == FP_NO_RANK)
+        return fp_set_out_unknown(c, 0, x->dtype, 2, "Flatten's input has an unknown rank");
+    int64_t axis = fp_attr_int(c->node, "axis", 1);
+    if (axis < -x->rank || axis > x->rank)
+        return FP_REJECT(c, "axis %" PRId64 " does not fit rank %d", axis, x->rank);
+    int cut = (int)(axis < 0 ? axis + x->rank : axis);
+    fp_dim dims[] = {fp_dim_product(c->dims, x->dims, cut),
+                     fp_dim_product(c->dims, x->dims + cut, x->rank - cut)};
+    return fp_set_out(c, 0, x->dtype, 2, dims);
+}
+
+/* For axes that are known only at run time: each changes the rank by `change`. */
+static fp_status set_rank_only(fp_rule *c, int change)
+{
+    const fp_type *x = fp_in(c, 0);
+    int count = fp_in_elements(c, 1).count, rank = x->rank + change * count;
+    if (count <= 0 || rank < 0 || rank > FP_MAX_RANK)
+        return FP_DECLINE(c, "its axes are not known");
+    return fp_set_out_unknown(c, 0, x->dtype, rank, "the axes are chosen at run time");
+}
+
+static fp_status find_unit_axes(fp_rule *c, uint32_t *mask)
+{
+    const fp_type *x = fp_in(c, 0);
+    for (int i = 0; i < x->rank; i++) {
+        fp_range range = fp_dim_range(x->dims[i]);
+        if (fp_dim_is(x->dims[i], 1))
+            *mask |= 1U << i;
+        else if (range.low <= 1 && range.high >= 1)
+            return FP_DECLINE(c, "its rank depends on whether axis %d has size 1", i);
+    }
+    if (*mask && fp_list_is_given(c, 1, "axes"))
+        return FP_DECLINE(c, "runtimes differ on what an empty list of axes means");
+    return FP_OK;
+}
+
+static fp_status squeeze_shape(fp_rule *c)
+{
+    const fp_type *x = fp_in(c, 0);
+    fp_ints axes = fp_list_ints(c, 1, "axes");
+    if (axes.count < 0 && fp_has_in(c, 1))
+        return set_rank_only(c, -1);
+    uint32_t mask = 0;
+    if (axes.count <= 0)
+        FP_TRY(find_unit_axes(c, &mask));
+    for (int64_t i = 0; i < axes.count; i++) { /* an axis may be named twice */
+        int axis;
+        FP_TRY(fp_axis(c, axes.at[i], x->rank, &axis));
+        mask |= 1U << axis;
+    }
+    fp_dim dims[FP_MAX_RANK];
+    int rank = 0;
+    for (int i = 0; i < x->rank; i++) {
+        if (!(mask >> i & 1))
+            dims[rank++] = x->dims[i];
+        else if (fp_dim_is_static(x->dims[i]) && x->dims[i].n != 1)
+            return FP_REJECT(c, "axis %d has size %" PRId64 ", not 1", i, x->dims[i].n);
+    }
+    return fp_set_out(c, 0, x->dtype, rank, dims);
+}
+
+static fp_status unsqueeze_shape(fp_rule *c)
+{
+    const fp_type *x = fp_in(c, 0);
+    fp_ints axes = fp_list_ints(c, 1, "axes");
+    if (axes.count < 0)
+        return set_rank_only(c, 1);
+    if (axes.count > FP_MAX_RANK - x->rank)
+        return FP_DECLINE(c, "its rank is above %d", FP_MAX_RANK);
+    int rank = x->rank + (int)axes.count;
+    uint32_t mask;
+    FP_TRY(fp_axes(c, axes, rank, &mask));
+    fp_dim dims[FP_MAX_RANK];
+    for (int i = 0, from = 0; i < rank; i++)
+        dims[i] = mask >> i & 1 ? fp_dim_of(1) : x->dims[from++];
+    return fp_set_out(c, 0, x->dtype, rank, dims);
+}
+
+static fp_status read_order(fp_rule *c, fp_shape *order)
+{
+    int rank = fp_in(c, 0)->rank;
+    fp_ints perm = fp_attr_ints(c->node, "perm");
+    if (perm.count > 0 && perm.count != rank)
+        return FP_REJECT(c, "perm has %" PRId64 " axes, but its input %d", perm.count, rank);
+    if (perm.count > 0)
+        return fp_axis_list(c, perm, 0, rank, order);
+    order->rank = rank;
+    for (int i = 0; i < rank; i++)
+        order->dims[i] = rank - 1 - i;
+    return FP_OK;
+}
+
+static fp_status transpose_shape(fp_rule *c)
+{
+    const fp_type *x = fp_in(c, 0);
+    fp_shape order;
+    FP_TRY(read_order(c, &order));
+    fp_dim dims[FP_MAX_RANK];
+    for (int i = 0; i < order.rank; i++)
+        dims[i] = x->dims[order.dims[i]];
+    return fp_set_out(c, 0, x->dtype, order.rank, dims);
+}
+
+static fp_status transpose_lower(fp_rule *c)
+{
+    fp_shape order;
+    FP_TRY(read_order(c, &order));
+    return fp_set_expr(c, 0, fp_ex_transpose(c->b, fp_in_expr(c, 0), order));
+}
+
+static const fp_op rows[] = {
+    {"Flatten", 1, .in = {1, 1}, FP_VIEW_OF_INPUT | FP_ANY_RANK, .shape = flatten_shape,
+     .lower = fp_lower_as_input},
+    {"Squeeze", 1, .in = {1, 2}, FP_VIEW_OF_INPUT, .shape = squeeze_shape,
+     .lower = fp_lower_as_input},
+    {"Unsqueeze", 1, .in = {1, 2}, FP_VIEW_OF_INPUT, .shape = unsqueeze_shape,
+     .lower = fp_lower_as_input},
+    {"Transpose", 1, .in = {1, 1}, .shape = transpose_shape, .lower = transpose_lower},
+};
+
+FP_FAMILY(fp_tensor_axes, "", rows);

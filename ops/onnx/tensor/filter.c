@@ -1,0 +1,102 @@
+/* Operators that keep the places where a tensor is not zero. How many there are is known only for
+ * a constant; otherwise it is bounded. */
+#include "ops/onnx/tensor/operands.h"
+#include "recipe/evaluate.h"
+
+/* A flat list of truths. */
+static fp_ex mask_of(fp_rule *c, int index)
+{
+    fp_ex x = fp_in_expr(c, index);
+    if (!x)
+        return NULL;
+    return fp_ex_reshape(c->b, fp_ex_cast(c->b, x, FP_BOOL), FP_SHAPE(fp_expr_count(x)));
+}
+
+static fp_dim count_true(fp_rule *c, int index, const char *why, fp_dim bound)
+{
+    fp_ex ones = fp_ex_cast(c->b, mask_of(c, index), FP_I64);
+    fp_ex sum = fp_compute(c, fp_ex_reduce(c->b, FP_ADD, ones, 1));
+    return sum ? fp_dim_of(fp_leaf_integer(sum, 0)) : fp_dim_at_most(c->dims, why, bound);
+}
+
+static bool list_true(const fp_call *call, const fp_tensor *in, const fp_tensor *out, void *scratch)
+{
+    (void)call;
+    (void)scratch;
+    const uint8_t *mask = in->data;
+    int64_t *places = out->data, found = 0;
+    for (int64_t i = 0; i < in->shape.dims[0] && found < out->shape.dims[0]; i++)
+        if (mask[i])
+            places[found++] = i;
+    return found == out->shape.dims[0];
+}
+
+static fp_ex true_places(fp_rule *c, int index, int64_t count)
+{
+    fp_ex mask = mask_of(c, index);
+    return fp_ex_call(c->b, (fp_call){list_true}, &mask, 1, FP_I64, FP_SHAPE(count));
+}
+
+static fp_status nonzero_shape(fp_rule *c)
+{
+    const fp_type *x = fp_in(c, 0);
+    const char *why = "NonZero's length depends on the data";
+    fp_dim dims[] = {x->rank > 0 ? fp_dim_of(x->rank)
+                                 : fp_dim_at_most(c->dims, "runtimes differ on NonZero of a scalar",
+                                                  fp_dim_of(1)),
+                     count_true(c, 0, why, fp_dim_product(c->dims, x->dims, x->rank))};
+    return fp_set_out(c, 0, FP_I64, 2, dims);
+}
+
+static fp_status nonzero_lower(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    fp_shape sizes, column = FP_SHAPE(fp_in(c, 0)->rank, 1);
+    if (!fp_type_is_static(fp_in(c, 0), &sizes))
+        return FP_DECLINE(c, "its input's shape is not known");
+    int64_t strides[FP_MAX_RANK];
+    for (int i = 0; i < sizes.rank; i++)
+        strides[i] = fp_count(sizes.dims + i + 1, sizes.rank - i - 1);
+    fp_ex places = true_places(c, 0, fp_out_shape(c, 0).dims[1]);
+    fp_ex steps = fp_ex_binary(b, FP_DIV, places, fp_ex_data(b, FP_I64, column, strides));
+    return fp_set_expr(c, 0,
+                       fp_ex_binary(b, FP_MOD, steps, fp_ex_data(b, FP_I64, column, sizes.dims)));
+}
+
+static fp_status compress_shape(fp_rule *c)
+{
+    const fp_type *x = fp_in(c, 0), *condition = fp_in(c, 1);
+    bool is_flat = !fp_attr_find(c->node, "axis");
+    int axis = 0;
+    if (!is_flat)
+        FP_TRY(fp_axis_attr(c, 0, &axis));
+    fp_dim size = is_flat ? fp_dim_product(c->dims, x->dims, x->rank) : x->dims[axis];
+    fp_dim length = fp_dim_product(c->dims, condition->dims, condition->rank);
+    fp_dim bound = fp_dim_min(c->dims, size, length);
+    /* onnxruntime ignores the part of a condition that lies beyond the axis. */
+    const char *why = "Compress's length depends on the data";
+    fp_dim count = fp_dim_same(bound, length) ? count_true(c, 1, why, bound)
+                                              : fp_dim_at_most(c->dims, why, bound);
+    return is_flat ? fp_set_out(c, 0, x->dtype, 1, &count)
+                   : fp_set_out_resized(c, 0, x->dtype, axis, count);
+}
+
+static fp_status compress_lower(fp_rule *c)
+{
+    fp_ex x = fp_in_expr(c, 0);
+    int axis = 0;
+    if (fp_attr_find(c->node, "axis"))
+        FP_TRY(fp_axis_attr(c, 0, &axis));
+    else if (x)
+        x = fp_ex_reshape(c->b, x, FP_SHAPE(fp_expr_count(x)));
+    fp_ex places = true_places(c, 1, fp_out_shape(c, 0).dims[axis]);
+    return fp_set_expr(c, 0, fp_ex_take(c->b, x, places, axis));
+}
+
+static const fp_op rows[] = {
+    {"NonZero", 9, .in = {1, 1}, .shape = nonzero_shape, .dtype = fp_dtype_int64,
+     .lower = nonzero_lower},
+    {"Compress", 9, .in = {2, 2}, .shape = compress_shape, .lower = compress_lower},
+};
+
+FP_FAMILY(fp_tensor_filter, "", rows);

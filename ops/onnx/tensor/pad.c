@@ -1,0 +1,169 @@
+/* Operators that extend or crop axes at both ends. */
+#include "ops/lower/indexing.h"
+#include "ops/onnx/tensor/operands.h"
+
+fp_ex fp_ex_flip(fp_builder *b, fp_ex x, int axis)
+{
+    if (!x || x->dims[axis] < 2)
+        return x;
+    return fp_ex_slice(b, x, axis, x->dims[axis] - 1, x->dims[axis], -1);
+}
+
+/* `count` elements of the endless repetition of `period`, from `start`, which may be negative. */
+static fp_ex cycle(fp_builder *b, fp_ex period, int axis, int64_t start, int64_t count)
+{
+    if (!period)
+        return NULL;
+    int64_t size = period->dims[axis], first = (start % size + size) % size;
+    fp_ex enough = fp_ex_tile(b, period, axis, fp_ceil_div(fp_add_sat(first, count), size));
+    return fp_ex_slice(b, enough, axis, first, count, 1);
+}
+
+/* `count` elements from `start`, all of which lie off one end of the axis. */
+static fp_ex margin(fp_builder *b, fp_ex x, int axis, int64_t start, int64_t count,
+                    fp_border border)
+{
+    int64_t size = x->dims[axis];
+    if (border == FP_BORDER_WRAP)
+        return cycle(b, x, axis, start, count);
+    if (border == FP_BORDER_EDGE || size == 1)
+        return fp_ex_tile(b, fp_ex_slice(b, x, axis, start < 0 ? 0 : size - 1, 1, 1), axis, count);
+    if (count < size)
+        return fp_ex_slice(b, x, axis, start < 0 ? count : size - 2, count, -1);
+    fp_ex there_and_back[] = {x, fp_ex_slice(b, x, axis, size - 2, size - 2, -1)};
+    return cycle(b, fp_ex_concat(b, there_and_back, 2, axis), axis, start, count);
+}
+
+fp_ex fp_ex_pad_border(fp_builder *b, fp_ex x, int axis, int64_t before, int64_t after,
+                       fp_border border)
+{
+    if (!x)
+        return NULL;
+    if (x->dims[axis] == 0 && (before > 0 || after > 0))
+        return fp_ex_refuse(b, "an empty axis has no elements to pad with");
+    fp_ex parts[3];
+    int count = 0;
+    if (before > 0)
+        parts[count++] = margin(b, x, axis, -before, before, border);
+    parts[count++] = x;
+    if (after > 0)
+        parts[count++] = margin(b, x, axis, x->dims[axis], after, border);
+    return fp_ex_pad(b, fp_ex_concat(b, parts, count, axis), axis, fp_min(before, 0),
+                     fp_min(after, 0), NULL);
+}
+
+typedef struct {
+    fp_dim before, after;
+} padding;
+
+/* The padding of each axis of the input. */
+static fp_status read_padding(fp_rule *c, padding *amounts)
+{
+    int rank = fp_in(c, 0)->rank;
+    fp_elements pads = fp_list_elements(c, 1, "pads");
+    fp_ints named = fp_in_ints(c, 3);
+    bool known = pads.count >= 0 && (named.count >= 0 || !fp_has_in(c, 3));
+    for (int i = 0; i < rank; i++) {
+        amounts[i] = (padding){0};
+        if (!known)
+            amounts[i].before = fp_dim_any_integer(c->dims, "the padding is computed at run time");
+    }
+    if (!known)
+        return FP_OK;
+    fp_shape axes;
+    FP_TRY(fp_axis_list(c, named, rank, rank, &axes));
+    if (pads.count != 2 * axes.rank)
+        return FP_REJECT(c, "it has %d pads for %d axes", pads.count, axes.rank);
+    for (int i = 0; i < axes.rank; i++)
+        amounts[axes.dims[i]] = (padding){pads.at[i], pads.at[axes.rank + i]};
+    return FP_OK;
+}
+
+static fp_status pad_shape(fp_rule *c)
+{
+    padding amounts[FP_MAX_RANK];
+    FP_TRY(read_padding(c, amounts));
+    fp_dim dims[FP_MAX_RANK];
+    int rank = fp_copy_dims(dims, fp_in(c, 0));
+    for (int i = 0; i < rank; i++)
+        dims[i] =
+            fp_dim_add(c->dims, dims[i], fp_dim_add(c->dims, amounts[i].before, amounts[i].after));
+    return fp_set_out(c, 0, fp_in(c, 0)->dtype, rank, dims);
+}
+
+static fp_ex pad_with_constant(fp_rule *c, fp_ex x, int axis, int64_t before, int64_t after)
+{
+    fp_ex fill = fp_in_expr(c, 2);
+    if (fp_attr_find(c->node, "value"))
+        fill = fp_ex_like(c->b, x, fp_attr_float(c->node, "value", 0));
+    if (!fill && fp_has_in(c, 2))
+        return fp_ex_refuse(c->b, "its fill value is not constant");
+    return fp_ex_pad(c->b, x, axis, before, after, fill);
+}
+
+/* After the first, they are in the order of fp_border. */
+static const char *const modes[] = {"constant", "edge", "reflect", "wrap", NULL};
+
+static fp_ex pad_axis(fp_rule *c, fp_ex x, int axis, int64_t before, int64_t after, int mode)
+{
+    if (before < -x->dims[axis] || after < -x->dims[axis])
+        return fp_ex_refuse(c->b, "it crops more than axis %d holds", axis);
+    if (mode == 0)
+        return pad_with_constant(c, x, axis, before, after);
+    /* Unlike PyTorch, ONNX pads with what the cropping leaves. */
+    x = fp_ex_pad(c->b, x, axis, fp_min(before, 0), fp_min(after, 0), NULL);
+    return fp_ex_pad_border(c->b, x, axis, fp_max(before, 0), fp_max(after, 0),
+                            (fp_border)(mode - 1));
+}
+
+static fp_status pad_lower(fp_rule *c)
+{
+    padding amounts[FP_MAX_RANK];
+    int mode;
+    FP_TRY(read_padding(c, amounts));
+    FP_TRY(fp_word_attr(c, "mode", modes, &mode));
+    fp_ex x = fp_in_expr(c, 0);
+    for (int i = 0; x && i < fp_in(c, 0)->rank; i++) {
+        padding p = amounts[i];
+        if (!fp_dim_is_static(p.before) || !fp_dim_is_static(p.after))
+            return FP_DECLINE(c, "its pads are not constant");
+        if (p.before.n || p.after.n)
+            x = pad_axis(c, x, i, p.before.n, p.after.n, mode);
+    }
+    return fp_set_expr(c, 0, x);
+}
+
+static fp_status center_shape(fp_rule *c)
+{
+    fp_dim dims[FP_MAX_RANK];
+    int rank = fp_copy_dims(dims, fp_in(c, 0));
+    fp_shape axes;
+    fp_elements sizes;
+    FP_TRY(fp_axis_list(c, fp_attr_ints(c->node, "axes"), rank, rank, &axes));
+    FP_TRY(fp_in_sizes(c, 1, &sizes));
+    if (sizes.count != axes.rank)
+        return FP_REJECT(c, "it has %d sizes for %d axes", sizes.count, axes.rank);
+    for (int i = 0; i < axes.rank; i++)
+        dims[axes.dims[i]] = sizes.at[i];
+    return fp_set_out(c, 0, fp_in(c, 0)->dtype, rank, dims);
+}
+
+/* An odd element is added, or taken, at the far end. */
+static fp_status center_lower(fp_rule *c)
+{
+    fp_ex x = fp_in_expr(c, 0);
+    fp_shape out = fp_out_shape(c, 0);
+    for (int i = 0; x && i < out.rank; i++) {
+        int64_t change = out.dims[i] - x->dims[i];
+        x = fp_ex_pad(c->b, x, i, change / 2, change - change / 2, NULL);
+    }
+    return fp_set_expr(c, 0, x);
+}
+
+static const fp_op rows[] = {
+    {"Pad", 2, .in = {1, 1}, .shape = pad_shape, .lower = pad_lower},
+    {"Pad", 11, .in = {2, 4}, .shape = pad_shape, .lower = pad_lower},
+    {"CenterCropPad", 18, .in = {2, 2}, .shape = center_shape, .lower = center_lower},
+};
+
+FP_FAMILY(fp_tensor_pad, "", rows);

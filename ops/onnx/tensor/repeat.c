@@ -1,0 +1,65 @@
+/* Operators that repeat their input. */
+#include "ops/lower/indexing.h"
+#include "ops/onnx/tensor/operands.h"
+
+static fp_status expand_shape(fp_rule *c)
+{
+    fp_elements target;
+    FP_TRY(fp_in_sizes(c, 1, &target));
+    for (int i = 0; i < target.count; i++)
+        if (fp_dim_range(target.at[i]).high < 0)
+            return FP_DECLINE(c, "its target holds a negative size");
+    fp_dim dims[FP_MAX_RANK];
+    int rank = fp_copy_dims(dims, fp_in(c, 0));
+    FP_TRY(fp_broadcast(c, dims, &rank, target.at, target.count));
+    return fp_set_out(c, 0, fp_in(c, 0)->dtype, rank, dims);
+}
+
+static fp_status expand_lower(fp_rule *c)
+{
+    return fp_set_expr(c, 0, fp_ex_broadcast(c->b, fp_in_expr(c, 0), fp_out_shape(c, 0)));
+}
+
+fp_ex fp_ex_tile(fp_builder *b, fp_ex x, int axis, int64_t times)
+{
+    if (!x || times == 1)
+        return x;
+    fp_ex once = fp_ex_unsqueeze(b, x, axis);
+    if (!once)
+        return NULL;
+    fp_shape repeated = fp_expr_shape(once), joined = fp_expr_shape(x);
+    repeated.dims[axis] = times;
+    joined.dims[axis] = fp_mul_sat(joined.dims[axis], times);
+    return fp_ex_reshape(b, fp_ex_broadcast(b, once, repeated), joined);
+}
+
+static fp_status tile_shape(fp_rule *c)
+{
+    const fp_type *x = fp_in(c, 0);
+    fp_elements repeats = fp_in_elements(c, 1);
+    if (repeats.count < 0)
+        return fp_set_out_unknown(c, 0, x->dtype, x->rank, "Tile's repeats are not known");
+    if (repeats.count != x->rank)
+        return FP_REJECT(c, "%d repeats do not fit rank %d", repeats.count, x->rank);
+    fp_dim dims[FP_MAX_RANK];
+    for (int i = 0; i < x->rank; i++)
+        dims[i] = fp_dim_mul(c->dims, x->dims[i], repeats.at[i]);
+    return fp_set_out(c, 0, x->dtype, x->rank, dims);
+}
+
+static fp_status tile_lower(fp_rule *c)
+{
+    fp_ex x = fp_in_expr(c, 0);
+    fp_shape out = fp_out_shape(c, 0);
+    for (int i = 0; x && i < out.rank; i++)
+        if (x->dims[i] > 0)
+            x = fp_ex_tile(c->b, x, i, out.dims[i] / x->dims[i]);
+    return fp_set_expr(c, 0, x);
+}
+
+static const fp_op rows[] = {
+    {"Expand", 8, .in = {2, 2}, .shape = expand_shape, .lower = expand_lower},
+    {"Tile", 6, .in = {2, 2}, .shape = tile_shape, .lower = tile_lower},
+};
+
+FP_FAMILY(fp_tensor_repeat, "", rows);

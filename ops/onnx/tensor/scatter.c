@@ -1,0 +1,183 @@
+/* Operators that write updates into a copy of their input. */
+#include <math.h>
+#include <string.h>
+
+#include "ops/lower/formulas.h"
+#include "ops/onnx/tensor/operands.h"
+#include "ops/onnx/tensor/wide.h"
+
+/* Operands: data, indices and updates, scattered along the last axis. */
+static bool scatter_rows(const fp_call *call, const fp_tensor *in, const fp_tensor *out,
+                         void *scratch)
+{
+    (void)scratch;
+    int last = call->batch_rank;
+    int64_t rows = fp_count(out->shape.dims, last), size = fp_dtype_size(out->dtype);
+    int64_t length = out->shape.dims[last], count = in[1].shape.dims[last];
+    const int64_t *index = in[1].data;
+    const char *update = in[2].data;
+    char *row = out->data;
+    memcpy(row, in[0].data, (size_t)(rows * length * size));
+    for (int64_t r = 0; r < rows; r++, row += length * size) {
+        for (int64_t i = 0; i < count; i++, index++, update += size) {
+            if (*index < -length || *index >= length)
+                return false;
+            int64_t place = *index < 0 ? *index + length : *index;
+            fp_wide_join(out->dtype, (fp_join)call->args[0], row + place * size, update);
+        }
+    }
+    return true;
+}
+
+/* For operands that agree along all axes but `axis`. */
+static fp_ex scatter_aligned(fp_builder *b, fp_ex x, fp_ex indices, fp_ex updates, int axis,
+                             fp_join join)
+{
+    if (!x)
+        return NULL;
+    int last = x->rank - 1;
+    fp_ex operands[] = {fp_ex_move_axis(b, x, axis, last),
+                        fp_ex_move_axis(b, fp_ex_cast(b, indices, FP_I64), axis, last),
+                        fp_ex_move_axis(b, updates, axis, last)};
+    if (join != FP_JOIN_REPLACE)
+        operands[0] = fp_ex_widen(b, operands[0]);
+    if (!operands[0])
+        return NULL;
+    operands[2] = fp_ex_cast(b, operands[2], operands[0]->dtype);
+    fp_call call = {scatter_rows, .batch_rank = last, .args = {join}};
+    fp_ex rows = fp_ex_call(b, call, operands, 3, operands[0]->dtype, fp_expr_shape(operands[0]));
+    return fp_ex_move_axis(b, fp_ex_cast(b, rows, x->dtype), last, axis);
+}
+
+fp_ex fp_ex_scatter(fp_builder *b, fp_ex x, fp_ex indices, fp_ex updates, int axis, fp_join join)
+{
+    if (!x || !indices || !updates)
+        return NULL;
+    if (indices->rank != x->rank || axis >= x->rank)
+        return fp_ex_refuse(b, "indices of rank %d do not fit rank %d", indices->rank, x->rank);
+    if (fp_expr_count(indices) == 0)
+        return x;
+    updates = fp_ex_broadcast(b, updates, fp_expr_shape(indices));
+    fp_ex y = scatter_aligned(b, fp_ex_corner(b, x, indices, axis), indices, updates, axis, join);
+    /* What lies beyond the indices is put back, an axis at a time. */
+    for (int i = 0; y && i < x->rank; i++) {
+        int64_t done = y->dims[i];
+        if (done == x->dims[i])
+            continue;
+        fp_ex parts[] = {y,
+                         fp_ex_slice(b, fp_ex_corner(b, x, y, i), i, done, x->dims[i] - done, 1)};
+        y = fp_ex_concat(b, parts, 2, i);
+    }
+    return y;
+}
+
+fp_ex fp_ex_scatter_nd(fp_builder *b, fp_ex x, fp_ex coordinates, fp_ex updates, fp_join join)
+{
+    if (!x || !coordinates)
+        return NULL;
+    int last = coordinates->rank - 1;
+    if (last < 0 || coordinates->dims[last] > x->rank)
+        return fp_ex_refuse(b, "the indices do not fit rank %d", x->rank);
+    int leading = (int)coordinates->dims[last];
+    int64_t count = fp_count(coordinates->dims, last);
+    int64_t block = fp_count(x->dims + leading, x->rank - leading);
+    fp_ex flat = fp_ex_reshape(b, fp_ex_flat_index(b, coordinates, x->dims), FP_SHAPE(count, 1));
+    fp_ex y = fp_ex_scatter(b, fp_ex_reshape(b, x, FP_SHAPE(fp_count(x->dims, leading), block)),
+                            fp_ex_broadcast(b, flat, FP_SHAPE(count, block)),
+                            fp_ex_reshape(b, updates, FP_SHAPE(count, block)), 0, join);
+    return fp_ex_reshape(b, y, fp_expr_shape(x));
+}
+
+enum { BY_ELEMENT, BY_COORDINATES };
+
+/* The node's scatter, of other data and updates. */
+static fp_ex scattered(fp_rule *c, int axis, fp_ex x, fp_ex updates, fp_join join)
+{
+    if (c->node->op->variant == BY_COORDINATES)
+        return fp_ex_scatter_nd(c->b, x, fp_in_expr(c, 1), updates, join);
+    return fp_ex_scatter(c->b, x, fp_in_expr(c, 1), updates, axis, join);
+}
+
+static fp_ex ones_like(fp_builder *b, fp_ex x)
+{
+    return x ? fp_ex_broadcast(b, fp_ex_real(b, FP_F64, 1), fp_expr_shape(x)) : NULL;
+}
+
+/* The mean of each element and its updates. That of integers is rounded down, and is computed only
+ * while float64 holds the sums exactly. */
+static fp_ex averaged(fp_rule *c, int axis)
+{
+    fp_builder *b = c->b;
+    fp_ex x = fp_in_expr(c, 0), updates = fp_in_expr(c, 2);
+    bool is_float = fp_dtype_is_float(fp_in(c, 0)->dtype);
+    fp_ex count = scattered(c, axis, ones_like(b, x), ones_like(b, updates), FP_JOIN_ADD);
+    x = fp_ex_cast(b, x, FP_F64);
+    updates = fp_ex_cast(b, updates, FP_F64);
+    fp_ex mean = fp_ex_binary(b, FP_DIV, scattered(c, axis, x, updates, FP_JOIN_ADD), count);
+    fp_ex size =
+        scattered(c, axis, fp_ex_unary(b, FP_ABS, x), fp_ex_unary(b, FP_ABS, updates), FP_JOIN_ADD);
+    if (!is_float)
+        return fp_nn_provided(b, fp_ex_unary(b, FP_FLOOR, mean),
+                              fp_ex_scalar(b, FP_LESS, size, 0x1p52));
+    if (fp_in(c, 0)->dtype != FP_F64)
+        return mean;
+    return fp_nn_provided(b, mean, fp_ex_scalar(b, FP_LESS, size, INFINITY));
+}
+
+static fp_status scatter_lower(fp_rule *c)
+{
+    enum { MEAN = FP_JOIN_MAX + 1 }; /* the words before it are in the order of fp_join */
+    static const char *const reductions[] = {"none", "add", "mul", "min", "max", "mean", NULL};
+    int axis = 0, join;
+    if (c->node->op->variant == BY_ELEMENT) {
+        FP_TRY(fp_axis_attr(c, 0, &axis));
+        if (!fp_type_same_shape(fp_in(c, 1), fp_in(c, 2)))
+            return FP_DECLINE(c, "its indices and updates differ in shape");
+    }
+    FP_TRY(fp_word_attr(c, "reduction", reductions, &join));
+    if (join == MEAN)
+        return fp_set_expr(c, 0, averaged(c, axis));
+    fp_ex y = scattered(c, axis, fp_in_expr(c, 0), fp_in_expr(c, 2), (fp_join)join);
+    /* Runtimes differ on whether a NaN wins. */
+    bool compares = join == FP_JOIN_MIN || join == FP_JOIN_MAX;
+    return fp_set_expr(c, 0, compares ? fp_nn_not_nan(c->b, y) : y);
+}
+
+/* Each sample's update is one run, so each place in the cache can look up its own element. */
+static fp_status cache_lower(fp_rule *c)
+{
+    fp_builder *b = c->b;
+    int axis, is_circular;
+    FP_TRY(fp_axis_attr(c, -2, &axis));
+    FP_TRY(fp_word_attr(c, "mode", (const char *[]){"linear", "circular", NULL}, &is_circular));
+    fp_shape cache = fp_out_shape(c, 0), update, samples = cache;
+    if (!fp_type_is_static(fp_in(c, 1), &update) || update.rank != cache.rank || axis == 0 ||
+        update.dims[axis] > cache.dims[axis])
+        return FP_DECLINE(c, "its update does not fit the cache");
+    int64_t room = cache.dims[axis], length = update.dims[axis];
+    if (length == 0)
+        return fp_lower_as_input(c);
+    for (int i = 1; i < samples.rank; i++)
+        samples.dims[i] = 1;
+    fp_ex first =
+        fp_has_in(c, 2) ? fp_ex_reshape(b, fp_in_expr(c, 2), samples) : fp_ex_integer(b, FP_I64, 0);
+    first = fp_ex_within(b, first, 0, is_circular ? INT64_MAX : room - length);
+    fp_ex source = fp_ex_binary(b, FP_SUB, fp_ex_iota(b, room, axis, cache.rank), first);
+    source = fp_ex_scalar(b, FP_MOD, source, (double)room);
+    fp_ex fresh = fp_ex_take_along(b, fp_in_expr(c, 1),
+                                   fp_ex_scalar(b, FP_MIN, source, (double)(length - 1)), axis);
+    fp_ex is_written = fp_ex_scalar(b, FP_LESS, source, (double)length);
+    return fp_set_expr(c, 0, fp_ex_select(b, is_written, fresh, fp_in_expr(c, 0)));
+}
+
+#define SCATTER(kind) FP_ANY_RANK, .variant = (kind), fp_shape_as_input, .lower = scatter_lower
+
+static const fp_op rows[] = {
+    {"Scatter", 9, .in = {3, 3}, SCATTER(BY_ELEMENT)},
+    {"ScatterElements", 11, .in = {3, 3}, SCATTER(BY_ELEMENT)},
+    {"ScatterND", 11, .in = {3, 3}, SCATTER(BY_COORDINATES)},
+    {"TensorScatter", 24, .in = {2, 3}, FP_ANY_RANK, .shape = fp_shape_as_input,
+     .lower = cache_lower},
+};
+
+FP_FAMILY(fp_tensor_scatter, "", rows);

@@ -1,0 +1,74 @@
+/* The plan's account of compiling: strategies, partitions and advice. */
+#ifndef FP_PLANNER_PLAN_COMPILE_H
+#define FP_PLANNER_PLAN_COMPILE_H
+
+#include "ir/settings.h"
+#include "planner/plan/graph.h"
+
+enum { FP_EAGER, FP_OFFLOAD, FP_FOLDPLAN, FP_STRATEGIES };
+enum { FP_PHASE_LOAD, FP_PHASE_FOLD, FP_PHASE_BUILD, FP_PHASE_RUN, FP_PHASES };
+
+extern const char *const fp_strategy_names[FP_STRATEGIES], *const fp_phase_names[FP_PHASES];
+
+/* Is `bytes` over a budget that was given? */
+static inline bool fp_exceeds(int64_t bytes, int64_t budget)
+{
+    return budget != FP_NO_SIZE && bytes > budget;
+}
+
+typedef struct {
+    int64_t host_bytes, device_bytes;
+} fp_plan_peaks;
+
+typedef struct {
+    int64_t host_peak_bytes, device_peak_bytes;
+    fp_verdict fits;
+    const char *failed_phase; /* "load", "fold", "build" or "run"; or NULL */
+    fp_plan_peaks phases[FP_PHASES];
+} fp_plan_strategy;
+
+typedef struct {
+    fp_ids nodes; /* a stretch of run.order */
+    int64_t weight_bytes, host_peak_bytes, device_peak_bytes;
+    int64_t boundary_bytes; /* what crosses the cut after it */
+} fp_plan_partition;
+
+/* Why no partitions fit. */
+typedef struct {
+    int node;                         /* the one that needs most */
+    int64_t group_size;               /* nodes that cannot be parted from it, itself included */
+    int64_t host_bytes, device_bytes; /* budgets under which partitions would fit */
+} fp_plan_misfit;
+
+typedef struct {
+    const char *text;     /* a sentence that stands alone, its saving included */
+    int64_t saving_bytes; /* FP_NO_SIZE where there is none to give */
+    const char *kind;     /* "partitions", "fit", "order", "half_weights", "attention",
+                             "conv_algo", "compiler" or "torch_tensorrt" */
+} fp_plan_advice;
+
+/* The answer to --fit: the largest values of a dimension, FP_NO_SIZE if none fits. */
+typedef struct {
+    const char *dim;
+    int64_t largest;           /* for which the plan's `fits` is not false */
+    int64_t largest_one_piece; /* likewise, for `run.fits` */
+} fp_plan_fit;
+
+/* In the JSON, `partitions`, `residency` and `advice` are top-level keys. */
+typedef struct {
+    const char *compiler;
+    fp_texts assumptions;
+    int64_t idle_bytes;   /* the CUDA context and --resident, which the device figures include */
+    int64_t weight_bytes; /* what the nodes of the folded model read, each once */
+    fp_plan_strategy strategies[FP_STRATEGIES];
+    FP_LIST(fp_plan_partition) partitions; /* one if no cut is needed; none if none fit */
+    bool offloads_pieces;                  /* they are built with the module on the host */
+    const fp_plan_misfit *misfit;          /* NULL if there are partitions */
+    const char *residency;                 /* "all" or "in_turn"; NULL without partitions */
+    int64_t resident_peak_bytes;           /* the device peak with all partitions loaded at once */
+    int64_t moved_bytes;                   /* what one run loads, when partitions take turns */
+    FP_LIST(fp_plan_advice) advice;
+    const fp_plan_fit *fit; /* or NULL */
+} fp_plan_compile;
+
+#endif

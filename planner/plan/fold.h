@@ -1,0 +1,46 @@
+/* The plan's account of the fold. */
+#ifndef FP_PLANNER_PLAN_FOLD_H
+#define FP_PLANNER_PLAN_FOLD_H
+
+#include "ir/settings.h"
+#include "planner/plan/graph.h"
+
+/* A node that stays although its inputs are constant, or whose operator is unknown. */
+typedef struct {
+    int node;
+    const char *reason;
+} fp_plan_kept;
+
+/* A weight that folding made. */
+typedef struct {
+    int value;
+    fp_texts sources;   /* names of the original weights that it comes from */
+    fp_texts operators; /* types of the nodes that it replaces, without repeats */
+} fp_plan_folded;
+
+typedef struct {
+    const char *pass;
+    int64_t count;
+} fp_plan_rewrite;
+
+typedef struct {
+    int64_t host_peak_bytes, device_peak_bytes;
+    double seconds;
+    int64_t cpu_tiles, device_tiles;
+} fp_plan_measured;
+
+typedef struct {
+    fp_verdict fits;
+    int64_t host_budget, device_budget; /* the fold's own */
+    int64_t nodes_after;
+    const char *output_path; /* NULL for `plan` */
+    int64_t output_bytes, spill_bytes;
+    int64_t host_peak_bytes, device_peak_bytes; /* predicted */
+    int64_t threads, cpu_tiles, device_tiles;
+    FP_LIST(fp_plan_kept) kept;
+    FP_LIST(fp_plan_folded) folded;
+    FP_LIST(fp_plan_rewrite) rewrites;
+    const fp_plan_measured *measured; /* NULL for `plan` */
+} fp_plan_fold;
+
+#endif

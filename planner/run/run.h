@@ -1,0 +1,34 @@
+/* Predicts the memory of running a model. */
+#ifndef FP_PLANNER_RUN_RUN_H
+#define FP_PLANNER_RUN_RUN_H
+
+#include "planner/plan/run.h"
+#include "planner/run/hints.h"
+#include "planner/run/target.h"
+
+typedef enum { FP_RUNTIME_ARENA, FP_RUNTIME_ONNXRUNTIME, FP_RUNTIME_TORCH } fp_runtime;
+
+/* All may be left zero but `device_budget`. */
+typedef struct {
+    fp_runtime runtime;
+    bool keep_order;     /* plan the given order, even where the runtime could choose */
+    bool reorder;        /* plan our order, even where the runtime could not */
+    bool im2col;         /* convolutions unfold columns instead of calling cuDNN */
+    bool math_attention; /* attention materialises its scores */
+    bool skip_offsets;   /* for what-ifs that need only the peak: no offsets, no arena's slack */
+    int64_t device_budget;
+    int iterations;
+    bool retain_all;         /* the caller keeps every call's outputs, not just the last one's */
+    const fp_hints *hints;   /* for workspace; fp_hints_apply gives a model their outputs */
+    const fp_target *target; /* NULL for fp_target_default */
+    const fp_oracle *oracle; /* NULL to estimate by formula */
+} fp_run_options;
+
+FP_MUST_USE fp_status fp_plan_running(fp_arena *arena, const fp_sized *sized,
+                                      const fp_run_options *options, fp_plan_run *run,
+                                      fp_error *err);
+
+/* False if no runtime has that name. */
+bool fp_runtime_named(const char *name, fp_runtime *runtime);
+
+#endif

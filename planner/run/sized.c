@@ -1,0 +1,211 @@
+/* Describes a model under bindings: its nodes, and the size of every value. */
+#include "planner/plan/graph.h"
+
+#include <string.h>
+
+#include "base/map.h"
+#include "ops/infer.h"
+#include "recipe/expr.h"
+
+/* For shape arithmetic that only numbers can get through. */
+#define CONSTANT_BYTES (8 * FP_MIB)
+
+typedef struct {
+    fp_arena *arena, *scratch;
+    fp_sized *sized;
+    int *node_index, *value_index;
+    const fp_node **nodes;
+    const fp_value **values;
+    fp_values reads;
+    bool has_doubts;
+} describer;
+
+static fp_role role_of(const fp_value *value)
+{
+    if (value->weight)
+        return value->weight->origin ? FP_ROLE_WEIGHT : FP_ROLE_FOLDED;
+    return value->is_input                           ? FP_ROLE_INPUT
+           : fp_node_is(value->producer, "Constant") ? FP_ROLE_WEIGHT
+                                                     : FP_ROLE_ACTIVATION;
+}
+
+static fp_figure sequence_bytes(const fp_value *value, const fp_bindings *bindings)
+{
+    if (!value->sequence)
+        return (fp_figure){FP_NO_SIZE, FP_UNKNOWN, "the length of the sequence is not known"};
+    fp_figure total = {0};
+    for (int i = 0; i < value->sequence->count; i++) {
+        fp_figure item = fp_type_bytes(&value->sequence->items[i]->type, bindings);
+        if (item.certainty == FP_UNKNOWN)
+            return item;
+        item.value = fp_add_sat(item.value, total.value);
+        total = item.certainty >= total.certainty
+                    ? item
+                    : (fp_figure){item.value, total.certainty, total.why};
+    }
+    return total;
+}
+
+static void measure(describer *d, const fp_value *value, fp_plan_value *out)
+{
+    const fp_type *type = &value->type;
+    const fp_bindings *bindings = d->sized->bindings;
+    fp_figure size =
+        type->kind == FP_SEQUENCE ? sequence_bytes(value, bindings) : fp_type_bytes(type, bindings);
+    if (size.certainty == FP_UNKNOWN && value->weight && !value->is_input)
+        size = (fp_figure){value->weight->size_bytes};
+    out->dtype = type->dtype;
+    out->rank = type->kind == FP_SCALAR ? 0 : type->kind == FP_TENSOR ? type->rank : FP_NO_RANK;
+    int64_t *dims = out->rank > 0 ? FP_NEW(d->arena, int64_t, out->rank) : NULL;
+    for (int axis = 0; axis < out->rank; axis++)
+        dims[axis] = fp_dim_evaluate(type->dims[axis], bindings).value;
+    out->dims = dims;
+    out->size_bytes = size.value;
+    out->certainty = size.certainty;
+    out->why = size.why;
+    d->has_doubts |= size.certainty != FP_EXACT;
+}
+
+static int add_value(describer *d, const fp_value *value)
+{
+    fp_plan_graph *graph = &d->sized->graph;
+    if (d->value_index[value->id] < 0) {
+        int index = d->value_index[value->id] = (int)graph->values.count++;
+        fp_plan_value *out = &graph->values.items[index];
+        *out = (fp_plan_value){value->name, .role = role_of(value),
+                               .is_output = value->is_output && !value->graph->owner};
+        measure(d, value, out);
+        d->values[index] = value;
+    }
+    return d->value_index[value->id];
+}
+
+static void add_graph(describer *d, const fp_graph *graph, int parent)
+{
+    FP_EACH (input, graph->inputs)
+        add_value(d, *input);
+    FP_EACH (weight, graph->weights)
+        add_value(d, *weight);
+    FP_EACH_NODE (node, graph) {
+        int index = d->node_index[node->id] = (int)d->sized->graph.nodes.count++;
+        fp_plan_node *out = &d->sized->graph.nodes.items[index];
+        *out = (fp_plan_node){node->name, node->type, node->module, parent};
+        if (*node->domain)
+            out->op = fp_format(d->arena, "%s.%s", node->domain, node->type);
+        d->nodes[index] = node;
+
+        d->reads.count = 0;
+        fp_node_reads(d->scratch, node, &d->reads);
+        out->inputs.items = FP_NEW(d->arena, int, (int)d->reads.count + node->output_count);
+        FP_EACH (input, d->reads)
+            out->inputs.items[out->inputs.count++] = add_value(d, *input);
+        out->outputs.items = out->inputs.items + out->inputs.count;
+        for (int i = 0; i < node->output_count; i++)
+            if (node->outputs[i])
+                out->outputs.items[out->outputs.count++] = add_value(d, node->outputs[i]);
+        const fp_graph *inner;
+        for (int i = 0; (inner = fp_node_subgraph(node, i)); i++)
+            add_graph(d, inner, index);
+    }
+}
+
+static int *no_indices(fp_arena *arena, int count)
+{
+    return memset(FP_NEW(arena, int, count), 0xFF, (size_t)count * sizeof(int));
+}
+
+/* Returns whether some size is not exact. */
+static bool describe(fp_arena *arena, const fp_model *model, const fp_bindings *bindings,
+                     fp_sized *sized)
+{
+    describer d = {arena, fp_arena_child(arena), sized, no_indices(arena, model->node_ids),
+                   no_indices(arena, model->value_ids)};
+    fp_graphs graphs = {0};
+    fp_graph_collect(d.scratch, model->graph, &graphs);
+    size_t node_count = 0, value_count = 0;
+    FP_EACH (graph, graphs) {
+        value_count += (*graph)->inputs.count + (*graph)->weights.count;
+        FP_EACH_NODE (node, *graph) {
+            node_count++;
+            value_count += (size_t)node->output_count;
+        }
+    }
+    d.nodes = FP_NEW(arena, const fp_node *, node_count);
+    d.values = FP_NEW(arena, const fp_value *, value_count);
+    *sized = (fp_sized){model, bindings, {{0}}, d.node_index, d.value_index, d.nodes, d.values};
+    sized->graph.nodes.items = FP_NEW(arena, fp_plan_node, node_count);
+    sized->graph.values.items = FP_NEW(arena, fp_plan_value, value_count);
+    add_graph(&d, model->graph, -1);
+    fp_arena_free(d.scratch);
+    return d.has_doubts;
+}
+
+/* Takes from a second inference, with numbers for the dimensions, whatever it knows better. */
+static void take_better_sizes(fp_arena *arena, fp_sized *sized, const fp_sized *bound)
+{
+    for (size_t i = 0; i < sized->graph.values.count; i++) {
+        fp_plan_value *value = &sized->graph.values.items[i];
+        fp_plan_value better = bound->graph.values.items[i];
+        if (better.certainty < value->certainty ||
+            (better.certainty == value->certainty && better.size_bytes < value->size_bytes)) {
+            better.dims = FP_COPY(arena, better.dims, fp_max(better.rank, 0));
+            *value = better;
+        }
+    }
+}
+
+fp_status fp_size_model(fp_arena *arena, const fp_model *model, const fp_bindings *bindings,
+                        fp_sized *sized, fp_error *err)
+{
+    if (!describe(arena, model, bindings, sized) || model->dialect != FP_ONNX)
+        return FP_OK;
+    fp_arena *scratch = fp_arena_child(arena);
+    fp_model *clone = fp_model_clone(scratch, model);
+    fp_model_bind(clone, bindings);
+    fp_graphs graphs = {0};
+    fp_graph_collect(scratch, clone->graph, &graphs);
+    FP_EACH (graph, graphs)
+        FP_EACH_NODE (node, *graph)
+            node->is_pinned = false;
+    /* A model that cannot run at these sizes, which may be mere assumptions, keeps its doubts. */
+    fp_status status = fp_infer(fp_inference_new(clone, true, CONSTANT_BYTES), clone->graph, err);
+    if (status == FP_OK) {
+        fp_sized bound;
+        describe(scratch, clone, bindings, &bound);
+        take_better_sizes(arena, sized, &bound);
+    }
+    fp_arena_free(scratch);
+    return status == FP_INVALID ? FP_OK : status;
+}
+
+static int64_t constant_node_bytes(const fp_node *node)
+{
+    const fp_value *value = fp_node_is(node, "Constant") ? fp_node_output(node, 0) : NULL;
+    for (int i = 0; value && i < node->attr_count; i++)
+        if (node->attrs[i].kind == FP_ATTR_TENSOR)
+            return node->attrs[i].tensor->weight->size_bytes;
+    return value ? fp_max(fp_type_bytes(&value->type, NULL).value, 0) : 0;
+}
+
+int64_t fp_model_weight_bytes(fp_arena *arena, const fp_model *model)
+{
+    fp_arena *scratch = fp_arena_child(arena);
+    fp_map *seen = fp_map_new(scratch);
+    fp_graphs graphs = {0};
+    fp_graph_collect(scratch, model->graph, &graphs);
+    int64_t bytes = 0;
+    FP_EACH (graph, graphs) {
+        FP_EACH (value, (*graph)->weights) {
+            const fp_weight *weight = (*value)->weight;
+            void *own = NULL;
+            void **slot = weight->storage ? fp_map_slot_pointer(seen, weight->storage) : &own;
+            if (!*slot)
+                bytes = fp_add_sat(bytes, weight->size_bytes);
+            *slot = *value;
+        }
+        FP_EACH_NODE (node, *graph)
+            bytes = fp_add_sat(bytes, constant_node_bytes(node));
+    }
+    fp_arena_free(scratch);
+    return bytes;
+}

@@ -1,0 +1,47 @@
+/* The card that a run is planned for, and the questions that only its libraries can answer. */
+#ifndef FP_PLANNER_RUN_TARGET_H
+#define FP_PLANNER_RUN_TARGET_H
+
+#include "base/error.h"
+#include "ir/dtype.h"
+
+/* Where a figure comes from, most trustworthy first. */
+typedef enum { FP_BASIS_EXACT, FP_BASIS_QUERIED, FP_BASIS_DECLARED, FP_BASIS_ESTIMATED } fp_basis;
+
+const char *fp_basis_name(fp_basis basis);
+
+typedef struct {
+    char name[256];
+    int64_t compute_capability; /* 90 for 9.0 */
+    int64_t cudnn_version;      /* 91900 for 9.19.0; 0 if not known */
+    int64_t memory_bytes;       /* FP_NO_SIZE if not known */
+    int64_t context_bytes;      /* what a process holds once CUDA, cuBLAS and cuDNN have started */
+    fp_basis basis;
+} fp_target;
+
+/* A Hopper card. */
+extern const fp_target fp_target_default;
+
+/* The workspace that PyTorch keeps for cuBLAS. */
+int64_t fp_target_blas_bytes(const fp_target *target);
+
+#define FP_CONV_AXES 3
+
+/* A convolution of 1 to FP_CONV_AXES spatial axes. A transposed one is described as the
+ * convolution whose gradient it is, so that `input` is then the larger side. */
+typedef struct {
+    fp_dtype dtype;
+    int axes;
+    bool is_transposed, is_channels_last;
+    int64_t batch, input_channels, output_channels, groups;
+    int64_t input[FP_CONV_AXES], output[FP_CONV_AXES], kernel[FP_CONV_AXES];
+    int64_t stride[FP_CONV_AXES], dilation[FP_CONV_AXES];
+} fp_conv_problem;
+
+/* Embed it in a larger struct. */
+typedef struct fp_oracle {
+    /* Bytes for cuDNN's first choice of algorithm, or FP_NO_SIZE if it has no answer. */
+    int64_t (*conv_workspace)(const struct fp_oracle *oracle, const fp_conv_problem *problem);
+} fp_oracle;
+
+#endif

@@ -1,0 +1,133 @@
+/* The `torch` runtime: eager PyTorch on a CUDA card. Nodes run in the graph's order, a tensor is
+ * freed after its last reader, and every allocation is replayed through the caching allocator. */
+#include "base/map.h"
+#include "planner/run/program.h"
+#include "planner/runtimes/torch/caching.h"
+
+/* Calls beyond this many nodes in all are taken to add their growth and nothing else. */
+enum { MOST_REPLAYED_NODES = 200000 };
+
+typedef struct {
+    const fp_program *program;
+    fp_cache cache;
+    fp_chunk **chunks; /* by store */
+    bool *is_output;   /* by store */
+} replay;
+
+static void load_weights(replay *r, int64_t weight_bytes)
+{
+    fp_map *storages = fp_map_new(r->cache.arena);
+    FP_EACH (value, r->program->graph->weights) {
+        const fp_weight *weight = (*value)->weight;
+        void **is_loaded = weight->storage ? fp_map_slot_pointer(storages, weight->storage) : NULL;
+        if (is_loaded && *is_loaded)
+            continue;
+        if (is_loaded)
+            *is_loaded = r;
+        int64_t size_bytes = fp_min(weight->size_bytes, weight_bytes);
+        fp_cache_take(&r->cache, size_bytes);
+        weight_bytes -= size_bytes;
+    }
+    fp_cache_take(&r->cache, weight_bytes); /* constants, and the weights of subgraphs */
+}
+
+static void take(replay *r, int store)
+{
+    r->chunks[store] = fp_cache_take(&r->cache, r->program->flow.stores[store].size_bytes);
+}
+
+static void make_outputs(replay *r, int task, bool calls_blas)
+{
+    int library = r->program->library_store;
+    FP_EACH (store, fp_row_at(r->program->flow.makes, task))
+        if (*store != library)
+            take(r, *store);
+    if (calls_blas && !r->chunks[library]) {
+        int64_t blas_bytes = fp_target_blas_bytes(r->program->target);
+        r->chunks[library] = fp_cache_take(&r->cache, blas_bytes);
+        fp_cache_take(&r->cache, r->program->flow.stores[library].size_bytes - blas_bytes);
+    }
+}
+
+static void run_kernel(replay *r, int task, const fp_workspace *workspace)
+{
+    fp_arena *scratch = fp_arena_child(r->cache.arena);
+    fp_chunk **taken = FP_NEW(scratch, fp_chunk *, workspace->events.count);
+    FP_EACH (event, workspace->events) {
+        if (event->kind == FP_TAKE) {
+            taken[event - workspace->events.items] = fp_cache_take(&r->cache, event->size_bytes);
+        } else if (event->kind == FP_DROP) {
+            fp_cache_free(&r->cache, taken[event->taken]);
+            taken[event->taken] = NULL;
+        } else {
+            make_outputs(r, task, workspace->calls_blas);
+        }
+    }
+    for (size_t i = 0; i < workspace->events.count; i++)
+        fp_cache_free(&r->cache, taken[i]);
+    fp_arena_free(scratch);
+}
+
+static void free_dead(replay *r, const fp_walk *walk, fp_row stores)
+{
+    FP_EACH (store, stores)
+        if (!walk->pending[*store])
+            fp_cache_free(&r->cache, r->chunks[*store]);
+}
+
+/* The caller lets go of the last call's outputs only once it has this one's. */
+static void run_call(replay *r)
+{
+    const fp_program *p = r->program;
+    fp_arena *scratch = fp_arena_child(r->cache.arena);
+    fp_chunk **earlier = FP_COPY(scratch, r->chunks, p->flow.store_count);
+    fp_walk walk = fp_walk_begin(scratch, &p->flow);
+    for (int step = 0; step < p->flow.task_count; step++) {
+        int task = p->order[step];
+        if (p->workspaces[task])
+            run_kernel(r, task, p->workspaces[task]);
+        else
+            make_outputs(r, task, false);
+        fp_walk_run(&walk, task);
+        free_dead(r, &walk, fp_row_at(p->flow.uses, task));
+        free_dead(r, &walk, fp_row_at(p->flow.makes, task));
+    }
+    for (int store = 0; store < p->flow.store_count && !p->options->retain_all; store++)
+        if (r->is_output[store] && p->flow.stores[store].maker != FP_NONE)
+            fp_cache_free(&r->cache, earlier[store]);
+    fp_arena_free(scratch);
+}
+
+static void reserve(const fp_program *p, fp_plan_run *run)
+{
+    fp_arena *scratch = fp_arena_child(p->arena);
+    replay r = {p,
+                {scratch},
+                FP_NEW(scratch, fp_chunk *, p->flow.store_count),
+                FP_NEW(scratch, bool, p->flow.store_count)};
+    FP_EACH (output, p->graph->outputs)
+        if (fp_program_store(p, *output) != FP_NONE)
+            r.is_output[fp_program_store(p, *output)] = true;
+    load_weights(&r, run->weight_bytes);
+    FP_EACH (input, p->graph->inputs)
+        if (fp_program_store(p, *input) != FP_NONE)
+            take(&r, fp_program_store(p, *input));
+
+    int64_t calls = fp_min(run->iterations, 2 + MOST_REPLAYED_NODES / (p->flow.task_count + 1));
+    for (int64_t call = 0; call < calls; call++)
+        run_call(&r);
+    int64_t later_bytes = fp_mul_sat(run->iterations - calls, run->growth_bytes);
+    run->reserved_bytes = fp_add_sat(r.cache.reserved_bytes, later_bytes);
+    run->allocated_bytes = fp_add_sat(r.cache.peak_allocated_bytes, later_bytes);
+    fp_arena_free(scratch);
+}
+
+const fp_runtime_model fp_torch_runtime = {
+    .name = "torch",
+    .alignment_bytes = 512,
+    .uses_card = true,
+    .kernel_bytes = 76 * FP_MIB, /* a transformer's, on an H100: bench/pieces_on_gpu.py */
+    .lay_out = fp_torch_strides,
+    .describe = fp_describe_torch,
+    .reserve = reserve,
+};

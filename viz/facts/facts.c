@@ -1,0 +1,120 @@
+/* Building tables, and the lines that head every summary. */
+#include "viz/facts/facts.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "viz/facts/words.h"
+
+void fp_table_add(fp_arena *arena, fp_table *table, const fp_cell *row)
+{
+    for (size_t column = 0; table->columns[column]; column++) {
+        fp_cell cell = row[column];
+        cell.text = cell.text ? cell.text : "";
+        FP_PUSH(arena, table->cells, cell);
+    }
+}
+
+void fp_table_omit(fp_arena *arena, fp_table *table, size_t shown, size_t count, const char *noun)
+{
+    if (shown < count)
+        table->footer = fp_format(arena, "and %s more %s", fp_count_words(arena, count - shown),
+                                  fp_format(arena, "%s%s", noun, count - shown > 1 ? "s" : ""));
+}
+
+fp_cell fp_bar_cell(int64_t bytes, int64_t whole, fp_tone tone)
+{
+    if (bytes <= 0 || whole <= 0)
+        return (fp_cell){0};
+    return (fp_cell){.tone = tone, .share = (double)fp_min(bytes, whole) / (double)whole};
+}
+
+fp_cell fp_budget_cell(fp_arena *arena, int64_t bytes, int64_t budget)
+{
+    return (fp_cell){fp_size_words(arena, bytes), fp_exceeds(bytes, budget) ? FP_BAD : FP_PLAIN};
+}
+
+const char *fp_model_words(const fp_view *view)
+{
+    const char *path = view->plan->model.path ? view->plan->model.path : "";
+    const char *slash = strrchr(path, '/');
+    return fp_short_name(view->arena, slash ? slash + 1 : *path ? path : "model", 48);
+}
+
+bool fp_is_fold(const fp_plan *plan)
+{
+    return plan->command && strcmp(plan->command, "fold") == 0;
+}
+
+static fp_cell plan_answer(const fp_view *view)
+{
+    const fp_plan *plan = view->plan;
+    size_t pieces = plan->compile.partitions.count;
+    if (fp_is_fold(plan) && plan->fits != FP_DOES_NOT_FIT)
+        return (fp_cell){fp_format(view->arena, "Folded; runs in %s", fp_peak_size_words(view))};
+    if (plan->fits == FP_DOES_NOT_FIT)
+        return (fp_cell){fp_is_fold(plan) ? "Not folded" : "Does not fit", FP_BAD};
+    if (plan->fits == FP_FITS && pieces > 1)
+        return (fp_cell){fp_format(view->arena, "Fits in %zu partitions", pieces), FP_GOOD};
+    if (plan->fits == FP_FITS)
+        return (fp_cell){"Fits", FP_GOOD};
+    if (fp_plan_has_budget(plan))
+        return (fp_cell){"Cannot tell if it fits", FP_DOUBT};
+    return (fp_cell){fp_format(view->arena, "Runs in %s", fp_peak_size_words(view))};
+}
+
+const char *fp_reason_words(const fp_view *view)
+{
+    char *text = fp_strdup(view->arena, fp_sentence(view->arena, view->plan->fits_reason));
+    text[0] = (char)toupper((unsigned char)text[0]);
+    return *text ? fp_format(view->arena, "%s.", text) : "";
+}
+
+fp_headline fp_plan_headline(const fp_view *view)
+{
+    const fp_plan *plan = view->plan;
+    bool has_no_budget =
+        plan->fits == FP_UNDECIDED && !fp_plan_has_budget(plan) && !fp_is_fold(plan);
+    return (fp_headline){plan_answer(view),
+                         has_no_budget ? "Give --device-budget or --host-budget for a verdict."
+                                       : fp_reason_words(view)};
+}
+
+static const char *budget_words(fp_arena *arena, const char *side, int64_t budget)
+{
+    return budget == FP_NO_SIZE ? ""
+                                : fp_format(arena, "%s budget %s", side, fp_size_text(budget).text);
+}
+
+/* Whether it is assumed, and its range if the model limits it. */
+static const char *dim_remark(fp_arena *arena, const fp_plan_dim *dim)
+{
+    const char *range = dim->high != FP_NO_SIZE
+                            ? fp_format(arena, "%" PRId64 " to %" PRId64, dim->low, dim->high)
+                        : dim->low > 1 ? fp_format(arena, "%" PRId64 " or more", dim->low)
+                                       : "";
+    const char *remark = fp_format(arena, "%s%s%s", dim->is_assumed ? "assumed" : "",
+                                   dim->is_assumed && *range ? ", " : "", range);
+    return *remark ? fp_format(arena, " (%s)", remark) : "";
+}
+
+const char *fp_setting_words(const fp_view *view)
+{
+    enum { MOST_DIMS = 6 };
+    fp_arena *arena = view->arena;
+    const fp_plan *plan = view->plan;
+    const char *text =
+        fp_format(arena, "%s, %s of weights", fp_plural(arena, plan->model.node_count, "node"),
+                  fp_size_text(plan->model.weight_bytes).text);
+    for (size_t i = 0; i < plan->dims.count && i < MOST_DIMS; i++) {
+        const fp_plan_dim *dim = &plan->dims.items[i];
+        text = fp_format(arena, "%s, %s=%" PRId64 "%s", text, fp_short_name(arena, dim->name, 24),
+                         dim->value, dim_remark(arena, dim));
+    }
+    if (plan->dims.count > MOST_DIMS)
+        text = fp_joined(arena, text, ", ", "...");
+    return fp_joined(arena, text, "; ",
+                     fp_joined(arena, budget_words(arena, "device", plan->device_budget), ", ",
+                               budget_words(arena, "host", plan->host_budget)));
+}

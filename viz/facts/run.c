@@ -1,0 +1,193 @@
+/* What there is to say about running the model. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "viz/facts/facts.h"
+#include "viz/facts/words.h"
+
+const char *fp_step_words(const fp_view *view, int step, size_t name_limit)
+{
+    fp_arena *arena = view->arena;
+    int node = view->plan->run.order.items[step];
+    const char *op = fp_op_words(view, node, 40), *module = view->nodes[node].module;
+    const char *name = name_limit ? fp_node_words(view, node, name_limit) : op;
+    if (!strstr(name, op))
+        name = fp_format(arena, "%s (%s)", name, op);
+    if (module && *module && fp_text_width(name) <= name_limit / 2)
+        name = fp_format(arena, "%s in %s", name, fp_short_name(arena, module, name_limit));
+    return fp_format(arena, "step %s of %s, %s", fp_count_words(arena, step),
+                     fp_count_words(arena, view->step_count), name);
+}
+
+const char *fp_peak_size_words(const fp_view *view)
+{
+    const fp_plan_run *run = &view->plan->run;
+    if (run->peak_bytes == FP_NO_SIZE)
+        return "an unknown amount";
+    return fp_format(view->arena, "%s%s", run->unknown.count ? "at least " : "",
+                     fp_size_text(run->peak_bytes).text);
+}
+
+const char *fp_peak_words(const fp_view *view)
+{
+    const fp_plan_run *run = &view->plan->run;
+    fp_plan_step step = {run->activation_peak_bytes};
+    if (view->peak_step >= 0)
+        step = run->steps.items[view->peak_step];
+    const char *text =
+        fp_format(view->arena, "%s = weights %s + activations %s", fp_peak_size_words(view),
+                  fp_size_text(run->weight_bytes).text, fp_size_text(step.live_bytes).text);
+    if (step.workspace_bytes > 0)
+        text = fp_format(view->arena, "%s + workspace %s", text,
+                         fp_size_text(step.workspace_bytes).text);
+    return text;
+}
+
+fp_cell fp_budget_use(const fp_view *view)
+{
+    fp_arena *arena = view->arena;
+    int64_t sizes[FP_LAYERS], total = fp_layers_at(view, view->peak_step, sizes);
+    int64_t budget = view->plan->device_budget;
+    if (budget == FP_NO_SIZE)
+        return (fp_cell){"in one piece, after folding", FP_QUIET};
+    const char *lead =
+        sizes[FP_OVERHEAD] ? fp_format(arena, "%s with overhead, ", fp_size_text(total).text) : "";
+    return (fp_cell){fp_format(arena, "%s%s the %s budget", lead,
+                               total > budget ? "over" : "inside", fp_size_text(budget).text),
+                     total > budget ? FP_BAD : FP_QUIET};
+}
+
+static const char *growth_words(const fp_view *view)
+{
+    const fp_plan_run *run = &view->plan->run;
+    const char *text =
+        fp_format(view->arena, "each call adds %s", fp_size_text(run->growth_bytes).text);
+    if (run->breaks_at_call > 0)
+        text = fp_format(view->arena, "%s; call %s passes the budget", text,
+                         fp_count_words(view->arena, run->breaks_at_call));
+    return text;
+}
+
+static const char *allocator_words(const fp_view *view)
+{
+    fp_arena *arena = view->arena;
+    const fp_plan_run *run = &view->plan->run;
+    const char *text = "";
+    if (run->context_bytes > 0)
+        text = fp_format(arena, "%s of CUDA context", fp_size_text(run->context_bytes).text);
+    if (run->slack_bytes > 0)
+        text = fp_joined(
+            arena, text, " and ",
+            fp_format(arena, "%s of allocator slack", fp_size_text(run->slack_bytes).text));
+    return *text ? fp_format(arena, "on a GPU, add %s", text) : NULL;
+}
+
+fp_table fp_run_table(const fp_view *view)
+{
+    fp_arena *arena = view->arena;
+    const fp_plan_run *run = &view->plan->run;
+    fp_table table = {"Run", .columns = "p"};
+    const char *runtime = fp_short_name(arena, run->runtime ? run->runtime : "", 20);
+    table.caption =
+        fp_format(arena, *runtime ? "peak %s (%s)" : "peak %s", fp_peak_words(view), runtime);
+    const char *allocator = allocator_words(view);
+    if (allocator)
+        FP_ROW(arena, &table, {allocator, FP_QUIET});
+    if (run->growth_bytes > 0)
+        FP_ROW(arena, &table, {growth_words(view), FP_BAD});
+    return table;
+}
+
+/* A name such as val_103 says little without the operator that makes it. */
+static const char *tensor_words(const fp_view *view, int value, size_t limit)
+{
+    const char *name = fp_value_words(view, value, limit);
+    const char *op = view->producer[value] < 0 ? "" : fp_op_words(view, view->producer[value], 40);
+    if (strcasestr(name, op) || fp_text_width(name) + fp_text_width(op) + 3 > limit)
+        return name;
+    return fp_format(view->arena, "%s (%s)", name, op);
+}
+
+fp_contents fp_contents_of(const fp_view *view, const fp_plan_buffer *buffer, int value,
+                           size_t name_limit)
+{
+    fp_arena *arena = view->arena;
+    if (value >= 0)
+        return (fp_contents){fp_shorten(arena, fp_type_words(arena, &view->values[value]), 36),
+                             tensor_words(view, value, name_limit)};
+    if (!fp_is_workspace(view, buffer))
+        return (fp_contents){"kept by libraries",
+                             view->plan->run.iterations > 1 ? "or by earlier calls" : ""};
+    const fp_plan_step *step = &view->plan->run.steps.items[buffer->first];
+    return (fp_contents){"workspace",
+                         fp_shorten(arena, fp_sentence(arena, step->workspace_cause), name_limit)};
+}
+
+fp_table fp_live_table(const fp_view *view, const fp_live *live, int step, size_t name_limit)
+{
+    if (step < 0)
+        return (fp_table){0};
+    fp_arena *arena = view->arena;
+    fp_table table = {step == view->peak_step ? "Live at the peak" : "Live at the focus",
+                      fp_step_words(view, step, name_limit), "krbnn"};
+    for (int i = 0; i < live->count; i++) {
+        int value = live->items[i].value;
+        int64_t bytes = live->items[i].buffer->size_bytes;
+        bool is_bound = value >= 0 && view->values[value].certainty == FP_UPPER_BOUND;
+        fp_contents held = fp_contents_of(view, live->items[i].buffer, value, name_limit);
+        fp_cell size = {fp_format(arena, "%s%s", is_bound ? "<= " : "", fp_size_text(bytes).text),
+                        is_bound || bytes == FP_NO_SIZE ? FP_DOUBT : FP_PLAIN};
+        FP_ROW(arena, &table, {fp_format(arena, "%c", 'A' + i), FP_ACCENT}, size,
+               fp_bar_cell(bytes, fp_step_bytes(view, step), FP_ACCENT), {held.type},
+               {name_limit ? held.name : "", FP_QUIET});
+    }
+    if (live->rest_count > 0)
+        table.footer = fp_format(arena, "and %s in %s", fp_size_text(live->rest_bytes).text,
+                                 fp_plural(arena, live->rest_count, "more buffer"));
+    return table;
+}
+
+static const char *assumed_words(const fp_view *view)
+{
+    enum { MOST_DIMS = 8 };
+    fp_arena *arena = view->arena;
+    const char *options = "";
+    int count = 0;
+    FP_EACH (dim, view->plan->dims)
+        if (dim->is_assumed && count++ < MOST_DIMS)
+            options = fp_format(arena, "%s --dim %s=%" PRId64, options,
+                                fp_short_name(arena, dim->name, 60), dim->value);
+    if (count == 0)
+        return NULL;
+    return fp_format(arena, "planned as if%s%s; give your own sizes", options,
+                     count > MOST_DIMS ? " ..." : "");
+}
+
+static void add_remarks(const fp_view *view, fp_table *table, fp_cell kind,
+                        const fp_plan_remarks *remarks, size_t most)
+{
+    fp_arena *arena = view->arena;
+    for (size_t i = 0; i < remarks->count && i < most; i++) {
+        const fp_plan_unknown *remark = &remarks->items[i];
+        const char *text = fp_sentence(arena, remark->reason);
+        if (remark->value >= 0)
+            text = fp_format(arena, "%s: %s", fp_value_words(view, remark->value, 60), text);
+        if (i + 1 == most && remarks->count > most)
+            text = fp_format(arena, "%s (and %s)", text,
+                             fp_plural(arena, (int64_t)(remarks->count - most), "more tensor"));
+        FP_ROW(arena, table, kind, {text});
+    }
+}
+
+fp_table fp_doubts_table(const fp_view *view, size_t most)
+{
+    const fp_plan_run *run = &view->plan->run;
+    fp_table table = {"Sizes in doubt", .columns = "lp"};
+    const char *assumed = assumed_words(view);
+    if (assumed)
+        FP_ROW(view->arena, &table, {"assumed", FP_DOUBT}, {assumed});
+    add_remarks(view, &table, (fp_cell){"absurd", FP_BAD}, &run->oversized, most);
+    add_remarks(view, &table, (fp_cell){"unknown", FP_DOUBT}, &run->unknown, most);
+    add_remarks(view, &table, (fp_cell){"bounded", FP_DOUBT}, &run->bounded, most);
+    return table.cells.count ? table : (fp_table){0};
+}

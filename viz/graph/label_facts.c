@@ -1,0 +1,319 @@
+/* The head of the picture: the verdict, and under it, side by side, the peak, what is live at it,
+ * and how the model compiles or folds. Table cells are the only way to draw bars in DOT. */
+#include <math.h>
+#include <string.h>
+
+#include "viz/facts/words.h"
+#include "viz/graph/label.h"
+#include "viz/theme.h"
+
+enum {
+    LINE = 160, /* characters */
+    ROW_HEIGHT = 15,
+    GUTTER = 22,
+    CHART_HEIGHT = 42,
+    COLUMN_WIDTH = 3,
+    BAR_WIDTH = 52,
+    PARTITIONS_SHOWN = 3,
+};
+
+/* Rows of a table. Graphviz stretches the shorter of two neighbours, so each counts its height and
+ * is filled out to the tallest. */
+typedef struct {
+    const fp_view *view;
+    fp_page *page;
+    int width, height;
+} section;
+
+static section section_new(const fp_view *view, int width)
+{
+    return (section){view, fp_page_new(view->arena), width};
+}
+
+static FILE *begin_row(section *s, int height)
+{
+    s->height += height;
+    fprintf(s->page->out, "<tr><td align=\"left\" height=\"%d\">", height);
+    return s->page->out;
+}
+
+static void end_row(section *s)
+{
+    fputs("</td></tr>\n", s->page->out);
+}
+
+/* A row of cells, which the caller writes. */
+static FILE *begin_strip(section *s, int height)
+{
+    fputs(FP_LABEL_TABLE "><tr>", begin_row(s, height));
+    return s->page->out;
+}
+
+static void end_strip(section *s)
+{
+    fputs("</tr></table>", s->page->out);
+    end_row(s);
+}
+
+static void put_gap(section *s, int height)
+{
+    begin_row(s, height);
+    end_row(s);
+}
+
+static void put_line(section *s, const char *colour, int points, bool is_bold, const char *text)
+{
+    fp_label_text(begin_row(s, points + 4), colour, points, is_bold, text);
+    end_row(s);
+}
+
+static void put_heading(section *s, const char *title, fp_cell caption)
+{
+    put_line(s, FP_INK, 14, true, title);
+    put_line(s, fp_tone_colour(caption.tone), 11, false, caption.text);
+    put_gap(s, 3);
+}
+
+static void put_paragraph(section *s, const char *colour, int points, const char *text)
+{
+    fp_arena *arena = s->view->arena;
+    while (*text) {
+        size_t length = strlen(text);
+        const char *space = length > LINE ? memrchr(text, ' ', LINE) : NULL;
+        length = space ? (size_t)(space - text) : strcspn(text, length > LINE ? " " : "");
+        put_line(s, colour, points, false,
+                 fp_shorten(arena, fp_strndup(arena, text, length), LINE));
+        text += length + (text[length] == ' ');
+    }
+}
+
+static int scaled(int64_t bytes, int64_t whole, int length)
+{
+    if (bytes <= 0 || whole <= 0)
+        return 0;
+    return (int)fmax(1, round(length * fmin((double)bytes / (double)whole, 1)));
+}
+
+typedef struct {
+    int width;
+    const char *colour;
+} stretch;
+
+/* Stretches end to end, crossed by a tick at `tick` unless that is 0. */
+static void put_stretches(FILE *out, const stretch *stretches, size_t count, int height, int tick)
+{
+    for (int at = 0; count > 0; count--, at += stretches++->width) {
+        bool is_crossed = at < tick && tick <= at + stretches->width;
+        int before = is_crossed ? tick - at : stretches->width;
+        fp_label_block(out, before, height, stretches->colour);
+        fp_label_block(out, is_crossed ? 2 : 0, ROW_HEIGHT, FP_INK);
+        fp_label_block(out, stretches->width - before, height, stretches->colour);
+    }
+}
+
+static void put_bar(FILE *out, fp_cell cell)
+{
+    int filled = (int)ceil(cell.share * BAR_WIDTH), tick = (int)ceil(cell.limit * BAR_WIDTH);
+    if (filled == 0)
+        return;
+    int track = (int)fp_max(filled, tick ? tick : BAR_WIDTH);
+    const stretch stretches[] = {
+        {filled, cell.tone ? fp_tone_colour(cell.tone) : FP_ACTIVATION_COLOUR},
+        {track - filled, FP_OVERHEAD_COLOUR},
+        {BAR_WIDTH - track},
+    };
+    fputs(FP_LABEL_TABLE "><tr>", out);
+    put_stretches(out, stretches, FP_COUNT(stretches), 9, tick);
+    fputs("</tr></table>", out);
+}
+
+static void put_cell(FILE *out, char kind, fp_cell cell)
+{
+    fprintf(out, "<td height=\"%d\" align=\"%s\">", ROW_HEIGHT,
+            kind == FP_RIGHT ? "right" : "left");
+    if (kind == FP_BAR) {
+        put_bar(out, cell);
+    } else if (kind == FP_KEY) {
+        fp_phrase chip = fp_chip(cell.text);
+        fp_label_phrases(out, &chip, 1, 1, 0);
+    } else {
+        fp_label_text(out, fp_tone_colour(cell.tone), 11, false, cell.text);
+    }
+    fputs("</td>", out);
+    fp_label_block(out, kind == FP_KEY ? 1 : 7, 1, NULL);
+}
+
+static section table_section(const fp_view *view, fp_table table)
+{
+    section s = section_new(view, 0);
+    size_t columns = strlen(table.columns);
+    put_heading(&s, table.title, (fp_cell){table.caption, FP_QUIET});
+    if (table.cells.count > 0) {
+        FILE *out = begin_strip(&s, ROW_HEIGHT * (int)(table.cells.count / columns));
+        for (size_t i = 0; i < table.cells.count; i++) {
+            fp_cell cell = table.cells.items[i];
+            cell.tone = i < columns && table.has_heading ? FP_QUIET : cell.tone;
+            fputs(i > 0 && i % columns == 0 ? "</tr>\n<tr>" : "", out);
+            if (table.columns[i % columns] != FP_ASIDE)
+                put_cell(out, table.columns[i % columns], cell);
+        }
+        end_strip(&s);
+    }
+    if (table.footer)
+        put_line(&s, FP_GREY, 11, false, table.footer);
+    return s;
+}
+
+/* The peak as one stacked bar, with a tick at the device budget, and a key with the sizes. */
+static void put_gauge(section *s)
+{
+    const fp_view *view = s->view;
+    int64_t sizes[FP_LAYERS], total = fp_layers_at(view, view->peak_step, sizes);
+    int64_t budget = view->plan->device_budget, whole = fp_max(total, budget);
+    stretch stretches[FP_LAYERS + 1];
+    fp_phrase keys[FP_LAYERS];
+    size_t count = 0;
+    int used = 0, length = s->width - FP_LAYERS - 2;
+    for (int layer = 0; layer < FP_LAYERS; layer++) {
+        if (sizes[layer] == 0)
+            continue;
+        stretches[count] = (stretch){scaled(sizes[layer], whole, length), fp_layer_colour(layer)};
+        used += stretches[count].width;
+        keys[count++] = (fp_phrase){
+            fp_format(view->arena, "%s %s", fp_layer_names[layer], fp_size_text(sizes[layer]).text),
+            FP_INK, 11, .swatch = fp_layer_colour(layer)};
+    }
+    stretches[count] = (stretch){s->width - 2 - used, budget > total ? FP_WASH : NULL};
+    put_stretches(begin_strip(s, ROW_HEIGHT), stretches, count + 1, 11,
+                  scaled(budget, whole, length));
+    end_strip(s);
+    for (size_t first = 0, row; first < count; first += row) {
+        for (row = count - first; row > 1 && fp_phrases_width(keys + first, row) > s->width;)
+            row--;
+        fp_label_phrases(begin_row(s, ROW_HEIGHT), keys + first, row, row, s->width);
+        end_row(s);
+    }
+}
+
+/* A bar of the timeline, as high as the worst of its steps. Its cells run from the top down. */
+static void put_column(FILE *out, const fp_view *view, int step, int width, bool is_peak)
+{
+    int64_t top = fp_step_bytes(view, view->peak_step);
+    int total = scaled(fp_step_bytes(view, step), top, CHART_HEIGHT);
+    int live = scaled(view->plan->run.steps.items[step].live_bytes, top, CHART_HEIGHT);
+    const int heights[] = {CHART_HEIGHT - total, total - live, live};
+    const char *colours[] = {NULL, FP_WORKSPACE_COLOUR, FP_ACTIVATION_COLOUR};
+    fputs("<td>" FP_LABEL_TABLE ">", out);
+    for (size_t i = 0; i < FP_COUNT(heights); i++)
+        if (heights[i] > 0) {
+            fputs("<tr>", out);
+            fp_label_block(out, width, heights[i], is_peak && i > 0 ? FP_PEAK_COLOUR : colours[i]);
+            fputs("</tr>", out);
+        }
+    fputs("</table></td>\n", out);
+}
+
+/* Under the timeline, each partition's stretch of it. */
+static void put_cuts(section *s)
+{
+    const fp_plan_compile *compile = &s->view->plan->compile;
+    FILE *out = begin_strip(s, ROW_HEIGHT);
+    int64_t step = 0;
+    for (int i = 0, at = 0; i < (int)compile->partitions.count; i++) {
+        step += (int64_t)compile->partitions.items[i].nodes.count;
+        int width = scaled(step, s->view->step_count, s->width) - at - 1;
+        if (width >= 26) {
+            fprintf(out, "<td width=\"%d\" bgcolor=\"" FP_PARTITION_WASH "\">", width);
+            fp_label_text(out, FP_PARTITION_COLOUR, 10, false,
+                          fp_format(s->view->arena, "P%d", i + 1));
+            fputs("</td>", out);
+        } else if (width >= 2) {
+            fp_label_block(out, width, ROW_HEIGHT, FP_PARTITION_WASH);
+        } else {
+            continue;
+        }
+        fp_label_block(out, 1, 1, NULL);
+        at += width + 1;
+    }
+    end_strip(s);
+}
+
+static void put_timeline(section *s)
+{
+    int columns = (int)fp_min(s->width / COLUMN_WIDTH, s->view->step_count);
+    const fp_view chart = fp_view_for_chart(s->view, columns), *view = &chart;
+    int peak = fp_step_column(view, view->peak_step, columns);
+    put_gap(s, 5);
+    FILE *out = begin_strip(s, CHART_HEIGHT);
+    for (int column = 0; column < columns; column++)
+        put_column(out, view, fp_column_step(view, column, columns),
+                   (column + 1) * s->width / columns - column * s->width / columns, column == peak);
+    end_strip(s);
+    if (view->plan->compile.partitions.count > 1 && view->window_steps == view->step_count)
+        put_cuts(s);
+    put_line(s, FP_GREY, 10, false,
+             fp_format(view->arena, "Activations and workspace %s", fp_window_words(view)));
+}
+
+static section peak_section(const fp_view *view, int width)
+{
+    section s = section_new(view, width);
+    const char *run = view->plan->compile.partitions.count > 1 ? "in one piece" : "of a run";
+    put_heading(&s, fp_format(view->arena, "Peak %s: %s", run, fp_peak_size_words(view)),
+                fp_budget_use(view));
+    put_gauge(&s);
+    put_timeline(&s);
+    return s;
+}
+
+/* A fold's picture is about the fold. Otherwise compiling is shown where there is a story: a
+ * strategy fails, or the model is cut. */
+static fp_table third_table(const fp_view *view)
+{
+    const fp_plan_compile *compile = &view->plan->compile;
+    if (fp_is_fold(view->plan))
+        return fp_fold_table(view, true);
+    bool is_notable = compile->partitions.count > 1;
+    for (int index = 0; index < FP_STRATEGIES; index++)
+        is_notable |= compile->strategies[index].fits == FP_DOES_NOT_FIT;
+    return is_notable ? fp_compile_table(view, PARTITIONS_SHOWN) : (fp_table){0};
+}
+
+static void put_sections(section *head, const fp_picture *picture)
+{
+    const fp_view *view = picture->view;
+    fp_table third = third_table(view);
+    section sections[3];
+    int count = 0, height = 0;
+    sections[count++] = peak_section(view, third.title ? 290 : 430);
+    sections[count++] = table_section(
+        view, fp_live_table(view, &picture->live, view->focus_step, third.title ? 0 : 44));
+    if (third.title)
+        sections[count++] = table_section(view, third);
+    for (int i = 0; i < count; i++)
+        height = (int)fp_max(height, sections[i].height + 1);
+
+    FILE *out = begin_strip(head, height);
+    for (int i = 0; i < count; i++) {
+        put_gap(&sections[i], height - sections[i].height);
+        fp_label_block(out, i ? GUTTER : 0, 1, NULL);
+        fprintf(out, "<td>" FP_LABEL_TABLE ">%s</table></td>", fp_page_close(sections[i].page));
+    }
+    end_strip(head);
+}
+
+void fp_label_facts(FILE *out, const fp_picture *picture)
+{
+    const fp_view *view = picture->view;
+    fp_headline headline = fp_plan_headline(view);
+    section head = section_new(view, 0);
+    put_line(&head, fp_tone_colour(headline.answer.tone), 22, true,
+             fp_format(view->arena, "%s: %s", fp_model_words(view), headline.answer.text));
+    put_paragraph(&head, FP_INK, 12, headline.reason);
+    put_paragraph(&head, FP_GREY, 11, fp_setting_words(view));
+    if (view->step_count > 0) {
+        put_gap(&head, 10);
+        put_sections(&head, picture);
+    }
+    fprintf(out, FP_LABEL_TABLE ">%s</table>", fp_page_close(head.page));
+}

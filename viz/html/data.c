@@ -1,0 +1,204 @@
+/* The report's data, in columns so that 100,000 nodes take a few megabytes. A column of indices
+ * holds the differences between neighbours, which are short; an unknown size is -1. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/map.h"
+#include "viz/facts/words.h"
+#include "viz/html/report.h"
+
+enum { NAME_BYTES = 4500000, LONGEST_NAME = 160, SHORTEST_NAME = 8 };
+
+typedef struct {
+    FILE *out;
+    const fp_view *view;
+    size_t name_limit;
+    size_t count;     /* in the current column */
+    int64_t previous; /* likewise */
+} writer;
+
+static void begin_column(writer *w, const char *key)
+{
+    fprintf(w->out, "],\n\"%s\":[", key);
+    w->count = 0;
+    w->previous = 0;
+}
+
+static void put_number(writer *w, int64_t number)
+{
+    fprintf(w->out, w->count++ ? ",%" PRId64 : "%" PRId64, number);
+}
+
+static void put_index(writer *w, int64_t index)
+{
+    put_number(w, index - w->previous);
+    w->previous = index;
+}
+
+static void put_string(writer *w, const char *printable)
+{
+    fputs(w->count++ ? ",\"" : "\"", w->out);
+    for (; *printable; printable++)
+        if (strchr("\"\\<", *printable))
+            fprintf(w->out, "\\u%04x", *printable);
+        else
+            putc(*printable, w->out);
+    putc('"', w->out);
+}
+
+static void put_name(writer *w, const char *name)
+{
+    size_t plain = 0;
+    while (name[plain] >= ' ' && name[plain] <= '~')
+        plain++;
+    if (!name[plain] && plain <= w->name_limit) {
+        put_string(w, name);
+        return;
+    }
+    fp_arena *scratch = fp_arena_child(w->view->arena);
+    put_string(w, fp_short_name(scratch, name, w->name_limit));
+    fp_arena_free(scratch);
+}
+
+/* The longest that names may be, for all of them to fit in NAME_BYTES. */
+static size_t name_limit(const fp_view *view)
+{
+    size_t limit = LONGEST_NAME;
+    for (; limit > SHORTEST_NAME; limit = limit * 3 / 4) {
+        size_t bytes = 0;
+        FP_EACH (node, view->plan->graph.nodes)
+            bytes += strnlen(node->name, limit);
+        FP_EACH (value, view->plan->graph.values)
+            bytes += strnlen(value->name, limit);
+        if (bytes <= NAME_BYTES)
+            break;
+    }
+    return limit;
+}
+
+/* Numbers the distinct things in a column, in order of first use. */
+typedef struct {
+    fp_map *numbers;
+    FP_LIST(const void *) items;
+} catalogue;
+
+static int64_t number_of(fp_arena *arena, catalogue *c, const void *key, size_t key_bytes,
+                         const void *item)
+{
+    void **slot = fp_map_slot(c->numbers, key, key_bytes);
+    if (!*slot) {
+        *slot = FP_COPY(arena, &c->items.count, 1);
+        FP_PUSH(arena, c->items, item);
+    }
+    return (int64_t) * (size_t *)*slot;
+}
+
+static int64_t word_number(fp_arena *arena, catalogue *words, const char *word)
+{
+    word = word ? word : "";
+    return number_of(arena, words, word, strlen(word) + 1, word);
+}
+
+static void put_steps(writer *w)
+{
+    const fp_view *view = w->view;
+    const fp_plan_run *run = &view->plan->run;
+    catalogue words = {fp_map_new(view->arena)};
+    begin_column(w, "stepNode");
+    FP_EACH (node, run->order)
+        put_index(w, *node);
+    begin_column(w, "stepName");
+    FP_EACH (node, run->order)
+        put_name(w, view->nodes[*node].name);
+    begin_column(w, "stepOp");
+    FP_EACH (node, run->order)
+        put_number(w, word_number(view->arena, &words, view->nodes[*node].op));
+    begin_column(w, "stepLive");
+    FP_EACH (step, run->steps)
+        put_number(w, step->live_bytes);
+    begin_column(w, "stepWorkspace");
+    FP_EACH (step, run->steps)
+        put_number(w, step->workspace_bytes);
+    begin_column(w, "stepCause");
+    FP_EACH (step, run->steps)
+        put_number(w, word_number(view->arena, &words, step->workspace_cause));
+    begin_column(w, "words");
+    FP_EACH (word, words.items)
+        put_name(w, *word);
+}
+
+/* Values of one type, size and role are of one kind. */
+static int64_t kind_number(fp_arena *arena, catalogue *kinds, const fp_plan_value *value)
+{
+    enum { HEAD = 6 };
+    int64_t key[HEAD + FP_MAX_RANK] = {value->dtype,     value->rank, value->size_bytes,
+                                       value->certainty, value->role, value->is_output};
+    for (int axis = 0; axis < value->rank; axis++)
+        key[HEAD + axis] = value->dims[axis];
+    return number_of(arena, kinds, key, (HEAD + fp_max(value->rank, 0)) * sizeof *key, value);
+}
+
+static void put_kinds(writer *w, const catalogue *kinds)
+{
+    static const char *const roles[] = {[FP_ROLE_ACTIVATION] = "activation",
+                                        [FP_ROLE_INPUT] = "input",
+                                        [FP_ROLE_WEIGHT] = "weight",
+                                        [FP_ROLE_FOLDED] = "folded weight"};
+    begin_column(w, "kinds");
+    FP_EACH (item, kinds->items) {
+        const fp_plan_value *value = *item;
+        put_string(w, fp_type_words(w->view->arena, value));
+        put_number(w, value->size_bytes);
+        put_number(w, value->certainty == FP_UPPER_BOUND);
+        put_string(w, value->is_output ? "output" : roles[value->role]);
+    }
+}
+
+static void put_values(writer *w)
+{
+    const fp_view *view = w->view;
+    const fp_plan_graph *graph = &view->plan->graph;
+    catalogue kinds = {fp_map_new(view->arena)};
+    begin_column(w, "valueName");
+    FP_EACH (value, graph->values)
+        put_name(w, value->name);
+    begin_column(w, "valueKind");
+    FP_EACH (value, graph->values)
+        put_number(w, kind_number(view->arena, &kinds, value));
+    begin_column(w, "valueStep");
+    for (size_t value = 0; value < graph->values.count; value++)
+        put_index(w, view->producer[value] < 0 ? -1 : view->step_of[view->producer[value]]);
+    put_kinds(w, &kinds);
+}
+
+static void put_buffers(writer *w)
+{
+    const fp_plan_run *run = &w->view->plan->run;
+    begin_column(w, "bufferFirst");
+    FP_EACH (buffer, run->buffers)
+        put_index(w, buffer->first);
+    begin_column(w, "bufferLast");
+    FP_EACH (buffer, run->buffers)
+        put_index(w, buffer->last);
+    begin_column(w, "bufferSize");
+    FP_EACH (buffer, run->buffers)
+        put_number(w, buffer->size_bytes);
+    begin_column(w, "bufferCount");
+    FP_EACH (buffer, run->buffers)
+        put_number(w, (int64_t)buffer->values.count);
+    begin_column(w, "bufferValues");
+    FP_EACH (buffer, run->buffers)
+        FP_EACH (value, buffer->values)
+            put_index(w, *value);
+}
+
+void fp_report_data(FILE *out, const fp_view *view)
+{
+    writer w = {out, view, name_limit(view)};
+    fprintf(out, "{\"marks\":[%d,%d,%d", view->peak_step, view->focus_step,
+            fp_live_at(view, view->focus_step, FP_MOST_LIVE).count);
+    put_steps(&w);
+    put_values(&w);
+    put_buffers(&w);
+    fputs("]}", out);
+}
