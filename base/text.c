@@ -44,12 +44,28 @@ size_t fp_utf8_length(const char *text)
     return length;
 }
 
-static bool is_printable(const char *text, size_t length)
+unsigned fp_utf8_decode(const char *text)
 {
     const unsigned char *at = (const unsigned char *)text;
+    size_t length = fp_utf8_length(text);
     unsigned code = length == 1 ? at[0] : at[0] & (0xFFu >> (length + 1));
     for (size_t i = 1; i < length; i++)
         code = code << 6 | (at[i] & 0x3F);
+    return code;
+}
+
+size_t fp_utf8_encode(unsigned code, char *out)
+{
+    static const unsigned first_bits[] = {0, 0, 0xC0, 0xE0, 0xF0};
+    size_t length = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (size_t i = length - 1; i > 0; i--, code >>= 6)
+        out[i] = (char)(0x80 | (code & 0x3F));
+    out[0] = (char)(first_bits[length] | code);
+    return length;
+}
+
+static bool is_printable(unsigned code)
+{
     bool is_control = code < 0x20 || (code >= 0x7F && code < 0xA0);
     bool steers = code == 0x061C || code == 0x200E || code == 0x200F ||
                   (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
@@ -61,7 +77,7 @@ void fp_text_printable(char *out, size_t size, const char *text)
     size_t used = 0, last_stop = 0; /* the latest place with room left for "..." */
     while (*text) {
         size_t length = fp_utf8_length(text);
-        bool plain = length && is_printable(text, length);
+        bool plain = length && is_printable(fp_utf8_decode(text));
         size_t width = plain ? length : 4;
         if (used + width >= size) {
             snprintf(out + last_stop, size - last_stop, "...");

@@ -17,6 +17,10 @@ void fp_text_printable(char *out, size_t size, const char *text);
 
 /* The length of the valid UTF-8 character at `text`, or 0 if there is none. */
 size_t fp_utf8_length(const char *text);
+/* The code point of the valid character at `text`. */
+unsigned fp_utf8_decode(const char *text);
+/* Writes a code point, without a NUL, and returns its length: at most 4. */
+size_t fp_utf8_encode(unsigned code, char *out);
 
 /* Follows the candidate most like a mistyped word. Start with {word}; `best` stays NULL until one
  * is close enough to suggest. */

@@ -2,7 +2,7 @@
 #ifndef FP_IO_PT2_ARCHIVE_H
 #define FP_IO_PT2_ARCHIVE_H
 
-#include "io/pt2/json.h"
+#include "base/json.h"
 #include "io/zip/zip.h"
 
 /* Parameters and persistent buffers are weights; all else that the program holds is a constant. */

@@ -2,7 +2,7 @@
 #ifndef FP_IO_PT2_ARGUMENTS_H
 #define FP_IO_PT2_ARGUMENTS_H
 
-#include "io/pt2/json.h"
+#include "base/json.h"
 #include "ir/dtype.h"
 
 typedef enum {

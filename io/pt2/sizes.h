@@ -2,7 +2,7 @@
 #ifndef FP_IO_PT2_SIZES_H
 #define FP_IO_PT2_SIZES_H
 
-#include "io/pt2/json.h"
+#include "base/json.h"
 #include "ir/dim.h"
 
 typedef struct fp_pt2_sizes fp_pt2_sizes;

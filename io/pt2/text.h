@@ -3,7 +3,7 @@
 #define FP_IO_PT2_TEXT_H
 
 #include "base/bytes.h"
-#include "io/pt2/json.h"
+#include "base/json.h"
 
 typedef struct {
     fp_arena *arena;

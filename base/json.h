@@ -1,9 +1,8 @@
-/* JSON read where it lies. A tree of jansson's takes 8.5 times the text, which for a graph of
- * 10,000 nodes is more than many budgets; and stretches of text can be written out again exactly,
- * keys that we do not know included. So a value is a stretch of checked text, and jansson decodes
- * only its strings. */
-#ifndef FP_IO_PT2_JSON_H
-#define FP_IO_PT2_JSON_H
+/* Reads JSON where it lies. A value is a stretch of checked text, so reading takes no memory (a
+ * tree takes about eight times the text), and what we do not understand can be written out again
+ * exactly. */
+#ifndef FP_BASE_JSON_H
+#define FP_BASE_JSON_H
 
 #include <stdbool.h>
 

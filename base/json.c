@@ -1,5 +1,5 @@
 /* Checks JSON once, and afterwards finds its way by brackets and quotes alone. */
-#include "io/pt2/json.h"
+#include "base/json.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/json_tree.h"
+#include "base/text.h"
 
 enum { DEEPEST = 200 };
 
@@ -236,18 +236,49 @@ bool fp_json_real(fp_json json, double *value)
     return true;
 }
 
+/* Reads \uXXXX, or gives 0. */
+static unsigned take_code_unit(const char **at)
+{
+    char digits[5] = "";
+    if (strncmp(*at, "\\u", 2) != 0 || strspn(*at + 2, "0123456789abcdefABCDEF") < 4)
+        return 0;
+    memcpy(digits, *at + 2, 4);
+    *at += 6;
+    return (unsigned)strtoul(digits, NULL, 16);
+}
+
+/* The character that the escape at `*at` stands for. 0 for a NUL, half a character or no escape. */
+static unsigned take_escape(const char **at)
+{
+    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+    const char *letter = memchr(letters, (*at)[1], strlen(letters));
+    if (letter) {
+        *at += 2;
+        return (unsigned)meanings[letter - letters];
+    }
+    unsigned code = take_code_unit(at);
+    if (code < 0xD800 || code > 0xDFFF)
+        return code;
+    unsigned low = take_code_unit(at);
+    bool is_pair = code < 0xDC00 && low >= 0xDC00 && low <= 0xDFFF;
+    return is_pair ? 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF)) : 0;
+}
+
 const char *fp_json_text(fp_arena *arena, fp_json json)
 {
     if (!fp_json_is_string(json))
         return NULL;
-    size_t length = (size_t)(json.end - json.at) - 2;
-    char *text = fp_strndup(arena, json.at + 1, length);
-    if (!memchr(text, '\\', length))
-        return text;
-    fp_arena *scratch = fp_arena_child(arena);
-    const json_t *decoded = fp_json_tree(scratch, json.at, length + 2, JSON_DECODE_ANY, NULL);
-    if (decoded) /* no escape is shorter than what it stands for */
-        memcpy(text, json_string_value(decoded), json_string_length(decoded) + 1);
-    fp_arena_free(scratch);
-    return decoded ? text : NULL;
+    /* No escape is shorter than what it stands for. */
+    char *text = FP_NEW(arena, char, json.end - json.at - 1), *end = text;
+    for (const char *at = json.at + 1; at < json.end - 1;) {
+        if (*at != '\\') {
+            *end++ = *at++;
+            continue;
+        }
+        unsigned code = take_escape(&at);
+        if (!code)
+            return NULL;
+        end += fp_utf8_encode(code, end);
+    }
+    return text;
 }
