@@ -9,7 +9,7 @@ typedef struct {
 static fp_status write_pieces(fp_study *study, fp_arena *arena, const char *path, fp_error *err)
 {
     const fp_plan *plan = study->job->plan;
-    fp_wiring wiring = fp_wire(arena, &study->sized, &plan->compile);
+    fp_wiring wiring = fp_wiring_of(arena, &study->sized, &plan->compile);
     FP_TRY(fp_job_phase(study->job, "fold", err)); /* from here on there are files to clean up */
     FP_TRY(fp_split_folder_begin(arena, path, study->original, &wiring, &study->folder, err));
     fp_texts paths = fp_split_folder_paths(study->folder);

@@ -13,11 +13,11 @@ TIDY_FLAGS = $(PREPROCESS) -Iapi $(CUDA_INCLUDES) -fno-caret-diagnostics \
 	-Xclang -analyzer-config -Xclang max-nodes=15000
 TYPED_PYTHON = setup.py $(call find,bench examples mk python,*.py)
 
-.PHONY: lint format lint-format lint-includes lint-python lint-tidy
-lint: ## clang-format, clang-tidy, ruff, mypy, and that includes point one way
+.PHONY: lint format lint-format lint-headers lint-includes lint-python lint-tidy
+lint: ## clang-format, clang-tidy, ruff, mypy, and that headers agree and includes point one way
 	@mk/packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES) clang-format=clang-format \
 		clang-tidy=clang-tidy
-	@+$(REMAKE) -k lint-format lint-includes lint-python lint-tidy
+	@+$(REMAKE) -k lint-format lint-headers lint-includes lint-python lint-tidy
 
 format: python-deps ## lay out all C and Python as `make lint` wants it
 	@$(CLANG_FORMAT) -i $(C_FILES)
@@ -26,6 +26,12 @@ format: python-deps ## lay out all C and Python as `make lint` wants it
 lint-format:
 	@echo "  clang-format"
 	@$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
+
+# Any two headers can be included together: no name means two things.
+lint-headers: | $(GENERATED)
+	@echo "  all headers together"
+	@$(CC) $(PREPROCESS) $(WARNINGS) -Werror -fsyntax-only -xc /dev/null \
+		$(addprefix -include ,$(filter-out exec/cuda/%,$(call find,$(LIBRARY_FOLDERS) cli,*.h)))
 
 lint-includes: python-deps
 	$(PYTHON) mk/check_includes.py

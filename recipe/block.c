@@ -136,9 +136,9 @@ static void gather(fp_evaluator *e, const fp_expr *x, const fp_box *box, const f
     fp_array_loop(e, &loop, arrays, 3);
 }
 
-static fp_tensor as_tensor(const fp_array *dense, fp_dtype dtype)
+static fp_dense as_tensor(const fp_array *dense, fp_dtype dtype)
 {
-    fp_tensor tensor = {dtype, {dense->rank}, (void *)dense->address};
+    fp_dense tensor = {dtype, {dense->rank}, (void *)dense->address};
     for (int axis = 0; axis < dense->rank; axis++)
         tensor.shape.dims[axis] = dense->dims[axis];
     return tensor;
@@ -149,7 +149,7 @@ static fp_tensor as_tensor(const fp_array *dense, fp_dtype dtype)
 __attribute__((noinline)) static fp_array call(fp_evaluator *e, const fp_expr *x, const fp_box *box,
                                                fp_box *whole)
 {
-    fp_tensor in[FP_MAX_OPERANDS];
+    fp_dense in[FP_MAX_OPERANDS];
     for (int i = 0; i < x->operand_count; i++) {
         fp_array array = operand(e, x, i, box, NULL, NULL);
         array = fp_array_densify(e, &array, x->operands[i]->dtype);
@@ -161,7 +161,7 @@ __attribute__((noinline)) static fp_array call(fp_evaluator *e, const fp_expr *x
         whole->size[axis] = x->dims[axis];
     }
     fp_array out = fp_array_new(e, whole->size, whole->rank, x->dtype);
-    fp_tensor result = as_tensor(&out, x->dtype);
+    fp_dense result = as_tensor(&out, x->dtype);
     void *scratch = (void *)fp_evaluator_take(e, x->call->scratch_bytes);
     e->effort.calls++;
     e->effort.elements += 10 * (double)fp_box_count(whole);

@@ -88,7 +88,7 @@ fp_ex fp_ex_conv(fp_builder *b, fp_ex x, fp_ex w, int64_t groups, const int64_t 
                  const int64_t *dilations);
 
 /* The last resort: it runs on the CPU only, and all but its batch axes must fit in memory. */
-fp_ex fp_ex_call(fp_builder *b, fp_call call, const fp_ex *operands, int count, fp_dtype dtype,
-                 fp_shape shape);
+fp_ex fp_ex_call(fp_builder *b, fp_host_function call, const fp_ex *operands, int count,
+                 fp_dtype dtype, fp_shape shape);
 
 #endif

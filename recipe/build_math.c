@@ -213,8 +213,8 @@ fp_ex fp_ex_conv(fp_builder *b, fp_ex x, fp_ex w, int64_t groups, const int64_t 
     return fp_ex_reshape(b, fp_ex_cast(b, y, x->dtype), result);
 }
 
-fp_ex fp_ex_call(fp_builder *b, fp_call call, const fp_ex *operands, int count, fp_dtype dtype,
-                 fp_shape shape)
+fp_ex fp_ex_call(fp_builder *b, fp_host_function call, const fp_ex *operands, int count,
+                 fp_dtype dtype, fp_shape shape)
 {
     bool agree = count <= FP_MAX_OPERANDS && call.batch_rank <= shape.rank;
     for (int i = 0; agree && i < count; i++) {

@@ -47,20 +47,20 @@ typedef struct {
     fp_dtype dtype;
     fp_shape shape;
     void *data;
-} fp_tensor;
+} fp_dense;
 
 /* A host function of dense tensors. The first `batch_rank` axes are common to the operands and
  * the result and independent of each other: tiles split only those, and `run` may be handed any
  * part of them. It runs on any thread and must not allocate. */
-typedef struct fp_call {
+typedef struct fp_host_function {
     /* Fills `out`; false if some value has no defined result, such as an index out of range. */
-    bool (*run)(const struct fp_call *call, const fp_tensor *in, const fp_tensor *out,
+    bool (*run)(const struct fp_host_function *call, const fp_dense *in, const fp_dense *out,
                 void *scratch);
     int batch_rank;
     int64_t scratch_bytes;
     int64_t args[4];     /* for `run` */
     const void *context; /* likewise; must live as long as the recipe */
-} fp_call;
+} fp_host_function;
 
 typedef struct fp_expr {
     fp_primitive primitive;
@@ -87,7 +87,7 @@ typedef struct fp_expr {
         struct {
             const int64_t *strides, *dilations; /* one a spatial axis */
         } conv;
-        const fp_call *call;
+        const fp_host_function *call;
     };
 } fp_expr;
 

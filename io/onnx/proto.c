@@ -66,7 +66,7 @@ void *fp_proto_read(fp_scratch *scratch, fp_wire *wire, fp_span span,
 {
     uint32_t wanted = 0;
     for (unsigned i = 0; i < descriptor->n_fields; i++)
-        wanted |= FP_FIELD(descriptor->fields[i].id) & ~skipped;
+        wanted |= FP_FIELD_BIT(descriptor->fields[i].id) & ~skipped;
 
     uint8_t small[4096], *bytes = small;
     int64_t room = sizeof small, size = gather(wire, span, wanted, small, room);

@@ -8,7 +8,7 @@ typedef struct {
 } graph_reader;
 
 /* NULL if the value has been described in that role already. */
-static fp_value_record *describe(fp_reader *r, fp_value *value, fp_role role, fp_span span)
+static fp_value_record *describe(fp_reader *r, fp_value *value, fp_info_list role, fp_span span)
 {
     if (!value->origin)
         value->origin = FP_COPY(r->arena, &(fp_value_record){value}, 1);

@@ -7,11 +7,13 @@
 /* A longer string is some runtime's embedded file, which nothing here reads. */
 #define LONGEST_STRING FP_MIB
 
-#define GRAPH_FIELDS (FP_FIELD(ATTRIBUTE_GRAPH) | FP_FIELD(ATTRIBUTE_GRAPHS))
-#define SPARSE_FIELDS (FP_FIELD(ATTRIBUTE_SPARSE) | FP_FIELD(ATTRIBUTE_SPARSES))
-#define SINGLE_FIELDS \
-    (FP_FIELD(ATTRIBUTE_TENSOR) | FP_FIELD(ATTRIBUTE_GRAPH) | FP_FIELD(ATTRIBUTE_SPARSE))
-#define NESTED_FIELDS (GRAPH_FIELDS | SPARSE_FIELDS | SINGLE_FIELDS | FP_FIELD(ATTRIBUTE_TENSORS))
+#define GRAPH_FIELDS (FP_FIELD_BIT(ATTRIBUTE_GRAPH) | FP_FIELD_BIT(ATTRIBUTE_GRAPHS))
+#define SPARSE_FIELDS (FP_FIELD_BIT(ATTRIBUTE_SPARSE) | FP_FIELD_BIT(ATTRIBUTE_SPARSES))
+#define SINGLE_FIELDS                                                 \
+    (FP_FIELD_BIT(ATTRIBUTE_TENSOR) | FP_FIELD_BIT(ATTRIBUTE_GRAPH) | \
+     FP_FIELD_BIT(ATTRIBUTE_SPARSE))
+#define NESTED_FIELDS \
+    (GRAPH_FIELDS | SPARSE_FIELDS | SINGLE_FIELDS | FP_FIELD_BIT(ATTRIBUTE_TENSORS))
 
 /* The oldest files leave the kind of an attribute unsaid. */
 static int kind_of(const Fp__Onnx__Attribute *a)
@@ -75,7 +77,7 @@ static fp_status read_plain(fp_reader *r, const Fp__Onnx__Attribute *a, fp_attr 
 
 static fp_status read_tensors(fp_reader *r, fp_attr_record *record, int count, fp_attr *attr)
 {
-    bool is_sparse = SPARSE_FIELDS & FP_FIELD(record->field);
+    bool is_sparse = SPARSE_FIELDS & FP_FIELD_BIT(record->field);
     record->tensors = FP_NEW(r->arena, const fp_value *, count);
     fp_span rest = record->span, span;
     while (record->tensor_count < count && fp_wire_find(&r->wire, &rest, record->field, &span)) {
@@ -91,7 +93,7 @@ static fp_status read_tensors(fp_reader *r, fp_attr_record *record, int count, f
         };
         record->tensors[record->tensor_count++] = FP_COPY(r->arena, &value, 1);
     }
-    if (record->tensor_count == 1 && SINGLE_FIELDS & FP_FIELD(record->field)) {
+    if (record->tensor_count == 1 && SINGLE_FIELDS & FP_FIELD_BIT(record->field)) {
         attr->kind = FP_ATTR_TENSOR;
         attr->count = 1;
         attr->tensor = record->tensors[0];
@@ -121,7 +123,7 @@ static fp_status read_attr(fp_reader *r, fp_scope *scope, fp_node *owner, fp_spa
     fp_field field;
     for (fp_span rest = span; fp_wire_next(&r->wire, &rest, &field);) {
         if (field.number == ATTRIBUTE_STRING && field.body.size > LONGEST_STRING)
-            skipped = FP_FIELD(ATTRIBUTE_STRING);
+            skipped = FP_FIELD_BIT(ATTRIBUTE_STRING);
         if (!fp_field_is_in(&field, NESTED_FIELDS))
             continue;
         if (count++ && (field.number != record->field || fp_field_is_in(&field, SINGLE_FIELDS)))
@@ -136,7 +138,7 @@ static fp_status read_attr(fp_reader *r, fp_scope *scope, fp_node *owner, fp_spa
     attr->origin = record;
 
     fp_status status = FP_OK;
-    if (GRAPH_FIELDS & FP_FIELD(record->field))
+    if (GRAPH_FIELDS & FP_FIELD_BIT(record->field))
         status = defer_graphs(r, scope, owner, count, attr);
     else if (record->field)
         status = read_tensors(r, record, count, attr);

@@ -6,7 +6,7 @@
 
 /* Where stored element `i` belongs in the dense tensor, or -1. Indices are flat, or a row of
  * coordinates each. */
-static int64_t dense_place(const fp_tensor *indices, int64_t i, const fp_shape *shape)
+static int64_t dense_place(const fp_dense *indices, int64_t i, const fp_shape *shape)
 {
     const int64_t *at = indices->data;
     if (indices->shape.rank == 1)
@@ -21,7 +21,8 @@ static int64_t dense_place(const fp_tensor *indices, int64_t i, const fp_shape *
     return place;
 }
 
-static bool densify(const fp_call *call, const fp_tensor *in, const fp_tensor *out, void *scratch)
+static bool densify(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
+                    void *scratch)
 {
     (void)call;
     (void)scratch;
@@ -52,7 +53,8 @@ static fp_ex dense_recipe(fp_reader *r, const fp_tensor_record *record, const fp
         !(indices->rank == 1 || (indices->rank == 2 && indices->dims[1] == shape.rank)) ||
         indices->dims[0] != values->dims[0])
         return NULL;
-    return fp_ex_call(&b, (fp_call){densify}, (fp_ex[]){values, indices}, 2, values->dtype, shape);
+    return fp_ex_call(&b, (fp_host_function){densify}, (fp_ex[]){values, indices}, 2, values->dtype,
+                      shape);
 }
 
 /* Leaves part->weight NULL if there is no such part. */

@@ -5,9 +5,9 @@
 #include "io/onnx/reader.h"
 #include "recipe/build.h"
 
-#define TYPED_FIELDS                                                                \
-    (FP_FIELD(TENSOR_FLOATS) | FP_FIELD(TENSOR_INT32S) | FP_FIELD(TENSOR_STRINGS) | \
-     FP_FIELD(TENSOR_INT64S) | FP_FIELD(TENSOR_DOUBLES) | FP_FIELD(TENSOR_UINT64S))
+#define TYPED_FIELDS                                                                            \
+    (FP_FIELD_BIT(TENSOR_FLOATS) | FP_FIELD_BIT(TENSOR_INT32S) | FP_FIELD_BIT(TENSOR_STRINGS) | \
+     FP_FIELD_BIT(TENSOR_INT64S) | FP_FIELD_BIT(TENSOR_DOUBLES) | FP_FIELD_BIT(TENSOR_UINT64S))
 
 fp_status fp_read_shape(fp_reader *r, fp_dtype dtype, const int64_t *dims, size_t rank,
                         const fp_type **type, int64_t *count)

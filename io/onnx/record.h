@@ -14,11 +14,11 @@ typedef struct {
 } fp_model_record;
 
 /* The lists of a graph that can describe a value. */
-typedef enum { FP_AS_INPUT, FP_AS_OUTPUT, FP_AS_INTERNAL, FP_ROLE_COUNT } fp_role;
+typedef enum { FP_AS_INPUT, FP_AS_OUTPUT, FP_AS_INTERNAL, FP_INFO_LISTS } fp_info_list;
 
 typedef struct {
     const fp_value *value; /* as read */
-    fp_span info[FP_ROLE_COUNT];
+    fp_span info[FP_INFO_LISTS];
 } fp_value_record;
 
 /* A quantization annotation, and the values that it names: its subject first. */

@@ -42,11 +42,11 @@ typedef struct {
 } fp_field;
 
 /* Sets of field numbers, which in ONNX are all below 32. */
-#define FP_FIELD(number) (UINT32_C(1) << (number))
+#define FP_FIELD_BIT(number) (UINT32_C(1) << (number))
 
 static inline bool fp_field_is_in(const fp_field *field, uint32_t set)
 {
-    return field->number < 32 && set & FP_FIELD(field->number);
+    return field->number < 32 && set & FP_FIELD_BIT(field->number);
 }
 
 fp_wire fp_wire_open(fp_arena *arena, const fp_file *file, fp_error *err);

@@ -3,10 +3,10 @@
 
 #include "io/onnx/writer.h"
 
-#define REPLACED_FIELDS                                                                 \
-    (FP_FIELD(GRAPH_NODE) | FP_FIELD(GRAPH_INITIALIZER) | FP_FIELD(GRAPH_INPUT) |       \
-     FP_FIELD(GRAPH_OUTPUT) | FP_FIELD(GRAPH_VALUE_INFO) | FP_FIELD(GRAPH_ANNOTATION) | \
-     FP_FIELD(GRAPH_SPARSE_INITIALIZER))
+#define REPLACED_FIELDS                                                                       \
+    (FP_FIELD_BIT(GRAPH_NODE) | FP_FIELD_BIT(GRAPH_INITIALIZER) | FP_FIELD_BIT(GRAPH_INPUT) | \
+     FP_FIELD_BIT(GRAPH_OUTPUT) | FP_FIELD_BIT(GRAPH_VALUE_INFO) |                            \
+     FP_FIELD_BIT(GRAPH_ANNOTATION) | FP_FIELD_BIT(GRAPH_SPARSE_INITIALIZER))
 
 typedef struct {
     fp_writer *w;
@@ -81,16 +81,16 @@ static const fp_value *survivor(const graph_writer *g, const fp_value_record *re
 }
 
 /* Is the value written when the input's list for that role is gone through? */
-static bool is_listed(const graph_writer *g, const fp_value *value, fp_role role)
+static bool is_listed(const graph_writer *g, const fp_value *value, fp_info_list role)
 {
     const fp_value_record *record = value->origin;
     return record && fp_span_exists(record->info[role]) &&
            record->value->graph->origin == g->record && survivor(g, record) == value;
 }
 
-static void describe(const graph_writer *g, const fp_value *value, fp_role role)
+static void describe(const graph_writer *g, const fp_value *value, fp_info_list role)
 {
-    static const int fields[FP_ROLE_COUNT] = {GRAPH_INPUT, GRAPH_OUTPUT, GRAPH_VALUE_INFO};
+    static const int fields[FP_INFO_LISTS] = {GRAPH_INPUT, GRAPH_OUTPUT, GRAPH_VALUE_INFO};
     const char *alias = role == FP_AS_OUTPUT ? alias_of(g->w, value) : NULL;
     fp_write_info(g->w, fields[role], value, role,
                   alias ? alias : fp_name_of_value(g->w->names, value));

@@ -19,7 +19,7 @@ static void write_function(fp_writer *w, const fp_function *function)
 {
     fp_message message;
     fp_emit_open(&w->out, &message, MODEL_FUNCTION, *(const fp_span *)function->origin,
-                 FP_FIELD(FUNCTION_NODE) | FP_FIELD(FUNCTION_DEFAULT));
+                 FP_FIELD_BIT(FUNCTION_NODE) | FP_FIELD_BIT(FUNCTION_DEFAULT));
     FP_EACH_NODE (node, function->body)
         fp_write_node(w, FUNCTION_NODE, node);
     for (int i = 0; i < function->default_count; i++)
@@ -42,7 +42,7 @@ static void write_model(fp_writer *w)
     const fp_model_record *record = w->layout->record;
     fp_message message;
     fp_emit_open(&w->out, &message, 0, (fp_span){0, record->file ? record->file->size_bytes : 0},
-                 FP_FIELD(MODEL_GRAPH) | FP_FIELD(MODEL_FUNCTION));
+                 FP_FIELD_BIT(MODEL_GRAPH) | FP_FIELD_BIT(MODEL_FUNCTION));
     if (!record->file)
         fp_emit_integer(&w->out, MODEL_IR_VERSION, record->ir_version);
     fp_write_graph(w, MODEL_GRAPH, model->graph);

@@ -77,7 +77,7 @@ void fp_write_attr(fp_writer *w, int number, const fp_attr *attr)
     }
     fp_message message;
     fp_emit_open(&w->out, &message, number, record ? record->span : (fp_span){0},
-                 FP_FIELD(ATTRIBUTE_NAME) | FP_FIELD(nested.field));
+                 FP_FIELD_BIT(ATTRIBUTE_NAME) | FP_FIELD_BIT(nested.field));
     fp_emit_text(&w->out, ATTRIBUTE_NAME, attr->name); /* inlining a function renames attributes */
     if (attr->kind == FP_ATTR_GRAPHS)
         for (int i = 0; i < attr->count; i++)
@@ -101,9 +101,9 @@ void fp_write_node(fp_writer *w, int number, const fp_node *node)
 
     fp_message message;
     fp_emit_open(&w->out, &message, number, record ? record->span : (fp_span){0},
-                 FP_FIELD(NODE_INPUT) | FP_FIELD(NODE_OUTPUT) | FP_FIELD(NODE_OP_TYPE) |
-                     FP_FIELD(NODE_ATTRIBUTE) | (*name ? FP_FIELD(NODE_NAME) : 0) |
-                     (has_new_domain ? FP_FIELD(NODE_DOMAIN) : 0));
+                 FP_FIELD_BIT(NODE_INPUT) | FP_FIELD_BIT(NODE_OUTPUT) | FP_FIELD_BIT(NODE_OP_TYPE) |
+                     FP_FIELD_BIT(NODE_ATTRIBUTE) | (*name ? FP_FIELD_BIT(NODE_NAME) : 0) |
+                     (has_new_domain ? FP_FIELD_BIT(NODE_DOMAIN) : 0));
     for (int i = 0; i < node->input_count; i++)
         fp_emit_text(&w->out, NODE_INPUT, fp_name_of_value(w->names, node->inputs[i].value));
     for (int i = 0; i < node->output_count; i++)

@@ -7,10 +7,10 @@
 
 enum { DATA_ALIGNMENT = 4096 };
 
-#define ELEMENT_FIELDS                                                             \
-    (FP_FIELD(TENSOR_FLOATS) | FP_FIELD(TENSOR_INT32S) | FP_FIELD(TENSOR_INT64S) | \
-     FP_FIELD(TENSOR_RAW) | FP_FIELD(TENSOR_DOUBLES) | FP_FIELD(TENSOR_UINT64S) |  \
-     FP_FIELD(TENSOR_EXTERNAL) | FP_FIELD(TENSOR_LOCATION))
+#define ELEMENT_FIELDS                                                                         \
+    (FP_FIELD_BIT(TENSOR_FLOATS) | FP_FIELD_BIT(TENSOR_INT32S) | FP_FIELD_BIT(TENSOR_INT64S) | \
+     FP_FIELD_BIT(TENSOR_RAW) | FP_FIELD_BIT(TENSOR_DOUBLES) | FP_FIELD_BIT(TENSOR_UINT64S) |  \
+     FP_FIELD_BIT(TENSOR_EXTERNAL) | FP_FIELD_BIT(TENSOR_LOCATION))
 
 static int64_t size_of(const fp_weight *weight)
 {
@@ -95,7 +95,7 @@ static void write_dense(fp_writer *w, int number, const fp_weight *weight, const
     bool keeps_elements = record && !record->is_external && !goes_external;
     fp_message message;
     fp_emit_open(&w->out, &message, number, record ? record->span : (fp_span){0},
-                 (name ? FP_FIELD(TENSOR_NAME) : 0) | (keeps_elements ? 0 : ELEMENT_FIELDS));
+                 (name ? FP_FIELD_BIT(TENSOR_NAME) : 0) | (keeps_elements ? 0 : ELEMENT_FIELDS));
     if (!record) {
         for (int i = 0; i < weight->data->rank; i++)
             fp_emit_integer(&w->out, TENSOR_DIMS, weight->data->dims[i]);
@@ -133,7 +133,7 @@ void fp_write_tensor(fp_writer *w, int number, const fp_weight *weight, const ch
     const fp_tensor_record *record = weight->origin;
     fp_message message;
     fp_emit_open(&w->out, &message, number, record->span,
-                 FP_FIELD(SPARSE_VALUES) | FP_FIELD(SPARSE_INDICES));
+                 FP_FIELD_BIT(SPARSE_VALUES) | FP_FIELD_BIT(SPARSE_INDICES));
     write_dense(w, SPARSE_VALUES, record->values, name, INT64_MAX);
     if (record->indices)
         write_dense(w, SPARSE_INDICES, record->indices, NULL, INT64_MAX);

@@ -90,7 +90,7 @@ static fp_type best_type(fp_writer *w, const fp_value *value)
 }
 
 /* The input's description of the value, if one fits its present role. */
-static fp_span original_info(const fp_value *value, fp_role role)
+static fp_span original_info(const fp_value *value, fp_info_list role)
 {
     const fp_value_record *record = value->origin;
     if (!record)
@@ -99,7 +99,7 @@ static fp_span original_info(const fp_value *value, fp_role role)
     if (record->value->graph->origin == value->graph->origin && fp_span_exists(record->info[role]))
         return record->info[role];
     /* The IR cannot spell a map, so any description of one is better than its own. */
-    for (int other = 0; other < FP_ROLE_COUNT; other++)
+    for (int other = 0; other < FP_INFO_LISTS; other++)
         if (value->declared && value->declared->kind == FP_OTHER &&
             fp_span_exists(record->info[other]))
             return record->info[other];
@@ -121,14 +121,15 @@ static fp_blob new_type(fp_writer *w, const fp_value *value, fp_span original)
     return info ? bind_axes(w, info->type, value->declared, axes, 0) : (fp_blob){0};
 }
 
-void fp_write_info(fp_writer *w, int number, const fp_value *value, fp_role role, const char *name)
+void fp_write_info(fp_writer *w, int number, const fp_value *value, fp_info_list role,
+                   const char *name)
 {
     fp_scratch_recycle(&w->out.scratch);
     fp_span original = original_info(value, role);
     fp_blob type = new_type(w, value, original);
     fp_message message;
     fp_emit_open(&w->out, &message, number, original,
-                 FP_FIELD(INFO_NAME) | (type.len ? FP_FIELD(INFO_TYPE) : 0));
+                 FP_FIELD_BIT(INFO_NAME) | (type.len ? FP_FIELD_BIT(INFO_TYPE) : 0));
     fp_emit_text(&w->out, INFO_NAME, name);
     if (type.len)
         fp_emit_blob(&w->out, INFO_TYPE, type);

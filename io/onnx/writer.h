@@ -61,7 +61,8 @@ void fp_write_attr(fp_writer *w, int number, const fp_attr *attr);
 void fp_write_tensor(fp_writer *w, int number, const fp_weight *weight, const char *name);
 
 /* write_type.c */
-void fp_write_info(fp_writer *w, int number, const fp_value *value, fp_role role, const char *name);
+void fp_write_info(fp_writer *w, int number, const fp_value *value, fp_info_list role,
+                   const char *name);
 fp_blob fp_pack_type(fp_writer *w, const fp_type *type);
 /* Has inference found that what the file says of the value is not so? */
 bool fp_info_is_contradicted(const fp_writer *w, const fp_value *value);

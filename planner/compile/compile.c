@@ -139,7 +139,7 @@ static void simulate_whole(const simulation *s, int64_t activation_bytes)
 }
 
 /* Each piece is loaded, built and saved before the next. */
-static void simulate_pieces(const simulation *s, const fp_stretches *pieces)
+static void simulate_pieces(const simulation *s, const fp_subchains *pieces)
 {
     const fp_plan_fold *fold = s->options->fold;
     fp_plan_peaks *phases = s->compile->strategies[FP_FOLDPLAN].phases;
@@ -161,7 +161,7 @@ static void simulate_pieces(const simulation *s, const fp_stretches *pieces)
                                        : (fp_plan_peaks){0, running(s, all)};
 }
 
-static void list_pieces(const simulation *s, const fp_stretches *pieces)
+static void list_pieces(const simulation *s, const fp_subchains *pieces)
 {
     FP_EACH (piece, *pieces) {
         fp_plan_peaks peaks = piece_peaks(s, piece->load);
@@ -173,7 +173,7 @@ static void list_pieces(const simulation *s, const fp_stretches *pieces)
     }
 }
 
-static fp_plan_peaks highest(const simulation *s, const fp_stretches *pieces)
+static fp_plan_peaks highest(const simulation *s, const fp_subchains *pieces)
 {
     fp_plan_peaks peaks = {0};
     FP_EACH (piece, *pieces)
@@ -183,11 +183,11 @@ static fp_plan_peaks highest(const simulation *s, const fp_stretches *pieces)
 
 /* The step that holds most, on the side that overflows, in the piece that does. */
 static fp_plan_misfit largest_step(const simulation *s, const fp_chain *chain,
-                                   const fp_stretches *pieces)
+                                   const fp_subchains *pieces)
 {
     fp_plan_peaks needed = highest(s, pieces);
     bool is_device = fp_exceeds(needed.device_bytes, s->options->device_budget);
-    const fp_stretch *worst = pieces->items;
+    const fp_subchain *worst = pieces->items;
     while (is_device ? piece_peaks(s, worst->load).device_bytes < needed.device_bytes
                      : piece_peaks(s, worst->load).host_bytes < needed.host_bytes)
         worst++;
@@ -207,7 +207,7 @@ static fp_plan_misfit largest_step(const simulation *s, const fp_chain *chain,
 /* A short piece holds inputs that a longer one would free on the way, so the shortest are not
  * always the smallest. Bisects the device budget from `low_bytes`, to a thousandth. */
 static void shrink(const simulation *s, const fp_chain *chain, int64_t low_bytes,
-                   fp_stretches *pieces)
+                   fp_subchains *pieces)
 {
     fp_plan_peaks high = highest(s, pieces);
     fp_compile_options options = *s->options;
@@ -217,7 +217,7 @@ static void shrink(const simulation *s, const fp_chain *chain, int64_t low_bytes
         options.host_budget = high.host_bytes;
     options.device_budget = low_bytes;
     while (high.device_bytes - low_bytes > low_bytes / 1000) {
-        fp_stretches found;
+        fp_subchains found;
         if (fp_partition(s->scratch, chain, (fp_limit){piece_fits, &trial}, &found)) {
             *pieces = found;
             high = highest(s, pieces);
@@ -231,11 +231,11 @@ static void shrink(const simulation *s, const fp_chain *chain, int64_t low_bytes
 /* Names the node that is too large by itself, or failing that with the cuts around it, and leaves
  * in `pieces` those that need the least budget. */
 static const fp_plan_misfit *explain_misfit(const simulation *s, const fp_chain *chain,
-                                            fp_stretches *pieces)
+                                            fp_subchains *pieces)
 {
     fp_chain uncrossed = *chain;
     uncrossed.tensors.count = 0;
-    fp_stretches alone;
+    fp_subchains alone;
     bool fit_alone = s->options->is_rough ||
                      fp_partition(s->scratch, &uncrossed, (fp_limit){piece_fits, s}, &alone);
     fp_plan_misfit misfit = largest_step(s, chain, fit_alone ? pieces : &alone);
@@ -248,7 +248,7 @@ static const fp_plan_misfit *explain_misfit(const simulation *s, const fp_chain 
 }
 
 static bool cut_with_glue(const simulation *s, const fp_timeline *timeline, fp_chain *chain,
-                          fp_stretches *pieces)
+                          fp_subchains *pieces)
 {
     fp_limit limit = {piece_fits, s};
     if (piece_fits(s, fp_chain_whole(chain).load))
@@ -267,14 +267,14 @@ static bool cut_with_glue(const simulation *s, const fp_timeline *timeline, fp_c
 /* Offloading trades a copy on the device for one on the host, and is slow: it is the last resort.
  * If nothing fits, `pieces` shows what would. */
 static bool partition(const simulation *s, const fp_timeline *timeline, fp_chain *chain,
-                      fp_stretches *pieces)
+                      fp_subchains *pieces)
 {
     if (cut_with_glue(s, timeline, chain, pieces))
         return true;
     if (s->options->profile.device_percent == 100 ||
         !fp_exceeds(highest(s, pieces).device_bytes, s->options->device_budget))
         return false;
-    fp_stretches offloaded;
+    fp_subchains offloaded;
     s->compile->offloads_pieces = true;
     bool fits = cut_with_glue(s, timeline, chain, &offloaded);
     if (fp_exceeds(highest(s, &offloaded).host_bytes, s->options->host_budget)) {
@@ -308,7 +308,7 @@ void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run
     s.running_bytes = fp_add_sat(compile->idle_bytes,
                                  options->counting.is_hopeful ? 0 : fp_max(0, run->slack_bytes));
 
-    fp_stretches pieces;
+    fp_subchains pieces;
     bool fits = partition(&s, &timeline, &chain, &pieces);
     /* Build costs are assumptions, so of equal ways the one with most room to spare is best. */
     if (fits && !options->is_rough)

@@ -36,7 +36,7 @@ typedef struct {
 
     int *ends, end_count; /* later cuts: each is nearer and worse than the one before */
     score *scores;        /* by cut, what crosses it included */
-    fp_stretch *choices;  /* by cut; here `boundary_bytes` is what crosses `first` */
+    fp_subchain *choices; /* by cut; here `boundary_bytes` is what crosses `first` */
 } search;
 
 static int64_t narrow(wide bytes)
@@ -104,7 +104,7 @@ static bool fits(const search *s, span piece)
 
 /* The piece from `first` that goes as far as `end`, or with `must_fit` as far as it can. It takes
  * the largest aligned block of steps at each turn, and smaller ones once one is refused. */
-static fp_stretch extend(const search *s, int first, int end, bool must_fit)
+static fp_subchain extend(const search *s, int first, int end, bool must_fit)
 {
     span piece = {.held_bytes = narrow(s->held_throughout)};
     int at = first;
@@ -118,7 +118,7 @@ static fp_stretch extend(const search *s, int first, int end, bool must_fit)
             at += width;
         }
     }
-    return (fp_stretch){first, at, {piece.weight_bytes, piece.peak_bytes}};
+    return (fp_subchain){first, at, {piece.weight_bytes, piece.peak_bytes}};
 }
 
 static bool is_better(score a, score b)
@@ -181,14 +181,14 @@ static search search_new(fp_arena *arena, const fp_chain *chain, fp_limit limit,
     s.ends = FP_NEW(arena, int, cuts);
     s.ends[s.end_count++] = chain->step_count;
     s.scores = FP_NEW(arena, score, cuts);
-    s.choices = FP_NEW(arena, fp_stretch, cuts);
+    s.choices = FP_NEW(arena, fp_subchain, cuts);
     return s;
 }
 
 /* Finds the best way with no piece's weights above the cap, and keeps it in `pieces` unless it is
  * worse than `*best`. */
 static bool solve(fp_arena *arena, const fp_chain *chain, fp_limit limit, int64_t weight_cap,
-                  score *best, fp_stretches *pieces)
+                  score *best, fp_subchains *pieces)
 {
     fp_arena *scratch = fp_arena_child(arena);
     search s = search_new(scratch, chain, limit, weight_cap);
@@ -202,7 +202,7 @@ static bool solve(fp_arena *arena, const fp_chain *chain, fp_limit limit, int64_
         *best = s.scores[0];
         pieces->count = 0;
         for (int cut = 0; cut < chain->step_count; cut = s.choices[cut].end) {
-            fp_stretch piece = s.choices[cut];
+            fp_subchain piece = s.choices[cut];
             piece.boundary_bytes = s.choices[piece.end].boundary_bytes;
             FP_PUSH(arena, *pieces, piece);
         }
@@ -211,7 +211,7 @@ static bool solve(fp_arena *arena, const fp_chain *chain, fp_limit limit, int64_
     return is_kept;
 }
 
-static int64_t heaviest(const fp_stretches *pieces)
+static int64_t heaviest(const fp_subchains *pieces)
 {
     int64_t bytes = 0;
     FP_EACH (piece, *pieces)
@@ -219,9 +219,9 @@ static int64_t heaviest(const fp_stretches *pieces)
     return bytes;
 }
 
-fp_stretch fp_chain_whole(const fp_chain *chain)
+fp_subchain fp_chain_whole(const fp_chain *chain)
 {
-    fp_stretch whole = {.end = chain->step_count};
+    fp_subchain whole = {.end = chain->step_count};
     FP_EACH (bytes, chain->weight_bytes)
         whole.load.weight_bytes = fp_add_sat(whole.load.weight_bytes, *bytes);
     for (int step = 0; step < chain->step_count; step++)
@@ -229,10 +229,10 @@ fp_stretch fp_chain_whole(const fp_chain *chain)
     return whole;
 }
 
-bool fp_partition(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_stretches *pieces)
+bool fp_partition(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_subchains *pieces)
 {
-    *pieces = (fp_stretches){0};
-    fp_stretch whole = fp_chain_whole(chain);
+    *pieces = (fp_subchains){0};
+    fp_subchain whole = fp_chain_whole(chain);
     bool whole_fits = limit.fits(limit.context, whole.load);
     if (whole_fits || chain->step_count == 0) {
         FP_PUSH(arena, *pieces, whole);
@@ -244,7 +244,7 @@ bool fp_partition(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_str
 }
 
 /* Bisects a cap on the weights of a piece, until it is within 3% of the lowest that will do. */
-void fp_balance(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_stretches *pieces)
+void fp_balance(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_subchains *pieces)
 {
     score best = {.pieces = (int)pieces->count};
     FP_EACH (piece, *pieces)

@@ -45,18 +45,18 @@ typedef struct {
     int first, end; /* steps; `end` is one past the last */
     fp_load load;
     int64_t boundary_bytes; /* what crosses the cut at `end` */
-} fp_stretch;
+} fp_subchain;
 
-typedef FP_LIST(fp_stretch) fp_stretches;
+typedef FP_LIST(fp_subchain) fp_subchains;
 
 /* The fewest pieces, then the fewest boundary bytes. Takes O(n log n). False if no pieces fit:
  * those that do not are then as short as the glue allows. */
-bool fp_partition(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_stretches *pieces);
+bool fp_partition(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_subchains *pieces);
 
 /* Spreads the weights more evenly over pieces that fit, where that costs neither of those. */
-void fp_balance(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_stretches *pieces);
+void fp_balance(fp_arena *arena, const fp_chain *chain, fp_limit limit, fp_subchains *pieces);
 
 /* The chain as one piece. */
-fp_stretch fp_chain_whole(const fp_chain *chain);
+fp_subchain fp_chain_whole(const fp_chain *chain);
 
 #endif

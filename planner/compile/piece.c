@@ -76,7 +76,7 @@ static fp_values results_of(fp_arena *arena, const fp_model *model)
     return results;
 }
 
-fp_wiring fp_wire(fp_arena *arena, const fp_sized *sized, const fp_plan_compile *compile)
+fp_wiring fp_wiring_of(fp_arena *arena, const fp_sized *sized, const fp_plan_compile *compile)
 {
     const fp_model *model = sized->model;
     fp_arena *scratch = fp_arena_child(arena);

@@ -18,7 +18,7 @@ typedef struct {
     const char **names; /* by value id: a different one for every input and output of a piece */
 } fp_wiring;
 
-fp_wiring fp_wire(fp_arena *arena, const fp_sized *sized, const fp_plan_compile *compile);
+fp_wiring fp_wiring_of(fp_arena *arena, const fp_sized *sized, const fp_plan_compile *compile);
 
 /* It borrows from the whole model, and has its ids. A piece that is handed shapes by an earlier one
  * states the type of every value, so that it can still be planned alone. */

@@ -42,7 +42,7 @@ static need need_of(fp_arena *arena, const fp_scenario *scenario, const fp_plan_
                     int64_t counted_bytes)
 {
     fp_arena *scratch = fp_arena_child(arena);
-    fp_wiring wiring = fp_wire(scratch, scenario->sized, compile);
+    fp_wiring wiring = fp_wiring_of(scratch, scenario->sized, compile);
     need most = {0};
     for (size_t i = 0; i < wiring.pieces.count; i++) {
         int64_t slack = slack_alone(scratch, scenario, &wiring, &wiring.pieces.items[i]);

@@ -28,7 +28,7 @@ typedef struct {
 
 typedef struct {
     fp_arena *arena;
-    const fp_piece *pieces;
+    const fp_puzzle_piece *pieces;
     int64_t height, steps;
     int64_t dead_ends; /* left before the next restart */
     position *at;
@@ -44,12 +44,12 @@ typedef struct {
     int *choices;          /* by slice: pieces that can go on its floor; negative off a valley */
 } filler;
 
-static bool overlap(const fp_piece *a, const fp_piece *b)
+static bool overlap(const fp_puzzle_piece *a, const fp_puzzle_piece *b)
 {
     return a->from < b->to && b->from < a->to;
 }
 
-static bool same_span(const fp_piece *a, const fp_piece *b)
+static bool same_span(const fp_puzzle_piece *a, const fp_puzzle_piece *b)
 {
     return a->from == b->from && a->to == b->to;
 }
@@ -72,7 +72,7 @@ static void undo(filler *f, size_t mark)
  * has been tried. */
 static void place(filler *f, int piece)
 {
-    const fp_piece *p = &f->pieces[piece];
+    const fp_puzzle_piece *p = &f->pieces[piece];
     int64_t offset = f->at[piece].rest, top = offset + p->size;
     move(f, piece, (position){offset, PLACED});
     for (int i = 0; i < f->open_count && f->pieces[f->open[i]].from < p->to; i++) {
@@ -86,7 +86,7 @@ static void place(filler *f, int piece)
 /* Its twins would do no better. */
 static void make_wait(filler *f, int piece, int from, int to)
 {
-    const fp_piece *p = &f->pieces[piece];
+    const fp_puzzle_piece *p = &f->pieces[piece];
     for (int other = from; other < to && f->pieces[other].from <= p->from; other++)
         if (f->at[other].is == FREE && same_span(p, &f->pieces[other]) &&
             f->pieces[other].size == p->size)
@@ -96,11 +96,11 @@ static void make_wait(filler *f, int piece, int from, int to)
 /* The lowest top that a waiting piece could come to rest on. */
 static int64_t lowest_support(filler *f, int piece, int64_t ground)
 {
-    const fp_piece *p = &f->pieces[piece];
+    const fp_puzzle_piece *p = &f->pieces[piece];
     int64_t lowest = f->height;
     int i = 0;
     for (; i < f->open_count && f->pieces[f->open[i]].from < p->to; i++) {
-        const fp_piece *other = &f->pieces[f->open[i]];
+        const fp_puzzle_piece *other = &f->pieces[f->open[i]];
         if (other != p && other->to > p->from)
             lowest = fp_min(lowest, fp_max(f->at[f->open[i]].rest, ground) + other->size);
     }
@@ -122,7 +122,7 @@ static bool survey(filler *f, int first, int end)
     bool fits = true;
     for (int i = 0; i < f->open_count; i++) {
         int piece = f->open[i];
-        const fp_piece p = f->pieces[piece];
+        const fp_puzzle_piece p = f->pieces[piece];
         int64_t lowest = f->lowest[piece] =
             f->at[piece].is == FREE ? f->at[piece].rest : lowest_support(f, piece, ground);
         fits &= lowest + p.size <= f->height;
@@ -145,7 +145,7 @@ static void count_choices(filler *f)
 {
     for (int i = 0; i < f->open_count; i++) {
         int piece = f->open[i];
-        const fp_piece p = f->pieces[piece];
+        const fp_puzzle_piece p = f->pieces[piece];
         int64_t lowest = f->lowest[piece];
         int level = 0;
         for (int s = p.from; s < p.to; s++)
@@ -196,7 +196,7 @@ static int choose_piece(const filler *f, int slice, int first, int end)
     double least = 0;
     for (int i = 0; i < f->open_count && f->pieces[f->open[i]].from <= slice; i++) {
         int piece = f->open[i];
-        const fp_piece *p = &f->pieces[piece];
+        const fp_puzzle_piece *p = &f->pieces[piece];
         if (p->to <= slice || f->lowest[piece] != f->floor[slice])
             continue;
         int fit =
@@ -215,7 +215,7 @@ static void gather(filler *f, int *from, int to, int *first, int *end)
 {
     f->open_count = 0;
     for (; *from < to; ++*from) {
-        const fp_piece *p = &f->pieces[*from];
+        const fp_puzzle_piece *p = &f->pieces[*from];
         if (f->at[*from].is == PLACED)
             continue;
         if (!f->open_count)

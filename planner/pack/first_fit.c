@@ -25,7 +25,7 @@ enum { SEARCH_STEPS = 300000000, LEAST_STEPS_A_PIECE = 2000 };
 
 /* The nodes that a lifetime is made of, and those above them. */
 typedef struct {
-    const fp_piece *piece;
+    const fp_puzzle_piece *piece;
     int widest; /* of a whole node */
     int whole[MOST_LISTS], above[MOST_LISTS];
     int whole_count, above_count;
@@ -33,7 +33,7 @@ typedef struct {
 
 static void descend(nodes *found, int node, int low, int high)
 {
-    const fp_piece *piece = found->piece;
+    const fp_puzzle_piece *piece = found->piece;
     if (piece->from <= low && high <= piece->to && high - low <= found->widest) {
         found->whole[found->whole_count++] = node;
         return;
@@ -46,7 +46,7 @@ static void descend(nodes *found, int node, int low, int high)
         descend(found, node + 2 * (middle - low), middle, high);
 }
 
-static void find_nodes(nodes *found, const fp_piece *piece, int slice_count, int widest)
+static void find_nodes(nodes *found, const fp_puzzle_piece *piece, int slice_count, int widest)
 {
     found->piece = piece;
     found->widest = widest;
@@ -119,7 +119,7 @@ typedef struct {
     int64_t search_steps, entry_steps;
 } band;
 
-static int64_t find_room(band *b, const fp_piece *piece)
+static int64_t find_room(band *b, const fp_puzzle_piece *piece)
 {
     const ranges *lists[MOST_LISTS];
     nodes met;
@@ -134,7 +134,7 @@ static int64_t find_room(band *b, const fp_piece *piece)
     return lowest_gap(lists, count, piece->size, &b->search_steps);
 }
 
-static void enter(band *b, const fp_piece *piece, range taken)
+static void enter(band *b, const fp_puzzle_piece *piece, range taken)
 {
     nodes met;
     find_nodes(&met, piece, b->slices, (int)fp_ceil_div(b->slices, STRETCHES));
@@ -159,7 +159,7 @@ void fp_first_fit(fp_arena *arena, const fp_puzzle *puzzle, const int *order, in
         b.within = FP_NEW(b.arena, ranges, 2 * b.slices);
         int64_t base = top, allowed_steps = 0;
         for (; i < puzzle->count && b.search_steps <= allowed_steps; i++) {
-            const fp_piece *piece = &puzzle->pieces[order[i]];
+            const fp_puzzle_piece *piece = &puzzle->pieces[order[i]];
             int64_t offset = find_room(&b, piece);
             enter(&b, piece, (range){offset, offset + piece->size});
             offsets[order[i]] = base + offset;

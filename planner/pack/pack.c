@@ -21,7 +21,7 @@ static int compare_events(const void *left, const void *right)
 }
 
 /* A slice ends wherever an end follows a start. Blocks that take no room are left out. */
-static int slice_time(fp_arena *arena, const fp_block *blocks, int count, fp_piece *pieces,
+static int slice_time(fp_arena *arena, const fp_block *blocks, int count, fp_puzzle_piece *pieces,
                       int64_t *bound)
 {
     fp_puzzle puzzle = {0};
@@ -45,7 +45,7 @@ static int slice_time(fp_arena *arena, const fp_block *blocks, int count, fp_pie
             int64_t duration = fp_add_sat(block->upper, fp_mul_sat(block->lower, -1));
             piece_of[e->block] = puzzle.count;
             pieces[puzzle.count++] =
-                (fp_piece){puzzle.slice_count, 0, block->size, duration, e->block};
+                (fp_puzzle_piece){puzzle.slice_count, 0, block->size, duration, e->block};
         } else {
             puzzle.slice_count += e[-1].is_start;
             pieces[piece_of[e->block]].to = puzzle.slice_count;
@@ -70,7 +70,7 @@ typedef struct {
 
 /* A piece that spans all the others loses nothing by lying under them, and without it they often
  * fall apart. `pieces` is compacted to those that are left. */
-static int lay_spanning(packer *k, fp_piece *pieces, int count, int end, int64_t *base)
+static int lay_spanning(packer *k, fp_puzzle_piece *pieces, int count, int end, int64_t *base)
 {
     int kept = 0, first = pieces[0].from;
     for (int i = 0; i < count; i++) {
@@ -84,7 +84,7 @@ static int lay_spanning(packer *k, fp_piece *pieces, int count, int end, int64_t
     return kept;
 }
 
-static void split(packer *k, fp_piece *pieces, int count, int64_t base, int depth)
+static void split(packer *k, fp_puzzle_piece *pieces, int count, int64_t base, int depth)
 {
     for (int from = 0, to; from < count; from = to) {
         int first = pieces[from].from, end = pieces[from].to;
@@ -169,7 +169,7 @@ fp_packing fp_pack(fp_arena *arena, fp_block *blocks, int count, fp_pack_goal go
 {
     packer k = {fp_arena_child(arena), blocks};
     fp_packing packing = {0};
-    fp_piece *pieces = FP_NEW(k.arena, fp_piece, count);
+    fp_puzzle_piece *pieces = FP_NEW(k.arena, fp_puzzle_piece, count);
     int piece_count = slice_time(k.arena, blocks, count, pieces, &packing.bound);
     k.offsets = FP_NEW(k.arena, int64_t, piece_count);
     for (int i = 0; i < count; i++)

@@ -9,12 +9,12 @@ typedef struct {
     int64_t size;
     int64_t duration; /* in the caller's time */
     int block;
-} fp_piece;
+} fp_puzzle_piece;
 
 /* Pieces are sorted by `from`. Each slice is a largest set of pieces that are alive together. */
 typedef struct {
     int count, slice_count;
-    const fp_piece *pieces;
+    const fp_puzzle_piece *pieces;
 } fp_puzzle;
 
 typedef enum {

@@ -57,9 +57,9 @@ static fp_chain random_chain(fp_arena *arena, unsigned *seed)
     return chain;
 }
 
-static fp_stretch count_plainly(const fp_chain *chain, int first, int end)
+static fp_subchain count_plainly(const fp_chain *chain, int first, int end)
 {
-    fp_stretch piece = {first, end};
+    fp_subchain piece = {first, end};
     bool is_counted[MOST_WEIGHTS] = {0};
     FP_EACH (read, chain->reads) {
         if (read->step >= first && read->step < end && !is_counted[read->weight]) {
@@ -87,7 +87,7 @@ static int64_t cost_of_cuts(const fp_chain *chain, const budgets *b, unsigned cu
     for (int first = 0, end = 1; end <= chain->step_count; end++) {
         if (end < chain->step_count && !(cuts >> (end - 1) & 1))
             continue;
-        fp_stretch piece = count_plainly(chain, first, end);
+        fp_subchain piece = count_plainly(chain, first, end);
         if ((first && chain->is_glued[first]) || !within(b, piece.load))
             return INT64_MAX;
         cost += FP_GIB + piece.boundary_bytes;
@@ -96,12 +96,12 @@ static int64_t cost_of_cuts(const fp_chain *chain, const budgets *b, unsigned cu
     return cost;
 }
 
-static int64_t checked_cost(const fp_chain *chain, const budgets *b, const fp_stretches *pieces)
+static int64_t checked_cost(const fp_chain *chain, const budgets *b, const fp_subchains *pieces)
 {
     unsigned cuts = 0;
     int at = 0;
     FP_EACH (piece, *pieces) {
-        fp_stretch plain = count_plainly(chain, at, piece->end);
+        fp_subchain plain = count_plainly(chain, at, piece->end);
         assert_memory_equal(piece, &plain, sizeof plain);
         at = piece->end;
         cuts |= 1U << (at - 1);
@@ -123,7 +123,7 @@ static void equals_brute_force(void **state)
         for (unsigned cuts = 0; cuts < 1U << (chain.step_count - 1); cuts++)
             best = fp_min(best, cost_of_cuts(&chain, &b, cuts));
 
-        fp_stretches pieces;
+        fp_subchains pieces;
         bool fits = fp_partition(arena, &chain, (fp_limit){within, &b}, &pieces);
         assert_int_equal(fits, best != INT64_MAX);
         if (fits && trial % 2)
@@ -151,7 +151,7 @@ static void spreads_weights_evenly(void **state)
     (void)state;
     fp_arena *arena = fp_arena_new();
     fp_chain chain = equal_layers(arena, 12, 100);
-    fp_stretches pieces;
+    fp_subchains pieces;
     fp_limit limit = {within, &(budgets){2000, 9000}};
     assert_true(fp_partition(arena, &chain, limit, &pieces));
     fp_balance(arena, &chain, limit, &pieces);
@@ -168,7 +168,7 @@ static void absurd_sizes_do_not_wrap(void **state)
     fp_chain chain = equal_layers(arena, 5, INT64_MAX);
     for (int step = 0; step < 4; step++)
         FP_PUSH(arena, chain.tensors, (fp_chain_tensor){INT64_MAX, step, 4, -1});
-    fp_stretches pieces;
+    fp_subchains pieces;
     assert_false(fp_partition(arena, &chain, (fp_limit){within, &(budgets){400, 400}}, &pieces));
     FP_EACH (piece, pieces)
         assert_int_equal(piece->load.weight_bytes, INT64_MAX);

@@ -183,7 +183,7 @@ void fp_plot_level(const fp_plot *plot, int64_t bytes, const char *colour, const
                   peak_is_left ? "end" : "start", colour, text);
 }
 
-static void put_band(const fp_plot *plot, const fp_box *box, int begin, int end)
+static void put_band(const fp_plot *plot, const fp_panel_box *box, int begin, int end)
 {
     double x = column_x(plot, begin), width = column_x(plot, end) - x;
     double y = plot->top + plot->height + 24;

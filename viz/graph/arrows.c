@@ -11,8 +11,8 @@ typedef struct {
     const fp_view *view;
     const fp_live *live;
     const fp_panel *panel;
-    fp_flow *from;   /* by position: into the box at hand */
-    int *arrows_out; /* by position */
+    fp_traffic *from; /* by position: into the box at hand */
+    int *arrows_out;  /* by position */
     fp_arrows arrows;
 } column;
 
@@ -27,7 +27,7 @@ static bool is_live(const fp_live *live, int value)
 static void find_flows(column *c, size_t index)
 {
     const fp_view *view = c->view;
-    const fp_box *box = &c->panel->boxes.items[index];
+    const fp_panel_box *box = &c->panel->boxes.items[index];
     memset(c->from, 0, (index + 1) * sizeof *c->from);
     for (int node = box->first.begin; node < box->last.end; node++) {
         if (view->step_of[node] < 0)
@@ -37,7 +37,7 @@ static void find_flows(column *c, size_t index)
             size_t tail = (size_t)fp_panel_find(c->panel, maker) + 1;
             if (tail > index || (maker < 0 && view->values[*value].role != FP_ROLE_INPUT))
                 continue;
-            fp_flow *flow = &c->from[tail];
+            fp_traffic *flow = &c->from[tail];
             if (!flow->exists || view->values[*value].size_bytes > flow->bytes)
                 flow->bytes = view->values[*value].size_bytes;
             flow->exists = true;
@@ -71,7 +71,7 @@ static void add_arrows_into(column *c, size_t index, bool are_live)
     for (size_t tail = 0; tail <= index; tail++)
         largest = fp_max(largest, c->from[tail].bytes);
     for (size_t tail = index + 1; tail-- > 0;) {
-        fp_flow flow = c->from[tail];
+        fp_traffic flow = c->from[tail];
         if (flow.is_live != are_live)
             continue;
         fp_arrow arrow = {tail, index + 1, flow};
@@ -86,7 +86,7 @@ static void add_arrows_into(column *c, size_t index, bool are_live)
 fp_arrows fp_arrows_of(const fp_view *view, const fp_live *live, const fp_panel *panel)
 {
     size_t count = panel->boxes.count;
-    column c = {view, live, panel, FP_NEW(view->arena, fp_flow, count),
+    column c = {view, live, panel, FP_NEW(view->arena, fp_traffic, count),
                 FP_NEW(view->arena, int, count)};
     for (size_t index = 0; index < count; index++)
         add_arrows_into(&c, index, true);

@@ -8,12 +8,12 @@
 typedef struct {
     bool exists, is_live;
     int64_t bytes; /* of the largest tensor */
-} fp_flow;
+} fp_traffic;
 
 /* Its ends are positions: 0 is what enters the panel, and box i is i + 1. */
 typedef struct {
     size_t tail, head;
-    fp_flow flow;
+    fp_traffic flow;
     bool is_left; /* the side on which it passes boxes by */
 } fp_arrow;
 

@@ -83,8 +83,8 @@ static Agnode_t *add_node(drawing *d, Agraph_t *cluster, size_t panel, const cha
 }
 
 /* Its id holds its range of nodes, which is how the report finds a step's box. */
-static Agnode_t *add_card(drawing *d, Agraph_t *cluster, size_t panel, const fp_box *box,
-                          fp_card card)
+static Agnode_t *add_card(drawing *d, Agraph_t *cluster, size_t panel, const fp_panel_box *box,
+                          fp_box_card card)
 {
     Agnode_t *node = add_node(d, cluster, panel,
                               fp_format(d->arena, "box_%d_%d", box->first.begin, box->last.end));
@@ -113,7 +113,7 @@ static Agnode_t *add_panel(drawing *d, Agraph_t *body, size_t index)
     set(cluster, "margin", "10");
 
     Agnode_t **nodes = FP_NEW(d->arena, Agnode_t *, panel->boxes.count + 1);
-    const fp_card *cards = fp_label_cards(&d->picture, index);
+    const fp_box_card *cards = fp_label_cards(&d->picture, index);
     nodes[0] = add_node(d, cluster, index, "entry");
     for (size_t i = 0; i < panel->boxes.count; i++)
         nodes[i + 1] = add_card(d, cluster, index, &panel->boxes.items[i], cards[i]);

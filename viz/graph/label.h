@@ -46,10 +46,10 @@ typedef struct {
 typedef struct {
     const char *label;
     const char *tooltip; /* the steps that it stands for */
-} fp_card;
+} fp_box_card;
 
 /* A card for each box of a panel, all of one width. */
-fp_card *fp_label_cards(fp_picture *picture, size_t panel);
+fp_box_card *fp_label_cards(fp_picture *picture, size_t panel);
 /* The verdict, with a chart and tables. */
 void fp_label_facts(FILE *out, const fp_picture *picture);
 void fp_label_legend(FILE *out, const fp_picture *picture);

@@ -34,7 +34,7 @@ static void count_values(fp_picture *picture, const fp_plan_node *node, tally *t
     }
 }
 
-static tally tally_of(fp_picture *picture, const fp_box *box)
+static tally tally_of(fp_picture *picture, const fp_panel_box *box)
 {
     const fp_view *view = picture->view;
     tally t = {INT_MAX, 0, view->step_of[box->first.begin], INT_MAX, 0};
@@ -61,7 +61,7 @@ static tally tally_of(fp_picture *picture, const fp_box *box)
     return t;
 }
 
-static bool box_holds(const fp_box *box, int node)
+static bool box_holds(const fp_panel_box *box, int node)
 {
     return node >= box->first.begin && node < box->last.end;
 }
@@ -78,7 +78,7 @@ static int maker_of(const fp_picture *picture, int index)
 }
 
 /* Does a later panel show what is inside it? */
-static bool is_opened(const fp_picture *picture, size_t panel, const fp_box *box)
+static bool is_opened(const fp_picture *picture, size_t panel, const fp_panel_box *box)
 {
     const fp_view *view = picture->view;
     return box_holds(box, view->plan->run.order.items[view->focus_step]) &&
@@ -86,14 +86,15 @@ static bool is_opened(const fp_picture *picture, size_t panel, const fp_box *box
 }
 
 /* Is this the innermost box that shows the node? */
-static bool is_last_to_show(const fp_picture *picture, size_t panel, const fp_box *box, int node)
+static bool is_last_to_show(const fp_picture *picture, size_t panel, const fp_panel_box *box,
+                            int node)
 {
     return box_holds(box, node) && (panel + 1 == picture->outline.count ||
                                     fp_panel_find(&picture->outline.items[panel + 1], node) < 0);
 }
 
 /* What an operator makes, or how much a module holds. */
-static const char *detail_words(const fp_view *view, const fp_box *box, const tally *t)
+static const char *detail_words(const fp_view *view, const fp_panel_box *box, const tally *t)
 {
     fp_arena *arena = view->arena;
     const fp_plan_node *node = &view->nodes[box->first.begin];
@@ -130,7 +131,7 @@ static const char *partition_badge(const fp_picture *picture, const tally *t)
                      t->first_partition + 1, t->last_partition + 1);
 }
 
-static void add_heading(const fp_picture *picture, size_t panel, const fp_box *box, face *f)
+static void add_heading(const fp_picture *picture, size_t panel, const fp_panel_box *box, face *f)
 {
     const fp_view *view = picture->view;
     fp_arena *arena = view->arena;
@@ -158,7 +159,7 @@ static void add_heading(const fp_picture *picture, size_t panel, const fp_box *b
     }
 }
 
-static face face_of(fp_picture *picture, size_t panel, const fp_box *box)
+static face face_of(fp_picture *picture, size_t panel, const fp_panel_box *box)
 {
     const fp_view *view = picture->view;
     fp_arena *arena = view->arena;
@@ -209,8 +210,8 @@ static void put_level(FILE *out, const fp_view *view, int step, const char *note
     fputs("</td>", out);
 }
 
-static fp_card card_of(const fp_picture *picture, size_t panel, const fp_box *box, const face *f,
-                       int width)
+static fp_box_card card_of(const fp_picture *picture, size_t panel, const fp_panel_box *box,
+                           const face *f, int width)
 {
     const fp_view *view = picture->view;
     const tally *t = &f->tally;
@@ -232,14 +233,14 @@ static fp_card card_of(const fp_picture *picture, size_t panel, const fp_box *bo
     put_face(page->out, f, width - (is_peak || is_focus ? 2 : 0));
     put_level(page->out, view, t->worst_step, note);
     fputs("</tr></table>", page->out);
-    return (fp_card){
+    return (fp_box_card){
         fp_page_close(page),
         fp_format(view->arena,
                   t->first_step == t->last_step ? "step %d" : "steps %d to %d, worst at %d",
                   t->first_step, t->last_step, t->worst_step)};
 }
 
-fp_card *fp_label_cards(fp_picture *picture, size_t panel)
+fp_box_card *fp_label_cards(fp_picture *picture, size_t panel)
 {
     const fp_panel *shown = &picture->outline.items[panel];
     size_t count = shown->boxes.count;
@@ -249,7 +250,7 @@ fp_card *fp_label_cards(fp_picture *picture, size_t panel)
         faces[i] = face_of(picture, panel, &shown->boxes.items[i]);
         width = (int)fp_max(width, width_of(&faces[i]) + 4);
     }
-    fp_card *cards = FP_NEW(picture->view->arena, fp_card, count);
+    fp_box_card *cards = FP_NEW(picture->view->arena, fp_box_card, count);
     for (size_t i = 0; i < count; i++)
         cards[i] = card_of(picture, panel, &shown->boxes.items[i], &faces[i], width);
     return cards;

@@ -53,10 +53,10 @@ static double standing_of(const builder *b, const fp_part *part)
 }
 
 /* Merges a box with the next. */
-static void merge(fp_panel *panel, fp_box *box)
+static void merge(fp_panel *panel, fp_panel_box *box)
 {
-    const fp_box *last = &panel->boxes.items[--panel->boxes.count];
-    const fp_box *next = box + 1;
+    const fp_panel_box *last = &panel->boxes.items[--panel->boxes.count];
+    const fp_panel_box *next = box + 1;
     box->last = next->last;
     if (next->chief.bulk > box->chief.bulk)
         box->chief = next->chief;
@@ -68,10 +68,10 @@ static void merge(fp_panel *panel, fp_box *box)
 }
 
 /* The first of the two neighbours with least standing, of at least two boxes. */
-static fp_box *least_pair(const fp_panel *panel)
+static fp_panel_box *least_pair(const fp_panel *panel)
 {
-    fp_box *least = panel->boxes.items, *last = least + panel->boxes.count - 1;
-    for (fp_box *box = least; box < last; box++)
+    fp_panel_box *least = panel->boxes.items, *last = least + panel->boxes.count - 1;
+    for (fp_panel_box *box = least; box < last; box++)
         if (box[0].standing + box[1].standing < least[0].standing + least[1].standing)
             least = box;
     return least;
@@ -83,7 +83,7 @@ static void thin_out(const builder *b)
     fp_panel *panel = b->panel;
     bool is_overview = b->is_first && b->depth == 0 && panel->whole.node_count > b->limit;
     while (panel->boxes.count > 1) {
-        fp_box *pair = least_pair(panel);
+        fp_panel_box *pair = least_pair(panel);
         bool is_trifling = pair[0].standing + pair[1].standing < panel->whole.bulk / 200;
         if (panel->boxes.count <= (size_t)b->limit && !(is_overview && is_trifling))
             return;
@@ -94,7 +94,7 @@ static void thin_out(const builder *b)
 static void add_box(builder *b, fp_part part)
 {
     FP_PUSH(b->view->arena, b->panel->boxes,
-            (fp_box){part, part, part, 1, part.node_count, part.bulk, standing_of(b, &part)});
+            (fp_panel_box){part, part, part, 1, part.node_count, part.bulk, standing_of(b, &part)});
     if (b->panel->boxes.count > (size_t)b->limit + SPARE_BOXES)
         merge(b->panel, least_pair(b->panel));
 }
@@ -193,7 +193,7 @@ static fp_part whole_model(const fp_view *view)
 /* What the next panel shows of the box that holds the focus. */
 static fp_part part_to_open(const fp_view *view, const fp_panel *panel, int focus)
 {
-    const fp_box *box = &panel->boxes.items[fp_panel_find(panel, focus)];
+    const fp_panel_box *box = &panel->boxes.items[fp_panel_find(panel, focus)];
     fp_part part = box->first;
     if (box->part_count > 1)
         return (fp_part){part.begin, box->last.end, .copies = 1, .node_count = box->node_count,
@@ -206,7 +206,7 @@ static fp_part part_to_open(const fp_view *view, const fp_panel *panel, int focu
 /* A panel of a few boxes that only leads on to `next` is passed over, unless it shows a repeat. */
 static bool says_little(const fp_panel *panel, const fp_part *next, int focus)
 {
-    const fp_box *box = &panel->boxes.items[fp_panel_find(panel, focus)];
+    const fp_panel_box *box = &panel->boxes.items[fp_panel_find(panel, focus)];
     bool leads_on = next->node_count > 1 && next->node_count < panel->whole.node_count;
     return leads_on && panel->boxes.count <= FEW_CHILDREN && box->first.copies == 1;
 }

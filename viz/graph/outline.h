@@ -24,13 +24,13 @@ typedef struct {
     int part_count, node_count;
     double bulk;
     double standing; /* those with least are merged first */
-} fp_box;
+} fp_panel_box;
 
 typedef struct {
     fp_part whole;
     const char *shared_path; /* the start of its boxes' paths, which their titles leave out */
     int shared;              /* its length, with the separator after it */
-    FP_LIST(fp_box) boxes;
+    FP_LIST(fp_panel_box) boxes;
 } fp_panel;
 
 typedef FP_LIST(fp_panel) fp_outline;
@@ -42,9 +42,9 @@ fp_outline fp_outline_of(const fp_view *view, const fp_live *live);
 int fp_panel_find(const fp_panel *panel, int node);
 
 /* Printable: "layer.0–11 ×12", "MatMul", "conv1 … maxpool". */
-const char *fp_box_title(const fp_view *view, const fp_box *box);
+const char *fp_box_title(const fp_view *view, const fp_panel_box *box);
 /* Printable: the modules between the panel and the box, or "". */
-const char *fp_box_context(const fp_view *view, const fp_panel *panel, const fp_box *box);
+const char *fp_box_context(const fp_view *view, const fp_panel *panel, const fp_panel_box *box);
 /* Printable: the panel's module within that of the panel before, or its range of nodes. */
 const char *fp_panel_title(const fp_view *view, const fp_panel *outer, const fp_panel *panel);
 

@@ -140,7 +140,7 @@ static const char *part_name(const fp_view *view, const fp_part *part, size_t li
                      path_words(view, part->last_copy, stem, end, 8), part->copies);
 }
 
-const char *fp_box_title(const fp_view *view, const fp_box *box)
+const char *fp_box_title(const fp_view *view, const fp_panel_box *box)
 {
     if (box->node_count == 1)
         return fp_op_words(view, box->first.begin, 30);
@@ -156,7 +156,7 @@ const char *fp_box_title(const fp_view *view, const fp_box *box)
 }
 
 /* An operator sits in the whole of its path, and a module in what comes before its name. */
-static int context_end(const fp_view *view, const fp_box *box, const fp_part *part)
+static int context_end(const fp_view *view, const fp_panel_box *box, const fp_part *part)
 {
     return part->name_end && box->node_count > 1 ? part->name_begin - 1
                                                  : fp_node_path(view, part->begin).length;
@@ -170,7 +170,7 @@ static int unshared_begin(const fp_panel *panel, const char *path, int length)
     return is_shared ? panel->shared : 0;
 }
 
-const char *fp_box_context(const fp_view *view, const fp_panel *panel, const fp_box *box)
+const char *fp_box_context(const fp_view *view, const fp_panel *panel, const fp_panel_box *box)
 {
     int end = context_end(view, box, &box->first);
     const char *path = fp_node_path(view, box->first.begin).text;

@@ -36,7 +36,8 @@ static double determinant(double *a, int64_t n)
     return product;
 }
 
-static bool det_run(const fp_call *call, const fp_tensor *in, const fp_tensor *out, void *scratch)
+static bool det_run(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
+                    void *scratch)
 {
     int64_t n = call->args[0], count = fp_count(out->shape.dims, out->shape.rank);
     for (int64_t i = 0; i < count; i++) {
@@ -52,7 +53,7 @@ static fp_status det_lower(fp_rule *c)
     int64_t n = x->dims[x->rank - 1].n;
     if (n < 1 || n > 4096)
         return FP_DECLINE(c, "its matrices are empty or too large");
-    fp_call call = {det_run, x->rank - 2, n * n * (int64_t)sizeof(double), {n}};
+    fp_host_function call = {det_run, x->rank - 2, n * n * (int64_t)sizeof(double), {n}};
     fp_ex matrices = fp_ex_cast(c->b, fp_in_expr(c, 0), FP_F64);
     return fp_set_expr(c, 0, fp_ex_call(c->b, call, &matrices, 1, FP_F64, fp_out_shape(c, 0)));
 }

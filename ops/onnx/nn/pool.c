@@ -157,7 +157,7 @@ static fp_status unpool_shape(fp_rule *c)
     return fp_set_out(c, 0, x->dtype, x->rank, wanted.at);
 }
 
-static bool unpool_run(const fp_call *call, const fp_tensor *in, const fp_tensor *out,
+static bool unpool_run(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
                        void *scratch)
 {
     (void)call, (void)scratch;
@@ -185,8 +185,8 @@ static fp_status unpool_lower(fp_rule *c)
         return FP_DECLINE(c, "its values and indices differ in shape");
     fp_ex operands[] = {fp_in_expr(c, 0), fp_ex_cast(c->b, fp_in_expr(c, 1), FP_I64)};
     return fp_set_expr(c, 0,
-                       fp_ex_call(c->b, (fp_call){unpool_run}, operands, 2, fp_in(c, 0)->dtype,
-                                  fp_out_shape(c, 0)));
+                       fp_ex_call(c->b, (fp_host_function){unpool_run}, operands, 2,
+                                  fp_in(c, 0)->dtype, fp_out_shape(c, 0)));
 }
 
 #define POOL(lowering) .kernel = FP_KERNEL_POOL, .shape = fp_nn_pool_shape, .lower = lowering

@@ -19,7 +19,8 @@ static fp_dim count_true(fp_rule *c, int index, const char *why, fp_dim bound)
     return sum ? fp_dim_of(fp_leaf_integer(sum, 0)) : fp_dim_at_most(c->dims, why, bound);
 }
 
-static bool list_true(const fp_call *call, const fp_tensor *in, const fp_tensor *out, void *scratch)
+static bool list_true(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
+                      void *scratch)
 {
     (void)call;
     (void)scratch;
@@ -34,7 +35,7 @@ static bool list_true(const fp_call *call, const fp_tensor *in, const fp_tensor 
 static fp_ex true_places(fp_rule *c, int index, int64_t count)
 {
     fp_ex mask = mask_of(c, index);
-    return fp_ex_call(c->b, (fp_call){list_true}, &mask, 1, FP_I64, FP_SHAPE(count));
+    return fp_ex_call(c->b, (fp_host_function){list_true}, &mask, 1, FP_I64, FP_SHAPE(count));
 }
 
 static fp_status nonzero_shape(fp_rule *c)

@@ -4,7 +4,8 @@
 #include "ops/onnx/tensor/operands.h"
 #include "ops/onnx/tensor/wide.h"
 
-static bool scan_rows(const fp_call *call, const fp_tensor *in, const fp_tensor *out, void *scratch)
+static bool scan_rows(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
+                      void *scratch)
 {
     (void)scratch;
     int64_t rows = fp_count(out->shape.dims, call->batch_rank);
@@ -28,7 +29,7 @@ fp_ex fp_ex_scan(fp_builder *b, fp_ex x, int axis, fp_join join)
     fp_ex rows = fp_ex_widen(b, fp_ex_move_axis(b, x, axis, last));
     if (!rows)
         return NULL;
-    fp_call call = {scan_rows, .batch_rank = last, .args = {join}};
+    fp_host_function call = {scan_rows, .batch_rank = last, .args = {join}};
     rows = fp_ex_call(b, call, &rows, 1, rows->dtype, fp_expr_shape(rows));
     return fp_ex_move_axis(b, fp_ex_cast(b, rows, x->dtype), last, axis);
 }

@@ -7,7 +7,7 @@
 #include "ops/onnx/tensor/wide.h"
 
 /* Operands: data, indices and updates, scattered along the last axis. */
-static bool scatter_rows(const fp_call *call, const fp_tensor *in, const fp_tensor *out,
+static bool scatter_rows(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
                          void *scratch)
 {
     (void)scratch;
@@ -44,7 +44,7 @@ static fp_ex scatter_aligned(fp_builder *b, fp_ex x, fp_ex indices, fp_ex update
     if (!operands[0])
         return NULL;
     operands[2] = fp_ex_cast(b, operands[2], operands[0]->dtype);
-    fp_call call = {scatter_rows, .batch_rank = last, .args = {join}};
+    fp_host_function call = {scatter_rows, .batch_rank = last, .args = {join}};
     fp_ex rows = fp_ex_call(b, call, operands, 3, operands[0]->dtype, fp_expr_shape(operands[0]));
     return fp_ex_move_axis(b, fp_ex_cast(b, rows, x->dtype), last, axis);
 }

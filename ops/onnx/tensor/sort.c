@@ -43,7 +43,8 @@ static void select_first(const ordering *order, int64_t length, int64_t *heap, i
     }
 }
 
-static bool sort_rows(const fp_call *call, const fp_tensor *in, const fp_tensor *out, void *scratch)
+static bool sort_rows(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
+                      void *scratch)
 {
     (void)scratch;
     int last = call->batch_rank;
@@ -69,7 +70,7 @@ fp_ex fp_ex_argsort(fp_builder *b, fp_ex x, int axis, int64_t count, bool descen
         return NULL;
     fp_shape shape = fp_expr_shape(keys);
     shape.dims[last] = count;
-    fp_call call = {sort_rows, .batch_rank = last, .args = {descending}};
+    fp_host_function call = {sort_rows, .batch_rank = last, .args = {descending}};
     return fp_ex_move_axis(b, fp_ex_call(b, call, &keys, 1, FP_I64, shape), last, axis);
 }
 
