@@ -119,6 +119,13 @@ def write_table(path: Path, folder: Path) -> None:
         table.writerows(rows)
 
 
+def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    """The same file, with no owner and no date."""
+    entry = tarfile.TarInfo(member.name)
+    entry.size = member.size
+    return entry
+
+
 def record(program: Any, inputs: Inputs, folder: Path, group: str, name: str) -> None:
     module = program.module()
     row = {"group": group, "name": name, "card": torch.cuda.get_device_name()}
@@ -192,9 +199,7 @@ def main() -> None:
         write_table(options.folder / "convolutions.csv", folder)
         with tarfile.open(options.folder / "graphs.tar.xz", "w:xz") as archive:
             for path in sorted([*folder.glob("*.pt2"), *folder.glob("*.json")]):
-                entry = tarfile.TarInfo(path.name)
-                entry.size = path.stat().st_size
-                archive.addfile(entry, io.BytesIO(path.read_bytes()))
+                archive.add(path, path.name, filter=anonymous)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,215 @@
+"""Measures torch.compile's memory on a CUDA card, for compare.py to hold predictions against.
+
+    python -m bench.torch_memory.compiled FOLDER [--seconds 500] [--only GROUP_OR_NAME...]
+
+FOLDER receives peaks.csv, builds.csv and graphs.tar.xz, which holds the graphs without weights.
+study.tar.xz has, for each graph, Inductor's own graph, its wrapper and a trace of the allocator.
+"""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import json
+import multiprocessing
+import os
+import signal
+import tarfile
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+from torch._inductor import config
+from torch._inductor.utils import run_and_get_code
+
+from bench.torch_memory import measure
+from bench.torch_memory.compiled_networks import GROUPS, causal
+from bench.torch_memory.measure import Inputs, add_rows
+from bench.torch_memory.networks import SIZES, Call
+from bench.torch_memory.operators import OPERATORS
+
+JOB_SECONDS = 240
+OPERATORS_A_JOB = 12
+EXPANDABLE = ("resnet50", "vae_decoder", "llama", "bert", "vgg11", "sd3", "qwen3", "wavlm")
+BUILT_WIDTHS = (1024, 4096)
+
+
+class HostWatch(threading.Thread):
+    """The most that this process and its children added to the host's memory, until `stop`."""
+
+    def __init__(self) -> None:
+        super().__init__(daemon=True)
+        self.first = self.most = self.held()
+        self.stopped = threading.Event()
+        self.start()
+
+    @staticmethod
+    def held() -> int:
+        """Pages of files are left out, and a page that several processes share counts once."""
+        total = 0
+        for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+            try:
+                lines = Path(f"/proc/{process.pid}/smaps_rollup").read_text().splitlines()
+            except OSError:  # it has just ended
+                continue
+            total += sum(int(line.split()[1]) for line in lines if line.startswith("Pss_Anon"))
+        return total * 1024
+
+    def run(self) -> None:
+        while not self.stopped.wait(0.1):
+            self.most = max(self.most, self.held())
+
+    def stop(self) -> int:
+        self.stopped.set()
+        self.join()
+        return self.most - self.first
+
+
+def listing(notes: list[str]) -> dict[str, Any]:
+    """Settings that make Inductor add its graph and its unfused kernels to `notes`."""
+
+    def list_graph(graph: Any) -> None:
+        notes.append(graph.python_code("self", verbose=True, include_stride=True).src)
+
+    def list_kernels(nodes: list[Any]) -> list[Any]:
+        for n in nodes:
+            kind = type(getattr(n.node, "data", n.node)).__name__
+            reads = sorted(read.name for read in n.read_writes.reads)
+            origins = sorted(origin.name for origin in n.node.origins)[:12]
+            notes.append(f"{n.get_name()} {kind} {getattr(n.node, 'layout', '')} {reads} {origins}")
+        return nodes
+
+    return {"post_grad_custom_post_pass": list_graph, "_pre_fusion_custom_pass": list_kernels}
+
+
+def record(program: Any, inputs: Inputs, folder: Path, group: str, name: str) -> None:
+    """The first call compiles and tunes the kernels. The peak that counts is a later call's."""
+    torch.compiler.reset()
+    module = program.module()
+    eager = measure.peaks(module, inputs)
+    compiled = torch.compile(module, fullgraph=True, dynamic=False)
+    notes: list[str] = []
+    with config.patch(listing(notes) | {"compile_threads": 1, "fx_graph_cache": False}):
+        first = measure.peaks(lambda *x: notes.extend(run_and_get_code(compiled, *x)[1]), inputs)
+    later = measure.peaks(compiled, inputs)
+    measure.save_without_weights(program, folder / f"{name}.pt2")
+    row = {"group": group, "name": name, "card": torch.cuda.get_device_name()} | later
+    row |= {f"first_{key}": first[key] for key in ("activation_peak", "reserved")}
+    row |= {f"eager_{key}": eager[key] for key in ("activation_peak", "reserved")}
+    add_rows(folder / "peaks", [row])
+    trace = measure.traced(lambda: (measure.mark(), compiled(*inputs)))  # type: ignore[func-returns-value]
+    (folder / f"{name}.txt").write_text("\n".join([*notes, json.dumps(trace)]))
+
+
+def exported(make: Callable[[bool], Any], size: str) -> tuple[Any, Inputs]:
+    net, examples = make(size == "large")
+    net = net.eval().to("cuda", SIZES[size])
+    inputs = tuple((x.to(SIZES[size]) if x.is_floating_point() else x).cuda() for x in examples)
+    return torch.export.export(net, inputs), inputs
+
+
+def measure_network(folder: Path, group: str, name: str, size: str) -> None:
+    """Each is also compiled decomposed, at one of its two sizes."""
+    program, inputs = exported(GROUPS[group][name], size)
+    record(program, inputs, folder, group, f"{name}.{size}.exported")
+    if list(GROUPS[group]).index(name) % 2 == (size == "large"):
+        record(program.run_decompositions(), inputs, folder, group, f"{name}.{size}.decomposed")
+
+
+def measure_expandable(folder: Path, group: str, name: str) -> None:
+    torch.cuda.memory._set_allocator_settings("expandable_segments:True")
+    program, inputs = exported(GROUPS[group][name], "large")
+    record(program, inputs, folder, f"{group}_expandable", f"{name}.large.expandable")
+
+
+def measure_operators(folder: Path, names: list[str], dtype: str) -> None:
+    for name in names:
+        call, shapes = OPERATORS[name]
+        inputs = tuple(torch.rand(s, dtype=getattr(torch, dtype), device="cuda") for s in shapes)
+        try:
+            program = torch.export.export(Call(call), inputs)
+            record(program, inputs, folder, "operator", f"{name}.{dtype}")
+        except Exception as error:
+            print(name, dtype, str(error)[:200])
+
+
+def measure_build(folder: Path, how: str, width: int) -> None:
+    """A decoder of four layers, built with nothing cached and Inductor's default workers."""
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = tempfile.mkdtemp()
+    os.environ["TRITON_CACHE_DIR"] = tempfile.mkdtemp()
+    layers = {"num_hidden_layers": 4, "num_attention_heads": 16, "intermediate_size": 3 * width}
+    with torch.device("cuda"):
+        program, inputs = exported(
+            lambda large: causal("llama", large, hidden_size=width, **layers), "large"
+        )
+
+    def build(*given: Any) -> None:
+        if how == "aotinductor":
+            torch._inductor.aoti_compile_and_package(program)
+        else:
+            with config.patch(freezing=how == "freezing"):
+                torch.compile(program.module())(*given)
+
+    gc.collect()
+    began, watch = time.monotonic(), HostWatch()
+    device = measure.peaks(build, inputs)
+    row = {"how": how, "width": width, "host": watch.stop()}
+    add_rows(folder / "builds", [row | device | {"seconds": round(time.monotonic() - began)}])
+
+
+def work(job: tuple[Any, ...]) -> None:
+    signal.alarm(JOB_SECONDS)
+    measure.work(job)
+
+
+def list_jobs(folder: Path, wanted: list[str]) -> list[tuple[Any, ...]]:
+    jobs: list[Any] = []
+    if "builds" in wanted:
+        ways = ("aotinductor", "compile", "freezing")
+        jobs += [(measure_build, folder, how, width) for how in ways for width in BUILT_WIDTHS]
+    for group, networks in GROUPS.items():
+        names = [name for name in networks if group in wanted or name in wanted]
+        jobs += [(measure_network, folder, group, name, size) for name in names for size in SIZES]
+        jobs += [(measure_expandable, folder, group, name) for name in names if name in EXPANDABLE]
+    names = [name for name in OPERATORS if "operator" in wanted or name in wanted]
+    for at in range(0, len(names), OPERATORS_A_JOB):
+        jobs.append((measure_operators, folder, names[at : at + OPERATORS_A_JOB], "bfloat16"))
+    return jobs
+
+
+def run_jobs(jobs: list[tuple[Any, ...]], seconds: float) -> None:
+    """A process for each job, so that each starts with an empty allocator."""
+    end = time.monotonic() + seconds
+    while time.monotonic() < end and (jobs or multiprocessing.active_children()):
+        if jobs and len(multiprocessing.active_children()) < (os.cpu_count() or 1):
+            multiprocessing.get_context("fork").Process(target=work, args=(jobs.pop(0),)).start()
+        time.sleep(0.1)
+    for child in multiprocessing.active_children():
+        child.kill()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seconds", type=float, default=500, help="save what is done by then")
+    parser.add_argument("--only", nargs="+", default=[*GROUPS, "operator", "builds"])
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        run_jobs(list_jobs(folder, options.only), options.seconds)
+        for table in ("peaks.csv", "builds.csv"):
+            measure.write_table(options.folder / table, folder)
+        for name, pattern in ("graphs.tar.xz", "*.pt2"), ("study.tar.xz", "*.txt"):
+            with tarfile.open(options.folder / name, "w:xz", preset=2) as archive:
+                for path in sorted(folder.glob(pattern)):
+                    archive.add(path, path.name, filter=measure.anonymous)
+
+
+if __name__ == "__main__":
+    main()
