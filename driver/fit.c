@@ -103,7 +103,7 @@ static fp_status find_saving(const fp_study *study, const fp_scenario *scenario,
 }
 
 static const char *answer_text(fp_arena *arena, const fp_plan_dim *dim, const fp_plan_fit *fit,
-                               int64_t saving_bytes)
+                               int64_t saving_bytes, const char *side)
 {
     if (fit->largest == FP_NO_SIZE)
         return fp_format(arena, "no value of %.200s fits", fit->dim);
@@ -112,8 +112,8 @@ static const char *answer_text(fp_arena *arena, const fp_plan_dim *dim, const fp
                   fit->largest == dim->high ? "fits, and is the largest that the model allows"
                                             : "is the largest that fits");
     if (saving_bytes != FP_NO_SIZE)
-        text = fp_format(arena, "%s, and saves %s on the device", text,
-                         fp_size_text(saving_bytes).text);
+        text = fp_format(arena, "%s, and saves %s on the %s", text, fp_size_text(saving_bytes).text,
+                         side);
     if (fit->largest_one_piece == FP_NO_SIZE)
         return fp_format(arena, "%s; none runs in one piece", text);
     if (fit->largest_one_piece == fit->largest)
@@ -125,8 +125,9 @@ static const char *answer_text(fp_arena *arena, const fp_plan_dim *dim, const fp
 fp_status fp_study_fit(fp_study *study, fp_plan_fit *fit, fp_plan_advice *answer, fp_error *err)
 {
     foldplan_job *job = study->job;
-    if (job->plan->device_budget == FP_NO_SIZE)
-        return fp_fail(err, FP_USAGE, "--fit needs --device-budget");
+    const char *side = fp_side_name(job->plan->run.is_on_host);
+    if (fp_run_budget(job->plan) == FP_NO_SIZE)
+        return fp_fail(err, FP_USAGE, "--fit needs --%s-budget", side);
     if (job->settings.freeze_shapes)
         return fp_fail(err, FP_USAGE, "--fit cannot vary a dimension under --freeze-shapes");
     subject s = {0};
@@ -144,6 +145,7 @@ fp_status fp_study_fit(fp_study *study, fp_plan_fit *fit, fp_plan_advice *answer
     if (fit->largest != FP_NO_SIZE)
         FP_TRY(dim->is_assumed ? plan_at(study, largest, err)
                                : find_saving(study, &scenario, largest, &saving_bytes, err));
-    *answer = (fp_plan_advice){answer_text(job->work, dim, fit, saving_bytes), saving_bytes, "fit"};
+    *answer =
+        (fp_plan_advice){answer_text(job->work, dim, fit, saving_bytes, side), saving_bytes, "fit"};
     return FP_OK;
 }

@@ -67,7 +67,9 @@ static fp_status gather_options(fp_study *study, fp_error *err)
         .runtime = study->folded->dialect == FP_PT2 ? FP_RUNTIME_TORCH : FP_RUNTIME_ARENA,
         .im2col = is(settings->conv_algo, "im2col"),
         .math_attention = is(settings->attention, "math"),
+        .host_budget = settings->host_budget,
         .device_budget = settings->device_budget,
+        .resident_bytes = fp_max(0, settings->resident),
         .iterations = settings->iterations,
         .retain_all = is(settings->retain_outputs, "all"),
     };

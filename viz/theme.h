@@ -21,6 +21,8 @@
 #define FP_WORKSPACE_INK "#946200"
 #define FP_WEIGHT_COLOUR "#8f9bab"
 #define FP_OVERHEAD_COLOUR "#d9dee5"
+#define FP_OTHERS_COLOUR "#66707d"
+#define FP_SLACK_COLOUR "#e3d5b8"
 #define FP_FOLDED_COLOUR "#007a5a"
 #define FP_UNKNOWN_COLOUR "#a8437c"
 #define FP_PARTITION_COLOUR "#5e3c99"
@@ -36,7 +38,8 @@ static inline const char *fp_heat_colour(int heat)
 
 static inline const char *fp_layer_colour(int layer)
 {
-    static const char *const colours[FP_LAYERS] = {FP_OVERHEAD_COLOUR, FP_WEIGHT_COLOUR,
+    static const char *const colours[FP_LAYERS] = {FP_OVERHEAD_COLOUR,   FP_OTHERS_COLOUR,
+                                                   FP_SLACK_COLOUR,      FP_WEIGHT_COLOUR,
                                                    FP_ACTIVATION_COLOUR, FP_WORKSPACE_COLOUR};
     return colours[layer];
 }

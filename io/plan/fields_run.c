@@ -34,6 +34,8 @@ static const fp_schema_type remarks = {FP_SCHEMA_LIST, sizeof(fp_plan_remarks),
 
 const fp_schema_field fp_run_fields[] = {
     {FP_FIELD(fp_plan_run, runtime), &fp_schema_text, "arena, onnxruntime or torch."},
+    {FP_FIELD_AS("on_host", fp_plan_run, is_on_host), &fp_schema_bool,
+     "It is held against the host budget, not the device budget."},
     {FP_FIELD(fp_plan_run, fits), &fp_schema_verdict, "Does it fit in one piece?", FP_CORE},
     {FP_FIELD(fp_plan_run, weight_bytes), &fp_schema_size, "After folding.", FP_CORE},
     {FP_FIELD(fp_plan_run, activation_peak_bytes), &fp_schema_size,

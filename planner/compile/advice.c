@@ -29,6 +29,13 @@ static bool is_worth_telling(int64_t saving_bytes, int64_t of_bytes)
     return saving_bytes > 0 && saving_bytes >= of_bytes / 50;
 }
 
+/* "1.50 GiB on the device", or on the host if the run is there. */
+static const char *saving_text(adviser *a, int64_t saving_bytes)
+{
+    return fp_format(a->scratch, "%s on the %s", fp_size_text(saving_bytes).text,
+                     fp_side_name(a->plan->run.is_on_host));
+}
+
 /* How the partitions change, if they do. */
 static const char *outcome_text(adviser *a, const fp_plan_compile *after)
 {
@@ -51,7 +58,7 @@ static void offer_run(adviser *a, const fp_scenario *what_if, const fp_plan_run 
     fp_plan_compile compile;
     fp_plan_compiling(a->scratch, what_if->sized, run, &options, &compile);
     offer(a, kind, saving,
-          fp_format(a->arena, "%s saves %s on the device%s", change, fp_size_text(saving).text,
+          fp_format(a->arena, "%s saves %s%s", change, saving_text(a, saving),
                     outcome_text(a, &compile)));
 }
 
@@ -111,8 +118,8 @@ static fp_status try_order(adviser *a)
     int64_t saving = run->given_order_peak_bytes - run->activation_peak_bytes;
     if (is_worth_telling(saving, run->peak_bytes))
         offer(a, "order", saving,
-              fp_format(a->arena, "%s, which this plan counts on, saves %s on the device", change,
-                        fp_size_text(saving).text));
+              fp_format(a->arena, "%s, which this plan counts on, saves %s", change,
+                        saving_text(a, saving)));
     return FP_OK;
 }
 
@@ -122,10 +129,10 @@ static fp_status try_smaller(adviser *a)
 {
     const fp_plan *plan = a->plan;
     fp_fit_goal goal = plan->compile.misfit ? FP_IN_PARTITIONS : FP_IN_ONE_PIECE;
-    int64_t fixed_bytes = fp_add_sat(plan->run.weight_bytes, plan->run.context_bytes);
+    int64_t fixed_bytes = fp_add_sat(plan->run.weight_bytes, plan->compile.idle_bytes);
     if (plan->compile.fit || plan->run.fits != FP_DOES_NOT_FIT ||
         plan->run.order.count > MOST_NODES_TO_FIT ||
-        (goal == FP_IN_ONE_PIECE && fixed_bytes > plan->device_budget))
+        (goal == FP_IN_ONE_PIECE && fixed_bytes > fp_run_budget(plan)))
         return FP_OK;
     FP_EACH (dim, plan->dims) {
         fp_resize smaller = {{&dim->name, 1}, FP_NO_SIZE};
@@ -153,8 +160,8 @@ static fp_status try_half_weights(adviser *a)
     int64_t saving = a->plan->compile.weight_bytes - compile.weight_bytes;
     if (is_worth_telling(saving, a->plan->run.peak_bytes))
         offer(a, "half_weights", saving,
-              fp_format(a->arena, "half-precision weights save %s on the device%s",
-                        fp_size_text(saving).text, outcome_text(a, &compile)));
+              fp_format(a->arena, "half-precision weights save %s%s", saving_text(a, saving),
+                        outcome_text(a, &compile)));
     return FP_OK;
 }
 
@@ -165,12 +172,11 @@ static void offer_way(adviser *a, const char *kind, const char *way, const fp_pl
     bool is_device = fp_exceeds(eager->device_peak_bytes, a->plan->device_budget);
     int64_t peak = 0;
     for (int phase = 0; phase < FP_PHASES; phase++)
-        peak = fp_max(peak, is_device ? after->phases[phase].device_bytes
-                                      : after->phases[phase].host_bytes);
+        peak = fp_max(peak, fp_bytes_on(after->phases[phase], !is_device));
     int64_t saving = (is_device ? eager->device_peak_bytes : eager->host_peak_bytes) - peak;
     offer(a, kind, saving,
           fp_format(a->arena, "%s saves %s on the %s", way, fp_size_text(saving).text,
-                    is_device ? "device" : "host"));
+                    fp_side_name(!is_device)));
 }
 
 static fp_status try_partitions(adviser *a)

@@ -1,5 +1,6 @@
 /* The three strategies, phase by phase. Every device figure includes the CUDA context and what
- * else is resident, since that is what a budget is held against. */
+ * else is resident, since that is what a budget is held against. For a runtime on the CPU, what
+ * would be on the device is on the host. */
 #include "planner/compile/compile.h"
 
 #include <limits.h>
@@ -31,20 +32,37 @@ static bool is_within(const fp_compile_options *options, fp_plan_peaks peaks)
            !fp_exceeds(peaks.device_bytes, options->device_budget);
 }
 
-static fp_plan_peaks holding(const simulation *s, int64_t host_bytes, int64_t device_bytes)
+static bool builds_on_host(const simulation *s)
 {
-    return (fp_plan_peaks){host_bytes, fp_add_sat(s->compile->idle_bytes, device_bytes)};
+    return s->run->is_on_host && !s->options->profile.uses_card;
 }
 
-/* Loaders read a whole file into host memory, then move it. */
+/* Adds `model_bytes` to the host's, or puts them on the device. */
+static fp_plan_peaks placed(bool is_on_host, int64_t host_bytes, int64_t model_bytes)
+{
+    return is_on_host ? (fp_plan_peaks){fp_add_sat(host_bytes, model_bytes), 0}
+                      : (fp_plan_peaks){host_bytes, model_bytes};
+}
+
+static fp_plan_peaks holding(const simulation *s, int64_t host_bytes, int64_t model_bytes)
+{
+    return placed(builds_on_host(s), host_bytes, fp_add_sat(s->compile->idle_bytes, model_bytes));
+}
+
+/* Loaders read a whole file into host memory, then move it if it belongs on the device. */
 static fp_plan_peaks loading(const simulation *s, int64_t weight_bytes)
 {
-    return holding(s, weight_bytes, weight_bytes);
+    return holding(s, builds_on_host(s) ? 0 : weight_bytes, weight_bytes);
 }
 
-static int64_t running(const simulation *s, fp_load load)
+static int64_t in_use(const simulation *s, fp_load load)
 {
     return fp_add_sat(s->running_bytes, fp_add_sat(load.weight_bytes, load.activation_bytes));
+}
+
+static fp_plan_peaks running(const simulation *s, fp_load load, int64_t host_bytes)
+{
+    return placed(s->run->is_on_host, host_bytes, in_use(s, load));
 }
 
 /* `module` is what the framework holds meanwhile; its weights on the device are one of the
@@ -55,9 +73,9 @@ static fp_plan_peaks building(const simulation *s, fp_load load, fp_plan_peaks m
     int64_t host = fp_percent_of(load.weight_bytes, profile->host_percent);
     int64_t copies = fp_percent_of(load.weight_bytes, profile->device_percent - 100);
     load.weight_bytes = fp_max(load.weight_bytes, fp_add_sat(module.device_bytes, copies));
-    return (fp_plan_peaks){
-        fp_add_sat(fp_add_sat(host, module.host_bytes), profile->host_base_bytes),
-        fp_add_sat(running(s, load), profile->device_base_bytes)};
+    return placed(builds_on_host(s),
+                  fp_add_sat(fp_add_sat(host, module.host_bytes), profile->host_base_bytes),
+                  fp_add_sat(in_use(s, load), profile->device_base_bytes));
 }
 
 static fp_load with_own_slack(const simulation *s, fp_load piece)
@@ -73,10 +91,10 @@ static fp_plan_peaks building_piece(const simulation *s, fp_load load)
                                                 : (fp_plan_peaks){0, load.weight_bytes});
 }
 
-/* Running takes no more than building. */
 static fp_plan_peaks piece_peaks(const simulation *s, fp_load load)
 {
-    return higher(loading(s, load.weight_bytes), building_piece(s, load));
+    return higher(higher(loading(s, load.weight_bytes), building_piece(s, load)),
+                  running(s, with_own_slack(s, load), 0));
 }
 
 static bool piece_fits(const void *context, fp_load load)
@@ -127,7 +145,11 @@ static void simulate_whole(const simulation *s, int64_t activation_bytes)
     eager[FP_PHASE_LOAD] = loading(s, fold->source_bytes);
     eager[FP_PHASE_FOLD] = holding(s, 0, fold->peak_bytes);
     eager[FP_PHASE_BUILD] = building(s, load, (fp_plan_peaks){0, fold->held_bytes});
-    eager[FP_PHASE_RUN] = (fp_plan_peaks){0, running(s, load)};
+    eager[FP_PHASE_RUN] = running(s, load, 0);
+    if (builds_on_host(s)) { /* there is nowhere to offload to */
+        s->compile->strategies[FP_OFFLOAD] = s->compile->strategies[FP_EAGER];
+        return;
+    }
 
     /* The module moves to the host only after folding, and stays there. */
     int64_t offloaded = fp_add_sat(fold->source_bytes, fold->copied_bytes);
@@ -135,7 +157,7 @@ static void simulate_whole(const simulation *s, int64_t activation_bytes)
     offload[FP_PHASE_LOAD] = eager[FP_PHASE_LOAD];
     offload[FP_PHASE_FOLD] = holding(s, fold->copy_host_peak_bytes, fold->copy_device_peak_bytes);
     offload[FP_PHASE_BUILD] = building(s, load, (fp_plan_peaks){offloaded, 0});
-    offload[FP_PHASE_RUN] = (fp_plan_peaks){offloaded, running(s, load)};
+    offload[FP_PHASE_RUN] = running(s, load, s->run->is_on_host ? 0 : offloaded);
 }
 
 /* Each piece is loaded, built and saved before the next. */
@@ -145,20 +167,20 @@ static void simulate_pieces(const simulation *s, const fp_subchains *pieces)
     fp_plan_peaks *phases = s->compile->strategies[FP_FOLDPLAN].phases;
     phases[FP_PHASE_FOLD] = (fp_plan_peaks){fold->host_peak_bytes, fold->device_peak_bytes};
     fp_load all = {0};
-    int64_t in_turn = 0;
+    fp_plan_peaks in_turn = {0};
     FP_EACH (piece, *pieces) {
         phases[FP_PHASE_LOAD] = higher(phases[FP_PHASE_LOAD], loading(s, piece->load.weight_bytes));
         phases[FP_PHASE_BUILD] = higher(phases[FP_PHASE_BUILD], building_piece(s, piece->load));
-        in_turn = fp_max(in_turn, running(s, with_own_slack(s, piece->load)));
+        in_turn = higher(in_turn, running(s, with_own_slack(s, piece->load), 0));
         all.weight_bytes = fp_add_sat(all.weight_bytes, piece->load.weight_bytes);
         all.activation_bytes = fp_max(all.activation_bytes, piece->load.activation_bytes);
     }
-    bool takes_turns = fp_exceeds(running(s, all), s->options->device_budget);
-    s->compile->resident_peak_bytes = running(s, all);
+    in_turn.host_bytes = fp_max(in_turn.host_bytes, phases[FP_PHASE_LOAD].host_bytes);
+    bool takes_turns = !is_within(s->options, running(s, all, 0));
+    s->compile->resident_peak_bytes = in_use(s, all);
     s->compile->residency = takes_turns ? "in_turn" : "all";
     s->compile->moved_bytes = takes_turns ? all.weight_bytes : 0;
-    phases[FP_PHASE_RUN] = takes_turns ? (fp_plan_peaks){phases[FP_PHASE_LOAD].host_bytes, in_turn}
-                                       : (fp_plan_peaks){0, running(s, all)};
+    phases[FP_PHASE_RUN] = takes_turns ? in_turn : running(s, all, 0);
 }
 
 static void list_pieces(const simulation *s, const fp_subchains *pieces)
@@ -193,7 +215,7 @@ static fp_plan_misfit largest_step(const simulation *s, const fp_chain *chain,
         worst++;
 
     int64_t *bytes = FP_COPY(s->scratch, chain->step_bytes, chain->step_count);
-    for (int step = 0; step < chain->step_count && !is_device; step++)
+    for (int step = 0; step < chain->step_count && !is_device && !s->run->is_on_host; step++)
         bytes[step] = 0;
     FP_EACH (read, chain->reads)
         bytes[read->step] = fp_add_sat(bytes[read->step], chain->weight_bytes.items[read->weight]);
@@ -205,8 +227,8 @@ static fp_plan_misfit largest_step(const simulation *s, const fp_chain *chain,
 }
 
 /* A short piece holds inputs that a longer one would free on the way, so the shortest are not
- * always the smallest. Bisects the device budget from `low_bytes`, to a thousandth. */
-static void shrink(const simulation *s, const fp_chain *chain, int64_t low_bytes,
+ * always the smallest. Bisects the budget of one side from `low_bytes`, to a thousandth. */
+static void shrink(const simulation *s, const fp_chain *chain, bool is_host, int64_t low_bytes,
                    fp_subchains *pieces)
 {
     fp_plan_peaks high = highest(s, pieces);
@@ -215,16 +237,17 @@ static void shrink(const simulation *s, const fp_chain *chain, int64_t low_bytes
     trial.options = &options;
     if (fp_exceeds(high.host_bytes, options.host_budget))
         options.host_budget = high.host_bytes;
-    options.device_budget = low_bytes;
-    while (high.device_bytes - low_bytes > low_bytes / 1000) {
+    int64_t *budget = fp_budget_on(&options, is_host);
+    *budget = low_bytes;
+    while (fp_bytes_on(high, is_host) - low_bytes > low_bytes / 1000) {
         fp_subchains found;
         if (fp_partition(s->scratch, chain, (fp_limit){piece_fits, &trial}, &found)) {
             *pieces = found;
             high = highest(s, pieces);
         } else {
-            low_bytes = options.device_budget + 1;
+            low_bytes = *budget + 1;
         }
-        options.device_budget = low_bytes + (high.device_bytes - low_bytes) / 2;
+        *budget = low_bytes + (fp_bytes_on(high, is_host) - low_bytes) / 2;
     }
 }
 
@@ -239,11 +262,12 @@ static const fp_plan_misfit *explain_misfit(const simulation *s, const fp_chain 
     bool fit_alone = s->options->is_rough ||
                      fp_partition(s->scratch, &uncrossed, (fp_limit){piece_fits, s}, &alone);
     fp_plan_misfit misfit = largest_step(s, chain, fit_alone ? pieces : &alone);
-    int64_t budget = s->options->device_budget;
-    if (!s->options->is_rough && fp_exceeds(highest(s, pieces).device_bytes, budget))
-        shrink(s, chain, fp_max(budget, highest(s, &alone).device_bytes), pieces);
-    misfit.host_bytes = highest(s, pieces).host_bytes;
-    misfit.device_bytes = highest(s, pieces).device_bytes;
+    bool is_host = s->run->is_on_host &&
+                   !fp_exceeds(highest(s, pieces).device_bytes, s->options->device_budget);
+    int64_t budget = is_host ? s->options->host_budget : s->options->device_budget;
+    if (!s->options->is_rough && fp_exceeds(fp_bytes_on(highest(s, pieces), is_host), budget))
+        shrink(s, chain, is_host, fp_max(budget, fp_bytes_on(highest(s, &alone), is_host)), pieces);
+    misfit.needs = highest(s, pieces);
     return FP_COPY(s->arena, &misfit, 1);
 }
 
@@ -294,7 +318,7 @@ void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run
         .compiler = options->profile.name,
         .idle_bytes = fp_add_sat(fp_max(0, run->context_bytes), options->resident_bytes),
     };
-    fp_profile_describe(arena, &options->profile, &compile->assumptions);
+    fp_profile_describe(arena, &options->profile, run->is_on_host, &compile->assumptions);
     if (options->least_slack_bytes)
         FP_PUSH(arena, compile->assumptions,
                 fp_format(arena, "each partition has %s of allocator slack, as one did alone",

@@ -9,7 +9,7 @@
 typedef struct {
     fp_profile profile;
     int64_t host_budget, device_budget;
-    int64_t resident_bytes;    /* other models on the card */
+    int64_t resident_bytes;    /* other models, in the memory that the run takes */
     int64_t least_slack_bytes; /* for a partition's allocator, if the whole run has less */
     fp_eager_fold eager;
     const fp_plan_fold *fold;
@@ -17,6 +17,11 @@ typedef struct {
     fp_counting counting;
     bool is_rough; /* for what-ifs that ask only if there are partitions, and how many */
 } fp_compile_options;
+
+static inline int64_t *fp_budget_on(fp_compile_options *options, bool is_host)
+{
+    return is_host ? &options->host_budget : &options->device_budget;
+}
 
 /* Fills all but the advice. The partitions borrow `run->order`. */
 void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run,

@@ -30,6 +30,14 @@ static int64_t own_device_bytes(const fp_plan *plan, int strategy, int phase)
     return bytes < 0 ? bytes : fp_max(0, bytes - fp_max(0, plan->compile.idle_bytes));
 }
 
+static int64_t own_host_bytes(const fp_plan *plan, int strategy, int phase)
+{
+    fp_plan_peaks peaks = plan->compile.strategies[strategy].phases[phase];
+    bool holds_residents = plan->run.is_on_host && !peaks.device_bytes;
+    return holds_residents ? fp_max(0, peaks.host_bytes - fp_max(0, plan->compile.idle_bytes))
+                           : peaks.host_bytes;
+}
+
 /* Loading follows from the weights and running from the run; offloading adds only to the host. Our
  * own fold and partitions take what their budgets allow, so they say nothing of the model. */
 static void compare_phase(differ *d, int strategy, int phase)
@@ -40,8 +48,8 @@ static void compare_phase(differ *d, int strategy, int phase)
                       own_device_bytes(d->before, strategy, phase),
                       own_device_bytes(d->after, strategy, phase));
     compare_total(d, fp_format(d->arena, "%s: %s, host", when, name),
-                  d->before->compile.strategies[strategy].phases[phase].host_bytes,
-                  d->after->compile.strategies[strategy].phases[phase].host_bytes);
+                  own_host_bytes(d->before, strategy, phase),
+                  own_host_bytes(d->after, strategy, phase));
 }
 
 static void compare_totals(differ *d)

@@ -9,11 +9,11 @@
  * malloc trimming; one of those copies is the offloaded module, which the strategies count. */
 static const fp_profile profiles[] = {
     {"torch-tensorrt", "as documented", 400, 200, .folds = true, .folds_constructors = true,
-     .is_torch_tensorrt = true},
+     .is_torch_tensorrt = true, .uses_card = true},
     {"torch-tensorrt-trim", "as documented", 200, 200, .folds = true, .folds_constructors = true,
-     .is_torch_tensorrt = true},
+     .is_torch_tensorrt = true, .uses_card = true},
     {"inductor", "its kernels use the weights in place", 0, 100, .folds = true,
-     .decomposes_linear = true},
+     .decomposes_linear = true, .uses_card = true},
     {"none", "nothing is built", 0, 100},
 };
 
@@ -106,13 +106,19 @@ static const char *cost_text(fp_arena *arena, int64_t percent, int64_t base_byte
                      base_bytes ? fp_size_text(base_bytes).text : "");
 }
 
-void fp_profile_describe(fp_arena *arena, const fp_profile *profile, fp_texts *assumptions)
+void fp_profile_describe(fp_arena *arena, const fp_profile *profile, bool runs_on_host,
+                         fp_texts *assumptions)
 {
     const char *host = cost_text(arena, profile->host_percent, profile->host_base_bytes);
     const char *device = cost_text(arena, profile->device_percent, profile->device_base_bytes);
+    const char *places =
+        runs_on_host && !profile->uses_card
+            ? fp_format(arena, "%s on the host",
+                        cost_text(arena, profile->host_percent + profile->device_percent,
+                                  fp_add_sat(profile->host_base_bytes, profile->device_base_bytes)))
+            : fp_format(arena, "%s on the device and %s on the host", device, host);
     FP_PUSH(arena, *assumptions,
-            fp_format(arena, "a build holds the weights %s on the device and %s on the host (%s)",
-                      device, host, profile->basis));
+            fp_format(arena, "a build holds the weights %s (%s)", places, profile->basis));
     FP_PUSH(
         arena, *assumptions,
         !profile->folds ? "the compiler folds nothing"

@@ -13,13 +13,15 @@ typedef struct {
     bool folds, folds_constructors;             /* constructors: arange, full and the like */
     bool decomposes_linear;                     /* into a transpose, which folds, and a product */
     bool is_torch_tensorrt;
+    bool uses_card; /* it builds on one, even for a runtime that does not */
 } fp_profile;
 
 /* Reads "NAME", "NAME,KEY=VALUE,..." or "KEY=VALUE,...". NULL gives the default. */
 FP_MUST_USE fp_status fp_profile_parse(const char *text, fp_profile *profile, fp_error *err);
 
 /* Appends a sentence for each thing that the profile assumes. */
-void fp_profile_describe(fp_arena *arena, const fp_profile *profile, fp_texts *assumptions);
+void fp_profile_describe(fp_arena *arena, const fp_profile *profile, bool runs_on_host,
+                         fp_texts *assumptions);
 
 /* Reads a number such as "2.5" as 250, and returns what follows it; NULL if there is none. */
 const char *fp_hundredths_parse(const char *text, int64_t *hundredths);

@@ -26,48 +26,49 @@ static int64_t slack_alone(fp_arena *arena, const fp_scenario *scenario, const f
     return is_planned ? run.slack_bytes : 0;
 }
 
-static bool has_slack(const fp_scenario *scenario)
+static int64_t budget_for(const fp_scenario *scenario, const fp_plan_run *run)
 {
-    return scenario->compile.device_budget != FP_NO_SIZE &&
-           scenario->run.runtime != FP_RUNTIME_ONNXRUNTIME;
+    return run->is_on_host ? scenario->compile.host_budget : scenario->compile.device_budget;
 }
 
 /* What the partitions need in place of the slack that was counted for them. */
 typedef struct {
-    int64_t slack_bytes;  /* the most of one that it takes over the budget */
-    int64_t device_bytes; /* the highest peak */
+    int64_t slack_bytes; /* the most of one that it takes over the budget */
+    int64_t peak_bytes;  /* the highest, in the memory that the run takes */
 } need;
 
-static need need_of(fp_arena *arena, const fp_scenario *scenario, const fp_plan_compile *compile,
-                    int64_t counted_bytes)
+static need need_of(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
+                    const fp_plan_compile *compile, int64_t counted_bytes)
 {
     fp_arena *scratch = fp_arena_child(arena);
     fp_wiring wiring = fp_wiring_of(scratch, scenario->sized, compile);
     need most = {0};
     for (size_t i = 0; i < wiring.pieces.count; i++) {
+        const fp_plan_partition *piece = &compile->partitions.items[i];
         int64_t slack = slack_alone(scratch, scenario, &wiring, &wiring.pieces.items[i]);
-        int64_t peak =
-            fp_add_sat(compile->partitions.items[i].device_peak_bytes - counted_bytes, slack);
-        most.device_bytes = fp_max(most.device_bytes, peak);
-        if (peak > scenario->compile.device_budget)
+        int64_t peak = run->is_on_host ? piece->host_peak_bytes : piece->device_peak_bytes;
+        peak = fp_add_sat(peak - counted_bytes, slack);
+        most.peak_bytes = fp_max(most.peak_bytes, peak);
+        if (peak > budget_for(scenario, run))
             most.slack_bytes = fp_max(most.slack_bytes, slack);
     }
     fp_arena_free(scratch);
     return most;
 }
 
-/* If none fit, returns the least device budget that one of the cuts it tried would have needed. */
+/* Returns FP_NO_SIZE if partitions fit. Else it returns the least budget for the run's memory that
+ * one of the cuts it tried would have needed. */
 static int64_t cut(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
                    fp_plan_compile *compile)
 {
     fp_compile_options options = scenario->compile;
-    int64_t least_bytes = INT64_MAX;
+    int64_t budget = budget_for(scenario, run), least_bytes = INT64_MAX;
     /* The slack rises by at least `step`, which doubles, so there are few rounds. */
     for (int64_t step = FP_KIB;; step = fp_add_sat(step, step)) {
         fp_plan_compiling(arena, scenario->sized, run, &options, compile);
         if (compile->misfit)
-            return fp_min(least_bytes, compile->misfit->device_bytes);
-        if (!has_slack(scenario) || compile->partitions.count < 2)
+            return fp_min(least_bytes, fp_bytes_on(compile->misfit->needs, run->is_on_host));
+        if (budget == FP_NO_SIZE || compile->partitions.count < 2)
             return FP_NO_SIZE;
         if (compile->partitions.count * run->order.count > MOST_WORK) {
             FP_PUSH(arena, compile->assumptions,
@@ -75,10 +76,10 @@ static int64_t cut(fp_arena *arena, const fp_scenario *scenario, const fp_plan_r
             return FP_NO_SIZE;
         }
         int64_t counted = fp_max(run->slack_bytes, options.least_slack_bytes);
-        need found = need_of(arena, scenario, compile, counted);
-        if (found.device_bytes <= options.device_budget)
+        need found = need_of(arena, scenario, run, compile, counted);
+        if (found.peak_bytes <= budget)
             return FP_NO_SIZE;
-        least_bytes = fp_min(least_bytes, found.device_bytes);
+        least_bytes = fp_min(least_bytes, found.peak_bytes);
         options.least_slack_bytes = fp_max(found.slack_bytes, fp_add_sat(counted, step));
     }
 }
@@ -95,29 +96,40 @@ static void raise_budgets(fp_scenario *trial, fp_plan_peaks needs)
     fp_compile_options *options = &trial->compile;
     int64_t grain = trial->run.runtime == FP_RUNTIME_TORCH ? FP_MIB : 1;
     if (fp_exceeds(needs.host_bytes, options->host_budget))
-        options->host_budget = needs.host_bytes;
+        options->host_budget = trial->run.host_budget = needs.host_bytes;
     if (fp_exceeds(needs.device_bytes, options->device_budget))
-        options->device_budget = fp_round_up(needs.device_bytes, grain);
+        options->device_budget = trial->run.device_budget = fp_round_up(needs.device_bytes, grain);
+}
+
+/* The misfit's needs, with `run_bytes` for the memory that the run takes. */
+static fp_plan_peaks needs_with(const fp_plan_misfit *misfit, const fp_plan_run *run,
+                                int64_t run_bytes)
+{
+    return run->is_on_host ? (fp_plan_peaks){run_bytes, misfit->needs.device_bytes}
+                           : (fp_plan_peaks){misfit->needs.host_bytes, run_bytes};
 }
 
 void fp_plan_and_confirm(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
                          fp_plan_compile *compile)
 {
-    int64_t device_bytes = cut(arena, scenario, run, compile);
-    if (!compile->misfit || !has_slack(scenario))
+    int64_t run_bytes = cut(arena, scenario, run, compile);
+    if (!compile->misfit || budget_for(scenario, run) == FP_NO_SIZE)
         return;
     fp_plan_misfit misfit = *compile->misfit;
+    fp_plan_peaks needs = needs_with(&misfit, run, run_bytes);
     fp_scenario trial = *scenario;
-    for (int i = 0; i < MOST_TRIALS && device_bytes != FP_NO_SIZE; i++) {
-        raise_budgets(&trial, (fp_plan_peaks){misfit.host_bytes, device_bytes});
+    for (int i = 0; i < MOST_TRIALS && run_bytes != FP_NO_SIZE; i++) {
+        raise_budgets(&trial, needs);
         fp_arena *scratch = fp_arena_child(arena);
         fp_plan_compile tried;
-        device_bytes = cut(scratch, &trial, run, &tried);
+        run_bytes = cut(scratch, &trial, run, &tried);
         if (tried.misfit)
-            misfit.host_bytes = fp_max(misfit.host_bytes, tried.misfit->host_bytes);
+            needs = needs_with(tried.misfit, run, run_bytes);
         fp_arena_free(scratch);
     }
+    if (trial.compile.host_budget > scenario->compile.host_budget)
+        misfit.needs.host_bytes = fp_max(trial.compile.host_budget, needs.host_bytes);
     if (trial.compile.device_budget > scenario->compile.device_budget)
-        misfit.device_bytes = fp_max(trial.compile.device_budget, device_bytes);
+        misfit.needs.device_bytes = fp_max(trial.compile.device_budget, needs.device_bytes);
     compile->misfit = FP_COPY(arena, &misfit, 1);
 }

@@ -5,7 +5,7 @@
 #include "planner/compile/fit.h"
 
 /* As fp_plan_compiling, but cuts again, with more slack, until every partition stays inside the
- * device budget when it is planned alone, or until none fit. */
+ * run's budget when it is planned alone, or until none fit. */
 void fp_plan_with_slack(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
                         fp_plan_compile *compile);
 

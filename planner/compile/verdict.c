@@ -55,15 +55,17 @@ static const char *fold_needs(fp_arena *arena, const fp_plan *plan)
 static const char *misfit_needs(fp_arena *arena, const fp_plan *plan)
 {
     const fp_plan_misfit *misfit = plan->compile.misfit;
-    const char *needs =
-        needs_text(arena, "", (fp_plan_peaks){misfit->host_bytes, misfit->device_bytes},
-                   (fp_plan_peaks){plan->host_budget, plan->device_budget});
-    if (fp_exceeds(plan->compile.idle_bytes, plan->device_budget))
-        needs = fp_format(arena, "%s, of which the CUDA context and what is resident take %s",
-                          needs, fp_size_text(plan->compile.idle_bytes).text);
+    const char *needs = needs_text(arena, "", misfit->needs,
+                                   (fp_plan_peaks){plan->host_budget, plan->device_budget});
+    int64_t budget = fp_run_budget(plan);
+    int64_t needed_bytes = fp_bytes_on(misfit->needs, plan->run.is_on_host);
+    if (fp_exceeds(plan->compile.idle_bytes, budget))
+        needs = fp_format(arena, "%s, of which %s %s", needs,
+                          plan->run.context_bytes ? "the CUDA context and what is resident take"
+                                                  : "what is resident takes",
+                          fp_size_text(plan->compile.idle_bytes).text);
     int64_t kept_bytes = fp_mul_sat(plan->run.iterations - 1, plan->run.growth_bytes);
-    if (fp_exceeds(misfit->device_bytes, plan->device_budget) &&
-        !fp_exceeds(misfit->device_bytes - kept_bytes, plan->device_budget))
+    if (fp_exceeds(needed_bytes, budget) && !fp_exceeds(needed_bytes - kept_bytes, budget))
         return fp_format(arena, "%" PRId64 " calls that each leave %s behind need %s",
                          plan->run.iterations, fp_size_text(plan->run.growth_bytes).text, needs);
     if (misfit->node < 0)
@@ -107,7 +109,7 @@ static const char *way_text(fp_arena *arena, const fp_plan *plan)
     if (compile->partitions.count == 1)
         return fp_format(arena, "as it is, it overflows; folded beforehand%s, it fits in one piece",
                          compile->offloads_pieces ? " and offloaded" : "");
-    if (plan->device_budget == FP_NO_SIZE)
+    if (fp_run_budget(plan) == FP_NO_SIZE)
         return "as it is, it overflows the host; no device budget was given";
     return fp_format(arena, "as it is, it overflows; the partitions %s",
                      residency_text(arena, compile));

@@ -20,6 +20,16 @@ typedef struct {
     int64_t host_bytes, device_bytes;
 } fp_plan_peaks;
 
+static inline int64_t fp_bytes_on(fp_plan_peaks peaks, bool is_host)
+{
+    return is_host ? peaks.host_bytes : peaks.device_bytes;
+}
+
+static inline const char *fp_side_name(bool is_host)
+{
+    return is_host ? "host" : "device";
+}
+
 typedef struct {
     int64_t host_peak_bytes, device_peak_bytes;
     fp_verdict fits;
@@ -35,9 +45,9 @@ typedef struct {
 
 /* Why no partitions fit. */
 typedef struct {
-    int node;                         /* the one that needs most */
-    int64_t group_size;               /* nodes that cannot be parted from it, itself included */
-    int64_t host_bytes, device_bytes; /* budgets under which partitions would fit */
+    int node;            /* the one that needs most */
+    int64_t group_size;  /* nodes that cannot be parted from it, itself included */
+    fp_plan_peaks needs; /* budgets under which partitions would fit */
 } fp_plan_misfit;
 
 typedef struct {
@@ -58,7 +68,7 @@ typedef struct {
 typedef struct {
     const char *compiler;
     fp_texts assumptions;
-    int64_t idle_bytes;   /* the CUDA context and --resident, which the device figures include */
+    int64_t idle_bytes;   /* the CUDA context and --resident, which the run's figures include */
     int64_t weight_bytes; /* what the nodes of the folded model read, each once */
     fp_plan_strategy strategies[FP_STRATEGIES];
     FP_LIST(fp_plan_partition) partitions; /* one if no cut is needed; none if none fit */

@@ -52,4 +52,10 @@ static inline bool fp_plan_has_budget(const fp_plan *plan)
     return plan->host_budget != FP_NO_SIZE || plan->device_budget != FP_NO_SIZE;
 }
 
+/* The budget that the run is held against. */
+static inline int64_t fp_run_budget(const fp_plan *plan)
+{
+    return plan->run.is_on_host ? plan->host_budget : plan->device_budget;
+}
+
 #endif

@@ -29,6 +29,7 @@ typedef FP_LIST(fp_plan_unknown) fp_plan_remarks;
 
 typedef struct {
     const char *runtime;
+    bool is_on_host; /* it takes the host's memory, not the device's */
     fp_verdict fits;
     int64_t weight_bytes;
     int64_t activation_peak_bytes; /* inputs, outputs and workspace included */

@@ -54,6 +54,10 @@ extern const fp_runtime_model fp_arena_runtime, fp_onnxruntime, fp_torch_runtime
 
 const int64_t **fp_torch_strides(const fp_program *program);
 
+/* What the run's allocator may take: its budget, less the CUDA context and what is resident. It
+ * may be negative, and is INT64_MAX without a budget. */
+int64_t fp_program_room(const fp_program *program);
+
 /* Fills `nodes` to `library_store` for `graph`. */
 FP_MUST_USE fp_status fp_program_build(fp_program *program, fp_error *err);
 

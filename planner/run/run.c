@@ -61,16 +61,37 @@ static int64_t place_buffers(const fp_program *p, fp_plan_run *run)
     return height;
 }
 
-/* A context that the user declares is taken to be the whole of it. */
-static void add_context(const fp_program *p, fp_plan_run *run)
+/* A runtime on the CPU is held against the device budget only if there is no other. It then stands
+ * in for the same runtime on a card. */
+static bool is_on_host(const fp_program *p)
 {
-    fp_basis basis = p->runtime->uses_card ? p->target->basis : FP_BASIS_EXACT;
-    run->context_bytes = p->runtime->uses_card ? p->target->context_bytes : 0;
-    if (p->runtime->kernel_bytes && basis != FP_BASIS_DECLARED) {
-        run->context_bytes = fp_add_sat(run->context_bytes, p->runtime->kernel_bytes);
-        basis = FP_BASIS_ESTIMATED;
-    }
-    run->context_basis = fp_basis_name(basis);
+    const fp_run_options *options = p->options;
+    return !p->runtime->uses_card &&
+           (options->host_budget != FP_NO_SIZE || options->device_budget == FP_NO_SIZE);
+}
+
+static int64_t budget_of(const fp_program *p)
+{
+    return is_on_host(p) ? p->options->host_budget : p->options->device_budget;
+}
+
+/* A context that the user declares is taken to be the whole of it. */
+static int64_t context_of(const fp_program *p, fp_basis *basis)
+{
+    *basis = p->runtime->uses_card ? p->target->basis : FP_BASIS_EXACT;
+    if (!p->runtime->uses_card)
+        return 0;
+    if (!p->runtime->kernel_bytes || *basis == FP_BASIS_DECLARED)
+        return p->target->context_bytes;
+    *basis = FP_BASIS_ESTIMATED;
+    return fp_add_sat(p->target->context_bytes, p->runtime->kernel_bytes);
+}
+
+int64_t fp_program_room(const fp_program *p)
+{
+    fp_basis basis;
+    int64_t idle_bytes = fp_add_sat(context_of(p, &basis), p->options->resident_bytes);
+    return budget_of(p) == FP_NO_SIZE ? INT64_MAX : budget_of(p) - idle_bytes;
 }
 
 static void add_totals(const fp_program *p, fp_plan_run *run)
@@ -88,7 +109,9 @@ static void add_totals(const fp_program *p, fp_plan_run *run)
         p->runtime->reserve(p, run);
     run->reserved_bytes = fp_max(run->reserved_bytes, run->peak_bytes);
     run->slack_bytes = run->reserved_bytes - run->peak_bytes;
-    add_context(p, run);
+    fp_basis basis;
+    run->context_bytes = context_of(p, &basis);
+    run->context_basis = fp_basis_name(basis);
     if (p->library_store != FP_NONE)
         run->library_bytes = p->flow.stores[p->library_store].size_bytes;
 }
@@ -128,36 +151,36 @@ static int64_t certain_bytes(const fp_program *p, const fp_plan_run *run)
         live = fp_add_sat(live, change[step]);
         most = fp_max(most, live);
     }
-    return fp_add_sat(fp_add_sat(most, run->weight_bytes), run->context_bytes);
+    return fp_add_sat(most, run->weight_bytes);
 }
 
 /* The first call that passes the budget, given what the last planned one needs. */
 static int64_t breaking_call(const fp_program *p, int64_t needed_bytes)
 {
-    int64_t budget = p->options->device_budget, first_bytes = needed_bytes;
+    int64_t room = fp_program_room(p), first_bytes = needed_bytes;
     if (p->earlier_calls_store != FP_NONE)
         first_bytes -= p->flow.stores[p->earlier_calls_store].size_bytes;
     int64_t second_bytes =
         fp_add_sat(first_bytes, fp_add_sat(p->growth_bytes, p->last_output_bytes));
-    if (first_bytes > budget)
+    if (first_bytes > room)
         return 1;
-    if (second_bytes > budget)
+    if (second_bytes > room)
         return 2;
-    return p->growth_bytes ? 3 + (budget - second_bytes) / p->growth_bytes : FP_NO_SIZE;
+    return p->growth_bytes ? 3 + (room - second_bytes) / p->growth_bytes : FP_NO_SIZE;
 }
 
 static void judge(const fp_program *p, fp_plan_run *run)
 {
-    int64_t budget = p->options->device_budget;
-    int64_t needed_bytes = fp_add_sat(run->reserved_bytes, run->context_bytes);
+    int64_t room = fp_program_room(p);
+    int64_t needed_bytes = fp_add_sat(run->peak_bytes, run->slack_bytes);
     run->breaks_at_call = FP_NO_SIZE;
-    if (budget == FP_NO_SIZE)
+    if (budget_of(p) == FP_NO_SIZE)
         return;
-    if (needed_bytes <= budget)
+    if (needed_bytes <= room)
         run->fits = run->unknown.count ? FP_UNDECIDED : FP_FITS;
-    else if (!run->bounded.count || certain_bytes(p, run) > budget)
+    else if (!run->bounded.count || certain_bytes(p, run) > room)
         run->fits = FP_DOES_NOT_FIT;
-    if (needed_bytes < INT64_MAX && (needed_bytes <= budget || run->fits == FP_DOES_NOT_FIT))
+    if (needed_bytes < INT64_MAX && (needed_bytes <= room || run->fits == FP_DOES_NOT_FIT))
         run->breaks_at_call = breaking_call(p, needed_bytes);
 }
 
@@ -179,7 +202,7 @@ fp_status fp_plan_running(fp_arena *arena, const fp_sized *sized, const fp_run_o
         laid_out.strides = p.runtime->lay_out(&p);
     FP_TRY(fp_program_build(&p, err));
 
-    *run = (fp_plan_run){.runtime = p.runtime->name};
+    *run = (fp_plan_run){.runtime = p.runtime->name, .is_on_host = is_on_host(&p)};
     fp_program_schedule(&p, choose_order(&p, run));
     fp_program_liveness(arena, &p, run);
     fp_list_doubts(arena, &p, run);

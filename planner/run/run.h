@@ -8,7 +8,7 @@
 
 typedef enum { FP_RUNTIME_ARENA, FP_RUNTIME_ONNXRUNTIME, FP_RUNTIME_TORCH } fp_runtime;
 
-/* All may be left zero but `device_budget`. */
+/* All may be left zero but the budgets. */
 typedef struct {
     fp_runtime runtime;
     bool keep_order;     /* plan the given order, even where the runtime could choose */
@@ -16,7 +16,8 @@ typedef struct {
     bool im2col;         /* convolutions unfold columns instead of calling cuDNN */
     bool math_attention; /* attention materialises its scores */
     bool skip_offsets;   /* for what-ifs that need only the peak: no offsets, no arena's slack */
-    int64_t device_budget;
+    int64_t host_budget, device_budget;
+    int64_t resident_bytes; /* other models, in the memory that the run takes */
     int iterations;
     bool retain_all;         /* the caller keeps every call's outputs, not just the last one's */
     const fp_hints *hints;   /* for workspace; fp_hints_apply gives a model their outputs */

@@ -12,6 +12,7 @@ from support.pieces import (
     BARE,
     FOLD,
     LAYER,
+    ON_CARD,
     WIDTH,
     layers,
     partition_ops,
@@ -148,7 +149,7 @@ def test_a_fusable_pair_stays_together(tmp_path, second):
         node("MatMul", "c w3", "y"),
     ]
     path = save(tmp_path, nodes, batch=WIDTH, **squares(4))
-    made = plan(path, "--host-budget", 2 * LAYER, "--no-fold", *BARE)
+    made = plan(path, "--host-budget", 2 * LAYER, "--no-fold", *ON_CARD)
     assert partition_ops(made) == [["MatMul"], ["Mul", second], ["MatMul"]]
 
 
@@ -164,7 +165,7 @@ def test_a_convolution_keeps_its_norm_and_activation(tmp_path):
         ]
     ends = [[value(name, F32, 1, WIDTH, 1)] for name in "xy"]
     path = save(tmp_path, nodes, *ends, **weights)
-    made = plan(path, "--host-budget", LAYER * 3 // 2, "--no-fold", *BARE)
+    made = plan(path, "--host-budget", LAYER * 3 // 2, "--no-fold", *ON_CARD)
     assert partition_ops(made) == [["Conv", "BatchNormalization", "Relu"]] * 3
 
 
@@ -225,7 +226,7 @@ def test_count_and_boundary_bytes_equal_brute_force(tmp_path):
     for seed in range(25):
         path, sizes = random_model(tmp_path, random.Random(seed))
         budget = max(*sizes, sum(sizes) // 3)
-        made = plan(path, "--host-budget", budget, *BARE)
+        made = plan(path, "--host-budget", budget, *ON_CARD)
         pieces = made["partitions"]
         found = len(pieces), sum(piece["boundary_bytes"] for piece in pieces)
         assert found == best_by_brute_force(made, budget), seed

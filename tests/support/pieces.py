@@ -16,6 +16,8 @@ LAYER = 4 * WIDTH * WIDTH
 FOLD = ("--fold-host-budget", "1GiB", "--device", "cpu")
 BARE = ("--runtime", "onnxruntime", "--compiler", "none", *FOLD)
 
+ON_CARD = ("--runtime", "arena", "--compiler", "none", *FOLD)  # the host holds only what is loaded
+
 
 def save(folder, nodes, inputs=None, outputs=None, batch=1, domains=(), **weights):
     """By default the model takes x and gives y, both [batch, WIDTH]."""

@@ -158,7 +158,9 @@ def places(item, keys=()):
 def test_any_plan_that_is_accepted_can_be_drawn(tmp_path):
     path, plan = pictures.saved_plan(tmp_path, pictures.tower(2), "--device-budget", "8GiB")
     chance, drawn = random.Random(1), 0
-    for keys in chance.sample(list(places(plan))[1:], 80):
+    for keys in chance.sample(list(places(plan))[1:], 160):
+        if drawn > 50:
+            break
         new = chance.choice([None, 0, 1, 2**63 - 1, "", []])
         path.write_text(json.dumps(changed(plan, keys, new)))
         for output in ("out.txt", "out.html"):

@@ -51,13 +51,13 @@ static void put_whole(const fp_plot *plot, int64_t total, bool is_alone)
     const fp_view *view = plot->view;
     const fp_plan *plan = view->plan;
     fp_plot_grid(plot);
-    put_layers(plot, FP_OVERHEAD);
+    put_layers(plot, 0);
     fp_plot_marks(plot);
-    if (plan->device_budget != FP_NO_SIZE)
-        fp_plot_level(
-            plot, plan->device_budget,
-            total > plan->device_budget ? fp_tone_colour(FP_BAD) : FP_INK,
-            fp_format(view->arena, "device budget %s", fp_size_text(plan->device_budget).text));
+    int64_t budget = fp_run_budget(plan);
+    if (budget != FP_NO_SIZE)
+        fp_plot_level(plot, budget, total > budget ? fp_tone_colour(FP_BAD) : FP_INK,
+                      fp_format(view->arena, "%s budget %s", fp_side_name(plan->run.is_on_host),
+                                fp_size_text(budget).text));
     put_peak(plot, total,
              fp_format(view->arena, "peak%s %s",
                        total > plan->run.peak_bytes ? " with overhead" : "",
@@ -81,7 +81,7 @@ static void put_legend(FILE *out, const fp_view *view)
     int64_t sizes[FP_LAYERS];
     fp_layers_at(view, view->peak_step, sizes);
     for (int layer = FP_LAYERS; layer-- > 0;)
-        if (layer != FP_OVERHEAD || sizes[layer] > 0)
+        if (layer >= FP_WEIGHTS || sizes[layer] > 0)
             fp_chart_key(out, &x, y, fp_layer_colour(layer), fp_layer_names[layer]);
     if (view->plan->compile.partitions.count > 1)
         fp_chart_key(out, &x, y, FP_PARTITION_COLOUR, "partition cuts");
@@ -92,7 +92,7 @@ static void put_plots(FILE *out, const fp_view *view)
     const fp_plan *plan = view->plan;
     int64_t active = fp_step_bytes(view, view->peak_step);
     int64_t sizes[FP_LAYERS], total = fp_layers_at(view, view->peak_step, sizes);
-    int64_t most = fp_max(total, plan->device_budget);
+    int64_t most = fp_max(total, fp_run_budget(plan));
     bool is_alone = active >= most / 2;
 
     put_legend(out, view);
@@ -115,7 +115,7 @@ void fp_draw_timeline(FILE *out, const fp_view *view)
         [FP_UNDECIDED] = FP_PLAIN, [FP_FITS] = FP_GOOD, [FP_DOES_NOT_FIT] = FP_BAD};
     fp_cell title = {
         fp_format(arena, "%s runs in %s", fp_model_words(view), fp_peak_size_words(view))};
-    if (view->plan->device_budget != FP_NO_SIZE && view->step_count > 0)
+    if (fp_run_budget(view->plan) != FP_NO_SIZE && view->step_count > 0)
         title = (fp_cell){fp_joined(arena, title.text, " in one piece: ", fp_budget_use(view).text),
                           tones[view->plan->run.fits]};
     fp_chart_begin(out, view->step_count ? PLOTS_TOP + PLOTS_HEIGHT + FOOT : FOOT, title,

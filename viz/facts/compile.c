@@ -60,12 +60,24 @@ static const char *compiler_words(const fp_view *view)
                      fp_short_name(view->arena, view->plan->compile.compiler, 32));
 }
 
-static const char *meaning(const fp_plan_compile *compile, int index)
+static bool is_all_on_host(const fp_plan *plan)
 {
-    return index == FP_EAGER               ? "(all stays on the device)"
-           : index == FP_OFFLOAD           ? "(module moved to the host)"
-           : compile->partitions.count > 1 ? "(folded first, then split)"
-                                           : "(folded first)";
+    return plan->run.is_on_host && !plan->compile.strategies[FP_EAGER].device_peak_bytes;
+}
+
+/* With no device, offloading changes nothing. */
+static bool is_shown(const fp_plan *plan, int index)
+{
+    return index != FP_OFFLOAD || !is_all_on_host(plan);
+}
+
+static const char *meaning(const fp_plan *plan, int index)
+{
+    if (index == FP_EAGER)
+        return is_all_on_host(plan) ? "(the model as it is)" : "(all stays on the device)";
+    return index == FP_OFFLOAD                  ? "(module moved to the host)"
+           : plan->compile.partitions.count > 1 ? "(folded first, then split)"
+                                                : "(folded first)";
 }
 
 static fp_table peaks_table(const fp_view *view, bool is_brief)
@@ -75,9 +87,10 @@ static fp_table peaks_table(const fp_view *view, bool is_brief)
     FP_ROW(view->arena, &table, {0}, {0}, {"device"}, {0}, {"host"}, {0}, {0});
     for (int index = 0; index < FP_STRATEGIES; index++) {
         const fp_plan_strategy *strategy = &compile->strategies[index];
-        add_peaks(view, &table, (fp_cell){fp_strategy_names[index]}, meaning(compile, index),
-                  (fp_plan_peaks){strategy->host_peak_bytes, strategy->device_peak_bytes},
-                  outcome(view, strategy, is_brief));
+        if (is_shown(view->plan, index))
+            add_peaks(view, &table, (fp_cell){fp_strategy_names[index]}, meaning(view->plan, index),
+                      (fp_plan_peaks){strategy->host_peak_bytes, strategy->device_peak_bytes},
+                      outcome(view, strategy, is_brief));
     }
     return table;
 }
@@ -129,7 +142,7 @@ static void add_phases(const fp_view *view, fp_table *table, int index)
                                      is_ours ? plan->fold.host_budget : plan->host_budget);
     }
     device[2 + FP_PHASES] = outcome(view, strategy, false);
-    host[2 + FP_PHASES] = (fp_cell){meaning(&plan->compile, index), FP_QUIET};
+    host[2 + FP_PHASES] = (fp_cell){meaning(plan, index), FP_QUIET};
     fp_table_add(view->arena, table, device);
     fp_table_add(view->arena, table, host);
 }
@@ -149,7 +162,8 @@ fp_table fp_phase_table(const fp_view *view)
     FP_ROW(view->arena, &table, {"strategy"}, {0}, {fp_phase_names[0]}, {fp_phase_names[1]},
            {fp_phase_names[2]}, {fp_phase_names[3]}, {0});
     for (int index = 0; index < FP_STRATEGIES; index++)
-        add_phases(view, &table, index);
+        if (is_shown(view->plan, index))
+            add_phases(view, &table, index);
     return table;
 }
 

@@ -76,9 +76,10 @@ fp_headline fp_plan_headline(const fp_view *view)
     const fp_plan *plan = view->plan;
     bool has_no_budget =
         plan->fits == FP_UNDECIDED && !fp_plan_has_budget(plan) && !fp_is_fold(plan);
-    return (fp_headline){plan_answer(view),
-                         has_no_budget ? "Give --device-budget or --host-budget for a verdict."
-                                       : fp_reason_words(view)};
+    const char *request = plan->run.is_on_host
+                              ? "Give --host-budget for a verdict."
+                              : "Give --device-budget or --host-budget for a verdict.";
+    return (fp_headline){plan_answer(view), has_no_budget ? request : fp_reason_words(view)};
 }
 
 static const char *budget_words(fp_arena *arena, const char *side, int64_t budget)

@@ -47,11 +47,12 @@ fp_cell fp_budget_use(const fp_view *view)
 {
     fp_arena *arena = view->arena;
     int64_t sizes[FP_LAYERS], total = fp_layers_at(view, view->peak_step, sizes);
-    int64_t budget = view->plan->device_budget;
+    int64_t budget = fp_run_budget(view->plan);
     if (budget == FP_NO_SIZE)
         return (fp_cell){"in one piece, after folding", FP_QUIET};
-    const char *lead =
-        sizes[FP_OVERHEAD] ? fp_format(arena, "%s with overhead, ", fp_size_text(total).text) : "";
+    const char *lead = sizes[FP_CONTEXT] || sizes[FP_OTHER_MODELS] || sizes[FP_SLACK]
+                           ? fp_format(arena, "%s with overhead, ", fp_size_text(total).text)
+                           : "";
     return (fp_cell){fp_format(arena, "%s%s the %s budget", lead,
                                total > budget ? "over" : "inside", fp_size_text(budget).text),
                      total > budget ? FP_BAD : FP_QUIET};
@@ -79,7 +80,9 @@ static const char *allocator_words(const fp_view *view)
         text = fp_joined(
             arena, text, " and ",
             fp_format(arena, "%s of allocator slack", fp_size_text(run->slack_bytes).text));
-    return *text ? fp_format(arena, "on a GPU, add %s", text) : NULL;
+    return *text
+               ? fp_format(arena, "%s, add %s", run->is_on_host ? "on the host" : "on a GPU", text)
+               : NULL;
 }
 
 fp_table fp_run_table(const fp_view *view)

@@ -101,18 +101,26 @@ const char *fp_window_words(const fp_view *view)
                      fp_count_words(arena, view->window_begin + view->window_steps - 1));
 }
 
-const char *const fp_layer_names[FP_LAYERS] = {"CUDA overhead", "weights", "activations",
-                                               "workspace"};
+const char *const fp_layer_names[FP_LAYERS] = {"CUDA context", "other models", "allocator slack",
+                                               "weights",      "activations",  "workspace"};
 
 int64_t fp_layers_at(const fp_view *view, int step, int64_t sizes[FP_LAYERS])
 {
     const fp_plan_run *run = &view->plan->run;
-    int64_t overhead = fp_add_sat(fp_max(run->context_bytes, 0), fp_max(run->slack_bytes, 0));
-    sizes[FP_OVERHEAD] = view->plan->device_budget == FP_NO_SIZE ? 0 : overhead;
-    sizes[FP_WEIGHTS] = fp_max(run->weight_bytes, 0);
-    sizes[FP_ACTIVATIONS] = fp_max(run->steps.items[step].live_bytes, 0);
-    sizes[FP_WORKSPACE] = fp_max(run->steps.items[step].workspace_bytes, 0);
-    return fp_add_sat(fp_add_sat(sizes[FP_OVERHEAD], sizes[FP_WEIGHTS]), fp_step_bytes(view, step));
+    sizes[FP_CONTEXT] = run->context_bytes;
+    sizes[FP_OTHER_MODELS] =
+        fp_max(view->plan->compile.idle_bytes, 0) - fp_max(run->context_bytes, 0);
+    sizes[FP_SLACK] = run->slack_bytes;
+    sizes[FP_WEIGHTS] = run->weight_bytes;
+    sizes[FP_ACTIVATIONS] = run->steps.items[step].live_bytes;
+    sizes[FP_WORKSPACE] = run->steps.items[step].workspace_bytes;
+    int64_t total = 0;
+    for (int layer = 0; layer < FP_LAYERS; layer++) {
+        bool counts = layer >= FP_WEIGHTS || fp_run_budget(view->plan) != FP_NO_SIZE;
+        sizes[layer] = counts ? fp_max(sizes[layer], 0) : 0;
+        total = fp_add_sat(total, sizes[layer]);
+    }
+    return total;
 }
 
 fp_path fp_node_path(const fp_view *view, int node)

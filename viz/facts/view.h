@@ -43,9 +43,9 @@ fp_view fp_view_for_chart(const fp_view *view, int columns);
 /* "over 513 steps", or "over steps 90 to 290". */
 const char *fp_window_words(const fp_view *view);
 
-/* What memory holds, from the bottom up. The overhead is the CUDA context and the allocator's
- * slack: it counts only against a device budget, and is 0 without one. */
-enum { FP_OVERHEAD, FP_WEIGHTS, FP_ACTIVATIONS, FP_WORKSPACE, FP_LAYERS };
+/* What memory holds, from the bottom up. What lies below the weights is overhead: it counts
+ * only against a budget, and is 0 without one. */
+enum { FP_CONTEXT, FP_OTHER_MODELS, FP_SLACK, FP_WEIGHTS, FP_ACTIVATIONS, FP_WORKSPACE, FP_LAYERS };
 extern const char *const fp_layer_names[FP_LAYERS];
 
 /* Fills `sizes` for a step, with 0 for what is unknown, and returns their sum. */

@@ -164,12 +164,12 @@ static section table_section(const fp_view *view, fp_table table)
     return s;
 }
 
-/* The peak as one stacked bar, with a tick at the device budget, and a key with the sizes. */
+/* The peak as one stacked bar, with a tick at the run's budget, and a key with the sizes. */
 static void put_gauge(section *s)
 {
     const fp_view *view = s->view;
     int64_t sizes[FP_LAYERS], total = fp_layers_at(view, view->peak_step, sizes);
-    int64_t budget = view->plan->device_budget, whole = fp_max(total, budget);
+    int64_t budget = fp_run_budget(view->plan), whole = fp_max(total, budget);
     stretch stretches[FP_LAYERS + 1];
     fp_phrase keys[FP_LAYERS];
     size_t count = 0;
