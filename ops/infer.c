@@ -10,7 +10,8 @@ fp_inference *fp_inference_new(fp_model *model, bool fold_quantized, int64_t con
 {
     fp_inference *inference = FP_NEW(model->arena, fp_inference, 1);
     *inference = (fp_inference){model, fp_op_table_new(model->arena), fold_quantized,
-                                .spare_bytes = constant_bytes};
+                                .spare_bytes = constant_bytes,
+                                .cuts = {model->arena, fp_map_new(model->arena)}};
     return inference;
 }
 

@@ -3,6 +3,7 @@
 #define FP_OPS_INFER_H
 
 #include "ops/op.h"
+#include "recipe/evaluate.h"
 
 /* Constants up to this size are computed at once, and held as leaves in memory. */
 #define FP_SMALL_BYTES 1024
@@ -13,6 +14,7 @@ typedef struct fp_inference {
     bool fold_quantized;
     bool doubts_ranks;
     int64_t spare_bytes; /* what constants computed at once may still take, all together */
+    fp_cut_values cuts;  /* their bytes count against `spare_bytes` too */
     fp_error failure;    /* set when reading a constant fails, which no rule can answer for */
 } fp_inference;
 
@@ -42,5 +44,9 @@ void fp_infer_set_input(fp_value *input, fp_type type);
 
 /* A recipe computed now, as a leaf in memory; NULL if it is NULL, symbolic, too large or faults. */
 const fp_expr *fp_infer_compute(fp_inference *inference, const fp_expr *expr);
+/* The same in `arena`, for a pass that only looks. It may work in `limit_bytes`. */
+FP_MUST_USE fp_status fp_infer_evaluate(fp_inference *inference, fp_arena *arena,
+                                        const fp_expr *expr, int64_t limit_bytes,
+                                        const fp_expr **leaf, fp_error *err);
 
 #endif

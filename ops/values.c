@@ -3,14 +3,21 @@
 #include "ops/infer.h"
 #include "recipe/evaluate.h"
 
-/* A small result of a large recipe waits for the executor. */
+/* A small result of a large or long recipe waits for the executor. */
 #define SMALL_WORK_BYTES FP_MIB
+
+fp_status fp_infer_evaluate(fp_inference *inference, fp_arena *arena, const fp_expr *expr,
+                            int64_t limit_bytes, const fp_expr **leaf, fp_error *err)
+{
+    limit_bytes = fp_min(limit_bytes, inference->spare_bytes - inference->cuts.bytes);
+    return fp_expr_evaluate(arena, expr, limit_bytes, &inference->cuts, leaf, err);
+}
 
 static fp_status compute(fp_inference *inference, fp_ex x, int64_t limit_bytes, fp_ex *leaf,
                          fp_error *err)
 {
-    fp_status status = fp_expr_evaluate(inference->model->arena, x,
-                                        fp_min(limit_bytes, inference->spare_bytes), leaf, err);
+    fp_status status =
+        fp_infer_evaluate(inference, inference->model->arena, x, limit_bytes, leaf, err);
     if (status == FP_OK && *leaf != x)
         inference->spare_bytes -= fp_expr_count(x) * fp_dtype_size(x->dtype);
     if ((status == FP_IO || status == FP_INVALID) && inference->failure.status == FP_OK)
@@ -29,7 +36,7 @@ const fp_expr *fp_infer_compute(fp_inference *inference, const fp_expr *expr)
 static fp_status compute_if_small(fp_inference *inference, fp_value *value, fp_error *err)
 {
     fp_ex leaf;
-    if (fp_expr_bytes(value->constant) > FP_SMALL_BYTES)
+    if (fp_expr_bytes(value->constant) > FP_SMALL_BYTES || value->constant->has_cuts)
         return FP_OK;
     fp_status status = compute(inference, value->constant, SMALL_WORK_BYTES, &leaf, err);
     if (status == FP_OK)

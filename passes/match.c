@@ -8,7 +8,8 @@
 #define WORKING_BYTES (8 * FP_MIB)
 
 enum { EVERY_IDENTITY_SINCE = 16 };
-enum { MAX_SOURCES = 64 }; /* values looked at behind one constant */
+enum { MAX_SOURCES = 64 };    /* values looked at behind one constant */
+enum { MAX_PRIMITIVES = 48 }; /* of a recipe that is computed on the chance that it is uniform */
 
 bool fp_node_can_change(const fp_node *node)
 {
@@ -110,26 +111,26 @@ bool fp_constant_is_unshared(const fp_value *value)
            fp_expr_bytes(value->constant) - FP_SMALL_BYTES <= bytes_freed(value, &steps);
 }
 
-static const fp_expr *read_recipe(fp_arena *arena, const fp_expr *recipe)
+static const fp_expr *read_recipe(fp_pass *p, fp_arena *arena, const fp_expr *recipe)
 {
     if (!recipe || fp_expr_memory(recipe))
         return recipe;
     const fp_expr *leaf = NULL;
     fp_error ignored; /* a file that cannot be read is reported when the output is written */
     if (fp_expr_bytes(recipe) > READ_LIMIT_BYTES ||
-        fp_expr_evaluate(arena, recipe, WORKING_BYTES, &leaf, &ignored) != FP_OK)
+        fp_infer_evaluate(p->inference, arena, recipe, WORKING_BYTES, &leaf, &ignored) != FP_OK)
         return NULL;
     return leaf;
 }
 
 const fp_expr *fp_read_constant(fp_pass *p, const fp_value *value)
 {
-    return value ? read_recipe(p->scratch, value->constant) : NULL;
+    return value ? read_recipe(p, p->scratch, value->constant) : NULL;
 }
 
-static bool is_all(fp_arena *arena, const fp_expr *recipe, double number)
+static bool is_all(fp_pass *p, fp_arena *arena, const fp_expr *recipe, double number)
 {
-    const fp_expr *leaf = read_recipe(arena, recipe);
+    const fp_expr *leaf = read_recipe(p, arena, recipe);
     int64_t count = leaf ? fp_expr_count(leaf) : 0;
     for (int64_t i = 0; i < count; i++)
         if (fp_leaf_real(leaf, i) != number)
@@ -147,14 +148,17 @@ bool fp_constant_is_all(fp_pass *p, const fp_value *value, double number)
            recipe->operands[0]->dtype == recipe->dtype)
         recipe = recipe->operands[0];
     if (fp_expr_memory(recipe))
-        return is_all(p->scratch, recipe, number);
+        return is_all(p, p->scratch, recipe, number);
+    /* Asking this of every link of a chain would compute the chain again for each. */
+    if (recipe->has_cuts || recipe->tree_size > MAX_PRIMITIVES)
+        return false;
     fp_arena *arena = fp_arena_child(p->scratch);
     /* Its first element nearly always tells. */
     fp_builder b = {arena, .node = -1};
     const fp_expr *first = recipe;
     for (int axis = 0; axis < recipe->rank; axis++)
         first = fp_ex_slice(&b, first, axis, 0, 1, 1);
-    bool found = is_all(arena, first, number) && is_all(arena, recipe, number);
+    bool found = is_all(p, arena, first, number) && is_all(p, arena, recipe, number);
     fp_arena_free(arena);
     return found;
 }

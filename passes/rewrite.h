@@ -49,7 +49,7 @@ bool fp_transpose_order(const fp_node *node, fp_shape *order);
 
 /* A constant of at most a MiB as a leaf in memory; else NULL, as for a NULL value. */
 const fp_expr *fp_read_constant(fp_pass *p, const fp_value *value);
-/* Is it a constant with elements, all of them `number`? */
+/* Is it a constant with elements, all of them `number`? False too if it is costly to tell. */
 bool fp_constant_is_all(fp_pass *p, const fp_value *value, double number);
 /* Integers that are an attribute in older versions of an operator and an input in newer ones. */
 fp_ints fp_read_ints(fp_pass *p, const fp_node *node, const char *attribute, int index);

@@ -27,17 +27,17 @@ static fp_ex cut(fp_builder *b, fp_ex x)
         fp_ex below = cut(b, x->operands[0]);
         return fp_ex_remake(b, x, &below);
     }
-    fp_expr *marker = FP_NEW(b->arena, fp_expr, 1);
-    *marker = (fp_expr){FP_CUT,
-                        x->dtype,
-                        x->rank,
-                        1,
-                        1,
-                        x->node,
-                        x->is_symbolic,
-                        x->dims,
-                        FP_COPY(b->arena, &x, 1)};
-    return marker;
+    fp_expr marker = {FP_CUT,
+                      x->dtype,
+                      x->rank,
+                      .operand_count = 1,
+                      .tree_size = 1,
+                      .node = x->node,
+                      .is_symbolic = x->is_symbolic,
+                      .has_cuts = true,
+                      .dims = x->dims,
+                      .operands = FP_COPY(b->arena, &x, 1)};
+    return FP_COPY(b->arena, &marker, 1);
 }
 
 static int cut_to_size(fp_builder *b, fp_ex *operands, int count)
@@ -95,8 +95,11 @@ fp_ex fp_ex_make(fp_builder *b, fp_expr pattern, const fp_shape *shape, const fp
     x->node = b->node;
     x->packed = NULL;
     x->is_symbolic = x->primitive == FP_SYMBOLIC;
-    for (int i = 0; i < count; i++)
+    x->has_cuts = false;
+    for (int i = 0; i < count; i++) {
         x->is_symbolic |= own[i]->is_symbolic;
+        x->has_cuts |= own[i]->has_cuts;
+    }
     return x;
 }
 

@@ -43,7 +43,7 @@ static fp_ex find_open_cut(fp_ex x, const fp_map *stand_ins)
     if (x->primitive == FP_CUT)
         return fp_map_get_pointer(stand_ins, x->operands[0]) ? NULL : x->operands[0];
     fp_ex open = NULL;
-    for (int i = 0; !open && i < x->operand_count; i++)
+    for (int i = 0; !open && x->has_cuts && i < x->operand_count; i++)
         open = find_open_cut(x->operands[i], stand_ins);
     return open;
 }

@@ -58,7 +58,7 @@ static fp_status settle(void *context, fp_ex x, fp_ex *leaf, fp_error *err)
 }
 
 fp_status fp_expr_evaluate(fp_arena *arena, const fp_expr *expr, int64_t limit_bytes,
-                           const fp_expr **leaf, fp_error *err)
+                           fp_cut_values *kept, const fp_expr **leaf, fp_error *err)
 {
     if (expr->is_symbolic)
         return fp_fail(err, FP_UNSUPPORTED, "it depends on a dynamic dimension");
@@ -67,9 +67,11 @@ fp_status fp_expr_evaluate(fp_arena *arena, const fp_expr *expr, int64_t limit_b
         return FP_OK;
     }
     fp_arena *scratch = fp_arena_child(arena);
-    evaluation ev = {scratch, scratch, limit_bytes};
-    fp_status status = fp_cuts_resolve(&(fp_builder){scratch, -1}, expr, fp_map_new(scratch),
-                                       settle, &ev, &expr, err);
+    fp_cut_values *cuts = kept ? kept : &(fp_cut_values){scratch, fp_map_new(scratch)};
+    evaluation ev = {scratch, cuts->arena, limit_bytes};
+    fp_status status =
+        fp_cuts_resolve(&(fp_builder){scratch, -1}, expr, cuts->leaves, settle, &ev, &expr, err);
+    cuts->bytes += limit_bytes - ev.spare_bytes;
     ev.results = arena;
     if (status == FP_OK)
         status = settle(&ev, expr, leaf, err);

@@ -70,6 +70,7 @@ typedef struct fp_expr {
     int tree_size;    /* primitives down to the leaves and cuts, shared ones counted each time */
     int node;         /* id of the graph node that it was lowered from, or -1 */
     bool is_symbolic; /* has an FP_SYMBOLIC below it */
+    bool has_cuts;    /* is or has an FP_CUT, behind which may lie a chain of any length */
     const int64_t *dims;
     const struct fp_expr *const *operands;
     const struct fp_expr *packed; /* the stored bytes, if all that it does is unpack them */

@@ -18,7 +18,7 @@ typedef struct {
 /* Is there an infinite or NaN element, and does the Where discard each of them? */
 static bool discards_trouble(const masking *m, const fp_value *reals)
 {
-    fp_pass reader = {.scratch = fp_arena_child(m->p->scratch)};
+    fp_pass reader = {.inference = m->p->inference, .scratch = fp_arena_child(m->p->scratch)};
     const fp_expr *truth = fp_read_constant(&reader, fp_node_input(m->where, 0));
     const fp_expr *leaf = truth ? fp_read_constant(&reader, reals) : NULL;
     int64_t discarded = 0, chosen = 0;

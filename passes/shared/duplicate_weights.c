@@ -29,7 +29,7 @@ static const void *read_part(fp_arena *arena, const fp_expr *data, int64_t start
     fp_ex flat = fp_ex_reshape(&b, data, FP_SHAPE(fp_expr_count(data)));
     fp_ex part = fp_ex_slice(&b, flat, 0, start, count, 1), leaf;
     fp_error ignored;
-    if (!part || fp_expr_evaluate(arena, part, WORKING_BYTES, &leaf, &ignored) != FP_OK)
+    if (!part || fp_expr_evaluate(arena, part, WORKING_BYTES, NULL, &leaf, &ignored) != FP_OK)
         return NULL;
     return fp_expr_memory(leaf);
 }
