@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "driver/job.h"
 #include "planner/compile/profile.h"
+#include "planner/runtimes/runtimes.h"
 
 typedef struct option option;
 
@@ -158,6 +159,13 @@ static fp_status parse_compiler(const setting *s, fp_error *err)
     return parse_text(s, err);
 }
 
+static fp_status parse_runtime(const setting *s, fp_error *err)
+{
+    fp_run_options options = {0};
+    FP_TRY(fp_runtime_parse(s->job->arena, s->text, &options, err));
+    return parse_text(s, err);
+}
+
 /* Names may hold an equals sign themselves, so the last one divides. */
 static const char *name_before(const setting *s, const char **value)
 {
@@ -230,8 +238,8 @@ static const option options[] = {
      "the most memory for a tile; by default, as the budgets allow"},
     {"no-sync", NULL, parse_switch, FIELD(no_sync), "fold split",
      "do not flush the output before renaming it into place"},
-    {"runtime", "arena|onnxruntime|torch", parse_choice, FIELD(runtime), MODELS,
-     "whose run to predict (default arena; torch for .pt2)"},
+    {"runtime", "NAME[,KEY=VALUE...]", parse_runtime, FIELD(runtime), MODELS,
+     "arena (default), torch (for .pt2) or onnxruntime"},
     {"conv-algo", "cudnn|im2col", parse_choice, FIELD(conv_algo), MODELS,
      "how convolutions are taken to run"},
     {"attention", "fused|math", parse_choice, FIELD(attention), MODELS,

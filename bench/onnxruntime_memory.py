@@ -29,7 +29,7 @@ def run_again_counting_malloc(folder: Path) -> int:
     library = folder / "count_malloc.so"
     source = Path(__file__).with_name("count_malloc.c")
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", library], check=True)
-    command = [sys.executable, __file__, *sys.argv[1:]]
+    command = [sys.executable, "-m", "bench.onnxruntime_memory", *sys.argv[1:]]
     return subprocess.call(command, env=os.environ | {"LD_PRELOAD": str(library)})
 
 

@@ -4,6 +4,7 @@
 #include "driver/probe.h"
 #include "driver/steps.h"
 #include "io/user_json.h"
+#include "planner/runtimes/runtimes.h"
 
 enum { MOST_WARNINGS = 3 };
 
@@ -64,7 +65,7 @@ static fp_status gather_options(fp_study *study, fp_error *err)
 {
     const fp_settings *settings = &study->job->settings;
     study->run = (fp_run_options){
-        .runtime = study->folded->dialect == FP_PT2 ? FP_RUNTIME_TORCH : FP_RUNTIME_ARENA,
+        .runtime = fp_default_runtime(study->folded->dialect),
         .im2col = is(settings->conv_algo, "im2col"),
         .math_attention = is(settings->attention, "math"),
         .host_budget = settings->host_budget,
@@ -73,8 +74,8 @@ static fp_status gather_options(fp_study *study, fp_error *err)
         .iterations = settings->iterations,
         .retain_all = is(settings->retain_outputs, "all"),
     };
-    if (settings->runtime && !fp_runtime_named(settings->runtime, &study->run.runtime))
-        return fp_fail(err, FP_USAGE, "there is no runtime '%.200s'", settings->runtime);
+    if (settings->runtime)
+        FP_TRY(fp_runtime_parse(study->job->work, settings->runtime, &study->run, err));
     if (settings->hints_path)
         FP_TRY(gather_hints(study, err));
     return gather_target(study, err);
@@ -107,7 +108,7 @@ static fp_status reorder(fp_study *study, int64_t *bound_bytes, int64_t *given_b
         fp_node_move(by_id[sized.nodes[*index]->id], graph, NULL);
     *bound_bytes = run.lower_bound_bytes;
     *given_bytes = run.given_order_peak_bytes;
-    study->run.keep_order = study->run.runtime == FP_RUNTIME_ARENA;
+    study->run.keep_order = true;
     fp_arena_free(scratch);
     return FP_OK;
 }

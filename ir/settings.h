@@ -35,7 +35,7 @@ typedef struct {
     /* The run to predict. */
     fp_bindings dims;
     FP_LIST(fp_shape_binding) shapes;
-    const char *runtime;        /* "arena", "onnxruntime" or "torch" */
+    const char *runtime;        /* "NAME,KEY=VALUE,..." */
     const char *conv_algo;      /* "cudnn" or "im2col" */
     const char *attention;      /* "fused" or "math" */
     const char *retain_outputs; /* "last" or "all" */

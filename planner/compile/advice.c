@@ -7,6 +7,7 @@
 #include "planner/compile/fusion.h"
 #include "planner/compile/slack.h"
 #include "planner/compile/verdict.h"
+#include "planner/run/program.h"
 
 /* Unasked, only models this small are searched for a size that fits: it takes a dozen plans. */
 enum { MOST_NODES_TO_FIT = 5000 };
@@ -110,7 +111,7 @@ static fp_status try_order(adviser *a)
     const char *change = "a better order (foldplan fold --reorder)";
     fp_scenario what_if = *a->scenario;
     what_if.run.reorder = true;
-    if (what_if.run.runtime != FP_RUNTIME_ARENA) {
+    if (!what_if.run.runtime->chooses_order) {
         int64_t most = run->activation_peak_bytes - run->lower_bound_bytes;
         return is_worth_telling(most, run->peak_bytes) ? try_run(a, &what_if, "order", change)
                                                        : FP_OK;

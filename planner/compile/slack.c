@@ -3,6 +3,7 @@
 #include "planner/compile/slack.h"
 
 #include "planner/compile/piece.h"
+#include "planner/run/program.h"
 
 /* A piece has side tables as long as the whole model's, so the work is pieces times nodes. */
 enum { MOST_WORK = 20000000 };
@@ -15,7 +16,7 @@ static int64_t slack_alone(fp_arena *arena, const fp_scenario *scenario, const f
     fp_arena *scratch = fp_arena_child(arena);
     const fp_model *model = fp_piece_model(scratch, wiring, piece);
     fp_run_options options = scenario->run;
-    options.skip_offsets = options.runtime == FP_RUNTIME_TORCH; /* it has no use for them */
+    options.skip_offsets = options.runtime->reserve != NULL; /* an allocator has no use for them */
     fp_sized sized;
     fp_plan_run run;
     fp_error ignored = {0};
@@ -94,7 +95,7 @@ void fp_plan_with_slack(fp_arena *arena, const fp_scenario *scenario, const fp_p
 static void raise_budgets(fp_scenario *trial, fp_plan_peaks needs)
 {
     fp_compile_options *options = &trial->compile;
-    int64_t grain = trial->run.runtime == FP_RUNTIME_TORCH ? FP_MIB : 1;
+    int64_t grain = fp_max(trial->run.runtime->grain_bytes, 1);
     if (fp_exceeds(needs.host_bytes, options->host_budget))
         options->host_budget = trial->run.host_budget = needs.host_bytes;
     if (fp_exceeds(needs.device_bytes, options->device_budget))

@@ -4,10 +4,9 @@
 void fp_program_schedule(fp_program *p, int *chosen)
 {
     const fp_flow *flow = &p->flow;
-    bool has_own_order = p->runtime->order && !p->options->keep_order;
-    p->order = chosen          ? chosen
-               : has_own_order ? p->runtime->order(p)
-                               : fp_identity(p->arena, flow->task_count);
+    p->order = chosen              ? chosen
+               : p->runtime->order ? p->runtime->order(p)
+                                   : fp_identity(p->arena, flow->task_count);
     p->host = fp_identity(p->arena, flow->store_count);
     if (!fp_flow_is_summable(flow))
         return;

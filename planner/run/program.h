@@ -5,8 +5,6 @@
 #include "planner/order/flow.h"
 #include "planner/run/workspace.h"
 
-typedef struct fp_runtime_model fp_runtime_model;
-
 typedef struct {
     fp_arena *arena; /* freed when the plan is done */
     const fp_sized *sized;
@@ -29,9 +27,18 @@ typedef struct {
     int *host; /* by store: the earliest store whose buffer it takes over, or itself */
 } fp_program;
 
+/* A setting with two values, as in `--runtime NAME,arena=off`. */
+typedef struct {
+    const char *name, *usual, *changed;
+    const char *how; /* the line of Python or the variable that changes it in the runtime itself */
+} fp_runtime_key;
+
 struct fp_runtime_model {
     const char *name;
+    const fp_runtime_key *keys; /* fp_key_is_changed takes an index into these */
+    int key_count;
     int64_t alignment_bytes;
+    int64_t grain_bytes; /* if not 0, its allocator reserves multiples of this */
     bool uses_card;
     int64_t kernel_bytes; /* what its own kernels add to the CUDA context */
     bool chooses_order;   /* it runs whatever order we find best */
@@ -49,8 +56,6 @@ struct fp_runtime_model {
     /* Optional: sets the run's allocated and reserved bytes, where there is no one arena. */
     void (*reserve)(const fp_program *program, fp_plan_run *run);
 };
-
-extern const fp_runtime_model fp_arena_runtime, fp_onnxruntime, fp_torch_runtime;
 
 const int64_t **fp_torch_strides(const fp_program *program);
 

@@ -1,28 +1,9 @@
 /* Plans a run: builds the program, orders it, finds lifetimes and offsets, and gives a verdict. */
 #include "planner/run/run.h"
 
-#include <string.h>
-
 #include "planner/order/order.h"
 #include "planner/pack/pack.h"
 #include "planner/run/program.h"
-
-static const fp_runtime_model *const runtimes[] = {
-    [FP_RUNTIME_ARENA] = &fp_arena_runtime,
-    [FP_RUNTIME_ONNXRUNTIME] = &fp_onnxruntime,
-    [FP_RUNTIME_TORCH] = &fp_torch_runtime,
-};
-
-bool fp_runtime_named(const char *name, fp_runtime *runtime)
-{
-    for (size_t i = 0; i < FP_COUNT(runtimes); i++) {
-        if (strcmp(name, runtimes[i]->name) == 0) {
-            *runtime = (fp_runtime)i;
-            return true;
-        }
-    }
-    return false;
-}
 
 /* Returns our order if the run is to use it, else NULL. */
 static int *choose_order(const fp_program *p, fp_plan_run *run)
@@ -192,7 +173,7 @@ fp_status fp_plan_running(fp_arena *arena, const fp_sized *sized, const fp_run_o
                     &laid_out,
                     options,
                     options->target ? options->target : &fp_target_default,
-                    runtimes[options->runtime],
+                    options->runtime,
                     .graph = sized->model->graph};
     p.store_of = FP_NEW(p.arena, int, sized->graph.values.count);
     for (size_t value = 0; value < sized->graph.values.count; value++)

@@ -6,16 +6,17 @@
 #include "planner/run/hints.h"
 #include "planner/run/target.h"
 
-typedef enum { FP_RUNTIME_ARENA, FP_RUNTIME_ONNXRUNTIME, FP_RUNTIME_TORCH } fp_runtime;
+typedef struct fp_runtime_model fp_runtime_model; /* planner/run/program.h */
 
-/* All may be left zero but the budgets. */
+/* All may be left zero but `runtime` and the budgets. */
 typedef struct {
-    fp_runtime runtime;
-    bool keep_order;     /* plan the given order, even where the runtime could choose */
-    bool reorder;        /* plan our order, even where the runtime could not */
-    bool im2col;         /* convolutions unfold columns instead of calling cuDNN */
-    bool math_attention; /* attention materialises its scores */
-    bool skip_offsets;   /* for what-ifs that need only the peak: no offsets, no arena's slack */
+    const fp_runtime_model *runtime;
+    unsigned changed_keys; /* a bit for each of its keys that is not at its default */
+    bool keep_order;       /* plan the given order, where the runtime would take ours */
+    bool reorder;          /* plan our order, even where the runtime could not */
+    bool im2col;           /* convolutions unfold columns instead of calling cuDNN */
+    bool math_attention;   /* attention materialises its scores */
+    bool skip_offsets;     /* for what-ifs that need only the peak: no offsets, no arena's slack */
     int64_t host_budget, device_budget;
     int64_t resident_bytes; /* other models, in the memory that the run takes */
     int iterations;
@@ -29,7 +30,9 @@ FP_MUST_USE fp_status fp_plan_running(fp_arena *arena, const fp_sized *sized,
                                       const fp_run_options *options, fp_plan_run *run,
                                       fp_error *err);
 
-/* False if no runtime has that name. */
-bool fp_runtime_named(const char *name, fp_runtime *runtime);
+static inline bool fp_key_is_changed(const fp_run_options *options, int key)
+{
+    return options->changed_keys >> key & 1;
+}
 
 #endif

@@ -32,7 +32,7 @@ class Options(TypedDict, total=False):
     threads: int | None
     tile_size: Size
     no_sync: bool
-    runtime: Literal["arena", "onnxruntime", "torch"] | None
+    runtime: str | None
     conv_algo: Literal["cudnn", "im2col"] | None
     attention: Literal["fused", "math"] | None
     iterations: int | None

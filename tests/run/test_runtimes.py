@@ -131,6 +131,36 @@ def test_what_onnxruntime_takes_inside(save, operator, weights, measured_mib):
     assert mib(checked_run(path, "--runtime", "onnxruntime")) == measured_mib
 
 
+IMAGE = value("x", F32, "n", 4, "h", 256)
+HALVED = [node("Shape", "x", "all"), node("Div", "all by", "half"), node("Expand", "one half", "a")]
+
+
+@pytest.mark.parametrize(
+    ("makers", "measured_mib"),
+    [
+        ([node("Neg", "x", "a")], 2),
+        (HALVED, 2),
+        ([node("Concat", "x x", "a", axis=2)], 5),
+        ([node("Concat", "x x", "a", axis=1)], 3),
+        ([node("Conv", "x w", "a")], 3),
+    ],
+)
+def test_onnxruntime_works_in_place_only_on_shapes_that_it_proves(save, makers, measured_mib):
+    nodes = [*makers, node("Relu", "a", "b"), node("ReduceMax", "b", "y")]
+    path = save(nodes, [IMAGE], by=i64([1, 1, 1, 2]), one=ones(1), w=ones(4, 4, 1, 1))
+    run = checked_run(path, "--runtime", "onnxruntime", "--no-fold", "--dim=n=1", "--dim=h=256")
+    assert mib(run) == measured_mib
+
+
+@pytest.mark.parametrize(
+    ("runtime", "complaint"),
+    [("tvm", "'tvm' is not one of arena, "), ("arena,fast=on", "arena has no setting 'fast=on'")],
+)
+def test_an_unknown_runtime_or_setting_is_refused(save, runtime, complaint):
+    done = command.run("plan", save([node("Neg", "x", "y")]), "--runtime", runtime, status=2)
+    assert complaint in done.stderr
+
+
 def test_a_bound_decides_only_when_it_fits(save):
     path = save([node("NonZero", "x", "y")])
     run = checked_run(path, "--device-budget", "1GiB")

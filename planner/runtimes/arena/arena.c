@@ -2,6 +2,7 @@
  * buffers out in one allocation. It calls cuDNN and attention kernels, and fuses nothing. */
 #include "ops/op.h"
 #include "planner/run/program.h"
+#include "planner/runtimes/runtimes.h"
 
 /* Sum and its like add one input after another, so only their first two are safe. */
 static bool works_in_place(const fp_node *node, int input)

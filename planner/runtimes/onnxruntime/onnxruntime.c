@@ -6,6 +6,8 @@
 #include "ops/op.h"
 #include "planner/order/order.h"
 #include "planner/run/program.h"
+#include "planner/runtimes/onnxruntime/proofs.h"
+#include "planner/runtimes/runtimes.h"
 
 /* The kernels that it registers as able to work in place. */
 static bool works_in_place(const fp_node *node, int input)
@@ -34,49 +36,39 @@ static int *order(const fp_program *p)
 typedef struct {
     const fp_program *program;
     fp_arena *arena;
-    bool *is_shaped;        /* by value index */
+    const fp_ort_proofs *proofs;
     const fp_value **owner; /* by store: the value that it was allocated for */
     fp_map *dead;           /* from a shape to an fp_ids of buffers, the latest last */
 } recycler;
 
-static bool *shaped(const recycler *r, const fp_value *value)
-{
-    return &r->is_shaped[r->program->sized->value_index[value->id]];
-}
-
-/* Its inference reads constants, but does no arithmetic on shapes: what such arithmetic sizes is
- * known to it only if the file declares it. */
-static void infer_shapes(recycler *r, const fp_node *node)
-{
-    bool is_known = true;
-    for (int i = 0; i < node->input_count; i++) {
-        const fp_value *input = node->inputs[i].value;
-        if (!input || !input->producer || fp_node_is(input->producer, "Constant"))
-            continue;
-        bool gives_sizes = input->type.dtype == FP_I64 && input->type.rank <= 1 &&
-                           !fp_node_has(node, FP_ELEMENTWISE);
-        is_known &= *shaped(r, input) && !gives_sizes;
-    }
-    for (int i = 0; i < node->output_count; i++) {
-        const fp_value *output = node->outputs[i];
-        if (output)
-            *shaped(r, output) = is_known || (output->declared && output->declared->rank >= 0);
-    }
-}
-
 /* The dead buffers of this value's shape and element size; NULL if it can have none. */
 static fp_ids *dead_like(recycler *r, const fp_value *value)
 {
-    const fp_type *type = value ? &value->type : NULL;
-    if (!type || type->kind != FP_TENSOR || type->rank == FP_NO_RANK || !*shaped(r, value))
+    const fp_dim *dims = value ? fp_ort_proved_dims(r->proofs, value) : NULL;
+    if (!dims)
         return NULL;
+    const fp_type *type = &value->type;
     fp_dim key[FP_MAX_RANK + 1] = {fp_dim_of(fp_dtype_bits(type->dtype))};
     for (int axis = 0; axis < type->rank; axis++)
-        key[axis + 1] = type->dims[axis];
+        key[axis + 1] = dims[axis];
     void **slot = fp_map_slot(r->dead, key, (size_t)(type->rank + 1) * sizeof *key);
     if (!*slot)
         *slot = FP_NEW(r->arena, fp_ids, 1);
     return *slot;
+}
+
+/* A kernel works in place only if the two shapes are proved equal. */
+static int confirm_overwritten(recycler *r, int task, int overwritten)
+{
+    const fp_program *p = r->program;
+    const fp_node *node = p->nodes[task];
+    if (overwritten == FP_NONE)
+        return FP_NONE;
+    fp_ids *like = dead_like(r, node->outputs[0]);
+    bool is_proved = like && like == dead_like(r, node->inputs[0].value);
+    int store = fp_program_store(p, node->outputs[0]);
+    p->host[store] = is_proved ? p->host[overwritten] : store;
+    return is_proved ? overwritten : FP_NONE;
 }
 
 static void find_buffers(recycler *r, const fp_node *node)
@@ -111,12 +103,12 @@ static void bury(recycler *r, const fp_walk *walk, fp_row stores, int overwritte
 static void reuse(fp_program *p)
 {
     fp_arena *scratch = fp_arena_child(p->arena);
-    recycler r = {p, scratch, FP_NEW(scratch, bool, p->sized->graph.values.count),
+    recycler r = {p, scratch, fp_ort_prove(scratch, p->sized, p->graph),
                   FP_NEW(scratch, const fp_value *, p->flow.store_count), fp_map_new(scratch)};
     fp_walk walk = fp_walk_begin(scratch, &p->flow);
     for (int step = 0; step < p->flow.task_count; step++) {
-        int task = p->order[step], overwritten = fp_walk_effect(&walk, task).overwritten;
-        infer_shapes(&r, p->nodes[task]);
+        int task = p->order[step];
+        int overwritten = confirm_overwritten(&r, task, fp_walk_effect(&walk, task).overwritten);
         find_buffers(&r, p->nodes[task]);
         fp_walk_run(&walk, task);
         bury(&r, &walk, fp_row_at(p->flow.uses, task), overwritten);

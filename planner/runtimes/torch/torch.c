@@ -2,6 +2,7 @@
  * freed after its last reader, and every allocation is replayed through the caching allocator. */
 #include "base/map.h"
 #include "planner/run/program.h"
+#include "planner/runtimes/runtimes.h"
 #include "planner/runtimes/torch/caching.h"
 
 /* Calls beyond this many nodes in all are taken to add their growth and nothing else. */
@@ -125,6 +126,7 @@ static void reserve(const fp_program *p, fp_plan_run *run)
 const fp_runtime_model fp_torch_runtime = {
     .name = "torch",
     .alignment_bytes = 512,
+    .grain_bytes = FP_MIB,
     .uses_card = true,
     .kernel_bytes = 76 * FP_MIB, /* a transformer's, on an H100: bench/pieces_on_gpu.py */
     .lay_out = fp_torch_strides,
