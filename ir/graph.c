@@ -148,17 +148,10 @@ void fp_node_set_output(fp_node *node, int index, fp_value *value)
     node->is_stale = true;
 }
 
-void fp_node_set_attr(fp_node *node, fp_attr attr)
+void fp_node_inherit(fp_node *node, const fp_node *made_for)
 {
-    const fp_attr *old = fp_attr_find(node, attr.name);
-    int index = old ? (int)(old - node->attrs) : node->attr_count;
-    fp_attr *attrs = FP_NEW(node->graph->model->arena, fp_attr, node->attr_count + !old);
-    for (int i = 0; i < node->attr_count; i++)
-        attrs[i] = node->attrs[i];
-    attrs[index] = attr;
-    node->attrs = attrs;
-    node->attr_count += !old;
-    node->is_stale = true;
+    node->module = made_for->module;
+    node->inherited = made_for->origin ? made_for->origin : made_for->inherited;
 }
 
 static void drop_uses(fp_node *node)

@@ -25,6 +25,15 @@ typedef struct fp_use {
     struct fp_use *prev, *next; /* the value's other uses */
 } fp_use;
 
+/* What a weight is to the module that an FX graph was exported from. */
+typedef enum {
+    FP_WEIGHT_BUFFER, /* as the result of a fold is */
+    FP_WEIGHT_PARAMETER,
+    FP_WEIGHT_UNSAVED_BUFFER, /* non-persistent: it is in no state_dict */
+    FP_WEIGHT_CONSTANT,       /* any other tensor or object */
+    FP_WEIGHT_TOKEN,          /* it only orders effects, and has neither name nor bytes */
+} fp_weight_role;
+
 /* What a file holds for a weight. */
 typedef struct {
     /* Its elements, or NULL if they are absent or unreadable (meta, pickled, strings). */
@@ -35,6 +44,9 @@ typedef struct {
     const void *origin;   /* the reader's record; NULL for the result of a fold */
     const fp_node *maker; /* of a short result that a pass stored, as it stood then; or NULL */
     bool is_sparse;
+    fp_weight_role role;
+    const char
+        *name; /* FX: its path in the module, "layers.0.bias"; NULL has the writer pick one */
 } fp_weight;
 
 /* A sequence whose length is known. Its items belong to no graph and have no uses. */
@@ -49,6 +61,7 @@ struct fp_value {
     bool is_output;       /* listed in graph->outputs */
     bool is_mutable;      /* written in place, directly or through a view: never a constant */
     bool is_rank_doubted; /* set by inference: see fp_infer_doubt_ranks */
+    bool requires_grad;   /* FX */
     int output_place; /* where in graph->outputs to look for it first; -1 if it is there twice */
     const char *name;
     fp_graph *graph;
@@ -57,7 +70,9 @@ struct fp_value {
     fp_use *uses;
     const fp_type *declared; /* as the file states it, or NULL */
     const fp_layout *layout; /* NULL when dense in row-major order, or not stated */
-    const void *origin;      /* the reader's record */
+    const char *device;      /* FX: "cpu", "cuda:0"; NULL for that of its producer's operands */
+    const fp_dim *number;    /* FX: what a SymInt equals; NULL if that is not known */
+    const void *origin;      /* the reader's record; NULL for a value that a pass made */
 
     /* Set by inference. */
     fp_type type;
@@ -65,6 +80,14 @@ struct fp_value {
     const fp_dim *elements;      /* a short integer tensor's elements, as expressions; or NULL */
     const fp_sequence *sequence; /* or NULL */
 };
+
+/* How an FX call hands back its outputs. */
+typedef enum {
+    FP_RETURNS_PLAIN,  /* one value, or a tuple; always a tuple from cond, a loop or a block */
+    FP_RETURNS_LIST,   /* one list, as split does */
+    FP_RETURNS_BARE,   /* one value, from a higher-order operator */
+    FP_RETURNS_NESTED, /* a structure that only `origin` describes */
+} fp_returns;
 
 struct fp_node {
     int id;      /* unique in the model, below model->node_ids, the same in clones */
@@ -77,13 +100,15 @@ struct fp_node {
     fp_graph *graph;
     fp_node *prev, *next;
     int input_count, output_count, attr_count;
-    bool is_pinned;         /* --keep: passes leave it exactly as it is */
-    bool is_stale;          /* inference has yet to see it as it now stands */
+    bool is_pinned; /* --keep: passes leave it exactly as it is */
+    bool is_stale;  /* inference has yet to see it as it now stands */
+    fp_returns returns;
     const char *why_pinned; /* NULL where it is --keep */
     fp_use *inputs;
-    fp_value **outputs;   /* NULL for an omitted optional output */
-    const fp_attr *attrs; /* shared between clones */
-    const void *origin;   /* the reader's record; NULL for a node that a pass made */
+    fp_value **outputs;    /* NULL for an omitted optional output */
+    const fp_attr *attrs;  /* shared between clones */
+    const void *origin;    /* the reader's record; NULL for a node that a pass made */
+    const void *inherited; /* the record of the node that it was made for, or NULL */
 
     /* Set by inference. */
     const fp_op *op;  /* NULL for an operator that we do not know */
@@ -101,6 +126,7 @@ struct fp_graph {
     /* Each belongs to this graph: a reader adds an Identity for an outer value. May repeat. */
     fp_values outputs;
     fp_values weights;
+    bool returns_bare; /* FX: its one output as such, not in a tuple */
     const void *origin;
 };
 
@@ -167,8 +193,9 @@ fp_node *fp_node_new(fp_graph *graph, fp_node *before, const char *domain, const
 void fp_node_set_input(fp_node *node, int index, fp_value *value);
 /* Takes the value from its former producer, whose slot becomes empty. */
 void fp_node_set_output(fp_node *node, int index, fp_value *value);
-/* Adds an attribute, or replaces the one of that name. */
-void fp_node_set_attr(fp_node *node, fp_attr attr);
+/* Gives a new node the module, and in the file the stack trace, of the node that it was made for.
+ */
+void fp_node_inherit(fp_node *node, const fp_node *made_for);
 
 /* Editing. */
 

@@ -70,6 +70,8 @@ static void copy_node(copier *c, fp_graph *graph, fp_node *before, const fp_node
     copy->why_pinned = node->why_pinned;
     copy->overload = node->overload;
     copy->origin = node->origin;
+    copy->inherited = node->inherited;
+    copy->returns = node->returns;
     copy->op = node->op;
     copy->kept = node->kept;
     copy->attr_count = node->attr_count;
@@ -92,6 +94,7 @@ static fp_graph *copy_graph(copier *c, fp_node *owner, const fp_graph *graph)
 {
     fp_graph *copy = fp_graph_new(c->model, owner);
     copy->origin = graph->origin;
+    copy->returns_bare = graph->returns_bare;
     FP_EACH (weight, graph->weights)
         copy_value(c, copy, *weight);
     FP_EACH (input, graph->inputs)
@@ -158,6 +161,8 @@ static const fp_dim *bind_dims(fp_model *model, const fp_dim *dims, int count,
 
 static void bind_value(fp_model *model, fp_value *value, const fp_bindings *bindings)
 {
+    if (value && value->number)
+        value->number = bind_dims(model, value->number, 1, bindings);
     if (!value || !value->declared || value->declared->rank <= 0)
         return;
     fp_type type = *value->declared;

@@ -11,6 +11,40 @@ const fp_pt2_kind_row fp_pt2_kinds[FP_PT2_KINDS] = {
     [FP_PT2_OBJECT] = {"as_custom_obj", "name", "custom_obj_values"},
 };
 
+const fp_pt2_literal fp_pt2_literals[] = {
+    {"as_none", FP_ATTR_NONE},
+    {"as_int", FP_ATTR_INT},
+    {"as_bool", FP_ATTR_INT, FP_FORM_BOOL},
+    {"as_scalar_type", FP_ATTR_INT, FP_FORM_DTYPE},
+    {"as_layout", FP_ATTR_INT, FP_FORM_LAYOUT},
+    {"as_memory_format", FP_ATTR_INT, FP_FORM_MEMORY_FORMAT},
+    {"as_float", FP_ATTR_FLOAT},
+    {"as_string", FP_ATTR_STRING},
+    {"as_device", FP_ATTR_STRING, FP_FORM_DEVICE},
+    {"as_ints", FP_ATTR_INTS},
+    {"as_bools", FP_ATTR_INTS, FP_FORM_BOOL},
+    {"as_floats", FP_ATTR_FLOATS},
+    {"as_strings", FP_ATTR_STRINGS},
+    {"as_tensors", FP_ATTR_INPUTS, FP_FORM_LIST},
+    {"as_sym_int", FP_ATTR_INT},
+    {"as_sym_bool", FP_ATTR_INT, FP_FORM_BOOL},
+    {"as_sym_float", FP_ATTR_FLOAT},
+    {"as_sym_ints", FP_ATTR_INTS},
+    {0},
+};
+
+fp_attr_form fp_pt2_form_of(fp_json_item choice, size_t count)
+{
+    static const char *const lists[] = {"as_tensors", "as_optional_tensors", "as_sym_ints"};
+    for (int kind = 0; kind < FP_PT2_KINDS; kind++)
+        if (fp_json_is(choice.key, fp_pt2_kinds[kind].key) && count == 1)
+            return FP_FORM_PLAIN;
+    for (size_t i = 0; i < FP_COUNT(lists); i++)
+        if (fp_json_is(choice.key, lists[i]) && (size_t)fp_json_count(choice.value) == count)
+            return FP_FORM_LIST;
+    return FP_FORM_NESTED;
+}
+
 static fp_pt2_kind kind_under(fp_json key, fp_pt2_kind outer)
 {
     for (int kind = 0; key.at && kind < FP_PT2_KINDS; kind++)

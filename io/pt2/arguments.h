@@ -3,7 +3,7 @@
 #define FP_IO_PT2_ARGUMENTS_H
 
 #include "base/json.h"
-#include "ir/dtype.h"
+#include "ir/attr.h"
 
 typedef enum {
     FP_PT2_TENSOR,
@@ -22,6 +22,18 @@ typedef struct {
 } fp_pt2_kind_row;
 
 extern const fp_pt2_kind_row fp_pt2_kinds[FP_PT2_KINDS];
+
+/* The key of an argument that refers to no value. Of several, the writer takes the first. */
+typedef struct {
+    const char *key;
+    fp_attr_kind kind;
+    fp_attr_form form;
+} fp_pt2_literal;
+
+extern const fp_pt2_literal fp_pt2_literals[]; /* until a NULL key */
+
+/* Whether an argument with `count` references is one value, a list of them, or something else. */
+fp_attr_form fp_pt2_form_of(fp_json_item choice, size_t count);
 
 typedef struct {
     fp_json name; /* absent for a None in a list of tensors */

@@ -1,6 +1,4 @@
-/* Calls become nodes. Every argument but None is an attribute of its name, or of its position if it
- * has none; those that refer to values are inputs as well, tensors first. The numbers in a list
- * that mixes them with values, as [n, 0] does, stay in the JSON: such calls cannot be compared. */
+/* Calls become nodes, and their arguments attributes. */
 #include <string.h>
 
 #include "io/format.h"
@@ -10,8 +8,7 @@
 enum { MOST_ARGUMENTS = 4096 };
 
 typedef struct {
-    const char *name;
-    fp_json json;
+    fp_attr attr;
     fp_json_item choice; /* its one member, such as "as_int": 3 */
     size_t first, count; /* among the call's references */
 } argument;
@@ -22,18 +19,7 @@ typedef struct {
     fp_node *node;
     FP_LIST(argument) arguments;
     fp_pt2_references references;
-    FP_LIST(fp_attr) attrs;
 } call;
-
-static const char *shared_text(call *c, const char *text, size_t length)
-{
-    if (length == 0)
-        return "";
-    void **slot = fp_map_slot(c->scope->reader->texts, text, length);
-    if (!*slot)
-        *slot = fp_strndup(c->arena, text, length);
-    return *slot;
-}
 
 /* The domain of "torch.ops.aten.mm.default" is "aten", and of "_operator.mul", "_operator". */
 static fp_node *new_node(call *c, const char *target, int output_count)
@@ -44,9 +30,9 @@ static fp_node *new_node(call *c, const char *target, int output_count)
     size_t length = strcspn(target, ".");
     const char *type = target + length + (target[length] != 0);
     /* The empty domain is ONNX's. */
-    const char *domain = length ? shared_text(c, target, length) : "unnamed";
-    return fp_node_new(c->scope->graph, NULL, domain, shared_text(c, type, strlen(type)), 0,
-                       output_count);
+    const char *domain = length ? fp_pt2_share(c->scope->reader, target, length) : "unnamed";
+    return fp_node_new(c->scope->graph, NULL, domain,
+                       fp_pt2_share(c->scope->reader, type, strlen(type)), 0, output_count);
 }
 
 /* The stack is "key,path,class;key,path,class", innermost last. */
@@ -62,61 +48,7 @@ static const char *module_of(call *c, fp_json metadata)
     if (dot && *dot != '.')
         return NULL;
     path = dot ? dot + 1 : path;
-    return shared_text(c, path, strcspn(path, ","));
-}
-
-/* Numbers, and lists of them, whether or not they are wrapped as {"as_int": 3}. */
-static fp_json unwrapped(fp_json json)
-{
-    return json.at && *json.at == '{' ? fp_json_first(json).value : json;
-}
-
-static void read_list(call *c, fp_json list, bool is_real, fp_attr *attr)
-{
-    attr->count = fp_json_count(list);
-    int64_t *integers = is_real ? NULL : FP_NEW(c->arena, int64_t, attr->count);
-    double *reals = is_real ? FP_NEW(c->arena, double, attr->count) : NULL;
-    FP_EACH_JSON (item, list)
-        if (is_real ? !fp_json_real(unwrapped(item.value), &reals[item.index])
-                    : !fp_json_int(unwrapped(item.value), &integers[item.index]))
-            return;
-    attr->kind = is_real ? FP_ATTR_FLOATS : FP_ATTR_INTS;
-    if (is_real)
-        attr->reals = reals;
-    else
-        attr->integers = integers;
-}
-
-static const char *device_name(call *c, fp_json device)
-{
-    const char *type = fp_json_text(c->scratch, fp_json_get(device, "type"));
-    int64_t index;
-    if (type && fp_json_int(fp_json_get(device, "index"), &index))
-        type = fp_format(c->scratch, "%s:%d", type, (int)index);
-    return type ? shared_text(c, type, strlen(type)) : NULL;
-}
-
-/* Dtypes, layouts and memory formats stay PyTorch's numbers. */
-static void read_literal(call *c, fp_json_item choice, fp_attr *attr)
-{
-    static const char *const numbers[] = {"as_int",          "as_bool",    "as_scalar_type",
-                                          "as_layout",       "as_sym_int", "as_sym_bool",
-                                          "as_memory_format"};
-    fp_json key = choice.key;
-    for (size_t i = 0; i < FP_COUNT(numbers); i++)
-        if (fp_json_is(key, numbers[i]) && fp_json_int(unwrapped(choice.value), &attr->integer))
-            attr->kind = FP_ATTR_INT;
-    if (fp_json_is(key, "as_float") || fp_json_is(key, "as_sym_float")) {
-        if (fp_json_real(unwrapped(choice.value), &attr->real))
-            attr->kind = FP_ATTR_FLOAT;
-    } else if (fp_json_is(key, "as_ints") || fp_json_is(key, "as_bools") ||
-               fp_json_is(key, "as_sym_ints") || fp_json_is(key, "as_floats")) {
-        read_list(c, choice.value, fp_json_is(key, "as_floats"), attr);
-    } else if (fp_json_is(key, "as_string") || fp_json_is(key, "as_device")) {
-        attr->text = fp_json_is(key, "as_string") ? fp_json_text(c->arena, choice.value)
-                                                  : device_name(c, choice.value);
-        attr->kind = attr->text ? FP_ATTR_STRING : FP_ATTR_OTHER;
-    }
+    return fp_pt2_share(c->scope->reader, path, strcspn(path, ","));
 }
 
 static fp_status check_new_name(const call *c, const char *shared_name)
@@ -124,7 +56,7 @@ static fp_status check_new_name(const call *c, const char *shared_name)
     if (c->arguments.count == MOST_ARGUMENTS)
         return FP_PT2_REJECT(c->scope, "it has more than %d arguments", MOST_ARGUMENTS);
     FP_EACH (earlier, c->arguments)
-        if (earlier->name == shared_name)
+        if (earlier->attr.name == shared_name)
             return FP_PT2_REJECT(c->scope, "it has the argument '%.200s' twice", shared_name);
     return FP_OK;
 }
@@ -132,32 +64,54 @@ static fp_status check_new_name(const call *c, const char *shared_name)
 static fp_status list_arguments(call *c, fp_json inputs, bool is_block)
 {
     FP_EACH_JSON (item, inputs) {
-        fp_json label;
-        argument arg = {.first = c->references.count};
-        FP_JSON_FIELDS(item.value, {"name", &label}, {"arg", &arg.json});
+        fp_json label, json, passing;
+        FP_JSON_FIELDS(item.value, {"name", &label}, {"arg", &json}, {"kind", &passing});
+        argument arg = {.choice = fp_json_first(json), .first = c->references.count};
         const char *name = fp_pt2_argument_name(c->scratch, label, item.index);
-        arg.choice = fp_json_first(arg.json);
         if (!name || !arg.choice.key.at)
             return FP_PT2_REJECT(c->scope, "argument %d is malformed", item.index);
-        arg.name = shared_text(c, name, strlen(name));
+        arg.attr.name = fp_pt2_share(c->scope->reader, name, strlen(name));
+        arg.attr.origin = item.value.at;
+        int64_t code;
+        if (fp_json_int(passing, &code) && (code == FP_BY_POSITION || code == FP_BY_KEYWORD))
+            arg.attr.passing = (fp_attr_passing)code;
         if (!is_block) /* whose operands go by position */
-            FP_TRY(check_new_name(c, arg.name));
-        fp_pt2_find_references(c->scratch, arg.json, &c->references);
+            FP_TRY(check_new_name(c, arg.attr.name));
+        fp_pt2_find_references(c->scratch, json, &c->references);
         arg.count = c->references.count - arg.first;
         FP_PUSH(c->scratch, c->arguments, arg);
     }
     return FP_OK;
 }
 
-static void add_attr(call *c, fp_attr attr)
+/* False unless the list is one of integers, of which `arg->count` are values. */
+static bool read_mixed(call *c, argument *arg, int first_input)
 {
-    attr.origin = c->node->origin;
-    FP_PUSH(c->scratch, c->attrs, attr);
+    int count = fp_json_count(arg->choice.value), next = first_input;
+    fp_mixed_item *items = FP_NEW(c->arena, fp_mixed_item, count);
+    FP_EACH_JSON (item, arg->choice.value) {
+        fp_json_item choice = fp_json_first(item.value);
+        bool is_value = fp_json_is(choice.key, "as_name");
+        items[item.index].input = is_value ? next++ : -1;
+        if (!is_value && !fp_json_int(choice.value, &items[item.index].number))
+            return false;
+    }
+    if (!fp_json_is(arg->choice.key, "as_sym_ints") || next != first_input + (int)arg->count)
+        return false;
+    arg->attr.kind = FP_ATTR_MIXED;
+    arg->attr.count = count;
+    arg->attr.items = items;
+    return true;
 }
 
-static fp_status link_argument(call *c, const argument *arg, int *next_input)
+static fp_status link_argument(call *c, argument *arg, int *next_input)
 {
-    add_attr(c, (fp_attr){arg->name, FP_ATTR_INPUTS, (int)arg->count, .integer = *next_input});
+    arg->attr.kind = FP_ATTR_INPUTS;
+    arg->attr.count = (int)arg->count;
+    arg->attr.integer = *next_input;
+    arg->attr.form = fp_pt2_form_of(arg->choice, arg->count);
+    if (arg->attr.form == FP_FORM_NESTED && read_mixed(c, arg, *next_input))
+        arg->attr.form = FP_FORM_PLAIN;
     for (size_t i = 0; i < arg->count; i++) {
         fp_value *value;
         FP_TRY(fp_pt2_resolve(c->scope, c->references.items[arg->first + i], &value));
@@ -220,7 +174,7 @@ static bool enables_autocast(const call *c)
 }
 
 /* Recurses as deep as the JSON nests, which is limited. */
-static fp_status read_subgraph(call *c, const argument *arg)
+static fp_status read_subgraph(call *c, argument *arg)
 {
     fp_pt2_reader *reader = c->scope->reader;
     fp_graph *graph = fp_graph_new(reader->model, c->node);
@@ -233,7 +187,9 @@ static fp_status read_subgraph(call *c, const argument *arg)
                                             : c->scope->why_pinned;
     FP_TRY(is_block ? bind_operands(c, arg, &body) : define_inputs(c, &body));
     FP_TRY(fp_pt2_read_body(&body));
-    add_attr(c, (fp_attr){arg->name, FP_ATTR_GRAPHS, 1, .graphs = FP_COPY(c->arena, &graph, 1)});
+    arg->attr.kind = FP_ATTR_GRAPHS;
+    arg->attr.count = 1;
+    arg->attr.graphs = FP_COPY(c->arena, &graph, 1);
     return FP_OK;
 }
 
@@ -246,18 +202,19 @@ static fp_status read_arguments(call *c, fp_json inputs)
         if (fp_json_is(arg->choice.key, "as_graph")) {
             FP_TRY(read_subgraph(c, arg));
             graph_count++;
-        } else if (arg->count == 0 && !fp_json_is(arg->choice.key, "as_none")) {
-            fp_attr attr = {.name = arg->name};
-            read_literal(c, arg->choice, &attr);
-            add_attr(c, attr);
+        } else if (arg->count == 0) {
+            fp_pt2_read_literal(c->scope->reader, c->scratch, arg->choice, &arg->attr);
         }
     }
     if (is_block && graph_count != 1)
         return FP_PT2_REJECT(c->scope, "it has %d bodies, not one", graph_count);
     if (!is_block)
         FP_TRY(link_arguments(c));
-    c->node->attr_count = (int)c->attrs.count;
-    c->node->attrs = FP_COPY(c->arena, c->attrs.items, c->attrs.count);
+    fp_attr *attrs = FP_NEW(c->arena, fp_attr, c->arguments.count);
+    c->node->attrs = attrs;
+    FP_EACH (arg, c->arguments)
+        if (!is_block || arg->count == 0)
+            attrs[c->node->attr_count++] = arg->attr;
     return FP_OK;
 }
 
@@ -317,12 +274,28 @@ static fp_status read_results(call *c, const fp_pt2_references *results)
     return FP_OK;
 }
 
+static fp_returns returns_of(const call *c, fp_json outputs, fp_json is_single)
+{
+    int count = fp_json_count(outputs);
+    FP_EACH_JSON (output, outputs) {
+        fp_json_item choice = fp_json_first(output.value);
+        if (count == 1 && fp_json_is(choice.key, "as_tensors"))
+            return FP_RETURNS_LIST;
+        if (fp_pt2_form_of(choice, 1) != FP_FORM_PLAIN && !fp_json_is(choice.key, "as_none"))
+            return FP_RETURNS_NESTED;
+    }
+    bool is_bare = count == 1 && strcmp(c->node->domain, "higher_order") == 0 &&
+                   (!is_single.at || fp_json_is_true(is_single));
+    return is_bare ? FP_RETURNS_BARE : FP_RETURNS_PLAIN;
+}
+
 static fp_status read_node(fp_pt2_scope *scope, fp_json_item item)
 {
     call c = {scope, scope->reader->arena, fp_arena_child(scope->reader->scratch)};
-    fp_json target, inputs, outputs, metadata, name;
+    fp_json target, inputs, outputs, metadata, name, is_single;
     FP_JSON_FIELDS(item.value, {"target", &target}, {"inputs", &inputs}, {"outputs", &outputs},
-                   {"metadata", &metadata}, {"name", &name});
+                   {"metadata", &metadata}, {"name", &name},
+                   {"is_hop_single_tensor_return", &is_single});
     const char *operator_name = fp_json_text(c.scratch, target);
     if (!operator_name || !inputs.at || !outputs.at)
         return FP_PT2_REJECT(scope, "node %d lacks its target, inputs or outputs", item.index);
@@ -331,6 +304,7 @@ static fp_status read_node(fp_pt2_scope *scope, fp_json_item item)
     fp_pt2_find_references(c.scratch, outputs, &results);
     c.node = new_node(&c, operator_name, (int)results.count);
     c.node->origin = FP_COPY(c.arena, &item.value, 1);
+    c.node->returns = returns_of(&c, outputs, is_single);
     c.node->module = module_of(&c, metadata);
     if (scope->why_pinned)
         fp_node_pin(c.node, scope->why_pinned);
@@ -353,11 +327,11 @@ static fp_value *own_value(fp_graph *graph, fp_value *value)
     alias->declared = value->declared;
     alias->layout = value->layout;
     alias->origin = value->origin;
+    alias->number = value->number;
     bool is_tensor = value->declared->kind == FP_TENSOR;
-    fp_node *node = is_tensor ? fp_node_new(graph, NULL, "aten", "alias.default", 1, 1)
-                              : fp_node_new(graph, NULL, "_operator", "pos", 1, 1);
-    fp_node_set_input(node, 0, value);
-    fp_node_set_attr(node, (fp_attr){is_tensor ? "self" : "a", FP_ATTR_INPUTS, 1, .integer = 0});
+    fp_node *node = is_tensor ? fp_node_new(graph, NULL, "aten", "alias.default", 0, 1)
+                              : fp_node_new(graph, NULL, "_operator", "pos", 0, 1);
+    fp_attr_set_value(node, is_tensor ? "self" : "a", value);
     fp_node_set_output(node, 0, alias);
     return alias;
 }

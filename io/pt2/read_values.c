@@ -28,12 +28,15 @@ void fp_pt2_open_scope(fp_pt2_reader *reader, fp_graph *graph, fp_json json, fp_
 {
     *scope = (fp_pt2_scope){.reader = reader, .graph = graph, .values = values};
     graph->origin = FP_COPY(reader->arena, &json, 1);
-    fp_json tables[FP_PT2_KINDS];
-    fp_json_field fields[FP_PT2_KINDS + 3] = {
-        {"inputs", &scope->inputs}, {"nodes", &scope->nodes}, {"outputs", &scope->outputs}};
+    fp_json tables[FP_PT2_KINDS], is_single;
+    fp_json_field fields[FP_PT2_KINDS + 4] = {{"inputs", &scope->inputs},
+                                              {"nodes", &scope->nodes},
+                                              {"outputs", &scope->outputs},
+                                              {"is_single_tensor_return", &is_single}};
     for (int kind = 0; kind < FP_PT2_KINDS; kind++)
-        fields[3 + kind] = (fp_json_field){fp_pt2_kinds[kind].table, &tables[kind]};
+        fields[4 + kind] = (fp_json_field){fp_pt2_kinds[kind].table, &tables[kind]};
     fp_json_fields(json, fields, FP_COUNT(fields));
+    graph->returns_bare = fp_json_is_true(is_single);
 
     for (int kind = 0; kind < FP_PT2_KINDS; kind++) {
         scope->tables[kind] = fp_map_new(reader->scratch);
@@ -106,6 +109,18 @@ fp_status fp_pt2_read_meta(fp_pt2_reader *reader, fp_json meta, fp_type *type,
     return FP_OK;
 }
 
+/* Takes from a value's description what its type does not say. */
+static void read_details(fp_pt2_reader *reader, fp_value *value, fp_pt2_kind kind, fp_json meta)
+{
+    fp_dim number;
+    if (kind == FP_PT2_INT && fp_pt2_read_size(reader->sizes, meta, &number))
+        value->number = FP_COPY(reader->arena, &number, 1);
+    fp_json device, requires_grad;
+    FP_JSON_FIELDS(meta, {"device", &device}, {"requires_grad", &requires_grad});
+    value->device = fp_pt2_read_device(reader, reader->scratch, device);
+    value->requires_grad = fp_json_is_true(requires_grad);
+}
+
 fp_status fp_pt2_define(fp_pt2_scope *scope, fp_pt2_reference reference, fp_value **value)
 {
     fp_pt2_reader *reader = scope->reader;
@@ -130,6 +145,7 @@ fp_status fp_pt2_define(fp_pt2_scope *scope, fp_pt2_reference reference, fp_valu
              fp_pt2_read_meta(reader, *meta, &type, &(*value)->layout) != FP_OK)
         return fp_wrap(reader->err, "value '%.200s'", name);
     (*value)->declared = FP_COPY(reader->arena, &type, 1);
+    read_details(reader, *value, reference.kind, record.meta);
     return FP_OK;
 }
 

@@ -10,6 +10,16 @@ static const char no_weights[] =
     "it was exported on the meta device or from fake tensors, and holds no weights; export the "
     "model again with its weights loaded";
 
+static fp_weight_role role_of(fp_json_item spec)
+{
+    if (fp_json_is(spec.key, "buffer"))
+        return fp_json_is_true(fp_json_get(spec.value, "persistent")) ? FP_WEIGHT_BUFFER
+                                                                      : FP_WEIGHT_UNSAVED_BUFFER;
+    return fp_json_is(spec.key, "parameter") ? FP_WEIGHT_PARAMETER
+           : fp_json_is(spec.key, "token")   ? FP_WEIGHT_TOKEN
+                                             : FP_WEIGHT_CONSTANT;
+}
+
 static void read_spec(fp_arena *arena, fp_json spec, fp_pt2_weight *record)
 {
     static const char *const name_keys[] = {"parameter_name", "buffer_name", "tensor_constant_name",
@@ -88,6 +98,8 @@ fp_status fp_pt2_read_weight(fp_pt2_reader *reader, fp_value *value, fp_json spe
     fp_pt2_weight *record = FP_NEW(reader->arena, fp_pt2_weight, 1);
     fp_weight *weight = FP_NEW(reader->arena, fp_weight, 1);
     read_spec(reader->arena, spec, record);
+    weight->name = record->name;
+    weight->role = role_of(fp_json_first(spec));
     if (record->name && read_payload(reader, value, record, weight) != FP_OK)
         return fp_wrap(reader->err, "weight '%.200s'", record->name);
     weight->size_bytes = record->storage ? record->storage->size_bytes : 0;

@@ -44,6 +44,16 @@ FP_MUST_USE fp_status fp_pt2_resolve(fp_pt2_scope *scope, fp_pt2_reference refer
 FP_MUST_USE fp_status fp_pt2_read_meta(fp_pt2_reader *reader, fp_json meta, fp_type *type,
                                        const fp_layout **layout);
 
+/* read_literals.c */
+
+/* One copy of a text that many nodes repeat. */
+const char *fp_pt2_share(fp_pt2_reader *reader, const char *text, size_t length);
+/* "cuda:0"; NULL if it is malformed. */
+const char *fp_pt2_read_device(fp_pt2_reader *reader, fp_arena *scratch, fp_json device);
+/* Gives `attr` its kind, form and contents, from an argument's one member. */
+void fp_pt2_read_literal(fp_pt2_reader *reader, fp_arena *scratch, fp_json_item choice,
+                         fp_attr *attr);
+
 /* read_nodes.c */
 
 /* Reads the nodes and outputs, once the inputs are defined. */

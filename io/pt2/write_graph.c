@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ops/aten/dtypes.h"
+
 static void put_subgraph(const fp_pt2_writer *w, fp_text *text, fp_json arg, const fp_graph *body,
                          const fp_values *operands)
 {
@@ -30,8 +32,9 @@ static void put_new_argument(const fp_pt2_writer *w, fp_text *text, const fp_nod
         fp_pt2_put_argument(w, text, fp_node_input(node, (int)attr->integer));
     } else if (attr->kind == FP_ATTR_INT) {
         fp_text_format(text, "{\"%s\": %" PRId64 "}",
-                       strcmp(attr->name, "dtype") == 0 ? "as_scalar_type" : "as_int",
-                       attr->integer);
+                       attr->form == FP_FORM_DTYPE ? "as_scalar_type" : "as_int",
+                       attr->form == FP_FORM_DTYPE ? fp_aten_dtype_code((fp_dtype)attr->integer)
+                                                   : attr->integer);
     } else if (attr->kind == FP_ATTR_FLOAT) {
         fp_text_format(text, "{\"as_float\": %s}", fp_json_spell_real(w->scratch, attr->real));
     } else {
@@ -47,10 +50,10 @@ static void put_old_argument(const fp_pt2_writer *w, fp_text *text, const fp_nod
 {
     if (attr->kind == FP_ATTR_GRAPHS) {
         put_subgraph(w, text, arg, attr->graphs[0], NULL);
-    } else if (attr->kind == FP_ATTR_INPUTS) {
+    } else if (attr->kind == FP_ATTR_INPUTS || attr->kind == FP_ATTR_MIXED) {
         fp_value **values = FP_NEW(w->scratch, fp_value *, attr->count);
         for (int i = 0; i < attr->count; i++)
-            values[i] = fp_node_input(node, (int)attr->integer + i);
+            values[i] = fp_attr_item(node, attr, i).value;
         fp_pt2_put_renamed(w, text, arg, &(fp_values){values, (size_t)attr->count});
     } else {
         fp_text_json(text, arg);

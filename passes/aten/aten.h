@@ -12,10 +12,6 @@ fp_status fp_pass_aten_outputs(fp_pass *p);
 
 /* Is it any overload of this ATen operator? */
 bool fp_aten_node_is(const fp_node *node, const char *name);
-/* The value that an argument names, or NULL. */
-fp_value *fp_aten_operand(const fp_node *node, const char *name);
-/* Sets such an argument, or adds it. */
-void fp_aten_set_operand(fp_node *node, const char *name, fp_value *value);
 /* Adds a call on `self` before `before`, or last. Its result is described as `like` is. */
 fp_node *fp_aten_call(fp_graph *graph, fp_node *before, const char *type, fp_value *self,
                       const fp_value *like);

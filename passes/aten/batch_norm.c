@@ -7,7 +7,6 @@
  * These are added as ordinary calls in at least float32, and fold like any others. */
 #include <math.h>
 
-#include "ops/aten/dtypes.h"
 #include "passes/aten/aten.h"
 
 typedef struct {
@@ -20,7 +19,7 @@ typedef struct {
 static bool is_channel_constant(const fp_node *node, const char *name, bool is_optional,
                                 fp_dim channels)
 {
-    const fp_value *value = fp_aten_operand(node, name);
+    const fp_value *value = fp_attr_value(node, name);
     if (!value)
         return is_optional && !fp_attr_find(node, name);
     return value->constant && value->type.rank == 1 && fp_dim_same(value->type.dims[0], channels);
@@ -43,7 +42,7 @@ static bool match(fp_node *norm, pair *m)
         return false;
     bool is_transposed =
         conv->op->kernel == FP_KERNEL_CONV_TRANSPOSE || fp_attr_int(conv, "transposed", 0);
-    *m = (pair){conv, norm, fp_aten_operand(conv, "weight"), .channel_axis = is_transposed};
+    *m = (pair){conv, norm, fp_attr_value(conv, "weight"), .channel_axis = is_transposed};
     const fp_value *from = conv->outputs[0], *to = norm->outputs[0];
     if (!m->weight || !fp_constant_is_unshared(m->weight) || m->weight->type.rank < 3 ||
         from->type.rank != m->weight->type.rank || !fp_type_same_shape(&from->type, &to->type) ||
@@ -74,7 +73,7 @@ static fp_value *combine(const pair *m, const char *type, fp_value *self, fp_val
     if (!other)
         return self;
     fp_node *node = call(m, type, self);
-    fp_aten_set_operand(node, "other", other);
+    fp_attr_set_value(node, "other", other);
     return node->outputs[0];
 }
 
@@ -89,7 +88,7 @@ static fp_value *convert(const pair *m, fp_value *value, fp_dtype dtype)
     if (!value || value->declared->dtype == dtype)
         return value;
     fp_node *node = call(m, "_to_copy.default", value);
-    fp_set_int(node, "dtype", fp_aten_dtype_code(dtype));
+    fp_attr_set_dtype(node, "dtype", dtype);
     fp_type type = *value->declared;
     type.dtype = dtype;
     return retyped(node, type);
@@ -97,7 +96,7 @@ static fp_value *convert(const pair *m, fp_value *value, fp_dtype dtype)
 
 static fp_value *widened(const pair *m, const fp_node *node, const char *name)
 {
-    return convert(m, fp_aten_operand(node, name), m->wide);
+    return convert(m, fp_attr_value(node, name), m->wide);
 }
 
 /* The vector, along the weight's output channels. */
@@ -141,8 +140,8 @@ static bool fuse(fp_pass *p, fp_node *norm)
     weight = convert(&m, combine(&m, "mul.Tensor", weight, along_channels(&m, scale)), dtype);
     weight->name = fp_format(arena, "%s_scaled", m.weight->name);
     bias->name = fp_format(arena, "%s_shift", m.weight->name);
-    fp_aten_set_operand(m.conv, "weight", weight);
-    fp_aten_set_operand(m.conv, "bias", bias);
+    fp_attr_set_value(m.conv, "weight", weight);
+    fp_attr_set_value(m.conv, "bias", bias);
     fp_node_set_output(m.conv, 0, norm->outputs[0]);
     fp_node_remove(norm);
     return true;

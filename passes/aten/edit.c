@@ -10,22 +10,6 @@ bool fp_aten_node_is(const fp_node *node, const char *name)
            strncmp(node->type, name, length) == 0;
 }
 
-fp_value *fp_aten_operand(const fp_node *node, const char *name)
-{
-    const fp_attr *attr = fp_attr_find(node, name);
-    bool is_value = attr && attr->kind == FP_ATTR_INPUTS && attr->count == 1;
-    return is_value ? fp_node_input(node, (int)attr->integer) : NULL;
-}
-
-void fp_aten_set_operand(fp_node *node, const char *name, fp_value *value)
-{
-    if (!fp_aten_operand(node, name)) {
-        fp_node_set_attr(node, (fp_attr){name, FP_ATTR_INPUTS, 1, .integer = node->input_count});
-        fp_node_resize_inputs(node, node->input_count + 1);
-    }
-    fp_node_set_input(node, (int)fp_attr_find(node, name)->integer, value);
-}
-
 fp_node *fp_aten_call(fp_graph *graph, fp_node *before, const char *type, fp_value *self,
                       const fp_value *like)
 {
@@ -34,9 +18,11 @@ fp_node *fp_aten_call(fp_graph *graph, fp_node *before, const char *type, fp_val
     result->declared = like->declared;
     result->layout = like->layout;
     result->origin = like->origin;
-    fp_aten_set_operand(node, "self", self);
+    result->device = like->device;
+    fp_attr_set_value(node, "self", self);
     fp_node_set_output(node, 0, result);
     node->name = result->name;
-    node->module = before ? before->module : NULL;
+    if (before)
+        fp_node_inherit(node, before);
     return node;
 }

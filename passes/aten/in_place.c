@@ -189,7 +189,7 @@ static void restate(const sweep *s)
             continue;
         fp_value *outer = fp_node_input(s->views[i], 0);
         fp_node *scatter = call_like(next, scatter_for(s->views[i]), outer, s->views[i]);
-        fp_aten_set_operand(scatter, "src", value);
+        fp_attr_set_value(scatter, "src", value);
         fp_node_set_output(scatter, 0, value = value_like(outer));
     }
     fp_node_set_output(value->producer, 0, s->tensor);

@@ -44,7 +44,17 @@ static bool add_attribute(key *k, const fp_attr *attr)
 {
     add_text(k, attr->name);
     add_number(k, attr->kind);
+    add_number(k, attr->form);
     switch (attr->kind) {
+    case FP_ATTR_NONE:
+        return true;
+    case FP_ATTR_MIXED:
+        add_number(k, attr->count);
+        for (int i = 0; i < attr->count; i++) {
+            add_number(k, attr->items[i].input);
+            add_number(k, attr->items[i].number);
+        }
+        return true;
     case FP_ATTR_INT:
     case FP_ATTR_FLOAT:
         add_number(k, attr->integer);
@@ -52,7 +62,7 @@ static bool add_attribute(key *k, const fp_attr *attr)
     case FP_ATTR_INPUTS:
         add_number(k, attr->integer);
         add_number(k, attr->count);
-        return true;
+        return attr->form != FP_FORM_NESTED;
     case FP_ATTR_STRING:
         add_text(k, attr->text);
         return true;
