@@ -6,9 +6,23 @@
 #include "recipe/array.h"
 #include "recipe/region.h"
 
-static fp_array evaluate(fp_evaluator *e, const fp_expr *x, const fp_box *box);
+/* The latest is the likeliest. */
+static const fp_held *find_held(const fp_evaluator *e, const fp_expr *x, const fp_box *box)
+{
+    for (int i = e->held_count; i-- > 0;)
+        if (e->held[i].expr == x && fp_box_contains(&e->held[i].box, box))
+            return &e->held[i];
+    return NULL;
+}
 
-/* The part of an operand that a box of `x` needs. */
+static fp_array held_part(const fp_evaluator *e, const fp_expr *x, const fp_box *box)
+{
+    const fp_held *held = find_held(e, x, box);
+    assert(held);
+    return fp_array_part(&held->array, &held->box, box);
+}
+
+/* The part of an operand that a box of `x` needs, which has been computed already. */
 static fp_array operand(fp_evaluator *e, const fp_expr *x, int index, const fp_box *box,
                         const fp_box *chunk, fp_box *needed)
 {
@@ -16,7 +30,7 @@ static fp_array operand(fp_evaluator *e, const fp_expr *x, int index, const fp_b
     needed = needed ? needed : &unused;
     if (!fp_region_of(x, index, box, chunk, needed))
         return fp_array_dense(needed->size, needed->rank, x->operands[index]->dtype);
-    return evaluate(e, x->operands[index], needed);
+    return held_part(e, x->operands[index], needed);
 }
 
 static fp_array view(fp_evaluator *e, const fp_expr *x, const fp_box *box)
@@ -76,7 +90,7 @@ static fp_array concat(fp_evaluator *e, const fp_expr *x, const fp_box *box)
     for (int i = 0; i < x->operand_count; i++) {
         if (!fp_region_of(x, i, box, NULL, &needed))
             continue;
-        fp_array part = evaluate(e, x->operands[i], &needed);
+        fp_array part = held_part(e, x->operands[i], &needed);
         if (needed.size[x->axis] == box->size[x->axis])
             return part;
         if (out.rank == 0)
@@ -101,7 +115,7 @@ static fp_array elementwise(fp_evaluator *e, const fp_expr *x, const fp_box *box
     fp_array arrays[FP_LOOP_ARRAYS];
     int count = 1;
     for (; count <= x->operand_count; count++)
-        arrays[count] = evaluate(e, x->operands[count - 1], box);
+        arrays[count] = held_part(e, x->operands[count - 1], box);
     arrays[0] = fp_array_like(e, arrays + 1, count - 1, x->dtype);
     fp_loop loop = {FP_LOOP_SELECT, x->dtype, .node = x->node};
     if (x->primitive == FP_CAST) {
@@ -144,10 +158,8 @@ static fp_dense as_tensor(const fp_array *dense, fp_dtype dtype)
     return tensor;
 }
 
-/* Computes all of the axes past the batch, since the function knows no less. Kept out of line, so
- * that its tables do not swell every frame of the recursion. */
-__attribute__((noinline)) static fp_array call(fp_evaluator *e, const fp_expr *x, const fp_box *box,
-                                               fp_box *whole)
+/* Computes all of the axes past the batch, since the function knows no less. */
+static fp_array call(fp_evaluator *e, const fp_expr *x, const fp_box *box, fp_box *whole)
 {
     fp_dense in[FP_MAX_OPERANDS];
     for (int i = 0; i < x->operand_count; i++) {
@@ -211,15 +223,33 @@ static fp_array compute(fp_evaluator *e, const fp_expr *x, const fp_box *box, fp
     }
 }
 
-static fp_array evaluate(fp_evaluator *e, const fp_expr *x, const fp_box *box)
+/* Kept out of line, so that its arrays do not swell every frame of the recursion. */
+__attribute__((noinline)) static void compute_and_hold(fp_evaluator *e, const fp_expr *x,
+                                                       const fp_box *box)
 {
-    for (const fp_held *held = e->held; held < e->held + e->held_count; held++)
-        if (held->expr == x && fp_box_contains(&held->box, box))
-            return fp_array_part(&held->array, &held->box, box);
     fp_box computed = *box;
     fp_array array = compute(e, x, box, &computed);
     e->held[e->held_count++] = (fp_held){x, computed, array};
-    return fp_array_part(&array, &computed, box);
+}
+
+static void hold_operands(fp_evaluator *e, const fp_expr *x, const fp_box *box, const fp_box *chunk)
+{
+    fp_box needed;
+    for (int i = 0; i < x->operand_count; i++) {
+        const fp_expr *in = x->operands[i];
+        if (in->primitive == FP_LEAF || !fp_region_of(x, i, box, chunk, &needed) ||
+            find_held(e, in, &needed))
+            continue;
+        hold_operands(e, in, &needed, NULL);
+        compute_and_hold(e, in, &needed);
+    }
+}
+
+static fp_array evaluate(fp_evaluator *e, const fp_expr *x, const fp_box *box)
+{
+    if (x->primitive != FP_LEAF)
+        compute_and_hold(e, x, box);
+    return held_part(e, x, box);
 }
 
 bool fp_block_compute(fp_evaluator *e, const fp_expr *root, const fp_box *box, const fp_box *chunk,
@@ -227,6 +257,7 @@ bool fp_block_compute(fp_evaluator *e, const fp_expr *root, const fp_box *box, c
 {
     e->used_bytes = 0;
     e->held_count = e->load_count;
+    hold_operands(e, root, box, chunk);
     if (root->primitive == FP_GATHER) {
         gather(e, root, box, chunk, out);
     } else {

@@ -1,6 +1,15 @@
 #include "recipe/box.h"
 
+#include <math.h>
+#include <string.h>
+
 #include "base/size.h"
+
+/* A call costs about as much as reading this many bytes. So stretches that begin no further apart
+ * are read together, gaps and all, through a window on the stack: a load takes no more memory than
+ * its box. */
+#define CLOSE_BYTES 4096
+#define WINDOW_BYTES 32768
 
 fp_box fp_box_whole(const int64_t *dims, int rank)
 {
@@ -81,11 +90,67 @@ int64_t fp_box_bytes_start(const fp_box_bytes *s)
     return locate(s, 0, &(int64_t){0});
 }
 
+/* Stretches that lie close, with the gaps between them. */
+typedef struct {
+    int64_t stretches, bytes;
+    int64_t pitch; /* from one stretch to the next along the innermost outer axis */
+} cluster;
+
+static cluster cluster_of(const fp_box_bytes *s)
+{
+    const fp_expr *t = s->tensor;
+    int axis = s->outer_rank;
+    int64_t stride = fp_count(t->dims + axis, t->rank - axis) * fp_dtype_size(t->dtype);
+    cluster c = {1, s->bytes_each, stride};
+    for (; t->bytes.source && axis-- > 0 && stride <= CLOSE_BYTES; stride *= t->dims[axis]) {
+        c.stretches *= s->box->size[axis];
+        c.bytes += (s->box->size[axis] - 1) * stride;
+    }
+    return c;
+}
+
+fp_read_effort fp_box_bytes_effort(const fp_box_bytes *s)
+{
+    cluster c = cluster_of(s);
+    double clusters = (double)s->count / (double)c.stretches;
+    double windows = c.stretches > 1 ? ceil((double)c.bytes / WINDOW_BYTES) : 1;
+    return (fp_read_effort){clusters * windows, clusters * (double)c.bytes};
+}
+
+/* Reads whole stretches of one cluster, from number `first` up to `end`. */
+static fp_status read_close(const fp_box_bytes *s, int64_t pitch, int64_t first, int64_t end,
+                            char *buffer, fp_error *err)
+{
+    char window[WINDOW_BYTES];
+    int64_t each = s->bytes_each, row = s->box->size[s->outer_rank - 1], unused;
+    int64_t limit = locate(s, (end - 1) * each, &unused) + each, from = 0, to = 0, at = 0;
+    for (int64_t i = first, left = 0; i < end; i++, left--, at += pitch, buffer += each) {
+        if (left == 0) {
+            at = locate(s, i * each, &unused);
+            left = row - i % row;
+        }
+        if (at + each > to) {
+            from = at;
+            to = fp_min(from + WINDOW_BYTES, limit);
+            FP_TRY(fp_bytes_read(s->tensor->bytes, from, window, (size_t)(to - from), err));
+        }
+        memcpy(buffer, window + (at - from), (size_t)each);
+    }
+    return FP_OK;
+}
+
 fp_status fp_box_bytes_read(const fp_box_bytes *s, int64_t skip, char *buffer, int64_t size,
                             fp_error *err)
 {
+    cluster c = cluster_of(s);
     for (int64_t done = 0, length; done < size; done += length) {
-        int64_t at = locate(s, skip + done, &length);
+        int64_t at = locate(s, skip + done, &length), first = (skip + done) / s->bytes_each;
+        int64_t together = fp_min(c.stretches - first % c.stretches, (size - done) / s->bytes_each);
+        if (length == s->bytes_each && together > 1) {
+            length *= together;
+            FP_TRY(read_close(s, c.pitch, first, first + together, buffer + done, err));
+            continue;
+        }
         length = fp_min(length, size - done);
         FP_TRY(fp_bytes_read(s->tensor->bytes, at, buffer + done, (size_t)length, err));
     }

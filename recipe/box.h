@@ -31,6 +31,13 @@ fp_box_bytes fp_box_bytes_of(const fp_expr *tensor, const fp_box *box);
 /* Where the first stretch begins in the tensor. */
 int64_t fp_box_bytes_start(const fp_box_bytes *s);
 
+/* What reading the box asks of its file. Stretches that lie close are read together. */
+typedef struct {
+    double calls, bytes;
+} fp_read_effort;
+
+fp_read_effort fp_box_bytes_effort(const fp_box_bytes *s);
+
 /* These move `size` bytes of the box's own dense form, from `skip` bytes into it. The first reads a
  * leaf; the second writes to a tensor that begins at `offset` in `sink`. */
 FP_MUST_USE fp_status fp_box_bytes_read(const fp_box_bytes *s, int64_t skip, char *buffer,

@@ -3,22 +3,6 @@
 #include "base/size.h"
 #include "recipe/region.h"
 
-/* A call costs more than reading this much, so shorter gaps are read through. */
-#define GAP_BYTES 2048
-
-static void close_gaps(const fp_expr *leaf, fp_box *box)
-{
-    for (;;) {
-        fp_box_bytes s = fp_box_bytes_of(leaf, box);
-        int axis = s.outer_rank;
-        if (s.count == 1 || box->size[axis - 1] == 1 ||
-            s.bytes_each / box->size[axis] * (leaf->dims[axis] - box->size[axis]) >= GAP_BYTES)
-            return;
-        box->start[axis] = 0;
-        box->size[axis] = leaf->dims[axis];
-    }
-}
-
 static bool is_used_in_place(const fp_evaluator *e, const fp_expr *leaf)
 {
     return !e->is_device && fp_expr_memory(leaf);
@@ -28,8 +12,6 @@ static void add_load(fp_evaluator *e, const fp_expr *leaf, fp_box box)
 {
     if (is_used_in_place(e, leaf))
         box = fp_box_whole(leaf->dims, leaf->rank);
-    else if (leaf->bytes.source)
-        close_gaps(leaf, &box);
     fp_held *load = e->held;
     for (; load < e->held + e->load_count; load++) {
         if (load->expr == leaf && fp_box_contains(&load->box, &box))
@@ -69,8 +51,9 @@ fp_load_cost fp_tile_list_loads(fp_evaluator *e, const fp_expr *root, const fp_b
         load->array.address = address + (uintptr_t)cost.bytes;
         cost.bytes =
             fp_add_sat(cost.bytes, fp_scratch_bytes(fp_box_count(&load->box), leaf->dtype));
-        cost.reads += (double)s.count;
-        cost.read_bytes += (double)s.count * (double)s.bytes_each;
+        fp_read_effort effort = fp_box_bytes_effort(&s);
+        cost.reads += effort.calls;
+        cost.read_bytes += effort.bytes;
     }
     return cost;
 }

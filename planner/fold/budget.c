@@ -3,7 +3,7 @@
 /* A lane's evaluator, and its stack for a recipe of usual depth. Each further level takes more. */
 #define LANE_BYTES (256 * FP_KIB)
 #define USUAL_DEPTH 8
-#define LEVEL_BYTES (5 * FP_KIB)
+#define LEVEL_BYTES (2 * FP_KIB)
 
 /* BLAS's code and tables. A product touches little of them, but the page cache may hold a newly
  * installed library in huge pages, which the kernel maps whole, whatever madvise says. */

@@ -23,6 +23,9 @@
 /* A part of a concatenation that reads this many elements for each of its own is tiled alone. */
 #define LONG_INNER_AXIS 512
 
+/* Where many payloads are links of one chain, it is spilled after this many primitives. */
+enum { COSTLY_PRIMITIVES = 24 };
+
 /* A few bytes of graph can ask for years of arithmetic. So all folds together may take this long by
  * estimate, and longer only for what they read from the model or write to it. A product of two
  * matrices of 65,536 rows uses a fifth of what its bytes earn. */
@@ -145,8 +148,18 @@ static bool mixes_elements(fp_ex x)
            x->primitive == FP_CONV || x->primitive == FP_CALL;
 }
 
+/* Does the view run down the columns of its operand? A call on such a view needs whole columns, so
+ * the taller the operand, the narrower its tiles and the more often it is read. */
+static bool reads_columns(fp_ex view)
+{
+    fp_ex in = view->operands[0];
+    int axis = view->rank > 0 ? view->view.axis[view->rank - 1] : -1;
+    return axis >= 0 && fp_count(in->dims + axis + 1, in->rank - axis - 1) > 1 &&
+           fp_expr_count(view) <= fp_expr_count(in);
+}
+
 /* The topmost places where tiles lose their freedom of shape: a result that mixes many elements,
- * and whatever is computed for one, or for a reshape. */
+ * and whatever is computed or transposed for one, or for a reshape. */
 static void find_cuts(scheduler *s, fp_ex x, bool feeds_a_mix, exprs *cuts)
 {
     for (int i = 0; i < x->operand_count; i++) {
@@ -155,7 +168,8 @@ static void find_cuts(scheduler *s, fp_ex x, bool feeds_a_mix, exprs *cuts)
         if (operand->operand_count == 0)
             continue;
         if (mixes_elements(operand) || x->primitive == FP_RESHAPE ||
-            (feeds && operand->primitive != FP_VIEW))
+            (feeds && operand->primitive != FP_VIEW) ||
+            (x->primitive == FP_CALL && reads_columns(operand)))
             FP_PUSH(s->builder.arena, *cuts, operand);
         else
             find_cuts(s, operand, feeds, cuts);
@@ -234,11 +248,11 @@ static bool charge_for(scheduler *s, fp_ex x, double seconds, int file)
 
 static fp_ex spill(scheduler *s, fp_ex x);
 
-static void add_recipe(scheduler *s, fp_ex x, int file, int64_t offset)
+/* Adds the recipe as one task, unless it had better be cut first: then it fills `cuts`. Kept out
+ * of line, so that its tilings do not swell every frame of the recursion. */
+__attribute__((noinline)) static void add_uncut(scheduler *s, fp_ex x, int file, int64_t offset,
+                                                exprs *cuts)
 {
-    /* A reshape at the root changes no byte. */
-    while (x->primitive == FP_RESHAPE)
-        x = x->operands[0];
     if (x->primitive == FP_LEAF) {
         add_copy(s, x, file, offset);
         return;
@@ -246,14 +260,10 @@ static void add_recipe(scheduler *s, fp_ex x, int file, int64_t offset)
     double untiled[FP_SIDES] = {[FP_ON_CPU] = untiled_seconds(s, x, FP_ON_CPU)};
     int side = side_for(s, x, untiled);
     fp_tiling_choice choice = tile_for(s, x, side);
-    exprs cuts = {0};
-    find_cuts(s, x, false, &cuts);
-    if (cuts.count > 0 && cutting_pays(s, &choice, untiled[side], side, &cuts)) {
-        FP_EACH (cut, cuts)
-            spill(s, *cut);
-        add_recipe(s, fp_cuts_substitute(&s->builder, x, s->stand_ins), file, offset);
+    find_cuts(s, x, false, cuts);
+    if (cuts->count > 0 && cutting_pays(s, &choice, untiled[side], side, cuts))
         return;
-    }
+    cuts->count = 0;
     if (choice.bytes > wanted_bytes(s, side) && fits(s, &choice, side))
         choice = fp_choose_tiling(s->dry, x,
                                   fp_min(2 * choice.bytes, s->limits->lanes[side].bytes_each));
@@ -262,6 +272,21 @@ static void add_recipe(scheduler *s, fp_ex x, int file, int64_t offset)
     if (charge_for(s, x, untiled[FP_ON_CPU], file) && !fits(s, &choice, side))
         FP_PUSH(s->builder.arena, *s->misfits, (fp_misfit){x->node, choice.bytes});
     add_task(s, &choice, side, file, offset);
+}
+
+static void add_recipe(scheduler *s, fp_ex x, int file, int64_t offset)
+{
+    for (;; x = fp_cuts_substitute(&s->builder, x, s->stand_ins)) {
+        /* A reshape at the root changes no byte. */
+        while (x->primitive == FP_RESHAPE)
+            x = x->operands[0];
+        exprs cuts = {0};
+        add_uncut(s, x, file, offset, &cuts);
+        if (cuts.count == 0)
+            return;
+        FP_EACH (cut, cuts)
+            spill(s, *cut);
+    }
 }
 
 static fp_ex spill(scheduler *s, fp_ex x)
@@ -299,21 +324,29 @@ static bool is_costly(fp_ex x, bool is_sliced)
     return fp_own_flops(x) >= COSTLY_FLOPS_AN_ELEMENT * (double)fp_expr_count(x);
 }
 
-/* Adds to `shared` the costly results that an earlier payload needs too. */
-static void note_costly(scheduler *s, fp_ex x, bool is_sliced, const fp_payload *payload,
-                        exprs *shared)
+/* Adds to `shared` the costly results that an earlier payload needs too. Returns how many
+ * primitives `x` has above those. */
+static int note_costly(scheduler *s, fp_ex x, bool is_sliced, const fp_payload *payload,
+                       exprs *shared)
 {
-    if (x->primitive == FP_CUT || x->operand_count == 0)
-        return;
+    if (x->primitive == FP_CUT || x->operand_count == 0 ||
+        fp_map_get_pointer(s->shared, x) == s->shared)
+        return 0;
     is_sliced |= x->primitive == FP_VIEW && fp_expr_count(x) < fp_expr_count(x->operands[0]);
+    int primitives = 1;
     for (int i = 0; i < x->operand_count; i++)
-        note_costly(s, x->operands[i], is_sliced, payload, shared);
-    if (!is_costly(x, is_sliced))
-        return;
+        primitives += note_costly(s, x->operands[i], is_sliced, payload, shared);
+    bool is_long = primitives >= COSTLY_PRIMITIVES && x->primitive != FP_VIEW && !is_sliced;
+    if (!is_long && !is_costly(x, is_sliced))
+        return primitives;
     void **user = fp_map_slot_pointer(s->shared, x);
-    if (*user && *user != payload && *user != s->shared)
-        FP_PUSH(s->builder.arena, *shared, x);
-    *user = !*user || *user == payload ? (void *)payload : s->shared;
+    if (!*user || *user == payload) {
+        *user = (void *)payload;
+        return primitives;
+    }
+    *user = s->shared;
+    FP_PUSH(s->builder.arena, *shared, x);
+    return 0;
 }
 
 void fp_schedule_payloads(fp_arena *arena, const fp_payloads *payloads,
