@@ -111,6 +111,7 @@ struct fp_node {
     const void *inherited; /* the record of the node that it was made for, or NULL */
 
     /* Set by inference. */
+    unsigned flags;   /* of ops/op.h */
     const fp_op *op;  /* NULL for an operator that we do not know */
     const char *kept; /* why it is not folded although its inputs are constant, or NULL */
 };
@@ -166,6 +167,7 @@ struct fp_model {
     const char *cannot_fold;    /* why it can be planned but not written, with the remedy */
     FP_LIST(fp_update) updates; /* shared between clones */
     bool is_piece; /* cut from a model: it takes its inputs by position, and has no `updates` */
+    bool is_functional;      /* FX: PyTorch has checked that no call writes to its operands */
     bool has_subgraphs;      /* or once had; if not, nothing need search the nodes for them */
     int node_ids, value_ids; /* for sizing side tables */
     const void *origin;

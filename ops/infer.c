@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "ops/dialect.h"
 #include "ops/onnx/attributes.h"
 #include "ops/values.h"
 
@@ -183,7 +184,7 @@ fp_status fp_infer_node(fp_inference *inference, fp_node *node, fp_error *err)
     fp_value *only = node->output_count == 1 ? node->outputs[0] : NULL;
     fp_value before = only ? *only : (fp_value){0};
     clear_outputs(node);
-    node->op = fp_op_find(inference->table, node);
+    fp_rules_of(inference->model)->identify(inference->table, node);
     node->kept = NULL;
     if (infer_outputs(inference, node, err) != FP_OK)
         return fp_wrap(err, "node '%.200s' (%.100s)", fp_node_label(node), node->type);

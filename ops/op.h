@@ -5,6 +5,8 @@
 #include <limits.h>
 
 #include "ir/graph.h"
+#include "ops/kinds/kind.h"
+#include "recipe/kernel.h"
 
 /* The newest version of ONNX's own domain that the rows were checked against. An operator from a
  * later one counts as unknown, since its meaning may have changed. */
@@ -12,42 +14,24 @@
 
 #define FP_MANY INT_MAX
 
+/* A row's flags. A node has its row's, as far as its arguments do not change them. */
 enum {
     FP_VIEW_OF_INPUT = 1 << 0, /* its outputs can share input 0's storage, and cost nothing */
-    FP_ELEMENTWISE = 1 << 1,   /* may overwrite a dying input of its output's shape and dtype */
-    FP_MUTATES = 1 << 2,       /* writes into input 0, which it returns */
-    FP_RANDOM = 1 << 3,        /* never folded or merged */
-    FP_EFFECT = 1 << 4,        /* stays even if nothing reads it, such as an assertion */
-    FP_QUANTIZES = 1 << 5,     /* folded only under --fold-quantized */
-    FP_COMMUTES = 1 << 6,      /* its two inputs can be swapped */
-    FP_LOWERS_EARLY = 1 << 7,  /* `lower` is tried although inputs are not constant, as for Shape */
-    FP_ANY_RANK = 1 << 8,      /* `shape` copes with inputs of unknown rank */
-    FP_MAY_COPY = 1 << 9,      /* a view only where dtype and strides allow, as reshape or `to` */
+    FP_MAY_COPY = 1 << 1,      /* a view only where dtype and strides allow, as reshape or `to` */
+    FP_VIEW_OF_EACH = 1 << 2,  /* each output may be a view of the input in the same place */
+    FP_MAY_ALIAS = 1 << 3,     /* any output may be a view of any input */
+    FP_MUTATES = 1 << 4,       /* writes into input 0, which it returns */
+    FP_WRITES = 1 << 5,        /* may write into other inputs; its dialect says which */
+    FP_RANDOM = 1 << 6,        /* never folded or merged */
+    FP_EFFECT = 1 << 7,        /* stays even if nothing reads it, such as an assertion */
+    FP_QUANTIZES = 1 << 8,     /* folded only under --fold-quantized */
+    FP_COMMUTES = 1 << 9,      /* its two inputs can be swapped */
+    FP_LOWERS_EARLY = 1 << 10, /* `lower` is tried although inputs are not constant, as for Shape */
+    FP_ANY_RANK = 1 << 11,     /* `shape` copes with inputs of unknown rank */
 };
 
-/* The kind of library kernel that runs it, which decides what memory it takes inside. */
-typedef enum {
-    FP_KERNEL_PLAIN,
-    FP_KERNEL_PRODUCT,
-    FP_KERNEL_CONV,
-    FP_KERNEL_CONV_TRANSPOSE,
-    FP_KERNEL_ATTENTION,
-    FP_KERNEL_NORM, /* layer, group, instance and RMS normalisation */
-    FP_KERNEL_SOFTMAX,
-    FP_KERNEL_REDUCE,
-    FP_KERNEL_POOL,
-    FP_KERNEL_BATCH_NORM,
-    FP_KERNEL_SORT,
-    FP_KERNEL_SCAN, /* cumulative sums and products */
-    /* PyTorch's habits. */
-    FP_KERNEL_MAX_POOL,  /* finds indices even where it does not return them */
-    FP_KERNEL_DENSE,     /* copies input 0 unless it is contiguous or channels last */
-    FP_KERNEL_STAGED,    /* holds `variant` results of input 0's size on the way */
-    FP_KERNEL_ROLL,      /* makes a whole tensor for each axis */
-    FP_KERNEL_PROMOTE,   /* converts its operands to the result's dtype first */
-    FP_KERNEL_INDEX,     /* broadcasts its index tensors against each other first */
-    FP_KERNEL_RECURRENT, /* works out its `variant` gates for all time steps at once */
-} fp_kernel_class;
+/* The `mode` of a transposed convolution. */
+enum { FP_TRANSPOSED = 1 };
 
 typedef struct fp_rule fp_rule; /* ops/rule.h */
 
@@ -58,8 +42,8 @@ struct fp_op {
         int least, most; /* the first `least` inputs cannot be omitted */
     } in;
     unsigned flags;
-    fp_kernel_class kernel;
-    int variant; /* for rules that serve several rows */
+    fp_op_kind kind;
+    int mode; /* for rules that serve several rows: one of the cases that the row's file names */
     /* Sets the outputs' types. FP_INVALID says that the node can never run; FP_UNSUPPORTED, that we
      * cannot tell the types. Unless FP_ANY_RANK is set, it is called only when all inputs have a
      * rank, so set the dtype through `dtype` if it is not input 0's. */
@@ -69,6 +53,16 @@ struct fp_op {
     /* Gives each output its recipe; NULL if we cannot evaluate the operator. Called when all inputs
      * are constant and all outputs have static shapes. Any failure leaves the node in the graph. */
     fp_status (*lower)(fp_rule *c);
+
+    /* More for rules that serve several rows. */
+    union {
+        fp_map_kind map;       /* what it applies, compares or reduces with */
+        fp_dtype result_dtype; /* unless an attribute names another */
+        int operand;           /* the index of an input whose place differs between them */
+        int axis;              /* unless an attribute names another */
+        int spatial_rank;      /* how many axes a pool moves along */
+        int gates;             /* of a recurrent layer */
+    };
 };
 
 /* The rows of one file. */
@@ -88,15 +82,27 @@ extern const fp_family *const fp_math_families[],
 typedef struct fp_op_table fp_op_table;
 
 fp_op_table *fp_op_table_new(fp_arena *arena);
-/* The node's row, or NULL. A row named without an overload ("add") serves all ("add.Tensor") that
- * have none of their own. */
+/* The row of the node's whole name, or NULL. */
 const fp_op *fp_op_find(const fp_op_table *table, const fp_node *node);
+/* The row that the first `length` bytes of `name` have in the node's domain and version, or NULL.
+ */
+const fp_op *fp_op_named(const fp_op_table *table, const fp_node *node, const char *name,
+                         size_t length);
 /* All families in turn; NULL past the last. */
 const fp_family *fp_op_family(size_t index);
 
 /* Does inference know the node to have all of these flags? */
-bool fp_node_has(const fp_node *node, unsigned flags);
-/* Known, and free of randomness, mutation and effects, in its subgraphs too. */
-bool fp_node_is_pure(const fp_node *node);
+static inline bool fp_node_has(const fp_node *node, unsigned flags)
+{
+    return (node->flags & flags) == flags;
+}
+
+/* FP_KIND_OTHER if it is unknown, or NULL. */
+static inline fp_op_kind fp_node_kind(const fp_node *node)
+{
+    return node && node->op ? node->op->kind : FP_KIND_OTHER;
+}
+
+bool fp_conv_is_transposed(const fp_node *node);
 
 #endif

@@ -42,10 +42,11 @@ fp_op_table *fp_op_table_new(fp_arena *arena)
     return table;
 }
 
-static const fp_op *find(const fp_op_table *table, const fp_node *node, size_t name_length)
+const fp_op *fp_op_named(const fp_op_table *table, const fp_node *node, const char *name,
+                         size_t length)
 {
     const fp_op *best = NULL;
-    for (const row *r = fp_map_get(table->by_name, node->type, name_length); r; r = r->next)
+    for (const row *r = fp_map_get(table->by_name, name, length); r; r = r->next)
         if (strcmp(r->domain, node->domain) == 0 && r->op->since <= node->version &&
             (!best || r->op->since > best->since))
             best = r->op;
@@ -54,27 +55,11 @@ static const fp_op *find(const fp_op_table *table, const fp_node *node, size_t n
 
 const fp_op *fp_op_find(const fp_op_table *table, const fp_node *node)
 {
-    if (!*node->domain && node->version > FP_NEWEST_OPSET)
-        return NULL;
-    const fp_op *op = find(table, node, strlen(node->type));
-    if (!op && node->graph->model->dialect == FP_PT2)
-        op = find(table, node, strcspn(node->type, "."));
-    return op;
+    bool is_too_new = !*node->domain && node->version > FP_NEWEST_OPSET;
+    return is_too_new ? NULL : fp_op_named(table, node, node->type, strlen(node->type));
 }
 
-bool fp_node_has(const fp_node *node, unsigned flags)
+bool fp_conv_is_transposed(const fp_node *node)
 {
-    return node->op && (node->op->flags & flags) == flags;
-}
-
-bool fp_node_is_pure(const fp_node *node)
-{
-    if (!node->op || node->op->flags & (FP_RANDOM | FP_MUTATES | FP_EFFECT))
-        return false;
-    const fp_graph *inner;
-    for (int i = 0; (inner = fp_node_subgraph(node, i)); i++)
-        FP_EACH_NODE (member, inner)
-            if (!fp_node_is_pure(member))
-                return false;
-    return true;
+    return node->op->mode == FP_TRANSPOSED || fp_attr_int(node, "transposed", 0);
 }

@@ -102,12 +102,12 @@ static const char *why_not_constant(const fp_node *node)
 static const char *obstacle(const fp_rule *c)
 {
     const fp_node *node = c->node;
-    unsigned flags = node->op->flags;
+    unsigned flags = node->flags;
     if (node->is_pinned)
         return node->why_pinned ? node->why_pinned : "--keep names it";
     if (flags & FP_RANDOM)
         return "it is random";
-    if (flags & (FP_MUTATES | FP_EFFECT))
+    if (flags & (FP_MUTATES | FP_WRITES | FP_EFFECT))
         return "it has a side effect";
     if (flags & FP_QUANTIZES && !c->inference->fold_quantized)
         return "quantization is kept without --fold-quantized";

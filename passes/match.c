@@ -14,7 +14,8 @@ enum { MAX_PRIMITIVES = 48 }; /* of a recipe that is computed on the chance that
 bool fp_node_can_change(const fp_node *node)
 {
     const fp_op *op = node->op;
-    if (!op || node->is_pinned || !fp_node_output(node, 0) || node->input_count > op->in.most)
+    if (!op || node->is_pinned || fp_node_has(node, FP_WRITES) || !fp_node_output(node, 0) ||
+        node->input_count > op->in.most)
         return false;
     for (int i = 0; i < op->in.least; i++)
         if (!fp_node_input(node, i))

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "ir/settings.h"
 #include "ops/infer.h"
+#include "ops/kinds/effects.h"
 
 /* What lasts from one pass to the next. */
 typedef struct {

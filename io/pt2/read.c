@@ -1,7 +1,8 @@
 /* Reads the program: its signature says which of the graph's inputs are the user's. */
 #include "io/pt2/reader.h"
 #include "io/pt2/steps.h"
-#include "ops/aten/mutation.h"
+#include "ops/aten/exposed.h"
+#include "ops/kinds/effects.h"
 
 static void note_examples(fp_pt2_scope *scope, const fp_pt2_references *inputs)
 {
@@ -139,7 +140,9 @@ fp_status fp_pt2_read(fp_arena *arena, fp_file *file, fp_model **model, fp_error
     FP_TRY(fp_pt2_read_body(&scope));
     mark_mutated_inputs(&scope, output_specs);
     pin_module_boundaries(&scope, call_graph);
-    fp_aten_mark_mutation(*model, fp_json_is(fp_json_first(verifiers).value, "ATEN"));
+    (*model)->is_functional = fp_json_is(fp_json_first(verifiers).value, "ATEN");
+    fp_mark_mutable(*model);
+    fp_aten_pin_exposed_views(*model);
     fp_arena_free(scratch);
     return FP_OK;
 }

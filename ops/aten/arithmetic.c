@@ -23,7 +23,7 @@ static fp_ex with_alpha(fp_rule *c, const char *name)
 
 static fp_status lower_add(fp_rule *c)
 {
-    fp_map_kind map = (fp_map_kind)c->node->op->variant;
+    fp_map_kind map = c->node->op->map;
     if (fp_aten_dtype_out(c) == FP_C64)
         return fp_aten_lower_complex_arithmetic(c, map);
     return fp_aten_fill(c,
@@ -52,9 +52,12 @@ static fp_ex floor_quotient(fp_builder *b, fp_ex x, fp_ex y)
                          fp_ex_select(b, is_exact, quotient, fp_ex_scalar(b, FP_SUB, quotient, 1)));
 }
 
+enum { FLOORED = 1 };
+
 static fp_status lower_div(fp_rule *c)
 {
-    const char *mode = fp_attr_text(c->node, "rounding_mode", c->node->op->variant ? "floor" : "");
+    const char *mode =
+        fp_attr_text(c->node, "rounding_mode", c->node->op->mode == FLOORED ? "floor" : "");
     fp_ex x = fp_aten_wide(c, "self"), y = unrounded_other(c);
     if (*mode && x && x->dtype != fp_aten_dtype_out(c) && fp_dtype_is_float(x->dtype))
         return FP_DECLINE(c, "PyTorch's kernels differ in how they round it in half precision");
@@ -66,8 +69,8 @@ static fp_status lower_div(fp_rule *c)
 
 static fp_status lower_binary(fp_rule *c)
 {
-    return fp_aten_fill(c, fp_ex_binary(c->b, (fp_map_kind)c->node->op->variant,
-                                        fp_aten_wide(c, "self"), fp_aten_wide(c, "other")));
+    return fp_aten_fill(
+        c, fp_ex_binary(c->b, c->node->op->map, fp_aten_wide(c, "self"), fp_aten_wide(c, "other")));
 }
 
 /* Where the quotient overflows, PyTorch's vector kernels give NaN and its others the remainder. */
@@ -75,7 +78,7 @@ static fp_status lower_remainder(fp_rule *c)
 {
     fp_builder *b = c->b;
     fp_ex x = fp_aten_wide(c, "self"), y = fp_aten_wide(c, "other");
-    fp_ex rest = fp_ex_binary(b, (fp_map_kind)c->node->op->variant, x, y);
+    fp_ex rest = fp_ex_binary(b, c->node->op->map, x, y);
     if (!fp_dtype_is_float(fp_aten_dtype_out(c)))
         return fp_aten_fill(c, rest);
     fp_ex size = fp_ex_unary(b, FP_ABS, over(b, x, y));
@@ -87,7 +90,7 @@ static fp_status lower_extreme_number(fp_rule *c)
 {
     fp_builder *b = c->b;
     fp_ex x = fp_aten_wide(c, "self"), y = fp_aten_wide(c, "other");
-    fp_ex both = fp_ex_binary(b, (fp_map_kind)c->node->op->variant, x, y);
+    fp_ex both = fp_ex_binary(b, c->node->op->map, x, y);
     both = fp_ex_select(b, fp_ex_binary(b, FP_EQUAL, y, y), both, x);
     return fp_aten_fill(c, fp_ex_select(b, fp_ex_binary(b, FP_EQUAL, x, x), both, y));
 }
@@ -104,22 +107,21 @@ static fp_status lower_pow(fp_rule *c)
     return fp_aten_fill(c, exponent > 0 ? root : over(b, fp_ex_like(b, x, 1), root));
 }
 
-enum { SWAPPED = 1 << 8, NEGATED = 1 << 9 };
+enum { SWAPPED = 1, NEGATED };
 
 static fp_status lower_comparison(fp_rule *c)
 {
-    int variant = c->node->op->variant;
+    int mode = c->node->op->mode;
     fp_dtype dtype = fp_aten_common_dtype(c, "self", "other");
-    fp_ex x = fp_aten_as(c, variant & SWAPPED ? "other" : "self", dtype);
-    fp_ex y = fp_aten_as(c, variant & SWAPPED ? "self" : "other", dtype);
-    fp_ex truth = fp_ex_binary(c->b, (fp_map_kind)(variant % SWAPPED), x, y);
-    return fp_aten_fill(c, variant & NEGATED ? fp_ex_scalar(c->b, FP_EQUAL, truth, 0) : truth);
+    fp_ex x = fp_aten_as(c, mode == SWAPPED ? "other" : "self", dtype);
+    fp_ex y = fp_aten_as(c, mode == SWAPPED ? "self" : "other", dtype);
+    fp_ex truth = fp_ex_binary(c->b, c->node->op->map, x, y);
+    return fp_aten_fill(c, mode == NEGATED ? fp_ex_scalar(c->b, FP_EQUAL, truth, 0) : truth);
 }
 
 static fp_status lower_logical(fp_rule *c)
 {
-    return fp_aten_fill(c, fp_ex_binary(c->b, (fp_map_kind)c->node->op->variant,
-                                        fp_aten_as(c, "self", FP_BOOL),
+    return fp_aten_fill(c, fp_ex_binary(c->b, c->node->op->map, fp_aten_as(c, "self", FP_BOOL),
                                         fp_aten_as(c, "other", FP_BOOL)));
 }
 
@@ -159,8 +161,7 @@ static fp_status lower_clamp(fp_rule *c)
 static fp_status lower_add_product(fp_rule *c)
 {
     fp_ex scaled_first = times(c->b, fp_aten_factor(c, "value", 1), fp_aten_wide(c, "tensor1"));
-    fp_ex term = fp_ex_binary(c->b, (fp_map_kind)c->node->op->variant, scaled_first,
-                              fp_aten_wide(c, "tensor2"));
+    fp_ex term = fp_ex_binary(c->b, c->node->op->map, scaled_first, fp_aten_wide(c, "tensor2"));
     return fp_aten_fill(c, plus(c->b, fp_aten_wide(c, "self"), term));
 }
 
@@ -176,21 +177,25 @@ static fp_status lower_lerp(fp_rule *c)
                         fp_ex_select(b, is_near, plus(b, start, times(b, span, weight)), from_end));
 }
 
-#define POINTWISE(name, rule, ...) ATEN(name, .flags = FP_ELEMENTWISE, .lower = rule, __VA_ARGS__)
-#define MAPPED(name, rule, how) POINTWISE(name, rule, .variant = how)
+#define OF_KIND(name, what, rule, ...) \
+    ATEN(name, .kind = FP_KIND_##what, .lower = rule, __VA_ARGS__)
+#define POINTWISE(name, rule, ...) OF_KIND(name, ELEMENTWISE, rule, __VA_ARGS__)
+#define MAPPED(name, rule, how) POINTWISE(name, rule, .map = how)
+#define BINARY(name, what, rule) OF_KIND(name, what, rule, .map = FP_##what)
+#define COMPARE(name, how, ...) OF_KIND(name, COMPARE, lower_comparison, .map = how, __VA_ARGS__)
 
 static const fp_op rows[] = {
-    MAPPED("add", lower_add, FP_ADD),
-    MAPPED("sub", lower_add, FP_SUB),
-    MAPPED("subtract", lower_add, FP_SUB),
+    BINARY("add", ADD, lower_add),
+    BINARY("sub", SUB, lower_add),
+    BINARY("subtract", SUB, lower_add),
     POINTWISE("rsub", lower_rsub),
-    POINTWISE("mul", lower_mul),
-    POINTWISE("multiply", lower_mul),
-    POINTWISE("div", lower_div),
-    POINTWISE("divide", lower_div),
-    POINTWISE("true_divide", lower_div),
-    MAPPED("floor_divide", lower_div, true),
-    POINTWISE("pow", lower_pow),
+    OF_KIND("mul", MUL, lower_mul),
+    OF_KIND("multiply", MUL, lower_mul),
+    OF_KIND("div", DIV, lower_div),
+    OF_KIND("divide", DIV, lower_div),
+    OF_KIND("true_divide", DIV, lower_div),
+    POINTWISE("floor_divide", lower_div, .mode = FLOORED),
+    OF_KIND("pow", POW, lower_pow),
     MAPPED("remainder", lower_remainder, FP_MOD),
     MAPPED("fmod", lower_remainder, FP_FMOD),
     MAPPED("atan2", lower_binary, FP_ATAN2),
@@ -200,37 +205,37 @@ static const fp_op rows[] = {
     MAPPED("max.other", lower_binary, FP_MAX),
     MAPPED("fmin", lower_extreme_number, FP_MIN),
     MAPPED("fmax", lower_extreme_number, FP_MAX),
-    MAPPED("bitwise_and", lower_binary, FP_AND),
-    MAPPED("bitwise_or", lower_binary, FP_OR),
-    MAPPED("bitwise_xor", lower_binary, FP_XOR),
+    BINARY("bitwise_and", AND, lower_binary),
+    BINARY("bitwise_or", OR, lower_binary),
+    BINARY("bitwise_xor", XOR, lower_binary),
     MAPPED("bitwise_left_shift", lower_binary, FP_SHIFT_LEFT),
     MAPPED("bitwise_right_shift", lower_binary, FP_SHIFT_RIGHT),
-    MAPPED("__and__", lower_binary, FP_AND),
-    MAPPED("__or__", lower_binary, FP_OR),
-    MAPPED("__xor__", lower_binary, FP_XOR),
+    BINARY("__and__", AND, lower_binary),
+    BINARY("__or__", OR, lower_binary),
+    BINARY("__xor__", XOR, lower_binary),
     MAPPED("__lshift__", lower_binary, FP_SHIFT_LEFT),
     MAPPED("__rshift__", lower_binary, FP_SHIFT_RIGHT),
     MAPPED("logical_and", lower_logical, FP_AND),
     MAPPED("logical_or", lower_logical, FP_OR),
     MAPPED("logical_xor", lower_logical, FP_XOR),
-    MAPPED("eq", lower_comparison, FP_EQUAL),
-    MAPPED("ne", lower_comparison, FP_EQUAL | NEGATED),
-    MAPPED("lt", lower_comparison, FP_LESS),
-    MAPPED("le", lower_comparison, FP_LESS_EQUAL),
-    MAPPED("gt", lower_comparison, FP_LESS | SWAPPED),
-    MAPPED("ge", lower_comparison, FP_LESS_EQUAL | SWAPPED),
-    MAPPED("not_equal", lower_comparison, FP_EQUAL | NEGATED),
-    MAPPED("less", lower_comparison, FP_LESS),
-    MAPPED("less_equal", lower_comparison, FP_LESS_EQUAL),
-    MAPPED("greater", lower_comparison, FP_LESS | SWAPPED),
-    MAPPED("greater_equal", lower_comparison, FP_LESS_EQUAL | SWAPPED),
-    POINTWISE("where", lower_where, .kernel = FP_KERNEL_PROMOTE),
+    COMPARE("eq", FP_EQUAL),
+    COMPARE("ne", FP_EQUAL, .mode = NEGATED),
+    COMPARE("lt", FP_LESS),
+    COMPARE("le", FP_LESS_EQUAL),
+    COMPARE("gt", FP_LESS, .mode = SWAPPED),
+    COMPARE("ge", FP_LESS_EQUAL, .mode = SWAPPED),
+    COMPARE("not_equal", FP_EQUAL, .mode = NEGATED),
+    COMPARE("less", FP_LESS),
+    COMPARE("less_equal", FP_LESS_EQUAL),
+    COMPARE("greater", FP_LESS, .mode = SWAPPED),
+    COMPARE("greater_equal", FP_LESS_EQUAL, .mode = SWAPPED),
+    OF_KIND("where", WHERE, lower_where),
     ATEN("where.default"), /* nonzero, by another name */
     POINTWISE("masked_fill", lower_masked_fill),
-    POINTWISE("clamp", lower_clamp),
-    POINTWISE("clip", lower_clamp),
-    POINTWISE("clamp_min", lower_clamp),
-    POINTWISE("clamp_max", lower_clamp),
+    OF_KIND("clamp", ACTIVATION, lower_clamp),
+    OF_KIND("clip", ACTIVATION, lower_clamp),
+    OF_KIND("clamp_min", ACTIVATION, lower_clamp),
+    OF_KIND("clamp_max", ACTIVATION, lower_clamp),
     MAPPED("addcmul", lower_add_product, FP_MUL),
     MAPPED("addcdiv", lower_add_product, FP_DIV),
     POINTWISE("lerp", lower_lerp),

@@ -82,14 +82,15 @@ static fp_status lower_view_as_real(fp_rule *c)
                               fp_ex_unsqueeze(c->b, z.imaginary, last), last));
 }
 
-/* `imag` is the variant. */
+enum { REAL, IMAGINARY };
+
 static fp_status lower_part(fp_rule *c)
 {
     fp_ex x = fp_aten_self(c);
     if (!x || x->dtype != FP_C64)
         return FP_DECLINE(c, "it is computed only for complex64");
     parts z = take_apart(c->b, x);
-    return fp_aten_set(c, 0, c->node->op->variant ? z.imaginary : z.real);
+    return fp_aten_set(c, 0, c->node->op->mode == IMAGINARY ? z.imaginary : z.real);
 }
 
 static const fp_op rows[] = {
@@ -98,9 +99,9 @@ static const fp_op rows[] = {
     ATEN("view_as_complex", .flags = FP_VIEW_OF_INPUT, .lower = lower_view_as_complex),
     ATEN("view_as_real", .flags = FP_VIEW_OF_INPUT, .lower = lower_view_as_real),
     ATEN("real", .flags = FP_VIEW_OF_INPUT, .lower = lower_part),
-    ATEN("imag", .flags = FP_VIEW_OF_INPUT, .variant = true, .lower = lower_part),
+    ATEN("imag", .flags = FP_VIEW_OF_INPUT, .mode = IMAGINARY, .lower = lower_part),
     ATEN("_fft_c2c"),
-    ATEN("_fft_c2r", .kernel = FP_KERNEL_STAGED, .variant = 1),
+    ATEN("_fft_c2r"),
     ATEN("_fft_r2c"),
 };
 

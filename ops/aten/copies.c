@@ -2,7 +2,9 @@
 #include "ops/aten/rule.h"
 #include "ops/lower/indexing.h"
 
-/* `stack` is the variant that gives each part the axis first. */
+enum { PLAIN, STACKED, UNSHUFFLE, UPPER };
+
+/* `stack` gives each part the axis first. */
 static fp_status lower_cat(fp_rule *c)
 {
     fp_ex *parts;
@@ -13,18 +15,18 @@ static fp_status lower_cat(fp_rule *c)
         fp_ex part = fp_aten_cast(c->b, parts[i], fp_aten_dtype_out(c));
         /* An empty vector may stand among tensors of any rank. */
         if (!part || fp_expr_count(part) > 0)
-            parts[kept++] = c->node->op->variant ? fp_ex_unsqueeze(c->b, part, axis) : part;
+            parts[kept++] = c->node->op->mode == STACKED ? fp_ex_unsqueeze(c->b, part, axis) : part;
     }
     if (kept == 0)
         return fp_aten_fill(c, fp_ex_integer(c->b, FP_I64, 0));
     return fp_aten_set(c, 0, fp_ex_concat(c->b, parts, kept, axis));
 }
 
-/* hstack and vstack. The variant is the least rank that each part is given. */
+/* hstack and vstack. The mode is the least rank that each part is given. */
 static fp_status lower_stack_rows(fp_rule *c)
 {
     fp_ex *parts;
-    int count = fp_aten_list(c, "tensors", &parts), least = c->node->op->variant;
+    int count = fp_aten_list(c, "tensors", &parts), least = c->node->op->mode;
     for (int i = 0; i < count; i++) {
         parts[i] = fp_aten_cast(c->b, parts[i], fp_aten_dtype_out(c));
         while (parts[i] && parts[i]->rank < least)
@@ -52,11 +54,11 @@ static fp_status lower_embed_diagonal(fp_rule *c)
         c, 0, fp_ex_select(b, is_on, fp_ex_unsqueeze(b, row, x->rank - 1), fp_ex_like(b, x, 0)));
 }
 
-/* pixel_shuffle, and pixel_unshuffle as the variant. */
+/* pixel_shuffle and pixel_unshuffle. */
 static fp_status lower_pixel_shuffle(fp_rule *c)
 {
     fp_ex x = fp_aten_self(c);
-    bool undoes = c->node->op->variant;
+    bool undoes = c->node->op->mode == UNSHUFFLE;
     int64_t by = fp_attr_int(c->node, undoes ? "downscale_factor" : "upscale_factor", 0);
     fp_shape small = x && !undoes ? fp_expr_shape(x) : fp_aten_shape_out(c, 0);
     if (!x || small.rank < 3 || by < 1 || by > INT32_MAX)
@@ -137,11 +139,11 @@ enum { CONSTANT = -1, AS_MODE_SAYS = -2 };
 static int border_of(const fp_rule *c)
 {
     const char *mode = fp_attr_text(c->node, "mode", "constant");
-    return c->node->op->variant != AS_MODE_SAYS ? c->node->op->variant
-           : is(mode, "reflect")                ? FP_BORDER_REFLECT
-           : is(mode, "replicate")              ? FP_BORDER_EDGE
-           : is(mode, "circular")               ? FP_BORDER_WRAP
-                                                : CONSTANT;
+    return c->node->op->mode != AS_MODE_SAYS ? c->node->op->mode
+           : is(mode, "reflect")             ? FP_BORDER_REFLECT
+           : is(mode, "replicate")           ? FP_BORDER_EDGE
+           : is(mode, "circular")            ? FP_BORDER_WRAP
+                                             : CONSTANT;
 }
 
 /* The amounts come in pairs, for the last axis first. */
@@ -168,7 +170,7 @@ static fp_status lower_triangle(fp_rule *c)
 {
     return fp_aten_set(c, 0,
                        fp_ex_triangle(c->b, fp_aten_self(c), fp_attr_int(c->node, "diagonal", 0),
-                                      c->node->op->variant));
+                                      c->node->op->mode == UPPER));
 }
 
 /* slice_scatter and select_scatter: what writing to a view becomes in a functional graph. */
@@ -202,27 +204,26 @@ static fp_status lower_overwrite(fp_rule *c)
     return fp_aten_set(c, 0, source);
 }
 
-#define BORDER(name, border) \
-    ATEN(name, .kernel = FP_KERNEL_DENSE, .variant = border, .lower = lower_pad)
+#define BORDER(name, border) ATEN(name, .kind = FP_KIND_PAD, .mode = border, .lower = lower_pad)
 
 static const fp_op rows[] = {
-    ATEN("cat", .lower = lower_cat),
-    ATEN("concat", .lower = lower_cat),
-    ATEN("concatenate", .lower = lower_cat),
-    ATEN("stack", .variant = true, .lower = lower_cat),
-    ATEN("hstack", .variant = 1, .lower = lower_stack_rows),
-    ATEN("vstack", .variant = 2, .lower = lower_stack_rows),
+    ATEN("cat", .lower = lower_cat, .kind = FP_KIND_CONCAT),
+    ATEN("concat", .lower = lower_cat, .kind = FP_KIND_CONCAT),
+    ATEN("concatenate", .lower = lower_cat, .kind = FP_KIND_CONCAT),
+    ATEN("stack", .mode = STACKED, .lower = lower_cat, .kind = FP_KIND_REARRANGE),
+    ATEN("hstack", .mode = 1, .lower = lower_stack_rows, .kind = FP_KIND_REARRANGE),
+    ATEN("vstack", .mode = 2, .lower = lower_stack_rows, .kind = FP_KIND_REARRANGE),
     ATEN("diag", .lower = lower_embed_diagonal),
     ATEN("diag_embed", .lower = lower_embed_diagonal),
     ATEN("copy", .flags = FP_LOWERS_EARLY, .lower = lower_copy),
-    ATEN("repeat", .lower = lower_repeat),
-    ATEN("tile", .lower = lower_repeat),
-    ATEN("repeat_interleave.self_int", .lower = lower_repeat_each),
+    ATEN("repeat", .lower = lower_repeat, .kind = FP_KIND_REPEAT),
+    ATEN("tile", .lower = lower_repeat, .kind = FP_KIND_REPEAT),
+    ATEN("repeat_interleave.self_int", .lower = lower_repeat_each, .kind = FP_KIND_REARRANGE),
     ATEN("repeat_interleave"),
-    ATEN("flip", .lower = lower_flip),
-    ATEN("roll", .kernel = FP_KERNEL_ROLL, .lower = lower_roll),
-    ATEN("pad", .variant = AS_MODE_SAYS, .lower = lower_pad),
-    ATEN("constant_pad_nd", .variant = CONSTANT, .lower = lower_pad),
+    ATEN("flip", .lower = lower_flip, .kind = FP_KIND_REARRANGE),
+    ATEN("roll", .lower = lower_roll, .kind = FP_KIND_REARRANGE),
+    ATEN("pad", .mode = AS_MODE_SAYS, .lower = lower_pad, .kind = FP_KIND_PAD),
+    ATEN("constant_pad_nd", .mode = CONSTANT, .lower = lower_pad, .kind = FP_KIND_PAD),
     BORDER("reflection_pad1d", FP_BORDER_REFLECT),
     BORDER("reflection_pad2d", FP_BORDER_REFLECT),
     BORDER("reflection_pad3d", FP_BORDER_REFLECT),
@@ -230,13 +231,14 @@ static const fp_op rows[] = {
     BORDER("replication_pad2d", FP_BORDER_EDGE),
     BORDER("replication_pad3d", FP_BORDER_EDGE),
     ATEN("tril", .lower = lower_triangle),
-    ATEN("triu", .variant = true, .lower = lower_triangle),
-    ATEN("slice_scatter", .lower = lower_overwrite),
-    ATEN("select_scatter", .lower = lower_overwrite),
-    ATEN("pixel_shuffle", .lower = lower_pixel_shuffle),
-    ATEN("pixel_unshuffle", .variant = true, .lower = lower_pixel_shuffle),
-    ATEN("im2col", .kernel = FP_KERNEL_DENSE),
-    ATEN("col2im", .kernel = FP_KERNEL_DENSE),
+    ATEN("triu", .mode = UPPER, .lower = lower_triangle),
+    ATEN("slice_scatter", .lower = lower_overwrite, .kind = FP_KIND_SCATTER),
+    ATEN("select_scatter", .lower = lower_overwrite, .kind = FP_KIND_SCATTER),
+    ATEN("pixel_shuffle", .lower = lower_pixel_shuffle, .kind = FP_KIND_REARRANGE),
+    ATEN("pixel_unshuffle", .mode = UNSHUFFLE, .lower = lower_pixel_shuffle,
+         .kind = FP_KIND_REARRANGE),
+    ATEN("im2col", .kind = FP_KIND_REARRANGE),
+    ATEN("col2im"),
     ATEN("diff"),
 };
 

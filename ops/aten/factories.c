@@ -8,8 +8,8 @@ enum { AS_GIVEN = -1 };
 
 static fp_status lower_full(fp_rule *c)
 {
-    if (c->node->op->variant != AS_GIVEN)
-        return fp_aten_fill(c, fp_ex_integer(c->b, FP_I64, c->node->op->variant));
+    if (c->node->op->mode != AS_GIVEN)
+        return fp_aten_fill(c, fp_ex_integer(c->b, FP_I64, c->node->op->mode));
     const char *name = fp_aten_has(c, "s") ? "s" : fp_aten_has(c, "value") ? "value" : "fill_value";
     return fp_aten_fill(c, fp_aten_arg(c, name));
 }
@@ -72,7 +72,7 @@ static fp_status lower_eye(fp_rule *c)
 }
 
 #define FULL(name, value) \
-    ATEN(name, .flags = FP_LOWERS_EARLY, .variant = value, .lower = lower_full)
+    ATEN(name, FP_LOWERS_EARLY, FP_KIND_FILL, .mode = value, .lower = lower_full)
 
 static const fp_op rows[] = {
     FULL("zero", 0),
@@ -87,7 +87,7 @@ static const fp_op rows[] = {
     FULL("new_full", AS_GIVEN),
     FULL("fill", AS_GIVEN),
     FULL("scalar_tensor", AS_GIVEN),
-    ATEN("arange", .lower = lower_arange),
+    ATEN("arange", .lower = lower_arange, .kind = FP_KIND_RANGE),
     ATEN("linspace", .lower = lower_linspace),
     ATEN("eye", .lower = lower_eye),
     /* These may hold anything, and so zeros. */

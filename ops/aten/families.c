@@ -15,7 +15,7 @@ const fp_family *const fp_aten_families[] = {
     &fp_aten_complex,
     &fp_aten_quantizers,
     &fp_aten_decomposed_quantizers,
-    &fp_aten_effects,
+    &fp_aten_uncomputed,
     &fp_aten_higher_order,
     &fp_aten_python_operators,
     &fp_aten_torch_functions,

@@ -25,7 +25,7 @@ static fp_status lower_map(fp_rule *c)
     const fp_type *type = fp_in(c, 0);
     if (type && (type->dtype == FP_C64 || type->dtype == FP_C128))
         return FP_DECLINE(c, "it is not computed for complex numbers");
-    return fp_aten_set(c, 0, fp_ex_unary(c->b, (fp_map_kind)c->node->op->variant, self(c)));
+    return fp_aten_set(c, 0, fp_ex_unary(c->b, c->node->op->map, self(c)));
 }
 
 static fp_status lower_sign(fp_rule *c)
@@ -81,11 +81,10 @@ static fp_status lower_classify(fp_rule *c)
 {
     fp_builder *b = c->b;
     fp_ex x = fp_aten_as(c, "self", FP_F64), size = fp_ex_unary(b, FP_ABS, x);
-    if (c->node->op->variant == IS_NAN)
+    if (c->node->op->mode == IS_NAN)
         return fp_aten_set(c, 0, fp_ex_scalar(b, FP_EQUAL, fp_ex_binary(b, FP_EQUAL, x, x), 0));
     return fp_aten_set(
-        c, 0,
-        fp_ex_scalar(b, c->node->op->variant == IS_FINITE ? FP_LESS : FP_EQUAL, size, INFINITY));
+        c, 0, fp_ex_scalar(b, c->node->op->mode == IS_FINITE ? FP_LESS : FP_EQUAL, size, INFINITY));
 }
 
 static double largest_of(fp_dtype dtype)
@@ -155,10 +154,12 @@ static fp_status lower_log_sigmoid(fp_rule *c)
     return fp_aten_set(c, 0, fp_ex_unary(c->b, FP_NEG, softened));
 }
 
-/* rad2deg is the variant. */
+enum { TO_RADIANS, TO_DEGREES };
+
 static fp_status lower_degrees(fp_rule *c)
 {
-    return fp_aten_set(c, 0, scaled(c->b, self(c), c->node->op->variant ? 180 / M_PI : M_PI / 180));
+    return fp_aten_set(
+        c, 0, scaled(c->b, self(c), c->node->op->mode == TO_DEGREES ? 180 / M_PI : M_PI / 180));
 }
 
 static fp_status lower_gelu(fp_rule *c)
@@ -188,26 +189,31 @@ static fp_status lower_softplus(fp_rule *c)
         c, 0, fp_ex_select(b, is_linear, x, over(b, fp_ex_unary(b, FP_SOFTPLUS, steep), beta)));
 }
 
-/* hardswish has the variant that multiplies by x. */
+enum { SIGMOID, SWISH };
+
 static fp_status lower_hardsigmoid(fp_rule *c)
 {
     fp_ex x = self(c), ramp = clamped(c->b, fp_ex_scalar(c->b, FP_ADD, x, 3), 0, 6);
     return fp_aten_set(
-        c, 0, fp_ex_scalar(c->b, FP_DIV, c->node->op->variant ? times(c->b, x, ramp) : ramp, 6));
+        c, 0,
+        fp_ex_scalar(c->b, FP_DIV, c->node->op->mode == SWISH ? times(c->b, x, ramp) : ramp, 6));
 }
 
-#define FUNCTION(name, rule, ...) ATEN(name, .flags = FP_ELEMENTWISE, .lower = rule, __VA_ARGS__)
-#define MAP(name, map) FUNCTION(name, lower_map, .variant = map)
+#define OF_KIND(name, what, rule, ...) \
+    ATEN(name, .kind = FP_KIND_##what, .lower = rule, __VA_ARGS__)
+#define FUNCTION(name, rule, ...) OF_KIND(name, ELEMENTWISE, rule, __VA_ARGS__)
+#define ACTIVATION(name, rule, ...) OF_KIND(name, ACTIVATION, rule, __VA_ARGS__)
+#define MAP(name, how) FUNCTION(name, lower_map, .map = how)
 
 static const fp_op rows[] = {
-    MAP("abs", FP_ABS),
-    MAP("neg", FP_NEG),
+    OF_KIND("abs", ABS, lower_map, .map = FP_ABS),
+    OF_KIND("neg", NEG, lower_map, .map = FP_NEG),
     MAP("floor", FP_FLOOR),
     MAP("ceil", FP_CEIL),
     MAP("trunc", FP_TRUNC),
     MAP("round", FP_ROUND),
     FUNCTION("round.decimals", NULL),
-    MAP("sqrt", FP_SQRT),
+    OF_KIND("sqrt", SQRT, lower_map, .map = FP_SQRT),
     MAP("exp", FP_EXP),
     MAP("expm1", FP_EXPM1),
     MAP("log", FP_LOG),
@@ -222,20 +228,20 @@ static const fp_op rows[] = {
     MAP("atan", FP_ATAN),
     MAP("sinh", FP_SINH),
     MAP("cosh", FP_COSH),
-    MAP("tanh", FP_TANH),
+    ACTIVATION("tanh", lower_map, .map = FP_TANH),
     MAP("asinh", FP_ASINH),
     MAP("acosh", FP_ACOSH),
     MAP("atanh", FP_ATANH),
     MAP("erf", FP_ERF),
-    MAP("sigmoid", FP_SIGMOID),
-    MAP("absolute", FP_ABS),
-    MAP("negative", FP_NEG),
+    ACTIVATION("sigmoid", lower_map, .map = FP_SIGMOID),
+    OF_KIND("absolute", ABS, lower_map, .map = FP_ABS),
+    OF_KIND("negative", NEG, lower_map, .map = FP_NEG),
     MAP("fix", FP_TRUNC),
     MAP("arcsin", FP_ASIN),
     MAP("arccos", FP_ACOS),
     MAP("arctan", FP_ATAN),
     FUNCTION("deg2rad", lower_degrees),
-    FUNCTION("rad2deg", lower_degrees, .variant = true),
+    FUNCTION("rad2deg", lower_degrees, .mode = TO_DEGREES),
     FUNCTION("sign", lower_sign),
     FUNCTION("reciprocal", lower_reciprocal),
     FUNCTION("rsqrt", lower_rsqrt),
@@ -243,25 +249,25 @@ static const fp_op rows[] = {
     FUNCTION("exp2", lower_exp2),
     FUNCTION("frac", lower_frac),
     FUNCTION("logical_not", lower_logical_not),
-    FUNCTION("bitwise_not", lower_bitwise_not),
-    FUNCTION("isnan", lower_classify, .variant = IS_NAN),
-    FUNCTION("isinf", lower_classify, .variant = IS_INFINITE),
-    FUNCTION("isfinite", lower_classify, .variant = IS_FINITE),
+    OF_KIND("bitwise_not", NOT, lower_bitwise_not),
+    FUNCTION("isnan", lower_classify, .mode = IS_NAN),
+    FUNCTION("isinf", lower_classify, .mode = IS_INFINITE),
+    FUNCTION("isfinite", lower_classify, .mode = IS_FINITE),
     FUNCTION("nan_to_num", lower_nan_to_num),
-    FUNCTION("relu", lower_relu),
-    FUNCTION("relu6", lower_relu6),
-    FUNCTION("hardtanh", lower_hardtanh),
-    FUNCTION("leaky_relu", lower_leaky_relu),
-    FUNCTION("elu", lower_elu),
-    FUNCTION("gelu", lower_gelu),
-    FUNCTION("silu", lower_silu),
-    FUNCTION("mish", lower_mish),
+    OF_KIND("relu", RELU, lower_relu),
+    ACTIVATION("relu6", lower_relu6),
+    ACTIVATION("hardtanh", lower_hardtanh),
+    ACTIVATION("leaky_relu", lower_leaky_relu),
+    ACTIVATION("elu", lower_elu),
+    ACTIVATION("gelu", lower_gelu),
+    ACTIVATION("silu", lower_silu),
+    ACTIVATION("mish", lower_mish),
     FUNCTION("softplus", lower_softplus),
-    FUNCTION("hardsigmoid", lower_hardsigmoid),
-    FUNCTION("hardswish", lower_hardsigmoid, .variant = true),
-    FUNCTION("celu", NULL),
-    FUNCTION("selu", lower_selu),
-    FUNCTION("prelu", NULL),
+    ACTIVATION("hardsigmoid", lower_hardsigmoid),
+    ACTIVATION("hardswish", lower_hardsigmoid, .mode = SWISH),
+    ACTIVATION("celu", NULL),
+    ACTIVATION("selu", lower_selu),
+    ACTIVATION("prelu", NULL),
     FUNCTION("threshold", NULL),
     FUNCTION("log_sigmoid", lower_log_sigmoid),
     FUNCTION("logit", NULL),

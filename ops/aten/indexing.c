@@ -41,7 +41,7 @@ static fp_status join_of(fp_rule *c, fp_join *join)
             : is(how, "prod") || is(how, "multiply") ? FP_JOIN_MUL
             : is(how, "amin")                        ? FP_JOIN_MIN
             : is(how, "amax")                        ? FP_JOIN_MAX
-                                                     : (fp_join)c->node->op->variant;
+                                                     : (fp_join)c->node->op->mode;
     if (is(how, "mean") || !fp_attr_int(c->node, "include_self", 1))
         return FP_DECLINE(c, "it is not computed for this kind of reduction");
     return FP_OK;
@@ -78,7 +78,7 @@ static fp_status lower_put_slices(fp_rule *c)
     return fp_aten_set(c, 0,
                        fp_ex_scatter(b, x, fp_ex_broadcast(b, places, shape),
                                      fp_aten_cast(b, updates, x->dtype), axis,
-                                     (fp_join)c->node->op->variant));
+                                     (fp_join)c->node->op->mode));
 }
 
 static fp_ex flattened(fp_builder *b, fp_ex x)
@@ -214,21 +214,21 @@ static fp_status lower_one_hot(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    ATEN("embedding", .lower = lower_take),
-    ATEN("index_select", .lower = lower_take),
-    ATEN("gather", .lower = lower_gather),
-    ATEN("index", .kernel = FP_KERNEL_INDEX, .lower = lower_index),
-    ATEN("_unsafe_index", .kernel = FP_KERNEL_INDEX, .lower = lower_index),
-    ATEN("index_put", .lower = lower_index_put),
-    ATEN("scatter", .variant = FP_JOIN_REPLACE, .lower = lower_scatter),
-    ATEN("scatter_add", .variant = FP_JOIN_ADD, .lower = lower_scatter),
-    ATEN("scatter_reduce", .lower = lower_scatter),
+    ATEN("embedding", .lower = lower_take, .kind = FP_KIND_GATHER),
+    ATEN("index_select", .lower = lower_take, .kind = FP_KIND_GATHER),
+    ATEN("gather", .lower = lower_gather, .kind = FP_KIND_REARRANGE),
+    ATEN("index", .lower = lower_index, .kind = FP_KIND_REARRANGE),
+    ATEN("_unsafe_index", .lower = lower_index, .kind = FP_KIND_REARRANGE),
+    ATEN("index_put", .lower = lower_index_put, .kind = FP_KIND_SCATTER),
+    ATEN("scatter", .mode = FP_JOIN_REPLACE, .lower = lower_scatter, .kind = FP_KIND_SCATTER),
+    ATEN("scatter_add", .mode = FP_JOIN_ADD, .lower = lower_scatter, .kind = FP_KIND_SCATTER),
+    ATEN("scatter_reduce", .lower = lower_scatter, .kind = FP_KIND_SCATTER),
     ATEN("one_hot", .lower = lower_one_hot),
-    ATEN("index_add", .variant = FP_JOIN_ADD, .lower = lower_put_slices),
-    ATEN("index_copy", .variant = FP_JOIN_REPLACE, .lower = lower_put_slices),
-    ATEN("index_fill", .variant = FP_JOIN_REPLACE, .lower = lower_put_slices),
-    ATEN("masked_scatter", .lower = lower_masked_scatter),
-    ATEN("take_along_dim", .lower = lower_take_along),
+    ATEN("index_add", .mode = FP_JOIN_ADD, .lower = lower_put_slices, .kind = FP_KIND_SCATTER),
+    ATEN("index_copy", .mode = FP_JOIN_REPLACE, .lower = lower_put_slices, .kind = FP_KIND_SCATTER),
+    ATEN("index_fill", .mode = FP_JOIN_REPLACE, .lower = lower_put_slices, .kind = FP_KIND_SCATTER),
+    ATEN("masked_scatter", .lower = lower_masked_scatter, .kind = FP_KIND_SCATTER),
+    ATEN("take_along_dim", .lower = lower_take_along, .kind = FP_KIND_REARRANGE),
     ATEN("masked_select"),
     ATEN("nonzero"),
     ATEN("bucketize"),

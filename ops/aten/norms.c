@@ -3,7 +3,8 @@
 
 #include "ops/aten/rule.h"
 
-/* log_softmax is the variant. */
+enum { PLAIN, LOGARITHM, BY_RMS };
+
 static fp_status lower_softmax(fp_rule *c)
 {
     fp_ex x;
@@ -11,7 +12,8 @@ static fp_status lower_softmax(fp_rule *c)
     FP_TRY(fp_aten_along(c, "dim", -1, &x, &axis));
     x = fp_aten_cast(c->b, x, fp_aten_dtype_out(c));
     return fp_aten_set(
-        c, 0, (c->node->op->variant ? fp_nn_log_softmax : fp_nn_softmax)(c->b, x, 1U << axis));
+        c, 0,
+        (c->node->op->mode == LOGARITHM ? fp_nn_log_softmax : fp_nn_softmax)(c->b, x, 1U << axis));
 }
 
 /* A parameter that runs along the channels, or else along the last axes. */
@@ -38,7 +40,6 @@ static double epsilon(const fp_rule *c)
     return fp_attr_float(c->node, "eps", 1e-5);
 }
 
-/* rms_norm is the variant. */
 static fp_status lower_layer_norm(fp_rule *c)
 {
     fp_ex x = fp_aten_self(c);
@@ -46,7 +47,7 @@ static fp_status lower_layer_norm(fp_rule *c)
     if (!x || count < 1 || count > x->rank)
         return FP_REJECT(c, "its normalized_shape does not fit its input");
     uint32_t axes = axes_from(x->rank - (int)count, x->rank);
-    if (!c->node->op->variant)
+    if (c->node->op->mode != BY_RMS)
         return set_normalized(c, fp_nn_normalize(c->b, x, axes, epsilon(c)), false);
     double eps = fp_attr_float(c->node, "eps", x->dtype == FP_F64 ? DBL_EPSILON : FLT_EPSILON);
     return set_normalized(c, fp_nn_normalize_rms(c->b, x, axes, eps), false);
@@ -87,21 +88,20 @@ static fp_status lower_weight_norm(fp_rule *c)
     return fp_aten_set(c, 0, times(c->b, fp_aten_wide(c, "v"), over(c->b, g, length)));
 }
 
-#define SOFTMAX(name, is_log) \
-    ATEN(name, .kernel = FP_KERNEL_SOFTMAX, .variant = is_log, .lower = lower_softmax)
-#define NORM(name, ...) ATEN(name, .kernel = FP_KERNEL_NORM, __VA_ARGS__)
-#define BATCH_NORM(name, rule) ATEN(name, .kernel = FP_KERNEL_BATCH_NORM, .lower = rule)
+#define SOFTMAX(name, how) ATEN(name, .kind = FP_KIND_SOFTMAX, .mode = how, .lower = lower_softmax)
+#define NORM(name, ...) ATEN(name, .kind = FP_KIND_NORM, __VA_ARGS__)
+#define BATCH_NORM(name, rule) ATEN(name, .kind = FP_KIND_BATCH_NORM, .lower = rule)
 
 static const fp_op rows[] = {
-    SOFTMAX("softmax", false),
-    SOFTMAX("_softmax", false),
-    SOFTMAX("log_softmax", true),
-    SOFTMAX("_log_softmax", true),
-    ATEN("_safe_softmax", .kernel = FP_KERNEL_SOFTMAX),
+    SOFTMAX("softmax", PLAIN),
+    SOFTMAX("_softmax", PLAIN),
+    SOFTMAX("log_softmax", LOGARITHM),
+    SOFTMAX("_log_softmax", LOGARITHM),
+    ATEN("_safe_softmax", .kind = FP_KIND_SOFTMAX),
     NORM("layer_norm", .lower = lower_layer_norm),
     NORM("native_layer_norm", .lower = lower_layer_norm),
-    NORM("rms_norm", .variant = true, .lower = lower_layer_norm),
-    NORM("_fused_rms_norm"),
+    NORM("rms_norm", .mode = BY_RMS, .lower = lower_layer_norm),
+    NORM("_fused_rms_norm", .mode = BY_RMS),
     NORM("group_norm", .lower = lower_group_norm),
     NORM("native_group_norm", .lower = lower_group_norm),
     NORM("instance_norm"),

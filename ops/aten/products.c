@@ -81,9 +81,9 @@ static fp_status lower_add_product(fp_rule *c)
     return fp_aten_set(c, 0, y);
 }
 
-#define PRODUCT(name, rule) ATEN(name, .kernel = FP_KERNEL_PRODUCT, .lower = rule)
-#define RECURRENT(name, gates) ATEN(name, .kernel = FP_KERNEL_RECURRENT, .variant = gates)
-#define ATTENTION(name) ATEN(name, .kernel = FP_KERNEL_ATTENTION)
+#define PRODUCT(name, rule) ATEN(name, .kind = FP_KIND_PRODUCT, .lower = rule)
+#define RECURRENT(name, count) ATEN(name, .kind = FP_KIND_RECURRENT, .gates = count)
+#define ATTENTION(name) ATEN(name, .kind = FP_KIND_ATTENTION)
 
 static const fp_op rows[] = {
     PRODUCT("matmul", lower_matmul),

@@ -49,7 +49,8 @@ static fp_status lower_fake_quantize(fp_rule *c)
     return fp_aten_set(c, 0, dequantized(c, quantized(c, false)));
 }
 
-#define QUANTIZER(name, rule) ATEN(name, .flags = FP_QUANTIZES, .lower = rule)
+#define QUANTIZER(name, rule) ATEN(name, FP_QUANTIZES, FP_KIND_QUANTIZE, .lower = rule)
+#define DEQUANTIZER(name, rule) ATEN(name, FP_QUANTIZES, FP_KIND_DEQUANTIZE, .lower = rule)
 
 static const fp_op aten_rows[] = {
     QUANTIZER("fake_quantize_per_tensor_affine", lower_fake_quantize),
@@ -61,18 +62,19 @@ static const fp_op aten_rows[] = {
     QUANTIZER("_fake_quantize_learnable_per_channel_affine", NULL),
     QUANTIZER("quantize_per_tensor", NULL),
     QUANTIZER("quantize_per_channel", NULL),
-    QUANTIZER("dequantize", NULL),
+    /* Of a tensor that is not quantized, this gives the tensor itself. */
+    ATEN("dequantize", FP_QUANTIZES | FP_VIEW_OF_INPUT | FP_MAY_COPY, FP_KIND_DEQUANTIZE),
 };
 
 static const fp_op decomposed_rows[] = {
     QUANTIZER("quantize_per_tensor", lower_quantize),
     QUANTIZER("quantize_per_channel", lower_quantize),
-    QUANTIZER("dequantize_per_tensor", lower_dequantize),
-    QUANTIZER("dequantize_per_channel", lower_dequantize),
+    DEQUANTIZER("dequantize_per_tensor", lower_dequantize),
+    DEQUANTIZER("dequantize_per_channel", lower_dequantize),
     QUANTIZER("quantize_per_token", NULL),
-    QUANTIZER("dequantize_per_token", NULL),
+    DEQUANTIZER("dequantize_per_token", NULL),
     QUANTIZER("quantize_per_channel_group", NULL),
-    QUANTIZER("dequantize_per_channel_group", NULL),
+    DEQUANTIZER("dequantize_per_channel_group", NULL),
     QUANTIZER("choose_qparams", NULL),
 };
 

@@ -18,7 +18,7 @@ static fp_status lower_reduce(fp_rule *c)
     fp_ex x;
     uint32_t axes;
     FP_TRY(widened_over(c, &x, &axes));
-    return fp_aten_set(c, 0, fp_ex_reduce(c->b, (fp_map_kind)c->node->op->variant, x, axes));
+    return fp_aten_set(c, 0, fp_ex_reduce(c->b, c->node->op->map, x, axes));
 }
 
 /* `any` sums truths and `all` multiplies them; to these two, an empty list means no axis. */
@@ -29,7 +29,7 @@ static fp_status lower_truths(fp_rule *c)
     FP_TRY(fp_aten_over(c, "dim", &x, &axes));
     x = fp_ex_cast(c->b, fp_ex_cast(c->b, x, FP_BOOL), FP_I64);
     if (fp_attr_ints(c->node, "dim").count != 0)
-        x = fp_ex_reduce(c->b, (fp_map_kind)c->node->op->variant, x, axes);
+        x = fp_ex_reduce(c->b, c->node->op->map, x, axes);
     return fp_aten_set(c, 0, fp_ex_cast(c->b, x, FP_BOOL));
 }
 
@@ -41,7 +41,8 @@ static fp_status lower_mean(fp_rule *c)
     return fp_aten_set(c, 0, fp_nn_mean(c->b, x, axes));
 }
 
-/* `std` is the variant that takes the root. */
+enum { VARIANCE, DEVIATION };
+
 static fp_status lower_variance(fp_rule *c)
 {
     fp_ex x;
@@ -52,8 +53,8 @@ static fp_status lower_variance(fp_rule *c)
         return FP_DECLINE(c, "it has no degrees of freedom");
     fp_ex variance = fp_nn_variance(c->b, x, axes, correction);
     FP_TRY(fp_aten_set(c, 1, fp_nn_mean(c->b, x, axes)));
-    return fp_aten_set(c, 0,
-                       c->node->op->variant ? fp_ex_unary(c->b, FP_SQRT, variance) : variance);
+    return fp_aten_set(
+        c, 0, c->node->op->mode == DEVIATION ? fp_ex_unary(c->b, FP_SQRT, variance) : variance);
 }
 
 static fp_status lower_norm(fp_rule *c)
@@ -104,7 +105,7 @@ static fp_status lower_arg_extreme(fp_rule *c)
     FP_TRY(fp_aten_along(c, "dim", 0, &x, &axis));
     if (!fp_aten_has(c, "dim"))
         x = fp_ex_reshape(c->b, x, FP_SHAPE(fp_expr_count(x)));
-    fp_map_kind extreme = (fp_map_kind)c->node->op->variant;
+    fp_map_kind extreme = c->node->op->map;
     fp_ex places = fp_nn_arg_extreme(c->b, extreme, x, axis, false);
     if (c->node->output_count == 1)
         return fp_aten_set(c, 0, places);
@@ -121,7 +122,7 @@ static fp_status lower_scan(fp_rule *c)
     x = fp_aten_cast(c->b, x, fp_aten_dtype_out(c));
     if (fp_aten_dtype_out(c) == FP_F32)
         x = fp_ex_cast(c->b, x, FP_F64);
-    return fp_aten_set(c, 0, fp_ex_scan(c->b, x, axis, (fp_join)c->node->op->variant));
+    return fp_aten_set(c, 0, fp_ex_scan(c->b, x, axis, (fp_join)c->node->op->mode));
 }
 
 /* Do the first `count` elements in sorted order each differ from the next? */
@@ -159,39 +160,38 @@ static fp_status lower_sort(fp_rule *c)
     return fp_aten_set(c, has_values, places);
 }
 
-#define REDUCE(name, rule, how) \
-    ATEN(name, .kernel = FP_KERNEL_REDUCE, .variant = how, .lower = rule)
+#define REDUCE(name, rule, ...) ATEN(name, .kind = FP_KIND_REDUCE, .lower = rule, __VA_ARGS__)
 
 static const fp_op rows[] = {
-    REDUCE("sum", lower_reduce, FP_ADD),
-    REDUCE("prod", lower_reduce, FP_MUL),
-    REDUCE("amin", lower_reduce, FP_MIN),
-    REDUCE("amax", lower_reduce, FP_MAX),
-    REDUCE("min", lower_reduce, FP_MIN),
-    REDUCE("max", lower_reduce, FP_MAX),
-    REDUCE("min.dim", lower_arg_extreme, FP_MIN),
-    REDUCE("max.dim", lower_arg_extreme, FP_MAX),
-    REDUCE("argmin", lower_arg_extreme, FP_MIN),
-    REDUCE("argmax", lower_arg_extreme, FP_MAX),
-    REDUCE("any", lower_truths, FP_ADD),
-    REDUCE("all", lower_truths, FP_MUL),
-    REDUCE("mean", lower_mean, 0),
-    REDUCE("var", lower_variance, false),
-    REDUCE("var_mean", lower_variance, false),
-    REDUCE("std", lower_variance, true),
-    REDUCE("std_mean", lower_variance, true),
-    REDUCE("linalg_vector_norm", lower_norm, 0),
-    REDUCE("norm", lower_norm, 0),
-    ATEN("logsumexp", .kernel = FP_KERNEL_STAGED, .variant = 1, .lower = lower_logsumexp),
-    ATEN("cross_entropy_loss", .kernel = FP_KERNEL_STAGED, .variant = 1),
-    ATEN("cosine_similarity", .kernel = FP_KERNEL_STAGED, .variant = 3),
-    REDUCE("linalg_norm", lower_any_norm, 0),
-    REDUCE("count_nonzero", lower_count_nonzero, 0),
-    ATEN("cumsum", .kernel = FP_KERNEL_SCAN, .variant = FP_JOIN_ADD, .lower = lower_scan),
-    ATEN("cumprod", .kernel = FP_KERNEL_SCAN, .variant = FP_JOIN_MUL, .lower = lower_scan),
-    ATEN("sort", .kernel = FP_KERNEL_SORT, .lower = lower_sort),
-    ATEN("argsort", .kernel = FP_KERNEL_SORT, .lower = lower_sort),
-    ATEN("topk", .kernel = FP_KERNEL_SORT, .lower = lower_sort),
+    REDUCE("sum", lower_reduce, .map = FP_ADD),
+    REDUCE("prod", lower_reduce, .map = FP_MUL),
+    REDUCE("amin", lower_reduce, .map = FP_MIN),
+    REDUCE("amax", lower_reduce, .map = FP_MAX),
+    REDUCE("min", lower_reduce, .map = FP_MIN),
+    REDUCE("max", lower_reduce, .map = FP_MAX),
+    REDUCE("min.dim", lower_arg_extreme, .map = FP_MIN),
+    REDUCE("max.dim", lower_arg_extreme, .map = FP_MAX),
+    REDUCE("argmin", lower_arg_extreme, .map = FP_MIN),
+    REDUCE("argmax", lower_arg_extreme, .map = FP_MAX),
+    REDUCE("any", lower_truths, .map = FP_ADD),
+    REDUCE("all", lower_truths, .map = FP_MUL),
+    REDUCE("mean", lower_mean),
+    REDUCE("var", lower_variance),
+    REDUCE("var_mean", lower_variance),
+    REDUCE("std", lower_variance, .mode = DEVIATION),
+    REDUCE("std_mean", lower_variance, .mode = DEVIATION),
+    REDUCE("linalg_vector_norm", lower_norm),
+    REDUCE("norm", lower_norm),
+    REDUCE("logsumexp", lower_logsumexp),
+    ATEN("cross_entropy_loss"),
+    ATEN("cosine_similarity"),
+    REDUCE("linalg_norm", lower_any_norm),
+    REDUCE("count_nonzero", lower_count_nonzero),
+    ATEN("cumsum", .kind = FP_KIND_SCAN, .mode = FP_JOIN_ADD, .lower = lower_scan),
+    ATEN("cumprod", .kind = FP_KIND_SCAN, .mode = FP_JOIN_MUL, .lower = lower_scan),
+    ATEN("sort", .kind = FP_KIND_SORT, .lower = lower_sort),
+    ATEN("argsort", .kind = FP_KIND_SORT, .lower = lower_sort),
+    ATEN("topk", .kind = FP_KIND_SORT, .lower = lower_sort),
 };
 
 FP_FAMILY(fp_aten_reductions, "aten", rows);

@@ -99,7 +99,9 @@ static fp_status lower_adjoint(fp_rule *c)
     return lower_transpose(c);
 }
 
-/* meshgrid is the variant. Its "xy" order exchanges the first two axes. */
+enum { MESH = 1 };
+
+/* meshgrid's "xy" order exchanges the first two axes. */
 static fp_status lower_broadcast_each(fp_rule *c)
 {
     fp_ex *parts;
@@ -109,9 +111,9 @@ static fp_status lower_broadcast_each(fp_rule *c)
         return FP_REJECT(c, "it has not as many results as inputs");
     for (int i = 0; i < count; i++) {
         fp_shape shape = fp_aten_shape_out(c, i);
-        if (c->node->op->variant && shape.rank != count)
+        if (c->node->op->mode == MESH && shape.rank != count)
             return FP_REJECT(c, "its results have not an axis for each input");
-        if (c->node->op->variant)
+        if (c->node->op->mode == MESH)
             parts[i] = fp_nn_along(c->b, parts[i], is_swapped && i < 2 ? 1 - i : i, count);
         FP_TRY(fp_aten_set(c, i, fp_ex_broadcast(c->b, parts[i], shape)));
     }
@@ -134,13 +136,12 @@ static fp_status lower_slice(fp_rule *c)
     return fp_aten_set(c, 0, fp_ex_slice(c->b, x, axis, count ? start : 0, count, step));
 }
 
-/* split, chunk and unbind: consecutive stretches, as long as the results say. The variant is
- * the axis of hsplit and dsplit. */
+/* split, chunk and unbind: consecutive stretches, as long as the results say. */
 static fp_status lower_split(fp_rule *c)
 {
     fp_ex x = fp_aten_self(c);
     int axis;
-    FP_TRY(fp_aten_along(c, "dim", x && x->rank > 1 ? c->node->op->variant : 0, &x, &axis));
+    FP_TRY(fp_aten_along(c, "dim", x && x->rank > 1 ? c->node->op->axis : 0, &x, &axis));
     int64_t start = 0;
     for (int i = 0; i < c->node->output_count; i++) {
         fp_shape shape = fp_aten_shape_out(c, i);
@@ -195,86 +196,90 @@ static fp_status lower_as_strided(fp_rule *c)
     return fp_aten_set(c, 0, fp_ex_strided(c->b, storage, &place));
 }
 
-#define VIEW(name, rule) ATEN(name, .flags = FP_VIEW_OF_INPUT, .lower = rule)
-#define VIEW_AND_COPY(name, rule) VIEW(name, rule), ATEN(name "_copy", .lower = rule)
-#define MAY_COPY(name, rule) ATEN(name, .flags = FP_VIEW_OF_INPUT | FP_MAY_COPY, .lower = rule)
+#define ROW_OF(name, what, traits, rule, ...) \
+    ATEN(name, traits, FP_KIND_##what, .lower = rule, __VA_ARGS__)
+#define VIEW(name, what, rule, ...) ROW_OF(name, what, FP_VIEW_OF_INPUT, rule, __VA_ARGS__)
+#define COPY(name, what, rule, ...) ROW_OF(name, what, 0, rule, __VA_ARGS__)
+#define VIEW_AND_COPY(name, ...) VIEW(name, __VA_ARGS__), COPY(name "_copy", __VA_ARGS__)
+#define MAY_COPY(name, what, rule, ...) \
+    ROW_OF(name, what, FP_VIEW_OF_INPUT | FP_MAY_COPY, rule, __VA_ARGS__)
 /* The second operand gives only its type, so it need not be constant. */
-#define LIKE_OTHER(name, more, rule) \
-    ATEN(name, .flags = FP_VIEW_OF_INPUT | FP_LOWERS_EARLY | (more), .lower = rule)
+#define LIKE_OTHER(name, what, more, rule, ...) \
+    ROW_OF(name, what, FP_VIEW_OF_INPUT | FP_LOWERS_EARLY | (more), rule, __VA_ARGS__)
 
 static const fp_op rows[] = {
-    VIEW_AND_COPY("view", fp_aten_lower_same),
-    VIEW("view.dtype", lower_bitcast),
+    VIEW_AND_COPY("view", RESHAPE, fp_aten_lower_same),
+    VIEW("view.dtype", OTHER, lower_bitcast),
     ATEN("view_copy.dtype", .lower = lower_bitcast),
-    VIEW("_unsafe_view", fp_aten_lower_same),
-    VIEW_AND_COPY("alias", fp_aten_lower_same),
-    VIEW_AND_COPY("detach", fp_aten_lower_same),
-    VIEW("detach_", fp_aten_lower_same), /* changes no element */
-    VIEW_AND_COPY("lift_fresh", fp_aten_lower_same),
-    VIEW("positive", fp_aten_lower_same),
-    VIEW_AND_COPY("squeeze", fp_aten_lower_same),
-    VIEW_AND_COPY("unsqueeze", fp_aten_lower_same),
-    VIEW("unflatten", fp_aten_lower_same),
-    VIEW("atleast_1d.default", fp_aten_lower_same),
-    VIEW("atleast_2d.default", fp_aten_lower_same),
-    VIEW("atleast_3d.default", fp_aten_lower_same),
-    MAY_COPY("resolve_conj", fp_aten_lower_same),
-    MAY_COPY("resolve_neg", fp_aten_lower_same),
-    MAY_COPY("reshape", fp_aten_lower_same),
-    MAY_COPY("flatten", fp_aten_lower_same),
-    MAY_COPY("ravel", fp_aten_lower_same),
-    MAY_COPY("contiguous", fp_aten_lower_same),
-    MAY_COPY("to", lower_convert),
-    ATEN("_to_copy", .lower = lower_convert),
-    ATEN("clone", .lower = fp_aten_lower_same),
-    /* While training these are random, and the reader pins them. */
-    MAY_COPY("dropout", fp_aten_lower_same),
-    MAY_COPY("feature_dropout", fp_aten_lower_same),
-    MAY_COPY("alpha_dropout", fp_aten_lower_same),
-    MAY_COPY("feature_alpha_dropout", fp_aten_lower_same),
-    LIKE_OTHER("view_as", 0, fp_aten_lower_same),
-    LIKE_OTHER("expand_as", 0, lower_expand),
-    LIKE_OTHER("reshape_as", FP_MAY_COPY, fp_aten_lower_same),
-    LIKE_OTHER("type_as", FP_MAY_COPY, lower_convert),
-    VIEW_AND_COPY("expand", lower_expand),
-    VIEW("broadcast_to", lower_expand),
-    ATEN("broadcast_tensors", .lower = lower_broadcast_each),
-    ATEN("meshgrid", .variant = true, .lower = lower_broadcast_each),
-    VIEW_AND_COPY("permute", lower_permute),
-    VIEW_AND_COPY("transpose", lower_transpose),
-    VIEW_AND_COPY("t", lower_transpose),
-    VIEW("mT", lower_transpose),
-    VIEW("mH", lower_adjoint),
-    VIEW("matrix_H", lower_adjoint),
-    VIEW("adjoint", lower_adjoint),
-    VIEW("conj", lower_conjugate),
-    VIEW("_conj", lower_conjugate),
-    VIEW("swapaxes", lower_transpose),
-    VIEW("swapdims", lower_transpose),
-    VIEW("numpy_T", lower_reverse_axes),
-    VIEW("movedim.int", lower_movedim),
-    VIEW("moveaxis.int", lower_movedim),
-    VIEW("movedim", NULL),
-    VIEW("moveaxis", NULL),
-    VIEW_AND_COPY("slice", lower_slice),
-    VIEW_AND_COPY("narrow", lower_slice),
-    VIEW_AND_COPY("select", lower_slice),
-    VIEW_AND_COPY("split", lower_split),
-    VIEW_AND_COPY("split_with_sizes", lower_split),
-    VIEW_AND_COPY("unbind", lower_split),
-    VIEW("chunk", lower_split),
-    VIEW("unsafe_split", lower_split),
-    VIEW("unsafe_chunk", lower_split),
-    VIEW("tensor_split", lower_split),
-    VIEW("vsplit", lower_split),
-    ATEN("hsplit", .flags = FP_VIEW_OF_INPUT, .variant = 1, .lower = lower_split),
-    ATEN("dsplit", .flags = FP_VIEW_OF_INPUT, .variant = 2, .lower = lower_split),
-    VIEW_AND_COPY("unfold", lower_unfold),
-    VIEW_AND_COPY("diagonal", lower_diagonal),
-    VIEW("as_strided", lower_as_strided),
-    VIEW("_reshape_alias", NULL),
-    VIEW("_neg_view", NULL),
-    VIEW("linalg_diagonal", NULL),
+    VIEW("_unsafe_view", RESHAPE, fp_aten_lower_same),
+    VIEW_AND_COPY("alias", IDENTITY, fp_aten_lower_same),
+    VIEW_AND_COPY("detach", IDENTITY, fp_aten_lower_same),
+    VIEW("detach_", IDENTITY, fp_aten_lower_same), /* changes no element */
+    VIEW_AND_COPY("lift_fresh", IDENTITY, fp_aten_lower_same),
+    VIEW("positive", IDENTITY, fp_aten_lower_same),
+    VIEW_AND_COPY("squeeze", RESHAPE, fp_aten_lower_same),
+    VIEW_AND_COPY("unsqueeze", RESHAPE, fp_aten_lower_same),
+    VIEW("unflatten", RESHAPE, fp_aten_lower_same),
+    VIEW("atleast_1d.default", RESHAPE, fp_aten_lower_same),
+    VIEW("atleast_2d.default", RESHAPE, fp_aten_lower_same),
+    VIEW("atleast_3d.default", RESHAPE, fp_aten_lower_same),
+    MAY_COPY("resolve_conj", IDENTITY, fp_aten_lower_same),
+    MAY_COPY("resolve_neg", IDENTITY, fp_aten_lower_same),
+    MAY_COPY("reshape", RESHAPE, fp_aten_lower_same),
+    MAY_COPY("flatten", RESHAPE, fp_aten_lower_same),
+    MAY_COPY("ravel", RESHAPE, fp_aten_lower_same),
+    MAY_COPY("contiguous", IDENTITY, fp_aten_lower_same),
+    MAY_COPY("to", CAST, lower_convert),
+    COPY("_to_copy", CAST, lower_convert),
+    COPY("clone", IDENTITY, fp_aten_lower_same),
+    /* While training these are random, as dialect.c finds. */
+    MAY_COPY("dropout", IDENTITY, fp_aten_lower_same),
+    MAY_COPY("feature_dropout", IDENTITY, fp_aten_lower_same),
+    MAY_COPY("alpha_dropout", IDENTITY, fp_aten_lower_same),
+    MAY_COPY("feature_alpha_dropout", IDENTITY, fp_aten_lower_same),
+    LIKE_OTHER("view_as", RESHAPE, 0, fp_aten_lower_same),
+    LIKE_OTHER("expand_as", EXPAND, 0, lower_expand),
+    LIKE_OTHER("reshape_as", RESHAPE, FP_MAY_COPY, fp_aten_lower_same),
+    LIKE_OTHER("type_as", CAST, FP_MAY_COPY, lower_convert),
+    VIEW_AND_COPY("expand", EXPAND, lower_expand),
+    VIEW("broadcast_to", EXPAND, lower_expand),
+    ATEN("broadcast_tensors", FP_VIEW_OF_EACH, .lower = lower_broadcast_each),
+    ATEN("meshgrid", FP_VIEW_OF_EACH, .mode = MESH, .lower = lower_broadcast_each),
+    VIEW_AND_COPY("permute", TRANSPOSE, lower_permute),
+    VIEW_AND_COPY("transpose", TRANSPOSE, lower_transpose),
+    VIEW_AND_COPY("t", TRANSPOSE, lower_transpose),
+    VIEW("mT", TRANSPOSE, lower_transpose),
+    VIEW("mH", OTHER, lower_adjoint),
+    VIEW("matrix_H", OTHER, lower_adjoint),
+    VIEW("adjoint", OTHER, lower_adjoint),
+    VIEW("conj", OTHER, lower_conjugate),
+    VIEW("_conj", OTHER, lower_conjugate),
+    VIEW("swapaxes", TRANSPOSE, lower_transpose),
+    VIEW("swapdims", TRANSPOSE, lower_transpose),
+    VIEW("numpy_T", TRANSPOSE, lower_reverse_axes),
+    VIEW("movedim.int", TRANSPOSE, lower_movedim),
+    VIEW("moveaxis.int", TRANSPOSE, lower_movedim),
+    VIEW("movedim", TRANSPOSE, NULL),
+    VIEW("moveaxis", TRANSPOSE, NULL),
+    VIEW_AND_COPY("slice", SLICE, lower_slice),
+    VIEW_AND_COPY("narrow", SLICE, lower_slice),
+    VIEW_AND_COPY("select", SELECT, lower_slice),
+    VIEW_AND_COPY("split", SPLIT, lower_split),
+    VIEW_AND_COPY("split_with_sizes", SPLIT, lower_split),
+    VIEW_AND_COPY("unbind", SPLIT, lower_split),
+    VIEW("chunk", SPLIT, lower_split),
+    VIEW("unsafe_split", SPLIT, lower_split),
+    VIEW("unsafe_chunk", SPLIT, lower_split),
+    VIEW("tensor_split", SPLIT, lower_split),
+    VIEW("vsplit", SPLIT, lower_split),
+    VIEW("hsplit", SPLIT, lower_split, .axis = 1),
+    VIEW("dsplit", SPLIT, lower_split, .axis = 2),
+    VIEW_AND_COPY("unfold", REARRANGE, lower_unfold),
+    VIEW_AND_COPY("diagonal", REARRANGE, lower_diagonal),
+    VIEW("as_strided", REARRANGE, lower_as_strided),
+    VIEW("_reshape_alias", RESHAPE, NULL),
+    VIEW("_neg_view", OTHER, NULL),
+    VIEW("linalg_diagonal", REARRANGE, NULL),
 };
 
 FP_FAMILY(fp_aten_views, "aten", rows);

@@ -45,18 +45,17 @@ static fp_status lower_convolution(fp_rule *c)
     fp_window window;
     FP_TRY(read_window(c, weight->rank - 2, weight, &window));
     x = x->rank < weight->rank ? fp_ex_unsqueeze(b, x, 0) : x;
-    bool is_transposed = c->node->op->kernel == FP_KERNEL_CONV_TRANSPOSE || flag(c, "transposed");
+    bool is_transposed = fp_conv_is_transposed(c->node);
     fp_ex y = (is_transposed ? fp_nn_conv_transpose : fp_nn_conv)(b, x, weight, groups, &window);
     if (fp_aten_has(c, "bias"))
         y = plus(b, y, fp_nn_along(b, fp_aten_wide(c, "bias"), 1, weight->rank));
     return fp_aten_set(c, 0, y);
 }
 
-/* A pool's variant is the number of axes that it moves along. */
 static fp_status lower_max_pool(fp_rule *c)
 {
     fp_window window;
-    FP_TRY(read_window(c, c->node->op->variant, NULL, &window));
+    FP_TRY(read_window(c, c->node->op->spatial_rank, NULL, &window));
     FP_TRY(fp_aten_set(c, 0, fp_nn_max_pool(c->b, fp_aten_self(c), &window)));
     if (!fp_has_out(c, 1))
         return FP_OK;
@@ -66,7 +65,7 @@ static fp_status lower_max_pool(fp_rule *c)
 static fp_status lower_average_pool(fp_rule *c)
 {
     fp_window window;
-    FP_TRY(read_window(c, c->node->op->variant, NULL, &window));
+    FP_TRY(read_window(c, c->node->op->spatial_rank, NULL, &window));
     fp_ex x = fp_aten_self(c);
     if (fp_aten_has(c, "divisor_override"))
         return fp_aten_set(
@@ -97,7 +96,7 @@ static fp_status lower_adaptive_average_pool(fp_rule *c)
 {
     fp_ex x = fp_aten_self(c);
     fp_shape out = fp_aten_shape_out(c, 0);
-    int first = out.rank - c->node->op->variant;
+    int first = out.rank - c->node->op->spatial_rank;
     if (!x || x->rank != out.rank || first < 1 || fp_expr_count(x) == 0 ||
         fp_count(out.dims, out.rank) == 0)
         return FP_DECLINE(c, "its input is empty, or has too few axes");
@@ -116,7 +115,7 @@ static double given_scale(const fp_rule *c, int axis, int rank)
     return fp_attr_float(c->node, rank == 1 ? "scales" : names[3 - rank + axis], 0);
 }
 
-/* The variants of resizing are a filter and these. */
+/* The modes of resizing are a filter and these. */
 enum { FILTER = 0xff, ANTIALIASED = 1 << 8, CENTRED = 1 << 9 };
 
 /* PyTorch finds the element by one product in float32, which decides the cases on an edge. */
@@ -125,24 +124,24 @@ static fp_ex take_nearest(fp_rule *c, fp_ex x, int axis, int64_t count, double s
     fp_builder *b = c->b;
     float step = scale > 0 ? (float)(1 / scale) : (float)x->dims[axis] / (float)count;
     fp_ex places = fp_ex_cast(b, fp_ex_iota(b, count, 0, 1), FP_F32);
-    places = fp_ex_scalar(b, FP_ADD, places, c->node->op->variant & CENTRED ? 0.5 : 0);
+    places = fp_ex_scalar(b, FP_ADD, places, c->node->op->mode & CENTRED ? 0.5 : 0);
     places = fp_ex_cast(b, fp_ex_scalar(b, FP_MUL, places, step), FP_I64);
     return fp_ex_take(b, x, fp_ex_scalar(b, FP_MIN, places, (double)(x->dims[axis] - 1)), axis);
 }
 
 static fp_ex resize(fp_rule *c, fp_ex x, int axis, int64_t count)
 {
-    int variant = c->node->op->variant;
+    int mode = c->node->op->mode;
     int64_t size = x->dims[axis];
     double ratio = (double)count / (double)size, scale = given_scale(c, axis - 2, x->rank - 2);
-    bool aligns = flag(c, "align_corners"), antialiases = variant & ANTIALIASED;
+    bool aligns = flag(c, "align_corners"), antialiases = mode & ANTIALIASED;
     /* Only some kernels have short cuts for these sizes, or work in double. */
     if ((scale > 0 && scale != ratio && (count == size || count == 2 * size)) ||
-        (aligns && antialiases) || ((variant & FILTER) == FP_NEAREST && x->dtype == FP_F64))
+        (aligns && antialiases) || ((mode & FILTER) == FP_NEAREST && x->dtype == FP_F64))
         return fp_ex_refuse(c->b, "PyTorch's kernels differ on this case");
-    if ((variant & FILTER) == FP_NEAREST)
+    if ((mode & FILTER) == FP_NEAREST)
         return take_nearest(c, x, axis, count, scale);
-    fp_resampling how = {.filter = (fp_filter)(variant & FILTER),
+    fp_resampling how = {.filter = (fp_filter)(mode & FILTER),
                          .coordinates = aligns ? FP_ALIGN_CORNERS : FP_HALF_PIXEL,
                          .antialias = antialiases,
                          .exclude_outside = antialiases,
@@ -188,19 +187,19 @@ static fp_status lower_grid_sampler(fp_rule *c)
     return fp_aten_set(c, 0, fp_nn_interpolate(b, x, coordinates, FP_LINEAR, beyond));
 }
 
-#define CONV(name) ATEN(name, .kernel = FP_KERNEL_CONV, .lower = lower_convolution)
+#define CONV(name) ATEN(name, .kind = FP_KIND_CONV, .lower = lower_convolution)
 #define CONV_TRANSPOSE(name) \
-    ATEN(name, .kernel = FP_KERNEL_CONV_TRANSPOSE, .lower = lower_convolution)
-#define POOL(name, class, rank, rule) ATEN(name, .kernel = class, .variant = rank, .lower = rule)
-#define POOLS(stem, ending, class, rule)                                            \
-    POOL(stem "1d" ending, class, 1, rule), POOL(stem "2d" ending, class, 2, rule), \
-        POOL(stem "3d" ending, class, 3, rule)
+    ATEN(name, .kind = FP_KIND_CONV, .mode = FP_TRANSPOSED, .lower = lower_convolution)
+#define POOL(name, rank, rule) ATEN(name, .kind = FP_KIND_POOL, .spatial_rank = rank, .lower = rule)
+#define POOLS(stem, ending, rule)                                     \
+    POOL(stem "1d" ending, 1, rule), POOL(stem "2d" ending, 2, rule), \
+        POOL(stem "3d" ending, 3, rule)
 #define NEAREST(name, how) \
-    ATEN(name, .kernel = FP_KERNEL_DENSE, .variant = FP_NEAREST | (how), .lower = lower_upsample)
-#define SMOOTH(name, filter)                                                 \
-    ATEN(name, .kernel = FP_KERNEL_DENSE, .variant = (filter) | ANTIALIASED, \
-         .lower = lower_upsample)
-#define UPSAMPLE(name, filter) ATEN(name, .variant = filter, .lower = lower_upsample)
+    ATEN(name, .kind = FP_KIND_RESIZE, .mode = FP_NEAREST | (how), .lower = lower_upsample)
+#define SMOOTH(name, filter) \
+    ATEN(name, .kind = FP_KIND_RESIZE, .mode = (filter) | ANTIALIASED, .lower = lower_upsample)
+#define UPSAMPLE(name, filter) \
+    ATEN(name, .kind = FP_KIND_RESIZE, .mode = filter, .lower = lower_upsample)
 
 static const fp_op rows[] = {
     CONV("convolution"),
@@ -211,12 +210,12 @@ static const fp_op rows[] = {
     CONV_TRANSPOSE("conv_transpose1d"),
     CONV_TRANSPOSE("conv_transpose2d"),
     CONV_TRANSPOSE("conv_transpose3d"),
-    POOLS("max_pool", "", FP_KERNEL_MAX_POOL, lower_max_pool),
-    POOLS("max_pool", "_with_indices", FP_KERNEL_MAX_POOL, lower_max_pool),
-    POOLS("avg_pool", "", FP_KERNEL_POOL, lower_average_pool),
-    POOLS("adaptive_avg_pool", "", FP_KERNEL_POOL, lower_adaptive_average_pool),
-    POOLS("_adaptive_avg_pool", "", FP_KERNEL_POOL, lower_adaptive_average_pool),
-    POOLS("adaptive_max_pool", "", FP_KERNEL_MAX_POOL, NULL),
+    POOLS("max_pool", "", lower_max_pool),
+    POOLS("max_pool", "_with_indices", lower_max_pool),
+    POOLS("avg_pool", "", lower_average_pool),
+    POOLS("adaptive_avg_pool", "", lower_adaptive_average_pool),
+    POOLS("_adaptive_avg_pool", "", lower_adaptive_average_pool),
+    POOLS("adaptive_max_pool", "", NULL),
     NEAREST("upsample_nearest1d", 0),
     NEAREST("upsample_nearest2d", 0),
     NEAREST("upsample_nearest3d", 0),

@@ -36,12 +36,11 @@ static bool have_same_strides(const fp_value *a, const fp_value *b)
 static bool match(fp_node *norm, pair *m)
 {
     fp_node *conv = fp_sole_producer(norm, 0, NULL);
-    if (norm->op->kernel != FP_KERNEL_BATCH_NORM || fp_attr_int(norm, "training", 0) || !conv ||
-        !fp_only_first_output_is_read(norm) ||
-        (conv->op->kernel != FP_KERNEL_CONV && conv->op->kernel != FP_KERNEL_CONV_TRANSPOSE))
+    if (norm->op->kind != FP_KIND_BATCH_NORM || fp_attr_int(norm, "training", 0) || !conv ||
+        !fp_only_first_output_is_read(norm) || conv->op->kind != FP_KIND_CONV ||
+        !fp_node_is_pure(conv))
         return false;
-    bool is_transposed =
-        conv->op->kernel == FP_KERNEL_CONV_TRANSPOSE || fp_attr_int(conv, "transposed", 0);
+    bool is_transposed = fp_conv_is_transposed(conv);
     *m = (pair){conv, norm, fp_attr_value(conv, "weight"), .channel_axis = is_transposed};
     const fp_value *from = conv->outputs[0], *to = norm->outputs[0];
     if (!m->weight || !fp_constant_is_unshared(m->weight) || m->weight->type.rank < 3 ||

@@ -1,7 +1,6 @@
 /* Moves constants out of no_grad blocks, so that they fold together with what reads them outside.
  * Gradient mode changes no value, and nodes under autocast are pinned and so never constant. A
  * block that is left with nothing to return is dead code. */
-#include "ops/aten/blocks.h"
 #include "passes/aten/aten.h"
 
 static bool can_move_out(const fp_node *node)
@@ -54,7 +53,7 @@ static void move_constants_out(fp_pass *p, fp_node *block, fp_graph *body)
 fp_status fp_pass_aten_blocks(fp_pass *p)
 {
     FP_EACH_NODE (node, p->graph)
-        if (fp_aten_is_block(node) && fp_node_can_change(node))
+        if (fp_node_kind(node) == FP_KIND_BLOCK && fp_node_can_change(node))
             move_constants_out(p, node, fp_node_subgraph(node, 0));
     return FP_OK;
 }

@@ -7,7 +7,6 @@
  * read afterwards. Later readers keep the tensor's name, and earlier ones read `earlier`. */
 #include <string.h>
 
-#include "ops/aten/mutation.h"
 #include "passes/aten/aten.h"
 #include "recipe/expr.h"
 
@@ -44,6 +43,11 @@ static bool has_twin(const fp_node *write)
     return false;
 }
 
+static bool may_alias(const fp_node *node)
+{
+    return fp_node_may_alias(node, 0, 0);
+}
+
 static bool is_plain_call(const sweep *s, const fp_node *node)
 {
     return node && node->graph == s->p->graph && fp_node_can_change(node) &&
@@ -55,7 +59,7 @@ static fp_value *whole_of(const sweep *s, fp_value *value, fp_node **views, int 
 {
     for (*count = 0; value && *count < MOST_VIEWS && is_plain_call(s, value->producer);) {
         fp_node *node = value->producer;
-        if (!fp_aten_may_alias(node, node->op))
+        if (!may_alias(node))
             return value;
         if (node->input_count != 1 ||
             !(fp_aten_node_is(node, "slice") || fp_aten_node_is(node, "select") ||
@@ -99,10 +103,10 @@ static bool is_settled(const sweep *s, const fp_value *value, int depth)
         if (node == s->write || (depth == 0 && is_ahead(s, node)))
             continue;
         if (is_ahead(s, node) || node->graph != s->p->graph || !node->op || node->is_pinned ||
-            fp_node_has(node, FP_MUTATES) || fp_node_subgraph(node, 0))
+            node->flags & (FP_MUTATES | FP_WRITES | FP_RANDOM) || fp_node_subgraph(node, 0))
             return false;
         for (int i = 0; i < node->output_count; i++)
-            if (fp_aten_may_alias(node, node->op) && !is_settled(s, node->outputs[i], depth + 1))
+            if (may_alias(node) && !is_settled(s, node->outputs[i], depth + 1))
                 return false;
     }
     return true;
@@ -131,7 +135,7 @@ static fp_status settle(sweep *s, fp_value *value)
     FP_TRY(set_mutable(s, value, false));
     FP_EACH_USE (use, value)
         for (int i = 0; use->node != s->write && i < use->node->output_count; i++)
-            if (use->node->outputs[i] && fp_aten_may_alias(use->node, use->node->op))
+            if (use->node->outputs[i] && may_alias(use->node))
                 FP_TRY(settle(s, use->node->outputs[i]));
     return FP_OK;
 }
@@ -226,20 +230,6 @@ static fp_status try_write(sweep *s)
     return fp_infer_node(s->p->inference, s->write, s->p->err);
 }
 
-static void mark_again(fp_arena *scratch, fp_model *model)
-{
-    fp_graphs graphs = {0};
-    fp_graph_collect(scratch, model->graph, &graphs);
-    FP_EACH (graph, graphs)
-        FP_EACH_NODE (node, *graph) {
-            node->is_stale = true;
-            for (int i = 0; i < node->output_count; i++)
-                if (node->outputs[i])
-                    node->outputs[i]->is_mutable = false;
-        }
-    fp_aten_mark_mutation(model, false);
-}
-
 fp_status fp_pass_aten_in_place(fp_pass *p)
 {
     sweep s = {p, fp_map_new(p->scratch)};
@@ -253,6 +243,6 @@ fp_status fp_pass_aten_in_place(fp_pass *p)
         FP_TRY(try_write(&s));
     }
     if (p->rewrites > 0)
-        mark_again(p->scratch, p->graph->model);
+        fp_mark_mutable(p->graph->model);
     return FP_OK;
 }

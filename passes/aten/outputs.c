@@ -1,7 +1,5 @@
 /* A constant that the graph returns, or a view of one such as table[:n], is copied on each call.
  * The caller may write to a result, and were that a folded weight, the next call would see it. */
-#include "ops/aten/blocks.h"
-#include "ops/aten/mutation.h"
 #include "passes/aten/aten.h"
 
 /* What views a stored weight was shared with the caller before, too. */
@@ -13,31 +11,40 @@ static bool is_fresh_constant(const fp_value *value)
     return value && value->producer;
 }
 
-/* The value whose storage this one may share, or NULL. */
-static const fp_value *viewed_by(const fp_value *value)
+/* May it share storage with a constant that each call makes anew? `seen_by` holds, by value id,
+ * the `number` of the last search that came to it. */
+static bool needs_copy(fp_pass *p, fp_value *result, int *seen_by, int number)
 {
-    const fp_node *node = value->producer;
-    if (!node || !node->op || node->is_pinned)
-        return NULL;
-    for (int i = 0; fp_aten_is_block(node) && i < node->output_count; i++)
-        if (node->outputs[i] == value)
-            return fp_node_subgraph(node, 0)->outputs.items[i];
-    return fp_aten_may_alias(node, node->op) ? fp_node_input(node, 0) : NULL;
-}
-
-static bool needs_copy(const fp_value *result)
-{
-    while (result && !result->constant)
-        result = viewed_by(result);
-    return is_fresh_constant(result);
+    fp_values pending = {0};
+    FP_PUSH(p->scratch, pending, result);
+    while (pending.count > 0) {
+        const fp_value *value = pending.items[--pending.count];
+        const fp_node *node = value->producer;
+        if (value->constant && is_fresh_constant(value))
+            return true;
+        if (!node || value->constant || seen_by[value->id] == number)
+            continue;
+        seen_by[value->id] = number;
+        int output = 0;
+        while (node->outputs[output] != value)
+            output++;
+        if (fp_node_kind(node) == FP_KIND_BLOCK)
+            FP_PUSH(p->scratch, pending, fp_node_subgraph(node, 0)->outputs.items[output]);
+        for (int i = 0; i < node->input_count; i++)
+            if (fp_node_may_alias(node, i, output) &&
+                (node->op || fp_node_input(node, i)->type.dtype == value->type.dtype))
+                FP_PUSH(p->scratch, pending, fp_node_input(node, i));
+    }
+    return false;
 }
 
 fp_status fp_pass_aten_outputs(fp_pass *p)
 {
     fp_graph *graph = p->graph;
+    int *seen_by = FP_NEW(p->scratch, int, graph->model->value_ids);
     for (size_t i = 0; !graph->owner && i < graph->outputs.count; i++) {
         fp_value *result = graph->outputs.items[i];
-        if (!needs_copy(result))
+        if (!needs_copy(p, result, seen_by, (int)i + 1))
             continue;
         fp_node *clone = fp_aten_call(graph, NULL, "clone.default", result, result);
         fp_node_pin(clone, "it gives each call its own copy of a constant result");

@@ -92,8 +92,8 @@ static fp_status try_convolution(adviser *a)
     bool has_workspace = false;
     for (size_t step = 0; step < a->plan->run.order.count; step++) {
         const fp_op *op = a->scenario->sized->nodes[a->plan->run.order.items[step]]->op;
-        has_workspace |= op && op->kernel == FP_KERNEL_CONV &&
-                         a->plan->run.steps.items[step].workspace_bytes > 0;
+        has_workspace |=
+            op && op->kind == FP_KIND_CONV && a->plan->run.steps.items[step].workspace_bytes > 0;
     }
     fp_scenario what_if = *a->scenario;
     what_if.run.im2col = !what_if.run.im2col;

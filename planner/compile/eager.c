@@ -171,7 +171,7 @@ static void fold_node(folder *f, const fp_node *node)
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i])
             make_result(f, node, node->outputs[i]);
-    f->has_multiplied |= node->op && node->op->kernel == FP_KERNEL_PRODUCT;
+    f->has_multiplied |= node->op && node->op->kind == FP_KIND_PRODUCT;
     f->fold.peak_bytes = fp_max(f->fold.peak_bytes, on_device(f));
     if (node->output_count == 1)
         release_inputs(f, node);

@@ -14,9 +14,9 @@ typedef struct {
     int softmax_step, last_step; /* -1 until found */
 } attention;
 
-static bool runs(const fp_node *node, fp_kernel_class kernel)
+static bool runs(const fp_node *node, fp_op_kind kind)
 {
-    return node->op && node->op->kernel == kernel;
+    return node->op && node->op->kind == kind;
 }
 
 static int index_of(const fp_timeline *t, const fp_value *value)
@@ -59,12 +59,12 @@ static bool add_score(attention *a, const fp_value *value)
 static bool follow(attention *a, const fp_node *reader)
 {
     const fp_timeline *t = a->timeline;
-    if (runs(reader, FP_KERNEL_PRODUCT)) {
+    if (runs(reader, FP_KIND_PRODUCT)) {
         bool is_first = a->last_step < 0;
         a->last_step = step_of(t, reader);
         return is_first;
     }
-    if (runs(reader, FP_KERNEL_SOFTMAX))
+    if (runs(reader, FP_KIND_SOFTMAX))
         a->softmax_step = step_of(t, reader);
     const fp_value *result = fp_node_output(reader, 0);
     return !result || element_count(t, result) != element_count(t, a->scores[0]) ||
@@ -74,7 +74,7 @@ static bool follow(attention *a, const fp_node *reader)
 static bool begins_attention(attention *a, const fp_node *node)
 {
     const fp_value *result = fp_node_output(node, 0);
-    if (!runs(node, FP_KERNEL_PRODUCT) || !result || !add_score(a, result))
+    if (!runs(node, FP_KIND_PRODUCT) || !result || !add_score(a, result))
         return false;
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i].value && node->inputs[i].value->weight)

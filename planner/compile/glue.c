@@ -1,9 +1,5 @@
 /* Where a model may not be cut. */
-#include <string.h>
-
-#include "base/map.h"
-#include "base/text.h"
-#include "ops/op.h"
+#include "ops/kinds/effects.h"
 #include "planner/compile/chain.h"
 
 typedef struct {
@@ -35,40 +31,21 @@ static bool can_cross(const fp_value *value)
            type->rank != FP_NO_RANK;
 }
 
-/* Overloads and the underscore of an in-place operator do not count. */
-static bool is_among(const fp_node *node, const char *names)
-{
-    size_t length = strcspn(node->type, ".");
-    length -= length && node->type[length - 1] == '_';
-    return node->op && fp_text_has_word(names, node->type, length);
-}
-
-static bool is_activation(const fp_node *node)
-{
-    return is_among(node, "Relu LeakyRelu PRelu Clip Sigmoid HardSigmoid HardSwish Tanh Gelu Elu"
-                          " Selu Mish Swish relu relu6 leaky_relu prelu clamp hardtanh sigmoid"
-                          " hardsigmoid hardswish tanh gelu elu selu mish silu");
-}
-
 /* Would a compiler run the two as one kernel? */
 static bool fuses(const fp_node *first, const fp_node *second)
 {
-    if (!first->op || !second->op)
-        return false;
-    switch (first->op->kernel) {
-    case FP_KERNEL_CONV:
-    case FP_KERNEL_CONV_TRANSPOSE:
-        return second->op->kernel == FP_KERNEL_BATCH_NORM || is_activation(second);
-    case FP_KERNEL_BATCH_NORM:
-        return is_activation(second);
+    fp_op_kind next = fp_node_kind(second);
+    bool is_activation = next == FP_KIND_RELU || next == FP_KIND_ACTIVATION;
+    switch (fp_node_kind(first)) {
+    case FP_KIND_CONV:
+        return next == FP_KIND_BATCH_NORM || is_activation;
+    case FP_KIND_BATCH_NORM:
+        return is_activation;
+    case FP_KIND_MUL:
+        return next == FP_KIND_MUL || next == FP_KIND_ADD;
     default:
-        return is_among(first, "Mul mul") && is_among(second, "Mul Add mul add");
+        return false;
     }
-}
-
-static bool dequantizes(const fp_node *node)
-{
-    return strstr(node->type, "Dequantize") || strstr(node->type, "dequantize");
 }
 
 /* The step that must run in one piece with the value's producer, or -1. What feeds a quantizing
@@ -77,65 +54,52 @@ static int partner_step(const gluer *g, const fp_value *value)
 {
     const fp_node *producer = value->producer, *reader = fp_value_only_reader(value);
     fp_life life = life_of(g, value);
-    if (fp_node_has(producer, FP_QUANTIZES) || dequantizes(producer))
+    if (fp_node_has(producer, FP_QUANTIZES))
         return life.first_read;
     return reader && fuses(producer, reader) ? life.last_read : -1;
 }
 
-/* Storage that something writes into. */
+/* The steps that touch a written storage, each plus 1. */
 typedef struct {
-    int last;      /* the step up to which it is glued so far */
-    bool is_state; /* it outlasts a call */
-} storage;
+    int first, last;
+} span;
 
-static storage *storage_of(const gluer *g, fp_arena *arena, fp_map *storages, const fp_value *value)
+static void extend(span *s, int step)
 {
-    const void *key = value->weight && value->weight->storage ? value->weight->storage : value;
-    void **slot = fp_map_slot_pointer(storages, key);
-    fp_life life = life_of(g, value);
-    if (!*slot) {
-        int first = value->producer ? life.made : life.first_read;
-        *slot = FP_COPY(arena, (&(storage){first, !value->producer}), 1);
-    }
-    return *slot;
+    s->first = s->first ? (int)fp_min(s->first, step + 1) : step + 1;
+    s->last = (int)fp_max(s->last, step + 1);
 }
 
-/* A copy may cross a cut only once nothing more is written to it. State never crosses: the piece
- * that holds it has all its readers. */
-static void glue_mutations(gluer *g, fp_arena *arena)
+/* A tensor may cross a cut only once nothing more is written to its storage. State never crosses:
+ * the piece that holds it has all its readers. An update is a write at the end of that piece, so
+ * the piece also has the readers of every view, and the node that makes the new contents. */
+static void glue_writes(gluer *g, fp_arena *arena)
 {
     const fp_timeline *t = g->timeline;
-    fp_map *storages = fp_map_new(arena);
-    for (int step = 0; step < (int)t->run->order.count; step++) {
-        const fp_node *node = t->sized->nodes[t->run->order.items[step]];
-        bool writes = !node->op || fp_node_has(node, FP_MUTATES) || fp_node_subgraph(node, 0);
-        bool aliases = fp_node_has(node, FP_MUTATES) || fp_node_has(node, FP_VIEW_OF_INPUT);
-        for (int i = 0; i < node->input_count; i++) {
-            const fp_value *input = node->inputs[i].value;
-            if (!input || !input->is_mutable)
-                continue;
-            storage *held = storage_of(g, arena, storages, input);
-            if (writes || held->is_state) {
-                keep_together(g, held->last, step);
-                held->last = step;
-            }
-            for (int j = 0; aliases && i == 0 && j < node->output_count; j++)
-                if (node->outputs[j])
-                    *fp_map_slot_pointer(storages, node->outputs[j]) = held;
+    const fp_model *model = t->sized->model;
+    fp_storages storages = fp_find_storages(arena, model);
+    if (!storages.of)
+        return;
+    int steps = (int)t->run->order.count;
+    span *spans = FP_NEW(arena, span, model->value_ids);
+    fp_accesses accesses = {0};
+    for (int step = 0; step < steps; step++) {
+        accesses.count = 0;
+        fp_node_accesses(arena, &storages, t->sized->nodes[t->run->order.items[step]], &accesses);
+        FP_EACH (access, accesses) {
+            extend(&spans[access->storage], step);
+            if (access->writes || access->is_state)
+                keep_together(g, spans[access->storage].first - 1, step);
         }
     }
-}
-
-/* Likewise, one piece has a buffer's readers and the node that makes its new contents. */
-static void glue_updates(gluer *g)
-{
-    const fp_sized *sized = g->timeline->sized;
-    FP_EACH (update, sized->model->updates) {
-        const fp_value *output = sized->model->graph->outputs.items[update->output];
-        fp_life target = g->timeline->lives[sized->value_index[update->target]];
-        int made =
-            output->producer ? life_of(g, output).made : (int)g->timeline->run->order.count - 1;
-        keep_together(g, (int)fp_min(target.first_read, made), (int)fp_max(target.last_read, made));
+    FP_EACH (update, model->updates) {
+        const fp_value *contents = model->graph->outputs.items[update->output];
+        int made = contents->producer ? life_of(g, contents).made : steps - 1;
+        span *target = &spans[storages.of[update->target]];
+        extend(target, made);
+        keep_together(g, target->first - 1, target->last - 1);
+        if (!contents->producer)
+            keep_together(g, spans[storages.of[contents->id]].first - 1, made);
     }
 }
 
@@ -157,8 +121,7 @@ bool *fp_glue(fp_arena *arena, const fp_timeline *timeline, int farthest)
                 keep_together(&g, life.made, partner);
         }
     }
-    glue_mutations(&g, scratch);
-    glue_updates(&g);
+    glue_writes(&g, scratch);
 
     bool *is_glued = FP_NEW(arena, bool, steps);
     int depth = 0;

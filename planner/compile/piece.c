@@ -2,6 +2,7 @@
 #include "planner/compile/piece.h"
 
 #include "base/map.h"
+#include "ops/kinds/effects.h"
 
 typedef struct {
     fp_arena *arena;
@@ -9,6 +10,8 @@ typedef struct {
     fp_map *taken;         /* names, each to the last number tried after it */
     int *made_in, *had_by; /* by value id: a piece, counted from 1 */
     bool *is_given;        /* by value id */
+    fp_storages storages;
+    int *held_by; /* by written storage: the piece that holds its state */
 } wirer;
 
 static void name(wirer *w, const fp_value *value)
@@ -41,6 +44,8 @@ static void take(wirer *w, int number, fp_value *value)
         FP_PUSH(w->arena, piece->weights, value);
     if (!value->weight || value->is_input)
         FP_PUSH(w->arena, piece->inputs, value);
+    if (!value->producer && value->is_mutable)
+        w->held_by[w->storages.of[value->id]] = number;
     if (value->producer)
         give(w, w->made_in[value->id], value);
 }
@@ -60,6 +65,15 @@ static void add_piece(wirer *w, fp_ids nodes)
             if (node->outputs[i])
                 w->made_in[node->outputs[i]->id] = w->had_by[node->outputs[i]->id] = number;
     }
+}
+
+/* The piece that gives an output of the model. State must come from the piece that writes it. */
+static int source_of(const wirer *w, const fp_value *output)
+{
+    if (output->producer)
+        return w->made_in[output->id];
+    int holder = output->is_mutable ? w->held_by[w->storages.of[output->id]] : 0;
+    return holder ? holder : (int)w->wiring.pieces.count;
 }
 
 /* Updates come first among the outputs, and a value may be a result as well. */
@@ -86,7 +100,9 @@ fp_wiring fp_wiring_of(fp_arena *arena, const fp_sized *sized, const fp_plan_com
                fp_map_new(scratch),
                FP_NEW(scratch, int, model->value_ids),
                FP_NEW(scratch, int, model->value_ids),
-               FP_NEW(scratch, bool, model->value_ids)};
+               FP_NEW(scratch, bool, model->value_ids),
+               fp_find_storages(scratch, model),
+               FP_NEW(scratch, int, model->value_ids)};
     FP_EACH (input, model->graph->inputs)
         name(&w, *input);
     FP_EACH (output, model->graph->outputs)
@@ -94,18 +110,17 @@ fp_wiring fp_wiring_of(fp_arena *arena, const fp_sized *sized, const fp_plan_com
     FP_EACH (partition, compile->partitions)
         add_piece(&w, partition->nodes);
 
-    int last = (int)w.wiring.pieces.count;
-    FP_EACH (output, model->graph->outputs) {
-        if (!(*output)->producer)
-            take(&w, last, *output);
-        give(&w, (*output)->producer ? w.made_in[(*output)->id] : last, *output);
-    }
     /* The piece that makes a buffer's new contents holds the buffer, even if nothing reads it. */
     FP_EACH (update, model->updates) {
-        int maker = w.made_in[model->graph->outputs.items[update->output]->id];
         fp_value *target = (fp_value *)sized->values[sized->value_index[update->target]];
         if (!target->uses)
-            take(&w, maker ? maker : last, target);
+            take(&w, source_of(&w, model->graph->outputs.items[update->output]), target);
+    }
+    FP_EACH (output, model->graph->outputs) {
+        int source = source_of(&w, *output);
+        if (!(*output)->producer)
+            take(&w, source, *output);
+        give(&w, source, *output);
     }
     fp_arena_free(scratch);
     return w.wiring;

@@ -24,8 +24,7 @@ static fp_tensor filter_of(const fp_call *call)
 bool fp_conv_problem_of(const fp_call *call, fp_conv_problem *p)
 {
     const fp_node *node = call->node;
-    bool is_transposed =
-        node->op->kernel == FP_KERNEL_CONV_TRANSPOSE || fp_attr_int(node, "transposed", 0);
+    bool is_transposed = fp_conv_is_transposed(node);
     fp_tensor x = fp_call_input(call, 0), w = filter_of(call), y = fp_call_output(call, 0);
     const fp_tensor *in = is_transposed ? &y : &x, *out = is_transposed ? &x : &y;
     int axes = w.rank - 2, channel = x.rank - axes - 1; /* FX may leave out the batch */

@@ -92,7 +92,7 @@ static void check_formula(fp_arena *arena, const fp_program *p, const fp_node *n
 static bool is_in_loop(const fp_node *node)
 {
     const fp_node *owner = node->graph->owner;
-    return owner && (fp_node_repeats(owner) || is_in_loop(owner));
+    return owner && (fp_node_kind(owner) == FP_KIND_LOOP || is_in_loop(owner));
 }
 
 static void check_node(fp_arena *arena, const fp_program *p, int index, fp_plan_run *run)

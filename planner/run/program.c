@@ -1,10 +1,10 @@
 /* Turns a graph into a flow: a task for each node, and a store for each allocation. */
 #include "planner/run/program.h"
 
-#include "ops/op.h"
+#include "base/map.h"
 #include "planner/run/formula.h"
 
-/* Who has touched a store since it was last written in place. */
+/* Who has touched a storage since it was last written in place. */
 typedef struct {
     int writer; /* its task, plus 1 */
     fp_ids readers;
@@ -159,23 +159,18 @@ static void follow_history(builder *b, int task, history *h, bool writes)
 static void add_effects(builder *b)
 {
     const fp_program *p = b->program;
-    bool can_mutate = p->sized->model->dialect == FP_PT2;
-    /* The first stands for all weights and outer values together. */
-    history *histories = FP_NEW(b->scratch, history, can_mutate ? b->draft.stores.count + 1 : 0);
+    fp_map *histories = fp_map_new(b->scratch);
+    fp_accesses accesses = {0};
     history world = {0};
     for (int task = 0; task < b->draft.task_count; task++) {
-        const fp_node *node = p->nodes[task];
-        bool is_impure = !fp_node_is_pure(node), mutates = fp_node_has(node, FP_MUTATES);
-        bool is_opaque = is_impure && (!node->op || fp_node_subgraph(node, 0));
-        if (is_opaque || fp_node_has(node, FP_RANDOM) || (is_impure && !mutates))
+        if (fp_node_is_ordered(p->nodes[task]))
             follow_history(b, task, &world, true);
-        for (int i = 0; can_mutate && i < node->input_count; i++) {
-            const fp_value *input = node->inputs[i].value;
-            int store = fp_program_store(p, input);
-            if (input && (store != FP_NONE || input->is_mutable))
-                follow_history(b, task, &histories[store + 1],
-                               is_opaque || (mutates && i == 0) ||
-                                   (is_impure && input->is_mutable));
+        accesses.count = 0;
+        fp_node_accesses(b->scratch, &p->storages, p->nodes[task], &accesses);
+        FP_EACH (access, accesses) {
+            void **slot = fp_map_slot(histories, &access->storage, sizeof access->storage);
+            *slot = *slot ? *slot : FP_NEW(b->scratch, history, 1);
+            follow_history(b, task, *slot, access->writes);
         }
     }
 }
@@ -229,6 +224,8 @@ fp_status fp_program_build(fp_program *p, fp_error *err)
     p->nodes = FP_NEW(p->arena, const fp_node *, b.draft.task_count);
     p->workspaces = FP_NEW(p->arena, const fp_workspace *, b.draft.task_count);
     b.draft.workspace_bytes = FP_NEW(p->arena, int64_t, b.draft.task_count);
+    if (!p->graph->owner)
+        p->storages = fp_find_storages(p->arena, p->sized->model);
     p->growth_bytes = p->last_output_bytes = 0;
     p->earlier_calls_store = p->library_store = FP_NONE;
 

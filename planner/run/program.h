@@ -2,6 +2,7 @@
 #ifndef FP_PLANNER_RUN_PROGRAM_H
 #define FP_PLANNER_RUN_PROGRAM_H
 
+#include "ops/kinds/effects.h"
 #include "planner/order/flow.h"
 #include "planner/run/workspace.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     const fp_runtime_model *runtime;
     int *store_of; /* by value index, in the flow of the value's own graph; or FP_NONE */
     int *task_of;  /* by node id, likewise */
+    fp_storages storages;
 
     /* From here on, each graph has its own. */
     const fp_graph *graph;
@@ -77,8 +79,6 @@ bool fp_output_is_view(const fp_program *program, const fp_node *node, const fp_
 bool fp_input_can_be_overwritten(const fp_program *program, const fp_node *node,
                                  const fp_value *input);
 
-/* Does the node run its subgraph more than once? */
-bool fp_node_repeats(const fp_node *node);
 /* Records what a node with subgraphs takes inside. */
 FP_MUST_USE fp_status fp_describe_subgraphs(const fp_program *program, fp_call *call,
                                             fp_error *err);

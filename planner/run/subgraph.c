@@ -1,16 +1,6 @@
 /* What a node with subgraphs takes inside: each body is planned as a graph of its own. */
-#include <string.h>
-
+#include "ops/op.h"
 #include "planner/run/program.h"
-
-bool fp_node_repeats(const fp_node *node)
-{
-    static const char *const loops[] = {"Loop", "Scan", "while_loop", "scan", "map_impl"};
-    for (size_t i = 0; i < FP_COUNT(loops); i++)
-        if (strcmp(node->type, loops[i]) == 0)
-            return true;
-    return false;
-}
 
 /* Bytes of the body's inputs: a trip's carried values, and its slices of what is scanned. */
 static int64_t carried_bytes(const fp_program *program, const fp_graph *body)
@@ -45,7 +35,7 @@ static fp_status plan_body(const fp_program *outer, const fp_graph *body, int64_
 
 fp_status fp_describe_subgraphs(const fp_program *program, fp_call *call, fp_error *err)
 {
-    bool is_loop = fp_node_repeats(call->node);
+    bool is_loop = fp_node_kind(call->node) == FP_KIND_LOOP;
     int64_t largest_bytes = 0;
     const fp_graph *body;
     for (int i = 0; (body = fp_node_subgraph(call->node, i)); i++) {

@@ -30,7 +30,8 @@ static fp_status if_shape(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"If", .since = 1, .in = {1, 1}, .flags = FP_ANY_RANK, .shape = if_shape},
+    {"If", .since = 1, .in = {1, 1}, .flags = FP_ANY_RANK, .kind = FP_KIND_BRANCH,
+     .shape = if_shape},
 };
 
 FP_FAMILY(fp_if_family, "", rows);

@@ -330,12 +330,14 @@ static fp_status map_shape(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Loop", .since = 1, .in = {0, FP_MANY}, .flags = FP_ANY_RANK, .shape = loop_shape,
-     .lower = decline_work},
-    {"Scan", .since = 8, .in = {0, FP_MANY}, .flags = FP_ANY_RANK, .shape = batched_scan_shape},
+    {"Loop", .since = 1, .in = {0, FP_MANY}, .flags = FP_ANY_RANK, .kind = FP_KIND_LOOP,
+     .shape = loop_shape, .lower = decline_work},
+    {"Scan", .since = 8, .in = {0, FP_MANY}, .flags = FP_ANY_RANK, .kind = FP_KIND_LOOP,
+     .shape = batched_scan_shape},
     {"Scan", .since = SCAN_WITHOUT_BATCH_SINCE, .in = {1, FP_MANY}, .flags = FP_ANY_RANK,
-     .shape = scan_shape, .lower = decline_work},
-    {"SequenceMap", .since = 17, .in = {1, FP_MANY}, .flags = FP_ANY_RANK, .shape = map_shape},
+     .kind = FP_KIND_LOOP, .shape = scan_shape, .lower = decline_work},
+    {"SequenceMap", .since = 17, .in = {1, FP_MANY}, .flags = FP_ANY_RANK, .kind = FP_KIND_LOOP,
+     .shape = map_shape},
 };
 
 FP_FAMILY(fp_loop_family, "", rows);

@@ -164,11 +164,12 @@ static fp_status clip_lower(fp_rule *c)
     return fp_set_expr(c, 0, x);
 }
 
-#define ACTIVATION(name, first, least, most, rule)                                            \
-    {                                                                                         \
-        name, first, {least, most}, FP_ELEMENTWISE | FP_ANY_RANK, .shape = fp_shape_as_input, \
-                                                                  .lower = (rule)             \
+#define SAME_SHAPE(name, first, least, most, what, rule)                                           \
+    {                                                                                              \
+        name, first, {least, most}, FP_ANY_RANK, what, .shape = fp_shape_as_input, .lower = (rule) \
     }
+#define ACTIVATION(name, first, least, most, rule) \
+    SAME_SHAPE(name, first, least, most, FP_KIND_ACTIVATION, rule)
 
 static const fp_op rows[] = {
     ACTIVATION("Celu", 12, 1, 1, celu_lower),
@@ -181,14 +182,19 @@ static const fp_op rows[] = {
     ACTIVATION("HardSwish", 14, 1, 1, hard_swish_lower),
     ACTIVATION("LeakyRelu", 6, 1, 1, leaky_relu_lower),
     ACTIVATION("Mish", 18, 1, 1, mish_lower),
-    ACTIVATION("Relu", 1, 1, 1, relu_lower),
+    SAME_SHAPE("Relu", 1, 1, 1, FP_KIND_RELU, relu_lower),
     ACTIVATION("Selu", 6, 1, 1, selu_lower),
     ACTIVATION("Shrink", 9, 1, 1, shrink_lower),
     ACTIVATION("Softsign", 1, 1, 1, softsign_lower),
     ACTIVATION("SwiGLU", 28, 2, 2, swish_lower),
     ACTIVATION("Swish", 24, 1, 1, swish_lower),
     ACTIVATION("ThresholdedRelu", 10, 1, 1, thresholded_relu_lower),
-    {"PRelu", 7, {2, 2}, FP_ELEMENTWISE, .shape = fp_shape_broadcast, .lower = prelu_lower},
+    {"PRelu",
+     7,
+     {2, 2},
+     .kind = FP_KIND_ACTIVATION,
+     .shape = fp_shape_broadcast,
+     .lower = prelu_lower},
 };
 
 FP_FAMILY(fp_activation_family, "", rows);

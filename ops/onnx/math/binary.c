@@ -6,7 +6,7 @@
 
 static fp_map_kind map_of(const fp_rule *c)
 {
-    return (fp_map_kind)c->node->op->variant;
+    return c->node->op->map;
 }
 
 static fp_status apply(fp_rule *c, fp_map_kind map, int first, int second)
@@ -90,28 +90,29 @@ static fp_status where_lower(fp_rule *c)
                        fp_ex_select(c->b, fp_in_expr(c, 0), fp_in_expr(c, 1), fp_in_expr(c, 2)));
 }
 
-#define ROW(name, first, least, most, more_flags, ...)                                          \
-    {                                                                                           \
-        name, first, {least, most}, FP_ELEMENTWISE | (more_flags), .shape = fp_shape_broadcast, \
-                                                                   __VA_ARGS__                  \
+#define ROW(name, first, least, most, flags, what, ...)                                 \
+    {                                                                                   \
+        name, first, {least, most}, flags, FP_KIND_##what, .shape = fp_shape_broadcast, \
+                                                           __VA_ARGS__                  \
     }
-#define MAP(name, first, flags, map) \
-    ROW(name, first, 2, 2, flags, .variant = (map), .lower = map_lower)
-#define COMPARE(name, first, flags, map, rule) \
-    ROW(name, first, 2, 2, flags, .variant = (map), .dtype = fp_dtype_bool, .lower = (rule))
-#define VARIADIC(name, map, rule) ROW(name, 6, 1, FP_MANY, 0, .variant = (map), .lower = (rule))
+#define MAP(name, first, flags, what) \
+    ROW(name, first, 2, 2, flags, what, .map = FP_##what, .lower = map_lower)
+#define COMPARE(name, first, flags, how, rule) \
+    ROW(name, first, 2, 2, flags, COMPARE, .map = (how), .dtype = fp_dtype_bool, .lower = (rule))
+#define VARIADIC(name, how, rule) \
+    ROW(name, 6, 1, FP_MANY, 0, ELEMENTWISE, .map = (how), .lower = (rule))
 
 static const fp_op rows[] = {
-    MAP("Add", 7, FP_COMMUTES, FP_ADD),
-    MAP("Sub", 7, 0, FP_SUB),
-    MAP("Mul", 7, FP_COMMUTES, FP_MUL),
-    MAP("Div", 7, 0, FP_DIV),
-    MAP("And", 7, FP_COMMUTES, FP_AND),
-    MAP("Or", 7, FP_COMMUTES, FP_OR),
-    MAP("Xor", 7, FP_COMMUTES, FP_XOR),
-    MAP("BitwiseAnd", 18, FP_COMMUTES, FP_AND),
-    MAP("BitwiseOr", 18, FP_COMMUTES, FP_OR),
-    MAP("BitwiseXor", 18, FP_COMMUTES, FP_XOR),
+    MAP("Add", 7, FP_COMMUTES, ADD),
+    MAP("Sub", 7, 0, SUB),
+    MAP("Mul", 7, FP_COMMUTES, MUL),
+    MAP("Div", 7, 0, DIV),
+    MAP("And", 7, FP_COMMUTES, AND),
+    MAP("Or", 7, FP_COMMUTES, OR),
+    MAP("Xor", 7, FP_COMMUTES, XOR),
+    MAP("BitwiseAnd", 18, FP_COMMUTES, AND),
+    MAP("BitwiseOr", 18, FP_COMMUTES, OR),
+    MAP("BitwiseXor", 18, FP_COMMUTES, XOR),
     COMPARE("Equal", 7, FP_COMMUTES, FP_EQUAL, map_lower),
     COMPARE("Less", 7, 0, FP_LESS, map_lower),
     COMPARE("LessOrEqual", 12, 0, FP_LESS_EQUAL, map_lower),
@@ -121,10 +122,10 @@ static const fp_op rows[] = {
     VARIADIC("Min", FP_MIN, variadic_lower),
     VARIADIC("Sum", FP_ADD, variadic_lower),
     VARIADIC("Mean", FP_ADD, mean_lower),
-    ROW("Mod", 10, 2, 2, 0, .lower = mod_lower),
-    ROW("BitShift", 11, 2, 2, 0, .lower = shift_lower),
-    ROW("Pow", 7, 2, 2, 0, .lower = pow_lower),
-    ROW("Where", 9, 3, 3, 0, .dtype = where_dtype, .lower = where_lower),
+    ROW("Mod", 10, 2, 2, 0, ELEMENTWISE, .lower = mod_lower),
+    ROW("BitShift", 11, 2, 2, 0, ELEMENTWISE, .lower = shift_lower),
+    ROW("Pow", 7, 2, 2, 0, POW, .lower = pow_lower),
+    ROW("Where", 9, 3, 3, 0, WHERE, .dtype = where_dtype, .lower = where_lower),
 };
 
 FP_FAMILY(fp_binary_family, "", rows);

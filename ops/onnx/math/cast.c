@@ -34,12 +34,13 @@ static fp_status bit_cast_lower(fp_rule *c)
     return fp_set_expr(c, 0, fp_ex_bitcast(c->b, fp_in_expr(c, 0), cast_dtype(c, 0)));
 }
 
-#define CAST(flags, rule) (flags) | FP_ANY_RANK, .shape = fp_shape_converted, cast_dtype, rule
+#define CAST(flags, kind, rule) \
+    (flags) | FP_ANY_RANK, kind, .shape = fp_shape_converted, cast_dtype, rule
 
 static const fp_op rows[] = {
-    {"Cast", 6, {1, 1}, CAST(FP_ELEMENTWISE, cast_lower)},
-    {"CastLike", 15, {2, 2}, CAST(FP_LOWERS_EARLY, cast_lower)},
-    {"BitCast", 26, {1, 1}, CAST(0, bit_cast_lower)},
+    {"Cast", 6, {1, 1}, CAST(0, FP_KIND_CAST, cast_lower)},
+    {"CastLike", 15, {2, 2}, CAST(FP_LOWERS_EARLY, FP_KIND_CAST, cast_lower)},
+    {"BitCast", 26, {1, 1}, CAST(0, FP_KIND_OTHER, bit_cast_lower)},
 };
 
 FP_FAMILY(fp_cast_family, "", rows);

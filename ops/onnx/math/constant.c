@@ -59,7 +59,12 @@ static fp_status constant_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Constant", 1, {0, 0}, .shape = constant_shape, .lower = constant_lower},
+    {"Constant",
+     1,
+     {0, 0},
+     .kind = FP_KIND_CONSTANT,
+     .shape = constant_shape,
+     .lower = constant_lower},
 };
 
 FP_FAMILY(fp_constant_family, "", rows);

@@ -5,8 +5,7 @@
 
 static fp_status map_lower(fp_rule *c)
 {
-    return fp_set_expr(c, 0,
-                       fp_ex_unary(c->b, (fp_map_kind)c->node->op->variant, fp_in_expr(c, 0)));
+    return fp_set_expr(c, 0, fp_ex_unary(c->b, c->node->op->map, fp_in_expr(c, 0)));
 }
 
 static fp_status reciprocal_lower(fp_rule *c)
@@ -39,14 +38,16 @@ static fp_status is_inf_lower(fp_rule *c)
                                     fp_ex_scalar(c->b, FP_EQUAL, x, below)));
 }
 
-#define UNARY(name, first, ...)                                                       \
-    {                                                                                 \
-        name, first, {1, 1}, FP_ELEMENTWISE, .shape = fp_shape_broadcast, __VA_ARGS__ \
+#define UNARY(name, first, what, ...)                                                         \
+    {                                                                                         \
+        name, first, {1, 1}, .kind = FP_KIND_##what, .shape = fp_shape_broadcast, __VA_ARGS__ \
     }
-#define MAP(name, first, map) UNARY(name, first, .variant = (map), .lower = map_lower)
+#define OF_KIND(name, first, what) UNARY(name, first, what, .map = FP_##what, .lower = map_lower)
+#define MAP(name, first, how) UNARY(name, first, ELEMENTWISE, .map = (how), .lower = map_lower)
+#define ACTIVATION(name, how) UNARY(name, 1, ACTIVATION, .map = (how), .lower = map_lower)
 
 static const fp_op rows[] = {
-    MAP("Abs", 1, FP_ABS),
+    OF_KIND("Abs", 1, ABS),
     MAP("Acos", 7, FP_ACOS),
     MAP("Acosh", 9, FP_ACOSH),
     MAP("Asin", 7, FP_ASIN),
@@ -62,21 +63,21 @@ static const fp_op rows[] = {
     MAP("Floor", 1, FP_FLOOR),
     MAP("Log", 1, FP_LOG),
     MAP("Log1p", 29, FP_LOG1P),
-    MAP("Neg", 1, FP_NEG),
+    OF_KIND("Neg", 1, NEG),
     MAP("Round", 11, FP_ROUND),
-    MAP("Sigmoid", 1, FP_SIGMOID),
+    ACTIVATION("Sigmoid", FP_SIGMOID),
     MAP("Sign", 9, FP_SIGN),
     MAP("Sin", 7, FP_SIN),
     MAP("Sinh", 9, FP_SINH),
     MAP("Softplus", 1, FP_SOFTPLUS),
-    MAP("Sqrt", 1, FP_SQRT),
+    OF_KIND("Sqrt", 1, SQRT),
     MAP("Tan", 7, FP_TAN),
-    MAP("Tanh", 1, FP_TANH),
-    UNARY("Reciprocal", 1, .lower = reciprocal_lower),
-    UNARY("Not", 1, .lower = invert_lower),
-    UNARY("BitwiseNot", 18, .lower = invert_lower),
-    UNARY("IsNaN", 9, .dtype = fp_dtype_bool, .lower = is_nan_lower),
-    UNARY("IsInf", 10, .dtype = fp_dtype_bool, .lower = is_inf_lower),
+    ACTIVATION("Tanh", FP_TANH),
+    UNARY("Reciprocal", 1, ELEMENTWISE, .lower = reciprocal_lower),
+    UNARY("Not", 1, NOT, .lower = invert_lower),
+    UNARY("BitwiseNot", 18, NOT, .lower = invert_lower),
+    UNARY("IsNaN", 9, ELEMENTWISE, .dtype = fp_dtype_bool, .lower = is_nan_lower),
+    UNARY("IsInf", 10, ELEMENTWISE, .dtype = fp_dtype_bool, .lower = is_inf_lower),
 };
 
 FP_FAMILY(fp_unary_family, "", rows);

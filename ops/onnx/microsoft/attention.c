@@ -3,23 +3,24 @@
 #include "ops/onnx/nn/heads.h"
 #include "ops/onnx/nn/shared.h"
 
-/* Attention and QAttention project their own input; the row's variant is the index of the past. */
+/* Attention and QAttention project their own input; the row's `operand` is the index of the past.
+ */
 enum { PROJECTING_PAST = 4, QUANTIZED_PAST = 8 };
 
 static fp_dtype projecting_dtype(const fp_rule *c, int output)
 {
     (void)output;
-    return fp_nn_in_dtype(c, c->node->op->variant == QUANTIZED_PAST ? 2 : 0);
+    return fp_nn_in_dtype(c, c->node->op->operand == QUANTIZED_PAST ? 2 : 0);
 }
 
 /* The cache is [2, batch, heads, length, size]. */
 static fp_status projecting_shape(fp_rule *c)
 {
-    const fp_type *x = fp_in(c, 0), *past = fp_in(c, c->node->op->variant);
+    const fp_type *x = fp_in(c, 0), *past = fp_in(c, c->node->op->operand);
     int64_t heads;
     FP_TRY(fp_need_rank(c, 0, 3, 3));
     FP_TRY(fp_need_rank(c, 1, 2, 2));
-    FP_TRY(fp_need_rank(c, c->node->op->variant, 5, 5));
+    FP_TRY(fp_need_rank(c, c->node->op->operand, 5, 5));
     FP_TRY(fp_nn_count_attr(c, "num_heads", 0, &heads));
     fp_ints widths = fp_attr_ints(c->node, "qkv_hidden_sizes");
     fp_dim width = widths.count == 3
@@ -131,11 +132,11 @@ static fp_status causal_shape(fp_rule *c)
     return fp_nn_causal_conv_shape(c);
 }
 
-#define ATTENTION(rule) .kernel = FP_KERNEL_ATTENTION, .shape = rule
+#define ATTENTION(rule) .kind = FP_KIND_ATTENTION, .shape = rule
 
 static const fp_op rows[] = {
-    ROW("Attention", 1, 2, FP_MANY, ATTENTION(projecting_shape), .variant = PROJECTING_PAST),
-    ROW("QAttention", 1, 5, FP_MANY, ATTENTION(projecting_shape), .variant = QUANTIZED_PAST,
+    ROW("Attention", 1, 2, FP_MANY, ATTENTION(projecting_shape), .operand = PROJECTING_PAST),
+    ROW("QAttention", 1, 5, FP_MANY, ATTENTION(projecting_shape), .operand = QUANTIZED_PAST,
         .dtype = projecting_dtype),
     ROW("MultiHeadAttention", 1, 1, FP_MANY, ATTENTION(multi_head_shape)),
     ROW("GroupQueryAttention", 1, 1, FP_MANY, ATTENTION(group_query_shape),

@@ -7,7 +7,7 @@ enum { EXACT, BY_TANH };
 static fp_status gelu_lower(fp_rule *c)
 {
     fp_ex x = with_optional(c, FP_ADD, wide_in(c, 0), 1);
-    return fp_set_expr(c, 0, fp_nn_gelu(c->b, x, c->node->op->variant == BY_TANH));
+    return fp_set_expr(c, 0, fp_nn_gelu(c->b, x, c->node->op->mode == BY_TANH));
 }
 
 static fp_status quick_gelu_lower(fp_rule *c)
@@ -44,7 +44,7 @@ static fp_status skip_shape(fp_rule *c)
 /* The inputs are x, the skip, the scale, a shift unless by the root mean square, and a bias. */
 static fp_status skip_lower(fp_rule *c)
 {
-    bool by_rms = c->node->op->variant == BY_RMS;
+    bool by_rms = c->node->op->mode == BY_RMS;
     FP_TRY(fp_need_rank(c, 0, 2, 3));
     fp_ex sum = with_optional(c, FP_ADD, plus(c->b, wide_in(c, 0), wide_in(c, 1)), by_rms ? 3 : 4);
     fp_normalized n = (by_rms ? fp_nn_normalize_rms : fp_nn_normalize)(
@@ -89,38 +89,38 @@ static fp_status nhwc_conv_shape(fp_rule *c)
     return fp_nn_set_convolved(c, &(fp_type){.rank = given->rank, .dims = dims}, true);
 }
 
-#define AS_INPUT(flags, kernel) (flags) | FP_ANY_RANK, kernel, .shape = fp_shape_as_input
-#define ACTIVATION AS_INPUT(FP_ELEMENTWISE, FP_KERNEL_PLAIN)
-#define SKIP_NORM(kind) FP_ANY_RANK, FP_KERNEL_NORM, kind, skip_shape, skip_dtype, skip_lower
-#define EMBED_NORM .kernel = FP_KERNEL_NORM, .shape = embed_shape, .dtype = embed_dtype
-#define PRODUCT(rule) .kernel = FP_KERNEL_PRODUCT, .shape = rule
+#define AS_INPUT(kind) FP_ANY_RANK, kind, .shape = fp_shape_as_input
+#define ACTIVATION AS_INPUT(FP_KIND_ELEMENTWISE)
+#define SKIP_NORM(mode) FP_ANY_RANK, FP_KIND_NORM, mode, skip_shape, skip_dtype, skip_lower
+#define EMBED_NORM .kind = FP_KIND_NORM, .shape = embed_shape, .dtype = embed_dtype
+#define PRODUCT(rule) .kind = FP_KIND_PRODUCT, .shape = rule
 
 static const fp_op rows[] = {
-    ROW("Gelu", 1, 1, 1, ACTIVATION, .variant = EXACT, .lower = gelu_lower),
-    ROW("BiasGelu", 1, 2, 2, ACTIVATION, .variant = EXACT, .lower = gelu_lower),
-    ROW("FastGelu", 1, 1, 2, ACTIVATION, .variant = BY_TANH, .lower = gelu_lower),
+    ROW("Gelu", 1, 1, 1, ACTIVATION, .mode = EXACT, .lower = gelu_lower),
+    ROW("BiasGelu", 1, 2, 2, ACTIVATION, .mode = EXACT, .lower = gelu_lower),
+    ROW("FastGelu", 1, 1, 2, ACTIVATION, .mode = BY_TANH, .lower = gelu_lower),
     ROW("QuickGelu", 1, 1, 1, ACTIVATION, .lower = quick_gelu_lower),
     ROW("BiasSplitGelu", 1, 2, 2, .shape = split_gelu_shape),
     ROW("BiasAdd", 1, 3, 3, ACTIVATION),
-    ROW("BiasSoftmax", 1, 2, 2, AS_INPUT(0, FP_KERNEL_SOFTMAX)),
+    ROW("BiasSoftmax", 1, 2, 2, AS_INPUT(FP_KIND_SOFTMAX)),
     ROW("SkipLayerNormalization", 1, 3, 5, SKIP_NORM(CENTRED)),
     ROW("SkipSimplifiedLayerNormalization", 1, 3, 4, SKIP_NORM(BY_RMS)),
     ROW("EmbedLayerNormalization", 1, 1, 9, EMBED_NORM),
     ROW("QEmbedLayerNormalization", 1, 1, 18, EMBED_NORM),
-    ROW("GatedRMSNorm", 1, 3, 3, AS_INPUT(0, FP_KERNEL_NORM)),
-    ROW("GatedAdd", 1, 3, 4, AS_INPUT(0, FP_KERNEL_PLAIN)),
-    ROW("Inverse", 1, 1, 1, AS_INPUT(0, FP_KERNEL_PLAIN)),
-    ROW("GroupNorm", 1, 3, 3, AS_INPUT(0, FP_KERNEL_NORM)),
-    ROW("SkipGroupNorm", 1, 4, 5, FP_ANY_RANK, FP_KERNEL_NORM, .shape = fp_nn_shape_twice),
+    ROW("GatedRMSNorm", 1, 3, 3, AS_INPUT(FP_KIND_NORM)),
+    ROW("GatedAdd", 1, 3, 4, AS_INPUT(FP_KIND_OTHER)),
+    ROW("Inverse", 1, 1, 1, AS_INPUT(FP_KIND_OTHER)),
+    ROW("GroupNorm", 1, 3, 3, AS_INPUT(FP_KIND_NORM)),
+    ROW("SkipGroupNorm", 1, 4, 5, FP_ANY_RANK, FP_KIND_NORM, .shape = fp_nn_shape_twice),
     ROW("FusedMatMul", 1, 2, 2, PRODUCT(fp_nn_matmul_shape), .lower = matmul_lower),
     ROW("TransposeMatMul", 1, 2, 2, PRODUCT(fp_nn_matmul_shape), .lower = matmul_lower),
     ROW("FusedGemm", 1, 2, 3, PRODUCT(fp_nn_gemm_shape)),
     ROW("GemmFastGelu", 1, 2, 3, PRODUCT(fp_nn_matmul_shape)),
-    ROW("FusedConv", 1, 2, 4, .kernel = FP_KERNEL_CONV, .shape = fp_nn_conv_shape),
-    ROW("NhwcConv", 1, 2, 3, .kernel = FP_KERNEL_CONV, .shape = nhwc_conv_shape),
+    ROW("FusedConv", 1, 2, 4, .kind = FP_KIND_CONV, .shape = fp_nn_conv_shape),
+    ROW("NhwcConv", 1, 2, 3, .kind = FP_KIND_CONV, .shape = nhwc_conv_shape),
     ROW("GridSample", 1, 2, 2, .shape = fp_nn_grid_sample_shape),
-    ROW("MoE", 1, 3, FP_MANY, AS_INPUT(0, FP_KERNEL_PLAIN)),
-    ROW("QMoE", 1, 3, FP_MANY, AS_INPUT(0, FP_KERNEL_PLAIN)),
+    ROW("MoE", 1, 3, FP_MANY, AS_INPUT(FP_KIND_OTHER)),
+    ROW("QMoE", 1, 3, FP_MANY, AS_INPUT(FP_KIND_OTHER)),
 };
 
 FP_FAMILY(fp_microsoft_fused_ops, "com.microsoft", rows);

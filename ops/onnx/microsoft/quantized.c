@@ -24,11 +24,11 @@ static fp_status bnb4_shape(fp_rule *c)
     return packed_product_shape(c);
 }
 
-/* The row's variant is the input whose dtype the output has; float32 if that is omitted. */
-static fp_dtype dtype_of_variant(const fp_rule *c, int output)
+/* The row's `operand` is the input whose dtype the output has; float32 if that is omitted. */
+static fp_dtype dtype_of_operand(const fp_rule *c, int output)
 {
     (void)output;
-    return fp_has_in(c, c->node->op->variant) ? fp_nn_in_dtype(c, c->node->op->variant) : FP_F32;
+    return fp_has_in(c, c->node->op->operand) ? fp_nn_in_dtype(c, c->node->op->operand) : FP_F32;
 }
 
 static fp_status plain_product_shape(fp_rule *c)
@@ -73,10 +73,10 @@ static fp_status gather_shape(fp_rule *c)
     return fp_set_out(c, 0, fp_out_dtype(c, 0), rank, dims);
 }
 
-/* The row's variant is the first of two operands. QLinearWhere has a condition before them. */
+/* The row's `operand` is the first of two operands. QLinearWhere has a condition before them. */
 static fp_status broadcast_shape(fp_rule *c)
 {
-    int first = c->node->op->variant;
+    int first = c->node->op->operand;
     fp_dim dims[FP_MAX_RANK];
     int rank = fp_copy_dims(dims, fp_in(c, 0));
     for (int i = first; i <= first + OPERAND; i += OPERAND) {
@@ -103,23 +103,24 @@ static fp_status concat_shape(fp_rule *c)
 }
 
 #define AS_INPUT FP_ANY_RANK, .shape = fp_shape_as_input
-#define TYPED_AS(input) .variant = (input), .dtype = dtype_of_variant
-#define PRODUCT(rule) .kernel = FP_KERNEL_PRODUCT, .shape = rule
+#define TYPED_AS(input) .operand = (input), .dtype = dtype_of_operand
+#define PRODUCT(rule) .kind = FP_KIND_PRODUCT, .shape = rule
 
 static const fp_op rows[] = {
     ROW("QuantizeLinear", 1, 2, 3, FP_QUANTIZES | FP_ANY_RANK, .shape = fp_shape_converted,
-        .dtype = fp_nn_quantized_dtype, .lower = fp_nn_quantize_lower),
+        .dtype = fp_nn_quantized_dtype, .lower = fp_nn_quantize_lower, .kind = FP_KIND_QUANTIZE),
     ROW("DequantizeLinear", 1, 2, 3, FP_QUANTIZES | FP_ANY_RANK, .shape = fp_shape_converted,
-        .dtype = fp_nn_dequantized_dtype, .lower = fp_nn_dequantize_lower),
+        .dtype = fp_nn_dequantized_dtype, .lower = fp_nn_dequantize_lower,
+        .kind = FP_KIND_DEQUANTIZE),
     ROW("GatherBlockQuantized", 1, 3, 4, FP_QUANTIZES, .shape = gather_shape, TYPED_AS(2)),
     ROW("MatMulNBits", 1, 3, 6, PRODUCT(packed_product_shape)),
     ROW("MatMulBnb4", 1, 3, 3, PRODUCT(bnb4_shape)),
     ROW("DynamicQuantizeMatMul", 1, 3, 5, PRODUCT(plain_product_shape)),
     ROW("MatMulIntegerToFloat", 1, 4, 7, PRODUCT(plain_product_shape), TYPED_AS(2)),
     ROW("MatMulInteger16", 1, 2, 2, PRODUCT(fp_nn_matmul_shape), .dtype = integer16_dtype),
-    ROW("QLinearConv", 1, 8, 9, .kernel = FP_KERNEL_CONV, .variant = OPERAND,
-        .shape = fp_nn_conv_shape, .dtype = fp_nn_qlinear_dtype),
-    ROW("QGemm", 1, 6, 9, PRODUCT(fp_nn_gemm_shape), .variant = OPERAND, .dtype = gemm_dtype),
+    ROW("QLinearConv", 1, 8, 9, .kind = FP_KIND_CONV, .operand = OPERAND, .shape = fp_nn_conv_shape,
+        .dtype = fp_nn_qlinear_dtype),
+    ROW("QGemm", 1, 6, 9, PRODUCT(fp_nn_gemm_shape), .operand = OPERAND, .dtype = gemm_dtype),
     ROW("DynamicQuantizeLSTM", 1, 3, 12, .shape = fp_nn_recurrent_shape),
     ROW("QLinearAdd", 1, 2, 8, .shape = broadcast_shape, TYPED_AS(0)),
     ROW("QLinearMul", 1, 2, 8, .shape = broadcast_shape, TYPED_AS(0)),
@@ -128,8 +129,8 @@ static const fp_op rows[] = {
     ROW("QLinearSigmoid", 1, 2, 5, AS_INPUT),
     ROW("QLinearLeakyRelu", 1, 2, 5, AS_INPUT),
     ROW("QLinearSoftmax", 1, 2, 5, AS_INPUT),
-    ROW("QLinearAveragePool", 1, 2, 5, .kernel = FP_KERNEL_POOL, .shape = fp_nn_pool_shape),
-    ROW("QLinearGlobalAveragePool", 1, 5, 5, .kernel = FP_KERNEL_POOL,
+    ROW("QLinearAveragePool", 1, 2, 5, .kind = FP_KIND_POOL, .shape = fp_nn_pool_shape),
+    ROW("QLinearGlobalAveragePool", 1, 5, 5, .kind = FP_KIND_POOL,
         .shape = fp_nn_global_pool_shape),
 };
 

@@ -134,9 +134,9 @@ static fp_status causal_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    ROW("Conv", 1, 2, 3, .kernel = FP_KERNEL_CONV, .shape = fp_nn_conv_shape, .lower = conv_lower),
-    ROW("ConvTranspose", 1, 2, 3, .kernel = FP_KERNEL_CONV_TRANSPOSE, .shape = transposed_shape,
-        .lower = transposed_lower),
+    ROW("Conv", 1, 2, 3, .kind = FP_KIND_CONV, .shape = fp_nn_conv_shape, .lower = conv_lower),
+    ROW("ConvTranspose", 1, 2, 3, .kind = FP_KIND_CONV, .mode = FP_TRANSPOSED,
+        .shape = transposed_shape, .lower = transposed_lower),
     ROW("CausalConvWithState", 27, 2, 4, .shape = fp_nn_causal_conv_shape, .lower = causal_lower),
 };
 

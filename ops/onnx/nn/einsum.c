@@ -202,7 +202,7 @@ fp_status fp_nn_lower_einsum(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    ROW("Einsum", 12, 1, FP_MANY, .kernel = FP_KERNEL_PRODUCT, .shape = einsum_shape,
+    ROW("Einsum", 12, 1, FP_MANY, .kind = FP_KIND_PRODUCT, .shape = einsum_shape,
         .lower = fp_nn_lower_einsum),
 };
 

@@ -227,7 +227,7 @@ static fp_dtype packed_dtype(const fp_rule *c, int output)
 
 static const fp_op rows[] = {
     ROW("DequantizePacked", 29, 1, 1, FP_QUANTIZES, .shape = fp_shape_stated, .dtype = packed_dtype,
-        .lower = packed_lower),
+        .lower = packed_lower, .kind = FP_KIND_DEQUANTIZE),
 };
 
 FP_FAMILY(fp_gguf_ops, "", rows);

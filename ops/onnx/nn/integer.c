@@ -102,13 +102,13 @@ static fp_status qlinear_conv_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    ROW("MatMulInteger", 10, 2, 4, .kernel = FP_KERNEL_PRODUCT, .shape = fp_nn_matmul_shape,
+    ROW("MatMulInteger", 10, 2, 4, .kind = FP_KIND_PRODUCT, .shape = fp_nn_matmul_shape,
         .dtype = fp_nn_dtype_int32, .lower = matmul_integer_lower),
-    ROW("ConvInteger", 10, 2, 4, .kernel = FP_KERNEL_CONV, .shape = fp_nn_conv_shape,
+    ROW("ConvInteger", 10, 2, 4, .kind = FP_KIND_CONV, .shape = fp_nn_conv_shape,
         .dtype = fp_nn_dtype_int32, .lower = conv_integer_lower),
-    ROW("QLinearMatMul", 10, 8, 8, .kernel = FP_KERNEL_PRODUCT, .variant = W,
+    ROW("QLinearMatMul", 10, 8, 8, .kind = FP_KIND_PRODUCT, .operand = W,
         .shape = fp_nn_matmul_shape, .dtype = fp_nn_qlinear_dtype, .lower = qlinear_matmul_lower),
-    ROW("QLinearConv", 10, 8, 9, .kernel = FP_KERNEL_CONV, .variant = W, .shape = fp_nn_conv_shape,
+    ROW("QLinearConv", 10, 8, 9, .kind = FP_KIND_CONV, .operand = W, .shape = fp_nn_conv_shape,
         .dtype = fp_nn_qlinear_dtype, .lower = qlinear_conv_lower),
 };
 

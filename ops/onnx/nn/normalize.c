@@ -80,7 +80,7 @@ static fp_dtype layer_dtype(const fp_rule *c, int output)
 {
     if (output > 0)
         return fp_dtype_attr(c, "stash_type", FP_F32);
-    return fp_nn_in_dtype(c, c->node->op->variant == BY_RMS ? 1 : 0);
+    return fp_nn_in_dtype(c, c->node->op->mode == BY_RMS ? 1 : 0);
 }
 
 static fp_status layer_shape(fp_rule *c)
@@ -100,7 +100,7 @@ static fp_status layer_lower(fp_rule *c)
     int axis;
     FP_TRY(fp_axis_attr(c, -1, &axis));
     uint32_t axes = axes_from(axis, fp_in(c, 0)->rank);
-    bool by_rms = c->node->op->variant == BY_RMS;
+    bool by_rms = c->node->op->mode == BY_RMS;
     fp_normalized n =
         (by_rms ? fp_nn_normalize_rms : fp_nn_normalize)(c->b, fp_in_expr(c, 0), axes, epsilon(c));
     FP_TRY(fp_set_expr(c, 1, by_rms ? n.inverse_deviation : n.mean));
@@ -156,13 +156,13 @@ static fp_status lrn_lower(fp_rule *c)
 }
 
 #define KEEPS_SHAPE(lowering) \
-    FP_ANY_RANK, FP_KERNEL_NORM, .shape = fp_shape_as_input, .lower = lowering
-#define LAYER(kind)                                                                        \
-    .kernel = FP_KERNEL_NORM, .variant = kind, .shape = layer_shape, .dtype = layer_dtype, \
+    FP_ANY_RANK, FP_KIND_NORM, .shape = fp_shape_as_input, .lower = lowering
+#define LAYER(how)                                                                 \
+    .kind = FP_KIND_NORM, .mode = how, .shape = layer_shape, .dtype = layer_dtype, \
     .lower = layer_lower
 
 static const fp_op rows[] = {
-    ROW("BatchNormalization", 7, 5, 5, FP_ANY_RANK, FP_KERNEL_BATCH_NORM, .shape = batch_shape,
+    ROW("BatchNormalization", 7, 5, 5, FP_ANY_RANK, FP_KIND_BATCH_NORM, .shape = batch_shape,
         .dtype = batch_dtype, .lower = batch_lower),
     ROW("InstanceNormalization", 6, 3, 3, KEEPS_SHAPE(instance_lower)),
     ROW("GroupNormalization", 18, 3, 3, KEEPS_SHAPE(group_lower)),

@@ -118,7 +118,7 @@ static fp_status global_pool_lower(fp_rule *c)
     int64_t p;
     if (fp_nn_reduced_count(x, axes) == 0)
         return FP_DECLINE(c, "its planes are empty");
-    switch (c->node->op->variant) {
+    switch (c->node->op->mode) {
     case AVERAGE:
         return fp_set_expr(c, 0, fp_nn_mean(c->b, x, axes));
     case MAXIMUM:
@@ -189,10 +189,9 @@ static fp_status unpool_lower(fp_rule *c)
                                   fp_in(c, 0)->dtype, fp_out_shape(c, 0)));
 }
 
-#define POOL(lowering) .kernel = FP_KERNEL_POOL, .shape = fp_nn_pool_shape, .lower = lowering
-#define GLOBAL(kind)                                                             \
-    .kernel = FP_KERNEL_POOL, .variant = kind, .shape = fp_nn_global_pool_shape, \
-    .lower = global_pool_lower
+#define POOL(lowering) .kind = FP_KIND_POOL, .shape = fp_nn_pool_shape, .lower = lowering
+#define GLOBAL(how) \
+    .kind = FP_KIND_POOL, .mode = how, .shape = fp_nn_global_pool_shape, .lower = global_pool_lower
 
 static const fp_op rows[] = {
     ROW("MaxPool", 1, 1, 1, POOL(max_pool_lower), .dtype = fp_dtype_then_indices),

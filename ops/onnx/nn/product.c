@@ -113,7 +113,7 @@ static fp_status grouped_lower(fp_rule *c)
     return fp_set_expr(c, 0, y);
 }
 
-#define PRODUCT(rule, lowering) .kernel = FP_KERNEL_PRODUCT, .shape = rule, .lower = lowering
+#define PRODUCT(rule, lowering) .kind = FP_KIND_PRODUCT, .shape = rule, .lower = lowering
 
 static const fp_op rows[] = {
     ROW("MatMul", 1, 2, 2, PRODUCT(fp_nn_matmul_shape, matmul_lower)),

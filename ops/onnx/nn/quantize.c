@@ -146,11 +146,12 @@ static fp_status dynamic_lower(fp_rule *c)
 
 static const fp_op rows[] = {
     ROW("QuantizeLinear", 10, 2, 3, FP_QUANTIZES | FP_ANY_RANK, .shape = fp_shape_converted,
-        .dtype = fp_nn_quantized_dtype, .lower = fp_nn_quantize_lower),
+        .dtype = fp_nn_quantized_dtype, .lower = fp_nn_quantize_lower, .kind = FP_KIND_QUANTIZE),
     ROW("DequantizeLinear", 10, 2, 3, FP_QUANTIZES | FP_ANY_RANK, .shape = fp_shape_converted,
-        .dtype = fp_nn_dequantized_dtype, .lower = fp_nn_dequantize_lower),
+        .dtype = fp_nn_dequantized_dtype, .lower = fp_nn_dequantize_lower,
+        .kind = FP_KIND_DEQUANTIZE),
     ROW("DynamicQuantizeLinear", 11, 1, 1, FP_QUANTIZES | FP_ANY_RANK, .shape = dynamic_shape,
-        .dtype = dynamic_dtype, .lower = dynamic_lower),
+        .dtype = dynamic_dtype, .lower = dynamic_lower, .kind = FP_KIND_QUANTIZE),
 };
 
 FP_FAMILY(fp_quantize_ops, "", rows);

@@ -5,7 +5,7 @@
 #include "ops/onnx/nn/shared.h"
 
 enum { X, W, R, BIAS, LENGTHS, FIRST_HIDDEN, FIRST_CELL, PEEPHOLES };
-enum { RNN = 1, GRU = 3, LSTM = 4 }; /* the variants, by their number of gates */
+enum { RNN = 1, GRU = 3, LSTM = 4 }; /* their numbers of gates */
 enum { FORWARD, REVERSE, BIDIRECTIONAL };
 
 typedef struct {
@@ -75,7 +75,7 @@ static fp_ex through(const pass *p, int weights, int gate, fp_ex x)
     fp_ex y = fp_nn_matmul(b, x, transposed(b, share(p, weights, gate)));
     if (!fp_has_in(p->c, BIAS))
         return y;
-    return plus(b, y, share(p, BIAS, gate + (weights == R ? p->c->node->op->variant : 0)));
+    return plus(b, y, share(p, BIAS, gate + (weights == R ? p->c->node->op->gates : 0)));
 }
 
 static fp_ex gate_sum(const pass *p, int gate, fp_ex x)
@@ -87,7 +87,7 @@ static fp_ex gate_sum(const pass *p, int gate, fp_ex x)
 static fp_ex activated(const pass *p, int which, fp_ex x)
 {
     fp_builder *b = p->c->b;
-    int kind = p->c->node->op->variant, count = kind == RNN ? 1 : kind - 1;
+    int kind = p->c->node->op->gates, count = kind == RNN ? 1 : kind - 1;
     const char *name = kind != RNN && which == 0 ? "Sigmoid" : "Tanh";
     const fp_attr *names = fp_attr_find(p->c->node, "activations");
     int place = p->index * count + which;
@@ -139,10 +139,10 @@ static fp_ex step(pass *p, const layer *l, int t)
     fp_builder *b = p->c->b;
     fp_ex x = fp_ex_widen(b, pick(b, fp_in_expr(p->c, X), l->batch_first, t));
     pass before = *p;
-    if (p->c->node->op->variant == RNN)
+    if (p->c->node->op->gates == RNN)
         p->hidden = activated(p, 0, gate_sum(p, 0, x));
     else
-        (p->c->node->op->variant == GRU ? gru_step : lstm_step)(p, x);
+        (p->c->node->op->gates == GRU ? gru_step : lstm_step)(p, x);
     if (!fp_has_in(p->c, LENGTHS))
         return p->hidden;
     fp_ex lengths = fp_nn_along(b, wide_in(p->c, LENGTHS), 0, 2);
@@ -192,7 +192,9 @@ static fp_status recurrent_lower(fp_rule *c)
     return FP_OK;
 }
 
-#define RECURRENT(kind) .variant = kind, .shape = fp_nn_recurrent_shape, .lower = recurrent_lower
+#define RECURRENT(cell)                                                       \
+    .kind = FP_KIND_RECURRENT, .gates = cell, .shape = fp_nn_recurrent_shape, \
+    .lower = recurrent_lower
 
 static const fp_op rows[] = {
     ROW("RNN", 7, 3, 6, RECURRENT(RNN)),

@@ -88,9 +88,9 @@ static fp_ex mean(fp_builder *b, fp_ex x, uint32_t axes)
     return fp_nn_provided(b, fp_nn_mean(b, x, axes), fits);
 }
 
-static fp_ex reduced(fp_builder *b, int variant, fp_ex x, uint32_t axes)
+static fp_ex reduced(fp_builder *b, int mode, fp_ex x, uint32_t axes)
 {
-    switch (variant) {
+    switch (mode) {
     case SUM:
         return fp_ex_reduce(b, FP_ADD, x, axes);
     case MEAN:
@@ -116,15 +116,15 @@ static fp_ex reduced(fp_builder *b, int variant, fp_ex x, uint32_t axes)
 
 static fp_status reduce_lower(fp_rule *c)
 {
-    int variant = c->node->op->variant;
-    if (variant == L2 || variant == LOG_SUM || variant == LOG_SUM_EXP)
+    int mode = c->node->op->mode;
+    if (mode == L2 || mode == LOG_SUM || mode == LOG_SUM_EXP)
         FP_TRY(fp_nn_need_floats(c));
     fp_ints axes;
     uint32_t mask;
     if (!list_axes(c, &axes))
         return FP_DECLINE(c, "its axes cannot be computed");
     FP_TRY(mask_axes(c, axes, &mask));
-    return fp_set_expr(c, 0, reduced(c->b, variant, fp_in_expr(c, 0), mask));
+    return fp_set_expr(c, 0, reduced(c->b, mode, fp_in_expr(c, 0), mask));
 }
 
 static fp_status arg_axis(fp_rule *c, int *axis)
@@ -144,16 +144,16 @@ static fp_status arg_lower(fp_rule *c)
 {
     int axis;
     FP_TRY(arg_axis(c, &axis));
-    fp_map_kind extreme = c->node->op->variant == MAXIMUM ? FP_MAX : FP_MIN;
+    fp_map_kind extreme = c->node->op->mode == MAXIMUM ? FP_MAX : FP_MIN;
     fp_ex x = fp_nn_not_nan(c->b, wide_in(c, 0));
     return fp_set_expr(c, 0,
                        fp_nn_arg_extreme(c->b, extreme, x, axis, flag(c, "select_last_index")));
 }
 
-#define REDUCE(kind) \
-    .kernel = FP_KERNEL_REDUCE, .variant = kind, .shape = reduce_shape, .lower = reduce_lower
-#define ARG(kind)                                                                             \
-    .kernel = FP_KERNEL_REDUCE, .variant = kind, .shape = arg_shape, .dtype = fp_dtype_int64, \
+#define REDUCE(how) \
+    .kind = FP_KIND_REDUCE, .mode = how, .shape = reduce_shape, .lower = reduce_lower
+#define ARG(how)                                                                      \
+    .kind = FP_KIND_REDUCE, .mode = how, .shape = arg_shape, .dtype = fp_dtype_int64, \
     .lower = arg_lower
 
 static const fp_op rows[] = {

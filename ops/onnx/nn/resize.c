@@ -216,8 +216,8 @@ static fp_status resize_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    ROW("Upsample", 7, 1, 2, .shape = resize_shape, .lower = resize_lower),
-    ROW("Resize", 10, 1, 4, .shape = resize_shape, .lower = resize_lower),
+    ROW("Upsample", 7, 1, 2, .shape = resize_shape, .lower = resize_lower, .kind = FP_KIND_RESIZE),
+    ROW("Resize", 10, 1, 4, .shape = resize_shape, .lower = resize_lower, .kind = FP_KIND_RESIZE),
 };
 
 FP_FAMILY(fp_resize_ops, "", rows);

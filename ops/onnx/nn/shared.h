@@ -4,7 +4,7 @@
 
 #include "ops/rule.h"
 
-/* product.c. The row's `variant` is the index of the second factor; 0 stands for 1. */
+/* product.c. The row's `operand` is the index of the second factor; 0 stands for 1. */
 fp_status fp_nn_matmul_shape(fp_rule *c);
 fp_status fp_nn_gemm_shape(fp_rule *c);
 /* Output 0 has the shape of the product of inputs 0 and `second`, and the row's dtype. */
@@ -12,7 +12,7 @@ FP_MUST_USE fp_status fp_nn_set_product(fp_rule *c, int second);
 /* A factor, transposed as the attributes say. */
 fp_ex fp_nn_factor(fp_rule *c, int index);
 
-/* conv.c. The row's `variant` is the index of the weights; 0 stands for 1. */
+/* conv.c. The row's `operand` is the index of the weights; 0 stands for 1. */
 fp_status fp_nn_conv_shape(fp_rule *c);
 fp_status fp_nn_causal_conv_shape(fp_rule *c);
 /* Output 0 has the shape of input 0 convolved with weights [M, C / groups, kernel...]. */
@@ -47,10 +47,10 @@ fp_status fp_nn_dequantize_lower(fp_rule *c);
 /* Rounds `x`, adds `zero` unless NULL, and saturates to an integer dtype of at most 16 bits. */
 fp_ex fp_nn_round_to(fp_builder *b, fp_ex x, fp_ex zero, fp_dtype dtype);
 
-/* The index that a row's `variant` gives its second operand. */
+/* The index that a row's `operand` gives its second operand. */
 static inline int fp_nn_second_operand(const fp_rule *c)
 {
-    return c->node->op->variant ? c->node->op->variant : 1;
+    return c->node->op->operand ? c->node->op->operand : 1;
 }
 
 #endif

@@ -43,9 +43,9 @@ static fp_status hardmax_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    ROW("Softmax", 1, 1, 1, FP_ANY_RANK, FP_KERNEL_SOFTMAX, .shape = fp_shape_as_input,
+    ROW("Softmax", 1, 1, 1, FP_ANY_RANK, FP_KIND_SOFTMAX, .shape = fp_shape_as_input,
         .lower = softmax_lower),
-    ROW("LogSoftmax", 1, 1, 1, FP_ANY_RANK, FP_KERNEL_SOFTMAX, .shape = fp_shape_as_input,
+    ROW("LogSoftmax", 1, 1, 1, FP_ANY_RANK, FP_KIND_SOFTMAX, .shape = fp_shape_as_input,
         .lower = log_softmax_lower),
     ROW("Hardmax", 1, 1, 1, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = hardmax_lower),
 };

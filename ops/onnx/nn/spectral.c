@@ -31,7 +31,7 @@ static fp_status window_lower(fp_rule *c)
     fp_builder *b = c->b;
     const double given[3] = {fp_attr_float(c->node, "alpha", 0.54F),
                              fp_attr_float(c->node, "beta", 0.46F)};
-    int kind = c->node->op->variant;
+    int kind = c->node->op->mode;
     const double *a = kind == HAMMING && c->node->version >= 29 ? given : terms[kind];
     int64_t size = fp_out(c, 0)->dims[0].n, period = size - !fp_attr_int(c->node, "periodic", 1);
     if (period < 1)
@@ -93,7 +93,7 @@ static fp_status mel_lower(fp_rule *c)
 }
 
 #define WINDOW(kind) \
-    .variant = kind, .shape = window_shape, .dtype = table_dtype, .lower = window_lower
+    .mode = kind, .shape = window_shape, .dtype = table_dtype, .lower = window_lower
 
 static const fp_op rows[] = {
     ROW("HannWindow", 17, 1, 1, WINDOW(HANN)),

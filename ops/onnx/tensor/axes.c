@@ -116,13 +116,14 @@ static fp_status transpose_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Flatten", 1, .in = {1, 1}, FP_VIEW_OF_INPUT | FP_ANY_RANK, .shape = flatten_shape,
+    {"Flatten", 1, .in = {1, 1}, FP_VIEW_OF_INPUT | FP_ANY_RANK, .kind = FP_KIND_RESHAPE,
+     .shape = flatten_shape, .lower = fp_lower_as_input},
+    {"Squeeze", 1, .in = {1, 2}, FP_VIEW_OF_INPUT, .kind = FP_KIND_RESHAPE, .shape = squeeze_shape,
      .lower = fp_lower_as_input},
-    {"Squeeze", 1, .in = {1, 2}, FP_VIEW_OF_INPUT, .shape = squeeze_shape,
-     .lower = fp_lower_as_input},
-    {"Unsqueeze", 1, .in = {1, 2}, FP_VIEW_OF_INPUT, .shape = unsqueeze_shape,
-     .lower = fp_lower_as_input},
-    {"Transpose", 1, .in = {1, 1}, .shape = transpose_shape, .lower = transpose_lower},
+    {"Unsqueeze", 1, .in = {1, 2}, FP_VIEW_OF_INPUT, .kind = FP_KIND_RESHAPE,
+     .shape = unsqueeze_shape, .lower = fp_lower_as_input},
+    {"Transpose", 1, .in = {1, 1}, .kind = FP_KIND_TRANSPOSE, .shape = transpose_shape,
+     .lower = transpose_lower},
 };
 
 FP_FAMILY(fp_tensor_axes, "", rows);

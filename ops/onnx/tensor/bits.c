@@ -138,8 +138,8 @@ static fp_status unpack_lower(fp_rule *c)
 
 static const fp_op rows[] = {
     {"Pack", 29, .in = {1, 1}, .shape = pack_shape, .dtype = pack_dtype, .lower = pack_lower},
-    {"Unpack", 29, .in = {2, 2}, .variant = FP_U8, .shape = unpack_shape, .dtype = fp_dtype_stated,
-     .lower = unpack_lower},
+    {"Unpack", 29, .in = {2, 2}, .result_dtype = FP_U8, .shape = unpack_shape,
+     .dtype = fp_dtype_stated, .lower = unpack_lower},
 };
 
 FP_FAMILY(fp_tensor_bits, "", rows);

@@ -28,7 +28,7 @@ static fp_status shuffle_shape(fp_rule *c)
     fp_copy_dims(dims, fp_in(c, 0));
     for (int i = 1; i < 4; i++) {
         int64_t factor = i == 1 ? block * block : block;
-        if ((i == 1) == (c->node->op->variant == TO_DEPTH))
+        if ((i == 1) == (c->node->op->mode == TO_DEPTH))
             dims[i] = fp_dim_mul(c->dims, dims[i], fp_dim_of(factor));
         else
             FP_TRY(divide_axis(c, &dims[i], factor));
@@ -44,7 +44,7 @@ static fp_status shuffle_lower(fp_rule *c)
     int is_crd;
     FP_TRY(fp_word_attr(c, "mode", (const char *[]){"DCR", "CRD", NULL}, &is_crd));
     fp_shape order = is_crd ? FP_SHAPE(0, 1, 3, 5, 2, 4) : FP_SHAPE(0, 3, 5, 1, 2, 4);
-    bool to_depth = c->node->op->variant == TO_DEPTH;
+    bool to_depth = c->node->op->mode == TO_DEPTH;
     const fp_dim *image = (to_depth ? fp_in(c, 0) : fp_out(c, 0))->dims;
     fp_shape spatial =
         FP_SHAPE(image[0].n, image[1].n, image[2].n / block, block, image[3].n / block, block);
@@ -143,10 +143,10 @@ static fp_status columns_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"DepthToSpace", 1, .in = {1, 1}, .variant = TO_SPACE, .shape = shuffle_shape,
-     .lower = shuffle_lower},
-    {"SpaceToDepth", 1, .in = {1, 1}, .variant = TO_DEPTH, .shape = shuffle_shape,
-     .lower = shuffle_lower},
+    {"DepthToSpace", 1, .in = {1, 1}, .mode = TO_SPACE, .kind = FP_KIND_REARRANGE,
+     .shape = shuffle_shape, .lower = shuffle_lower},
+    {"SpaceToDepth", 1, .in = {1, 1}, .mode = TO_DEPTH, .kind = FP_KIND_REARRANGE,
+     .shape = shuffle_shape, .lower = shuffle_lower},
     {"Col2Im", 18, .in = {3, 3}, .shape = columns_shape, .lower = columns_lower},
 };
 

@@ -120,8 +120,9 @@ static fp_status split_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Concat", 4, .in = {1, FP_MANY}, .shape = concat_shape, .lower = concat_lower},
-    {"Split", 2, .in = {1, 2}, .shape = split_shape, .lower = split_lower},
+    {"Concat", 4, .in = {1, FP_MANY}, .kind = FP_KIND_CONCAT, .shape = concat_shape,
+     .lower = concat_lower},
+    {"Split", 2, .in = {1, 2}, .kind = FP_KIND_SPLIT, .shape = split_shape, .lower = split_lower},
 };
 
 FP_FAMILY(fp_tensor_concat, "", rows);

@@ -178,10 +178,13 @@ static fp_status reverse_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Gather", 1, .in = {2, 2}, .shape = gather_shape, .lower = gather_lower},
-    {"GatherElements", 11, .in = {2, 2}, .shape = elements_shape, .lower = elements_lower},
-    {"GatherND", 11, .in = {2, 2}, .shape = nd_shape, .lower = nd_lower},
-    {"ReverseSequence", 10, .in = {2, 2}, .shape = reverse_shape, .lower = reverse_lower},
+    {"Gather", 1, .in = {2, 2}, .kind = FP_KIND_GATHER, .shape = gather_shape,
+     .lower = gather_lower},
+    {"GatherElements", 11, .in = {2, 2}, .kind = FP_KIND_REARRANGE, .shape = elements_shape,
+     .lower = elements_lower},
+    {"GatherND", 11, .in = {2, 2}, .kind = FP_KIND_REARRANGE, .shape = nd_shape, .lower = nd_lower},
+    {"ReverseSequence", 10, .in = {2, 2}, .kind = FP_KIND_REARRANGE, .shape = reverse_shape,
+     .lower = reverse_lower},
 };
 
 FP_FAMILY(fp_tensor_gather, "", rows);

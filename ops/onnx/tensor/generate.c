@@ -207,9 +207,10 @@ static fp_status one_hot_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"ConstantOfShape", 9, .in = {1, 1}, .shape = filled_shape, .dtype = filled_dtype,
-     .lower = filled_lower},
-    {"Range", 11, .in = {3, 3}, FP_ANY_RANK, .shape = range_shape, .lower = range_lower},
+    {"ConstantOfShape", 9, .in = {1, 1}, .kind = FP_KIND_FILL, .shape = filled_shape,
+     .dtype = filled_dtype, .lower = filled_lower},
+    {"Range", 11, .in = {3, 3}, FP_ANY_RANK, .kind = FP_KIND_RANGE, .shape = range_shape,
+     .lower = range_lower},
     {"Trilu", 14, .in = {1, 2}, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = trilu_lower},
     {"EyeLike", 9, .in = {1, 1}, FP_LOWERS_EARLY, .shape = fp_shape_converted,
      .dtype = fp_dtype_chosen, .lower = eye_lower},

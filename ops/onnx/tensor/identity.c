@@ -17,31 +17,23 @@ static fp_status dropout_lower(fp_rule *c)
     return fp_lower_as_input(c);
 }
 
-static fp_status dropout_shape(fp_rule *c);
-
-#define DROPOUT(traits)                                                         \
-    "Dropout", 7, .in = {1, 3}, FP_ANY_RANK | (traits), .shape = dropout_shape, \
-                  .dtype = dropout_dtype, .lower = dropout_lower
-
-static const fp_op rows[] = {
-    {DROPOUT(FP_RANDOM)},
-    {"Identity", 1, .in = {1, 1}, FP_VIEW_OF_INPUT | FP_ANY_RANK, .shape = fp_shape_as_input,
-     .lower = fp_lower_as_input},
-};
-
-/* What Dropout is depends on its operands, so its rule gives each node one of these rows. The table
- * holds the most cautious. */
-static const fp_op *const in_training = &rows[0];
-static const fp_op with_mask = {DROPOUT(0)}, without_mask = {DROPOUT(FP_VIEW_OF_INPUT)};
-
+/* Its row is the most cautious: outside training it is not random, and without a mask a view. */
 static fp_status dropout_shape(fp_rule *c)
 {
     int64_t training = fp_has_in(c, 2);
     (void)fp_in_int(c, 2, &training);
-    c->node->op = training ? in_training : fp_has_out(c, 1) ? &with_mask : &without_mask;
+    if (!training)
+        c->node->flags = FP_ANY_RANK | (fp_has_out(c, 1) ? 0 : FP_VIEW_OF_INPUT);
     const fp_type *x = fp_in(c, 0);
     FP_TRY(fp_set_out(c, 1, dropout_dtype(c, 1), x->rank, x->dims));
     return fp_shape_as_input(c);
 }
+
+static const fp_op rows[] = {
+    {"Dropout", 7, .in = {1, 3}, FP_ANY_RANK | FP_RANDOM, FP_KIND_IDENTITY, .shape = dropout_shape,
+     .dtype = dropout_dtype, .lower = dropout_lower},
+    {"Identity", 1, .in = {1, 1}, FP_VIEW_OF_INPUT | FP_ANY_RANK, FP_KIND_IDENTITY,
+     .shape = fp_shape_as_input, .lower = fp_lower_as_input},
+};
 
 FP_FAMILY(fp_tensor_identity, "", rows);

@@ -41,10 +41,10 @@ static fp_status size_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Shape", 1, .in = {1, 1}, FP_LOWERS_EARLY | FP_ANY_RANK, .shape = shape_shape,
-     .dtype = fp_dtype_int64, .lower = shape_lower},
-    {"Size", 1, .in = {1, 1}, FP_LOWERS_EARLY | FP_ANY_RANK, .shape = fp_shape_scalar,
-     .dtype = fp_dtype_int64, .lower = size_lower},
+    {"Shape", 1, .in = {1, 1}, FP_LOWERS_EARLY | FP_ANY_RANK, .kind = FP_KIND_MEASURE,
+     .shape = shape_shape, .dtype = fp_dtype_int64, .lower = shape_lower},
+    {"Size", 1, .in = {1, 1}, FP_LOWERS_EARLY | FP_ANY_RANK, .kind = FP_KIND_MEASURE,
+     .shape = fp_shape_scalar, .dtype = fp_dtype_int64, .lower = size_lower},
 };
 
 FP_FAMILY(fp_tensor_measure, "", rows);

@@ -107,7 +107,7 @@ static fp_status vectorize_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"TfIdfVectorizer", 9, .in = {1, 1}, .variant = FP_F32, .shape = vectorize_shape,
+    {"TfIdfVectorizer", 9, .in = {1, 1}, .result_dtype = FP_F32, .shape = vectorize_shape,
      .dtype = fp_dtype_stated, .lower = vectorize_lower},
 };
 

@@ -63,7 +63,7 @@ fp_dtype fp_dtype_chosen(const fp_rule *c, int output)
 
 fp_dtype fp_dtype_stated(const fp_rule *c, int output)
 {
-    return output == 0 ? (fp_dtype)c->node->op->variant : FP_I64;
+    return output == 0 ? c->node->op->result_dtype : FP_I64;
 }
 
 fp_status fp_set_out_resized(fp_rule *c, int index, fp_dtype dtype, int axis, fp_dim size)

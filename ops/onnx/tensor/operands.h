@@ -21,7 +21,7 @@ FP_MUST_USE fp_status fp_axis_list(fp_rule *c, fp_ints list, int fallback_count,
 
 /* For rows: the "dtype" attribute, or else input 0's dtype. */
 fp_dtype fp_dtype_chosen(const fp_rule *c, int output);
-/* For rows: the dtype that `variant` holds for output 0, and int64 for the others. */
+/* For rows: `result_dtype` for output 0, and int64 for the others. */
 fp_dtype fp_dtype_stated(const fp_rule *c, int output);
 
 /* Gives an output input 0's shape, but for `size` along `axis`. */

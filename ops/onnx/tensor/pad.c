@@ -161,8 +161,8 @@ static fp_status center_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Pad", 2, .in = {1, 1}, .shape = pad_shape, .lower = pad_lower},
-    {"Pad", 11, .in = {2, 4}, .shape = pad_shape, .lower = pad_lower},
+    {"Pad", 2, .in = {1, 1}, .kind = FP_KIND_PAD, .shape = pad_shape, .lower = pad_lower},
+    {"Pad", 11, .in = {2, 4}, .kind = FP_KIND_PAD, .shape = pad_shape, .lower = pad_lower},
     {"CenterCropPad", 18, .in = {2, 2}, .shape = center_shape, .lower = center_lower},
 };
 

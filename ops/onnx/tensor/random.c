@@ -4,7 +4,7 @@
 static fp_dtype drawn_dtype(const fp_rule *c, int output)
 {
     (void)output;
-    return fp_dtype_attr(c, "dtype", (fp_dtype)c->node->op->variant);
+    return fp_dtype_attr(c, "dtype", c->node->op->result_dtype);
 }
 
 static fp_status multinomial_shape(fp_rule *c)
@@ -14,11 +14,12 @@ static fp_status multinomial_shape(fp_rule *c)
     return fp_set_out_resized(c, 0, drawn_dtype(c, 0), 1, samples);
 }
 
-/* The variant is the default dtype. */
+#define DRAWN(fallback, rule) FP_RANDOM, .shape = (rule), drawn_dtype, .result_dtype = (fallback)
+
 static const fp_op rows[] = {
-    {"RandomNormal", 1, .in = {0, 0}, FP_RANDOM, .variant = FP_F32, fp_shape_stated, drawn_dtype},
-    {"RandomUniform", 1, .in = {0, 0}, FP_RANDOM, .variant = FP_F32, fp_shape_stated, drawn_dtype},
-    {"Multinomial", 7, .in = {1, 1}, FP_RANDOM, .variant = FP_I32, multinomial_shape, drawn_dtype},
+    {"RandomNormal", 1, .in = {0, 0}, DRAWN(FP_F32, fp_shape_stated)},
+    {"RandomUniform", 1, .in = {0, 0}, DRAWN(FP_F32, fp_shape_stated)},
+    {"Multinomial", 7, .in = {1, 1}, DRAWN(FP_I32, multinomial_shape)},
     {"RandomNormalLike", 1, .in = {1, 1}, FP_RANDOM, .shape = fp_shape_converted,
      .dtype = fp_dtype_chosen},
     {"RandomUniformLike", 1, .in = {1, 1}, FP_RANDOM, .shape = fp_shape_converted,

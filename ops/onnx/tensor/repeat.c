@@ -58,8 +58,9 @@ static fp_status tile_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Expand", 8, .in = {2, 2}, .shape = expand_shape, .lower = expand_lower},
-    {"Tile", 6, .in = {2, 2}, .shape = tile_shape, .lower = tile_lower},
+    {"Expand", 8, .in = {2, 2}, .kind = FP_KIND_EXPAND, .shape = expand_shape,
+     .lower = expand_lower},
+    {"Tile", 6, .in = {2, 2}, .kind = FP_KIND_REPEAT, .shape = tile_shape, .lower = tile_lower},
 };
 
 FP_FAMILY(fp_tensor_repeat, "", rows);

@@ -166,8 +166,8 @@ static fp_status reshape_shape(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Reshape", 5, .in = {2, 2}, FP_VIEW_OF_INPUT | FP_ANY_RANK, .shape = reshape_shape,
-     .lower = fp_lower_as_input},
+    {"Reshape", 5, .in = {2, 2}, FP_VIEW_OF_INPUT | FP_ANY_RANK, .kind = FP_KIND_RESHAPE,
+     .shape = reshape_shape, .lower = fp_lower_as_input},
 };
 
 FP_FAMILY(fp_tensor_reshape, "", rows);

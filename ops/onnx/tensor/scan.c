@@ -42,7 +42,7 @@ static fp_status scan_lower(fp_rule *c)
         return FP_DECLINE(c, "its axis is not known");
     int axis;
     FP_TRY(fp_axis(c, named, fp_in(c, 0)->rank, &axis));
-    fp_join join = (fp_join)c->node->op->variant;
+    fp_join join = (fp_join)c->node->op->mode;
     bool is_reversed = fp_attr_int(c->node, "reverse", 0);
     fp_ex x = fp_in_expr(c, 0);
     if (is_reversed)
@@ -53,8 +53,7 @@ static fp_status scan_lower(fp_rule *c)
     return fp_set_expr(c, 0, is_reversed ? fp_ex_flip(b, x, axis) : x);
 }
 
-#define SCAN(join) \
-    FP_ANY_RANK, FP_KERNEL_SCAN, join, .shape = fp_shape_as_input, .lower = scan_lower
+#define SCAN(join) FP_ANY_RANK, FP_KIND_SCAN, join, .shape = fp_shape_as_input, .lower = scan_lower
 
 static const fp_op rows[] = {
     {"CumSum", 11, .in = {2, 2}, SCAN(FP_JOIN_ADD)},

@@ -93,7 +93,7 @@ enum { BY_ELEMENT, BY_COORDINATES };
 /* The node's scatter, of other data and updates. */
 static fp_ex scattered(fp_rule *c, int axis, fp_ex x, fp_ex updates, fp_join join)
 {
-    if (c->node->op->variant == BY_COORDINATES)
+    if (c->node->op->mode == BY_COORDINATES)
         return fp_ex_scatter_nd(c->b, x, fp_in_expr(c, 1), updates, join);
     return fp_ex_scatter(c->b, x, fp_in_expr(c, 1), updates, axis, join);
 }
@@ -129,7 +129,7 @@ static fp_status scatter_lower(fp_rule *c)
     enum { MEAN = FP_JOIN_MAX + 1 }; /* the words before it are in the order of fp_join */
     static const char *const reductions[] = {"none", "add", "mul", "min", "max", "mean", NULL};
     int axis = 0, join;
-    if (c->node->op->variant == BY_ELEMENT) {
+    if (c->node->op->mode == BY_ELEMENT) {
         FP_TRY(fp_axis_attr(c, 0, &axis));
         if (!fp_type_same_shape(fp_in(c, 1), fp_in(c, 2)))
             return FP_DECLINE(c, "its indices and updates differ in shape");
@@ -170,14 +170,14 @@ static fp_status cache_lower(fp_rule *c)
     return fp_set_expr(c, 0, fp_ex_select(b, is_written, fresh, fp_in_expr(c, 0)));
 }
 
-#define SCATTER(kind) FP_ANY_RANK, .variant = (kind), fp_shape_as_input, .lower = scatter_lower
+#define SCATTER(how) FP_ANY_RANK, FP_KIND_SCATTER, how, fp_shape_as_input, .lower = scatter_lower
 
 static const fp_op rows[] = {
     {"Scatter", 9, .in = {3, 3}, SCATTER(BY_ELEMENT)},
     {"ScatterElements", 11, .in = {3, 3}, SCATTER(BY_ELEMENT)},
     {"ScatterND", 11, .in = {3, 3}, SCATTER(BY_COORDINATES)},
-    {"TensorScatter", 24, .in = {2, 3}, FP_ANY_RANK, .shape = fp_shape_as_input,
-     .lower = cache_lower},
+    {"TensorScatter", 24, .in = {2, 3}, FP_ANY_RANK, .kind = FP_KIND_SCATTER,
+     .shape = fp_shape_as_input, .lower = cache_lower},
 };
 
 FP_FAMILY(fp_tensor_scatter, "", rows);

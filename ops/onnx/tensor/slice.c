@@ -129,8 +129,8 @@ static fp_status slice_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Slice", 1, .in = {1, 1}, .shape = slice_shape, .lower = slice_lower},
-    {"Slice", 10, .in = {3, 5}, .shape = slice_shape, .lower = slice_lower},
+    {"Slice", 1, .in = {1, 1}, .kind = FP_KIND_SLICE, .shape = slice_shape, .lower = slice_lower},
+    {"Slice", 10, .in = {3, 5}, .kind = FP_KIND_SLICE, .shape = slice_shape, .lower = slice_lower},
 };
 
 FP_FAMILY(fp_tensor_slice, "", rows);

@@ -104,7 +104,7 @@ static fp_status top_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"TopK", 1, .in = {1, 2}, .kernel = FP_KERNEL_SORT, .shape = top_shape,
+    {"TopK", 1, .in = {1, 2}, .kind = FP_KIND_SORT, .shape = top_shape,
      .dtype = fp_dtype_then_indices, .lower = top_lower},
 };
 

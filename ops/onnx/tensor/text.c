@@ -34,7 +34,7 @@ static fp_status decode_shape(fp_rule *c)
     return fp_set_out(c, 0, FP_U8, 3, dims);
 }
 
-#define GIVES(result, rule) .variant = (result), .shape = (rule), .dtype = fp_dtype_stated
+#define GIVES(result, rule) .result_dtype = (result), .shape = (rule), .dtype = fp_dtype_stated
 
 static const fp_op rows[] = {
     {"StringConcat", 20, .in = {2, 2}, GIVES(FP_STRING, fp_shape_broadcast)},

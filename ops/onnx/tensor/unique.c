@@ -124,7 +124,7 @@ static fp_status unique_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Unique", 11, .in = {1, 1}, .kernel = FP_KERNEL_SORT, .shape = unique_shape,
+    {"Unique", 11, .in = {1, 1}, .kind = FP_KIND_SORT, .shape = unique_shape,
      .dtype = fp_dtype_then_indices, .lower = unique_lower},
 };
 

@@ -7,15 +7,16 @@
 /* Sum and its like add one input after another, so only their first two are safe. */
 static bool works_in_place(const fp_node *node, int input)
 {
-    return fp_node_has(node, FP_ELEMENTWISE) && (input < 2 || node->op->in.most != FP_MANY);
+    return fp_kind_is_elementwise(fp_node_kind(node)) &&
+           (input < 2 || node->op->in.most != FP_MANY);
 }
 
 static void describe(fp_call *call)
 {
-    fp_kernel_class kernel = call->node->op->kernel;
-    if (kernel == FP_KERNEL_CONV || kernel == FP_KERNEL_CONV_TRANSPOSE)
+    fp_op_kind kind = call->node->op->kind;
+    if (kind == FP_KIND_CONV)
         fp_describe_convolution(call);
-    else if (kernel == FP_KERNEL_ATTENTION && call->options->math_attention)
+    else if (kind == FP_KIND_ATTENTION && call->options->math_attention)
         fp_describe_scores(call);
     call->workspace.calls_blas = false; /* a compiler's products run without a workspace */
 }

@@ -91,12 +91,12 @@ static int count_stages(const fp_node *node)
 void fp_describe_onnxruntime(fp_call *call)
 {
     const fp_node *node = call->node;
-    fp_kernel_class kernel = node->op->kernel;
-    if (kernel == FP_KERNEL_CONV || kernel == FP_KERNEL_CONV_TRANSPOSE)
+    fp_op_kind kind = node->op->kind;
+    if (kind == FP_KIND_CONV)
         describe_convolution(call);
-    else if (kernel == FP_KERNEL_ATTENTION)
+    else if (kind == FP_KIND_ATTENTION)
         fp_describe_scores(call);
-    else if (kernel == FP_KERNEL_SOFTMAX)
+    else if (kind == FP_KIND_SOFTMAX)
         describe_softmax(call);
     else if (fp_node_is(node, "Where"))
         describe_where(call);

@@ -50,9 +50,8 @@ static bool takes_computed_sizes(const fp_node *node)
 /* A window's positions are worked out, even where they are as many as the input's. */
 static bool is_worked_out(const fp_node *node, int axis)
 {
-    fp_kernel_class kernel = node->op ? node->op->kernel : FP_KERNEL_PLAIN;
-    return axis >= 2 && (kernel == FP_KERNEL_CONV || kernel == FP_KERNEL_CONV_TRANSPOSE ||
-                         kernel == FP_KERNEL_POOL);
+    fp_op_kind kind = fp_node_kind(node);
+    return axis >= 2 && (kind == FP_KIND_CONV || kind == FP_KIND_POOL);
 }
 
 /* A number follows from an input's axis of that size, or from all numbers of the inputs. */

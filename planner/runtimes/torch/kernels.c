@@ -1,4 +1,6 @@
-/* What PyTorch's CUDA kernels allocate besides their results, by class of kernel. */
+/* What PyTorch's CUDA kernels allocate besides their results, by kind and by name. */
+#include <string.h>
+
 #include "ops/op.h"
 #include "planner/run/workspace.h"
 
@@ -109,8 +111,13 @@ static void describe_max_pool(fp_call *call, const ends *e)
 
 static void describe_staged(fp_call *call, const ends *e)
 {
-    for (int i = 0; i < call->node->op->variant; i++)
-        take(call, e->x.dtype, e->x.count, "intermediate result");
+    take(call, e->x.dtype, e->x.count, "intermediate result");
+}
+
+static void describe_cosine(fp_call *call, const ends *e)
+{
+    for (int i = 0; i < 3; i++)
+        describe_staged(call, e);
 }
 
 static void describe_roll(fp_call *call, const ends *e)
@@ -161,31 +168,60 @@ static void describe_recurrent(fp_call *call, const ends *e)
     bool is_batch_first = fp_attr_int(call->node, "batch_first", 0);
     fp_call_copy(call, is_batch_first || !fp_tensor_is_contiguous(&e->x), &e->x, e->x.dtype);
     fp_call_make_outputs(call);
-    int64_t gate_bytes = fp_mul_sat(e->y.size_bytes, 2 * call->node->op->variant + 2);
+    int64_t gate_bytes = fp_mul_sat(e->y.size_bytes, 2 * call->node->op->gates + 2);
     fp_call_take(call, fp_add_sat(gate_bytes, 10 * FP_MIB), "cuDNN workspace", FP_BASIS_ESTIMATED);
+}
+
+typedef void describer(fp_call *call, const ends *e);
+
+/* Kernels with habits that their kind does not share, by how their names begin. */
+static describer *describer_of(const fp_op *op)
+{
+    static const struct {
+        const char *prefix;
+        describer *describe;
+    } habits[] = {
+        {"max_pool", describe_max_pool},
+        {"adaptive_max_pool", describe_max_pool},
+        {"upsample_nearest", describe_dense},
+        {"_upsample_", describe_dense},
+        {"reflection_pad", describe_dense},
+        {"replication_pad", describe_dense},
+        {"im2col", describe_dense},
+        {"col2im", describe_dense},
+        {"logsumexp", describe_staged},
+        {"cross_entropy_loss", describe_staged},
+        {"_fft_c2r", describe_staged},
+        {"cosine_similarity", describe_cosine},
+        {"roll", describe_roll},
+    };
+    static describer *const by_kind[FP_KINDS] = {
+        [FP_KIND_NORM] = describe_norm,           [FP_KIND_BATCH_NORM] = describe_batch_norm,
+        [FP_KIND_SOFTMAX] = describe_softmax,     [FP_KIND_REDUCE] = describe_reduce,
+        [FP_KIND_SCAN] = describe_scan,           [FP_KIND_SORT] = describe_sort,
+        [FP_KIND_POOL] = describe_dense,          [FP_KIND_WHERE] = describe_promote,
+        [FP_KIND_RECURRENT] = describe_recurrent,
+    };
+    for (size_t i = 0; !fp_kind_is_elementwise(op->kind) && i < FP_COUNT(habits); i++)
+        if (strncmp(op->name, habits[i].prefix, strlen(habits[i].prefix)) == 0)
+            return habits[i].describe;
+    bool is_index = strcmp(op->name, "index") == 0 || strcmp(op->name, "_unsafe_index") == 0;
+    return is_index ? describe_index : by_kind[op->kind];
 }
 
 void fp_describe_torch(fp_call *call)
 {
-    static void (*const describers[])(fp_call *, const ends *) = {
-        [FP_KERNEL_NORM] = describe_norm,       [FP_KERNEL_BATCH_NORM] = describe_batch_norm,
-        [FP_KERNEL_SOFTMAX] = describe_softmax, [FP_KERNEL_REDUCE] = describe_reduce,
-        [FP_KERNEL_SCAN] = describe_scan,       [FP_KERNEL_SORT] = describe_sort,
-        [FP_KERNEL_POOL] = describe_dense,      [FP_KERNEL_MAX_POOL] = describe_max_pool,
-        [FP_KERNEL_DENSE] = describe_dense,     [FP_KERNEL_STAGED] = describe_staged,
-        [FP_KERNEL_ROLL] = describe_roll,       [FP_KERNEL_PROMOTE] = describe_promote,
-        [FP_KERNEL_INDEX] = describe_index,     [FP_KERNEL_RECURRENT] = describe_recurrent,
-    };
-    fp_kernel_class kernel = call->node->op->kernel;
-    if (kernel == FP_KERNEL_CONV || kernel == FP_KERNEL_CONV_TRANSPOSE) {
+    const fp_op *op = call->node->op;
+    describer *describe = describer_of(op);
+    if (op->kind == FP_KIND_CONV) {
         fp_describe_convolution(call);
-    } else if (kernel == FP_KERNEL_ATTENTION) {
+    } else if (op->kind == FP_KIND_ATTENTION) {
         fp_describe_torch_attention(call);
-    } else if (kernel == FP_KERNEL_PRODUCT) {
+    } else if (op->kind == FP_KIND_PRODUCT) {
         fp_describe_torch_product(call);
-    } else if (kernel < FP_COUNT(describers) && describers[kernel]) {
+    } else if (describe) {
         ends e = {fp_call_input(call, 0), fp_call_output(call, 0)};
         if (e.x.count && e.y.count)
-            describers[kernel](call, &e);
+            describe(call, &e);
     }
 }

@@ -79,18 +79,18 @@ static bool follow_view(const fp_tensor *recorded, const fp_tensor *real, fp_ten
 
 static bool keeps_format(const fp_node *node)
 {
-    fp_kernel_class kernel = node->op ? node->op->kernel : FP_KERNEL_PLAIN;
+    fp_op_kind kind = fp_node_kind(node);
     if (fp_attr_int(node, "memory_format", PRESERVE_FORMAT) != PRESERVE_FORMAT)
         return false;
-    return kernel == FP_KERNEL_PLAIN || kernel == FP_KERNEL_BATCH_NORM ||
-           kernel == FP_KERNEL_POOL || kernel == FP_KERNEL_MAX_POOL || kernel == FP_KERNEL_DENSE ||
-           kernel == FP_KERNEL_PROMOTE;
+    return kind != FP_KIND_PRODUCT && kind != FP_KIND_RECURRENT && kind != FP_KIND_NORM &&
+           kind != FP_KIND_SOFTMAX && kind != FP_KIND_REDUCE && kind != FP_KIND_SCAN &&
+           kind != FP_KIND_SORT;
 }
 
 /* The input whose strides the result follows: for broadcasting, the first that is whole. */
 static const fp_value *leader(const fp_sized *sized, const fp_node *node, const fp_tensor *out)
 {
-    for (int i = 0; i < node->input_count && fp_node_has(node, FP_ELEMENTWISE); i++)
+    for (int i = 0; i < node->input_count && fp_kind_is_elementwise(fp_node_kind(node)); i++)
         if (fp_tensor_as_recorded(sized, node->inputs[i].value).count == out->count)
             return node->inputs[i].value;
     return fp_node_input(node, 0);
@@ -117,12 +117,12 @@ static void follow_input(const fp_sized *sized, const fp_node *node, fp_tensor *
 
 static void lay_out(const fp_call *call, fp_tensor *out)
 {
-    fp_kernel_class kernel = call->node->op ? call->node->op->kernel : FP_KERNEL_PLAIN;
+    fp_op_kind kind = fp_node_kind(call->node);
     fp_conv_problem problem;
-    if (kernel == FP_KERNEL_CONV || kernel == FP_KERNEL_CONV_TRANSPOSE) {
+    if (kind == FP_KIND_CONV) {
         if (fp_conv_problem_of(call, &problem))
             arrange_second(out, problem.is_channels_last ? out->rank - 1 : 1);
-    } else if (kernel == FP_KERNEL_ATTENTION) {
+    } else if (kind == FP_KIND_ATTENTION) {
         fp_tensor q = fp_call_input(call, 0);
         if (out->rank == 4 && fp_torch_fuses_attention(call) && q.strides[1] < q.strides[2])
             arrange_second(out, 2);

@@ -1,0 +1,26 @@
+/* What differs between the two operator languages. Code outside ops/ and io/ asks these questions,
+ * and never which dialect a model is in. */
+#ifndef FP_OPS_DIALECT_H
+#define FP_OPS_DIALECT_H
+
+#include "ops/op.h"
+
+typedef struct {
+    /* Tensors are views of storage, with strides, and operators may write into them. */
+    bool has_strides;
+    /* The file records the type of every value, and these are the truth. */
+    bool records_types;
+    /* Sets a node's `op` and `flags`. */
+    void (*identify)(const fp_op_table *table, fp_node *node);
+    /* For a node that is FP_WRITES: may it write into this input? */
+    bool (*writes)(const fp_node *node, int input);
+} fp_dialect_rules;
+
+extern const fp_dialect_rules fp_onnx_rules, fp_aten_rules;
+
+static inline const fp_dialect_rules *fp_rules_of(const fp_model *model)
+{
+    return model->dialect == FP_PT2 ? &fp_aten_rules : &fp_onnx_rules;
+}
+
+#endif
