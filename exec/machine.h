@@ -5,8 +5,9 @@
 
 #include <stdint.h>
 
+/* Those that the process may run on, or as many as its CPU quota is worth. */
 int fp_machine_cores(void);
-/* What could still be taken without swapping, within the cgroup's limit too. */
+/* What could still be taken without swapping, within the cgroups' limits too. */
 int64_t fp_machine_free_bytes(void);
 
 int64_t fp_resident_bytes(void);
