@@ -82,24 +82,12 @@ static bool fails(const char *call, size_t *size)
     return false;
 }
 
-/* Graphviz's libraries do not survive a failed allocation; see test_address_space.py. */
-static bool is_graphviz(const void *code)
-{
-    Dl_info info;
-    return rule_count && dladdr(code, &info) &&
-           (strstr(info.dli_fname, "libcgraph") || strstr(info.dli_fname, "libcdt"));
-}
-
-#define PASS_UNLESS(is_hit, name, failure, ...) \
-    static __typeof__(name) *_Atomic next;      \
-    if (!next)                                  \
-        next = dlsym(RTLD_NEXT, #name);         \
-    return (is_hit) ? (failure) : next(__VA_ARGS__)
-#define PASS_ON(name, failure, size, ...) \
-    PASS_UNLESS(fails("," #name ",", size), name, failure, __VA_ARGS__)
-#define ALLOCATE(name, ...)                                                                    \
-    PASS_UNLESS(!is_graphviz(__builtin_return_address(0)) && fails("," #name ",", NULL), name, \
-                NULL, __VA_ARGS__)
+#define PASS_ON(name, failure, size, ...)  \
+    static __typeof__(name) *_Atomic next; \
+    if (!next)                             \
+        next = dlsym(RTLD_NEXT, #name);    \
+    return fails("," #name ",", size) ? (failure) : next(__VA_ARGS__)
+#define ALLOCATE(name, ...) PASS_ON(name, NULL, NULL, __VA_ARGS__)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 // clang-format off
