@@ -52,7 +52,11 @@ void foldplan_on_warning(foldplan_job *job, foldplan_warning *callback, void *us
 foldplan_status fp_job_call(foldplan_job *job, fp_status (*body)(void *, fp_error *), void *context)
 {
     fp_error error = {0};
+    job->callers_mode = fp_thread_mode_reset();
+    fp_standard_streams_reserve();
     fp_status status = fp_arena_guard(job->arena, body, context, &error);
+    fp_standard_streams_release();
+    fp_thread_mode_restore(&job->callers_mode);
     fp_text_printable(job->message, sizeof job->message, status == FP_OK ? "" : error.message);
     return status == FP_OK            ? FOLDPLAN_OK
            : status == FP_USAGE       ? FOLDPLAN_USAGE
@@ -78,17 +82,18 @@ typedef struct {
 static fp_status run_command(void *context, fp_error *err)
 {
     const command *c = context;
-    c->job->work = fp_arena_child(c->job->arena);
-    return c->body(c->context, err);
-}
-
-foldplan_status fp_job_run(foldplan_job *job, fp_status (*body)(void *, fp_error *), void *context)
-{
+    foldplan_job *job = c->job;
     drop_result(job);
     fp_arena_reset_peak(job->arena);
     job->began = fp_seconds();
     job->resident_bytes = fp_resident_bytes();
     job->peak_resident_bytes = fp_peak_resident_bytes();
+    job->work = fp_arena_child(job->arena);
+    return c->body(c->context, err);
+}
+
+foldplan_status fp_job_run(foldplan_job *job, fp_status (*body)(void *, fp_error *), void *context)
+{
     foldplan_status status = fp_job_call(job, run_command, &(command){job, body, context});
     /* That closes the files of a failed command, and removes its drafts. */
     if (status == FOLDPLAN_FAILED || status == FOLDPLAN_USAGE)
@@ -98,7 +103,12 @@ foldplan_status fp_job_run(foldplan_job *job, fp_status (*body)(void *, fp_error
 
 bool fp_job_progress(foldplan_job *job, int64_t done_bytes, int64_t total_bytes)
 {
-    return job->progress && job->progress(job->progress_user, job->phase, done_bytes, total_bytes);
+    if (!job->progress)
+        return false;
+    fp_thread_mode_restore(&job->callers_mode);
+    bool cancels = job->progress(job->progress_user, job->phase, done_bytes, total_bytes);
+    job->callers_mode = fp_thread_mode_reset();
+    return cancels;
 }
 
 static void time_phase(foldplan_job *job, double seconds)
@@ -142,6 +152,9 @@ void fp_job_warn(foldplan_job *job, const char *format, ...)
                 return;
         FP_PUSH(job->work, job->plan->warnings, fp_strdup(job->work, text));
     }
-    if (job->warning)
-        job->warning(job->warning_user, text);
+    if (!job->warning)
+        return;
+    fp_thread_mode_restore(&job->callers_mode);
+    job->warning(job->warning_user, text);
+    job->callers_mode = fp_thread_mode_reset();
 }

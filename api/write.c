@@ -1,5 +1,4 @@
 /* Writes a job's result in any format, and loads a saved plan. */
-#include <locale.h>
 #include <string.h>
 #include <strings.h>
 
@@ -153,20 +152,6 @@ static fp_status write_dot_instead(request *r, fp_error *err)
     return FP_OK;
 }
 
-static void restore_locale(void *previous)
-{
-    freelocale(uselocale(previous));
-}
-
-/* Pictures need decimal points, whatever locale the host program has set. */
-static void use_c_locale(fp_arena *arena)
-{
-    locale_t c = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!c)
-        fp_arena_exhausted(arena);
-    fp_arena_defer(arena, restore_locale, uselocale(c));
-}
-
 static fp_status write_result(void *context, fp_error *err)
 {
     request *r = context;
@@ -183,7 +168,6 @@ static fp_status write_result(void *context, fp_error *err)
     if (r->format->write == write_json || r->format->write == write_csv)
         return fp_write_report(r->arena, r->path, r->format->write, r, err);
 
-    use_c_locale(r->arena);
     r->view = fp_view_of(r->arena, job->plan);
     r->view.depth = job->settings.depth;
     if (job->settings.focus)

@@ -1,6 +1,7 @@
 /* The files that a command line asks for beside the output. Mistakes in their names are found
  * before the work, not after an hour of folding. */
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 #include <string.h>
@@ -73,7 +74,8 @@ bool shows_summary(const request *r)
     for (const report *each = r->reports; each < r->reports + r->report_count; each++)
         if (strcmp(each->path, "-") == 0)
             return false;
-    return !r->is_quiet && strcmp(r->command->name, "render") != 0 &&
+    bool is_open = fcntl(STDOUT_FILENO, F_GETFD) >= 0;
+    return is_open && !r->is_quiet && strcmp(r->command->name, "render") != 0 &&
            !(r->output && strcmp(r->output, "-") == 0);
 }
 

@@ -3,6 +3,7 @@
 #define FP_DRIVER_JOB_H
 
 #include "api/foldplan.h"
+#include "exec/caller.h"
 #include "ir/settings.h"
 #include "planner/plan/plan.h"
 
@@ -14,6 +15,7 @@ struct foldplan_job {
     void *progress_user;
     foldplan_warning *warning;
     void *warning_user;
+    fp_thread_mode callers_mode; /* during a call; the callbacks run in it */
 
     fp_arena *work;     /* the last command's, holding its result */
     fp_plan *plan;      /* or NULL */

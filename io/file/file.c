@@ -115,11 +115,22 @@ static fp_file *new_file(fp_arena *arena, const char *path)
     return file;
 }
 
+/* A closed standard stream is reserved as a call begins (exec/caller.h). But another thread may
+ * have had a file there just then, and have closed it since. */
+static int above_standard_streams(int fd)
+{
+    if (fd < 0 || fd > STDERR_FILENO)
+        return fd;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(fd);
+    return moved;
+}
+
 fp_status fp_file_create(fp_arena *arena, int folder, const char *name, int flags, const char *path,
                          fp_file **file, fp_error *err)
 {
     *file = new_file(arena, path);
-    int fd = openat(folder, name, flags | O_RDWR | O_CLOEXEC, 0666);
+    int fd = above_standard_streams(openat(folder, name, flags | O_RDWR | O_CLOEXEC, 0666));
     if (fd < 0)
         return fp_fail_errno(err, "%s: cannot create", path);
     (*file)->source.fd = fd;

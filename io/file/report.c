@@ -65,7 +65,8 @@ static fp_status write_file(fp_arena *arena, report *r, fp_error *err)
     FP_TRY(fp_place_open(arena, r->path, &place, err));
     FP_TRY(fp_draft_new(arena, place, &draft, err));
     fp_draft_inherit_mode(draft, place);
-    FP_TRY(write_and_close(fcntl(draft->file->sink.fd, F_DUPFD_CLOEXEC, 0), r, err));
+    FP_TRY(
+        write_and_close(fcntl(draft->file->sink.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), r, err));
     return fp_draft_replace(draft, err);
 }
 

@@ -1,3 +1,4 @@
+import importlib
 import os
 
 import onnx
@@ -16,6 +17,13 @@ def folder(tmp_path):
 @pytest.fixture(scope="session")
 def with_package(tmp_path_factory):
     return python_package(tmp_path_factory.mktemp("site"))
+
+
+@pytest.fixture
+def foldplan(with_package, folder, monkeypatch):
+    monkeypatch.syspath_prepend(with_package["PYTHONPATH"])
+    monkeypatch.chdir(folder)
+    return importlib.import_module("foldplan")
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """The Python package, in this process."""
 
-import importlib
 import os
 import signal
 import sys
@@ -15,13 +14,6 @@ from support.judge import assert_same, op_types, results
 from support.manual import options_of
 from support.pieces import LAYER, layers
 from support.shipping import call
-
-
-@pytest.fixture
-def foldplan(with_package, folder, monkeypatch):
-    monkeypatch.syspath_prepend(with_package["PYTHONPATH"])
-    monkeypatch.chdir(folder)
-    return importlib.import_module("foldplan")
 
 
 def test_a_model_in_memory_folds_and_leaves_only_its_output(foldplan, folder):
