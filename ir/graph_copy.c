@@ -73,6 +73,7 @@ static void copy_node(copier *c, fp_graph *graph, fp_node *before, const fp_node
     copy->inherited = node->inherited;
     copy->returns = node->returns;
     copy->op = node->op;
+    copy->flags = node->flags;
     copy->kept = node->kept;
     copy->attr_count = node->attr_count;
     copy->attrs = node->attrs;

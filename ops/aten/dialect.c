@@ -31,7 +31,8 @@ static const fp_op *pure_twin(const fp_op_table *table, const fp_node *node)
     return fp_op_named(table, node, name, stem - 1);
 }
 
-/* ATen takes the tensors that receive results by keyword, and hardly any others. */
+/* ATen takes the tensors that receive results by keyword, and hardly any others. They belong to
+ * overloads with names of their own. */
 static bool receives_result(const fp_attr *argument)
 {
     return argument->kind == FP_ATTR_INPUTS &&
@@ -40,7 +41,7 @@ static bool receives_result(const fp_attr *argument)
 
 static bool is_handed_results(const fp_node *node)
 {
-    if (!is_aten(node) || fp_node_kind(node) == FP_KIND_ATTENTION)
+    if (!is_aten(node) || strstr(node->type, ".default"))
         return false;
     for (int i = 0; i < node->attr_count; i++) {
         const fp_attr *argument = &node->attrs[i];

@@ -1,4 +1,8 @@
-/* From an order to buffers with lifetimes, and from those to the bytes alive at each step. */
+/* From an order to buffers with lifetimes, and from those to the bytes alive at each step.
+ *
+ * Lifetimes are found in turns, one for each task, but a plan has a step for each node. Each step
+ * shows one turn: that of its node's task, or of a task without nodes just before, if that takes
+ * more. */
 #include "planner/run/program.h"
 
 void fp_program_schedule(fp_program *p, int *chosen)
@@ -68,8 +72,8 @@ static void list_values(fp_arena *arena, const fp_program *p, const int *buffer_
     members all = {0};
     FP_EACH (input, p->graph->inputs)
         add_member(p, buffer_of, *input, &all);
-    for (int step = 0; step < p->flow.task_count; step++) {
-        const fp_node *node = p->nodes[p->order[step]];
+    FP_EACH (index, run->order) {
+        const fp_node *node = p->sized->nodes[*index];
         for (int i = 0; i < node->output_count; i++)
             add_member(p, buffer_of, node->outputs[i], &all);
     }
@@ -89,8 +93,9 @@ static void list_values(fp_arena *arena, const fp_program *p, const int *buffer_
     }
 }
 
-/* Sums are taken in 128 bits, so that an absurd tensor spoils only the steps it is alive in. */
-static void add_steps(fp_arena *arena, const fp_program *p, fp_plan_run *run)
+/* The bytes of the buffers alive at each turn. Sums are taken in 128 bits, so that an absurd tensor
+ * spoils only the turns that it is alive in. */
+static int64_t *sum_buffers(const fp_program *p, const fp_plan_run *run)
 {
     int count = p->flow.task_count;
     __int128 *change = FP_NEW(p->arena, __int128, count + 2), live = 0;
@@ -98,13 +103,71 @@ static void add_steps(fp_arena *arena, const fp_program *p, fp_plan_run *run)
         change[buffer->first] += fp_max(buffer->size_bytes, 0);
         change[buffer->last + 1] -= fp_max(buffer->size_bytes, 0);
     }
-    run->steps.items = FP_NEW(arena, fp_plan_step, count);
-    run->steps.count = run->steps.room = (size_t)count;
-    for (int at = 0; at < count; at++) {
-        const fp_workspace *workspace = p->workspaces[p->order[at]];
+    int64_t *live_bytes = FP_NEW(p->arena, int64_t, count);
+    for (int turn = 0; turn < count; turn++) {
+        live += change[turn];
+        live_bytes[turn] = live < INT64_MAX ? (int64_t)live : INT64_MAX;
+    }
+    return live_bytes;
+}
+
+static int64_t bytes_at(const fp_program *p, const int64_t *live_bytes, int turn)
+{
+    return fp_add_sat(live_bytes[turn], p->flow.workspace_bytes[p->order[turn]]);
+}
+
+/* The turn that each step shows. Tasks without nodes at the very end compete for the last step. */
+static int *choose_turns(const fp_program *p, const int64_t *live_bytes)
+{
+    int *shown = FP_NEW(p->arena, int, p->node_count), step = 0, worst = FP_NONE;
+    for (int turn = 0; turn < p->flow.task_count; turn++) {
+        if (worst == FP_NONE || bytes_at(p, live_bytes, turn) >= bytes_at(p, live_bytes, worst))
+            worst = turn;
+        for (int i = 0; i < p->tasks.items[p->order[turn]].node_count; i++) {
+            shown[step++] = i == 0 ? worst : turn;
+            worst = FP_NONE;
+        }
+    }
+    if (step > 0 && worst != FP_NONE &&
+        bytes_at(p, live_bytes, worst) > bytes_at(p, live_bytes, shown[step - 1]))
+        shown[step - 1] = worst;
+    return shown;
+}
+
+/* Restates lifetimes in steps, and drops the buffers that no step shows. */
+static void count_in_steps(const fp_program *p, const int *shown, fp_plan_run *run)
+{
+    int *first_step = FP_NEW(p->arena, int, p->flow.task_count + 1); /* by turn: at or after it */
+    for (int turn = 0, step = 0; turn <= p->flow.task_count; turn++) {
+        while (step < p->node_count && shown[step] < turn)
+            step++;
+        first_step[turn] = step;
+    }
+    size_t kept = 0;
+    FP_EACH (buffer, run->buffers) {
+        buffer->first = first_step[buffer->first];
+        buffer->last = first_step[buffer->last + 1] - 1;
+        if (buffer->first <= buffer->last)
+            run->buffers.items[kept++] = *buffer;
+    }
+    run->buffers.count = kept;
+}
+
+static void add_steps(fp_arena *arena, fp_program *p, fp_plan_run *run)
+{
+    const int64_t *live_bytes = sum_buffers(p, run);
+    const int *shown = choose_turns(p, live_bytes);
+    count_in_steps(p, shown, run);
+    for (int at = 0; at < p->node_count; at++) {
+        const fp_workspace *workspace = p->tasks.items[p->order[shown[at]]].workspace;
         fp_plan_step *step = &run->steps.items[at];
-        live += change[at];
-        step->live_bytes = live < INT64_MAX ? (int64_t)live : INT64_MAX;
+        step->live_bytes = live_bytes[shown[at]];
+        if (at == 0 || bytes_at(p, live_bytes, shown[at]) > run->activation_peak_bytes) {
+            run->activation_peak_bytes = bytes_at(p, live_bytes, shown[at]);
+            run->peak_step = at;
+            run->peak_node = run->order.items[at];
+            p->peak_workspace = workspace;
+        }
         if (!workspace || !workspace->size_bytes)
             continue;
         step->workspace_bytes = workspace->size_bytes;
@@ -115,28 +178,19 @@ static void add_steps(fp_arena *arena, const fp_program *p, fp_plan_run *run)
     }
 }
 
-static void find_peak(const fp_program *p, fp_plan_run *run)
+void fp_program_liveness(fp_arena *arena, fp_program *p, fp_plan_run *run)
 {
+    run->order.items = FP_NEW(arena, int, p->node_count);
+    run->steps.items = FP_NEW(arena, fp_plan_step, p->node_count);
+    run->order.room = run->steps.count = run->steps.room = (size_t)p->node_count;
+    for (int turn = 0; turn < p->flow.task_count; turn++) {
+        const fp_task *task = &p->tasks.items[p->order[turn]];
+        for (int i = 0; i < task->node_count; i++)
+            run->order.items[run->order.count++] = p->sized->node_index[task->nodes[i]->id];
+    }
+    list_values(arena, p, add_buffers(arena, p, run), run);
     run->activation_peak_bytes = p->flow.start_bytes;
     run->peak_node = run->peak_step = -1;
-    for (int at = 0; at < p->flow.task_count; at++) {
-        const fp_plan_step *step = &run->steps.items[at];
-        int64_t bytes = fp_add_sat(step->live_bytes, step->workspace_bytes);
-        if (at == 0 || bytes > run->activation_peak_bytes) {
-            run->activation_peak_bytes = bytes;
-            run->peak_step = at;
-            run->peak_node = run->order.items[at];
-        }
-    }
-}
-
-void fp_program_liveness(fp_arena *arena, const fp_program *p, fp_plan_run *run)
-{
-    run->order.items = FP_NEW(arena, int, p->flow.task_count);
-    run->order.count = run->order.room = (size_t)p->flow.task_count;
-    for (int step = 0; step < p->flow.task_count; step++)
-        run->order.items[step] = p->sized->node_index[p->nodes[p->order[step]]->id];
-    list_values(arena, p, add_buffers(arena, p, run), run);
-    add_steps(arena, p, run);
-    find_peak(p, run);
+    if (p->node_count > 0)
+        add_steps(arena, p, run);
 }

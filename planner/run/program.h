@@ -6,6 +6,15 @@
 #include "planner/order/flow.h"
 #include "planner/run/workspace.h"
 
+typedef struct fp_tasks fp_tasks; /* planner/run/tasks.h */
+
+typedef struct {
+    const fp_node *const *nodes;
+    int node_count;
+    const fp_workspace *workspace; /* NULL where it takes nothing inside */
+} fp_task;
+typedef FP_LIST(fp_task) fp_task_list;
+
 typedef struct {
     fp_arena *arena; /* freed when the plan is done */
     const fp_sized *sized;
@@ -18,15 +27,17 @@ typedef struct {
 
     /* From here on, each graph has its own. */
     const fp_graph *graph;
-    const fp_node **nodes;           /* by task */
-    const fp_workspace **workspaces; /* by task; NULL where a node takes nothing */
+    fp_task_list tasks;
+    const fp_node **nodes; /* those of all tasks, in turn */
+    int node_count;
     fp_flow flow;
     int64_t growth_bytes;                   /* what every call leaves behind */
     int64_t last_output_bytes;              /* what a call leaves behind until the next one ends */
     int earlier_calls_store, library_store; /* or FP_NONE */
 
-    int *order;
-    int *host; /* by store: the earliest store whose buffer it takes over, or itself */
+    int *order; /* of the tasks */
+    int *host;  /* by store: the earliest store whose buffer it takes over, or itself */
+    const fp_workspace *peak_workspace; /* of the task at the peak, or NULL */
 } fp_program;
 
 /* A setting with two values, as in `--runtime NAME,arena=off`. */
@@ -49,6 +60,8 @@ struct fp_runtime_model {
     bool (*works_in_place)(const fp_node *node, int input);
     /* Optional: the `strides` of the sized model. */
     const int64_t **(*lay_out)(const fp_program *program);
+    /* Optional: divides the graph into tasks. Without it, each node is one. */
+    fp_status (*fuse)(fp_tasks *tasks, fp_error *err);
     /* Records what a node without subgraphs takes inside. */
     void (*describe)(fp_call *call);
     /* Optional: the order it runs in, where that is neither ours nor the model's. */
@@ -65,7 +78,7 @@ const int64_t **fp_torch_strides(const fp_program *program);
  * may be negative, and is INT64_MAX without a budget. */
 int64_t fp_program_room(const fp_program *program);
 
-/* Fills `nodes` to `library_store` for `graph`. */
+/* Fills `tasks` to `library_store` for `graph`. */
 FP_MUST_USE fp_status fp_program_build(fp_program *program, fp_error *err);
 
 /* The value's store, or FP_NONE if it is a weight, a view of one, or from an outer graph. */
@@ -86,7 +99,7 @@ FP_MUST_USE fp_status fp_describe_subgraphs(const fp_program *program, fp_call *
 /* Sets `order`, to the runtime's or to `chosen` unless that is NULL, and then `host`. */
 void fp_program_schedule(fp_program *program, int *chosen);
 /* Fills the run's order, steps and buffers, and its activation peak. */
-void fp_program_liveness(fp_arena *arena, const fp_program *program, fp_plan_run *run);
+void fp_program_liveness(fp_arena *arena, fp_program *program, fp_plan_run *run);
 
 /* Fills the run's `unknown`, `bounded` and `oversized`. */
 void fp_list_doubts(fp_arena *arena, const fp_program *program, fp_plan_run *run);

@@ -100,10 +100,9 @@ static void add_totals(const fp_program *p, fp_plan_run *run)
 /* The least trusted of the figures that make up the peak. */
 static fp_basis peak_basis(const fp_program *p, const fp_plan_run *run)
 {
-    const fp_workspace *workspace =
-        run->peak_step < 0 ? NULL : p->workspaces[p->order[run->peak_step]];
+    const fp_workspace *workspace = p->peak_workspace;
     fp_basis basis = workspace && workspace->size_bytes ? workspace->basis : FP_BASIS_EXACT;
-    if (!workspace && run->peak_step >= 0 && !p->nodes[p->order[run->peak_step]]->op)
+    if (!workspace && run->peak_step >= 0 && !p->sized->nodes[run->peak_node]->op)
         basis = FP_BASIS_ESTIMATED; /* an operator without a row may take anything */
     FP_EACH (buffer, run->buffers) {
         if (!buffer->values.count || buffer->first > run->peak_step ||

@@ -28,7 +28,8 @@ static fp_status plan_body(const fp_program *outer, const fp_graph *body, int64_
     *peak_bytes = run.activation_peak_bytes;
     workspace->retained_bytes = fp_max(workspace->retained_bytes, inner.growth_bytes);
     for (int task = 0; task < inner.flow.task_count; task++)
-        workspace->calls_blas |= inner.workspaces[task] && inner.workspaces[task]->calls_blas;
+        workspace->calls_blas |=
+            inner.tasks.items[task].workspace && inner.tasks.items[task].workspace->calls_blas;
     fp_arena_free(inner.arena);
     return FP_OK;
 }

@@ -61,7 +61,7 @@ static fp_ids *dead_like(recycler *r, const fp_value *value)
 static int confirm_overwritten(recycler *r, int task, int overwritten)
 {
     const fp_program *p = r->program;
-    const fp_node *node = p->nodes[task];
+    const fp_node *node = p->tasks.items[task].nodes[0];
     if (overwritten == FP_NONE)
         return FP_NONE;
     fp_ids *like = dead_like(r, node->outputs[0]);
@@ -109,7 +109,7 @@ static void reuse(fp_program *p)
     for (int step = 0; step < p->flow.task_count; step++) {
         int task = p->order[step];
         int overwritten = confirm_overwritten(&r, task, fp_walk_effect(&walk, task).overwritten);
-        find_buffers(&r, p->nodes[task]);
+        find_buffers(&r, p->tasks.items[task].nodes[0]);
         fp_walk_run(&walk, task);
         bury(&r, &walk, fp_row_at(p->flow.uses, task), overwritten);
         bury(&r, &walk, fp_row_at(p->flow.makes, task), FP_NONE);

@@ -85,8 +85,8 @@ static void run_call(replay *r)
     fp_walk walk = fp_walk_begin(scratch, &p->flow);
     for (int step = 0; step < p->flow.task_count; step++) {
         int task = p->order[step];
-        if (p->workspaces[task])
-            run_kernel(r, task, p->workspaces[task]);
+        if (p->tasks.items[task].workspace)
+            run_kernel(r, task, p->tasks.items[task].workspace);
         else
             make_outputs(r, task, false);
         fp_walk_run(&walk, task);
