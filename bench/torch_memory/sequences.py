@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import random
+from pathlib import Path
+
+from tests.support.archives import Archive, meta
 
 Step = tuple[int, list[int]]
 
@@ -21,3 +24,15 @@ def sequence(seed: int) -> list[Step]:
         live = [earlier for earlier in live if earlier not in freed] + [step]
         steps.append((size, freed))
     return steps
+
+
+def save_program(steps: list[Step], path: Path) -> Path:
+    """A .pt2 with a node for each step, which is the last to read what that step frees."""
+    archive = Archive()
+    archive.input("x", [0], dtype="uint8")
+    for step, (size, freed) in enumerate(steps):
+        read = {"as_tensors": [{"name": name} for name in ("x", *(f"t{i}" for i in freed))]}
+        archive.call(f"t{step}", "cat.default", meta([size], "uint8"), tensors=read)
+    archive.output(f"t{len(steps) - 1}")
+    archive.save(path)
+    return path

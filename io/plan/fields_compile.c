@@ -42,13 +42,15 @@ static const fp_schema_field strategies_fields[] = {
 };
 
 static const fp_schema_field misfit_fields[] = {
-    {FP_FIELD(fp_plan_misfit, node), &fp_schema_node_or_null, "The node that needs most."},
+    {FP_FIELD(fp_plan_misfit, node), &fp_schema_node_or_null,
+     "The node that needs most; null if only the slack is too much."},
     {FP_FIELD(fp_plan_misfit, group_size), &fp_schema_count,
      "How many nodes cannot be parted from it, itself included."},
     {FP_FIELD_AS("host_bytes", fp_plan_misfit, needs.host_bytes), &fp_schema_size,
      "A host budget that would do."},
     {FP_FIELD_AS("device_bytes", fp_plan_misfit, needs.device_bytes), &fp_schema_size,
      "A device budget that would do."},
+    {FP_FIELD(fp_plan_misfit, slack_bytes), &fp_schema_size, "The allocator's part of that."},
     {0},
 };
 
@@ -92,7 +94,8 @@ static const fp_schema_field partition_fields[] = {
 
 static const fp_schema_field advice_fields[] = {
     {FP_FIELD(fp_plan_advice, kind), &fp_schema_text_or_null,
-     "partitions, fit, order, half_weights, attention, conv_algo, compiler or torch_tensorrt."},
+     "partitions, fit, order, half_weights, attention, conv_algo, compiler, setting or "
+     "torch_tensorrt."},
     {FP_FIELD(fp_plan_advice, text), &fp_schema_text, "What to change."},
     {FP_FIELD(fp_plan_advice, saving_bytes), &fp_schema_size, "What it saved when simulated."},
     {0},

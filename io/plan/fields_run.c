@@ -46,6 +46,8 @@ const fp_schema_field fp_run_fields[] = {
      "The CUDA context; the verdict adds it."},
     {FP_FIELD(fp_plan_run, slack_bytes), &fp_schema_size,
      "What the allocator holds beyond the peak; the verdict adds it."},
+    {FP_FIELD(fp_plan_run, spare_bytes), &fp_schema_size,
+     "The part of the slack that a tighter budget would make the allocator do without."},
     {FP_FIELD(fp_plan_run, allocated_bytes), &fp_schema_size,
      "The peak as the allocator counts it, with its rounding."},
     {FP_FIELD(fp_plan_run, reserved_bytes), &fp_schema_size, "The peak and the slack."},

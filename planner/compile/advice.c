@@ -47,11 +47,10 @@ static const char *outcome_text(adviser *a, const fp_plan_compile *after)
     return fp_format(a->scratch, "; it then fits %s", fp_partitions_text(a->scratch, after));
 }
 
-/* Offers `change` if the peak of the run that follows from it is lower. */
-static void offer_run(adviser *a, const fp_scenario *what_if, const fp_plan_run *run,
-                      const char *kind, const char *change)
+/* Offers `change`, from which `run` follows, if it saves enough. */
+static void offer_saving(adviser *a, const fp_scenario *what_if, const fp_plan_run *run,
+                         int64_t saving, const char *kind, const char *change)
 {
-    int64_t saving = a->plan->run.activation_peak_bytes - run->activation_peak_bytes;
     if (!is_worth_telling(saving, a->plan->run.peak_bytes))
         return;
     fp_compile_options options = what_if->compile;
@@ -63,12 +62,44 @@ static void offer_run(adviser *a, const fp_scenario *what_if, const fp_plan_run 
                     outcome_text(a, &compile)));
 }
 
+static void offer_run(adviser *a, const fp_scenario *what_if, const fp_plan_run *run,
+                      const char *kind, const char *change)
+{
+    int64_t saving = a->plan->run.activation_peak_bytes - run->activation_peak_bytes;
+    offer_saving(a, what_if, run, saving, kind, change);
+}
+
 static fp_status try_run(adviser *a, const fp_scenario *what_if, const char *kind,
                          const char *change)
 {
     fp_plan_run run;
     FP_TRY(fp_plan_running(a->scratch, what_if->sized, &what_if->run, &run, a->err));
     offer_run(a, what_if, &run, kind, change);
+    return FP_OK;
+}
+
+static int64_t least_needed_bytes(const fp_plan_run *run)
+{
+    return fp_add_sat(run->peak_bytes, run->slack_bytes - run->spare_bytes);
+}
+
+/* The runtime's own settings, one at a time. They mostly change the allocator's slack. */
+static fp_status try_settings(adviser *a)
+{
+    const fp_runtime_model *runtime = a->scenario->run.runtime;
+    for (int i = 0; i < runtime->key_count; i++) {
+        const fp_runtime_key *key = &runtime->keys[i];
+        if (fp_key_is_changed(&a->scenario->run, i))
+            continue;
+        fp_scenario what_if = *a->scenario;
+        what_if.run.changed_keys |= 1U << i;
+        fp_plan_run run;
+        FP_TRY(fp_plan_running(a->scratch, what_if.sized, &what_if.run, &run, a->err));
+        const char *change = fp_format(a->scratch, "%s (--runtime %s,%s=%s)", key->how,
+                                       runtime->name, key->name, key->changed);
+        int64_t saving = least_needed_bytes(&a->plan->run) - least_needed_bytes(&run);
+        offer_saving(a, &what_if, &run, saving, "setting", change);
+    }
     return FP_OK;
 }
 
@@ -286,7 +317,7 @@ static fp_status try_torch_tensorrt(adviser *a)
 fp_status fp_advise(fp_arena *arena, const fp_scenario *scenario, fp_plan *plan, fp_error *err)
 {
     static fp_status (*const trials[])(adviser *) = {
-        try_partitions,  try_no_compiler, try_torch_tensorrt, try_attention,
+        try_partitions,  try_no_compiler, try_torch_tensorrt, try_settings,     try_attention,
         try_convolution, try_order,       try_smaller,        try_half_weights,
     };
     for (size_t i = 0; i < FP_COUNT(trials); i++) {

@@ -16,7 +16,7 @@ typedef struct {
     const fp_compile_options *options;
     const fp_sized *sized;
     const fp_plan_run *run;
-    int64_t running_bytes; /* the idle card, and the allocator's slack */
+    int64_t slack_bytes; /* of the whole run */
     fp_plan_compile *compile;
 } simulation;
 
@@ -57,7 +57,8 @@ static fp_plan_peaks loading(const simulation *s, int64_t weight_bytes)
 
 static int64_t in_use(const simulation *s, fp_load load)
 {
-    return fp_add_sat(s->running_bytes, fp_add_sat(load.weight_bytes, load.activation_bytes));
+    int64_t overhead_bytes = fp_add_sat(s->compile->idle_bytes, s->slack_bytes);
+    return fp_add_sat(overhead_bytes, fp_add_sat(load.weight_bytes, load.activation_bytes));
 }
 
 static fp_plan_peaks running(const simulation *s, fp_load load, int64_t host_bytes)
@@ -80,7 +81,7 @@ static fp_plan_peaks building(const simulation *s, fp_load load, fp_plan_peaks m
 
 static fp_load with_own_slack(const simulation *s, fp_load piece)
 {
-    int64_t more = fp_max(0, s->options->least_slack_bytes - fp_max(0, s->run->slack_bytes));
+    int64_t more = s->compile->slack_bytes - s->slack_bytes;
     return (fp_load){piece.weight_bytes, fp_add_sat(piece.activation_bytes, more)};
 }
 
@@ -311,6 +312,18 @@ static bool partition(const simulation *s, const fp_timeline *timeline, fp_chain
     return fits;
 }
 
+/* An allocator keeps its spare memory only while nothing else needs it. */
+static void choose_slack(simulation *s, fp_load whole)
+{
+    if (s->options->counting.is_hopeful)
+        return;
+    s->slack_bytes = s->compile->slack_bytes = s->run->slack_bytes;
+    simulate_whole(s, whole.activation_bytes);
+    if (!phase_fits(s, FP_EAGER, FP_PHASE_BUILD) || !piece_fits(s, whole))
+        s->slack_bytes -= s->run->spare_bytes;
+    s->compile->slack_bytes = fp_max(s->slack_bytes, s->options->least_slack_bytes);
+}
+
 void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run,
                        const fp_compile_options *options, fp_plan_compile *compile)
 {
@@ -329,8 +342,7 @@ void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run
     fp_chain chain = fp_chain_of(s.scratch, &timeline, options->counting);
     fp_load whole = fp_chain_whole(&chain).load;
     compile->weight_bytes = whole.weight_bytes;
-    s.running_bytes = fp_add_sat(compile->idle_bytes,
-                                 options->counting.is_hopeful ? 0 : fp_max(0, run->slack_bytes));
+    choose_slack(&s, whole);
 
     fp_subchains pieces;
     bool fits = partition(&s, &timeline, &chain, &pieces);

@@ -3,6 +3,7 @@
 #include "planner/compile/slack.h"
 
 #include "planner/compile/piece.h"
+#include "planner/compile/verdict.h"
 #include "planner/run/program.h"
 
 /* A piece has side tables as long as the whole model's, so the work is pieces times nodes. */
@@ -24,7 +25,7 @@ static int64_t slack_alone(fp_arena *arena, const fp_scenario *scenario, const f
         fp_size_model(scratch, model, scenario->sized->bindings, &sized, &ignored) == FP_OK &&
         fp_plan_running(scratch, &sized, &options, &run, &ignored) == FP_OK;
     fp_arena_free(scratch);
-    return is_planned ? run.slack_bytes : 0;
+    return is_planned ? run.slack_bytes - run.spare_bytes : 0;
 }
 
 static int64_t budget_for(const fp_scenario *scenario, const fp_plan_run *run)
@@ -39,7 +40,7 @@ typedef struct {
 } need;
 
 static need need_of(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
-                    const fp_plan_compile *compile, int64_t counted_bytes)
+                    const fp_plan_compile *compile)
 {
     fp_arena *scratch = fp_arena_child(arena);
     fp_wiring wiring = fp_wiring_of(scratch, scenario->sized, compile);
@@ -48,7 +49,7 @@ static need need_of(fp_arena *arena, const fp_scenario *scenario, const fp_plan_
         const fp_plan_partition *piece = &compile->partitions.items[i];
         int64_t slack = slack_alone(scratch, scenario, &wiring, &wiring.pieces.items[i]);
         int64_t peak = run->is_on_host ? piece->host_peak_bytes : piece->device_peak_bytes;
-        peak = fp_add_sat(peak - counted_bytes, slack);
+        peak = fp_add_sat(peak - compile->slack_bytes, slack);
         most.peak_bytes = fp_max(most.peak_bytes, peak);
         if (peak > budget_for(scenario, run))
             most.slack_bytes = fp_max(most.slack_bytes, slack);
@@ -76,12 +77,12 @@ static int64_t cut(fp_arena *arena, const fp_scenario *scenario, const fp_plan_r
                     "no partition has more allocator slack than the whole model");
             return FP_NO_SIZE;
         }
-        int64_t counted = fp_max(run->slack_bytes, options.least_slack_bytes);
-        need found = need_of(arena, scenario, run, compile, counted);
+        need found = need_of(arena, scenario, run, compile);
         if (found.peak_bytes <= budget)
             return FP_NO_SIZE;
         least_bytes = fp_min(least_bytes, found.peak_bytes);
-        options.least_slack_bytes = fp_max(found.slack_bytes, fp_add_sat(counted, step));
+        options.least_slack_bytes =
+            fp_max(found.slack_bytes, fp_add_sat(compile->slack_bytes, step));
     }
 }
 
@@ -91,15 +92,26 @@ void fp_plan_with_slack(fp_arena *arena, const fp_scenario *scenario, const fp_p
     cut(arena, scenario, run, compile);
 }
 
-/* PyTorch's allocator takes whole MiB, and that is how the verdict words a budget. */
-static void raise_budgets(fp_scenario *trial, fp_plan_peaks needs)
+/* An allocator with a grain may fail under one budget and not under a lower one, so it is tried
+ * under the very budget that the verdict will name. */
+static void raise_budget(fp_scenario *trial, bool is_host, int64_t needed_bytes)
 {
-    fp_compile_options *options = &trial->compile;
-    int64_t grain = fp_max(trial->run.runtime->grain_bytes, 1);
-    if (fp_exceeds(needs.host_bytes, options->host_budget))
-        options->host_budget = trial->run.host_budget = needs.host_bytes;
-    if (fp_exceeds(needs.device_bytes, options->device_budget))
-        options->device_budget = trial->run.device_budget = fp_round_up(needs.device_bytes, grain);
+    int64_t *budget = fp_budget_on(&trial->compile, is_host);
+    if (fp_exceeds(needed_bytes, *budget))
+        *budget = trial->run.runtime->grain_bytes ? fp_budget_rounded(needed_bytes) : needed_bytes;
+    *(is_host ? &trial->run.host_budget : &trial->run.device_budget) = *budget;
+}
+
+/* The same run, with the slack that it has under the trial's budgets. */
+static fp_plan_run run_under(fp_arena *arena, const fp_scenario *trial, const fp_plan_run *run)
+{
+    fp_run_options options = trial->run;
+    options.skip_offsets = true;
+    fp_plan_run again;
+    fp_error ignored = {0};
+    bool is_planned = options.runtime->grain_bytes &&
+                      fp_plan_running(arena, trial->sized, &options, &again, &ignored) == FP_OK;
+    return is_planned ? again : *run;
 }
 
 /* The misfit's needs, with `run_bytes` for the memory that the run takes. */
@@ -110,27 +122,47 @@ static fp_plan_peaks needs_with(const fp_plan_misfit *misfit, const fp_plan_run 
                            : (fp_plan_peaks){misfit->needs.host_bytes, run_bytes};
 }
 
-void fp_plan_and_confirm(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
-                         fp_plan_compile *compile)
+/* Raises `needs` until partitions fit under them. */
+static fp_plan_peaks confirm(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
+                             fp_plan_peaks needs)
 {
-    int64_t run_bytes = cut(arena, scenario, run, compile);
-    if (!compile->misfit || budget_for(scenario, run) == FP_NO_SIZE)
-        return;
-    fp_plan_misfit misfit = *compile->misfit;
-    fp_plan_peaks needs = needs_with(&misfit, run, run_bytes);
     fp_scenario trial = *scenario;
-    for (int i = 0; i < MOST_TRIALS && run_bytes != FP_NO_SIZE; i++) {
-        raise_budgets(&trial, needs);
+    bool fits = false;
+    for (int i = 0; i < MOST_TRIALS && !fits; i++) {
+        raise_budget(&trial, true, needs.host_bytes);
+        raise_budget(&trial, false, needs.device_bytes);
         fp_arena *scratch = fp_arena_child(arena);
+        fp_plan_run tried_run = run_under(scratch, &trial, run);
         fp_plan_compile tried;
-        run_bytes = cut(scratch, &trial, run, &tried);
-        if (tried.misfit)
+        int64_t run_bytes = cut(scratch, &trial, &tried_run, &tried);
+        fits = !tried.misfit;
+        if (!fits)
             needs = needs_with(tried.misfit, run, run_bytes);
         fp_arena_free(scratch);
     }
     if (trial.compile.host_budget > scenario->compile.host_budget)
-        misfit.needs.host_bytes = fp_max(trial.compile.host_budget, needs.host_bytes);
+        needs.host_bytes = fp_max(trial.compile.host_budget, needs.host_bytes);
     if (trial.compile.device_budget > scenario->compile.device_budget)
-        misfit.needs.device_bytes = fp_max(trial.compile.device_budget, needs.device_bytes);
+        needs.device_bytes = fp_max(trial.compile.device_budget, needs.device_bytes);
+    return needs;
+}
+
+void fp_plan_and_confirm(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
+                         fp_plan_compile *compile)
+{
+    int64_t run_bytes = cut(arena, scenario, run, compile), budget = budget_for(scenario, run);
+    if (!compile->misfit || budget == FP_NO_SIZE)
+        return;
+    fp_plan_misfit misfit = *compile->misfit;
+    int64_t tensor_bytes = fp_bytes_on(misfit.needs, run->is_on_host) - compile->slack_bytes;
+    misfit.needs = confirm(arena, scenario, run, needs_with(&misfit, run, run_bytes));
+    run_bytes = fp_bytes_on(misfit.needs, run->is_on_host);
+    if (compile->slack_bytes && run_bytes > budget && run_bytes < INT64_MAX) {
+        misfit.slack_bytes = fp_max(run_bytes - tensor_bytes, 0);
+        fp_plan_peaks bare = needs_with(&misfit, run, tensor_bytes);
+        if (!fp_exceeds(bare.host_bytes, scenario->compile.host_budget) &&
+            !fp_exceeds(bare.device_bytes, scenario->compile.device_budget))
+            misfit.node = -1;
+    }
     compile->misfit = FP_COPY(arena, &misfit, 1);
 }

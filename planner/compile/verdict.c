@@ -3,9 +3,20 @@
 
 #include <inttypes.h>
 
+/* 1 for KiB, 2 for MiB, 3 for GiB. */
+static int unit_of(int64_t bytes)
+{
+    return bytes >= 100 * FP_GIB ? 3 : bytes >= 16 * FP_MIB || bytes % FP_MIB == 0 ? 2 : 1;
+}
+
+int64_t fp_budget_rounded(int64_t bytes)
+{
+    return fp_round_up(bytes, INT64_C(1) << (10 * unit_of(bytes)));
+}
+
 const char *fp_budget_text(fp_arena *arena, int64_t bytes)
 {
-    int unit = bytes >= 100 * FP_GIB ? 3 : bytes >= 16 * FP_MIB || bytes % FP_MIB == 0 ? 2 : 1;
+    int unit = unit_of(bytes);
     return fp_format(arena, "%" PRId64 "%ciB", fp_ceil_div(bytes, INT64_C(1) << (10 * unit)),
                      " KMG"[unit]);
 }
@@ -68,8 +79,12 @@ static const char *misfit_needs(fp_arena *arena, const fp_plan *plan)
     if (fp_exceeds(needed_bytes, budget) && !fp_exceeds(needed_bytes - kept_bytes, budget))
         return fp_format(arena, "%" PRId64 " calls that each leave %s behind need %s",
                          plan->run.iterations, fp_size_text(plan->run.growth_bytes).text, needs);
+    const char *whole = misfit->slack_bytes
+                            ? fp_format(arena, "with %s of allocator slack, the model needs %s",
+                                        fp_size_text(misfit->slack_bytes).text, needs)
+                            : fp_format(arena, "the model needs %s", needs);
     if (misfit->node < 0)
-        return fp_format(arena, "the model needs %s", needs);
+        return whole;
 
     const fp_plan_node *node = &plan->graph.nodes.items[misfit->node];
     const char *name = *node->name || !node->outputs.count
@@ -79,6 +94,9 @@ static const char *misfit_needs(fp_arena *arena, const fp_plan *plan)
         misfit->group_size == 1
             ? "alone"
             : fp_format(arena, "in an inseparable group of %" PRId64 " nodes", misfit->group_size);
+    if (misfit->slack_bytes)
+        needs = fp_format(arena, "%s; %s", fp_size_text(needed_bytes - misfit->slack_bytes).text,
+                          whole);
     return fp_format(arena, "node '%.200s' (%.200s) %s needs %s", name, node->op, group, needs);
 }
 

@@ -13,5 +13,7 @@ const char *fp_partitions_text(fp_arena *arena, const fp_plan_compile *compile);
 
 /* "831MiB": at least `bytes`, in a form that the budget options take. */
 const char *fp_budget_text(fp_arena *arena, int64_t bytes);
+/* The bytes that this text stands for. */
+int64_t fp_budget_rounded(int64_t bytes);
 
 #endif

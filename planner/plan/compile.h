@@ -45,16 +45,17 @@ typedef struct {
 
 /* Why no partitions fit. */
 typedef struct {
-    int node;            /* the one that needs most */
+    int node;            /* the one that needs most; -1 if only the slack is too much */
     int64_t group_size;  /* nodes that cannot be parted from it, itself included */
     fp_plan_peaks needs; /* budgets under which partitions would fit */
+    int64_t slack_bytes; /* the allocator's part of that */
 } fp_plan_misfit;
 
 typedef struct {
     const char *text;     /* a sentence that stands alone, its saving included */
     int64_t saving_bytes; /* FP_NO_SIZE where there is none to give */
     const char *kind;     /* "partitions", "fit", "order", "half_weights", "attention",
-                             "conv_algo", "compiler" or "torch_tensorrt" */
+                             "conv_algo", "compiler", "setting" or "torch_tensorrt" */
 } fp_plan_advice;
 
 /* The answer to --fit: the largest values of a dimension, FP_NO_SIZE if none fits. */
@@ -69,6 +70,7 @@ typedef struct {
     const char *compiler;
     fp_texts assumptions;
     int64_t idle_bytes;   /* the CUDA context and --resident, which the run's figures include */
+    int64_t slack_bytes;  /* the allocator's, which each partition's figures include */
     int64_t weight_bytes; /* what the nodes of the folded model read, each once */
     fp_plan_strategy strategies[FP_STRATEGIES];
     FP_LIST(fp_plan_partition) partitions; /* one if no cut is needed; none if none fit */

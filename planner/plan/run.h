@@ -36,6 +36,7 @@ typedef struct {
     int64_t peak_bytes;            /* the two together */
     int64_t context_bytes;         /* the CUDA context; the verdict adds it */
     int64_t slack_bytes;           /* what the allocator holds beyond the peak; likewise */
+    int64_t spare_bytes;           /* of that, what it would do without under a tighter budget */
     int64_t allocated_bytes;       /* the peak as the allocator counts it, with its rounding */
     int64_t reserved_bytes;        /* the peak and the slack: what the allocator takes in all */
     int64_t library_bytes;         /* the part of the peak that cuBLAS keeps between nodes */

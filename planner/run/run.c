@@ -90,6 +90,7 @@ static void add_totals(const fp_program *p, fp_plan_run *run)
         p->runtime->reserve(p, run);
     run->reserved_bytes = fp_max(run->reserved_bytes, run->peak_bytes);
     run->slack_bytes = run->reserved_bytes - run->peak_bytes;
+    run->spare_bytes = fp_min(run->spare_bytes, run->slack_bytes);
     fp_basis basis;
     run->context_bytes = context_of(p, &basis);
     run->context_basis = fp_basis_name(basis);

@@ -7,9 +7,10 @@ from support.command import plan
 from support.graphs import GIB
 from support.runs import checked_run
 
-from bench.torch_memory import compare
+from bench.torch_memory import compare, compare_caps
 
 ROWS = compare.read_table(compare.MEASURED / "peaks.csv")
+CAPS = compare.read_table(compare.MEASURED / "caps.csv")
 # What these take inside is not modelled, or not fully.
 UNMODELLED = ("cdist", "masked_scatter", "rfft", "top_few")
 
@@ -48,6 +49,21 @@ def test_held_out_networks(graphs):
 
 def test_single_operators(graphs):
     assert beyond(comparisons(graphs, "operator"), "peak_error", 0.1) == set(UNMODELLED)
+
+
+def test_sequences_of_allocations_under_caps(graphs):
+    rows = [row for row in CAPS if compare_caps.is_sequence(row)][::9]
+    seen = [compare_caps.measured(row) for row in rows]
+    assert [compare_caps.predicted(row, graphs) for row in rows] == seen
+    assert 5 < seen.count(None) < len(seen) - 5
+
+
+@pytest.mark.parametrize("name", ["llama", "opt"])
+def test_networks_under_caps(graphs, name):
+    rows = [row for row in CAPS if row["name"].startswith(name)]
+    seen = [compare_caps.measured(row) for row in rows]
+    assert [compare_caps.predicted(row, graphs) for row in rows] == seen
+    assert None in seen
 
 
 def test_convolutions(tmp_path):

@@ -1,24 +1,33 @@
-/* PyTorch's caching allocator on one stream, with its default settings. It never gives a segment
- * back, as long as the card has room. */
+/* PyTorch's caching allocator on one stream. It gives memory back only when it would otherwise pass
+ * its cap, and fails only if that does not help. */
 #ifndef FP_PLANNER_RUNTIMES_TORCH_CACHING_H
 #define FP_PLANNER_RUNTIMES_TORCH_CACHING_H
 
-#include "planner/order/flow.h"
+#include "base/arena.h"
+#include "base/size.h"
 
 typedef struct fp_chunk fp_chunk;
 typedef FP_LIST(fp_chunk *) fp_chunks;
 
-/* Starts as {arena}. */
+/* Starts as {arena, cap_bytes, is_expandable}. */
 typedef struct {
     fp_arena *arena;
-    int64_t reserved_bytes, allocated_bytes, peak_allocated_bytes;
-    fp_chunks pools[2]; /* free chunks, by size and then address: small ones, and large */
+    int64_t cap_bytes;
+    bool is_expandable; /* each pool is one segment, whose pages are mapped as they are needed */
+
+    int64_t reserved_bytes, peak_reserved_bytes;
+    int64_t allocated_bytes, peak_allocated_bytes;
+    int64_t least_cap_bytes; /* under any cap from here to `cap_bytes`, all would go the same way */
+
+    /* Each has a list for small chunks and one for large. */
+    fp_chunks free[2];     /* by size and then address */
+    fp_chunks unmapped[2]; /* by address */
+    int64_t lowest_address;
     fp_chunk *spare;
 } fp_cache;
 
-/* NULL for no bytes. */
+/* NULL if it is out of memory. `size_bytes` is positive. */
 fp_chunk *fp_cache_take(fp_cache *cache, int64_t size_bytes);
-/* `chunk` may be NULL. */
 void fp_cache_free(fp_cache *cache, fp_chunk *chunk);
 
 #endif

@@ -3,21 +3,21 @@
 #include "base/map.h"
 #include "planner/run/program.h"
 #include "planner/runtimes/runtimes.h"
-#include "planner/runtimes/torch/caching.h"
+#include "planner/runtimes/torch/trace.h"
 
 /* Calls beyond this many nodes in all are taken to add their growth and nothing else. */
 enum { MOST_REPLAYED_NODES = 200000 };
 
 typedef struct {
     const fp_program *program;
-    fp_cache cache;
-    fp_chunk **chunks; /* by store */
-    bool *is_output;   /* by store */
-} replay;
+    fp_trace trace;
+    fp_allocation *allocations; /* by store */
+    bool *is_output;            /* by store */
+} recorder;
 
-static void load_weights(replay *r, int64_t weight_bytes)
+static void load_weights(recorder *r, int64_t weight_bytes)
 {
-    fp_map *storages = fp_map_new(r->cache.arena);
+    fp_map *storages = fp_map_new(r->trace.arena);
     FP_EACH (value, r->program->graph->weights) {
         const fp_weight *weight = (*value)->weight;
         void **is_loaded = weight->storage ? fp_map_slot_pointer(storages, weight->storage) : NULL;
@@ -26,62 +26,62 @@ static void load_weights(replay *r, int64_t weight_bytes)
         if (is_loaded)
             *is_loaded = r;
         int64_t size_bytes = fp_min(weight->size_bytes, weight_bytes);
-        fp_cache_take(&r->cache, size_bytes);
+        fp_trace_take(&r->trace, size_bytes);
         weight_bytes -= size_bytes;
     }
-    fp_cache_take(&r->cache, weight_bytes); /* constants, and the weights of subgraphs */
+    fp_trace_take(&r->trace, weight_bytes); /* constants, and the weights of subgraphs */
 }
 
-static void take(replay *r, int store)
+static void take(recorder *r, int store)
 {
-    r->chunks[store] = fp_cache_take(&r->cache, r->program->flow.stores[store].size_bytes);
+    r->allocations[store] = fp_trace_take(&r->trace, r->program->flow.stores[store].size_bytes);
 }
 
-static void make_outputs(replay *r, int task, bool calls_blas)
+static void make_outputs(recorder *r, int task, bool calls_blas)
 {
     int library = r->program->library_store;
     FP_EACH (store, fp_row_at(r->program->flow.makes, task))
         if (*store != library)
             take(r, *store);
-    if (calls_blas && !r->chunks[library]) {
+    if (calls_blas && !r->allocations[library]) {
         int64_t blas_bytes = fp_target_blas_bytes(r->program->target);
-        r->chunks[library] = fp_cache_take(&r->cache, blas_bytes);
-        fp_cache_take(&r->cache, r->program->flow.stores[library].size_bytes - blas_bytes);
+        r->allocations[library] = fp_trace_take(&r->trace, blas_bytes);
+        fp_trace_take(&r->trace, r->program->flow.stores[library].size_bytes - blas_bytes);
     }
 }
 
-static void run_kernel(replay *r, int task, const fp_workspace *workspace)
+static void run_kernel(recorder *r, int task, const fp_workspace *workspace)
 {
-    fp_arena *scratch = fp_arena_child(r->cache.arena);
-    fp_chunk **taken = FP_NEW(scratch, fp_chunk *, workspace->events.count);
+    fp_arena *scratch = fp_arena_child(r->trace.arena);
+    fp_allocation *taken = FP_NEW(scratch, fp_allocation, workspace->events.count);
     FP_EACH (event, workspace->events) {
         if (event->kind == FP_TAKE) {
-            taken[event - workspace->events.items] = fp_cache_take(&r->cache, event->size_bytes);
+            taken[event - workspace->events.items] = fp_trace_take(&r->trace, event->size_bytes);
         } else if (event->kind == FP_DROP) {
-            fp_cache_free(&r->cache, taken[event->taken]);
-            taken[event->taken] = NULL;
+            fp_trace_free(&r->trace, taken[event->taken]);
+            taken[event->taken] = 0;
         } else {
             make_outputs(r, task, workspace->calls_blas);
         }
     }
     for (size_t i = 0; i < workspace->events.count; i++)
-        fp_cache_free(&r->cache, taken[i]);
+        fp_trace_free(&r->trace, taken[i]);
     fp_arena_free(scratch);
 }
 
-static void free_dead(replay *r, const fp_walk *walk, fp_row stores)
+static void free_dead(recorder *r, const fp_walk *walk, fp_row stores)
 {
     FP_EACH (store, stores)
         if (!walk->pending[*store])
-            fp_cache_free(&r->cache, r->chunks[*store]);
+            fp_trace_free(&r->trace, r->allocations[*store]);
 }
 
 /* The caller lets go of the last call's outputs only once it has this one's. */
-static void run_call(replay *r)
+static void run_call(recorder *r)
 {
     const fp_program *p = r->program;
-    fp_arena *scratch = fp_arena_child(r->cache.arena);
-    fp_chunk **earlier = FP_COPY(scratch, r->chunks, p->flow.store_count);
+    fp_arena *scratch = fp_arena_child(r->trace.arena);
+    fp_allocation *earlier = FP_COPY(scratch, r->allocations, p->flow.store_count);
     fp_walk walk = fp_walk_begin(scratch, &p->flow);
     for (int step = 0; step < p->flow.task_count; step++) {
         int task = p->order[step];
@@ -95,17 +95,17 @@ static void run_call(replay *r)
     }
     for (int store = 0; store < p->flow.store_count && !p->options->retain_all; store++)
         if (r->is_output[store] && p->flow.stores[store].maker != FP_NONE)
-            fp_cache_free(&r->cache, earlier[store]);
+            fp_trace_free(&r->trace, earlier[store]);
     fp_arena_free(scratch);
 }
 
-static void reserve(const fp_program *p, fp_plan_run *run)
+void fp_torch_reserve(const fp_program *p, fp_plan_run *run)
 {
     fp_arena *scratch = fp_arena_child(p->arena);
-    replay r = {p,
-                {scratch},
-                FP_NEW(scratch, fp_chunk *, p->flow.store_count),
-                FP_NEW(scratch, bool, p->flow.store_count)};
+    recorder r = {p,
+                  {scratch},
+                  FP_NEW(scratch, fp_allocation, p->flow.store_count),
+                  FP_NEW(scratch, bool, p->flow.store_count)};
     FP_EACH (output, p->graph->outputs)
         if (fp_program_store(p, *output) != FP_NONE)
             r.is_output[fp_program_store(p, *output)] = true;
@@ -117,19 +117,20 @@ static void reserve(const fp_program *p, fp_plan_run *run)
     int64_t calls = fp_min(run->iterations, 2 + MOST_REPLAYED_NODES / (p->flow.task_count + 1));
     for (int64_t call = 0; call < calls; call++)
         run_call(&r);
-    int64_t later_bytes = fp_mul_sat(run->iterations - calls, run->growth_bytes);
-    run->reserved_bytes = fp_add_sat(r.cache.reserved_bytes, later_bytes);
-    run->allocated_bytes = fp_add_sat(r.cache.peak_allocated_bytes, later_bytes);
+    r.trace.later_bytes = fp_mul_sat(run->iterations - calls, run->growth_bytes);
+    fp_trace_reserve(&r.trace, p, run);
     fp_arena_free(scratch);
 }
 
 const fp_runtime_model fp_torch_runtime = {
     .name = "torch",
+    .keys = fp_torch_keys,
+    .key_count = FP_TORCH_KEYS,
     .alignment_bytes = 512,
     .grain_bytes = FP_MIB,
     .uses_card = true,
     .kernel_bytes = 76 * FP_MIB, /* a transformer's, on an H100: bench/pieces_on_gpu.py */
     .lay_out = fp_torch_strides,
     .describe = fp_describe_torch,
-    .reserve = reserve,
+    .reserve = fp_torch_reserve,
 };
