@@ -25,6 +25,7 @@ typedef enum {
     FP_ATTR_REFERENCE, /* in a function: stands for the caller's attribute named by `text` */
     FP_ATTR_INPUTS,    /* FX: the argument is the `count` inputs from index `integer` */
     FP_ATTR_MIXED,     /* FX: `count` items, some of them numbers and some inputs, as in [n, 0] */
+    FP_ATTR_STORED,    /* ONNX: a long list or string, left in the file and described by `tensor` */
     FP_ATTR_NONE,      /* FX: Python's None, which fp_attr_find passes over */
 } fp_attr_kind;
 

@@ -51,19 +51,33 @@ static bool is_candidate(const fp_node *node)
            !fp_node_subgraph(node, 0);
 }
 
-/* `reasons` starts with the refusals. What is computed from a refused node must stay too. */
+/* What is computed from a refused node must stay too. A sparse tensor's recipe belongs to no node,
+ * so its refusal falls on those that hold or read it. */
+static const char *inherited_refusal(const fp_node *node, const char **reasons)
+{
+    for (int i = 0; i < node->input_count + node->output_count; i++) {
+        bool is_input = i < node->input_count;
+        const fp_value *value =
+            is_input ? node->inputs[i].value : node->outputs[i - node->input_count];
+        if (!value || (!value->constant && !value->sequence))
+            continue;
+        if (is_input && value->producer && reasons[value->producer->id])
+            return "it reads the result of a node that is kept";
+        if (value->constant && value->constant->node >= 0 && reasons[value->constant->node])
+            return reasons[value->constant->node];
+    }
+    return NULL;
+}
+
+/* `reasons` starts with the refusals. */
 static void find_candidates(selection *s, fp_graph *graph, const char **reasons)
 {
     FP_EACH_NODE (node, graph) {
         fp_graph *inner;
         for (int i = 0; (inner = fp_node_subgraph(node, i)); i++)
             find_candidates(s, inner, reasons);
-        for (int i = 0; !reasons[node->id] && i < node->input_count; i++) {
-            const fp_value *input = node->inputs[i].value;
-            if (input && (input->constant || input->sequence) && input->producer &&
-                reasons[input->producer->id])
-                reasons[node->id] = "it reads the result of a node that is kept";
-        }
+        if (!reasons[node->id])
+            reasons[node->id] = inherited_refusal(node, reasons);
         if (!is_candidate(node))
             continue;
         if (reasons[node->id]) {

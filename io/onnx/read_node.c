@@ -4,9 +4,13 @@
 #include "base/size.h"
 #include "io/onnx/reader.h"
 
-/* A longer string is some runtime's embedded file, which nothing here reads. */
-#define LONGEST_STRING FP_MIB
+/* Of a node's metadata, a longer entry is a stack trace or the like. */
+#define LONGEST_ENTRY (64 * FP_KIB)
+enum { LONGEST_INTEGER = 11 }; /* bytes, with its tag */
 
+#define GROWING_FIELDS                                                 \
+    (FP_FIELD_BIT(ATTRIBUTE_STRING) | FP_FIELD_BIT(ATTRIBUTE_FLOATS) | \
+     FP_FIELD_BIT(ATTRIBUTE_INTS) | FP_FIELD_BIT(ATTRIBUTE_STRINGS))
 #define GRAPH_FIELDS (FP_FIELD_BIT(ATTRIBUTE_GRAPH) | FP_FIELD_BIT(ATTRIBUTE_GRAPHS))
 #define SPARSE_FIELDS (FP_FIELD_BIT(ATTRIBUTE_SPARSE) | FP_FIELD_BIT(ATTRIBUTE_SPARSES))
 #define SINGLE_FIELDS                                                 \
@@ -118,20 +122,26 @@ static fp_status read_attr(fp_reader *r, fp_scope *scope, fp_node *owner, fp_spa
                            fp_attr *attr)
 {
     fp_attr_record *record = FP_COPY(r->arena, &(fp_attr_record){span}, 1);
-    uint32_t skipped = 0;
-    int count = 0;
+    int count = 0, growing_field = 0;
+    int64_t growing_bytes = 0;
     fp_field field;
     for (fp_span rest = span; fp_wire_next(&r->wire, &rest, &field);) {
-        if (field.number == ATTRIBUTE_STRING && field.body.size > LONGEST_STRING)
-            skipped = FP_FIELD_BIT(ATTRIBUTE_STRING);
+        if (fp_field_is_in(&field, GROWING_FIELDS)) {
+            growing_field = field.number;
+            growing_bytes += field.whole.size;
+        }
         if (!fp_field_is_in(&field, NESTED_FIELDS))
             continue;
         if (count++ && (field.number != record->field || fp_field_is_in(&field, SINGLE_FIELDS)))
             return fp_fail(r->err, FP_INVALID, "an attribute has two values");
         record->field = field.number;
     }
+    /* An older Split lists a length for each of its outputs, and those must be at hand. */
+    int64_t outputs = owner ? owner->output_count : 0;
+    bool is_long = growing_bytes > FP_ONNX_HELD_BYTES + LONGEST_INTEGER * outputs;
     const Fp__Onnx__Attribute *message =
-        fp_proto_read(&r->scratch, &r->wire, span, &fp__onnx__attribute__descriptor, skipped);
+        fp_proto_read(&r->scratch, &r->wire, span, &fp__onnx__attribute__descriptor,
+                      is_long ? GROWING_FIELDS : 0);
     if (!message)
         return r->wire.status;
     attr->name = fp_read_word(r, fp_blob_text(&r->scratch, message->name));
@@ -142,7 +152,9 @@ static fp_status read_attr(fp_reader *r, fp_scope *scope, fp_node *owner, fp_spa
         status = defer_graphs(r, scope, owner, count, attr);
     else if (record->field)
         status = read_tensors(r, record, count, attr);
-    else if (!skipped)
+    else if (is_long)
+        status = fp_read_stored(r, span, growing_field, attr);
+    else
         status = read_plain(r, message, attr);
     return status == FP_OK ? FP_OK : fp_wrap(r->err, "attribute '%.200s'", attr->name);
 }
@@ -161,12 +173,21 @@ fp_status fp_read_attrs(fp_reader *r, fp_scope *scope, fp_node *owner, fp_span m
     return r->wire.status;
 }
 
+static const char *metadata_of(fp_reader *r, fp_span node, const char *key)
+{
+    const char *value = NULL;
+    for (fp_span span; !value && fp_wire_find(&r->wire, &node, NODE_METADATA, &span);) {
+        Fp__Onnx__Entry *entry = span.size <= LONGEST_ENTRY ? FP_READ(r, entry, span) : NULL;
+        value = fp_entries_find(&r->scratch, &entry, entry != NULL, key);
+    }
+    return value;
+}
+
 /* The dynamo exporter writes "['', 'layer1', 'layer1.0', 'conv2d']": the modules around the node,
  * outermost first, and then its own name. */
-static const char *module_of(fp_reader *r, const Fp__Onnx__Node *message)
+static const char *module_of(fp_reader *r, fp_span node)
 {
-    const char *scopes = fp_entries_find(&r->scratch, message->metadata_props,
-                                         message->n_metadata_props, "pkg.torch.onnx.name_scopes");
+    const char *scopes = metadata_of(r, node, "pkg.torch.onnx.name_scopes");
     const char *quotes[4]; /* the last four, from the end */
     for (size_t i = 0; i < FP_COUNT(quotes); i++) {
         if (scopes)
@@ -215,7 +236,7 @@ fp_status fp_read_node(fp_reader *r, fp_scope *scope, fp_span span)
     node->version = fp_read_version(r, domain);
     node->name = fp_read_text(r, message->name);
     node->overload = message->overload.len ? fp_read_text(r, message->overload) : NULL;
-    node->module = module_of(r, message);
+    node->module = module_of(r, span);
     node->origin = FP_COPY(r->arena, (&(fp_node_record){span, domain}), 1);
 
     fp_span rest = span, sharding;

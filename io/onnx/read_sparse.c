@@ -40,7 +40,8 @@ static bool densify(const fp_host_function *call, const fp_dense *in, const fp_d
 /* NULL where the parts do not make up a tensor that we can compute. */
 static fp_ex dense_recipe(fp_reader *r, const fp_tensor_record *record, const fp_type *type)
 {
-    fp_builder b = {r->arena, -1};
+    /* An id of its own, by which a fold that cannot compute it knows which nodes to keep. */
+    fp_builder b = {r->arena, r->model->node_ids++};
     fp_ex values = record->values->data, indices = record->indices ? record->indices->data : NULL;
     fp_shape shape;
     if (!values || values->rank != 1 || !fp_type_is_static(type, &shape))

@@ -62,7 +62,7 @@ static fp_status find_inline(fp_reader *r, fp_dtype dtype, fp_tensor_record *rec
     return FP_OK;
 }
 
-static fp_status hold(fp_reader *r, fp_bytes *raw, int64_t size_bytes)
+fp_status fp_read_hold(fp_reader *r, fp_bytes *raw, int64_t size_bytes)
 {
     void *memory = fp_alloc(r->arena, (size_t)fp_ceil_div(size_bytes, 8), 8);
     if (raw->source == &r->wire.file->source) {
@@ -93,7 +93,7 @@ static fp_status read_elements(fp_reader *r, const Fp__Onnx__Tensor *header, fp_
         FP_TRY(find_inline(r, dtype, record, &size_bytes));
     }
     if (record->has_raw && size_bytes <= FP_ONNX_HELD_BYTES)
-        FP_TRY(hold(r, &record->raw, size_bytes));
+        FP_TRY(fp_read_hold(r, &record->raw, size_bytes));
 
     tensor->weight->size_bytes = size_bytes;
     fp_shape shape;

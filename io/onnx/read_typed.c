@@ -1,4 +1,5 @@
-/* Tensors whose elements are in float_data, int32_data and the like, read as if they were raw.
+/* Tensors whose elements are in float_data, int32_data and the like, and the long lists of
+ * attributes, read as if they were raw.
  *
  * Such a field is a list of entries, fixed-size or varint, in any number of runs. One pass counts
  * them and notes where every so-manieth begins; a read then decodes from the nearest such mark. */
@@ -7,6 +8,7 @@
 
 #include "base/size.h"
 #include "io/onnx/reader.h"
+#include "recipe/build.h"
 
 enum { LEAST_STRIDE = 256, MOST_MARKS = 1 << 14 };
 
@@ -110,10 +112,9 @@ static bool is_raw(fp_wire *wire, encoding e, fp_span message, int64_t size_byte
     return run->size == size_bytes && !find_run(wire, e, &at);
 }
 
-fp_status fp_read_typed(fp_reader *r, fp_span span, fp_dtype dtype, int64_t size_bytes,
-                        fp_bytes *raw)
+static fp_status read_entries(fp_reader *r, fp_span span, encoding e, fp_dtype dtype,
+                              int64_t size_bytes, fp_bytes *raw)
 {
-    encoding e = encoding_of(dtype);
     fp_span run;
     if (is_raw(&r->wire, e, span, size_bytes, &run)) {
         *raw = (fp_bytes){&r->wire.file->source, run.offset};
@@ -141,4 +142,51 @@ fp_status fp_read_typed(fp_reader *r, fp_span span, fp_dtype dtype, int64_t size
                        found, fp_dtype_name(dtype), wanted);
     *raw = (fp_bytes){&typed->source};
     return FP_OK;
+}
+
+fp_status fp_read_typed(fp_reader *r, fp_span span, fp_dtype dtype, int64_t size_bytes,
+                        fp_bytes *raw)
+{
+    return read_entries(r, span, encoding_of(dtype), dtype, size_bytes, raw);
+}
+
+static fp_status find_numbers(fp_reader *r, fp_span span, int number, fp_dtype dtype,
+                              fp_shape *shape, fp_weight *weight)
+{
+    encoding e = encoding_of(dtype);
+    e.field = number;
+    cursor at = {.rest = span};
+    for (uint64_t bits; next_entry(&r->wire, e, &at, &bits);)
+        shape->dims[0]++;
+    weight->size_bytes = shape->dims[0] * e.width;
+    fp_bytes raw;
+    FP_TRY(read_entries(r, span, e, dtype, weight->size_bytes, &raw));
+    if (weight->size_bytes <= FP_ONNX_HELD_BYTES)
+        FP_TRY(fp_read_hold(r, &raw, weight->size_bytes));
+    weight->data = fp_ex_stored(&(fp_builder){r->arena, -1}, dtype, *shape, raw);
+    return FP_OK;
+}
+
+fp_status fp_read_stored(fp_reader *r, fp_span span, int number, fp_attr *attr)
+{
+    fp_dtype dtype = number == ATTRIBUTE_FLOATS ? FP_F32
+                     : number == ATTRIBUTE_INTS ? FP_I64
+                                                : FP_STRING;
+    fp_shape shape = {number != ATTRIBUTE_STRING};
+    fp_weight *weight = FP_NEW(r->arena, fp_weight, 1);
+    if (dtype != FP_STRING)
+        FP_TRY(find_numbers(r, span, number, dtype, &shape, weight));
+    for (fp_span text; dtype == FP_STRING && fp_wire_find(&r->wire, &span, number, &text);
+         shape.dims[0]++)
+        weight->size_bytes += text.size;
+    fp_value *tensor = FP_NEW(r->arena, fp_value, 1);
+    *tensor = (fp_value){.id = -1,
+                         .name = "",
+                         .weight = weight,
+                         .declared = &tensor->type,
+                         .type = fp_type_static(r->arena, dtype, &shape)};
+    attr->kind = FP_ATTR_STORED;
+    attr->count = (int)fp_min(shape.dims[0], INT32_MAX);
+    attr->tensor = tensor;
+    return r->wire.status;
 }

@@ -7,7 +7,7 @@
 #include "io/onnx/record.h"
 
 #define FP_ONNX_MAX_DEPTH 64    /* of graphs within graphs */
-#define FP_ONNX_HELD_BYTES 1024 /* larger tensors stay in their files */
+#define FP_ONNX_HELD_BYTES 1024 /* larger tensors and attributes stay in their files */
 
 typedef struct {
     fp_arena *arena; /* the model's */
@@ -108,6 +108,8 @@ typedef struct {
 
 FP_MUST_USE fp_status fp_read_tensor(fp_reader *r, fp_span span, fp_tensor_read *tensor);
 FP_MUST_USE fp_status fp_read_sparse(fp_reader *r, fp_span span, fp_tensor_read *tensor);
+/* Brings a few bytes into the model's memory. */
+FP_MUST_USE fp_status fp_read_hold(fp_reader *r, fp_bytes *raw, int64_t size_bytes);
 /* A tensor type with those dimensions, which must be sizes. */
 FP_MUST_USE fp_status fp_read_shape(fp_reader *r, fp_dtype dtype, const int64_t *dims, size_t rank,
                                     const fp_type **type, int64_t *count);
@@ -116,6 +118,8 @@ FP_MUST_USE fp_status fp_read_shape(fp_reader *r, fp_dtype dtype, const int64_t 
  * as `size_bytes` of raw data. */
 FP_MUST_USE fp_status fp_read_typed(fp_reader *r, fp_span span, fp_dtype dtype, int64_t size_bytes,
                                     fp_bytes *raw);
+/* The attribute at `span`, whose value is in field `number`, as FP_ATTR_STORED. */
+FP_MUST_USE fp_status fp_read_stored(fp_reader *r, fp_span span, int number, fp_attr *attr);
 
 /* read_external.c. `size_bytes` comes in as what the shape calls for, or FP_NO_SIZE. */
 FP_MUST_USE fp_status fp_read_external(fp_reader *r, const Fp__Onnx__Tensor *header, fp_bytes *raw,

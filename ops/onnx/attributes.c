@@ -65,6 +65,11 @@ fp_status fp_check_attributes(fp_rule *c)
             return FP_REJECT(c, "it has the attribute '%.100s' twice", attr->name);
         /* The oldest files give no kind to an empty list. */
         const char *kind = attr->kind == FP_ATTR_OTHER ? NULL : kind_missed(attr);
+        if (kind && attr->kind == FP_ATTR_STORED) {
+            if (fp_node_is(node, "Constant"))
+                continue;
+            return FP_DECLINE(c, "its attribute '%s' is too long to be read", attr->name);
+        }
         if (kind)
             return FP_REJECT(c, "its attribute '%s' must be %s", attr->name, kind);
     }

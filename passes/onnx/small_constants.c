@@ -59,7 +59,9 @@ static bool store_results(fp_pass *p, fp_node *node)
 static bool store_tensor(fp_pass *p, fp_node *node)
 {
     const fp_attr *attr = fp_attr_find(node, "value");
-    if (!attr || attr->kind != FP_ATTR_TENSOR || !attr->tensor->weight)
+    if (node->attr_count == 1 && node->attrs->kind == FP_ATTR_STORED && node->outputs[0]->constant)
+        attr = node->attrs;
+    else if (!attr || attr->kind != FP_ATTR_TENSOR || !attr->tensor->weight)
         return false;
     fp_value *output = node->outputs[0];
     if (!output->is_output)

@@ -61,7 +61,7 @@ static void read_weight(builder *b, int index, int step)
     FP_PUSH(b->arena, b->chain.reads, (fp_chain_read){step, *number - 1});
 }
 
-/* The weights that a node of the main graph reads, and those inside its subgraphs. */
+/* The weights that a node of the main graph reads or holds, and those inside its subgraphs. */
 static void read_weights(builder *b, int index, int step)
 {
     const fp_plan_graph *graph = &b->timeline->sized->graph;
@@ -69,6 +69,12 @@ static void read_weights(builder *b, int index, int step)
     do {
         FP_EACH (input, graph->nodes.items[i].inputs)
             read_weight(b, *input, step);
+        int64_t bytes = fp_attribute_bytes(b->timeline->sized->nodes[i]);
+        if (bytes > 0) {
+            FP_PUSH(b->arena, b->chain.reads,
+                    (fp_chain_read){step, (int)b->chain.weight_bytes.count});
+            FP_PUSH(b->arena, b->chain.weight_bytes, bytes);
+        }
     } while (++i < graph->nodes.count && graph->nodes.items[i].parent >= 0);
 }
 

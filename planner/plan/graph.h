@@ -58,7 +58,11 @@ typedef struct {
 FP_MUST_USE fp_status fp_size_model(fp_arena *arena, const fp_model *model,
                                     const fp_bindings *bindings, fp_sized *sized, fp_error *err);
 
-/* Bytes of a model's weights and Constant nodes, subgraphs included, shared storage once. */
+/* Bytes of the tensors and long lists in a node's attributes, such as the trees of a forest. A
+ * Constant has none, since its output counts. */
+int64_t fp_attribute_bytes(const fp_node *node);
+/* Bytes of a model's weights, Constant nodes and such attributes, in subgraphs and functions too,
+ * shared storage once. */
 int64_t fp_model_weight_bytes(fp_arena *arena, const fp_model *model);
 
 #endif

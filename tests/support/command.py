@@ -37,3 +37,11 @@ def fold(model, output, *options):
     """Folds `model` into `output`, and returns the plan JSON."""
     done = run("fold", model, "-o", output, "--no-sync", "--json", "-", *options)
     return schema.check(json.loads(done.stdout))
+
+
+def peak_of(*args, status=0, **options):
+    """The most bytes that the command held, as GNU time counts them."""
+    command = ["time", "-f", "%M", FOLDPLAN, *map(str, args)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == status, done.stderr
+    return int(done.stderr.split()[-1]) * 1024

@@ -17,6 +17,7 @@ static fp_status constant_shape(fp_rule *c)
     fp_dim length = fp_dim_of(attr ? attr->count : 0);
     switch (attr ? attr->kind : FP_ATTR_OTHER) {
     case FP_ATTR_TENSOR:
+    case FP_ATTR_STORED:
         return fp_set_out_type(c, 0, *attr->tensor->declared);
     case FP_ATTR_INT:
     case FP_ATTR_INTS:
@@ -36,6 +37,7 @@ static fp_ex recipe_of(fp_rule *c, const fp_attr *attr)
 {
     switch (attr->kind) {
     case FP_ATTR_TENSOR:
+    case FP_ATTR_STORED:
         return attr->tensor->weight->data;
     case FP_ATTR_INT:
         return fp_ex_integer(c->b, FP_I64, attr->integer);
