@@ -35,8 +35,10 @@ static fp_status write_report_text(FILE *out, const void *text, fp_error *err)
 
 static fp_status write_json(FILE *out, const void *context, fp_error *err)
 {
+    (void)err;
     const request *r = context;
-    return fp_plan_write_json(out, r->job->plan, err);
+    fp_plan_write_json(out, r->job->plan);
+    return FP_OK;
 }
 
 static fp_status write_csv(FILE *out, const void *context, fp_error *err)

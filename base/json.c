@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/size.h"
 #include "base/text.h"
 
 enum { DEEPEST = 200 };
@@ -18,14 +19,14 @@ static const char *skip_space(const char *at)
     return at;
 }
 
-/* Past the closing quote, or NULL if there is none. */
+/* Past the closing quote, or NULL if the line has none. */
 static const char *skip_string(const char *at)
 {
     for (at++;; at += 2) {
-        at += strcspn(at, "\"\\");
+        at += strcspn(at, "\"\\\n");
         if (*at == '"')
             return at + 1;
-        if (!*at || !at[1])
+        if (*at != '\\' || !at[1])
             return NULL;
     }
 }
@@ -39,14 +40,18 @@ static const char *skip_word(const char *at)
     return at;
 }
 
-static bool check_value(const char **cursor, int depth);
-
-static bool check_string(const char **cursor)
+fp_status fp_json_fail_at(const char *text, const char *at, const char *problem, fp_error *err)
 {
-    const char *end = **cursor == '"' ? skip_string(*cursor) : NULL;
-    if (end)
-        *cursor = skip_space(end);
-    return end;
+    size_t line = 1, column = 1;
+    for (const char *c = text; c < at; c++) {
+        line += *c == '\n';
+        column = *c == '\n' ? 1 : column + ((*c & 0xC0) != 0x80);
+    }
+    if (!*at)
+        return fp_fail(err, FP_INVALID, "line %zu, column %zu: malformed JSON: it ends too early",
+                       line, column);
+    return fp_fail(err, FP_INVALID, "line %zu, column %zu: malformed JSON near '%.*s': %s", line,
+                   column, (int)fp_min((int64_t)strcspn(at, "\r\n"), 24), at, problem);
 }
 
 static bool take(const char **cursor, char mark)
@@ -57,41 +62,66 @@ static bool take(const char **cursor, char mark)
     return true;
 }
 
-static bool check_items(const char **cursor, char closer, int depth)
+/* Each check steps over its part and the space after it, or stops at a fault and says what it is.
+ */
+static const char *check_value(const char **cursor, int depth);
+
+static const char *check_string(const char **cursor, const char *if_absent)
 {
-    if (take(cursor, closer))
-        return true;
-    do {
-        if (closer == '}' && !(check_string(cursor) && take(cursor, ':')))
-            return false;
-        if (!check_value(cursor, depth + 1))
-            return false;
-    } while (take(cursor, ','));
-    return take(cursor, closer);
+    if (**cursor != '"')
+        return if_absent;
+    const char *end = skip_string(*cursor);
+    if (!end)
+        return "the closing quote is missing";
+    *cursor = skip_space(end);
+    return NULL;
 }
 
-/* Steps over a value and the space after it, or stops at the fault. */
-static bool check_value(const char **cursor, int depth)
+static const char *check_key(const char **cursor)
+{
+    const char *fault = check_string(cursor, "expected a key in double quotes");
+    return fault || take(cursor, ':') ? fault : "expected ':'";
+}
+
+static const char *check_items(const char **cursor, char closer, int depth)
+{
+    if (take(cursor, closer))
+        return NULL;
+    do {
+        if (**cursor == closer)
+            return "a comma must not follow the last item";
+        const char *fault = closer == '}' ? check_key(cursor) : NULL;
+        if (fault || (fault = check_value(cursor, depth + 1)))
+            return fault;
+    } while (take(cursor, ','));
+    if (take(cursor, closer))
+        return NULL;
+    return closer == '}' ? "expected ',' or '}'" : "expected ',' or ']'";
+}
+
+static const char *check_value(const char **cursor, int depth)
 {
     if (depth > DEEPEST)
-        return false;
+        return "it is nested too deeply";
     if (take(cursor, '{'))
         return check_items(cursor, '}', depth);
     if (take(cursor, '['))
         return check_items(cursor, ']', depth);
     const char *end = skip_word(*cursor);
     if (end == *cursor)
-        return check_string(cursor);
+        return check_string(cursor, "expected a value");
     *cursor = skip_space(end);
-    return true;
+    return NULL;
 }
 
 fp_status fp_json_parse(const char *text, size_t size, fp_json *json, fp_error *err)
 {
     const char *start = skip_space(text), *cursor = start;
-    if (!check_value(&cursor, 0) || cursor != text + size)
-        return fp_fail(err, FP_INVALID, "the JSON is malformed or nested too deeply at byte %td",
-                       cursor - text);
+    const char *fault = check_value(&cursor, 0);
+    if (fault || cursor != text + size)
+        return fp_json_fail_at(text, cursor, fault ? fault : "expected the end of the file", err);
+    while (skip_space(cursor - 1) != cursor - 1)
+        cursor--;
     *json = (fp_json){start, cursor};
     return FP_OK;
 }
@@ -186,54 +216,9 @@ bool fp_json_is_string(fp_json json)
     return json.at && *json.at == '"';
 }
 
-bool fp_json_is(fp_json json, const char *text)
+bool fp_json_is_object(fp_json json)
 {
-    return fp_json_is_string(json) && is_written((fp_json){json.at + 1, json.end - 1}, text);
-}
-
-bool fp_json_is_true(fp_json json)
-{
-    return is_written(json, "true");
-}
-
-bool fp_json_int(fp_json json, int64_t *value)
-{
-    if (!json.at)
-        return false;
-    if (fp_json_is_true(json) || is_written(json, "false")) {
-        *value = fp_json_is_true(json);
-        return true;
-    }
-    char *end;
-    errno = 0;
-    int64_t number = strtoll(json.at, &end, 10);
-    if (errno || end != json.end)
-        return false;
-    *value = number;
-    return true;
-}
-
-bool fp_json_real(fp_json json, double *value)
-{
-    static const struct {
-        const char *name;
-        double value;
-    } unusual[] = {{"Infinity", INFINITY}, {"-Infinity", -INFINITY}, {"NaN", NAN}};
-    for (size_t i = 0; i < FP_COUNT(unusual); i++)
-        if (fp_json_is(json, unusual[i].name) || is_written(json, unusual[i].name)) {
-            *value = unusual[i].value;
-            return true;
-        }
-    if (!json.at || !strchr("-0123456789", *json.at))
-        return false;
-    char *end;
-    locale_t c = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* built in, so it cannot fail */
-    double real = strtod_l(json.at, &end, c);
-    freelocale(c);
-    if (end != json.end || end == json.at)
-        return false;
-    *value = real;
-    return true;
+    return json.at && *json.at == '{';
 }
 
 /* Reads \uXXXX, or gives 0. */
@@ -262,6 +247,90 @@ static unsigned take_escape(const char **at)
     unsigned low = take_code_unit(at);
     bool is_pair = code < 0xDC00 && low >= 0xDC00 && low <= 0xDFFF;
     return is_pair ? 0x10000 + ((code & 0x3FF) << 10 | (low & 0x3FF)) : 0;
+}
+
+bool fp_json_is(fp_json json, const char *text)
+{
+    if (!fp_json_is_string(json))
+        return false;
+    for (const char *at = json.at + 1; at < json.end - 1;) {
+        bool is_escape = *at == '\\';
+        if (!*text || (is_escape ? take_escape(&at) != fp_utf8_decode(text) : *at++ != *text))
+            return false;
+        text += is_escape ? fp_utf8_length(text) : 1;
+    }
+    return !*text;
+}
+
+bool fp_json_is_null(fp_json json)
+{
+    return is_written(json, "null");
+}
+
+bool fp_json_is_bool(fp_json json)
+{
+    return fp_json_is_true(json) || is_written(json, "false");
+}
+
+bool fp_json_is_true(fp_json json)
+{
+    return is_written(json, "true");
+}
+
+bool fp_json_int(fp_json json, int64_t *value)
+{
+    if (!json.at)
+        return false;
+    if (fp_json_is_bool(json)) {
+        *value = fp_json_is_true(json);
+        return true;
+    }
+    char *end;
+    errno = 0;
+    int64_t number = strtoll(json.at, &end, 10);
+    if (errno || end != json.end)
+        return false;
+    *value = number;
+    return true;
+}
+
+bool fp_json_real(fp_json json, double *value)
+{
+    static const struct {
+        const char *name;
+        double value;
+    } unusual[] = {{"Infinity", INFINITY}, {"-Infinity", -INFINITY}, {"NaN", NAN}};
+    for (size_t i = 0; i < FP_COUNT(unusual); i++)
+        if (fp_json_is(json, unusual[i].name) || is_written(json, unusual[i].name)) {
+            *value = unusual[i].value;
+            return true;
+        }
+    double number = fp_json_number(json);
+    if (!isnan(number))
+        *value = number;
+    return !isnan(number);
+}
+
+double fp_json_number(fp_json json)
+{
+    if (!json.at || !strchr("-0123456789", *json.at))
+        return NAN;
+    char *end;
+    locale_t c = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* built in, so it cannot fail */
+    double number = strtod_l(json.at, &end, c);
+    freelocale(c);
+    return end == json.end && isfinite(number) ? number : NAN;
+}
+
+bool fp_json_whole(fp_json json, int64_t *value)
+{
+    if (!fp_json_is_bool(json) && fp_json_int(json, value))
+        return true;
+    double number = fp_json_number(json);
+    bool is_whole = fabs(number) < 0x1p63 && number == floor(number);
+    if (is_whole)
+        *value = (int64_t)number;
+    return is_whole;
 }
 
 const char *fp_json_text(fp_arena *arena, fp_json json)

@@ -14,8 +14,13 @@ typedef struct {
     const char *at, *end;
 } fp_json;
 
-/* Checks `size` bytes of text, which a NUL follows. Nesting is limited, so walks may recurse. */
+/* Checks the structure of `size` bytes of text, which a NUL follows; numbers and escapes are
+ * checked as they are read. Nesting is limited, so walks may recurse. */
 FP_MUST_USE fp_status fp_json_parse(const char *text, size_t size, fp_json *json, fp_error *err);
+
+/* Fails with the line and column of `at`, and what stands there. */
+FP_MUST_USE fp_status fp_json_fail_at(const char *text, const char *at, const char *problem,
+                                      fp_error *err);
 
 /* A place among an array's items or an object's members. */
 typedef struct {
@@ -46,10 +51,13 @@ void fp_json_fields(fp_json object, const fp_json_field *fields, size_t count);
     fp_json_fields(object, (fp_json_field[]){__VA_ARGS__}, \
                    FP_COUNT(((fp_json_field[]){__VA_ARGS__})))
 
-/* Is it this string, written without escapes? */
+/* Is it this string? */
 bool fp_json_is(fp_json json, const char *text);
 bool fp_json_is_string(fp_json json);
 bool fp_json_is_array(fp_json json);
+bool fp_json_is_object(fp_json json);
+bool fp_json_is_null(fp_json json);
+bool fp_json_is_bool(fp_json json);
 bool fp_json_is_true(fp_json json);
 /* Are they written alike? */
 bool fp_json_same(fp_json a, fp_json b);
@@ -57,6 +65,10 @@ bool fp_json_same(fp_json a, fp_json b);
  * integer, "Infinity", "-Infinity" and "NaN" as a real. */
 bool fp_json_int(fp_json json, int64_t *value);
 bool fp_json_real(fp_json json, double *value);
+/* Likewise, but no bool; and 4096.0 or 4.096e3 will do, as tools that know only doubles write. */
+bool fp_json_whole(fp_json json, int64_t *value);
+/* NaN for anything but a finite number. */
+double fp_json_number(fp_json json);
 /* NULL if it is not a string, or holds a NUL or half a character. */
 const char *fp_json_text(fp_arena *arena, fp_json json);
 

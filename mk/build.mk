@@ -1,7 +1,7 @@
 # The library, the command and the C tests. Every .c file in a library folder is compiled.
 
 LIBRARY_FOLDERS := base ir recipe ops passes planner exec io viz driver api
-PACKAGES := libprotobuf-c jansson zlib
+PACKAGES := libprotobuf-c zlib
 
 # BLIS without threads of its own: our lanes each call it. Any thread-safe CBLAS will do.
 BLIS := $(firstword $(wildcard /usr/lib/*/blis-serial))

@@ -5,7 +5,7 @@ JOBS ?= $(shell nproc)
 REMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
 
 BUILD_PACKAGES := cc=gcc libc6-dev pkg-config=pkg-config protoc-c=protobuf-c-compiler \
-	libprotobuf-c-dev uthash-dev libjansson-dev zlib1g-dev libblis-serial-dev
+	libprotobuf-c-dev uthash-dev zlib1g-dev libblis-serial-dev
 DRAWING_PACKAGES := dot=graphviz fonts-liberation
 TEST_PACKAGES := libcmocka-dev time strace=strace locales c++=g++ zsh=zsh
 

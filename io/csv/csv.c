@@ -11,7 +11,7 @@
 fp_status fp_csv_open(fp_arena *arena, const char *path, fp_csv *csv, fp_error *err)
 {
     const char *text;
-    FP_TRY(fp_text_file_read(arena, path, MOST_BYTES, &text, err));
+    FP_TRY(fp_text_file_read(arena, path, "a CSV file", MOST_BYTES, &text, err));
     *csv = (fp_csv){arena, text, .next_line = 1, .delimiter = ','};
     return FP_OK;
 }

@@ -49,45 +49,44 @@ static fp_role *roles_of(fp_arena *arena, const fp_plan *plan)
     return roles;
 }
 
-static void derive_values(fp_arena *arena, const json_t *values, fp_plan *plan)
+static void derive_values(fp_arena *arena, fp_json values, fp_plan *plan)
 {
     const fp_role *roles = roles_of(arena, plan);
-    for (size_t id = 0; id < plan->graph.values.count; id++) {
-        const json_t *json = json_array_get(values, id);
-        fp_plan_value *value = &plan->graph.values.items[id];
-        if (!json_object_get(json, "role"))
-            value->role = roles[id];
-        if (!json_object_get(json, "size_bytes"))
+    FP_EACH_JSON (item, values) {
+        fp_plan_value *value = &plan->graph.values.items[item.index];
+        fp_json role, size, certainty;
+        FP_JSON_FIELDS(item.value, {"role", &role}, {"size_bytes", &size},
+                       {"certainty", &certainty});
+        if (!role.at)
+            value->role = roles[item.index];
+        if (!size.at)
             value->size_bytes = size_of(value);
-        if (!json_object_get(json, "certainty") && value->size_bytes == FP_NO_SIZE)
+        if (!certainty.at && value->size_bytes == FP_NO_SIZE)
             value->certainty = FP_UNKNOWN;
     }
 }
 
-static void derive_dims(fp_arena *arena, json_t *assumed, fp_plan *plan)
+static void derive_dims(fp_arena *arena, fp_json assumed, fp_plan *plan)
 {
-    const char *name;
-    json_t *value;
-    json_object_foreach(assumed, name, value)
-    {
-        FP_PUSH(arena, plan->dims,
-                (fp_plan_dim){fp_strdup(arena, name), 0, FP_NO_SIZE,
-                              (int64_t)json_number_value(value), true});
+    FP_EACH_JSON (member, assumed) {
+        fp_plan_dim dim = {fp_json_text(arena, member.key), 0, FP_NO_SIZE, .is_assumed = true};
+        fp_json_whole(member.value, &dim.value);
+        FP_PUSH(arena, plan->dims, dim);
     }
 }
 
-void fp_plan_derive(fp_arena *arena, json_t *root, fp_plan *plan)
+void fp_plan_derive(fp_arena *arena, fp_json root, fp_plan *plan)
 {
-    const json_t *run = json_object_get(root, "run");
-    if (!json_object_get(run, "steps"))
+    fp_json run = fp_json_get(root, "run");
+    if (!fp_json_get(run, "steps").at)
         derive_steps(arena, &plan->run);
-    if (!json_object_get(run, "peak_step"))
+    if (!fp_json_get(run, "peak_step").at)
         FP_EACH (node, plan->run.order)
             if (*node == plan->run.peak_node)
                 plan->run.peak_step = (int)(node - plan->run.order.items);
-    if (!json_object_get(root, "dims"))
-        derive_dims(arena, json_object_get(root, "assumed_dims"), plan);
-    if (!json_object_get(root, "command"))
+    if (!fp_json_get(root, "dims").at)
+        derive_dims(arena, fp_json_get(root, "assumed_dims"), plan);
+    if (!fp_json_get(root, "command").at)
         plan->command = plan->fold.measured ? "fold" : "plan";
-    derive_values(arena, json_object_get(json_object_get(root, "graph"), "values"), plan);
+    derive_values(arena, fp_json_get(fp_json_get(root, "graph"), "values"), plan);
 }

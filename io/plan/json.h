@@ -6,8 +6,8 @@
 
 #include "planner/plan/plan.h"
 
-/* Streams the plan, allocating nothing. Bytes that are not UTF-8 become U+FFFD. */
-FP_MUST_USE fp_status fp_plan_write_json(FILE *out, const fp_plan *plan, fp_error *err);
+/* Allocates nothing. Bytes that are not UTF-8 become U+FFFD. */
+void fp_plan_write_json(FILE *out, const fp_plan *plan);
 
 /* Reads a saved plan. Every index in the result is in range, no node runs twice, and there is one
  * step for each node of the order. Messages begin with the path. */
@@ -15,6 +15,6 @@ FP_MUST_USE fp_status fp_plan_read_json(fp_arena *arena, const char *path, fp_pl
                                         fp_error *err);
 
 /* The JSON Schema of what the first writes and the second reads. */
-FP_MUST_USE fp_status fp_plan_write_schema(FILE *out, fp_error *err);
+void fp_plan_write_schema(FILE *out);
 
 #endif

@@ -1,16 +1,15 @@
 /* Reads a saved plan. The file is untrusted: whatever a drawing will use as an index is checked. */
+#include <assert.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <string.h>
 
-#include "io/file/file.h"
-#include "io/file/sniff.h"
-#include "io/json_tree.h"
-#include "io/json_version.h"
+#include "io/file/json_file.h"
 #include "io/plan/derive.h"
 #include "io/plan/fields.h"
 #include "io/plan/json.h"
+
+enum { MOST_FIELDS = 64 };
 
 typedef struct {
     fp_arena *arena;
@@ -19,48 +18,35 @@ typedef struct {
     fp_error *err;
 } reader;
 
-static fp_status read_typed(reader *r, const fp_schema_type *type, const json_t *json, void *at);
+static fp_status read_typed(reader *r, const fp_schema_type *type, fp_json json, void *at);
 
 static fp_status expect(reader *r, bool holds, const char *what)
 {
     return holds ? FP_OK : fp_fail(r->err, FP_INVALID, "expected %s", what);
 }
 
-/* Tools that hold every number as a double may write 4096 back as 4096.0 or 4.096e3. */
-static bool read_whole(const json_t *json, int64_t *number)
+static fp_status read_natural(reader *r, fp_json json, int64_t *number)
 {
-    double real = json_real_value(json);
-    bool is_whole_real = json_is_real(json) && fabs(real) <= 0x1p53 && real == floor(real);
-    *number = is_whole_real ? (int64_t)real : json_integer_value(json);
-    return is_whole_real || json_is_integer(json);
+    return expect(r, fp_json_whole(json, number) && *number >= 0, "a whole number, 0 or more");
 }
 
-static fp_status read_natural(reader *r, const json_t *json, int64_t *number)
-{
-    return expect(r, read_whole(json, number) && *number >= 0, "a whole number, 0 or more");
-}
-
-static fp_status check_id(reader *r, const json_t *json)
+static fp_status check_id(reader *r, fp_json json)
 {
     int64_t id;
-    return expect(r, read_whole(json, &id) && (size_t)id == r->position,
+    return expect(r, fp_json_whole(json, &id) && (size_t)id == r->position,
                   "its position in the list");
 }
 
-static fp_status check_assumed(reader *r, const json_t *json)
+static fp_status check_assumed(reader *r, fp_json json)
 {
-    const char *name;
-    json_t *value;
-    FP_TRY(expect(r, json_is_object(json), "an object"));
-    json_object_foreach((json_t *)json, name, value)
-    {
-        if (expect(r, read_whole(value, &(int64_t){0}), "a whole number") != FP_OK)
-            return fp_wrap(r->err, "'%.200s'", name);
-    }
+    FP_TRY(expect(r, fp_json_is_object(json), "an object"));
+    FP_EACH_JSON (member, json)
+        if (expect(r, fp_json_whole(member.value, &(int64_t){0}), "a whole number") != FP_OK)
+            return fp_wrap(r->err, "'%.200s'", fp_json_text(r->arena, member.key));
     return FP_OK;
 }
 
-static fp_status read_index(reader *r, fp_schema_range range, const json_t *json, int *index)
+static fp_status read_index(reader *r, fp_schema_range range, fp_json json, int *index)
 {
     static const char *const nouns[] = {
         [FP_SCHEMA_NODES] = "node", [FP_SCHEMA_VALUES] = "value", [FP_SCHEMA_STEPS] = "step"};
@@ -72,23 +58,24 @@ static fp_status read_index(reader *r, fp_schema_range range, const json_t *json
     return FP_OK;
 }
 
-static fp_status read_enum(reader *r, const char *const *names, const json_t *json, int *choice)
+static fp_status read_enum(reader *r, const char *const *names, fp_json json, int *choice)
 {
-    FP_TRY(expect(r, json_is_string(json), "a string"));
+    FP_TRY(expect(r, fp_json_is_string(json), "a string"));
     for (*choice = 0; names[*choice]; ++*choice)
-        if (strcmp(names[*choice], json_string_value(json)) == 0)
+        if (fp_json_is(json, names[*choice]))
             return FP_OK;
-    return fp_fail(r->err, FP_INVALID, "'%.200s' is not a known word", json_string_value(json));
+    return fp_fail(r->err, FP_INVALID, "'%.200s' is not a known word",
+                   fp_json_text(r->arena, json));
 }
 
-static fp_status read_shape(reader *r, const json_t *json, fp_plan_value *value)
+static fp_status read_shape(reader *r, fp_json json, fp_plan_value *value)
 {
-    size_t rank = json_array_size(json);
-    FP_TRY(expect(r, json_is_array(json) && rank <= FP_MAX_RANK, "a short list of dimensions"));
+    int rank = fp_json_count(json);
+    FP_TRY(expect(r, fp_json_is_array(json) && rank <= FP_MAX_RANK, "a short list of dimensions"));
     int64_t *dims = FP_NEW(r->arena, int64_t, rank);
-    for (size_t axis = 0; axis < rank; axis++)
-        FP_TRY(read_typed(r, &fp_schema_size, json_array_get(json, axis), &dims[axis]));
-    value->rank = (int)rank;
+    FP_EACH_JSON (dim, json)
+        FP_TRY(read_typed(r, &fp_schema_size, dim.value, &dims[dim.index]));
+    value->rank = rank;
     value->dims = dims;
     return FP_OK;
 }
@@ -109,39 +96,54 @@ static void set_empty(const fp_schema_type *type, char *at)
             set_empty(field->type, at + field->offset);
 }
 
-static fp_status read_object(reader *r, const fp_schema_field *field, const json_t *json, char *at)
+/* Finds them in one pass, since a member may be most of the file. */
+static void find_members(const fp_schema_field *fields, fp_json json, fp_json members[MOST_FIELDS])
 {
-    FP_TRY(expect(r, json_is_object(json), "an object"));
-    for (; field->type; field++) {
-        const json_t *member = field->key ? json_object_get(json, field->key) : json;
-        if (!member && field->is_core)
+    fp_json_field wanted[MOST_FIELDS];
+    size_t count = 0;
+    for (size_t i = 0; fields[i].type; i++) {
+        assert(i < MOST_FIELDS);
+        members[i] = json;
+        if (fields[i].key)
+            wanted[count++] = (fp_json_field){fields[i].key, &members[i]};
+    }
+    fp_json_fields(json, wanted, count);
+}
+
+static fp_status read_object(reader *r, const fp_schema_field *field, fp_json json, char *at)
+{
+    FP_TRY(expect(r, fp_json_is_object(json), "an object"));
+    fp_json members[MOST_FIELDS];
+    find_members(field, json, members);
+    for (const fp_json *member = members; field->type; field++, member++) {
+        if (!member->at && field->is_core)
             return fp_fail(r->err, FP_INVALID, "'%s' is missing", field->key);
-        if (!member)
+        if (!member->at)
             set_empty(field->type, at + field->offset);
-        else if (read_typed(r, field->type, member, at + field->offset) != FP_OK)
+        else if (read_typed(r, field->type, *member, at + field->offset) != FP_OK)
             return field->key ? fp_wrap(r->err, "%s", field->key) : r->err->status;
     }
     return FP_OK;
 }
 
-static fp_status read_list(reader *r, const fp_schema_type *item, const json_t *json, void *at)
+static fp_status read_list(reader *r, const fp_schema_type *item, fp_json json, void *at)
 {
-    FP_TRY(expect(r, json_is_array(json), "a list"));
-    size_t count = json_array_size(json);
+    FP_TRY(expect(r, fp_json_is_array(json), "a list"));
+    size_t count = (size_t)fp_json_count(json);
     fp_schema_list list = {count ? fp_alloc(r->arena, count, item->size) : NULL, count, count};
     memcpy(at, &list, sizeof list);
     reader inner = *r;
-    for (size_t i = 0; i < count; i++) {
-        inner.position = i;
-        if (read_typed(&inner, item, json_array_get(json, i), list.items + i * item->size) != FP_OK)
+    FP_EACH_JSON (each, json) {
+        size_t i = inner.position = (size_t)each.index;
+        if (read_typed(&inner, item, each.value, list.items + i * item->size) != FP_OK)
             return fp_wrap(r->err, "item %zu", i);
     }
     return FP_OK;
 }
 
-static fp_status read_typed(reader *r, const fp_schema_type *type, const json_t *json, void *at)
+static fp_status read_typed(reader *r, const fp_schema_type *type, fp_json json, void *at)
 {
-    if (json_is_null(json) && type->is_nullable) {
+    if (fp_json_is_null(json) && type->is_nullable) {
         set_empty(type, at);
         return FP_OK;
     }
@@ -149,27 +151,27 @@ static fp_status read_typed(reader *r, const fp_schema_type *type, const json_t 
     case FP_SCHEMA_INTEGER:
         return read_natural(r, json, at);
     case FP_SCHEMA_SIGNED:
-        return expect(r, read_whole(json, at), "a whole number");
+        return expect(r, fp_json_whole(json, at), "a whole number");
     case FP_SCHEMA_REAL:
-        *(double *)at = json_number_value(json);
-        return expect(r, json_is_number(json) && *(double *)at >= 0, "a number, 0 or more");
+        *(double *)at = fp_json_number(json);
+        return expect(r, *(double *)at >= 0, "a number, 0 or more");
     case FP_SCHEMA_BOOL:
-        *(bool *)at = json_is_true(json);
-        return expect(r, json_is_boolean(json), "true or false");
+        *(bool *)at = fp_json_is_true(json);
+        return expect(r, fp_json_is_bool(json), "true or false");
     case FP_SCHEMA_VERDICT:
-        *(fp_verdict *)at = json_is_true(json) ? FP_FITS : FP_DOES_NOT_FIT;
-        return expect(r, json_is_boolean(json), "true, false or null");
+        *(fp_verdict *)at = fp_json_is_true(json) ? FP_FITS : FP_DOES_NOT_FIT;
+        return expect(r, fp_json_is_bool(json), "true, false or null");
     case FP_SCHEMA_TEXT:
-        FP_TRY(expect(r, json_is_string(json), "a string"));
-        *(const char **)at = fp_strdup(r->arena, json_string_value(json));
+        FP_TRY(expect(r, fp_json_is_string(json), "a string"));
+        *(const char **)at = fp_json_text(r->arena, json);
         return FP_OK;
     case FP_SCHEMA_INDEX:
         return read_index(r, type->range, json, at);
     case FP_SCHEMA_ENUM:
         return read_enum(r, type->names, json, at);
     case FP_SCHEMA_DTYPE:
-        FP_TRY(expect(r, json_is_string(json), "a string"));
-        *(fp_dtype *)at = fp_dtype_named(json_string_value(json));
+        FP_TRY(expect(r, fp_json_is_string(json), "a string"));
+        *(fp_dtype *)at = fp_dtype_named(fp_json_text(r->arena, json));
         return expect(r, *(fp_dtype *)at != FP_NO_DTYPE, "a dtype such as float32");
     case FP_SCHEMA_OBJECT:
         return read_object(r, type->fields, json, at);
@@ -237,16 +239,15 @@ static fp_status check_parents(const fp_plan_graph *graph, fp_error *err)
     return FP_OK;
 }
 
-static int64_t length_of(const json_t *root, const char *part, const char *key)
+static int64_t length_of(fp_json root, const char *part, const char *key)
 {
-    size_t length = json_array_size(json_object_get(json_object_get(root, part), key));
-    return fp_min((int64_t)length, INT32_MAX);
+    return fp_json_count(fp_json_get(fp_json_get(root, part), key));
 }
 
-static fp_status read_plan(fp_arena *arena, fp_arena *scratch, json_t *root, fp_plan *plan,
+static fp_status read_plan(fp_arena *arena, fp_arena *scratch, fp_json root, fp_plan *plan,
                            fp_error *err)
 {
-    if (!json_is_number(json_object_get(root, "format_version")))
+    if (isnan(fp_json_number(fp_json_get(root, "format_version"))))
         return fp_fail(err, FP_INVALID, "not a plan: it has no number for format_version");
     FP_TRY(fp_json_check_version(root, FP_PLAN_FORMAT_VERSION, err));
 
@@ -263,77 +264,12 @@ static fp_status read_plan(fp_arena *arena, fp_arena *scratch, json_t *root, fp_
     return check_partitions(plan, err);
 }
 
-/* Feeds jansson from a file, so that a model given by mistake is refused at its first bytes. */
-typedef struct {
-    const fp_file *file;
-    int64_t offset;
-    fp_status status;
-    fp_error *err;
-    bool is_wide, is_big_endian; /* UTF-16, as PowerShell's `>` writes it */
-} feed;
-
-static size_t read_more(feed *f, void *buffer, size_t room)
-{
-    size_t size = (size_t)fp_min((int64_t)room, f->file->size_bytes - f->offset);
-    if (size > 0)
-        f->status = f->file->source.read(&f->file->source, f->offset, buffer, size, f->err);
-    f->offset += (int64_t)size;
-    return f->status == FP_OK ? size : 0;
-}
-
-static void read_byte_order_mark(feed *f)
-{
-    unsigned char mark[3] = {0};
-    read_more(f, mark, sizeof mark);
-    f->is_big_endian = memcmp(mark, "\xfe\xff", 2) == 0;
-    f->is_wide = f->is_big_endian || memcmp(mark, "\xff\xfe", 2) == 0;
-    f->offset = f->is_wide ? 2 : memcmp(mark, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-}
-
-/* JSON's escapes are UTF-16 too, so a unit beyond ASCII becomes one. */
-static size_t read_more_wide(feed *f, char *buffer, size_t room)
-{
-    unsigned char wide[256];
-    size_t size = read_more(f, wide, fp_min(sizeof wide, room / sizeof "\\uffff" * 2)), used = 0;
-    for (size_t at = 0; at + 1 < size; at += 2) {
-        unsigned unit = wide[at + !f->is_big_endian] << 8 | wide[at + f->is_big_endian];
-        used += (size_t)snprintf(buffer + used, room - used, unit < 0x80 ? "%c" : "\\u%04x", unit);
-    }
-    return used;
-}
-
-static size_t feed_more(void *buffer, size_t room, void *context)
-{
-    feed *f = context;
-    if (f->offset == 0)
-        read_byte_order_mark(f);
-    return f->is_wide ? read_more_wide(f, buffer, room) : read_more(f, buffer, room);
-}
-
-static fp_status parse(fp_arena *scratch, const char *path, json_t **root, fp_error *err)
-{
-    fp_file *file;
-    FP_TRY(fp_file_open(scratch, path, &file, err));
-    feed f = {file, .err = err};
-    json_error_t problem;
-    *root = fp_json_tree_feed(scratch, feed_more, &f, JSON_REJECT_DUPLICATES, &problem);
-    FP_TRY(f.status);
-    if (*root)
-        return FP_OK;
-    char head[FP_SNIFF_BYTES];
-    f.offset = 0;
-    size_t size = read_more(&f, head, sizeof head);
-    FP_TRY(f.status);
-    FP_TRY(fp_sniff_check_download(path, head, size, err));
-    return fp_fail(err, FP_INVALID, "%s: not a plan, as --json writes them: line %d: %s", path,
-                   problem.line, problem.text);
-}
-
 fp_status fp_plan_read_json(fp_arena *arena, const char *path, fp_plan **plan, fp_error *err)
 {
     fp_arena *scratch = fp_arena_child(arena);
-    json_t *root;
-    FP_TRY(parse(scratch, path, &root, err));
+    fp_json root;
+    FP_TRY(
+        fp_json_file_read(scratch, path, "a plan, as --json writes them", 2 * FP_GIB, &root, err));
     fp_plan *result = FP_NEW(arena, fp_plan, 1);
     fp_status status = read_plan(arena, scratch, root, result, err);
     fp_arena_free(scratch);

@@ -1,101 +1,124 @@
 /* The plan's JSON Schema, made from the field tables. It allows keys that it does not know, so that
  * one release's schema accepts the next one's plans. */
-#include <jansson.h>
-
+#include "base/json_writer.h"
 #include "io/plan/fields.h"
 #include "io/plan/json.h"
 
-static json_t *schema_of(const fp_schema_type *type);
+static void describe(fp_json_writer *w, const fp_schema_type *type);
 
-static json_t *typed(const char *name, bool is_nullable)
+static void put_type(fp_json_writer *w, const char *name, bool is_nullable)
 {
-    return json_pack("{so}", "type",
-                     is_nullable ? json_pack("[ss]", name, "null") : json_string(name));
-}
-
-static json_t *with(json_t *schema, const char *key, json_t *value)
-{
-    json_object_set_new(schema, key, value);
-    return schema;
-}
-
-static void add_fields(const fp_schema_field *field, json_t *required, json_t *properties)
-{
-    for (; field->type; field++) {
-        if (!field->key) {
-            add_fields(field->type->fields, required, properties);
-            continue;
-        }
-        if (field->is_core)
-            json_array_append_new(required, json_string(field->key));
-        json_t *schema = json_pack("{ss}", "description", field->about ? field->about : "");
-        json_t *rest = schema_of(field->type);
-        json_object_update(schema, rest);
-        json_decref(rest);
-        with(properties, field->key, schema);
+    if (!is_nullable) {
+        fp_json_put_text(w, "type", name);
+        return;
     }
+    fp_json_begin_array(w, "type");
+    fp_json_put_text(w, NULL, name);
+    fp_json_put_text(w, NULL, "null");
+    fp_json_end_array(w);
 }
 
-static json_t *object_schema(const fp_schema_type *type, bool is_nullable)
+static void put_schema(fp_json_writer *w, const char *key, const char *about,
+                       const fp_schema_type *type)
 {
-    json_t *required = json_array(), *properties = json_object();
-    add_fields(type->fields, required, properties);
-    return with(with(typed("object", is_nullable), "required", required), "properties", properties);
+    fp_json_begin_object(w, key);
+    if (about)
+        fp_json_put_text(w, "description", about);
+    describe(w, type);
+    fp_json_end_object(w);
 }
 
-static json_t *enum_schema(const char *const *names)
+static void put_required(fp_json_writer *w, const fp_schema_field *field)
 {
-    json_t *choices = json_array();
-    for (; *names; names++)
-        json_array_append_new(choices, json_string(*names));
-    return json_pack("{so}", "enum", choices);
+    for (; field->type; field++)
+        if (!field->key)
+            put_required(w, field->type->fields);
+        else if (field->is_core)
+            fp_json_put_text(w, NULL, field->key);
 }
 
-static json_t *schema_of(const fp_schema_type *type)
+static void put_properties(fp_json_writer *w, const fp_schema_field *field)
+{
+    for (; field->type; field++)
+        if (!field->key)
+            put_properties(w, field->type->fields);
+        else
+            put_schema(w, field->key, field->about ? field->about : "", field->type);
+}
+
+static void describe_object(fp_json_writer *w, const fp_schema_field *fields, bool is_nullable)
+{
+    put_type(w, "object", is_nullable);
+    fp_json_begin_array(w, "required");
+    put_required(w, fields);
+    fp_json_end_array(w);
+    fp_json_begin_object(w, "properties");
+    put_properties(w, fields);
+    fp_json_end_object(w);
+}
+
+static void describe(fp_json_writer *w, const fp_schema_type *type)
 {
     switch (type->kind) {
     case FP_SCHEMA_INTEGER:
     case FP_SCHEMA_INDEX:
     case FP_SCHEMA_ID:
-        return with(typed("integer", type->is_nullable), "minimum", json_integer(0));
+        put_type(w, "integer", type->is_nullable);
+        fp_json_put_int(w, "minimum", 0);
+        break;
     case FP_SCHEMA_SIGNED:
-        return typed("integer", false);
+        put_type(w, "integer", false);
+        break;
     case FP_SCHEMA_REAL:
-        return typed("number", false);
+        put_type(w, "number", false);
+        break;
     case FP_SCHEMA_BOOL:
     case FP_SCHEMA_VERDICT:
-        return typed("boolean", type->is_nullable);
+        put_type(w, "boolean", type->is_nullable);
+        break;
     case FP_SCHEMA_TEXT:
     case FP_SCHEMA_DTYPE:
-        return typed("string", type->is_nullable);
+        put_type(w, "string", type->is_nullable);
+        break;
     case FP_SCHEMA_ENUM:
-        return enum_schema(type->names);
+        fp_json_begin_array(w, "enum");
+        for (const char *const *name = type->names; *name; name++)
+            fp_json_put_text(w, NULL, *name);
+        fp_json_end_array(w);
+        break;
     case FP_SCHEMA_OBJECT:
-        return object_schema(type, false);
+        describe_object(w, type->fields, false);
+        break;
     case FP_SCHEMA_POINTER:
-        return object_schema(type->item, true);
+        describe_object(w, type->item->fields, true);
+        break;
     case FP_SCHEMA_LIST:
-        return with(typed("array", false), "items", schema_of(type->item));
+        put_type(w, "array", false);
+        put_schema(w, "items", NULL, type->item);
+        break;
     case FP_SCHEMA_VERSION:
-        return json_pack("{si}", "const", FP_PLAN_FORMAT_VERSION);
+        fp_json_put_int(w, "const", FP_PLAN_FORMAT_VERSION);
+        break;
     case FP_SCHEMA_SHAPE:
-        return with(typed("array", true), "items", schema_of(&fp_schema_size));
+        put_type(w, "array", true);
+        put_schema(w, "items", NULL, &fp_schema_size);
+        break;
     case FP_SCHEMA_ASSUMED:
-        return with(typed("object", false), "additionalProperties", schema_of(&fp_schema_signed));
+        put_type(w, "object", false);
+        put_schema(w, "additionalProperties", NULL, &fp_schema_signed);
+        break;
     }
-    return NULL;
 }
 
-fp_status fp_plan_write_schema(FILE *out, fp_error *err)
+void fp_plan_write_schema(FILE *out)
 {
-    json_t *schema = json_pack(
-        "{ssssss}", "$schema", "https://json-schema.org/draft/2020-12/schema", "title",
-        "foldplan plan", "description",
+    fp_json_writer w = {out, FP_JSON_INDENTED};
+    fp_json_begin_object(&w, NULL);
+    fp_json_put_text(&w, "$schema", "https://json-schema.org/draft/2020-12/schema");
+    fp_json_put_text(&w, "title", "foldplan plan");
+    fp_json_put_text(
+        &w, "description",
         "Sizes are bytes. What is unknown is null, never 0. `make schema` generates this file.");
-    json_t *body = schema_of(&fp_schema_plan);
-    bool failed = json_object_update(schema, body) || json_dumpf(schema, out, JSON_INDENT(2)) ||
-                  fputc('\n', out) == EOF;
-    json_decref(body);
-    json_decref(schema);
-    return failed ? fp_fail_errno(err, "cannot write the schema") : FP_OK;
+    describe(&w, &fp_schema_plan);
+    fp_json_end_object(&w);
 }

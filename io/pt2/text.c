@@ -1,11 +1,11 @@
 /* Gathers stretches of JSON, and writes them through a small buffer. */
 #include "io/pt2/text.h"
 
-#include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "base/json_writer.h"
 #include "base/size.h"
 
 enum { BUFFER_BYTES = 64 * 1024 };
@@ -76,13 +76,9 @@ const char *fp_json_quote(fp_arena *arena, const char *string)
 
 const char *fp_json_spell_real(fp_arena *arena, double value)
 {
-    char spelling[64] = "";
-    json_t *real = json_real(value);
-    size_t length = json_dumpb(real, spelling, sizeof spelling - 1, JSON_ENCODE_ANY);
-    json_decref(real);
-    if (length == 0)
-        fp_arena_exhausted(arena);
-    return fp_strdup(arena, spelling);
+    fp_json_writer w = {.arena = arena};
+    fp_json_put_real(&w, NULL, value);
+    return w.stretches.items[0].at;
 }
 
 void fp_text_cut(fp_text *text, fp_json *rest, fp_json part)

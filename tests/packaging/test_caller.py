@@ -37,7 +37,7 @@ def test_closed_streams_change_no_file(folder, closed):
 
 def test_a_report_to_a_closed_stream_fails(folder):
     done = run("plan", "in.onnx", "--json", "-", cwd=folder, status=1, **closing([1]))
-    assert "cannot write" in done.stderr
+    assert "standard output: cannot write" in done.stderr
 
 
 DAEMON = """

@@ -7,34 +7,35 @@
 #include <string.h>
 
 #include <cmocka.h>
-#include <jansson.h>
 
+#include "io/file/file.h"
 #include "io/plan/json.h"
 
 static void published_schema_is_current(void **state)
 {
     (void)state;
-    char *text;
+    char *current, *published;
     size_t size;
-    fp_error err;
-    FILE *out = open_memstream(&text, &size);
-    assert_int_equal(fp_plan_write_schema(out, &err), FP_OK);
+    FILE *out = open_memstream(&current, &size);
+    fp_plan_write_schema(out);
     fclose(out);
 
-    json_t *current = json_loads(text, 0, NULL);
-    json_t *published = json_load_file("docs/plan.schema.json", 0, NULL);
-    if (!json_equal(current, published))
+    fp_error err;
+    fp_arena *arena = fp_arena_new();
+    assert_int_equal(fp_file_slurp(arena, "docs/plan.schema.json", FP_MIB, &published, &size, &err),
+                     FP_OK);
+    if (strcmp(current, published) != 0)
         fail_msg("docs/plan.schema.json is out of date: run `make schema`");
-    json_decref(current);
-    json_decref(published);
-    free(text);
+    fp_arena_free(arena);
+    free(current);
 }
 
 int main(int argc, char **argv)
 {
-    fp_error err;
-    if (argc == 2 && strcmp(argv[1], "--print") == 0)
-        return fp_plan_write_schema(stdout, &err) != FP_OK;
+    if (argc == 2 && strcmp(argv[1], "--print") == 0) {
+        fp_plan_write_schema(stdout);
+        return fflush(stdout) != 0;
+    }
     const struct CMUnitTest tests[] = {cmocka_unit_test(published_schema_is_current)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -168,3 +168,34 @@ def test_any_plan_that_is_accepted_can_be_drawn(tmp_path):
             assert done.returncode in (0, 1), (keys, new, done.stderr)
             drawn += done.returncode == 0
     assert drawn > 50
+
+
+@pytest.mark.parametrize(
+    ("content", "place", "cause"),
+    [
+        ('{"a": 1,\n "é": [1, 2,]}', "line 2, column 13", "comma must not follow"),
+        ('{"a": 1\r\n  "b": 2}', "line 2, column 3", "expected ',' or '}'"),
+        ("{'a': 1}", "line 1, column 2", "a key in double quotes"),
+        ('{"a": "b,\n"c": 1}', "line 1, column 7", "closing quote"),
+        ('{"a": True}', "line 1, column 7", "near 'True}'"),
+        ('{"a": [1e999]}', "line 1, column 8", "expected a number"),
+        ('{"a": "C:\\models"}', "line 1, column 7", "bad escape"),
+        ('{"a": {"b": 1, "\\u0062": 2}}', "line 1, column 16", "duplicate key"),
+        ('{"a": "caf\udce9"}', "line 1, column 11", "not UTF-8"),
+        ('{"a": 1} {', "line 1, column 10", "the end of the file"),
+        ('{"a": [', "line 1, column 8", "ends too early"),
+        ("[" * 1000, "line 1, column 202", "nested too deeply"),
+    ],
+    ids=lambda text: ascii(text[:20]),
+)
+def test_malformed_json_is_located(tmp_path, content, place, cause):
+    (tmp_path / "x.json").write_bytes(content.encode(errors="surrogateescape"))
+    errors = run("render", tmp_path / "x.json", "-o", tmp_path / "x.dot", status=1).stderr
+    assert f"{place}:" in errors and cause in errors
+
+
+def test_keys_and_words_may_be_escaped(tmp_path, whole):
+    text = json.dumps(whole[1]).replace('"role": "input"', r'"r\u006fle": "inpu\u0074"')
+    assert r"\u006f" in text
+    (tmp_path / "plan.json").write_text(text)
+    assert json.loads(pictures.render(tmp_path / "plan.json", ".copy.json").read_text()) == whole[1]

@@ -1,8 +1,8 @@
 /* The report's data, in columns so that 100,000 nodes take a few megabytes. A column of indices
  * holds the differences between neighbours, which are short; an unknown size is -1. */
-#include <inttypes.h>
 #include <string.h>
 
+#include "base/json_writer.h"
 #include "base/map.h"
 #include "viz/facts/words.h"
 #include "viz/html/report.h"
@@ -10,23 +10,23 @@
 enum { NAME_BYTES = 4500000, LONGEST_NAME = 160, SHORTEST_NAME = 8 };
 
 typedef struct {
-    FILE *out;
+    fp_json_writer json;
     const fp_view *view;
     size_t name_limit;
-    size_t count;     /* in the current column */
-    int64_t previous; /* likewise */
+    int64_t previous; /* in the current column */
 } writer;
 
+/* Ends the one before it. */
 static void begin_column(writer *w, const char *key)
 {
-    fprintf(w->out, "],\n\"%s\":[", key);
-    w->count = 0;
+    fp_json_end_array(&w->json);
+    fp_json_begin_array(&w->json, key);
     w->previous = 0;
 }
 
 static void put_number(writer *w, int64_t number)
 {
-    fprintf(w->out, w->count++ ? ",%" PRId64 : "%" PRId64, number);
+    fp_json_put_int(&w->json, NULL, number);
 }
 
 static void put_index(writer *w, int64_t index)
@@ -35,28 +35,17 @@ static void put_index(writer *w, int64_t index)
     w->previous = index;
 }
 
-static void put_string(writer *w, const char *printable)
-{
-    fputs(w->count++ ? ",\"" : "\"", w->out);
-    for (; *printable; printable++)
-        if (strchr("\"\\<", *printable))
-            fprintf(w->out, "\\u%04x", *printable);
-        else
-            putc(*printable, w->out);
-    putc('"', w->out);
-}
-
 static void put_name(writer *w, const char *name)
 {
     size_t plain = 0;
     while (name[plain] >= ' ' && name[plain] <= '~')
         plain++;
     if (!name[plain] && plain <= w->name_limit) {
-        put_string(w, name);
+        fp_json_put_text(&w->json, NULL, name);
         return;
     }
     fp_arena *scratch = fp_arena_child(w->view->arena);
-    put_string(w, fp_short_name(scratch, name, w->name_limit));
+    fp_json_put_text(&w->json, NULL, fp_short_name(scratch, name, w->name_limit));
     fp_arena_free(scratch);
 }
 
@@ -147,10 +136,10 @@ static void put_kinds(writer *w, const catalogue *kinds)
     begin_column(w, "kinds");
     FP_EACH (item, kinds->items) {
         const fp_plan_value *value = *item;
-        put_string(w, fp_type_words(w->view->arena, value));
+        fp_json_put_text(&w->json, NULL, fp_type_words(w->view->arena, value));
         put_number(w, value->size_bytes);
         put_number(w, value->certainty == FP_UPPER_BOUND);
-        put_string(w, value->is_output ? "output" : roles[value->role]);
+        fp_json_put_text(&w->json, NULL, value->is_output ? "output" : roles[value->role]);
     }
 }
 
@@ -194,11 +183,15 @@ static void put_buffers(writer *w)
 
 void fp_report_data(FILE *out, const fp_view *view)
 {
-    writer w = {out, view, name_limit(view)};
-    fprintf(out, "{\"marks\":[%d,%d,%d", view->peak_step, view->focus_step,
-            fp_live_at(view, view->focus_step, FP_MOST_LIVE).count);
+    writer w = {{out, FP_JSON_IN_HTML}, view, name_limit(view)};
+    fp_json_begin_object(&w.json, NULL);
+    fp_json_begin_array(&w.json, "marks");
+    put_number(&w, view->peak_step);
+    put_number(&w, view->focus_step);
+    put_number(&w, fp_live_at(view, view->focus_step, FP_MOST_LIVE).count);
     put_steps(&w);
     put_values(&w);
     put_buffers(&w);
-    fputs("]}", out);
+    fp_json_end_array(&w.json);
+    fp_json_end_object(&w.json);
 }
