@@ -118,7 +118,7 @@ static fp_status rewrite(fp_study *study, const fp_node ***makers, fp_error *err
                              : fp_run_passes(inference, settings, &counts, err));
     *makers = fp_makers_of(study->attempt, study->original, model->value_ids);
     if (!settings->no_fold)
-        fp_select_folds(model, settings->max_growth, &study->refusals, *makers);
+        fp_select_folds(model, settings, &study->refusals, *makers);
     FP_TRY(fp_infer_doubt_ranks(inference, false, err));
     FP_EACH (count, counts)
         FP_PUSH(study->attempt, plan->fold.rewrites, (fp_plan_rewrite){count->pass, count->count});
@@ -196,6 +196,26 @@ static fp_status attempt(fp_study *study, fp_error *err)
     return FP_OK;
 }
 
+/* Folds add weights, inlining adds nodes, and each has its own switch. */
+static void warn_of_growth(const fp_study *study)
+{
+    const fp_plan *plan = study->job->plan;
+    const fp_settings *settings = &study->job->settings;
+    int64_t before = 0, after = plan->fold.output_bytes;
+    FP_EACH (file, study->original->opened)
+        before = fp_add_sat(before, (*file)->size_bytes);
+    if (after - before <= before / 10 || study->original->cannot_fold || settings->no_fold)
+        return;
+    int64_t folded_bytes =
+        fp_model_weight_bytes(study->attempt, study->folded) - plan->model.weight_bytes;
+    const char *remedy = folded_bytes > 0 && settings->max_growth > 0      ? "--max-growth 0"
+                         : plan->fold.nodes_after > plan->model.node_count ? "--no-rewrite"
+                                                                           : NULL;
+    if (remedy)
+        fp_job_warn(study->job, "folding grows the model from %s to %s; %s prevents that",
+                    fp_size_text(before).text, fp_size_text(after).text, remedy);
+}
+
 fp_status fp_study_attempt(fp_study *study, fp_error *err)
 {
     FP_TRY(attempt(study, err));
@@ -203,6 +223,7 @@ fp_status fp_study_attempt(fp_study *study, fp_error *err)
         FP_TRY(refuse_misfits(study, err));
         FP_TRY(attempt(study, err));
     }
+    warn_of_growth(study);
     return fp_study_compile(study, err);
 }
 

@@ -1,5 +1,6 @@
 /* Adding, replacing and removing nodes on behalf of rewrites. */
 #include "base/size.h"
+#include "ops/onnx/opsets.h"
 #include "passes/rewrite.h"
 #include "recipe/build.h"
 
@@ -119,6 +120,10 @@ void fp_retire(fp_pass *p, fp_node *node)
 
 void fp_rewire(fp_pass *p, fp_node *node, int index, fp_value *value)
 {
+    if (!fp_admit(p, NULL, 0, NULL))
+        return;
+    if (index >= node->input_count)
+        fp_node_resize_inputs(node, index + 1);
     fp_value *old = fp_node_input(node, index);
     fp_node_set_input(node, index, value);
     if (old)
@@ -129,7 +134,10 @@ void fp_rewire(fp_pass *p, fp_node *node, int index, fp_value *value)
 fp_node *fp_replace_node(fp_pass *p, fp_node *node, const char *type, int count,
                          fp_value *const *inputs)
 {
+    bool is_admitted = fp_admit(p, type, count, inputs);
     fp_node *successor = add_node(node, type, count, inputs);
+    if (!is_admitted)
+        return successor; /* to take the caller's attributes, and go with the other additions */
     successor->name = node->name;
     fp_node_set_output(successor, 0, node->outputs[0]);
     fp_retire(p, node);
@@ -138,13 +146,30 @@ fp_node *fp_replace_node(fp_pass *p, fp_node *node, const char *type, int count,
 
 void fp_take_over(fp_pass *p, fp_node *node, fp_node *reader)
 {
+    if (!fp_admit(p, NULL, 0, NULL))
+        return;
     fp_node_move(node, node->graph, reader);
     fp_node_set_output(node, 0, reader->outputs[0]);
     fp_retire(p, reader);
 }
 
+/* Replacing a graph output may take an Identity. */
+static bool admit_replacing_outputs(fp_pass *p, const fp_node *node)
+{
+    fp_value *lacking = NULL;
+    for (int i = 0; i < node->output_count; i++) {
+        fp_value *output = node->outputs[i];
+        if (output && output->is_output &&
+            !fp_opset_has(p->graph->model, "Identity", &output->type))
+            lacking = output;
+    }
+    return fp_admit(p, lacking ? "Identity" : NULL, FP_INPUTS(lacking));
+}
+
 bool fp_replace_with(fp_pass *p, fp_node *node, fp_value *value)
 {
+    if (!admit_replacing_outputs(p, node))
+        return false;
     if (fp_value_forward(node->outputs[0], value)) {
         fp_retire(p, node);
         return true;
@@ -157,6 +182,8 @@ bool fp_replace_with(fp_pass *p, fp_node *node, fp_value *value)
 
 void fp_replace_outputs(fp_pass *p, fp_node *node, fp_value *const *values)
 {
+    if (!admit_replacing_outputs(p, node))
+        return;
     for (int i = 0; i < node->output_count; i++) {
         fp_value *output = node->outputs[i];
         if (output && !fp_value_forward(output, values[i]))

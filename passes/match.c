@@ -7,7 +7,6 @@
 #define READ_LIMIT_BYTES FP_MIB
 #define WORKING_BYTES (8 * FP_MIB)
 
-enum { EVERY_IDENTITY_SINCE = 16 };
 enum { MAX_SOURCES = 64 };    /* values looked at behind one constant */
 enum { MAX_PRIMITIVES = 48 }; /* of a recipe that is computed on the chance that it is uniform */
 
@@ -57,17 +56,6 @@ bool fp_only_first_output_is_read(const fp_node *node)
     for (int i = 1; i < node->output_count; i++)
         if (node->outputs[i] && fp_value_is_read(node->outputs[i]))
             return false;
-    return true;
-}
-
-bool fp_can_replace_outputs(const fp_node *node)
-{
-    for (int i = 0; i < node->output_count; i++) {
-        const fp_value *output = node->outputs[i];
-        if (output && output->is_output &&
-            (output->type.kind != FP_TENSOR || output->type.is_optional))
-            return fp_model_opset(node->graph->model, "") >= EVERY_IDENTITY_SINCE;
-    }
     return true;
 }
 

@@ -14,6 +14,13 @@ typedef struct {
     int64_t spare_unrolled_nodes, spare_inlined_nodes;
 } fp_pass_memory;
 
+/* The rewrite that is under way; see rewrite.h. */
+typedef struct {
+    enum { FP_EDIT_NONE, FP_EDIT_OPEN, FP_EDIT_ADMITTED, FP_EDIT_REFUSED } state;
+    fp_node *at;  /* it adds nodes just before this one */
+    int first_id; /* of those nodes */
+} fp_edit;
+
 /* A pass is handed each graph of the model in turn, with inference up to date. A value whose
  * `constant` is set will be folded afterwards unless that grows the file too much, so a pass makes
  * a new weight by adding ordinary nodes that compute it. */
@@ -26,6 +33,7 @@ typedef struct {
     fp_pass_memory *memory;
     int64_t rewrites;  /* a pass adds to this, so that the pipeline knows to go round again */
     fp_values orphans; /* edit.c's work list, in `scratch` */
+    fp_edit edit;
 } fp_pass;
 
 typedef struct {

@@ -69,7 +69,8 @@ typedef struct fp_driver {
     const fp_settings *settings;
     fp_arena *arena;
     fp_error *err;
-    fp_map *offers; /* operator -> offer_list */
+    fp_map *offers;  /* operator -> offer_list */
+    fp_map *refused; /* pairs of a node and an offer; NULL until there is one */
     fp_pass_memory memory;
     int64_t counts[ROW_COUNT];
     int64_t total;
@@ -99,13 +100,28 @@ static offer_list *offers_for(driver *d, const fp_node *node)
     return list;
 }
 
+/* A refusal is remembered, since finding it may have taken a read of a whole weight. */
+static bool try_offer(driver *d, fp_pass *p, fp_node *node, const offer *candidate)
+{
+    const void *key[] = {node, candidate};
+    if (d->refused && fp_map_get(d->refused, key, sizeof key))
+        return false;
+    fp_edit outer = fp_begin_edit(p, node);
+    bool has_applied = candidate->apply(p, node);
+    if (fp_end_edit(p, outer))
+        return has_applied;
+    d->refused = d->refused ? d->refused : fp_map_new(d->arena);
+    *fp_map_slot(d->refused, key, sizeof key) = node;
+    return false;
+}
+
 static bool rewrite_node(driver *d, fp_pass *p, fp_node *node)
 {
     if (!fp_node_can_change(node))
         return false;
     offer_list *offers = offers_for(d, node);
     FP_EACH (candidate, *offers) {
-        if (candidate->apply(p, node)) {
+        if (try_offer(d, p, node, candidate)) {
             d->counts[candidate->row]++;
             p->rewrites++;
             return true;

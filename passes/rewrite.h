@@ -3,7 +3,12 @@
  * The pipeline sweeps each graph in order, inferring as it goes, and offers every node to the
  * rewrites listed for its operator. A rewrite may add nodes just before that node, and change or
  * remove it and earlier ones. The sweep resumes at what was added, so new values have no type until
- * the rewrite has returned. Every rewrite must leave the graph simpler, or the sweep never ends. */
+ * the rewrite has returned. Every rewrite must leave the graph simpler, or the sweep never ends.
+ *
+ * A rewrite adds all that it needs before it changes anything. Its first change is admitted only if
+ * the model's opset has each new operator for its dtype, and each new weight is in range (range.h).
+ * If not, that change and the later ones do nothing, and the pipeline takes the additions back. So
+ * no rewrite checks either itself. */
 #ifndef FP_PASSES_REWRITE_H
 #define FP_PASSES_REWRITE_H
 
@@ -21,6 +26,14 @@ typedef struct {
  */
 FP_MUST_USE fp_status fp_sweep_before(fp_pass *p, fp_node *node);
 
+/* A pass over a whole graph puts these around each edit that adds nodes before `at`. The second
+ * takes what the first returned, and is false if the edit was refused. */
+fp_edit fp_begin_edit(fp_pass *p, fp_node *at);
+bool fp_end_edit(fp_pass *p, fp_edit outer);
+/* May the edit go ahead, with one more node of `type` on these inputs unless that is NULL? The
+ * functions under "Changing" ask this. A rewrite that changes the graph directly must ask first. */
+bool fp_admit(fp_pass *p, const char *type, int count, fp_value *const *inputs);
+
 /* Looking. */
 
 /* `types` ends with NULL. */
@@ -33,8 +46,6 @@ fp_node *fp_producer(const fp_node *node, int index, const char *type);
 fp_node *fp_sole_producer(const fp_node *node, int index, const char *type);
 /* Is output 0 the only one that is read? */
 bool fp_only_first_output_is_read(const fp_node *node);
-/* Replacing a graph output may take an Identity, which older opsets have only for tensors. */
-bool fp_can_replace_outputs(const fp_node *node);
 /* Does the input come straight from a quantization operator? */
 bool fp_input_is_quantized(const fp_node *node, int index);
 /* Does `part` broadcast to `whole` without enlarging it, for all values of the symbols? */

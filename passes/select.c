@@ -4,7 +4,10 @@
  *
  * A group within the limit folds whole. One beyond it retreats: the nodes behind its largest
  * results stay, and their inputs are stored instead, until next to nothing is added. Stopping at
- * the limit would let each new fold of the output add that much again. */
+ * the limit would let each new fold of the output add that much again.
+ *
+ * A group that turns stored integer codes into a layer's float weights is quantization, however it
+ * unpacks, shifts and scales them. It may not grow at all. */
 #include "passes/select.h"
 
 #include "base/size.h"
@@ -27,12 +30,14 @@ typedef struct {
 
 typedef struct {
     int64_t growth;
+    bool reads_codes, makes_scaled_floats;
     FP_LIST(store *) results; /* that would be stored */
 } group;
 
 typedef struct {
     fp_arena *scratch;
     fp_model *model;
+    const fp_settings *settings;
     fp_nodes nodes; /* the candidates, each after those that it reads */
     bool *folds;    /* by node id */
     int *parent;    /* by node id: groups as disjoint sets */
@@ -173,6 +178,37 @@ static int64_t cost_of(const store *held)
     return fp_min(held->bytes, FP_GIB * FP_KIB * 16);
 }
 
+/* Codes may be packed in words of up to 32 bits. Tables of int64 are indices. */
+static bool holds_codes(fp_dtype dtype)
+{
+    return fp_dtype_is_integer(dtype) ? fp_dtype_bits(dtype) <= 32
+                                      : fp_dtype_is_float(dtype) && fp_dtype_bits(dtype) <= 8;
+}
+
+/* Does the recipe multiply or divide floats, or look them up? */
+static bool scales(const fp_expr *x)
+{
+    if (fp_dtype_is_float(x->dtype) &&
+        (x->primitive == FP_GATHER ||
+         (x->primitive == FP_MAP && (x->map == FP_MUL || x->map == FP_DIV))))
+        return true;
+    for (int i = 0; x->primitive != FP_CUT && i < x->operand_count; i++)
+        if (scales(x->operands[i]))
+            return true;
+    return false;
+}
+
+/* The scale may also come later, on what a product or a lookup has made of the weight. */
+static bool is_scaled_float(const selection *s, const fp_value *value)
+{
+    if (!fp_dtype_is_float(value->type.dtype))
+        return false;
+    FP_EACH_USE (use, value)
+        if (!s->folds[use->node->id] && !fp_kind_is_elementwise(fp_node_kind(use->node)))
+            return true;
+    return scales(value->constant);
+}
+
 static void count_store(selection *s, const fp_value *value)
 {
     store *held = value ? s->stores[value->id] : NULL;
@@ -181,7 +217,9 @@ static void count_store(selection *s, const fp_value *value)
     held->is_counted = true;
     group **slot = &s->groups[root_of(s, held->group)];
     group *g = *slot = *slot ? *slot : FP_NEW(s->scratch, group, 1);
+    g->reads_codes |= !held->node && held->bytes > FP_SMALL_BYTES && holds_codes(value->type.dtype);
     if (held->node && held->readers > 0) {
+        g->makes_scaled_floats |= is_scaled_float(s, value);
         g->growth = fp_add_sat(g->growth, cost_of(held));
         FP_PUSH(s->scratch, g->results, held);
     } else if (!held->node && held->readers == 0) {
@@ -210,11 +248,8 @@ static void keep(selection *s, group *g, fp_node *node, const char *reason)
     }
 }
 
-static void retreat(selection *s, group *g, int64_t max_growth, int64_t allowance)
+static void retreat(selection *s, group *g, int64_t allowance, const char *reason)
 {
-    const char *reason =
-        fp_format(s->model->arena, "folding would add %s to the file; --max-growth is %s",
-                  fp_size_text(g->growth).text, fp_size_text(max_growth).text);
     while (g->growth > allowance) {
         int64_t largest = -1;
         size_t count = 0;
@@ -232,6 +267,17 @@ static void retreat(selection *s, group *g, int64_t max_growth, int64_t allowanc
                 keep(s, g, result->node, reason);
         }
     }
+}
+
+static void limit_growth(selection *s, group *g, int64_t allowance)
+{
+    int64_t max_growth = s->settings->max_growth;
+    if (g->reads_codes && g->makes_scaled_floats && !s->settings->fold_quantized)
+        retreat(s, g, 0, "quantization is kept without --fold-quantized");
+    else if (g->growth > max_growth)
+        retreat(s, g, allowance,
+                fp_format(s->model->arena, "folding would add %s to the file; --max-growth is %s",
+                          fp_size_text(g->growth).text, fp_size_text(max_growth).text));
 }
 
 static void note_maker(const fp_node *node, const fp_node **makers)
@@ -266,7 +312,7 @@ static int apply(selection *s, const fp_node **makers)
 
 /* True if another round may fold more: what a retreat has kept may now fall into separate groups.
  */
-static bool select_once(selection *s, int64_t max_growth, int64_t allowance, const char **reasons,
+static bool select_once(selection *s, int64_t allowance, const char **reasons,
                         const fp_node **makers)
 {
     fp_model *model = s->model;
@@ -290,30 +336,29 @@ static bool select_once(selection *s, int64_t max_growth, int64_t allowance, con
         for (int i = 0; i < (*node)->output_count; i++)
             count_store(s, (*node)->outputs[i]);
     }
-    FP_EACH (node, s->nodes) {
-        group *g = s->groups[(*node)->id];
-        if (g && g->growth > max_growth)
-            retreat(s, g, max_growth, allowance);
-    }
+    FP_EACH (node, s->nodes)
+        if (s->groups[(*node)->id])
+            limit_growth(s, s->groups[(*node)->id], allowance);
     int folded = apply(s, makers);
     for (size_t i = graphs.count; i-- > 0;) /* inner graphs first: they read the outer ones */
         fp_pass_dead(&(fp_pass){graphs.items[i], .scratch = s->scratch});
     return folded > 0 && folded < (int)s->nodes.count;
 }
 
-void fp_select_folds(fp_model *model, int64_t max_growth, const fp_refusals *refusals,
+void fp_select_folds(fp_model *model, const fp_settings *settings, const fp_refusals *refusals,
                      const fp_node **makers)
 {
+    int64_t max_growth = settings->max_growth;
     bool goes_on = true;
     for (int round = 0; goes_on && round < MAX_ROUNDS; round++) {
-        selection s = {fp_arena_child(model->arena), model};
+        selection s = {fp_arena_child(model->arena), model, settings};
         s.table_bytes = fp_min(max_growth / 16, NEXT_TO_NOTHING);
         const char **reasons = FP_NEW(s.scratch, const char *, model->node_ids);
         FP_EACH (refusal, *refusals)
             if (refusal->node >= 0 && refusal->node < model->node_ids)
                 reasons[refusal->node] = refusal->reason;
         int64_t allowance = round == 0 ? fp_min(max_growth, NEXT_TO_NOTHING) : 0;
-        goes_on = select_once(&s, max_growth, allowance, reasons, makers);
+        goes_on = select_once(&s, allowance, reasons, makers);
         fp_arena_free(s.scratch);
     }
     fp_name_folded_weights(model, makers);

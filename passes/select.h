@@ -3,6 +3,7 @@
 #define FP_PASSES_SELECT_H
 
 #include "ir/graph.h"
+#include "ir/settings.h"
 
 /* A node that must stay, as the tile planner or the executor has found. */
 typedef struct {
@@ -16,7 +17,7 @@ typedef FP_LIST(fp_refusal) fp_refusals;
  *
  * `makers`, by value id, receives for each value that a folded node made a detached copy of that
  * node, whose inputs can still be followed. */
-void fp_select_folds(fp_model *model, int64_t max_growth, const fp_refusals *refusals,
+void fp_select_folds(fp_model *model, const fp_settings *settings, const fp_refusals *refusals,
                      const fp_node **makers);
 
 #endif

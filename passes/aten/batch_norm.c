@@ -134,9 +134,13 @@ static bool fuse(fp_pass *p, fp_node *norm)
         return false;
     fp_arena *arena = p->graph->model->arena;
     fp_dtype dtype = m.weight->type.dtype;
+    fp_edit outer = fp_begin_edit(p, m.conv);
     fp_value *scale = scale_of(&m), *bias = convert(&m, shift_of(&m, scale), dtype);
     fp_value *weight = convert(&m, m.weight, m.wide);
     weight = convert(&m, combine(&m, "mul.Tensor", weight, along_channels(&m, scale)), dtype);
+    fp_admit(p, NULL, 0, NULL);
+    if (!fp_end_edit(p, outer))
+        return false;
     weight->name = fp_format(arena, "%s_scaled", m.weight->name);
     bias->name = fp_format(arena, "%s_shift", m.weight->name);
     fp_attr_set_value(m.conv, "weight", weight);

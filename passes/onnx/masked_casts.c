@@ -34,7 +34,8 @@ static bool mask_cast(const masking *m, fp_node *cast)
     fp_value *reals = fp_node_input(cast, 0), *truth = fp_node_input(m->where, 0);
     fp_dtype dtype = reals->type.dtype;
     if ((dtype != FP_F16 && dtype != FP_F32 && dtype != FP_F64) ||
-        !fp_dtype_is_integer(cast->outputs[0]->type.dtype) || !discards_trouble(m, reals))
+        !fp_dtype_is_integer(cast->outputs[0]->type.dtype) || !discards_trouble(m, reals) ||
+        !fp_admit(m->p, "Where", FP_INPUTS(truth, reals)))
         return false;
     fp_value *zero = fp_emit_constant(m->where, "zero", dtype, (fp_shape){0}, &(double){0});
     fp_value *masked =

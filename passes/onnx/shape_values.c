@@ -106,7 +106,10 @@ static bool simplify(fp_pass *p, fp_map *seen, fp_node *node)
 fp_status fp_pass_shape_values(fp_pass *p)
 {
     fp_map *seen = fp_map_new(p->scratch);
-    FP_EACH_NODE (node, p->graph)
-        p->rewrites += simplify(p, seen, node);
+    FP_EACH_NODE (node, p->graph) {
+        fp_edit outer = fp_begin_edit(p, node);
+        bool has_applied = simplify(p, seen, node);
+        p->rewrites += fp_end_edit(p, outer) && has_applied;
+    }
     return FP_OK;
 }

@@ -36,7 +36,7 @@ static int64_t constant_bytes(const fp_value *value)
 static bool begin(unroller *u, fp_pass *p, fp_node *node)
 {
     const fp_graph *body = fp_node_subgraph(node, 0);
-    if (!body || !fp_can_replace_outputs(node) || fp_map_get_pointer(p->memory->given_up, node))
+    if (!body || fp_map_get_pointer(p->memory->given_up, node))
         return false;
     *u = (unroller){p, node, body, .spare_bytes = p->settings->max_growth};
     fp_values reads = {0};

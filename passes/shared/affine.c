@@ -2,10 +2,8 @@
  * bias of the Conv, ConvTranspose or Gemm before it. The new operands are computed by ordinary
  * nodes, so they stream like any other fold. A weight that something else reads is left alone,
  * since scaling would store it twice. */
-#include <math.h>
-
 #include "passes/list.h"
-#include "recipe/evaluate.h"
+#include "recipe/expr.h"
 
 enum { WEIGHTS = 1, BIAS = 2 };
 
@@ -66,16 +64,8 @@ static fp_value *combine(const layer *l, const char *type, fp_value *x, fp_value
     return fp_emit(l->reader, type, fp_derived_name(x, role), FP_INPUTS(x, y));
 }
 
-static void set_operand(fp_pass *p, const layer *l, int index, fp_value *wide)
-{
-    if (l->node->input_count <= index) {
-        fp_node_resize_inputs(l->node, index + 1);
-    }
-    fp_rewire(p, l->node, index, fp_emit_cast(l->reader, wide, l->wide, l->dtype));
-}
-
-/* Applies Mul or Div by `factors`, one a channel, to the weights. */
-static void scale_weights(fp_pass *p, const layer *l, const char *type, fp_value *factors)
+/* The weights after a Mul or Div by `factors`, one a channel. */
+static fp_value *scale_weights(const layer *l, const char *type, fp_value *factors)
 {
     fp_value *weights = widen(l, fp_node_input(l->node, WEIGHTS));
     fp_shape along = {l->weights.rank};
@@ -88,8 +78,7 @@ static void scale_weights(fp_pass *p, const layer *l, const char *type, fp_value
         along = FP_SHAPE(l->groups, 1, per_group, 1);
     }
     weights = combine(l, type, weights, fp_emit_reshape(l->reader, factors, along), "scaled");
-    set_operand(p, l, WEIGHTS,
-                l->groups > 1 ? fp_emit_reshape(l->reader, weights, l->weights) : weights);
+    return l->groups > 1 ? fp_emit_reshape(l->reader, weights, l->weights) : weights;
 }
 
 /* The bias in the wide type, or NULL. */
@@ -99,32 +88,30 @@ static fp_value *wide_bias(const layer *l)
     return bias ? widen(l, bias) : NULL;
 }
 
-static void set_bias(fp_pass *p, const layer *l, fp_value *bias)
+/* The layer takes the reader's place, with those of the wide operands that are not NULL. */
+static bool absorb(fp_pass *p, const layer *l, fp_value *weights, fp_value *bias)
 {
-    if (fp_node_is(l->node, "Gemm") && fp_attr_float(l->node, "beta", 1) != 1)
+    weights = weights ? fp_emit_cast(l->reader, weights, l->wide, l->dtype) : NULL;
+    bias = bias ? fp_emit_cast(l->reader, bias, l->wide, l->dtype) : NULL;
+    if (!fp_admit(p, NULL, 0, NULL))
+        return false;
+    if (weights)
+        fp_rewire(p, l->node, WEIGHTS, weights);
+    if (bias)
+        fp_rewire(p, l->node, BIAS, bias);
+    if (bias && fp_node_is(l->node, "Gemm") && fp_attr_float(l->node, "beta", 1) != 1)
         fp_node_set_attr(l->node, (fp_attr){"beta", FP_ATTR_FLOAT, .real = 1});
-    set_operand(p, l, BIAS, bias);
+    fp_take_over(p, l->node, l->reader);
+    return true;
 }
 
-/* Are all elements of a constant finite, and over `floor` in size? */
-static bool is_tame(fp_pass *p, const fp_value *value, double floor, bool is_signed)
-{
-    const fp_expr *leaf = fp_read_constant(p, value);
-    for (int64_t i = 0, count = leaf ? fp_expr_count(leaf) : 0; i < count; i++) {
-        double element = fp_leaf_real(leaf, i);
-        if (!isfinite(element) || (is_signed ? fabs(element) : element) <= floor)
-            return false;
-    }
-    return leaf != NULL;
-}
-
-static bool has_tame_statistics(fp_pass *p, const layer *l, double epsilon)
+static bool has_constant_statistics(const layer *l)
 {
     enum { FIRST = 1, VARIANCE = 4 };
     for (int i = FIRST; i <= VARIANCE; i++) {
         const fp_value *operand = fp_node_input(l->reader, i);
         if (!operand || operand->type.rank != 1 || !fp_dim_is(operand->type.dims[0], l->channels) ||
-            !is_tame(p, operand, i == VARIANCE ? -epsilon : -INFINITY, false))
+            !operand->constant)
             return false;
     }
     return true;
@@ -139,8 +126,7 @@ static bool batch_norm(fp_pass *p, fp_node *node)
         if (node->outputs[i])
             return false;
     if (fp_attr_int(node, "training_mode", 0) || !find_layer(node, 0, &l) || !can_change_bias(&l) ||
-        !fp_constant_is_unshared(fp_node_input(l.node, WEIGHTS)) ||
-        !has_tame_statistics(p, &l, epsilon))
+        !fp_constant_is_unshared(fp_node_input(l.node, WEIGHTS)) || !has_constant_statistics(&l))
         return false;
 
     fp_value *gain = widen(&l, fp_node_input(node, 1)), *shift = widen(&l, fp_node_input(node, 2));
@@ -153,11 +139,8 @@ static bool batch_norm(fp_pass *p, fp_node *node)
 
     fp_value *bias = wide_bias(&l);
     fp_value *offset = bias ? combine(&l, "Sub", mean, bias, "offset") : mean;
-    set_bias(p, &l,
-             combine(&l, "Sub", shift, combine(&l, "Mul", offset, factors, "scaled"), "fused"));
-    scale_weights(p, &l, "Mul", factors);
-    fp_take_over(p, l.node, node);
-    return true;
+    bias = combine(&l, "Sub", shift, combine(&l, "Mul", offset, factors, "scaled"), "fused");
+    return absorb(p, &l, scale_weights(&l, "Mul", factors), bias);
 }
 
 /* Finds a layer as one operand, with a constant that varies only by channel as the other. */
@@ -188,33 +171,16 @@ static fp_value *per_channel(const layer *l, fp_value *constant)
     return combine(l, "Tile", vector, length, "repeated");
 }
 
-/* Scaled further than this, float16 weights may overflow or vanish where the results would not. */
-static bool suits_float16(fp_pass *p, const fp_value *factors)
-{
-    const double most = 64;
-    const fp_expr *leaf = fp_read_constant(p, factors);
-    for (int64_t i = 0, count = leaf ? fp_expr_count(leaf) : 0; i < count; i++) {
-        double size = fabs(fp_leaf_real(leaf, i));
-        if (size > most || size < 1 / most)
-            return false;
-    }
-    return true;
-}
-
 static bool scale(fp_pass *p, fp_node *node)
 {
     layer l;
     fp_value *constant = find_channel_constant(node, &l);
-    if (!constant || !fp_constant_is_unshared(fp_node_input(l.node, WEIGHTS)) ||
-        !is_tame(p, constant, fp_node_is(node, "Div") ? 0 : -1, true) ||
-        (l.dtype == FP_F16 && !suits_float16(p, constant)))
+    if (!constant || !fp_constant_is_unshared(fp_node_input(l.node, WEIGHTS)))
         return false;
     fp_value *factors = per_channel(&l, constant), *bias = wide_bias(&l);
     if (bias)
-        set_bias(p, &l, combine(&l, node->type, bias, factors, "scaled"));
-    scale_weights(p, &l, node->type, factors);
-    fp_take_over(p, l.node, node);
-    return true;
+        bias = combine(&l, node->type, bias, factors, "scaled");
+    return absorb(p, &l, scale_weights(&l, node->type, factors), bias);
 }
 
 static bool shift(fp_pass *p, fp_node *node)
@@ -228,9 +194,7 @@ static bool shift(fp_pass *p, fp_node *node)
         terms = combine(&l, node->type, bias, terms, "shifted");
     else if (fp_node_is(node, "Sub"))
         terms = fp_emit(node, "Neg", fp_derived_name(constant, "negated"), 1, &terms);
-    set_bias(p, &l, terms);
-    fp_take_over(p, l.node, node);
-    return true;
+    return absorb(p, &l, NULL, terms);
 }
 
 const fp_rewrite fp_affine_rewrites[] = {

@@ -2,8 +2,6 @@
 #include "passes/list.h"
 #include "recipe/expr.h"
 
-enum { EVERY_TYPE_TRANSPOSES_SINCE = 21 };
-
 /* The types that every version of Cast and Transpose takes, and no attribute of Cast affects. */
 static bool is_plain(fp_dtype dtype)
 {
@@ -62,11 +60,11 @@ static bool transpose_first(fp_pass *p, fp_node *node)
         return false;
     fp_dtype from = narrow->type.dtype;
     if (fp_dtype_bits(from) < 8 ||
-        fp_dtype_bits(from) >= fp_dtype_bits(cast->outputs[0]->type.dtype) ||
-        !(is_plain(from) || from == FP_BF16 || node->version >= EVERY_TYPE_TRANSPOSES_SINCE))
+        fp_dtype_bits(from) >= fp_dtype_bits(cast->outputs[0]->type.dtype))
         return false;
     if (fp_expr_bytes(node->outputs[0]->constant) - fp_expr_bytes(narrow->constant) <=
-        p->settings->max_growth)
+            p->settings->max_growth ||
+        !fp_admit(p, "Transpose", FP_INPUTS(narrow)))
         return false;
 
     fp_value *result = node->outputs[0];

@@ -129,7 +129,6 @@ static bool may_have_twin(const fp_node *node)
             return false;
     }
     return fp_node_can_change(node) && fp_node_is_pure(node) && !fp_node_is(node, "Identity") &&
-           fp_can_replace_outputs(node) &&
            (!fp_node_has(node, FP_QUANTIZES) || node->outputs[0]->constant);
 }
 
@@ -168,7 +167,10 @@ fp_status fp_pass_common(fp_pass *p)
         const fp_node *twin = note(&f, node);
         if (!twin || twin == node)
             continue;
+        fp_edit outer = fp_begin_edit(p, node);
         fp_replace_outputs(p, node, twin->outputs);
+        if (!fp_end_edit(p, outer))
+            continue;
         note_first_readers(&f, twin);
         p->rewrites++;
     }

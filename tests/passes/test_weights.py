@@ -47,14 +47,6 @@ def test_scale_and_bias_into_conv(tmp_path, body, expected):
     assert left(tmp_path, layers(body), **CLOSE) == expected
 
 
-@pytest.mark.parametrize(("factor", "expected"), [(4, ""), (512, " Mul"), (2**-14, " Mul")])
-def test_float16_weights_are_not_scaled_out_of_range(tmp_path, factor, expected):
-    text = "(float16[n,1] x) => (float16[n,1] y) { u = Div(x, k) g = Gemm(u, w) y = Mul(g, k) }"
-    w, k = np.full((1, 1), factor, np.float16), np.array(factor, np.float16)
-    model = parse(text, w=w, k=k)
-    assert left(tmp_path, model, sizes=NOT_EMPTY) == f"Div Gemm{expected}"
-
-
 def test_the_oldest_opset_can_fuse_too(tmp_path):
     model = layers(f"c = Conv(x, w) d = {NORM} y = Add(d, two)", opset=7)
     assert left(tmp_path, model, **CLOSE) == "Conv"

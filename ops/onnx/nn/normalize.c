@@ -73,14 +73,16 @@ static fp_status group_lower(fp_rule *c)
     return set_by_channel(c, y);
 }
 
-/* Of the layer norms, those by the root mean square take the type of their scale. */
 enum { CENTRED, BY_RMS };
+enum { STANDARD_LAYER_NORM_SINCE = 17 }; /* before that, it is onnxruntime's */
 
 static fp_dtype layer_dtype(const fp_rule *c, int output)
 {
     if (output > 0)
         return fp_dtype_attr(c, "stash_type", FP_F32);
-    return fp_nn_in_dtype(c, c->node->op->mode == BY_RMS ? 1 : 0);
+    bool follows_scale =
+        c->node->op->mode == BY_RMS || c->node->version < STANDARD_LAYER_NORM_SINCE;
+    return fp_nn_in_dtype(c, follows_scale ? 1 : 0);
 }
 
 static fp_status layer_shape(fp_rule *c)

@@ -1,0 +1,163 @@
+/* Every real weight has some elements near zero, so a subnormal result is no harm in itself: beside
+ * a normal number of the same channel, its error is below that number's rounding. Harm is a channel
+ * whose largest element is subnormal, or a normal element that becomes zero. */
+#include "passes/range.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "base/size.h"
+#include "recipe/build.h"
+#include "recipe/evaluate.h"
+
+#define WORKING_BYTES FP_MIB
+enum { PART_ELEMENTS = 1 << 16, MIN_PART_ELEMENTS = 1 << 8 };
+
+static int longest_axis(fp_ex x)
+{
+    int longest = 0;
+    for (int axis = 1; axis < x->rank; axis++)
+        longest = x->dims[axis] > x->dims[longest] ? axis : longest;
+    return longest;
+}
+
+/* fp_ex_reduce as a leaf in `arena`, or NULL. A large `x` is done in halves. */
+static fp_ex reduce_now(fp_arena *arena, fp_map_kind map, fp_ex x, uint32_t axes)
+{
+    if (!x)
+        return NULL;
+    fp_builder b = {fp_arena_child(arena), .node = -1};
+    fp_ex whole = fp_ex_reduce(&b, map, x, axes), leaf = NULL;
+    fp_error ignored; /* a file that cannot be read is reported when the output is written */
+    fp_status status = FP_OVER_BUDGET;
+    if (whole && fp_expr_count(x) <= PART_ELEMENTS)
+        status = fp_expr_evaluate(b.arena, whole, WORKING_BYTES, NULL, &leaf, &ignored);
+    if (status == FP_OVER_BUDGET && fp_expr_count(x) > MIN_PART_ELEMENTS) {
+        int axis = longest_axis(x);
+        int64_t half = x->dims[axis] / 2, rest = x->dims[axis] - half;
+        fp_ex parts[2] = {reduce_now(b.arena, map, fp_ex_slice(&b, x, axis, 0, half, 1), axes)};
+        if (parts[0])
+            parts[1] = reduce_now(b.arena, map, fp_ex_slice(&b, x, axis, half, rest, 1), axes);
+        whole = axes >> axis & 1 ? fp_ex_binary(&b, map, parts[0], parts[1])
+                                 : fp_ex_concat(&b, parts, 2, axis);
+        if (whole)
+            status = fp_expr_evaluate(b.arena, whole, 8 * WORKING_BYTES, NULL, &leaf, &ignored);
+    }
+    leaf = status != FP_OK ? NULL
+                           : fp_ex_data(&(fp_builder){arena, .node = -1}, leaf->dtype,
+                                        fp_expr_shape(leaf), fp_expr_memory(leaf));
+    fp_arena_free(b.arena);
+    return leaf;
+}
+
+static fp_ex magnitude(fp_builder *b, fp_ex x)
+{
+    return fp_ex_unary(b, FP_ABS, fp_ex_widen(b, x));
+}
+
+static double rounded(fp_builder *b, double number, fp_dtype dtype)
+{
+    fp_arena *arena = fp_arena_child(b->arena);
+    fp_ex leaf = fp_ex_real(&(fp_builder){arena, .node = -1}, dtype, number);
+    number = leaf ? fp_leaf_real(leaf, 0) : NAN;
+    fp_arena_free(arena);
+    return number;
+}
+
+static double smallest_normal(fp_dtype dtype)
+{
+    return dtype == FP_F64 ? DBL_MIN : dtype == FP_F32 || dtype == FP_BF16 ? FLT_MIN : 0x1p-14;
+}
+
+/* A weight as `map` of its old elements and a factor for each channel. */
+typedef struct {
+    fp_builder *b;
+    fp_dtype dtype;
+    fp_map_kind map;
+    fp_ex sizes;   /* of the old elements */
+    fp_ex factors; /* their sizes too, as a leaf */
+    uint32_t axes; /* that a channel runs along */
+} scaling;
+
+static double scaled(const scaling *s, double size, int64_t channel)
+{
+    double factor = fp_leaf_real(s->factors, channel);
+    return s->map == FP_MUL ? size * factor : size / factor;
+}
+
+/* Does a factor that is not zero take a normal element to zero? */
+static bool loses_elements(const scaling *s)
+{
+    fp_builder *b = s->b;
+    double normal = smallest_normal(s->dtype);
+    fp_ex smallest = NULL;
+    for (int64_t i = 0; i < fp_expr_count(s->factors); i++) {
+        if (fp_leaf_real(s->factors, i) == 0 || rounded(b, scaled(s, normal, i), s->dtype) > 0)
+            continue;
+        if (!smallest) {
+            fp_ex is_subnormal = fp_ex_scalar(b, FP_LESS, s->sizes, normal);
+            fp_ex normals =
+                fp_ex_select(b, is_subnormal, fp_ex_like(b, s->sizes, INFINITY), s->sizes);
+            smallest = reduce_now(b->arena, FP_MIN, normals, s->axes);
+        }
+        if (!smallest || rounded(b, scaled(s, fp_leaf_real(smallest, i), i), s->dtype) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool channels_are_in_range(fp_builder *b, fp_ex product, fp_dtype dtype, uint32_t axes)
+{
+    scaling s = {b, dtype, product->map, magnitude(b, product->operands[0]), .axes = axes};
+    fp_ex factors = product->operands[1];
+    for (int axis = 0; axis < product->rank; axis++)
+        if (axes >> axis & 1)
+            factors = fp_ex_slice(b, factors, axis, 0, 1, 1);
+    s.factors = reduce_now(b->arena, FP_MAX, magnitude(b, factors), s.axes);
+    fp_ex largest = s.factors ? reduce_now(b->arena, FP_MAX, s.sizes, s.axes) : NULL;
+    for (int64_t i = 0; largest && i < fp_expr_count(largest); i++) {
+        double before = fp_leaf_real(largest, i), after = scaled(&s, before, i);
+        bool is_exact = before == 0 || fp_leaf_real(s.factors, i) == 0 || after == before;
+        if (!isfinite(rounded(b, after, dtype)) || (!is_exact && after < smallest_normal(dtype)))
+            return false;
+    }
+    return largest && !loses_elements(&s);
+}
+
+/* A channel is what one factor is spread over. With only one, it may be a row or a column. */
+static bool scaling_is_in_range(fp_builder *b, fp_ex product, fp_dtype dtype)
+{
+    fp_ex factors = product->operands[1];
+    uint32_t axes = 0;
+    bool is_uniform = true;
+    for (int axis = 0; axis < product->rank; axis++) {
+        bool is_spread = factors->primitive == FP_VIEW && factors->view.axis[axis] < 0;
+        axes |= (uint32_t)is_spread << axis;
+        is_uniform &= is_spread || product->dims[axis] == 1;
+    }
+    if (!is_uniform)
+        return channels_are_in_range(b, product, dtype, axes);
+    return channels_are_in_range(b, product, dtype, axes & ~1U) &&
+           channels_are_in_range(b, product, dtype, axes & ~2U);
+}
+
+static bool is_finite(fp_builder *b, fp_ex x)
+{
+    fp_ex largest = reduce_now(b->arena, FP_MAX, magnitude(b, x), (1U << x->rank) - 1);
+    return largest && isfinite(fp_leaf_real(largest, 0));
+}
+
+bool fp_weight_is_in_range(fp_arena *scratch, const fp_expr *weight)
+{
+    if (!fp_dtype_is_float(weight->dtype) || fp_expr_count(weight) == 0)
+        return true;
+    fp_ex last = weight;
+    while (last->primitive == FP_CAST || last->primitive == FP_RESHAPE || last->primitive == FP_CUT)
+        last = last->operands[0];
+    bool is_scaling = last->primitive == FP_MAP && (last->map == FP_MUL || last->map == FP_DIV) &&
+                      last->rank >= 2 && fp_dtype_is_float(last->dtype);
+    fp_builder b = {fp_arena_child(scratch), .node = -1};
+    bool fits = is_scaling ? scaling_is_in_range(&b, last, weight->dtype) : is_finite(&b, weight);
+    fp_arena_free(b.arena);
+    return fits;
+}
