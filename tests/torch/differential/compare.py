@@ -1,0 +1,143 @@
+"""Folds, reorders and splits a program, and has PyTorch judge each result."""
+
+import json
+import random
+from collections import Counter
+from dataclasses import dataclass, field
+
+import torch
+from support.command import run
+
+from examples.run_pieces_torch import Pieces
+
+from . import archives, judge
+from .generate import generate
+
+OVER_BUDGET = 3
+OPTIONS = [[]] * 6 + [["--exact"], ["--max-growth", "0"]]
+SPLIT = ["--fold-host-budget", "1GiB", "--compiler", "none"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How a program is to be treated."""
+
+    options: list[str]
+    sizes: list[int]  # of the inputs in each call
+    unflattens: bool
+    share: float  # of the weights, for which a piece has room
+
+
+@dataclass
+class Outcome:
+    counts: Counter = field(default_factory=Counter)
+    differences: dict[str, str] = field(default_factory=dict)  # by command
+
+
+class Failure(Exception):
+    """foldplan gave no result."""
+
+
+def draw(seed):
+    rng = random.Random(seed)
+    program = generate(rng)
+    options, sizes = rng.choice(OPTIONS), [0, 0, 1]
+    return program, Trial(options, sizes, rng.random() < 0.15, rng.uniform(0.5, 0.95))
+
+
+def as_module(path):
+    module = archives.load(path).module()
+    return module, [module]
+
+
+def unflattened(path):
+    module = torch.export.unflatten(archives.load(path))
+    return module, [module]
+
+
+def chained(folder):
+    pieces = Pieces(folder)
+    for piece in pieces.manifest["pieces"]:
+        pieces.resident[piece["file"]], _ = as_module(folder / piece["file"])
+    return pieces, list(pieces.resident.values())
+
+
+class Comparison:
+    def __init__(self, program, trial, folder):
+        self.program, self.trial, self.folder = program, trial, folder
+        self.source = folder / "in.pt2"
+        self.calls = judge.record(program.module(), program, trial.sizes)
+        self.outcome = Outcome()
+
+    def foldplan(self, command, output, *options):
+        """The plan, or None if the budget is refused."""
+        options = ["--no-sync", "--device", "cpu", "--json", "-", *self.trial.options, *options]
+        done = run(command, self.source, "-o", output, *options, status=None)
+        if done.returncode == OVER_BUDGET and command == "split":
+            return None
+        if done.returncode:
+            raise Failure(f"{command} exits with {done.returncode}: {done.stderr.strip()}")
+        return json.loads(done.stdout)
+
+    def difference(self, opener, path, calls):
+        try:
+            return judge.difference(*opener(path), self.program, calls)
+        except Exception as error:
+            return f"{type(error).__name__}: {error.__cause__ or error}"
+
+    def check(self, command, opener, path):
+        """The Python module is the cheaper judge. Where a result departs from it, the archive has
+        the last word, since export and save do not keep every program's meaning."""
+        if not self.difference(opener, path, self.calls):
+            return
+        try:
+            original, _ = (unflattened if opener is unflattened else as_module)(self.source)
+        except Exception:
+            calls = []
+        else:
+            calls = judge.record(original, self.program, self.trial.sizes)
+        if calls and (problem := self.difference(opener, path, calls)):
+            self.outcome.differences[" ".join([command, *self.trial.options])] = problem
+
+    def fold(self):
+        folded, reordered = self.folder / "folded.pt2", self.folder / "reordered.pt2"
+        plan = self.foldplan("fold", folded)
+        self.outcome.counts["simplified"] += (
+            plan["fold"]["nodes_after"] < plan["model"]["node_count"]
+        )
+        self.check("fold", as_module, folded)
+        if self.trial.unflattens:
+            self.check("unflatten after fold", unflattened, folded)
+        self.foldplan("fold", reordered, "--reorder")
+        if archives.contents(reordered) != archives.contents(folded):
+            self.outcome.counts["reordered"] += 1
+            self.check("fold --reorder", as_module, reordered)
+        return plan
+
+    def split(self, weight_bytes):
+        """Tries larger budgets until one allows a cut."""
+        pieces = self.folder / "pieces"
+        for budget in (int(weight_bytes * self.trial.share), weight_bytes - 1):
+            plan = self.foldplan("split", pieces, *SPLIT, "--host-budget", max(budget, 1))
+            if plan and len(plan["partitions"]) > 1:
+                self.outcome.counts["cut"] += 1
+                self.check(f"split --host-budget {budget} {' '.join(SPLIT)}", chained, pieces)
+                return
+
+
+def compare(program, trial, folder, cache=None):
+    """Leaves in.pt2, folded.pt2, reordered.pt2 and pieces/ in `folder`."""
+    comparison = Comparison(program, trial, folder)
+    outcome = comparison.outcome
+    if not comparison.calls:
+        return outcome
+    try:
+        archives.save(program, comparison.source, cache)
+    except Exception:  # PyTorch cannot export everything that it can run
+        return outcome
+    outcome.counts["programs"] = 1
+    try:
+        comparison.split(comparison.fold()["run"]["weight_bytes"])
+    except Failure as failure:
+        outcome.differences[" ".join(["foldplan", *trial.options])] = str(failure)
+    return outcome
