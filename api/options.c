@@ -181,7 +181,7 @@ static fp_status parse_dim(const setting *s, fp_error *err)
     fp_binding binding = {name_before(s, &value)};
     if (!binding.name || !is_number(value, 0, FP_DIM_LIMIT, &binding.value))
         return expected(s, "a name and a size, such as batch=8", err);
-    FP_PUSH(s->job->arena, s->job->settings.dims, binding);
+    fp_bindings_set(s->job->arena, &s->job->settings.dims, binding.name, binding.value);
     return FP_OK;
 }
 

@@ -27,6 +27,8 @@ static fp_status write_pieces(fp_study *study, fp_arena *arena, const char *path
 /* The folder is released here, so that a failure leaves nothing even while the job lives on. */
 static fp_status write_split(fp_study *study, const char *path, fp_error *err)
 {
+    fp_arena_free(study->writing.arena); /* each piece is laid out in its place */
+    study->writing = (fp_writing){0};
     fp_arena *arena = fp_arena_child(study->job->work);
     fp_status status = write_pieces(study, arena, path, err);
     study->folder = NULL;

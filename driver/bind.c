@@ -11,14 +11,6 @@ static const fp_symbols *symbols_of(const fp_study *study)
     return fp_dims_inputs(study->original->dims);
 }
 
-static fp_binding *find_binding(const fp_study *study, const char *name)
-{
-    FP_EACH (binding, study->bindings)
-        if (strcmp(binding->name, name) == 0)
-            return binding;
-    return NULL;
-}
-
 fp_status fp_no_such(fp_arena *arena, const char *option, const char *noun, const char *name,
                      const fp_texts *names, fp_error *err)
 {
@@ -42,37 +34,20 @@ static fp_status bind_symbol(fp_study *study, const char *option, const fp_symbo
                        "%s: '%.200s' cannot be %" PRId64 ": the model allows at %s %" PRId64,
                        option, symbol->name, value, value < symbol->range.low ? "least" : "most",
                        value < symbol->range.low ? symbol->range.low : symbol->range.high);
-    fp_binding *earlier = find_binding(study, symbol->name);
-    if (earlier)
-        earlier->value = value;
-    else
-        FP_PUSH(study->job->work, study->bindings, (fp_binding){symbol->name, value});
+    fp_bindings_set(study->job->work, &study->bindings, symbol->name, value);
     return FP_OK;
 }
 
-/* A model may name a dimension by a formula, such as "batch*seq". This is its value under `given`;
- * negative if it is no formula in those names. */
-static int64_t by_formula(fp_arena *arena, const fp_symbol *symbol, const fp_bindings *given,
-                          const char *without)
+static int64_t by_formula(const fp_study *study, const fp_symbol *symbol, const char *without)
 {
-    fp_arena *scratch = fp_arena_child(arena);
-    fp_dims *dims = fp_dims_new(scratch);
-    FP_EACH (binding, *given)
-        if (!without || strcmp(binding->name, without) != 0)
-            fp_dim_named(dims, binding->name);
-    fp_dim dim;
-    bool is_formula = fp_dim_parse(dims, symbol->name, &dim) && !fp_dim_is_static(dim);
-    int64_t value = is_formula ? fp_dim_evaluate(dim, given).value : FP_NO_SIZE;
-    fp_arena_free(scratch);
-    return value;
+    return fp_dim_formula(study->job->work, symbol->name, &study->job->settings.dims, without);
 }
 
 static bool is_in_a_formula(const fp_study *study, const char *name)
 {
-    const fp_bindings *given = &study->job->settings.dims;
     FP_EACH (symbol, *symbols_of(study))
-        if (by_formula(study->job->work, *symbol, given, NULL) >= 0 &&
-            by_formula(study->job->work, *symbol, given, name) < 0)
+        if (strstr((*symbol)->name, name) && by_formula(study, *symbol, "") >= 0 &&
+            by_formula(study, *symbol, name) < 0)
             return true;
     return false;
 }
@@ -80,8 +55,8 @@ static bool is_in_a_formula(const fp_study *study, const char *name)
 static fp_status bind_formulas(fp_study *study, fp_error *err)
 {
     FP_EACH (symbol, *symbols_of(study)) {
-        int64_t value = by_formula(study->job->work, *symbol, &study->job->settings.dims, NULL);
-        if (value >= 0 && !find_binding(study, (*symbol)->name))
+        int64_t value = by_formula(study, *symbol, "");
+        if (value >= 0 && !fp_bindings_find(&study->bindings, (*symbol)->name))
             FP_TRY(bind_symbol(study, "--dim", *symbol, value, err));
     }
     return FP_OK;
@@ -89,14 +64,14 @@ static fp_status bind_formulas(fp_study *study, fp_error *err)
 
 static fp_status bind_dim(fp_study *study, const fp_binding *given, fp_error *err)
 {
-    fp_texts names = {0};
-    FP_EACH (symbol, *symbols_of(study)) {
-        if (strcmp((*symbol)->name, given->name) == 0)
-            return bind_symbol(study, "--dim", *symbol, given->value, err);
-        FP_PUSH(study->job->work, names, (*symbol)->name);
-    }
+    const fp_symbol *named = fp_dims_find(study->original->dims, given->name);
+    if (named)
+        return bind_symbol(study, "--dim", named, given->value, err);
     if (is_in_a_formula(study, given->name))
         return FP_OK;
+    fp_texts names = {0};
+    FP_EACH (symbol, *symbols_of(study))
+        FP_PUSH(study->job->work, names, (*symbol)->name);
     return fp_no_such(study->job->work, "--dim", "dynamic dimension", given->name, &names, err);
 }
 
@@ -110,36 +85,34 @@ static fp_dim with(const fp_study *study, fp_dim dim, const fp_symbol *symbol, i
  */
 static fp_status solve(fp_study *study, fp_dim dim, int64_t size, fp_error *err)
 {
-    FP_EACH (symbol, *symbols_of(study)) {
-        if (fp_dim_is_static(dim) || !fp_dim_is_static(with(study, dim, *symbol, 1)))
-            continue;
-        int64_t low = 0, high = FP_DIM_LIMIT;
-        while (low < high) {
-            int64_t middle = low + (high - low) / 2;
-            fp_dim result = with(study, dim, *symbol, middle);
-            if (fp_dim_is_static(result) && result.n < size)
-                low = middle + 1;
-            else
-                high = middle;
-        }
-        return bind_symbol(study, "--shape", *symbol, low, err);
+    const fp_symbol *symbol = fp_dim_first_symbol(dim);
+    if (!symbol || symbol->why || !fp_dim_is_static(with(study, dim, symbol, 1)))
+        return FP_OK;
+    int64_t low = 0, high = FP_DIM_LIMIT;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        fp_dim result = with(study, dim, symbol, middle);
+        if (fp_dim_is_static(result) && result.n < size)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    return FP_OK;
+    return bind_symbol(study, "--shape", symbol, low, err);
 }
 
 const fp_value *fp_study_input(const fp_study *study, const char *option, const char *name,
                                fp_error *err)
 {
     const fp_values *inputs = &study->original->graph->inputs;
-    fp_texts names = {0};
-    FP_EACH (value, *inputs) {
-        if (strcmp((*value)->name, name) == 0)
-            return *value;
-        FP_PUSH(study->job->work, names, (*value)->name);
-    }
+    const fp_value *named = fp_map_get_text(study->inputs, name);
+    if (named)
+        return named;
     size_t position = strtoul(name, NULL, 10);
     if (!name[strspn(name, "0123456789")] && position < inputs->count)
         return inputs->items[position];
+    fp_texts names = {0};
+    FP_EACH (value, *inputs)
+        FP_PUSH(study->job->work, names, (*value)->name);
     fp_no_such(study->job->work, option, "input", name, &names, err);
     return NULL;
 }
@@ -172,6 +145,9 @@ static fp_status bind_shape(fp_study *study, const fp_shape_binding *given, bool
 fp_status fp_study_bind(fp_study *study, fp_error *err)
 {
     foldplan_job *job = study->job;
+    study->inputs = fp_map_new(job->work);
+    FP_EACH (input, study->original->graph->inputs)
+        *fp_map_slot_text(study->inputs, (*input)->name) = *input;
     FP_EACH (dim, job->settings.dims)
         FP_TRY(bind_dim(study, dim, err));
     /* Twice to solve, since an axis such as s0*s1 has to wait for another. */
@@ -181,14 +157,14 @@ fp_status fp_study_bind(fp_study *study, fp_error *err)
     FP_TRY(bind_formulas(study, err));
     FP_EACH (each, *symbols_of(study)) {
         const fp_symbol *symbol = *each;
-        const fp_binding *given = find_binding(study, symbol->name);
+        const fp_binding *given = fp_bindings_find(&study->bindings, symbol->name);
         fp_plan_dim dim = {symbol->name, symbol->range.low,
                            symbol->range.high >= FP_DIM_LIMIT ? FP_NO_SIZE : symbol->range.high,
                            given ? given->value : symbol->example, !given};
         if (dim.value == FP_NO_SIZE)
             dim.value = fp_max(1, dim.low);
         if (!given)
-            FP_PUSH(job->work, study->bindings, (fp_binding){dim.name, dim.value});
+            fp_bindings_set(job->work, &study->bindings, dim.name, dim.value);
         FP_PUSH(job->work, job->plan->dims, dim);
     }
     return FP_OK;

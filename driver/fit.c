@@ -73,16 +73,13 @@ static fp_status find_subject(const fp_study *study, subject *s, fp_error *err)
 
 static fp_status plan_at(fp_study *study, fp_resize change, fp_error *err)
 {
-    fp_arena *arena = study->job->work;
+    fp_bindings changed = fp_resize_bindings(study->job->work, &study->bindings, change);
     FP_EACH (dim, study->job->plan->dims) {
-        int64_t value = fp_resized(arena, &study->bindings, change, dim->name);
-        if (value < 0)
-            continue;
-        dim->value = value;
-        dim->is_assumed = false;
-        FP_EACH (binding, study->bindings)
-            if (!strcmp(binding->name, dim->name))
-                binding->value = value;
+        const fp_binding *binding = fp_bindings_find(&changed, dim->name);
+        if (binding) {
+            dim->value = binding->value;
+            dim->is_assumed = false;
+        }
     }
     return fp_study_run(study, err);
 }

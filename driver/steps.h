@@ -2,6 +2,7 @@
 #ifndef FP_DRIVER_STEPS_H
 #define FP_DRIVER_STEPS_H
 
+#include "base/map.h"
 #include "driver/job.h"
 #include "exec/device.h"
 #include "io/file/output.h"
@@ -13,6 +14,7 @@
 /* How one model will be written. */
 typedef struct {
     const fp_model *model;
+    fp_arena *arena; /* holds the rest */
     fp_image image;
     fp_fold_budget budget;
     fp_schedule schedule;
@@ -26,6 +28,7 @@ typedef struct {
     foldplan_job *job;
     const fp_model *original; /* as read, and inferred */
     fp_model *folded;         /* rewritten, with recipes as weights */
+    fp_map *inputs;           /* the original's, by name */
     fp_bindings bindings;     /* a value for every dimension of the inputs */
     fp_sized sized;           /* `folded` under `bindings` */
     fp_run_options run;       /* how the run was planned, for what-ifs */
@@ -60,6 +63,8 @@ FP_MUST_USE fp_status fp_study_use_card(fp_study *study, fp_error *err);
 /* Lays a model out, chooses the back end, and schedules the tiles. */
 FP_MUST_USE fp_status fp_plan_writing(fp_study *study, fp_arena *arena, const fp_model *model,
                                       const char *data_name, fp_writing *writing, fp_error *err);
+/* The nodes that must stay because their tiles fit no lane. */
+fp_refusals fp_misfit_refusals(const fp_writing *writing);
 /* Carries that out and commits the output, unless tiles fault: then it fills `refusals`. */
 FP_MUST_USE fp_status fp_do_writing(fp_study *study, const fp_writing *writing, fp_output *output,
                                     fp_refusals *refusals, fp_error *err);

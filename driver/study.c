@@ -4,7 +4,6 @@
 
 #include "driver/steps.h"
 #include "passes/pass.h"
-#include "planner/compile/verdict.h"
 #include "planner/fold/account.h"
 
 /* What constants computed at once may take together. It is counted against the budget with the rest
@@ -91,15 +90,19 @@ fp_status fp_study_open(foldplan_job *job, const char *command, const char *path
 /* Only what the user gave is frozen, never an assumption. */
 static void freeze(fp_study *study)
 {
+    enum { MOST_NAMED = 16 };
     fp_bindings given = {0};
+    int dynamic = 0;
     FP_EACH (dim, study->job->plan->dims) {
-        if (dim->is_assumed)
+        if (!dim->is_assumed)
+            fp_bindings_set(study->attempt, &given, dim->name, dim->value);
+        else if (dynamic++ < MOST_NAMED)
             fp_job_warn(study->job,
                         "--freeze-shapes: '%.200s' was given no size, and stays dynamic",
                         dim->name);
-        else
-            FP_PUSH(study->attempt, given, (fp_binding){dim->name, dim->value});
     }
+    if (dynamic > MOST_NAMED)
+        fp_job_warn(study->job, "--freeze-shapes: so do %d more dimensions", dynamic - MOST_NAMED);
     fp_model_bind(study->folded, &given);
 }
 
@@ -155,26 +158,6 @@ fp_status fp_study_refuse(fp_study *study, const fp_refusals *more, fp_error *er
     return FP_OK;
 }
 
-static const char *why_misfit(const fp_study *study, const fp_misfit *misfit)
-{
-    fp_arena *arena = study->attempt;
-    if (misfit->seconds > 0)
-        return fp_format(arena,
-                         "computing it would take some %.0f s, far more than its data warrant",
-                         misfit->seconds);
-    int64_t needed = fp_budget_for_lane(&study->writing.budget, misfit->lane_bytes);
-    return fp_format(arena, "folding it needs a tile of %s, which takes --host-budget %s",
-                     fp_size_text(misfit->lane_bytes).text, fp_budget_text(arena, needed));
-}
-
-static fp_status refuse_misfits(fp_study *study, fp_error *err)
-{
-    fp_refusals refusals = {0};
-    FP_EACH (misfit, study->writing.misfits)
-        FP_PUSH(study->attempt, refusals, (fp_refusal){misfit->node, why_misfit(study, misfit)});
-    return fp_study_refuse(study, &refusals, err);
-}
-
 static fp_status attempt(fp_study *study, fp_error *err)
 {
     foldplan_job *job = study->job;
@@ -220,7 +203,8 @@ fp_status fp_study_attempt(fp_study *study, fp_error *err)
 {
     FP_TRY(attempt(study, err));
     while (study->writing.fits && study->writing.misfits.count > 0) {
-        FP_TRY(refuse_misfits(study, err));
+        fp_refusals misfits = fp_misfit_refusals(&study->writing);
+        FP_TRY(fp_study_refuse(study, &misfits, err));
         FP_TRY(attempt(study, err));
     }
     warn_of_growth(study);

@@ -5,6 +5,7 @@
 #include "driver/steps.h"
 #include "exec/execute.h"
 #include "exec/machine.h"
+#include "planner/compile/verdict.h"
 
 /* Starting CUDA and its libraries takes about this long, which a GPU has to win back. */
 #define CUDA_START_SECONDS 0.4
@@ -13,6 +14,7 @@
 #define HIDDEN_BY_WRITING 0.15
 /* With no budget given, a recipe that cannot be tiled may take this much. */
 #define UNASKED_BYTES (2 * FP_GIB)
+#define REPORT_BYTES_A_NODE 160
 /* Left free on a card that others use too. */
 #define CARD_MARGIN_BYTES (64 * FP_MIB)
 
@@ -40,10 +42,18 @@ fp_status fp_study_use_card(fp_study *study, fp_error *err)
     return FP_OK;
 }
 
-/* What the steps that follow will add to the arenas: the compile's account, and the reports. */
+/* What the steps that follow will add to the arenas: the compile's account, the reports, and for a
+ * split its wiring and a piece, which may be a copy of the whole graph. */
 static int64_t growth_to_come(const fp_study *study)
 {
-    return FP_MIB + 160 * (int64_t)study->sized.graph.nodes.count;
+    if (study->folder) /* the piece is here, and the reports come when it has gone */
+        return FP_MIB / 2;
+    const fp_plan_graph *graph = &study->sized.graph;
+    int64_t bytes = FP_MIB + REPORT_BYTES_A_NODE * (int64_t)graph->nodes.count;
+    if (strcmp(study->job->plan->command, "split") == 0)
+        bytes += (int64_t)(graph->nodes.count * 3 * sizeof(fp_node) +
+                           graph->values.count * 2 * sizeof(fp_value));
+    return bytes;
 }
 
 /* The schedule takes memory itself. If more than was allowed for, it is made again with less. */
@@ -88,7 +98,8 @@ static void schedule(const fp_study *study, fp_arena *arena, const fp_workload *
     schedule_once(study, arena, work, w);
     if ((budget->needed_lane_bytes = lane_within_reach(w)) > 0)
         schedule_once(study, arena, work, w);
-    budget->graph_peak_bytes = fp_max((int64_t)fp_arena_peak_bytes(arena), budget->graph_bytes);
+    int64_t earlier_bytes = study->folder ? 0 : (int64_t)fp_arena_peak_bytes(arena);
+    budget->graph_peak_bytes = fp_max(earlier_bytes, budget->graph_bytes);
     w->peaks = fp_fold_peaks(budget, &w->schedule);
     w->fits = is_within(w->peaks.host_bytes, budget->host_bytes) &&
               is_within(w->peaks.device_bytes, budget->device_bytes);
@@ -166,7 +177,8 @@ fp_status fp_plan_writing(fp_study *study, fp_arena *arena, const fp_model *mode
 {
     const fp_settings *settings = &study->job->settings;
     const fp_plan_fold *fold = &study->job->plan->fold;
-    *writing = (fp_writing){model};
+    arena = fp_arena_child(arena);
+    *writing = (fp_writing){model, arena};
     FP_TRY(fp_format_of(model->dialect)->lay_out(arena, model, data_name, &writing->image, err));
     fp_workload work = fp_workload_of_all(arena, &writing->image.payloads);
     const fp_fold_budget given = {fold->host_budget,
@@ -195,6 +207,25 @@ fp_status fp_plan_writing(fp_study *study, fp_arena *arena, const fp_model *mode
         plan_for_card(study, arena, &work, writing, err) != FP_OK)
         return fp_wrap(err, "--device cuda");
     return FP_OK;
+}
+
+static const char *why_misfit(const fp_writing *w, const fp_misfit *misfit)
+{
+    if (misfit->seconds > 0)
+        return fp_format(w->arena,
+                         "computing it would take some %.0f s, far more than its data warrant",
+                         misfit->seconds);
+    int64_t needed = fp_budget_for_lane(&w->budget, misfit->lane_bytes);
+    return fp_format(w->arena, "folding it needs a tile of %s, which takes --host-budget %s",
+                     fp_size_text(misfit->lane_bytes).text, fp_budget_text(w->arena, needed));
+}
+
+fp_refusals fp_misfit_refusals(const fp_writing *writing)
+{
+    fp_refusals refusals = {0};
+    FP_EACH (misfit, writing->misfits)
+        FP_PUSH(writing->arena, refusals, (fp_refusal){misfit->node, why_misfit(writing, misfit)});
+    return refusals;
 }
 
 /* A cancelled split tidies up at once, as its caller may not wait for the tiles in flight. */
@@ -284,9 +315,12 @@ fp_status fp_study_write(fp_study *study, fp_arena *arena, const fp_model *model
     fp_refusals refusals;
     FP_TRY(fp_output_begin(arena, path, study->original, &output, err));
     FP_TRY(fp_plan_writing(study, arena, model, fp_output_data_name(output), &writing, err));
-    if (!writing.fits || writing.misfits.count > 0)
-        return fp_fail(err, FP_OVER_BUDGET, "%.400s: writing it needs a larger host budget", path);
-    FP_TRY(fp_do_writing(study, &writing, output, &refusals, err));
+    if (!writing.fits)
+        return fp_fail(err, FP_OVER_BUDGET, "%.400s: writing it needs --fold-host-budget %s", path,
+                       fp_budget_text(arena, writing.peaks.host_bytes + FP_MIB));
+    refusals = fp_misfit_refusals(&writing);
+    if (refusals.count == 0)
+        FP_TRY(fp_do_writing(study, &writing, output, &refusals, err));
     if (refusals.count == 0)
         return FP_OK;
     FP_TRY(fp_study_refuse(study, &refusals, err));

@@ -270,6 +270,23 @@ fp_dim fp_dim_symbol(fp_dims *dims, fp_symbol symbol)
     return dim_of_atom(dims, *slot);
 }
 
+const fp_symbol *fp_dims_find(const fp_dims *dims, const char *name)
+{
+    const fp_atom *atom = fp_map_get_text(dims->symbols, name);
+    return atom && !atom->symbol.why ? &atom->symbol : NULL;
+}
+
+const fp_symbol *fp_dim_first_symbol(fp_dim a)
+{
+    while (a.poly) {
+        const fp_atom *atom = a.poly->terms[0].atoms[0];
+        if (atom->kind == FP_ATOM_SYMBOL)
+            return &atom->symbol;
+        a = atom->a.poly ? atom->a : atom->b;
+    }
+    return NULL;
+}
+
 fp_dim fp_dim_named(fp_dims *dims, const char *name)
 {
     return fp_dim_symbol(dims, (fp_symbol){name, NULL, {0, FP_DIM_LIMIT}, FP_NO_SIZE});

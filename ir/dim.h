@@ -73,6 +73,10 @@ fp_dim fp_dim_any_integer(fp_dims *dims, const char *why);
 fp_dim fp_dim_recorded(fp_dims *dims, const char *why, fp_dim claim);
 /* The symbol that `a` consists of, or NULL if it is anything else. */
 const fp_symbol *fp_dim_as_symbol(fp_dim a);
+/* The first symbol in `a`, at any depth; NULL if it is static. */
+const fp_symbol *fp_dim_first_symbol(fp_dim a);
+/* The dimension of the inputs that has this name, or NULL. */
+const fp_symbol *fp_dims_find(const fp_dims *dims, const char *name);
 
 fp_dim fp_dim_add(fp_dims *dims, fp_dim a, fp_dim b);
 fp_dim fp_dim_sub(fp_dims *dims, fp_dim a, fp_dim b);
@@ -104,7 +108,25 @@ typedef struct {
     const char *name;
     int64_t value;
 } fp_binding;
-typedef FP_LIST(fp_binding) fp_bindings;
+
+/* An FP_LIST, empty when zeroed, in which the last of a name counts. fp_bindings_set keeps an index
+ * of it, since a model may have thousands of dimensions. */
+typedef struct {
+    fp_binding *items;
+    size_t count, room;
+    struct fp_map *index;
+    size_t indexed; /* items from the first */
+} fp_bindings;
+
+/* NULL if the name has no value, or `bindings` is NULL. */
+fp_binding *fp_bindings_find(const fp_bindings *bindings, const char *name);
+/* Adds a value or changes it. The name is borrowed. */
+void fp_bindings_set(fp_arena *arena, fp_bindings *bindings, const char *name, int64_t value);
+
+/* A model may name a dimension by a formula, such as "batch*seq". This is the value of such a text;
+ * negative unless it is a formula in bound names other than `without`. */
+int64_t fp_dim_formula(fp_arena *arena, const char *text, const fp_bindings *bindings,
+                       const char *without);
 
 /* `a` with the bound symbols replaced. */
 fp_dim fp_dim_substitute(fp_dims *dims, fp_dim a, const fp_bindings *bindings);

@@ -11,6 +11,9 @@ enum { DEEPEST = 32 };
 typedef struct {
     fp_dims *dims;
     const char *at;
+    const fp_bindings *bindings; /* if not NULL, its names are the only ones, and read as numbers */
+    const char *without;
+    bool has_names;
 } parser;
 
 static bool parse_sum(parser *p, int depth, fp_dim *sum);
@@ -45,6 +48,12 @@ static bool parse_factor(parser *p, int depth, fp_dim *factor)
     *factor = fp_dim_of(strtoll(word, &end, 10));
     if (!*end)
         return !errno;
+    p->has_names = true;
+    if (p->bindings) {
+        const fp_binding *binding = fp_bindings_find(p->bindings, word);
+        *factor = fp_dim_of(binding ? binding->value : 0);
+        return binding && strcmp(word, p->without) != 0;
+    }
     if (!fp_map_get_text(p->dims->symbols, word))
         return false;
     *factor = fp_dim_named(p->dims, word);
@@ -71,4 +80,15 @@ bool fp_dim_parse(fp_dims *dims, const char *text, fp_dim *a)
 {
     parser p = {dims, text};
     return parse_sum(&p, 0, a) && !*p.at;
+}
+
+int64_t fp_dim_formula(fp_arena *arena, const char *text, const fp_bindings *bindings,
+                       const char *without)
+{
+    fp_arena *scratch = fp_arena_child(arena);
+    parser p = {fp_dims_new(scratch), text, bindings, without};
+    fp_dim value;
+    bool is_formula = parse_sum(&p, 0, &value) && !*p.at && p.has_names && fp_dim_is_static(value);
+    fp_arena_free(scratch);
+    return is_formula ? value.n : FP_NO_SIZE;
 }

@@ -1,8 +1,6 @@
 /* Interval arithmetic on expressions: for simplifying them, and for sizes under bindings. */
 #include "ir/poly.h"
 
-#include <string.h>
-
 static bool is_infinite(int64_t n)
 {
     return n == INT64_MIN || n == INT64_MAX;
@@ -74,15 +72,6 @@ fp_range fp_dim_range(fp_dim a)
     return a.poly ? range_add(constant, a.poly->range) : constant;
 }
 
-static const fp_binding *binding_of(const fp_symbol *symbol, const fp_bindings *bindings)
-{
-    /* The last one wins, so that a what-if can be appended. */
-    for (size_t i = bindings ? bindings->count : 0; i-- > 0;)
-        if (strcmp(bindings->items[i].name, symbol->name) == 0)
-            return &bindings->items[i];
-    return NULL;
-}
-
 typedef struct {
     const fp_bindings *bindings;
     fp_figure figure; /* the least certain thing met */
@@ -100,7 +89,7 @@ static void doubt(evaluation *e, fp_certainty certainty, const fp_symbol *symbol
 
 static fp_range evaluate_symbol(const fp_symbol *symbol, evaluation *e)
 {
-    const fp_binding *binding = binding_of(symbol, e->bindings);
+    const fp_binding *binding = fp_bindings_find(e->bindings, symbol->name);
     if (binding)
         return (fp_range){binding->value, binding->value};
     if (symbol->recorded) {
@@ -159,7 +148,7 @@ static fp_dim substitute_atom(fp_dims *dims, const fp_atom *atom, const fp_bindi
         if (!fp_dim_same(a, atom->a) || !fp_dim_same(b, atom->b))
             return remake[atom->kind](dims, a, b);
     } else {
-        const fp_binding *binding = binding_of(&atom->symbol, bindings);
+        const fp_binding *binding = fp_bindings_find(bindings, atom->symbol.name);
         if (binding)
             return fp_dim_of(binding->value);
     }

@@ -93,8 +93,7 @@ static void copy(fp_emitter *e, fp_span span)
     }
 }
 
-/* Copies the original's fields as far as the first that belongs after field `number`. */
-static void copy_up_to(fp_emitter *e, int number)
+static void copy_rest_up_to(fp_emitter *e, int number)
 {
     fp_message *message = e->message;
     fp_span run = {message->rest.offset}, rest = message->rest;
@@ -108,6 +107,17 @@ static void copy_up_to(fp_emitter *e, int number)
         }
     }
     copy(e, run);
+}
+
+/* Copies the original's fields as far as the first that belongs after field `number`. */
+static void copy_up_to(fp_emitter *e, int number)
+{
+    fp_message *message = e->message;
+    copy_rest_up_to(e, number);
+    for (; message->rest.size == 0 && message->later.count > 0; message->later.count--) {
+        message->rest = *message->later.items++;
+        copy_rest_up_to(e, number);
+    }
 }
 
 static void put_tag(fp_emitter *e, int number, int type)

@@ -23,6 +23,7 @@ typedef struct fp_message {
     uint32_t replaced; /* those of them to leave out */
     int64_t start;
     size_t length_index, first_payload;
+    fp_spans later; /* more of the original, to follow `rest`; whoever opens it may set this */
 } fp_message;
 
 typedef struct {

@@ -140,15 +140,26 @@ static fp_status read_all(graph_reader *g, const fp_spans *spans,
     return FP_OK;
 }
 
+static void note_other(graph_reader *g, fp_span field)
+{
+    fp_spans *others = &g->record->others;
+    fp_span *last = others->count ? &others->items[others->count - 1] : NULL;
+    if (last && last->offset + last->size == field.offset)
+        last->size += field.size;
+    else
+        FP_PUSH(g->r->arena, *others, field);
+}
+
 fp_status fp_read_graph(fp_reader *r, const fp_scope *outer, fp_graph *graph, fp_span span)
 {
     FP_TRY(fp_read_count_nodes(r, span, GRAPH_NODE));
     graph_reader g = {r, fp_scope_open(r, outer, graph), FP_NEW(r->arena, fp_graph_record, 1)};
-    g.record->span = span;
     graph->origin = g.record;
 
     fp_spans fields[GRAPH_SPARSE_INITIALIZER + 1] = {0};
     for (fp_field field; fp_wire_next(&r->wire, &span, &field);) {
+        if (!fp_field_is_in(&field, FP_GRAPH_LISTS))
+            note_other(&g, field.whole);
         if (field.number >= (int)FP_COUNT(fields))
             continue;
         if (field.type == FP_WIRE_BYTES)

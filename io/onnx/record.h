@@ -3,6 +3,7 @@
 #ifndef FP_IO_ONNX_RECORD_H
 #define FP_IO_ONNX_RECORD_H
 
+#include "io/onnx/fields.h"
 #include "io/onnx/wire.h"
 #include "ir/graph.h"
 
@@ -29,8 +30,14 @@ typedef struct {
 
 typedef FP_LIST(const fp_value_record *) fp_value_records;
 
+/* The fields of a graph that are written afresh. */
+#define FP_GRAPH_LISTS                                                                        \
+    (FP_FIELD_BIT(GRAPH_NODE) | FP_FIELD_BIT(GRAPH_INITIALIZER) | FP_FIELD_BIT(GRAPH_INPUT) | \
+     FP_FIELD_BIT(GRAPH_OUTPUT) | FP_FIELD_BIT(GRAPH_VALUE_INFO) |                            \
+     FP_FIELD_BIT(GRAPH_ANNOTATION) | FP_FIELD_BIT(GRAPH_SPARSE_INITIALIZER))
+
 typedef struct {
-    fp_span span;
+    fp_spans others; /* its other fields, so that each piece of a split need not search for them */
     fp_value_records inputs, internals; /* in the file's order */
     FP_LIST(fp_annotation) annotations;
 } fp_graph_record;

@@ -3,11 +3,6 @@
 
 #include "io/onnx/writer.h"
 
-#define REPLACED_FIELDS                                                                       \
-    (FP_FIELD_BIT(GRAPH_NODE) | FP_FIELD_BIT(GRAPH_INITIALIZER) | FP_FIELD_BIT(GRAPH_INPUT) | \
-     FP_FIELD_BIT(GRAPH_OUTPUT) | FP_FIELD_BIT(GRAPH_VALUE_INFO) |                            \
-     FP_FIELD_BIT(GRAPH_ANNOTATION) | FP_FIELD_BIT(GRAPH_SPARSE_INITIALIZER))
-
 typedef struct {
     fp_writer *w;
     const fp_graph *graph;
@@ -166,13 +161,19 @@ void fp_write_graph(fp_writer *w, int number, const fp_graph *graph)
 {
     static const fp_graph_record no_record;
     graph_writer g = {w, graph, graph->origin ? graph->origin : &no_record};
+    /* A piece has little of what the model listed, and going through that would cost each of them.
+     */
+    fp_graph_record unlisted = {g.record->others, .annotations = g.record->annotations};
+    if (graph->model->is_piece && !graph->owner)
+        g.record = &unlisted;
     if (!graph->owner || !w->names->aliases)
         g.initializers[0] = graph->weights;
     if (graph == w->layout->model->graph)
         g.initializers[1] = w->names->guests;
 
     fp_message message;
-    fp_emit_open(&w->out, &message, number, g.record->span, REPLACED_FIELDS);
+    fp_emit_open(&w->out, &message, number, (fp_span){0}, 0);
+    message.later = g.record->others;
     write_weights(&g, GRAPH_NODE);
     write_aliases(&g);
     FP_EACH_NODE (node, graph)

@@ -65,7 +65,7 @@ static fp_status run(fp_onnx_layout *layout, fp_sink *sink, int64_t sizes[FP_OUT
         .placed = fp_map_new(work),
     };
     FP_EACH (symbol, *fp_dims_inputs(layout->model->dims))
-        FP_PUSH(work, w.any_sizes, (fp_binding){(*symbol)->name, 1});
+        fp_bindings_set(work, &w.any_sizes, (*symbol)->name, 1);
     write_model(&w);
     sizes[FP_MODEL_FILE] = w.out.position;
     sizes[FP_DATA_FILE] = w.data_bytes;

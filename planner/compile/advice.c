@@ -155,6 +155,8 @@ static fp_status try_order(adviser *a)
     return FP_OK;
 }
 
+enum { MOST_DIMS_TO_FIT = 8 }; /* each takes many plans of the whole model */
+
 /* The first dimension, most often the batch, that can shrink enough: for some partitions to fit if
  * none do, and else for the model to run in one piece. */
 static fp_status try_smaller(adviser *a)
@@ -166,9 +168,10 @@ static fp_status try_smaller(adviser *a)
         plan->run.order.count > MOST_NODES_TO_FIT ||
         (goal == FP_IN_ONE_PIECE && fixed_bytes > fp_run_budget(plan)))
         return FP_OK;
+    int tries = MOST_DIMS_TO_FIT;
     FP_EACH (dim, plan->dims) {
         fp_resize smaller = {{&dim->name, 1}, FP_NO_SIZE};
-        if (dim->value > fp_max(dim->low, 1))
+        if (dim->value > fp_max(dim->low, 1) && tries-- > 0)
             FP_TRY(
                 fp_fit(a->scratch, a->scenario, smaller.names, dim, goal, &smaller.value, a->err));
         if (smaller.value == FP_NO_SIZE || smaller.value >= dim->value)

@@ -5,47 +5,38 @@
 
 #include "planner/compile/slack.h"
 
-static bool is_changed(fp_resize change, const char *name)
+static bool mentions(const char *text, const fp_texts *names)
 {
-    FP_EACH (changed, change.names)
-        if (!strcmp(*changed, name))
+    FP_EACH (name, *names)
+        if (strstr(text, *name))
             return true;
     return false;
 }
 
-int64_t fp_resized(fp_arena *arena, const fp_bindings *bindings, fp_resize change, const char *name)
+fp_bindings fp_resize_bindings(fp_arena *arena, fp_bindings *bindings, fp_resize change)
 {
-    if (is_changed(change, name))
-        return change.value;
-    bool mentions_one = false;
-    FP_EACH (changed, change.names)
-        mentions_one |= strstr(name, *changed) != NULL;
-    if (!mentions_one)
-        return FP_NO_SIZE;
-
-    fp_dims *dims = fp_dims_new(arena);
-    fp_bindings others = {0};
-    FP_EACH (binding, *bindings) {
-        if (!strcmp(binding->name, name))
-            continue;
-        fp_dim_named(dims, binding->name);
-        FP_PUSH(arena, others,
-                (fp_binding){binding->name,
-                             is_changed(change, binding->name) ? change.value : binding->value});
+    fp_bindings changed = {0};
+    FP_EACH (name, change.names) {
+        fp_bindings_set(arena, &changed, *name, change.value);
+        fp_bindings_set(arena, bindings, *name, change.value);
     }
-    fp_dim formula;
-    return fp_dim_parse(dims, name, &formula) ? fp_dim_evaluate(formula, &others).value
-                                              : FP_NO_SIZE;
+    FP_EACH (binding, *bindings) {
+        if (fp_bindings_find(&changed, binding->name) || !mentions(binding->name, &change.names))
+            continue;
+        int64_t value = fp_dim_formula(arena, binding->name, bindings, binding->name);
+        if (value >= 0)
+            fp_bindings_set(arena, &changed, binding->name, binding->value = value);
+    }
+    return changed;
 }
 
 fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario, fp_resize change,
                          fp_scenario *what_if, fp_error *err)
 {
     fp_bindings *bindings = FP_NEW(arena, fp_bindings, 1);
-    FP_EACH (binding, *scenario->sized->bindings) {
-        int64_t value = fp_resized(arena, scenario->sized->bindings, change, binding->name);
-        FP_PUSH(arena, *bindings, (fp_binding){binding->name, value < 0 ? binding->value : value});
-    }
+    FP_EACH (binding, *scenario->sized->bindings)
+        fp_bindings_set(arena, bindings, binding->name, binding->value);
+    fp_resize_bindings(arena, bindings, change);
     fp_sized *sized = FP_NEW(arena, fp_sized, 1);
     *what_if = *scenario;
     what_if->sized = sized;

@@ -18,10 +18,9 @@ typedef struct {
     int64_t value;
 } fp_resize;
 
-/* The value that the change gives to the dimension `name`, if that is among its names or is named
- * by a formula in them, such as "past + seq"; else FP_NO_SIZE. */
-int64_t fp_resized(fp_arena *arena, const fp_bindings *bindings, fp_resize change,
-                   const char *name);
+/* Makes the change, also to dimensions that are named by a formula in its names, such as
+ * "past + seq". Returns all that it has set. */
+fp_bindings fp_resize_bindings(fp_arena *arena, fp_bindings *bindings, fp_resize change);
 
 /* The scenario after the change. FP_INVALID if the model cannot run at that size. */
 FP_MUST_USE fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario, fp_resize change,
