@@ -39,7 +39,7 @@ static int find_option(const char *name, option *found)
 }
 
 /* Do they differ only within two letters in a row? The library suggests its own options. */
-static bool is_slip_of(const char *typed, const char *name)
+static bool is_typo_of(const char *typed, const char *name)
 {
     while (*typed && (*typed | 0x20) == *name)
         typed++, name++;
@@ -95,7 +95,7 @@ static foldplan_status parse_option(char ***arguments, foldplan_job *job, reques
         return set_own(r, &o, value);
     for (const option *own = own_options; index < 0 && own < own_options + COUNT(own_options);
          own++)
-        if (is_slip_of(name, own->name))
+        if (is_typo_of(name, own->name))
             return MISTAKE("there is no option --%s; did you mean --%s?", name, own->name);
 
     foldplan_status status = foldplan_set(job, name, value);

@@ -120,8 +120,8 @@ static foldplan_status run(foldplan_job *job, const command *c, char **arguments
     progress_clear(&bar);
     bool has_result = status != FOLDPLAN_FAILED && status != FOLDPLAN_USAGE;
     /* The summary's first line would only say it again. */
-    bool is_said = has_result && c->has_verdict && shows_summary(&r) && outputs_are_joined();
-    if (status != FOLDPLAN_OK && !is_said)
+    bool is_in_summary = has_result && c->has_verdict && shows_summary(&r) && outputs_are_joined();
+    if (status != FOLDPLAN_OK && !is_in_summary)
         complain("%s", foldplan_message(job));
     foldplan_status reported = has_result && !interruption ? write_reports(job, &r) : FOLDPLAN_OK;
     foldplan_on_progress(job, NULL, NULL);

@@ -30,7 +30,7 @@ static bool is_same_file(const char *a, const char *b)
 }
 
 /* What keeps a report from being written to `path`; NULL if nothing seems to. */
-static const char *obstacle(const request *r, const char *path)
+static const char *why_unwritable(const request *r, const char *path)
 {
     struct stat about;
     bool exists = stat(path, &about) == 0;
@@ -60,7 +60,7 @@ foldplan_status check_reports(const request *r)
         for (const report *earlier = r->reports; earlier < each; earlier++)
             if (is_same_file(path, earlier->path))
                 return MISTAKE("'%.400s' is named for two reports", path);
-        const char *problem = obstacle(r, path);
+        const char *problem = why_unwritable(r, path);
         if (problem) {
             complain("%.400s: %s", path, problem);
             return FOLDPLAN_FAILED;

@@ -37,13 +37,14 @@ static void simulate(fp_arena *arena, const fp_scenario *scenario, fp_plan *plan
     if (!plan->compile.misfit || !plan->run.bounded.count)
         return;
     fp_compile_options options = scenario->compile;
-    options.counting.is_hopeful = true;
-    fp_plan_compile hoped;
-    fp_plan_compiling(arena, scenario->sized, &plan->run, &options, &hoped);
-    if (hoped.misfit)
+    options.counting.skips_bounded = true;
+    fp_plan_compile without_bounded;
+    fp_plan_compiling(arena, scenario->sized, &plan->run, &options, &without_bounded);
+    if (without_bounded.misfit)
         return;
-    FP_PUSH(arena, hoped.assumptions, "tensors whose size depends on the data take no memory");
-    plan->compile = hoped;
+    FP_PUSH(arena, without_bounded.assumptions,
+            "tensors whose size depends on the data take no memory");
+    plan->compile = without_bounded;
 }
 
 fp_status fp_study_compile(fp_study *study, fp_error *err)

@@ -61,8 +61,8 @@ static void count_tiles(fp_queue *q, size_t task, int64_t count)
 }
 
 /* After a fault the rest still runs, to find all faults in one go; but not what cannot fault, or
- * would read void spills. */
-static bool is_void(const fp_queue *q, size_t index)
+ * would read spills that were never written. */
+static bool is_skipped(const fp_queue *q, size_t index)
 {
     const fp_task *task = &q->schedule->tasks.items[index];
     return q->tasks[index].fault != FP_OK ||
@@ -78,7 +78,7 @@ bool fp_queue_claim(fp_queue *q, int side, fp_claim *claim)
         size_t index = q->next[side].task;
         const fp_task *task = &q->schedule->tasks.items[index];
         *claim = (fp_claim){task, q->next[side].tile, !q->has_faulted};
-        if (task->side != side || claim->tile == task->tile_count || is_void(q, index)) {
+        if (task->side != side || claim->tile == task->tile_count || is_skipped(q, index)) {
             if (task->side == side)
                 count_tiles(q, index, task->tile_count - claim->tile);
             q->next[side].task++;

@@ -54,7 +54,7 @@ static void offer_saving(adviser *a, const fp_scenario *what_if, const fp_plan_r
     if (!is_worth_telling(saving, a->plan->run.peak_bytes))
         return;
     fp_compile_options options = what_if->compile;
-    options.is_rough = true;
+    options.counts_only = true;
     fp_plan_compile compile;
     fp_plan_compiling(a->scratch, what_if->sized, run, &options, &compile);
     offer(a, kind, saving,
@@ -189,7 +189,7 @@ static fp_status try_smaller(adviser *a)
 static fp_status try_half_weights(adviser *a)
 {
     fp_compile_options options = a->scenario->compile;
-    options.counting.halves_weights = options.is_rough = true;
+    options.counting.halves_weights = options.counts_only = true;
     fp_plan_compile compile;
     fp_plan_compiling(a->scratch, a->scenario->sized, &a->plan->run, &options, &compile);
     int64_t saving = a->plan->compile.weight_bytes - compile.weight_bytes;

@@ -78,9 +78,9 @@ static void read_weights(builder *b, int index, int step)
     } while (++i < graph->nodes.count && graph->nodes.items[i].parent >= 0);
 }
 
-static bool is_hoped_away(const builder *b, int index)
+static bool is_skipped(const builder *b, int index)
 {
-    return b->counting.is_hopeful &&
+    return b->counting.skips_bounded &&
            b->timeline->sized->graph.values.items[index].certainty == FP_UPPER_BOUND;
 }
 
@@ -88,20 +88,20 @@ static bool is_hoped_away(const builder *b, int index)
 static void count_steps(builder *b, fp_arena *scratch)
 {
     const fp_plan_run *run = b->timeline->run;
-    __int128 *change = FP_NEW(scratch, __int128, run->steps.count + 1), hoped_away = 0;
+    __int128 *change = FP_NEW(scratch, __int128, run->steps.count + 1), skipped = 0;
     FP_EACH (buffer, run->buffers) {
-        if (buffer->values.count && is_hoped_away(b, buffer->values.items[0])) {
+        if (buffer->values.count && is_skipped(b, buffer->values.items[0])) {
             change[buffer->first] += fp_max(0, buffer->size_bytes);
             change[buffer->last + 1] -= fp_max(0, buffer->size_bytes);
         }
     }
     for (size_t step = 0; step < run->steps.count; step++) {
         int64_t live = fp_max(0, run->steps.items[step].live_bytes);
-        hoped_away += change[step];
+        skipped += change[step];
         b->chain.step_bytes[step] =
-            !hoped_away ? fp_add_sat(live, fp_max(0, run->steps.items[step].workspace_bytes))
-            : hoped_away < live ? live - (int64_t)hoped_away
-                                : 0;
+            !skipped         ? fp_add_sat(live, fp_max(0, run->steps.items[step].workspace_bytes))
+            : skipped < live ? live - (int64_t)skipped
+                             : 0;
     }
 }
 
@@ -111,7 +111,7 @@ static void add_tensor(builder *b, int index, int *covered_until)
 {
     const fp_plan_value *value = &b->timeline->sized->graph.values.items[index];
     fp_life life = b->timeline->lives[index];
-    if (life.last_read <= life.made || fp_role_is_weight(value->role) || is_hoped_away(b, index))
+    if (life.last_read <= life.made || fp_role_is_weight(value->role) || is_skipped(b, index))
         return;
     fp_chain_tensor tensor = {fp_max(0, value->size_bytes), life.made, life.last_read, -1};
     const fp_plan_buffer *buffer = b->buffer_of[index];

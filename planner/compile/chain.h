@@ -23,7 +23,7 @@ fp_timeline fp_timeline_of(fp_arena *arena, const fp_sized *sized, const fp_plan
 /* Ways to count a run other than as planned. */
 typedef struct {
     bool halves_weights; /* float32 weights take half */
-    bool is_hopeful;     /* tensors whose size is only bounded take nothing */
+    bool skips_bounded;  /* tensors whose size is only bounded take nothing */
 } fp_counting;
 
 /* All but the glue. Unknown sizes count as nothing. */

@@ -109,7 +109,7 @@ static fp_verdict verdict_within(const simulation *s)
     const fp_compile_options *options = s->options;
     bool has_budget = options->host_budget != FP_NO_SIZE || options->device_budget != FP_NO_SIZE;
     bool is_sure =
-        !options->has_assumed_dims && !options->counting.is_hopeful && !s->run->unknown.count;
+        !options->has_assumed_dims && !options->counting.skips_bounded && !s->run->unknown.count;
     return has_budget && is_sure ? FP_FITS : FP_UNDECIDED;
 }
 
@@ -260,13 +260,13 @@ static const fp_plan_misfit *explain_misfit(const simulation *s, const fp_chain 
     fp_chain uncrossed = *chain;
     uncrossed.tensors.count = 0;
     fp_subchains alone;
-    bool fit_alone = s->options->is_rough ||
+    bool fit_alone = s->options->counts_only ||
                      fp_partition(s->scratch, &uncrossed, (fp_limit){piece_fits, s}, &alone);
     fp_plan_misfit misfit = largest_step(s, chain, fit_alone ? pieces : &alone);
     bool is_host = s->run->is_on_host &&
                    !fp_exceeds(highest(s, pieces).device_bytes, s->options->device_budget);
     int64_t budget = is_host ? s->options->host_budget : s->options->device_budget;
-    if (!s->options->is_rough && fp_exceeds(fp_bytes_on(highest(s, pieces), is_host), budget))
+    if (!s->options->counts_only && fp_exceeds(fp_bytes_on(highest(s, pieces), is_host), budget))
         shrink(s, chain, is_host, fp_max(budget, fp_bytes_on(highest(s, &alone), is_host)), pieces);
     misfit.needs = highest(s, pieces);
     return FP_COPY(s->arena, &misfit, 1);
@@ -315,7 +315,7 @@ static bool partition(const simulation *s, const fp_timeline *timeline, fp_chain
 /* An allocator keeps its spare memory only while nothing else needs it. */
 static void choose_slack(simulation *s, fp_load whole)
 {
-    if (s->options->counting.is_hopeful)
+    if (s->options->counting.skips_bounded)
         return;
     s->slack_bytes = s->compile->slack_bytes = s->run->slack_bytes;
     simulate_whole(s, whole.activation_bytes);
@@ -347,7 +347,7 @@ void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run
     fp_subchains pieces;
     bool fits = partition(&s, &timeline, &chain, &pieces);
     /* Build costs are assumptions, so of equal ways the one with most room to spare is best. */
-    if (fits && !options->is_rough)
+    if (fits && !options->counts_only)
         fp_balance(s.scratch, &chain, (fp_limit){piece_fits, &s}, &pieces);
     if (fits)
         list_pieces(&s, &pieces);

@@ -15,7 +15,7 @@ typedef struct {
     const fp_plan_fold *fold;
     bool has_assumed_dims;
     fp_counting counting;
-    bool is_rough; /* for what-ifs that ask only if there are partitions, and how many */
+    bool counts_only; /* for what-ifs that ask only if there are partitions, and how many */
 } fp_compile_options;
 
 static inline int64_t *fp_budget_on(fp_compile_options *options, bool is_host)

@@ -177,15 +177,15 @@ fp_packing fp_pack(fp_arena *arena, fp_block *blocks, int count, fp_pack_goal go
     split(&k, pieces, piece_count, 0, 0);
 
     int64_t height = fp_max(goal.height, packing.bound);
-    bool is_hopeless = goal.height != FP_NO_SIZE && goal.height < packing.bound;
-    int64_t steps = is_hopeless ? goal.settling_steps : goal.steps;
+    bool is_below_bound = goal.height != FP_NO_SIZE && goal.height < packing.bound;
+    int64_t steps = is_below_bound ? goal.settling_steps : goal.steps;
     FP_EACH (p, k.parts)
         fit(&k, p, height, &steps);
     fp_fill_result result = fill_all(&k, height, &steps);
     if (result != FP_PACKED)
         settle(&k, height, goal.settling_steps);
     packing.height = height_of(&k, packing.bound);
-    packing.is_impossible = is_hopeless || result == FP_CANNOT_PACK;
+    packing.is_impossible = is_below_bound || result == FP_CANNOT_PACK;
     fp_arena_free(k.arena);
     return packing;
 }

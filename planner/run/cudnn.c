@@ -59,13 +59,13 @@ static engine choose_single_stem(const product *m)
     return m->outputs >= 48 && m->terms >= 125 && m->work > 1 << 29 ? UNPADDED : DIRECT;
 }
 
-static engine choose_half_stem(const product *m, bool is_brain)
+static engine choose_half_stem(const product *m, bool is_bfloat16)
 {
     if (m->terms <= 27)
         return m->outputs >= 512 && m->results > 1 << 14 ? RELAID : DIRECT;
     if (m->axes == 1 || (m->axes == 2 && m->inputs < 4 && m->terms < 192 && m->results <= 1 << 15))
         return DIRECT;
-    if (!is_brain)
+    if (!is_bfloat16)
         return UNPADDED;
     if (m->axes == 3 && m->inputs < 4)
         return m->outputs == 128 || (m->outputs > 128 && m->taps <= 27) ? RELAID : DIRECT;

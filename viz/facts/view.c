@@ -12,6 +12,16 @@ static int *unset_indices(fp_arena *arena, size_t count)
     return memset(FP_NEW(arena, int, count), 0xFF, count * sizeof(int));
 }
 
+/* The first of the worst steps in [begin, end). */
+static int worst_step(const fp_view *view, int begin, int end)
+{
+    int worst = begin;
+    for (int step = begin + 1; step < end; step++)
+        if (fp_step_bytes(view, step) > fp_step_bytes(view, worst))
+            worst = step;
+    return worst;
+}
+
 fp_view fp_view_of(fp_arena *arena, const fp_plan *plan)
 {
     fp_view view = {
@@ -36,7 +46,7 @@ fp_view fp_view_of(fp_arena *arena, const fp_plan *plan)
     view.block_of = fp_find_blocks(&view);
     view.peak_step = view.step_count == 0       ? -1
                      : plan->run.peak_step >= 0 ? plan->run.peak_step
-                                                : fp_worst_step(&view, 0, view.step_count);
+                                                : worst_step(&view, 0, view.step_count);
     view.focus_step = view.peak_step;
     return view;
 }
@@ -47,24 +57,15 @@ int64_t fp_step_bytes(const fp_view *view, int step)
     return fp_add_sat(fp_max(at->live_bytes, 0), fp_max(at->workspace_bytes, 0));
 }
 
-int fp_worst_step(const fp_view *view, int begin, int end)
-{
-    int worst = begin;
-    for (int step = begin + 1; step < end; step++)
-        if (fp_step_bytes(view, step) > fp_step_bytes(view, worst))
-            worst = step;
-    return worst;
-}
-
-int fp_column_begin(const fp_view *view, int column, int columns)
+static int column_begin(const fp_view *view, int column, int columns)
 {
     return view->window_begin + (int)((int64_t)column * view->window_steps / columns);
 }
 
 int fp_column_step(const fp_view *view, int column, int columns)
 {
-    return fp_worst_step(view, fp_column_begin(view, column, columns),
-                         fp_column_begin(view, column + 1, columns));
+    return worst_step(view, column_begin(view, column, columns),
+                      column_begin(view, column + 1, columns));
 }
 
 int fp_step_column(const fp_view *view, int step, int columns)
@@ -250,7 +251,7 @@ static bool outweighs(const fp_plan_buffer *a, const fp_plan_buffer *b)
     return (uint64_t)a->size_bytes > (uint64_t)b->size_bytes;
 }
 
-static bool is_trifle(const fp_view *view, int step, const fp_plan_buffer *buffer)
+static bool is_negligible(const fp_view *view, int step, const fp_plan_buffer *buffer)
 {
     return buffer->size_bytes != FP_NO_SIZE && buffer->size_bytes < fp_step_bytes(view, step) / 100;
 }
@@ -279,7 +280,7 @@ fp_live fp_live_at(const fp_view *view, int step, int most)
         else
             add_to_rest(&live, loser);
     }
-    while (live.count > 1 && is_trifle(view, step, live.items[live.count - 1].buffer))
+    while (live.count > 1 && is_negligible(view, step, live.items[live.count - 1].buffer))
         add_to_rest(&live, live.items[--live.count].buffer);
     for (int i = 0; i < live.count; i++)
         live.items[i].value = held_value(view, live.items[i].buffer, step);

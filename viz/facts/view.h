@@ -26,11 +26,7 @@ FP_MUST_USE fp_status fp_view_focus(fp_view *view, const char *name, fp_error *e
 
 /* Activations and workspace at a step. */
 int64_t fp_step_bytes(const fp_view *view, int step);
-/* The first of the worst steps in [begin, end). */
-int fp_worst_step(const fp_view *view, int begin, int end);
-/* A chart has at most one column for each step. These give the first step of a column, and its
- * worst. */
-int fp_column_begin(const fp_view *view, int column, int columns);
+/* A chart has at most one column for each step. This gives the worst step of a column. */
 int fp_column_step(const fp_view *view, int column, int columns);
 /* The column that a step falls in. */
 int fp_step_column(const fp_view *view, int step, int columns);

@@ -84,8 +84,8 @@ static void thin_out(const builder *b)
     bool is_overview = b->is_first && b->depth == 0 && panel->whole.node_count > b->limit;
     while (panel->boxes.count > 1) {
         fp_panel_box *pair = least_pair(panel);
-        bool is_trifling = pair[0].standing + pair[1].standing < panel->whole.bulk / 200;
-        if (panel->boxes.count <= (size_t)b->limit && !(is_overview && is_trifling))
+        bool is_negligible = pair[0].standing + pair[1].standing < panel->whole.bulk / 200;
+        if (panel->boxes.count <= (size_t)b->limit && !(is_overview && is_negligible))
             return;
         merge(panel, pair);
     }
@@ -134,9 +134,9 @@ static bool should_open(builder *b, const fp_part *part, int level)
     if (!must && !holds(part, b->focus) && !is_most_of_panel(b, part, 0.3))
         return false;
     int added = count_children(b, part) - 1;
-    bool is_slight = holds(part, b->focus) && part->copies == 1 && added < FEW_CHILDREN &&
-                     (!b->is_first || added <= b->room);
-    if (!must && !is_slight && (added > b->room || !is_most_of_panel(b, part, 0.3)))
+    bool has_few_children = holds(part, b->focus) && part->copies == 1 && added < FEW_CHILDREN &&
+                            (!b->is_first || added <= b->room);
+    if (!must && !has_few_children && (added > b->room || !is_most_of_panel(b, part, 0.3)))
         return false;
     b->room -= added;
     return true;

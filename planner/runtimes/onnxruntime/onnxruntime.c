@@ -89,7 +89,7 @@ static void find_buffers(recycler *r, const fp_node *node)
     }
 }
 
-static void bury(recycler *r, const fp_walk *walk, fp_row stores, int overwritten)
+static void note_dead_buffers(recycler *r, const fp_walk *walk, fp_row stores, int overwritten)
 {
     FP_EACH (store, stores) {
         int buffer = r->program->host[*store];
@@ -111,8 +111,8 @@ static void reuse(fp_program *p)
         int overwritten = confirm_overwritten(&r, task, fp_walk_effect(&walk, task).overwritten);
         find_buffers(&r, p->tasks.items[task].nodes[0]);
         fp_walk_run(&walk, task);
-        bury(&r, &walk, fp_row_at(p->flow.uses, task), overwritten);
-        bury(&r, &walk, fp_row_at(p->flow.makes, task), FP_NONE);
+        note_dead_buffers(&r, &walk, fp_row_at(p->flow.uses, task), overwritten);
+        note_dead_buffers(&r, &walk, fp_row_at(p->flow.makes, task), FP_NONE);
     }
     fp_arena_free(scratch);
 }
