@@ -104,7 +104,8 @@ static int64_t useful_cpu_lanes(const fp_fold_budget *budget, const fp_workload 
     double keeping_up = fp_arithmetic_seconds(work) / (fp_writing_seconds(work) + 0.1);
     if (!budget->uses_device)
         lanes += keeping_up < MOST_LANES ? (int64_t)(2 * keeping_up) : MOST_LANES;
-    lanes = fp_min(lanes, budget->cores ? fp_max(budget->cores, ROOMY_WRITING_LANES) : MOST_LANES);
+    if (budget->cores) /* lanes that wait for the disk may share cores, but not a single one */
+        lanes = fp_min(lanes, budget->cores == 1 ? 1 : fp_max(budget->cores, ROOMY_WRITING_LANES));
     return fp_min(fp_min(lanes, MOST_LANES), 1 + (int64_t)(work->bytes / FP_MIB + keeping_up));
 }
 
