@@ -6,15 +6,15 @@
 #include <string.h>
 #include <strings.h>
 
+#include "api/job.h"
 #include "base/text.h"
-#include "driver/job.h"
 #include "planner/compile/profile.h"
 #include "planner/runtimes/runtimes.h"
 
 typedef struct option option;
 
 typedef struct {
-    foldplan_job *job;
+    fp_job *job;
     const char *name, *text;
     const option *option;
     void *field;
@@ -296,5 +296,5 @@ static fp_status set(void *context, fp_error *err)
 
 foldplan_status foldplan_set(foldplan_job *job, const char *name, const char *value)
 {
-    return fp_job_call(job, set, &(setting){job, name, value});
+    return fp_job_call(job, set, &(setting){&job->driver, name, value});
 }

@@ -144,7 +144,7 @@ static fp_status bind_shape(fp_study *study, const fp_shape_binding *given, bool
 
 fp_status fp_study_bind(fp_study *study, fp_error *err)
 {
-    foldplan_job *job = study->job;
+    fp_job *job = study->job;
     study->inputs = fp_map_new(job->work);
     FP_EACH (input, study->original->graph->inputs)
         *fp_map_slot_text(study->inputs, (*input)->name) = *input;

@@ -1,7 +1,6 @@
 /* The compile's part of a study: strategies, partitions, advice and the verdict. */
 #include <string.h>
 
-#include "base/text.h"
 #include "driver/steps.h"
 #include "planner/compile/advice.h"
 #include "planner/compile/slack.h"
@@ -72,14 +71,4 @@ fp_status fp_study_compile(fp_study *study, fp_error *err)
     bool is_tight =
         plan->fits == FP_DOES_NOT_FIT || plan->compile.strategies[FP_EAGER].fits == FP_DOES_NOT_FIT;
     return is_tight ? fp_advise(arena, &scenario, plan, err) : FP_OK;
-}
-
-foldplan_status fp_study_verdict(foldplan_job *job)
-{
-    const fp_plan *plan = job->plan;
-    bool wants_verdict = !strcmp(plan->command, "plan") && fp_plan_has_budget(plan);
-    if (plan->fits == FP_FITS || (plan->fits == FP_UNDECIDED && !wants_verdict))
-        return FOLDPLAN_OK;
-    fp_text_printable(job->message, sizeof job->message, plan->fits_reason);
-    return plan->fits == FP_DOES_NOT_FIT ? FOLDPLAN_OVER_BUDGET : FOLDPLAN_UNDECIDED;
 }

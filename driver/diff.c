@@ -3,19 +3,18 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "driver/job.h"
+#include "driver/commands.h"
 #include "io/plan/json.h"
 #include "planner/compile/diff.h"
 
 enum { MOST_CAUSES = 10 };
 
 typedef struct {
-    foldplan_job *job;
-    const char *old_path, *new_path;
+    fp_job *job;
     FP_LIST(char) text;
-} request;
+} report;
 
-static void add_line(request *r, const char *text)
+static void add_line(report *r, const char *text)
 {
     char line[1024];
     fp_text_printable(line, sizeof line, text);
@@ -38,7 +37,7 @@ static const char *growth_text(fp_arena *arena, const fp_change *change)
     return fp_format(arena, "%s (%s%d.%d%%)", size, sign, tenths / 10, tenths % 10);
 }
 
-static void add_table(request *r, const char *heading, const fp_changes *changes, size_t most)
+static void add_table(report *r, const char *heading, const fp_changes *changes, size_t most)
 {
     fp_arena *arena = r->job->work;
     if (!changes->count)
@@ -55,7 +54,7 @@ static void add_table(request *r, const char *heading, const fp_changes *changes
         add_line(r, fp_format(arena, "%48sand %zu smaller", "", changes->count - most));
 }
 
-static void write_report(request *r, const fp_diff *diff, const char *headline)
+static void write_report(report *r, const fp_diff *diff, const char *headline)
 {
     add_line(r, headline);
     FP_EACH (note, diff->notes)
@@ -66,17 +65,17 @@ static void write_report(request *r, const fp_diff *diff, const char *headline)
     r->job->report = r->text.items;
 }
 
-static fp_status compare(void *context, fp_error *err)
+fp_status fp_command_diff(fp_job *job, fp_operands paths, fp_error *err)
 {
-    request *r = context;
-    fp_arena *arena = r->job->work;
-    const char *limit = r->job->settings.fail_above;
+    report *r = &(report){job};
+    fp_arena *arena = job->work;
+    const char *limit = job->settings.fail_above;
     fp_gate gate = {0};
     if (limit)
         FP_TRY(fp_gate_parse(limit, &gate, err));
     fp_plan *before, *after;
-    FP_TRY(fp_plan_read_json(arena, r->old_path, &before, err));
-    FP_TRY(fp_plan_read_json(arena, r->new_path, &after, err));
+    FP_TRY(fp_plan_read_json(arena, paths.input, &before, err));
+    FP_TRY(fp_plan_read_json(arena, paths.new_input, &after, err));
 
     fp_diff diff = fp_diff_plans(arena, before, after);
     const fp_change *worst = fp_diff_worst(&diff, gate);
@@ -91,9 +90,4 @@ static fp_status compare(void *context, fp_error *err)
                                    : fp_format(arena, "no total grew by more than %s", limit);
     write_report(r, &diff, headline);
     return finding ? fp_fail(err, FP_OVER_BUDGET, "%s", headline) : FP_OK;
-}
-
-foldplan_status foldplan_diff(foldplan_job *job, const char *old_json, const char *new_json)
-{
-    return fp_job_run(job, compare, &(request){job, old_json, new_json});
 }

@@ -121,7 +121,7 @@ static const char *answer_text(fp_arena *arena, const fp_plan_dim *dim, const fp
 
 fp_status fp_study_fit(fp_study *study, fp_plan_fit *fit, fp_plan_advice *answer, fp_error *err)
 {
-    foldplan_job *job = study->job;
+    fp_job *job = study->job;
     const char *side = fp_side_name(job->plan->run.is_on_host);
     if (fp_run_budget(job->plan) == FP_NO_SIZE)
         return fp_fail(err, FP_USAGE, "--fit needs --%s-budget", side);

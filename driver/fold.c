@@ -1,13 +1,10 @@
-/* foldplan fold, and foldplan plan, which is the same without the writing. */
+/* foldplan fold: writes the folded model. A tile that faults keeps its node, and the fold starts
+ * over. */
 #include <string.h>
 #include <strings.h>
 
+#include "driver/commands.h"
 #include "driver/steps.h"
-
-typedef struct {
-    foldplan_job *job;
-    const char *model, *output;
-} request;
 
 static bool ends_with(const char *text, const char *end)
 {
@@ -36,19 +33,17 @@ static fp_status check_spares_settings(const fp_settings *s, const char *output,
     return FP_OK;
 }
 
-static fp_status fold(void *context, fp_error *err)
+fp_status fp_command_fold(fp_job *job, fp_operands paths, fp_error *err)
 {
-    const request *r = context;
-    foldplan_job *job = r->job;
     fp_study study;
     fp_output *output;
-    FP_TRY(fp_study_open(job, "fold", r->model, &study, err));
-    FP_TRY(check_format(study.original, r->output, err));
-    FP_TRY(check_spares_settings(&job->settings, r->output, err));
-    FP_TRY(fp_output_begin(job->work, r->output, study.original, &output, err));
+    FP_TRY(fp_study_open(job, "fold", paths.input, &study, err));
+    FP_TRY(check_format(study.original, paths.output, err));
+    FP_TRY(check_spares_settings(&job->settings, paths.output, err));
+    FP_TRY(fp_output_begin(job->work, paths.output, study.original, &output, err));
     FP_TRY(fp_study_use_card(&study, err));
     study.data_name = fp_output_data_name(output);
-    fp_job_spare(job, r->output);
+    fp_job_spare(job, paths.output);
     fp_job_spare(job, fp_output_data_path(output));
 
     fp_refusals faults = {0};
@@ -59,26 +54,6 @@ static fp_status fold(void *context, fp_error *err)
             return fp_job_phase(job, NULL, err);
         FP_TRY(fp_do_writing(&study, &study.writing, output, &faults, err));
     } while (faults.count > 0);
-    job->plan->fold.output_path = fp_strdup(job->work, r->output);
+    job->plan->fold.output_path = fp_strdup(job->work, paths.output);
     return fp_job_phase(job, NULL, err);
-}
-
-foldplan_status foldplan_fold(foldplan_job *job, const char *model, const char *output)
-{
-    foldplan_status status = fp_job_run(job, fold, &(request){job, model, output});
-    return status == FOLDPLAN_OK ? fp_study_verdict(job) : status;
-}
-
-static fp_status plan(void *context, fp_error *err)
-{
-    const request *r = context;
-    fp_study study;
-    FP_TRY(fp_study_model(r->job, "plan", r->model, &study, err));
-    return fp_job_phase(r->job, NULL, err);
-}
-
-foldplan_status foldplan_plan(foldplan_job *job, const char *model)
-{
-    foldplan_status status = fp_job_run(job, plan, &(request){job, model});
-    return status == FOLDPLAN_OK ? fp_study_verdict(job) : status;
 }

@@ -1,21 +1,22 @@
-/* The job behind the public handle, and what its commands share. */
+/* What a command works with: the user's settings, a place for its result, and someone to tell. */
 #ifndef FP_DRIVER_JOB_H
 #define FP_DRIVER_JOB_H
 
-#include "api/foldplan.h"
-#include "exec/caller.h"
 #include "ir/settings.h"
 #include "planner/plan/plan.h"
 
-struct foldplan_job {
-    fp_arena *arena; /* options, for the job's whole life */
-    fp_settings settings;
+/* Hears how a command is going, on the command's thread. */
+typedef struct {
+    /* True cancels. */
+    bool (*progress)(void *context, const char *phase, int64_t done_bytes, int64_t total_bytes);
+    void (*warn)(void *context, const char *printable);
+    void *context;
+} fp_listener;
 
-    foldplan_progress *progress;
-    void *progress_user;
-    foldplan_warning *warning;
-    void *warning_user;
-    fp_thread_mode callers_mode; /* during a call; the callbacks run in it */
+typedef struct {
+    fp_arena *arena; /* holds the settings, for the job's whole life */
+    fp_settings settings;
+    fp_listener listener;
 
     fp_arena *work;     /* the last command's, holding its result */
     fp_plan *plan;      /* or NULL */
@@ -24,26 +25,21 @@ struct foldplan_job {
     fp_texts spared;    /* files that the last command read or made, which no report may replace */
     double began, phase_began;
     int64_t resident_bytes, peak_resident_bytes; /* of the process, when the command began */
-    char message[sizeof((fp_error){0}.message)]; /* of the last call, made printable */
-};
+} fp_job;
 
-/* The settings of a job whose user has said nothing. */
-fp_settings fp_default_settings(void);
-
-/* Runs a command: drops the last result, makes `work`, and calls `body(context)` under a guard. */
-foldplan_status fp_job_run(foldplan_job *job, fp_status (*body)(void *, fp_error *), void *context);
-/* The same for a call that only reads the result. */
-foldplan_status fp_job_call(foldplan_job *job, fp_status (*body)(void *, fp_error *),
-                            void *context);
+/* Before a command: drops the last result, makes `work`, and starts measuring. */
+void fp_job_begin(fp_job *job);
+/* Closes the last command's files too, and removes its drafts. */
+void fp_job_drop_result(fp_job *job);
 
 /* Ends the current phase, timing it in the plan, and begins another unless `name` is NULL. Fails if
- * the caller cancels. */
-FP_MUST_USE fp_status fp_job_phase(foldplan_job *job, const char *name, fp_error *err);
-/* Tells the caller how far the phase has come. True if the caller cancels. */
-bool fp_job_progress(foldplan_job *job, int64_t done_bytes, int64_t total_bytes);
+ * the listener cancels. */
+FP_MUST_USE fp_status fp_job_phase(fp_job *job, const char *name, fp_error *err);
+/* Tells the listener how far the phase has come. True if it cancels. */
+bool fp_job_progress(fp_job *job, int64_t done_bytes, int64_t total_bytes);
 /* Adds to `spared`, unless `path` is NULL. */
-void fp_job_spare(foldplan_job *job, const char *path);
-/* Tells the caller, and notes it in the plan. */
-void fp_job_warn(foldplan_job *job, const char *format, ...) FP_PRINTF(2, 3);
+void fp_job_spare(fp_job *job, const char *path);
+/* Tells the listener, and notes it in the plan. */
+void fp_job_warn(fp_job *job, const char *format, ...) FP_PRINTF(2, 3);
 
 #endif

@@ -2,18 +2,13 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "driver/job.h"
+#include "driver/commands.h"
 #include "io/csv/buffers.h"
 #include "io/file/output.h"
 
 /* About a second when any height will do, and half a minute before a capacity is given up. */
 #define STEPS_TO_SHRINK (12 * FP_PACK_LIGHT_STEPS)
 #define STEPS_TO_FIT (600 * FP_PACK_LIGHT_STEPS)
-
-typedef struct {
-    foldplan_job *job;
-    const char *input, *output;
-} request;
 
 /* Offsets are sums of sizes, so rounding the sizes up aligns them. */
 static fp_packing place(fp_arena *arena, fp_buffer_table *table, fp_pack_goal goal)
@@ -74,17 +69,15 @@ static const char *misfit_text(fp_arena *arena, fp_packing packing, int64_t capa
     return packing.is_impossible ? "no packing does" : "the search found no packing that does";
 }
 
-static fp_status pack(void *context, fp_error *err)
+fp_status fp_command_pack(fp_job *job, fp_operands paths, fp_error *err)
 {
-    const request *r = context;
-    foldplan_job *job = r->job;
     int64_t capacity = job->settings.capacity;
     fp_buffer_table table;
-    FP_TRY(fp_read_buffer_table(job->work, r->input, &table, err));
+    FP_TRY(fp_read_buffer_table(job->work, paths.input, &table, err));
     if (table.had_offsets)
-        fp_job_warn(job, "%s: the offsets that it has are replaced", r->input);
+        fp_job_warn(job, "%s: the offsets that it has are replaced", paths.input);
     if (table.total_line)
-        fp_job_warn(job, "%s: line %d adds up the others, and is left out", r->input,
+        fp_job_warn(job, "%s: line %d adds up the others, and is left out", paths.input,
                     table.total_line);
 
     fp_pack_goal goal = {capacity, STEPS_TO_SHRINK, STEPS_TO_SHRINK};
@@ -95,16 +88,11 @@ static fp_status pack(void *context, fp_error *err)
     const char *report = summary(job->work, &table, packing);
     fp_error verdict = {FP_OK};
     if (capacity != FP_NO_SIZE && !fits(&table, capacity))
-        fp_error_set(&verdict, FP_OVER_BUDGET, "%s does not fit in %s: %s%s", r->input,
+        fp_error_set(&verdict, FP_OVER_BUDGET, "%s does not fit in %s: %s%s", paths.input,
                      exact_text(job->work, capacity), misfit_text(job->work, packing, capacity),
                      rounding_text(job->work, &table));
-    FP_TRY(fp_write_report(job->work, r->output, fp_write_buffer_table, &table, err));
+    FP_TRY(fp_write_report(job->work, paths.output, fp_write_buffer_table, &table, err));
     job->report = report;
     *err = verdict;
     return verdict.status;
-}
-
-foldplan_status foldplan_pack(foldplan_job *job, const char *buffers_csv, const char *output_csv)
-{
-    return fp_job_run(job, pack, &(request){job, buffers_csv, output_csv});
 }

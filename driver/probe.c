@@ -2,13 +2,13 @@
 #include "driver/probe.h"
 
 #include "base/text.h"
+#include "driver/commands.h"
 #include "exec/device.h"
 #include "exec/probe.h"
 #include "io/file/output.h"
 #include "io/user_json.h"
 
-fp_status fp_job_probe(foldplan_job *job, fp_target *target, const fp_oracle **oracle,
-                       fp_error *err)
+fp_status fp_job_probe(fp_job *job, fp_target *target, const fp_oracle **oracle, fp_error *err)
 {
     fp_device *device;
     fp_probe *probe;
@@ -27,25 +27,14 @@ fp_status fp_job_probe(foldplan_job *job, fp_target *target, const fp_oracle **o
     return FP_OK;
 }
 
-typedef struct {
-    foldplan_job *job;
-    const char *path;
-} request;
-
-static fp_status save(void *context, fp_error *err)
+fp_status fp_command_probe(fp_job *job, fp_operands paths, fp_error *err)
 {
-    const request *r = context;
     fp_target target;
     const fp_oracle *oracle;
-    FP_TRY(fp_job_probe(r->job, &target, &oracle, err));
-    FP_TRY(fp_write_report(r->job->work, r->path, fp_write_target, &target, err));
-    r->job->report =
-        fp_format(r->job->work, "%s: %s, of which a context takes %s\n", target.name,
+    FP_TRY(fp_job_probe(job, &target, &oracle, err));
+    FP_TRY(fp_write_report(job->work, paths.output, fp_write_target, &target, err));
+    job->report =
+        fp_format(job->work, "%s: %s, of which a context takes %s\n", target.name,
                   fp_size_text(target.memory_bytes).text, fp_size_text(target.context_bytes).text);
     return FP_OK;
-}
-
-foldplan_status foldplan_probe(foldplan_job *job, const char *output_json)
-{
-    return fp_job_run(job, save, &(request){job, output_json});
 }

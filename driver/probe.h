@@ -6,7 +6,7 @@
 #include "planner/run/target.h"
 
 /* The oracle lasts as long as job->work. */
-FP_MUST_USE fp_status fp_job_probe(foldplan_job *job, fp_target *target, const fp_oracle **oracle,
+FP_MUST_USE fp_status fp_job_probe(fp_job *job, fp_target *target, const fp_oracle **oracle,
                                    fp_error *err);
 
 #endif

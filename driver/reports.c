@@ -2,7 +2,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "driver/job.h"
+#include "driver/commands.h"
 #include "io/csv/buffers.h"
 #include "io/file/output.h"
 #include "io/plan/json.h"
@@ -13,8 +13,8 @@
 typedef struct output_format output_format;
 
 typedef struct {
-    foldplan_job *job;
-    const char *format_name, *path;
+    fp_job *job;
+    const char *path;
     const output_format *format;
     fp_arena *arena; /* for this call */
     fp_view view;
@@ -129,7 +129,7 @@ static fp_status choose_format(const char *name, const char *path, const output_
                    path);
 }
 
-static fp_status check_path(const foldplan_job *job, const char *path, fp_error *err)
+static fp_status check_path(const fp_job *job, const char *path, fp_error *err)
 {
     FP_EACH (spared, job->spared)
         if (fp_file_is_same(path, *spared))
@@ -154,13 +154,12 @@ static fp_status write_dot_instead(request *r, fp_error *err)
     return FP_OK;
 }
 
-static fp_status write_result(void *context, fp_error *err)
+fp_status fp_write_result(fp_job *job, fp_arena *arena, const char *format, const char *path,
+                          fp_error *err)
 {
-    request *r = context;
-    foldplan_job *job = r->job;
-    r->arena = fp_arena_child(job->arena);
+    request *r = &(request){job, path, .arena = arena};
     FP_TRY(check_path(job, r->path, err));
-    FP_TRY(choose_format(r->format_name, r->path, &r->format, err));
+    FP_TRY(choose_format(format, r->path, &r->format, err));
     if (!job->plan && job->report && r->format->draw == fp_draw_summary)
         return fp_write_report(r->arena, r->path, write_report_text, job->report, err);
     if (!job->plan)
@@ -180,25 +179,10 @@ static fp_status write_result(void *context, fp_error *err)
     return status;
 }
 
-foldplan_status foldplan_write(foldplan_job *job, const char *format, const char *path)
+fp_status fp_command_load(fp_job *job, fp_operands paths, fp_error *err)
 {
-    request r = {job, format, path};
-    foldplan_status status = fp_job_call(job, write_result, &r);
-    if (r.arena)
-        fp_arena_free(r.arena);
-    return status;
-}
-
-static fp_status load_plan(void *context, fp_error *err)
-{
-    const request *r = context;
-    FP_TRY(fp_plan_read_json(r->job->work, r->path, &r->job->plan, err));
-    r->job->plan->was_loaded = true;
-    fp_job_spare(r->job, r->path);
+    FP_TRY(fp_plan_read_json(job->work, paths.input, &job->plan, err));
+    job->plan->was_loaded = true;
+    fp_job_spare(job, paths.input);
     return FP_OK;
-}
-
-foldplan_status foldplan_load(foldplan_job *job, const char *plan_json)
-{
-    return fp_job_run(job, load_plan, &(request){job, .path = plan_json});
 }

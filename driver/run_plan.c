@@ -25,7 +25,7 @@ static const fp_node *first_hinted(const fp_graphs *graphs, const fp_hint *hint)
 
 static fp_status gather_hints(fp_study *study, fp_error *err)
 {
-    foldplan_job *job = study->job;
+    fp_job *job = study->job;
     fp_hints *hints = FP_NEW(job->work, fp_hints, 1);
     FP_TRY(fp_read_hints(job->work, job->settings.hints_path, hints, err));
     study->run.hints = hints;
@@ -47,7 +47,7 @@ static fp_status gather_hints(fp_study *study, fp_error *err)
 /* Only `plan` asks the card: cuDNN alone would break the budgets of a command that writes. */
 static fp_status gather_target(fp_study *study, fp_error *err)
 {
-    foldplan_job *job = study->job;
+    fp_job *job = study->job;
     fp_target *target = FP_NEW(job->work, fp_target, 1);
     *target = fp_target_default;
     study->run.target = target;
@@ -115,7 +115,7 @@ static fp_status reorder(fp_study *study, int64_t *bound_bytes, int64_t *given_b
 
 fp_status fp_study_run(fp_study *study, fp_error *err)
 {
-    foldplan_job *job = study->job;
+    fp_job *job = study->job;
     fp_plan_run *run = &job->plan->run;
     int64_t bound_bytes = FP_NO_SIZE, given_bytes = FP_NO_SIZE;
     if (!study->run.target) /* --fit comes here a second time */

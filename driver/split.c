@@ -1,10 +1,6 @@
 /* foldplan split: folds a model, and writes each partition as a model of its own. */
+#include "driver/commands.h"
 #include "driver/steps.h"
-
-typedef struct {
-    foldplan_job *job;
-    const char *model, *folder;
-} request;
 
 static fp_status write_pieces(fp_study *study, fp_arena *arena, const char *path, fp_error *err)
 {
@@ -36,26 +32,19 @@ static fp_status write_split(fp_study *study, const char *path, fp_error *err)
     return status;
 }
 
-static fp_status split(void *context, fp_error *err)
+fp_status fp_command_split(fp_job *job, fp_operands paths, fp_error *err)
 {
-    const request *r = context;
     fp_study study;
-    FP_TRY(fp_study_model(r->job, "split", r->model, &study, err));
-    fp_plan *plan = r->job->plan;
+    FP_TRY(fp_study_model(job, "split", paths.input, &study, err));
+    fp_plan *plan = job->plan;
     while (plan->fits != FP_DOES_NOT_FIT && !plan->fold.output_path) {
-        fp_status status = write_split(&study, r->folder, err);
+        fp_status status = write_split(&study, paths.output, err);
         if (status == FP_OK)
-            plan->fold.output_path = fp_strdup(r->job->work, r->folder);
+            plan->fold.output_path = fp_strdup(job->work, paths.output);
         else /* After a fault the node stays in the graph, which may move the cuts. */
             FP_TRY(status == FP_FAULT ? fp_study_attempt(&study, err) : status);
     }
     if (plan->fits == FP_UNDECIDED)
-        fp_job_warn(r->job, "the pieces may not fit: %s", plan->fits_reason);
-    return fp_job_phase(r->job, NULL, err);
-}
-
-foldplan_status foldplan_split(foldplan_job *job, const char *model, const char *folder)
-{
-    foldplan_status status = fp_job_run(job, split, &(request){job, model, folder});
-    return status == FOLDPLAN_OK ? fp_study_verdict(job) : status;
+        fp_job_warn(job, "the pieces may not fit: %s", plan->fits_reason);
+    return fp_job_phase(job, NULL, err);
 }

@@ -25,7 +25,7 @@ typedef struct {
 
 /* A model on its way through a command. */
 typedef struct {
-    foldplan_job *job;
+    fp_job *job;
     const fp_model *original; /* as read, and inferred */
     fp_model *folded;         /* rewritten, with recipes as weights */
     fp_map *inputs;           /* the original's, by name */
@@ -42,7 +42,7 @@ typedef struct {
 } fp_study;
 
 /* The two halves of fp_study_model. The second starts afresh each time, heeding the refusals. */
-FP_MUST_USE fp_status fp_study_open(foldplan_job *job, const char *command, const char *path,
+FP_MUST_USE fp_status fp_study_open(fp_job *job, const char *command, const char *path,
                                     fp_study *study, fp_error *err);
 FP_MUST_USE fp_status fp_study_attempt(fp_study *study, fp_error *err);
 /* Adds to the refusals; fails if the node is there already, so that attempts come to an end. */
@@ -71,7 +71,7 @@ FP_MUST_USE fp_status fp_do_writing(fp_study *study, const fp_writing *writing, 
 
 /* Reads the model, folds it on paper, and fills job->plan, its fold's peaks and verdict included.
  */
-FP_MUST_USE fp_status fp_study_model(foldplan_job *job, const char *command, const char *path,
+FP_MUST_USE fp_status fp_study_model(fp_job *job, const char *command, const char *path,
                                      fp_study *study, fp_error *err);
 
 /* Fills study->run from the settings, hints and target, then sizes the folded model and fills
@@ -94,8 +94,5 @@ FP_MUST_USE fp_status fp_study_compile(fp_study *study, fp_error *err);
  * that the refusals have grown, and that another attempt will get further. */
 FP_MUST_USE fp_status fp_study_write(fp_study *study, fp_arena *arena, const fp_model *model,
                                      const char *path, fp_error *err);
-
-/* The status that the plan's verdict stands for. Only `plan` is ever undecided. */
-foldplan_status fp_study_verdict(foldplan_job *job);
 
 #endif

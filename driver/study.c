@@ -25,7 +25,7 @@ static bool is_named_by(const fp_node *node, const char *pattern)
                                                         node->domain, node->type)));
 }
 
-static void pin_kept_nodes(foldplan_job *job, fp_model *model)
+static void pin_kept_nodes(fp_job *job, fp_model *model)
 {
     fp_graphs graphs = {0};
     fp_graph_collect(job->work, model->graph, &graphs);
@@ -42,7 +42,7 @@ static void pin_kept_nodes(foldplan_job *job, fp_model *model)
     }
 }
 
-static fp_plan *plan_new(const foldplan_job *job, const char *command, const char *path)
+static fp_plan *plan_new(const fp_job *job, const char *command, const char *path)
 {
     const fp_settings *s = &job->settings;
     fp_plan *plan = FP_NEW(job->work, fp_plan, 1);
@@ -57,7 +57,7 @@ static fp_plan *plan_new(const foldplan_job *job, const char *command, const cha
     return plan;
 }
 
-fp_status fp_study_open(foldplan_job *job, const char *command, const char *path, fp_study *study,
+fp_status fp_study_open(fp_job *job, const char *command, const char *path, fp_study *study,
                         fp_error *err)
 {
     fp_plan *plan = job->plan = plan_new(job, command, path);
@@ -160,7 +160,7 @@ fp_status fp_study_refuse(fp_study *study, const fp_refusals *more, fp_error *er
 
 static fp_status attempt(fp_study *study, fp_error *err)
 {
-    foldplan_job *job = study->job;
+    fp_job *job = study->job;
     fp_plan_fold *fold = &job->plan->fold;
     fp_arena_free(study->attempt);
     study->attempt = fp_arena_child(job->work);
@@ -211,7 +211,7 @@ fp_status fp_study_attempt(fp_study *study, fp_error *err)
     return fp_study_compile(study, err);
 }
 
-fp_status fp_study_model(foldplan_job *job, const char *command, const char *path, fp_study *study,
+fp_status fp_study_model(fp_job *job, const char *command, const char *path, fp_study *study,
                          fp_error *err)
 {
     FP_TRY(fp_study_open(job, command, path, study, err));

@@ -240,7 +240,7 @@ static bool report_progress(void *context, int64_t done_bytes, int64_t total_byt
 
 /* Of a program that calls the library, only what the call adds is counted. That cannot be told if
  * the program has held more before. */
-static int64_t measured_host_bytes(const foldplan_job *job)
+static int64_t measured_host_bytes(const fp_job *job)
 {
     int64_t peak = fp_peak_resident_bytes();
     if (job->peak_resident_bytes <= FP_PROCESS_BYTES)
@@ -249,14 +249,14 @@ static int64_t measured_host_bytes(const foldplan_job *job)
 }
 
 /* CUDA's own share is known only for the cards that it was measured on. */
-static void warn_if_over(foldplan_job *job, const char *side, int64_t bytes, int64_t budget_bytes)
+static void warn_if_over(fp_job *job, const char *side, int64_t bytes, int64_t budget_bytes)
 {
     if (!is_within(bytes, budget_bytes))
         fp_job_warn(job, "the fold took %s on the %s, which is more than its budget of %s",
                     fp_size_text(bytes).text, side, fp_size_text(budget_bytes).text);
 }
 
-static void note_measurements(foldplan_job *job, const fp_execution *execution)
+static void note_measurements(fp_job *job, const fp_execution *execution)
 {
     const fp_plan_measured *earlier = job->plan->fold.measured; /* of another piece */
     fp_plan_measured now = earlier ? *earlier : (fp_plan_measured){.device_peak_bytes = FP_NO_SIZE};
@@ -275,7 +275,7 @@ static void note_measurements(foldplan_job *job, const fp_execution *execution)
 fp_status fp_do_writing(fp_study *study, const fp_writing *writing, fp_output *output,
                         fp_refusals *refusals, fp_error *err)
 {
-    foldplan_job *job = study->job;
+    fp_job *job = study->job;
     const fp_schedule *schedule = &writing->schedule;
     fp_execution execution = {
         schedule, .device = writing->budget.uses_device ? study->device : NULL,

@@ -24,8 +24,6 @@ def offences(path: Path) -> Iterator[str]:
     own = path.parts[0]
     for number, line in enumerate(path.read_text().splitlines(), 1):
         match = INCLUDE.match(line)
-        if match and own == "driver" and match[1] == "api/foldplan.h":
-            continue
         if match and match[2] != own and LEVEL.get(match[2], len(LAYERS)) >= LEVEL[own]:
             yield f"{path}:{number}: {own}/ must not include {match[1]}"
         elif match and own == "cli" and match[2] != own and match[1] != "api/foldplan.h":
