@@ -9,7 +9,8 @@ from .values import EPSILON
 NO_OPS = """{x}+0 0+{x} {x}-0 {x}*1 1.0*{x} {x}/1 {x}**1 {x}.clone() {x}.neg().neg() {x}[:]
     {x}[0:99] {x}.to(torch.float32,copy=True) torch.cat([{x}]) F.pad({x},(0,0)) {x}.roll(0)
     {x}.expand({x}.shape) {x}.transpose(0,0) {x}.repeat([1]*{x}.ndim) {x}.relu().relu()
-    {x}+torch.zeros(1) {x}*torch.ones(()) {x}.clone(memory_format=torch.contiguous_format)""".split()
+    {x}+torch.zeros(1) {x}*torch.ones(())
+    {x}.clone(memory_format=torch.contiguous_format)""".split()
 NEAR_NO_OPS = """0-{x} {x}*-1 {x}+torch.zeros(2,1,1) {x}*torch.ones(1,1,1,1) F.pad({x},(1,-1))
     ({x}*torch.ones(1,dtype=torch.float64)).float() torch.add(torch.zeros(1),{x},alpha=2)
     {x}[:-1] {x}.div(1,rounding_mode="floor")""".split()
