@@ -70,6 +70,8 @@ fp_status fp_study_open(fp_job *job, const char *command, const char *path, fp_s
     fp_job_spare(job, job->settings.target_path);
     if (model->cannot_fold && strcmp(command, "plan") != 0)
         return fp_fail(err, FP_UNSUPPORTED, "%.400s: %s", path, model->cannot_fold);
+    if (model->lacks_data)
+        fp_job_warn(job, "planning from the graph alone: %s", model->lacks_data);
     if (job->settings.freeze_shapes && model->dialect != FP_ONNX)
         return fp_fail(err, FP_USAGE,
                        "--freeze-shapes is for ONNX; export again with static shapes");

@@ -165,6 +165,7 @@ struct fp_model {
     FP_LIST(const char *) files;            /* every file it was read from */
     FP_LIST(const struct fp_file *) opened; /* the same, as io/ holds them */
     const char *cannot_fold;    /* why it can be planned but not written, with the remedy */
+    const char *lacks_data;     /* the same, if that is because a data file is not there */
     FP_LIST(fp_update) updates; /* shared between clones */
     bool is_piece; /* cut from a model: it takes its inputs by position, and has no `updates` */
     bool is_functional;      /* FX: PyTorch has checked that no call writes to its operands */

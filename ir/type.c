@@ -25,6 +25,11 @@ fp_type fp_type_static(fp_arena *arena, fp_dtype dtype, const fp_shape *shape)
     return fp_type_tensor(arena, dtype, shape->rank, dims);
 }
 
+fp_type fp_type_opaque(fp_arena *arena, fp_dim bytes)
+{
+    return (fp_type){FP_OTHER, .rank = FP_NO_RANK, .dims = FP_COPY(arena, &bytes, 1)};
+}
+
 bool fp_type_is_static(const fp_type *type, fp_shape *shape)
 {
     if (type->kind != FP_TENSOR || type->rank == FP_NO_RANK)
@@ -60,7 +65,7 @@ fp_figure fp_type_bytes(const fp_type *type, const fp_bindings *bindings)
     if (type->kind == FP_SCALAR)
         return (fp_figure){0};
     if (type->kind == FP_OTHER)
-        return unknown("it is not a tensor");
+        return type->dims ? fp_dim_evaluate(*type->dims, bindings) : unknown("it is not a tensor");
     if (type->rank == FP_NO_RANK)
         return unknown("its shape is not known");
     if (fp_dtype_bits(type->dtype) == 0)

@@ -11,7 +11,7 @@ typedef enum {
     FP_TENSOR,
     FP_SEQUENCE, /* of tensors; dtype and dims describe every item */
     FP_SCALAR,   /* a number on the host, such as a SymInt: takes no memory */
-    FP_OTHER,    /* maps and opaque types */
+    FP_OTHER,    /* maps and opaque types; they have no rank, and see fp_type_opaque */
 } fp_kind;
 
 typedef struct {
@@ -46,6 +46,8 @@ int64_t fp_count(const int64_t *dims, int rank);
 /* A tensor type with its own copy of the dimensions. */
 fp_type fp_type_tensor(fp_arena *arena, fp_dtype dtype, int rank, const fp_dim *dims);
 fp_type fp_type_static(fp_arena *arena, fp_dtype dtype, const fp_shape *shape);
+/* A type that is no tensor, but whose size is known: `dims` points at its bytes. */
+fp_type fp_type_opaque(fp_arena *arena, fp_dim bytes);
 /* Is it a tensor whose dimensions are all plain numbers? If so, fills `shape` unless NULL. */
 bool fp_type_is_static(const fp_type *type, fp_shape *shape);
 /* Same rank and dimensions, for all values of the symbols. False if a rank is unknown. */

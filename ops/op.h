@@ -75,9 +75,12 @@ typedef struct {
 #define FP_FAMILY(name, domain, rows) const fp_family name = {domain, rows, FP_COUNT(rows)}
 
 /* Each folder under ops/ lists its families, ending with NULL. */
-extern const fp_family *const fp_math_families[],
-    *const fp_tensor_families[], *const fp_nn_families[], *const fp_control_families[],
-                                                              *const fp_aten_families[];
+extern const fp_family *const fp_math_families[];
+extern const fp_family *const fp_tensor_families[];
+extern const fp_family *const fp_nn_families[];
+extern const fp_family *const fp_control_families[];
+extern const fp_family *const fp_ml_families[];
+extern const fp_family *const fp_aten_families[];
 
 typedef struct fp_op_table fp_op_table;
 

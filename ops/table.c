@@ -5,7 +5,8 @@
 #include "base/map.h"
 
 static const fp_family *const *const folders[] = {
-    fp_math_families, fp_tensor_families, fp_nn_families, fp_control_families, fp_aten_families,
+    fp_math_families,    fp_tensor_families, fp_nn_families,
+    fp_control_families, fp_ml_families,     fp_aten_families,
 };
 
 const fp_family *fp_op_family(size_t index)
@@ -45,9 +46,11 @@ fp_op_table *fp_op_table_new(fp_arena *arena)
 const fp_op *fp_op_named(const fp_op_table *table, const fp_node *node, const char *name,
                          size_t length)
 {
+    /* onnxruntime takes a domain that the file does not import at its newest version. */
+    int version = *node->domain && !node->version ? INT_MAX : node->version;
     const fp_op *best = NULL;
     for (const row *r = fp_map_get(table->by_name, name, length); r; r = r->next)
-        if (strcmp(r->domain, node->domain) == 0 && r->op->since <= node->version &&
+        if (strcmp(r->domain, node->domain) == 0 && r->op->since <= version &&
             (!best || r->op->since > best->since))
             best = r->op;
     return best;

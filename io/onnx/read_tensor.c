@@ -92,7 +92,8 @@ static fp_status read_elements(fp_reader *r, const Fp__Onnx__Tensor *header, fp_
     } else {
         FP_TRY(find_inline(r, dtype, record, &size_bytes));
     }
-    if (record->has_raw && size_bytes <= FP_ONNX_HELD_BYTES)
+    if (record->has_raw && size_bytes <= FP_ONNX_HELD_BYTES &&
+        record->raw.source != &fp_absent_data)
         FP_TRY(fp_read_hold(r, &record->raw, size_bytes));
 
     tensor->weight->size_bytes = size_bytes;

@@ -125,4 +125,7 @@ FP_MUST_USE fp_status fp_read_stored(fp_reader *r, fp_span span, int number, fp_
 FP_MUST_USE fp_status fp_read_external(fp_reader *r, const Fp__Onnx__Tensor *header, fp_bytes *raw,
                                        int64_t *size_bytes);
 
+/* The source of a tensor whose data file is not there. Reads fail with FP_UNSUPPORTED. */
+extern const fp_source fp_absent_data;
+
 #endif

@@ -78,5 +78,15 @@ static const fp_op decomposed_rows[] = {
     QUANTIZER("choose_qparams", NULL),
 };
 
+static const fp_op torchao_rows[] = {
+    QUANTIZER("quantize_affine", NULL),
+    QUANTIZER("quantize_affine_float8_non_decomposed", NULL),
+    DEQUANTIZER("dequantize_affine", NULL),
+    DEQUANTIZER("dequantize_affine_float8_non_decomposed", NULL),
+    ATEN("choose_qparams_affine", FP_QUANTIZES),
+    ATEN("choose_scale_float8", FP_QUANTIZES),
+};
+
+FP_FAMILY(fp_aten_torchao_quantizers, "torchao", torchao_rows);
 FP_FAMILY(fp_aten_quantizers, "aten", aten_rows);
 FP_FAMILY(fp_aten_decomposed_quantizers, "quantized_decomposed", decomposed_rows);

@@ -56,6 +56,12 @@ static const fp_op prims_rows[] = {
     ATEN("convert_element_type", .kind = FP_KIND_CAST, .lower = fp_aten_lower_same),
 };
 
+/* A tensor subclass, such as a weight that torchao has quantized, owns the tensors inside it. */
+static const fp_op export_rows[] = {
+    ATEN("access_subclass_inner_tensor", FP_VIEW_OF_INPUT),
+};
+
+FP_FAMILY(fp_aten_export, "export", export_rows);
 FP_FAMILY(fp_aten_uncomputed, "aten", aten_rows);
 FP_FAMILY(fp_aten_higher_order, "higher_order", higher_order_rows);
 FP_FAMILY(fp_aten_python_operators, "_operator", operator_rows);

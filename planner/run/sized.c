@@ -5,6 +5,7 @@
 
 #include "base/map.h"
 #include "ops/infer.h"
+#include "ops/strings.h"
 #include "recipe/expr.h"
 
 /* For shape arithmetic that only numbers can get through. */
@@ -16,6 +17,7 @@ typedef struct {
     int *node_index, *value_index;
     const fp_node **nodes;
     const fp_value **values;
+    int64_t *text_lengths; /* by value id, from the first tensor of strings on */
     fp_values reads;
     bool has_doubts;
 } describer;
@@ -46,12 +48,29 @@ static fp_figure sequence_bytes(const fp_value *value, const fp_bindings *bindin
     return total;
 }
 
+static fp_figure strings_bytes(describer *d, const fp_value *value)
+{
+    if (!d->text_lengths)
+        d->text_lengths = FP_NEW(d->scratch, int64_t, d->sized->model->value_ids);
+    int64_t length = d->text_lengths[value->id] = fp_value_text_length(value, d->text_lengths);
+    fp_type counted = value->type;
+    counted.dtype = length == FP_NO_SIZE || value->weight ? FP_STRING : FP_U8;
+    fp_figure count = fp_type_bytes(&counted, d->sized->bindings);
+    if (count.certainty == FP_UNKNOWN)
+        return count;
+    count.value = fp_mul_sat(count.value, fp_string_bytes(length));
+    return count.certainty == FP_EXACT
+               ? (fp_figure){count.value, FP_RECORDED, "its strings are taken at their mean length"}
+               : count;
+}
+
 static void measure(describer *d, const fp_value *value, fp_plan_value *out)
 {
     const fp_type *type = &value->type;
     const fp_bindings *bindings = d->sized->bindings;
-    fp_figure size =
-        type->kind == FP_SEQUENCE ? sequence_bytes(value, bindings) : fp_type_bytes(type, bindings);
+    fp_figure size = type->kind == FP_SEQUENCE  ? sequence_bytes(value, bindings)
+                     : type->dtype == FP_STRING ? strings_bytes(d, value)
+                                                : fp_type_bytes(type, bindings);
     if (size.certainty == FP_UNKNOWN && value->weight && !value->is_input)
         size = (fp_figure){value->weight->size_bytes};
     out->dtype = type->dtype;

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from support.command import fold, plan
+from support.command import fold, plan, run
 from support.files import (
     field,
     linear,
@@ -179,3 +179,24 @@ def test_an_inline_tensor_past_4_gib(tmp_path):
     source.unlink()
     assert [path.name for path in tmp_path.iterdir()] == ["out.onnx"]
     np.testing.assert_array_equal(results(tmp_path / "out.onnx")[0], tail)
+
+
+@pytest.mark.parametrize("left", [None, "version https://git-lfs.github.com/spec/v1\n"])
+def test_a_graph_is_planned_before_its_weights_are_downloaded(tmp_path, left):
+    nodes = [node("Transpose", "w", "t"), node("MatMul", "x t", "a"), node("Mul", "a s", "y")]
+    ends = [value("x", F32, 8, 64)], [value("y", F32, 8, 64)]
+    whole = model(graph(nodes, *ends, w=noise(64, 64), twin=noise(64, 64), s=noise(64)))
+    path, data = tmp_path / "m.onnx", tmp_path / "m.data"
+    onnx.save(whole, path, save_as_external_data=True, location=data.name, size_threshold=0)
+    want = plan(path, "--device-budget=1GiB")
+    data.unlink()
+    if left:
+        data.write_text(left)
+    got = plan(path, "--device-budget=1GiB")
+    assert (got["run"], got["compile"]["weight_bytes"]) == (
+        want["run"],
+        want["compile"]["weight_bytes"],
+    )
+    assert "m.data" in got["warnings"][0]
+    assert "m.data" in refusal(tmp_path, path)
+    assert "m.data" in run("split", path, "-o", tmp_path / "pieces", status=1).stderr

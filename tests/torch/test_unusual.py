@@ -158,3 +158,14 @@ def test_a_conjugate_is_not_mistaken_for_its_storage(tmp_path, form):
         return x + (m.z.conj() * m.z).real + m.z.conj().imag + m.z.mH.resolve_conj().mT.imag
 
     fold_and_compare(tmp_path, Module(function, z=torch.complex(*noise(2, 3, 32))), X, form)
+
+
+def test_the_tensors_inside_a_subclass_take_no_more_memory(tmp_path):
+    from torch.testing._internal.two_tensor import TwoTensor
+
+    pair = nn.Parameter(TwoTensor(noise(4096), noise(4096, seed=1)))
+    module, x = Module(lambda m, x: x * m.pair.a + m.pair.b, pair=pair), noise(4096, seed=2)
+    path = save(tmp_path / "pair.pt2", module, (x,))
+    made = plan(path, "--device-budget=1GiB")
+    assert made["fits"] is True and made["run"]["activation_peak_bytes"] == 3 * x.nbytes
+    fold_archive(path).assert_same((x,))

@@ -120,6 +120,17 @@ static void describe_cosine(fp_call *call, const ends *e)
         describe_staged(call, e);
 }
 
+/* torchao writes these in Python, a step at a time, so two results of the wider dtype are alive. */
+static void describe_affine(fp_call *call, const ends *e)
+{
+    bool widens = e->y.size_bytes > e->x.size_bytes;
+    int64_t size_bytes = widens ? e->y.size_bytes : e->x.size_bytes;
+    fp_call_take(call, size_bytes, "intermediate result", FP_BASIS_ESTIMATED);
+    if (!widens)
+        fp_call_drop(call,
+                     fp_call_take(call, size_bytes, "intermediate result", FP_BASIS_ESTIMATED));
+}
+
 static void describe_roll(fp_call *call, const ends *e)
 {
     int held = fp_call_copy(call, !fp_tensor_is_contiguous(&e->x), &e->x, e->x.dtype);
@@ -194,6 +205,9 @@ static describer *describer_of(const fp_op *op)
         {"_fft_c2r", describe_staged},
         {"cosine_similarity", describe_cosine},
         {"roll", describe_roll},
+        {"quantize_affine", describe_affine},
+        {"dequantize_affine", describe_affine},
+        {"choose_scale_float8", describe_staged},
     };
     static describer *const by_kind[FP_KINDS] = {
         [FP_KIND_NORM] = describe_norm,           [FP_KIND_BATCH_NORM] = describe_batch_norm,
