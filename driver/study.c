@@ -106,6 +106,7 @@ static void freeze(fp_study *study)
     if (dynamic > MOST_NAMED)
         fp_job_warn(study->job, "--freeze-shapes: so do %d more dimensions", dynamic - MOST_NAMED);
     fp_model_bind(study->folded, &given);
+    study->folded->is_frozen = true;
 }
 
 static fp_status rewrite(fp_study *study, const fp_node ***makers, fp_error *err)

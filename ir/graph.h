@@ -168,8 +168,9 @@ struct fp_model {
     const char *lacks_data;     /* the same, if that is because a data file is not there */
     FP_LIST(fp_update) updates; /* shared between clones */
     bool is_piece; /* cut from a model: it takes its inputs by position, and has no `updates` */
-    bool is_functional;      /* FX: PyTorch has checked that no call writes to its operands */
-    bool has_subgraphs;      /* or once had; if not, nothing need search the nodes for them */
+    bool is_functional; /* FX: PyTorch has checked that no call writes to its operands */
+    bool is_frozen;     /* its dimensions are bound for good, and a writer states what follows */
+    bool has_subgraphs; /* or once had; if not, nothing need search the nodes for them */
     int node_ids, value_ids; /* for sizing side tables */
     const void *origin;
 };

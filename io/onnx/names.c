@@ -16,20 +16,38 @@ typedef struct scope {
     const struct scope *outer;
     fp_arena *arena;
     fp_map *taken;
+    fp_map *reserved; /* for foreign graphs within; or NULL */
+    fp_map *read;     /* the outer names that the graph reads; or NULL */
     FP_LIST(clash) clashes;
 } scope;
 
 static scope open_scope(fp_arena *parent, const scope *outer)
 {
     fp_arena *arena = fp_arena_child(parent);
-    return (scope){outer, arena, fp_map_new(arena)};
+    return (scope){outer, arena, fp_map_new(arena), outer ? outer->reserved : NULL};
 }
 
-static bool take(scope *s, const char *name)
+/* How strong a claim to a name is. */
+typedef enum {
+    YIELDS,  /* to outer and reserved names */
+    INSISTS, /* on a reserved name */
+    HIDES,   /* an outer name too, unless the graph reads it */
+} claim_kind;
+
+static bool is_taken_outside(const scope *s, const char *name, claim_kind kind)
 {
+    if (kind == HIDES)
+        return fp_map_get_text(s->read, name);
     for (const scope *outer = s->outer; outer; outer = outer->outer)
         if (fp_map_get_text(outer->taken, name))
-            return false;
+            return true;
+    return kind == YIELDS && s->reserved && fp_map_get_text(s->reserved, name);
+}
+
+static bool take(scope *s, const char *name, claim_kind kind)
+{
+    if (is_taken_outside(s, name, kind))
+        return false;
     void **slot = fp_map_slot_text(s->taken, name);
     if (*slot)
         return false;
@@ -37,10 +55,10 @@ static bool take(scope *s, const char *name)
     return true;
 }
 
-static void claim(scope *s, const char *wanted, const char **slot)
+static void claim(scope *s, const char *wanted, const char **slot, claim_kind kind)
 {
     *slot = wanted;
-    if (!*wanted || !take(s, wanted))
+    if (!*wanted || !take(s, wanted, kind))
         FP_PUSH(s->arena, s->clashes, (clash){*wanted ? wanted : "value", slot});
 }
 
@@ -50,9 +68,16 @@ static void settle(fp_arena *arena, scope *s)
         uintptr_t suffix = (uintptr_t)fp_map_get_text(s->taken, c->wanted);
         do
             *c->slot = fp_format(arena, "%s_%zu", c->wanted, (size_t)++suffix);
-        while (!take(s, *c->slot));
+        while (!take(s, *c->slot, YIELDS));
         *fp_map_slot_text(s->taken, c->wanted) = (void *)suffix;
     }
+}
+
+static claim_kind claim_of(const scope *s, const fp_value *value)
+{
+    if (s->outer && (value->is_input || fp_graph_is_foreign(value->graph)))
+        return HIDES;
+    return value->is_input || value->is_output ? INSISTS : YIELDS;
 }
 
 static void claim_value(fp_names *names, scope *s, const fp_value *value)
@@ -60,7 +85,7 @@ static void claim_value(fp_names *names, scope *s, const fp_value *value)
     if (!value || names->values[value->id])
         return;
     names->values[value->id] = value;
-    claim(s, value->name ? value->name : "", &names->value_names[value->id]);
+    claim(s, value->name ? value->name : "", &names->value_names[value->id], claim_of(s, value));
 }
 
 /* onnxruntime refuses a graph in which two nodes have one name. */
@@ -69,7 +94,7 @@ static void name_nodes(fp_arena *arena, fp_names *names, const fp_graph *graph)
     scope s = open_scope(arena, NULL);
     FP_EACH_NODE (node, graph)
         if (node->name && *node->name)
-            claim(&s, node->name, &names->node_names[node->id]);
+            claim(&s, node->name, &names->node_names[node->id], YIELDS);
     settle(arena, &s);
     fp_arena_free(s.arena);
 }
@@ -85,7 +110,7 @@ static void claim_own(fp_arena *arena, fp_names *names, scope *s, const fp_graph
         else if (!fp_map_get_pointer(names->aliases, *output)) {
             const char **alias = FP_NEW(arena, const char *, 1);
             *fp_map_slot_pointer(names->aliases, *output) = alias;
-            claim(s, names->value_names[(*output)->id], alias);
+            claim(s, names->value_names[(*output)->id], alias, YIELDS);
         }
     }
     FP_EACH (weight, graph->weights)
@@ -95,6 +120,39 @@ static void claim_own(fp_arena *arena, fp_names *names, scope *s, const fp_graph
             claim_value(names, s, node->outputs[i]);
 }
 
+fp_values fp_outer_reads(fp_arena *arena, const fp_graph *graph)
+{
+    fp_values reads = {0}, outers = {0};
+    FP_EACH_NODE (node, graph)
+        fp_node_reads(arena, node, &reads);
+    fp_map *seen = fp_map_new(arena);
+    FP_EACH (value, reads) {
+        if ((*value)->graph == graph || fp_map_get_pointer(seen, *value))
+            continue;
+        *fp_map_slot_pointer(seen, *value) = *value;
+        FP_PUSH(arena, outers, *value);
+    }
+    return outers;
+}
+
+static void note_reads(const fp_names *names, scope *s, const fp_graph *graph)
+{
+    s->read = fp_map_new(s->arena);
+    fp_values reads = fp_outer_reads(s->arena, graph);
+    FP_EACH (value, reads)
+        *fp_map_slot_text(s->read, fp_name_of_value(names, *value)) = *value;
+}
+
+/* No node's result may hide an outer name, so inner values of outer graphs give way. */
+static void reserve_results(scope *s, const fp_graph *foreign)
+{
+    s->reserved = s->reserved ? s->reserved : fp_map_new(s->arena);
+    FP_EACH_NODE (node, foreign)
+        for (int i = 0; i < node->output_count; i++)
+            if (node->outputs[i] && node->outputs[i]->name)
+                *fp_map_slot_text(s->reserved, node->outputs[i]->name) = node;
+}
+
 static void name_within(fp_arena *arena, fp_names *names, scope *s, const fp_graph *graph)
 {
     settle(arena, s);
@@ -102,6 +160,7 @@ static void name_within(fp_arena *arena, fp_names *names, scope *s, const fp_gra
         const fp_graph *body;
         for (int i = 0; (body = fp_node_subgraph(node, i)); i++) {
             scope inner = open_scope(arena, s);
+            note_reads(names, &inner, body);
             claim_own(arena, names, &inner, body);
             name_within(arena, names, &inner, body);
         }
@@ -139,13 +198,15 @@ fp_names fp_names_choose(fp_arena *arena, const fp_model *model, bool hoist)
         .aliases = hoist ? fp_map_new(arena) : NULL,
     };
     scope s = open_scope(arena, NULL);
+    fp_graphs graphs = {0};
+    fp_graph_collect(s.arena, model->graph, &graphs);
+    FP_EACH (graph, graphs)
+        if (fp_graph_is_foreign(*graph))
+            reserve_results(&s, *graph);
     claim_own(arena, &names, &s, model->graph);
     invite_annotated(arena, &names, &s, model->graph);
-    fp_graphs graphs = {0};
-    if (hoist)
-        fp_graph_collect(s.arena, model->graph, &graphs);
-    FP_EACH (graph, graphs)
-        FP_EACH (weight, (*graph)->weights)
+    for (size_t i = 0; hoist && i < graphs.count; i++)
+        FP_EACH (weight, graphs.items[i]->weights)
             invite(arena, &names, &s, *weight);
     name_within(arena, &names, &s, model->graph);
     return names;

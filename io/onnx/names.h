@@ -16,8 +16,13 @@ typedef struct {
 } fp_names;
 
 /* Gives every value a name that no other in scope has, and likewise every named node. Inputs and
- * outputs have first choice. Functions are never edited, so their names stay. */
+ * outputs have first choice, then the values of foreign graphs (record.h). Those, and the inputs of
+ * any subgraph, may hide an outer name that the subgraph does not read. Functions are never edited,
+ * so their names stay. */
 fp_names fp_names_choose(fp_arena *arena, const fp_model *model, bool hoist);
+
+/* The values outside a subgraph that it or the graphs within it read, once each. */
+fp_values fp_outer_reads(fp_arena *arena, const fp_graph *graph);
 
 const char *fp_name_of_value(const fp_names *names, const fp_value *value);
 const char *fp_name_of_node(const fp_names *names, const fp_node *node);

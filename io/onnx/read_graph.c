@@ -98,13 +98,27 @@ fp_status fp_read_internal(fp_reader *r, fp_scope *scope, fp_span span,
     return *record ? declare(r, value, info) : FP_OK;
 }
 
+/* onnxruntime learns the types of shared initializers in a decoder this way. */
+static fp_status read_outer(graph_reader *g, fp_span span)
+{
+    fp_reader *r = g->r;
+    const Fp__Onnx__ValueInfo *info = FP_READ(r, value_info, span);
+    if (!info)
+        return r->wire.status;
+    fp_value_record record = {fp_scope_find(&g->scope, fp_blob_text(&r->scratch, info->name))};
+    record.info[FP_AS_INTERNAL] = span;
+    if (record.value && record.value->graph != g->scope.graph)
+        FP_PUSH(r->arena, g->record->outers, FP_COPY(r->arena, &record, 1));
+    return FP_OK;
+}
+
 static fp_status read_internal(graph_reader *g, fp_span span)
 {
     const fp_value_record *record = NULL;
     FP_TRY(fp_read_internal(g->r, &g->scope, span, &record));
     if (record)
         FP_PUSH(g->r->arena, g->record->internals, record);
-    return FP_OK;
+    return record || !g->scope.outer ? FP_OK : read_outer(g, span);
 }
 
 /* An annotation says how a value is quantized, so the nodes around that value must stay. */

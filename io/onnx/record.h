@@ -39,6 +39,7 @@ typedef FP_LIST(const fp_value_record *) fp_value_records;
 typedef struct {
     fp_spans others; /* its other fields, so that each piece of a split need not search for them */
     fp_value_records inputs, internals; /* in the file's order */
+    fp_value_records outers;            /* what a subgraph's value_info says of values outside it */
     FP_LIST(fp_annotation) annotations;
 } fp_graph_record;
 
@@ -63,6 +64,15 @@ typedef struct fp_tensor_record {
     /* A sparse tensor has these instead; `indices` is NULL if it has no elements. */
     const fp_weight *values, *indices;
 } fp_tensor_record;
+
+/* Is it, or a graph around it, held by an operator that is not ONNX's own? Such an operator may
+ * find values by name, and gives their dimensions meanings of its own. */
+static inline bool fp_graph_is_foreign(const fp_graph *graph)
+{
+    while (graph->owner && graph->owner->op && !*graph->owner->domain)
+        graph = graph->owner->graph;
+    return graph->owner != NULL;
+}
 
 /* A function's `origin` is its fp_span. */
 

@@ -117,7 +117,7 @@ static void write_internal(const graph_writer *g, const fp_value *value)
     const fp_value_record *record = value->origin;
     const fp_value *was = record->value;
     bool has_moved = (value->is_input && !was->is_input) || (value->weight && !was->weight);
-    if (!has_moved && !fp_info_is_contradicted(g->w, value))
+    if (!has_moved && (fp_graph_is_foreign(g->graph) || !fp_info_is_contradicted(g->w, value)))
         describe(g, value, FP_AS_INTERNAL);
 }
 
@@ -138,6 +138,32 @@ static void write_internals(const graph_writer *g)
                 describe(g, value, FP_AS_INTERNAL);
         }
     }
+}
+
+/* A graph that declared the outer values it reads goes on doing so, whichever they now are. */
+static void write_outers(const graph_writer *g)
+{
+    if (g->record->outers.count == 0 || !fp_graph_is_foreign(g->graph))
+        return;
+    fp_writer *w = g->w;
+    fp_arena *arena = fp_arena_child(w->out.scratch.parent);
+    fp_map *written = fp_map_new(arena);
+    FP_EACH (record, g->record->outers) {
+        const fp_value *value = w->names->values[(*record)->value->id];
+        if (!value)
+            continue;
+        *fp_map_slot_pointer(written, value) = (void *)value;
+        fp_message message;
+        fp_emit_open(&w->out, &message, GRAPH_VALUE_INFO, (*record)->info[FP_AS_INTERNAL],
+                     FP_FIELD_BIT(INFO_NAME));
+        fp_emit_text(&w->out, INFO_NAME, fp_name_of_value(w->names, value));
+        fp_emit_close(&w->out);
+    }
+    fp_values reads = fp_outer_reads(arena, g->graph);
+    FP_EACH (value, reads)
+        if (!fp_map_get_pointer(written, *value))
+            describe(g, *value, FP_AS_INTERNAL);
+    fp_arena_free(arena);
 }
 
 /* An annotation goes if a value that it names has gone, or has another name now. */
@@ -185,6 +211,7 @@ void fp_write_graph(fp_writer *w, int number, const fp_graph *graph)
     FP_EACH (output, graph->outputs)
         describe(&g, *output, FP_AS_OUTPUT);
     write_internals(&g);
+    write_outers(&g);
     write_annotations(&g);
     write_weights(&g, GRAPH_SPARSE_INITIALIZER);
     fp_emit_close(&w->out);

@@ -49,32 +49,55 @@ fp_blob fp_pack_type(fp_writer *w, const fp_type *type)
     return type->is_optional ? pack_contained(w, bytes, false) : bytes;
 }
 
-/* The axes on which a symbol of the inputs has since been bound to a number. */
-static uint32_t bound_axes(const fp_writer *w, const fp_type *was, const fp_type *now)
+/* The size that an axis which the file left open has been found to have, or -1. Where inference
+ * cannot tell, the main graph is believed when it names a dimension of the inputs. */
+static int64_t found_size(const fp_writer *w, const fp_value *value, int rank, int axis)
 {
-    uint32_t axes = 0;
-    for (int i = 0; was && now && was != now && was->rank == now->rank && i < was->rank; i++)
-        if (fp_dim_is_static(now->dims[i]) && !fp_dim_is_static(was->dims[i]) &&
-            is_known(w, was->dims[i]))
-            axes |= UINT32_C(1) << i;
-    return axes;
+    const fp_type *was = ((const fp_value_record *)value->origin)->value->declared;
+    const fp_type *bound = value->declared, *found = &value->type;
+    if (found->rank == rank && fp_dim_is_static(found->dims[axis]))
+        return found->dims[axis].n;
+    bool is_bound = !value->graph->owner && was && bound && was->rank == rank &&
+                    bound->rank == rank && fp_dim_is_static(bound->dims[axis]) &&
+                    !fp_dim_is_static(was->dims[axis]) && is_known(w, was->dims[axis]);
+    return is_bound ? bound->dims[axis].n : -1;
 }
 
-/* The packed type with numbers on those axes, and all else as it was. */
-static fp_blob bind_axes(fp_writer *w, fp_blob bytes, const fp_type *now, uint32_t axes, int depth)
+/* The packed type with such sizes filled in and all else as it was; empty if none is. Unless shapes
+ * are frozen, only a -1 is filled in: onnx.checker takes it for a size, which a fold may belie. */
+static fp_blob fill_sizes(fp_writer *w, fp_blob bytes, const fp_value *value, int depth)
 {
     Fp__Onnx__Type *type = fp_proto_unpack(&w->out.scratch, bytes, &fp__onnx__type__descriptor);
     if (!type)
-        return bytes;
+        return (fp_blob){0};
     Fp__Onnx__Container *container =
         type->optional_type ? type->optional_type : type->sequence_type;
     Fp__Onnx__Shape *shape = type->tensor_type ? type->tensor_type->shape : NULL;
-    if (container && depth < 2)
-        container->elem_type = bind_axes(w, container->elem_type, now, axes, depth + 1);
-    for (int i = 0; shape && shape->n_dim == (size_t)now->rank && i < now->rank; i++)
-        if (axes >> i & 1)
-            fill_dimension(w, now->dims[i], shape->dim[i]);
-    return fp_proto_pack(&w->out.scratch, &type->base);
+    bool has_changed = false;
+    if (container && depth < 2) {
+        container->elem_type = fill_sizes(w, container->elem_type, value, depth + 1);
+        has_changed = container->elem_type.len > 0;
+    }
+    for (int i = 0; shape && shape->n_dim <= FP_MAX_RANK && i < (int)shape->n_dim; i++) {
+        Fp__Onnx__Dimension *dim = shape->dim[i];
+        bool is_open = dim->has_dim_value ? dim->dim_value < 0 : value->graph->model->is_frozen;
+        int64_t size = is_open ? found_size(w, value, (int)shape->n_dim, i) : -1;
+        if (size >= 0)
+            fill_dimension(w, fp_dim_of(size), dim);
+        has_changed |= size >= 0;
+    }
+    return has_changed ? fp_proto_pack(&w->out.scratch, &type->base) : (fp_blob){0};
+}
+
+static bool may_gain_sizes(const fp_value *value)
+{
+    const fp_type *declared = value->declared, *found = &value->type;
+    if (fp_graph_is_foreign(value->graph))
+        return false;
+    for (int i = 0; declared && declared->rank == found->rank && i < found->rank; i++)
+        if (fp_dim_is_static(found->dims[i]) && !fp_dim_is_static(declared->dims[i]))
+            return true;
+    return value->graph->model->is_frozen;
 }
 
 static fp_type best_type(fp_writer *w, const fp_value *value)
@@ -113,12 +136,11 @@ static fp_blob new_type(fp_writer *w, const fp_value *value, fp_span original)
         fp_type type = best_type(w, value);
         return type.dtype && type.kind != FP_OTHER ? fp_pack_type(w, &type) : (fp_blob){0};
     }
-    const fp_value_record *record = value->origin;
-    uint32_t axes = bound_axes(w, record->value->declared, value->declared);
-    const Fp__Onnx__ValueInfo *info = axes ? fp_proto_read(&w->out.scratch, &w->out.wire, original,
-                                                           &fp__onnx__value_info__descriptor, 0)
-                                           : NULL;
-    return info ? bind_axes(w, info->type, value->declared, axes, 0) : (fp_blob){0};
+    if (!may_gain_sizes(value))
+        return (fp_blob){0};
+    const Fp__Onnx__ValueInfo *info = fp_proto_read(&w->out.scratch, &w->out.wire, original,
+                                                    &fp__onnx__value_info__descriptor, 0);
+    return info ? fill_sizes(w, info->type, value, 0) : (fp_blob){0};
 }
 
 void fp_write_info(fp_writer *w, int number, const fp_value *value, fp_info_list role,

@@ -2,6 +2,8 @@
 #include "planner/compile/piece.h"
 
 #include "base/map.h"
+#include "base/size.h"
+#include "ops/infer.h"
 #include "ops/kinds/effects.h"
 
 typedef struct {
@@ -90,6 +92,31 @@ static fp_values results_of(fp_arena *arena, const fp_model *model)
     return results;
 }
 
+static bool has_doubted_rank(const fp_graph *graph)
+{
+    FP_EACH_NODE (node, graph)
+        for (int i = 0; i < node->output_count; i++)
+            if (node->outputs[i] && node->outputs[i]->is_rank_doubted)
+                return true;
+    return false;
+}
+
+static const fp_type **find_sure_types(fp_arena *arena, const fp_model *model)
+{
+    if (!has_doubted_rank(model->graph))
+        return NULL;
+    fp_model *clone = fp_model_clone(arena, model);
+    fp_error ignored; /* knowing less finds no new fault */
+    if (fp_infer_doubt_ranks(fp_inference_new(clone, false, FP_MIB), true, &ignored) != FP_OK)
+        return NULL;
+    const fp_type **types = FP_NEW(arena, const fp_type *, model->value_ids);
+    FP_EACH_NODE (node, clone->graph)
+        for (int i = 0; i < node->output_count; i++)
+            if (node->outputs[i])
+                types[node->outputs[i]->id] = &node->outputs[i]->type;
+    return types;
+}
+
 fp_wiring fp_wiring_of(fp_arena *arena, const fp_sized *sized, const fp_plan_compile *compile)
 {
     const fp_model *model = sized->model;
@@ -103,6 +130,7 @@ fp_wiring fp_wiring_of(fp_arena *arena, const fp_sized *sized, const fp_plan_com
                FP_NEW(scratch, bool, model->value_ids),
                fp_find_storages(scratch, model),
                FP_NEW(scratch, int, model->value_ids)};
+    w.wiring.sure_types = find_sure_types(arena, model);
     FP_EACH (input, model->graph->inputs)
         name(&w, *input);
     FP_EACH (output, model->graph->outputs)
@@ -142,32 +170,44 @@ static fp_graph outline(fp_arena *arena, const fp_sized *sized, const fp_piece *
     return graph;
 }
 
-/* Has the writer state the inferred type, in place of whatever the file claimed. */
-static void restate(fp_value *value)
+/* Has the writer state this type, in place of whatever the file claimed. */
+static void restate(fp_value *value, const fp_type *type)
 {
     const fp_model *model = value->graph->model;
-    if (model->dialect == FP_ONNX && value->type.kind == FP_TENSOR && value->type.dtype &&
-        value->type.rank != FP_NO_RANK) {
-        value->declared = FP_COPY(model->arena, &value->type, 1);
+    if (model->dialect == FP_ONNX && type->kind != FP_OTHER && type->dtype) {
+        value->declared = FP_COPY(model->arena, type, 1);
+        value->type = *type;
         value->origin = NULL;
     }
 }
 
-static void restate_all(const fp_graph *graph)
+static const fp_type *type_of(const fp_wiring *wiring, const fp_value *value)
 {
-    FP_EACH_NODE (node, graph)
-        for (int i = 0; i < node->output_count; i++)
-            if (node->outputs[i] && !node->outputs[i]->is_output)
-                restate(node->outputs[i]);
+    const fp_type *sure = wiring->sure_types ? wiring->sure_types[value->id] : NULL;
+    return sure ? sure : &value->type;
 }
 
-static void label_ports(const fp_wiring *wiring, const fp_values *ports, const fp_values *originals)
+static void restate_all(const fp_wiring *wiring, const fp_graph *graph)
+{
+    FP_EACH_NODE (node, graph) {
+        for (int i = 0; i < node->output_count; i++) {
+            fp_value *value = node->outputs[i];
+            if (value && !value->is_output && type_of(wiring, value)->rank != FP_NO_RANK)
+                restate(value, type_of(wiring, value));
+        }
+    }
+}
+
+/* What the file says of its own outputs may hold only for the sizes that it was traced with. A
+ * runtime lets that pass for an output, but not for an input. */
+static void label_ports(const fp_wiring *wiring, const fp_values *ports, const fp_values *originals,
+                        bool are_outputs)
 {
     for (size_t i = 0; i < ports->count; i++) {
         const fp_value *original = originals->items[i];
         ports->items[i]->name = wiring->names[original->id];
-        if (!original->is_input && !original->is_output)
-            restate(ports->items[i]);
+        if (!original->is_input && !(original->is_output && are_outputs))
+            restate(ports->items[i], type_of(wiring, original));
     }
 }
 
@@ -182,8 +222,8 @@ fp_model *fp_piece_model(fp_arena *arena, const fp_wiring *wiring, const fp_piec
     fp_model *model = fp_model_clone(arena, &outlined);
     fp_arena_free(scratch);
 
-    label_ports(wiring, &model->graph->inputs, &piece->inputs);
-    label_ports(wiring, &model->graph->outputs, &piece->outputs);
+    label_ports(wiring, &model->graph->inputs, &piece->inputs, false);
+    label_ports(wiring, &model->graph->outputs, &piece->outputs, true);
     bool takes_shapes = false;
     FP_EACH (input, model->graph->inputs) {
         takes_shapes |= (*input)->elements != NULL;
@@ -191,6 +231,6 @@ fp_model *fp_piece_model(fp_arena *arena, const fp_wiring *wiring, const fp_piec
         (*input)->constant = NULL;
     }
     if (takes_shapes)
-        restate_all(model->graph);
+        restate_all(wiring, model->graph);
     return model;
 }

@@ -1,6 +1,8 @@
 """--freeze-shapes pins the dimensions that were given, and folds what follows from them."""
 
+import onnx
 import pytest
+from support.command import fold
 from support.judge import op_types
 from support.texts import folded, parse
 
@@ -30,3 +32,28 @@ def test_only_what_is_given_is_frozen(tmp_path, options, shape, expected):
     model = folded(tmp_path, parse(MASKED), *options.split(), sizes=sizes)
     assert op_types(model) == expected.split()
     assert dims(model.graph.input[0]) == dims(model.graph.output[0]) == shape
+
+
+OPEN = """(float[-1,4] x, bool go) => (float[-1,?] y, seq(float[-1,4]) list) <float[-1,4] r> {
+    r = Relu(x) list = SequenceConstruct(r, x)
+    y = If(go) <then_branch = t () => (float[-1,4] a) { a = Neg(r) },
+                else_branch = e () => (float[any,4] b) { b = Abs(r) }> }"""
+
+
+def test_frozen_sizes_reach_all_that_is_declared_open(tmp_path):
+    source, output = tmp_path / "in.onnx", tmp_path / "out.onnx"
+    onnx.save(parse(OPEN), source)
+    fold(source, output, "--freeze-shapes", "--shape", "x=3x4")
+    onnx.checker.check_model(output, full_check=True)
+    graph = onnx.load(output).graph
+    branches = [attribute.g.output[0] for attribute in graph.node[-1].attribute]
+    assert [dims(info) for info in [graph.output[0], *graph.value_info, *branches]] == [[3, 4]] * 4
+    assert graph.output[1].type.sequence_type.elem_type == graph.output[0].type
+
+
+def test_a_carried_value_that_grows_is_not_frozen_by_its_name(tmp_path):
+    text = """(float[n] x) => (float[?] y) <int64 two = {2}> {
+        y = Loop(two, "", x) <body = step (int64 i, bool go, float[n] s) => (bool on, float[?] t) {
+            on = Identity(go) t = Concat<axis=0>(s, x) }> }"""
+    model = folded(tmp_path, parse(text), "--freeze-shapes", "--dim", "n=3", sizes=[{"n": 3}])
+    assert dims(model.graph.node[0].attribute[0].g.input[2]) == ["n"]
