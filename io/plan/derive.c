@@ -77,16 +77,19 @@ static void derive_dims(fp_arena *arena, fp_json assumed, fp_plan *plan)
 
 void fp_plan_derive(fp_arena *arena, fp_json root, fp_plan *plan)
 {
-    fp_json run = fp_json_get(root, "run");
-    if (!fp_json_get(run, "steps").at)
+    fp_json run, graph, dims, assumed, command, steps, peak_step;
+    FP_JSON_FIELDS(root, {"run", &run}, {"graph", &graph}, {"dims", &dims},
+                   {"assumed_dims", &assumed}, {"command", &command});
+    FP_JSON_FIELDS(run, {"steps", &steps}, {"peak_step", &peak_step});
+    if (!steps.at)
         derive_steps(arena, &plan->run);
-    if (!fp_json_get(run, "peak_step").at)
+    if (!peak_step.at)
         FP_EACH (node, plan->run.order)
             if (*node == plan->run.peak_node)
                 plan->run.peak_step = (int)(node - plan->run.order.items);
-    if (!fp_json_get(root, "dims").at)
-        derive_dims(arena, fp_json_get(root, "assumed_dims"), plan);
-    if (!fp_json_get(root, "command").at)
+    if (!dims.at)
+        derive_dims(arena, assumed, plan);
+    if (!command.at)
         plan->command = plan->fold.measured ? "fold" : "plan";
-    derive_values(arena, fp_json_get(fp_json_get(root, "graph"), "values"), plan);
+    derive_values(arena, fp_json_get(graph, "values"), plan);
 }

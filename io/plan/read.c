@@ -239,11 +239,6 @@ static fp_status check_parents(const fp_plan_graph *graph, fp_error *err)
     return FP_OK;
 }
 
-static int64_t length_of(fp_json root, const char *part, const char *key)
-{
-    return fp_json_count(fp_json_get(fp_json_get(root, part), key));
-}
-
 static fp_status read_plan(fp_arena *arena, fp_arena *scratch, fp_json root, fp_plan *plan,
                            fp_error *err)
 {
@@ -252,10 +247,13 @@ static fp_status read_plan(fp_arena *arena, fp_arena *scratch, fp_json root, fp_
     FP_TRY(fp_json_check_version(root, FP_PLAN_FORMAT_VERSION, err));
 
     reader r = {arena, .err = err};
-    r.counts[FP_SCHEMA_NODES] = length_of(root, "graph", "nodes");
-    r.counts[FP_SCHEMA_VALUES] = length_of(root, "graph", "values");
+    fp_json graph, run, nodes, values;
+    FP_JSON_FIELDS(root, {"graph", &graph}, {"run", &run});
+    FP_JSON_FIELDS(graph, {"nodes", &nodes}, {"values", &values});
+    r.counts[FP_SCHEMA_NODES] = fp_json_count(nodes);
+    r.counts[FP_SCHEMA_VALUES] = fp_json_count(values);
     /* A model without nodes still holds its inputs, at step 0. */
-    r.counts[FP_SCHEMA_STEPS] = fp_max(length_of(root, "run", "order"), 1);
+    r.counts[FP_SCHEMA_STEPS] = fp_max(fp_json_count(fp_json_get(run, "order")), 1);
     FP_TRY(read_typed(&r, &fp_schema_plan, root, plan));
     FP_TRY(check_parents(&plan->graph, err));
     FP_TRY(check_buffers(&plan->run, err));
