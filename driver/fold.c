@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "driver/commands.h"
-#include "driver/steps.h"
+#include "driver/study.h"
 
 static bool ends_with(const char *text, const char *end)
 {

@@ -1,6 +1,6 @@
 /* foldplan plan: every step of a fold but the writing. */
 #include "driver/commands.h"
-#include "driver/steps.h"
+#include "driver/study.h"
 
 fp_status fp_command_plan(fp_job *job, fp_operands paths, fp_error *err)
 {

@@ -1,6 +1,6 @@
 /* foldplan split: folds a model, and writes each partition as a model of its own. */
 #include "driver/commands.h"
-#include "driver/steps.h"
+#include "driver/study.h"
 
 static fp_status write_pieces(fp_study *study, fp_arena *arena, const char *path, fp_error *err)
 {

@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "driver/steps.h"
+#include "driver/study.h"
 #include "passes/pass.h"
 #include "planner/fold/account.h"
 

@@ -2,7 +2,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "driver/steps.h"
+#include "driver/study.h"
 #include "exec/execute.h"
 #include "exec/machine.h"
 #include "planner/compile/verdict.h"

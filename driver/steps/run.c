@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "driver/probe.h"
-#include "driver/steps.h"
+#include "driver/study.h"
 #include "io/user_json.h"
 #include "planner/runtimes/runtimes.h"
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "driver/steps.h"
+#include "driver/study.h"
 
 /* Dimensions that vary together. */
 typedef struct {

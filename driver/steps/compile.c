@@ -1,7 +1,7 @@
 /* The compile's part of a study: strategies, partitions, advice and the verdict. */
 #include <string.h>
 
-#include "driver/steps.h"
+#include "driver/study.h"
 #include "planner/compile/advice.h"
 #include "planner/compile/slack.h"
 #include "planner/compile/verdict.h"

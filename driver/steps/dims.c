@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "driver/steps.h"
+#include "driver/study.h"
 
 static const fp_symbols *symbols_of(const fp_study *study)
 {

@@ -1,6 +1,6 @@
 /* The steps that `fold`, `plan` and `split` are made of. */
-#ifndef FP_DRIVER_STEPS_H
-#define FP_DRIVER_STEPS_H
+#ifndef FP_DRIVER_STUDY_H
+#define FP_DRIVER_STUDY_H
 
 #include "base/map.h"
 #include "driver/job.h"
