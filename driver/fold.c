@@ -35,9 +35,9 @@ static fp_status check_spares_settings(const fp_settings *s, const char *output,
 
 fp_status fp_command_fold(fp_job *job, fp_operands paths, fp_error *err)
 {
-    fp_study study;
+    fp_study study = {job, "fold", .writes = true};
     fp_output *output;
-    FP_TRY(fp_study_open(job, "fold", paths.input, &study, err));
+    FP_TRY(fp_study_open(&study, paths.input, err));
     FP_TRY(check_format(study.original, paths.output, err));
     FP_TRY(check_spares_settings(&job->settings, paths.output, err));
     FP_TRY(fp_output_begin(job->work, paths.output, study.original, &output, err));
@@ -50,9 +50,10 @@ fp_status fp_command_fold(fp_job *job, fp_operands paths, fp_error *err)
     do {
         FP_TRY(fp_study_refuse(&study, &faults, err));
         FP_TRY(fp_study_attempt(&study, err));
-        if (!study.writing.fits)
+        FP_TRY(fp_study_judge_fold(&study, err));
+        if (!study.writing.tiles.fits)
             return fp_job_phase(job, NULL, err);
-        FP_TRY(fp_do_writing(&study, &study.writing, output, &faults, err));
+        FP_TRY(fp_study_execute(&study, &study.writing, output, &faults, err));
     } while (faults.count > 0);
     job->plan->fold.output_path = fp_strdup(job->work, paths.output);
     return fp_job_phase(job, NULL, err);

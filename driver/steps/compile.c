@@ -1,6 +1,4 @@
 /* The compile's part of a study: strategies, partitions, advice and the verdict. */
-#include <string.h>
-
 #include "driver/study.h"
 #include "planner/compile/advice.h"
 #include "planner/compile/slack.h"
@@ -46,13 +44,20 @@ static void simulate(fp_arena *arena, const fp_scenario *scenario, fp_plan *plan
     plan->compile = without_bounded;
 }
 
-fp_status fp_study_compile(fp_study *study, fp_error *err)
+fp_status fp_study_judge_fold(fp_study *study, fp_error *err)
+{
+    fp_scenario scenario;
+    FP_TRY(fp_study_scenario(study, &scenario, err));
+    simulate(study->job->work, &scenario, study->job->plan);
+    fp_judge_fold(study->job->work, study->job->plan);
+    return FP_OK;
+}
+
+fp_status fp_study_judge_model(fp_study *study, fp_error *err)
 {
     fp_arena *arena = study->job->work;
     fp_plan *plan = study->job->plan;
-    bool is_fold = !strcmp(plan->command, "fold");
-    fp_plan_fit *fit =
-        study->job->settings.fit_dim && !is_fold ? FP_NEW(arena, fp_plan_fit, 1) : NULL;
+    fp_plan_fit *fit = study->job->settings.fit_dim ? FP_NEW(arena, fp_plan_fit, 1) : NULL;
     fp_plan_advice answer;
     if (fit)
         FP_TRY(fp_study_fit(study, fit, &answer, err));
@@ -63,10 +68,6 @@ fp_status fp_study_compile(fp_study *study, fp_error *err)
     plan->compile.fit = fit;
     if (fit)
         FP_PUSH(arena, plan->compile.advice, answer);
-    if (is_fold) {
-        fp_judge_fold(arena, plan);
-        return FP_OK;
-    }
     fp_judge_plan(arena, plan);
     bool is_tight =
         plan->fits == FP_DOES_NOT_FIT || plan->compile.strategies[FP_EAGER].fits == FP_DOES_NOT_FIT;

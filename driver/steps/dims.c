@@ -142,7 +142,7 @@ static fp_status bind_shape(fp_study *study, const fp_shape_binding *given, bool
     return FP_OK;
 }
 
-fp_status fp_study_bind(fp_study *study, fp_error *err)
+fp_status fp_step_dims(fp_study *study, fp_error *err)
 {
     fp_job *job = study->job;
     study->inputs = fp_map_new(job->work);

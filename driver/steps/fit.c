@@ -81,7 +81,7 @@ static fp_status plan_at(fp_study *study, fp_resize change, fp_error *err)
             dim->is_assumed = false;
         }
     }
-    return fp_study_run(study, err);
+    return fp_step_run(study, err);
 }
 
 /* How much lower the run's peak is at the answer than at the size that the user gave. */

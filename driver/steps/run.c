@@ -55,7 +55,7 @@ static fp_status gather_target(fp_study *study, fp_error *err)
         FP_TRY(fp_read_target(job->work, job->settings.target_path, target, err));
         if (job->plan->device_budget == FP_NO_SIZE)
             job->plan->device_budget = study->run.device_budget = target->memory_bytes;
-    } else if (job->settings.device == FP_DEVICE_CUDA && is(job->plan->command, "plan")) {
+    } else if (job->settings.device == FP_DEVICE_CUDA && !study->writes) {
         FP_TRY(fp_job_probe(job, target, &study->run.oracle, err));
     }
     return FP_OK;
@@ -113,7 +113,7 @@ static fp_status reorder(fp_study *study, int64_t *bound_bytes, int64_t *given_b
     return FP_OK;
 }
 
-fp_status fp_study_run(fp_study *study, fp_error *err)
+fp_status fp_step_run(fp_study *study, fp_error *err)
 {
     fp_job *job = study->job;
     fp_plan_run *run = &job->plan->run;

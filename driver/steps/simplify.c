@@ -1,0 +1,69 @@
+/* From the model as read to the folded one: types and recipes are inferred, a clone is rewritten,
+ * and its constants become weights. */
+#include "driver/study.h"
+#include "passes/pass.h"
+#include "planner/fold/account.h"
+#include "planner/fold/account.h"
+
+/* Constants computed at once may take only so much together. That is counted against the budget
+ * with the rest of the graph, and does not vary with it, so that neither does the folded model. */
+static fp_inference *new_inference(const fp_job *job, fp_model *model)
+{
+    int64_t constant_bytes = 32 * FP_MIB + job->plan->model.node_count * FP_SMALL_BYTES;
+    return fp_inference_new(model, job->settings.fold_quantized, constant_bytes);
+}
+
+fp_status fp_step_infer(fp_study *study, fp_error *err)
+{
+    fp_job *job = study->job;
+    FP_TRY(fp_infer(new_inference(job, study->original), study->original->graph, err));
+    job->plan->model.weight_bytes = fp_model_weight_bytes(job->work, study->original);
+    return FP_OK;
+}
+
+/* Only what the user gave is frozen, never an assumption. */
+static void freeze(fp_study *study)
+{
+    enum { MOST_NAMED = 16 };
+    fp_bindings given = {0};
+    int dynamic = 0;
+    FP_EACH (dim, study->job->plan->dims) {
+        if (!dim->is_assumed)
+            fp_bindings_set(study->attempt, &given, dim->name, dim->value);
+        else if (dynamic++ < MOST_NAMED)
+            fp_job_warn(study->job,
+                        "--freeze-shapes: '%.200s' was given no size, and stays dynamic",
+                        dim->name);
+    }
+    if (dynamic > MOST_NAMED)
+        fp_job_warn(study->job, "--freeze-shapes: so do %d more dimensions", dynamic - MOST_NAMED);
+    fp_model_bind(study->folded, &given);
+    study->folded->is_frozen = true;
+}
+
+fp_status fp_step_simplify(fp_study *study, fp_error *err)
+{
+    const fp_settings *settings = &study->job->settings;
+    study->folded = fp_model_clone(study->attempt, study->original);
+    study->inference = new_inference(study->job, study->folded);
+    if (settings->freeze_shapes)
+        freeze(study);
+    FP_TRY(fp_infer_doubt_ranks(study->inference, !settings->no_fold, err));
+    if (settings->no_fold)
+        return fp_infer(study->inference, study->folded->graph, err);
+    fp_rewrite_counts counts = {0};
+    FP_TRY(fp_run_passes(study->inference, settings, &counts, err));
+    FP_EACH (count, counts)
+        FP_PUSH(study->attempt, study->job->plan->fold.rewrites,
+                (fp_plan_rewrite){count->pass, count->count});
+    return FP_OK;
+}
+
+fp_status fp_step_select(fp_study *study, fp_error *err)
+{
+    const fp_settings *settings = &study->job->settings;
+    study->makers = fp_makers_of(study->attempt, study->original, study->folded->value_ids);
+    if (!settings->no_fold)
+        fp_select_folds(study->folded, settings, &study->refusals, study->makers);
+    return fp_infer_doubt_ranks(study->inference, false, err);
+}
