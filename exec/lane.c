@@ -22,7 +22,7 @@ static bool copy_in_kernel(const fp_expr *leaf, const fp_box *box, const fp_sink
     return true;
 }
 
-static void compute(fp_worker *w, const fp_task *task, const fp_box *box)
+static void compute(fp_worker *w, const fp_tile_task *task, const fp_box *box)
 {
     fp_backend *backend = w->evaluator.backend;
     fp_tile_compute(&w->evaluator, &task->tiling, box, w->memory, task->memory_bytes);
@@ -39,7 +39,7 @@ static void compute(fp_worker *w, const fp_task *task, const fp_box *box)
 /* Returns the tile's bytes. A failure is left in the back end. */
 static int64_t run_tile(fp_worker *w, const fp_claim *claim)
 {
-    const fp_task *task = claim->task;
+    const fp_tile_task *task = claim->task;
     const fp_expr *recipe = task->tiling.recipe;
     fp_box whole = fp_box_whole(recipe->dims, recipe->rank);
     fp_box box = fp_grid_cell(&whole, task->tiling.tile.outer, claim->tile);
@@ -61,7 +61,7 @@ static int64_t run_tile(fp_worker *w, const fp_claim *claim)
 }
 
 /* Starts a finished tensor on its way to the disk, so that the final flush is short. */
-static void write_behind(const fp_execution *execution, const fp_task *task)
+static void write_behind(const fp_execution *execution, const fp_tile_task *task)
 {
     int fd = execution->sinks[task->file]->fd;
     int64_t bytes = fp_expr_bytes(task->tiling.recipe);

@@ -64,7 +64,7 @@ static void count_tiles(fp_queue *q, size_t task, int64_t count)
  * would read spills that were never written. */
 static bool is_skipped(const fp_queue *q, size_t index)
 {
-    const fp_task *task = &q->schedule->tasks.items[index];
+    const fp_tile_task *task = &q->schedule->tasks.items[index];
     return q->tasks[index].fault != FP_OK ||
            (q->has_faulted && (task->after > 0 || task->tiling.recipe->primitive == FP_LEAF));
 }
@@ -76,7 +76,7 @@ bool fp_queue_claim(fp_queue *q, int side, fp_claim *claim)
     while (!is_claimed && q->error.status == FP_OK &&
            q->next[side].task < q->schedule->tasks.count) {
         size_t index = q->next[side].task;
-        const fp_task *task = &q->schedule->tasks.items[index];
+        const fp_tile_task *task = &q->schedule->tasks.items[index];
         *claim = (fp_claim){task, q->next[side].tile, !q->has_faulted};
         if (task->side != side || claim->tile == task->tile_count || is_skipped(q, index)) {
             if (task->side == side)

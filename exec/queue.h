@@ -38,7 +38,7 @@ typedef struct {
 fp_queue *fp_queue_new(fp_arena *arena, fp_execution *execution);
 
 typedef struct {
-    const fp_task *task;
+    const fp_tile_task *task;
     int64_t tile;
     bool is_wanted; /* false after a fault, when tiles are computed only to find the others */
 } fp_claim;

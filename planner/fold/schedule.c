@@ -71,12 +71,12 @@ static void add_task(scheduler *s, const fp_tiling_choice *choice, int side, int
     fp_ex x = choice->tiling.recipe;
     fp_box whole = fp_box_whole(x->dims, x->rank);
     int64_t limit_bytes = s->limits->lanes[side].bytes_each;
-    fp_task task = {choice->tiling,
-                    fp_grid_count(&whole, choice->tiling.tile.outer),
-                    fp_min(choice->bytes, limit_bytes),
-                    side,
-                    file,
-                    offset};
+    fp_tile_task task = {choice->tiling,
+                         fp_grid_count(&whole, choice->tiling.tile.outer),
+                         fp_min(choice->bytes, limit_bytes),
+                         side,
+                         file,
+                         offset};
     int64_t bytes = fp_expr_count(x) * fp_dtype_size(x->dtype), reach = spill_reach(s, x);
     if (reach > 0) {
         task.after = schedule->tasks.count;

@@ -27,7 +27,7 @@ typedef struct {
     int file;
     int64_t offset;
     size_t after; /* it reads spills, and waits until this many tasks from the first are done */
-} fp_task;
+} fp_tile_task;
 
 /* What recipes read spills from. The executor points it at the scratch file. */
 typedef struct {
@@ -36,7 +36,7 @@ typedef struct {
 } fp_spill_source;
 
 typedef struct {
-    FP_LIST(fp_task) tasks;
+    FP_LIST(fp_tile_task) tasks;
     fp_lanes lanes[FP_SIDES]; /* no more and no larger than the tasks can use */
     int64_t tile_count[FP_SIDES];
     int64_t blas_bytes; /* that each CPU lane touches inside BLAS */

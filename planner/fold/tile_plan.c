@@ -18,7 +18,7 @@ static void schedule_once(fp_tile_plan *plan)
     fp_fold_budget *budget = &plan->budget;
     fp_schedule_limits limits = {.prefer_device = plan->prefer_device,
                                  .tile_bytes = plan->tile_bytes};
-    int64_t allowed = (int64_t)(plan->payloads->count * 3 * sizeof(fp_task));
+    int64_t allowed = (int64_t)(plan->payloads->count * 3 * sizeof(fp_tile_task));
     for (fp_arena *trial = NULL;;) {
         fp_arena_free(trial);
         trial = fp_arena_child(plan->arena);
