@@ -47,6 +47,7 @@ static const pipeline_row pipeline[] = {
     {"scale and bias", ONNX | ROUNDS, .rewrites = fp_affine_rewrites},
     {"Gemm", ONNX | ROUNDS, .rewrites = fp_gemm_rewrites},
     {"constant assertions", PT2 | BASIC, .run = fp_pass_aten_asserts},
+    {"detached constants", PT2 | BASIC, .run = fp_pass_aten_detach},
     {"constants built in place", PT2, .run = fp_pass_aten_in_place},
     {"constants out of blocks", PT2 | BASIC, .run = fp_pass_aten_blocks},
     {"constant outputs", PT2 | BASIC, .run = fp_pass_aten_outputs},

@@ -112,3 +112,9 @@ def in_mixed_dtypes(m, x):
 )
 def test_writes_that_can_be_seen_keep_their_effect(tmp_path, function):
     fold_and_compare(tmp_path, Module(function, w=noise(8, 32)), X)
+
+
+def test_a_literal_tensor_may_fold_in_part(tmp_path):
+    module = Module(lambda m, x: x * torch.tensor([0.5]))
+    folded = fold_and_compare(tmp_path, module, X, "exported", "--keep", "*detach*")
+    assert "lift_fresh_copy" not in folded.operators
