@@ -3,7 +3,7 @@
 import json
 import random
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 from support.command import run
@@ -38,11 +38,18 @@ class Failure(Exception):
     """foldplan gave no result."""
 
 
-def draw(seed):
+def frozen(trial, program, size):
+    shapes = [f"--shape={x}={'x'.join(map(str, program.shape(x, size)))}" for x in program.shapes]
+    return replace(trial, options=[*trial.options, "--freeze-shapes", *shapes], sizes=[size] * 3)
+
+
+def draw(seed, may_freeze=False):
     rng = random.Random(seed)
     program = generate(rng)
-    options, sizes = rng.choice(OPTIONS), [0, 0, 1]
-    return program, Trial(options, sizes, rng.random() < 0.15, rng.uniform(0.5, 0.95))
+    trial = Trial(rng.choice(OPTIONS), [0, 0, 1], rng.random() < 0.15, rng.uniform(0.5, 0.95))
+    if may_freeze and program.is_dynamic and rng.random() < 0.3:
+        trial = frozen(trial, program, rng.randrange(2))
+    return program, trial
 
 
 def as_module(path):
@@ -85,17 +92,19 @@ class Comparison:
         except Exception as error:
             return f"{type(error).__name__}: {error.__cause__ or error}"
 
+    def calls_of_archive(self, opener):
+        try:
+            original, _ = opener(self.source)
+        except Exception:  # PyTorch does not load or unflatten all that it saves
+            return []
+        return judge.record(original, self.program, self.trial.sizes)
+
     def check(self, command, opener, path):
         """The Python module is the cheaper judge. Where a result departs from it, the archive has
         the last word, since export and save do not keep every program's meaning."""
         if not self.difference(opener, path, self.calls):
             return
-        try:
-            original, _ = (unflattened if opener is unflattened else as_module)(self.source)
-        except Exception:
-            calls = []
-        else:
-            calls = judge.record(original, self.program, self.trial.sizes)
+        calls = self.calls_of_archive(unflattened if opener is unflattened else as_module)
         if calls and (problem := self.difference(opener, path, calls)):
             self.outcome.differences[" ".join([command, *self.trial.options])] = problem
 
@@ -139,5 +148,6 @@ def compare(program, trial, folder, cache=None):
     try:
         comparison.split(comparison.fold()["run"]["weight_bytes"])
     except Failure as failure:
-        outcome.differences[" ".join(["foldplan", *trial.options])] = str(failure)
+        if comparison.calls_of_archive(as_module):  # else the sizes may be out of range
+            outcome.differences[" ".join(["foldplan", *trial.options])] = str(failure)
     return outcome

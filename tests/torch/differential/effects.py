@@ -98,6 +98,23 @@ def result_of_a_write(b, x):
     write_either(b, x, y)
 
 
+@step(1)
+def change_of_shape(b, x):
+    """In place, which changes no element and no other view of the storage."""
+    base = b.let(f"{b.one_of(x, b.weight(4, 8))} * 2")
+    y = b.temporary(f"{base}{b.one_of('[...]', '.detach()', '.clone()')}")
+    b.write(f"{y}.{b.one_of('unsqueeze_(0)', 'transpose_(0, -1)', 'squeeze_()')}", y)
+    b.pool.append(y)
+
+
+@step(1)
+def masked(b, x):
+    """A size that depends on the data."""
+    require(b.is_exact and b.chance(0.4) and not b.blocks)
+    chosen = b.temporary(f"{x}[{x} > -0.3]")
+    b.postponed.append(f"({chosen} * 2).sum()")
+
+
 @step(2)
 def earlier_weight(b, _):
     """Hands a weight that is in use to the next step, or writes to it."""

@@ -34,6 +34,8 @@ def finish(b, x, y):
         write_either(b, x, y)
     elif b.chance(0.5):
         b.let(f"{y}{b.one_of('', '', '.transpose(0, -1)')}.view(-1)")
+    elif b.chance(0.2) and all(s.untyped_storage().nbytes() == s.nbytes for s in y.samples):
+        b.let(f"{y}.as_strided([2, 2], [1, 2])")
 
 
 @step(4)
