@@ -6,6 +6,7 @@
 #include "io/csv/buffers.h"
 #include "io/file/output.h"
 #include "io/plan/json.h"
+#include "planner/fold/budget.h"
 #include "viz/facts/words.h"
 #include "viz/graph/layout.h"
 #include "viz/viz.h"
@@ -60,15 +61,24 @@ static void draw_dot(FILE *out, const fp_view *view)
     fp_draw_dot(out, view, true);
 }
 
-/* The budget of a fold that this job has run bounds `dot` too. */
+/* What the job holds now that its tiles are done. A card that it has used is still open. */
+static int64_t held_bytes(const request *r)
+{
+    const fp_plan_fold *fold = &r->job->plan->fold;
+    if (fold->measured && fold->device_peak_bytes > 0)
+        return fold->host_peak_bytes;
+    return FP_PROCESS_BYTES + (int64_t)fp_arena_bytes(r->arena);
+}
+
+/* The job's host budget bounds it and `dot` together, whatever became of the command. */
 static fp_status lay_out(const request *r, const char *format, bool with_facts, FILE *out,
                          fp_error *err)
 {
     const fp_plan *plan = r->job->plan;
-    int64_t budget = plan->fold.measured && !plan->was_loaded ? plan->fold.host_budget : FP_NO_SIZE;
     fp_page *dot = fp_page_new(r->arena);
     fp_draw_dot(dot->out, &r->view, with_facts);
-    return fp_lay_out(r->arena, fp_page_close(dot), format, budget, out, err);
+    fp_layout_room room = {plan->was_loaded ? FP_NO_SIZE : plan->fold.host_budget, held_bytes(r)};
+    return fp_lay_out(r->arena, fp_page_close(dot), format, room, out, err);
 }
 
 static fp_status write_picture(FILE *out, const void *context, fp_error *err)

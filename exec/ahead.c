@@ -38,7 +38,7 @@ static void add_stretches(fp_arena *arena, reader *r, fp_evaluator *dry, const f
 void *fp_ahead_new(fp_arena *arena, fp_queue *queue)
 {
     reader r = {queue};
-    fp_evaluator *dry = FP_NEW(arena, fp_evaluator, 1);
+    fp_evaluator *dry = fp_evaluator_new(arena, FP_MAX_TREE);
     FP_EACH (task, queue->schedule->tasks)
         add_stretches(arena, &r, dry, task->tiling.recipe);
     return r.stretches.count > 0 ? FP_COPY(arena, &r, 1) : NULL;

@@ -85,6 +85,7 @@ fp_status fp_execute(fp_arena *arena, fp_execution *execution, fp_error *err)
             fp_worker *worker = FP_NEW(scratch, fp_worker, 1);
             worker->queue = q;
             worker->side = side;
+            worker->evaluator = *fp_evaluator_new(scratch, FP_MAX_TREE);
             FP_PUSH(scratch, threads, (thread){fp_run_lane, worker});
         }
     int lane_count = (int)threads.count;

@@ -6,6 +6,11 @@
 #include "recipe/array.h"
 #include "recipe/region.h"
 
+fp_evaluator *fp_evaluator_new(fp_arena *arena, int tree_size)
+{
+    return FP_COPY(arena, &(fp_evaluator){.held = FP_NEW(arena, fp_held, tree_size)}, 1);
+}
+
 /* The latest is the likeliest. */
 static const fp_held *find_held(const fp_evaluator *e, const fp_expr *x, const fp_box *box)
 {

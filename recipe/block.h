@@ -4,6 +4,7 @@
 #ifndef FP_RECIPE_BLOCK_H
 #define FP_RECIPE_BLOCK_H
 
+#include "base/arena.h"
 #include "recipe/backend.h"
 
 /* Strided elements in a back end's memory. The address is a number since, in a dry run and on a
@@ -39,8 +40,11 @@ typedef struct {
     fp_effort effort;
     /* The loads come first; results within the current block follow, and are found again. */
     int load_count, held_count;
-    fp_held held[2 * FP_MAX_TREE];
+    fp_held *held;
 } fp_evaluator;
+
+/* For dry runs, until it is given a back end, of recipes with a `tree_size` up to this. */
+fp_evaluator *fp_evaluator_new(fp_arena *arena, int tree_size);
 
 /* Dense and row-major, at address 0. */
 fp_array fp_array_dense(const int64_t *dims, int rank, fp_dtype dtype);

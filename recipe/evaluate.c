@@ -30,25 +30,21 @@ static fp_status settle(void *context, fp_ex x, fp_ex *leaf, fp_error *err)
         tiling.tile.outer[axis] = tiling.tile.inner[axis] = INT64_MAX;
     tiling.block = tiling.tile;
 
-    fp_evaluator e; /* large, and needs no clearing */
-    e.backend = NULL;
-    e.is_device = false;
-    e.scratch = e.scratch_bytes = 0;
-    e.effort = (fp_effort){0};
+    fp_arena *work = fp_arena_child(ev->scratch); /* on a failure, it goes with that */
+    fp_evaluator *e = fp_evaluator_new(work, x->tree_size);
     int64_t out_bytes = fp_scratch_bytes(fp_expr_count(x), x->dtype);
-    int64_t bytes = fp_add_sat(out_bytes, fp_tile_list_loads(&e, x, &box, &inner, 0).bytes);
+    int64_t bytes = fp_add_sat(out_bytes, fp_tile_list_loads(e, x, &box, &inner, 0).bytes);
     fp_array out = fp_array_dense(x->dims, x->rank, x->dtype);
-    fp_block_compute(&e, x, &box, &inner, true, &out);
-    bytes = fp_add_sat(bytes, e.used_bytes);
-    if (fp_add_sat(bytes, out_bytes) > ev->spare_bytes || e.effort.flops > MAX_FLOPS)
+    fp_block_compute(e, x, &box, &inner, true, &out);
+    bytes = fp_add_sat(bytes, e->used_bytes);
+    if (fp_add_sat(bytes, out_bytes) > ev->spare_bytes || e->effort.flops > MAX_FLOPS)
         return fp_fail(err, FP_OVER_BUDGET, "it is too large to compute at once");
     ev->spare_bytes -= out_bytes;
 
-    fp_arena *work = fp_arena_child(ev->scratch);
     char *memory = fp_alloc(work, (size_t)bytes / 16, 16);
     fp_backend cpu = fp_cpu_backend();
-    e.backend = &cpu;
-    fp_tile_compute(&e, &tiling, &box, memory, bytes);
+    e->backend = &cpu;
+    fp_tile_compute(e, &tiling, &box, memory, bytes);
     if (cpu.error.status == FP_OK)
         *leaf = fp_ex_data(&(fp_builder){ev->results, x->node}, x->dtype, fp_expr_shape(x), memory);
     else

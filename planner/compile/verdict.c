@@ -52,14 +52,19 @@ static const char *needs_text(fp_arena *arena, const char *prefix, fp_plan_peaks
                : device;
 }
 
-static const char *fold_needs(fp_arena *arena, const fp_plan *plan)
+/* `misfit` may be NULL. Where the fold shares its budgets, they must do for that too. */
+static const char *fold_needs(fp_arena *arena, const fp_plan *plan, const fp_plan_misfit *misfit)
 {
     const fp_plan_fold *fold = &plan->fold;
     bool are_its_own =
         fold->host_budget != plan->host_budget || fold->device_budget != plan->device_budget;
-    return fp_format(arena, "the fold needs %s",
-                     needs_text(arena, are_its_own ? "fold-" : "",
-                                (fp_plan_peaks){fold->host_peak_bytes, fold->device_peak_bytes},
+    fp_plan_peaks needs = {fold->host_peak_bytes, fold->device_peak_bytes};
+    bool needs_more = misfit && fold->host_budget == plan->host_budget &&
+                      misfit->needs.host_bytes > needs.host_bytes;
+    if (needs_more)
+        needs.host_bytes = fp_round_up(misfit->needs.host_bytes, FP_MIB);
+    return fp_format(arena, "the %s needs %s", needs_more ? "model" : "fold",
+                     needs_text(arena, are_its_own ? "fold-" : "", needs,
                                 (fp_plan_peaks){fold->host_budget, fold->device_budget}));
 }
 
@@ -136,7 +141,7 @@ static const char *way_text(fp_arena *arena, const fp_plan *plan)
 void fp_judge_fold(fp_arena *arena, fp_plan *plan)
 {
     plan->fits = plan->fold.fits;
-    plan->fits_reason = plan->fits == FP_DOES_NOT_FIT ? fold_needs(arena, plan)
+    plan->fits_reason = plan->fits == FP_DOES_NOT_FIT ? fold_needs(arena, plan, NULL)
                         : plan->fits == FP_FITS       ? "the fold stays inside its budgets"
                                                       : "no budget was given";
 }
@@ -146,7 +151,7 @@ void fp_judge_plan(fp_arena *arena, fp_plan *plan)
     const fp_plan_compile *compile = &plan->compile;
     plan->fits = compile->strategies[FP_FOLDPLAN].fits;
     if (plan->fold.fits == FP_DOES_NOT_FIT)
-        plan->fits_reason = fold_needs(arena, plan);
+        plan->fits_reason = fold_needs(arena, plan, compile->misfit);
     else if (compile->misfit)
         plan->fits_reason = misfit_needs(arena, plan);
     else if (!fp_plan_has_budget(plan))

@@ -356,9 +356,13 @@ void fp_schedule_payloads(fp_arena *arena, const fp_payloads *payloads,
     fp_spill_source spills = {{read_spill, -1}};
     *schedule = (fp_schedule){.spills = FP_COPY(arena, &spills, 1)};
     fp_arena *scratch = fp_arena_child(arena);
-    scheduler s = {
-        {arena, -1},         schedule,           limits, misfits, FP_NEW(scratch, fp_evaluator, 1),
-        fp_map_new(scratch), fp_map_new(scratch)};
+    scheduler s = {{arena, -1},
+                   schedule,
+                   limits,
+                   misfits,
+                   fp_evaluator_new(scratch, FP_MAX_TREE),
+                   fp_map_new(scratch),
+                   fp_map_new(scratch)};
     exprs shared = {0};
     FP_EACH (payload, *payloads)
         note_costly(&s, payload->recipe, false, payload, &shared);

@@ -20,6 +20,15 @@ typedef struct {
     position was;
 } change;
 
+/* One depth of the search, which goes too deep for a caller's stack. Ends are exclusive. */
+typedef struct {
+    int next, to;   /* the pieces of the parts that are still to fill */
+    int from;       /* the part in hand has the pieces from here to `next` */
+    int first, end; /* and these slices */
+    int piece;      /* that is being tried */
+    size_t mark;    /* the trail before it was placed */
+} search_level;
+
 /* No one way of choosing suits all problems, so each restart draws its own. */
 typedef struct {
     double floor_weight, slack_weight, fit_weight;
@@ -33,6 +42,7 @@ typedef struct {
     int64_t dead_ends; /* left before the next restart */
     position *at;
     FP_LIST(change) trail;
+    FP_LIST(search_level) levels;
     double *priority; /* by piece: the lowest is tried first */
     int *failures;    /* by slice */
     tactic tactic;
@@ -227,42 +237,58 @@ static void gather(filler *f, int *from, int to, int *first, int *end)
     }
 }
 
-static fp_fill_result fill_parts(filler *f, int from, int to, int depth);
-
-/* Fills the pieces that `gather` has just listed, which lie between `from` and `to`. */
-static fp_fill_result fill_part(filler *f, int from, int to, int first, int end, int depth)
+/* Moves on to the level's next part, whose pieces `gather` lists. False if there is none. */
+static bool take_part(filler *f, search_level *l)
 {
-    for (;;) {
-        if (f->steps < 0 || f->dead_ends < 0 || depth > MOST_DEPTH)
-            return FP_OUT_OF_STEPS;
-        int slice = survey(f, first, end) ? choose_slice(f, first, end) : -1, next = from;
-        if (slice < 0) {
-            f->dead_ends--;
-            return FP_CANNOT_PACK;
+    while (l->next < l->to) {
+        l->first = l->end = 0;
+        gather(f, &l->next, l->to, &l->first, &l->end);
+        if (f->open_count) {
+            l->from = f->open[0];
+            return true;
         }
-        int piece = choose_piece(f, slice, first, end);
-        size_t mark = f->trail.count;
-        place(f, piece);
-        fp_fill_result result = fill_parts(f, from, to, depth + 1);
-        if (result != FP_CANNOT_PACK)
-            return result;
-        undo(f, mark);
-        make_wait(f, piece, from, to);
-        gather(f, &next, to, &first, &end);
     }
+    return false;
+}
+
+/* The level's piece has led nowhere. */
+static void take_back(filler *f, search_level *l)
+{
+    undo(f, l->mark);
+    make_wait(f, l->piece, l->from, l->next);
+    gather(f, &(int){l->from}, l->next, &l->first, &l->end);
 }
 
 /* Parts that share no time are solved apart, so a failure in one is never retried in another. */
-static fp_fill_result fill_parts(filler *f, int from, int to, int depth)
+static fp_fill_result fill_parts(filler *f, int from, int to)
 {
-    fp_fill_result result = FP_PACKED;
-    while (from < to && result == FP_PACKED) {
-        int first = 0, end = 0;
-        gather(f, &from, to, &first, &end);
-        if (f->open_count)
-            result = fill_part(f, f->open[0], from, first, end, depth);
+    f->levels.count = 0;
+    FP_PUSH(f->arena, f->levels, (search_level){from, to});
+    bool has_failed = false;
+    while (f->levels.count > 0) {
+        search_level *l = &f->levels.items[f->levels.count - 1];
+        if (has_failed) {
+            take_back(f, l);
+        } else if (!take_part(f, l)) {
+            f->levels.count--;
+            continue;
+        }
+        if (f->steps < 0 || f->dead_ends < 0 || f->levels.count > MOST_DEPTH + 1)
+            return FP_OUT_OF_STEPS;
+        int slice = survey(f, l->first, l->end) ? choose_slice(f, l->first, l->end) : -1;
+        has_failed = slice < 0;
+        if (has_failed) {
+            f->dead_ends--;
+            f->levels.count--;
+            continue;
+        }
+        l->piece = choose_piece(f, slice, l->first, l->end);
+        l->mark = f->trail.count;
+        place(f, l->piece);
+        search_level rest = {l->from, l->next};
+        FP_PUSH(f->arena, f->levels, rest);
     }
-    return result;
+    return has_failed ? FP_CANNOT_PACK : FP_PACKED;
 }
 
 /* 1 1 2 1 1 2 4 1 1 2 1 1 2 4 8 and so on, from index 1. */
@@ -330,7 +356,7 @@ fp_fill_result fp_fill(fp_arena *arena, const fp_puzzle *puzzle, int64_t height,
     uint64_t seed = 0;
     for (int64_t round = 0; result == FP_OUT_OF_STEPS && f.steps > 0; round++) {
         restart(&f, rankings[round % FP_COUNT(rankings)], count, round, &seed);
-        result = fill_parts(&f, 0, count, 0);
+        result = fill_parts(&f, 0, count);
     }
     for (int piece = 0; piece < count && result == FP_PACKED; piece++)
         offsets[piece] = f.at[piece].rest;

@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
-from support.command import FOLDPLAN, plan, run
+from support.command import FOLDPLAN, peak_of, plan, run
 from support.graphs import F32, MIB, f32, graph, i64, model, node, noise, value
 from support.judge import assert_same, fold_and_compare, op_types, results
 
@@ -130,3 +130,26 @@ def test_growth_up_to_the_limit_is_allowed(tmp_path, limit, left):
     folded, planned = fold_and_compare(tmp_path, source, "--max-growth", limit)
     assert op_types(folded) == left
     assert ["2.00 MiB" in kept["reason"] for kept in planned["fold"]["kept"]] == [True] * len(left)
+
+
+@pytest.mark.measures_memory
+@pytest.mark.parametrize("command", ["fold -o out.onnx", "plan", "split -o pieces"])
+@pytest.mark.parametrize("layers, width", [(2000, 20), (2, 1024)])
+def test_a_budget_that_a_refusal_names_is_enough(tmp_path, command, layers, width):
+    """Of many small layers, the graph takes most; of few large ones, the compile does."""
+    nodes = [node("MatMul", f"h{i} w{i}", f"h{i + 1}") for i in range(layers)]
+    weights = {f"w{i}": np.full((width, width), i, np.float32) for i in range(layers)}
+    ports = [value("h0", F32, 1, width)], [value(f"h{layers}", F32, 1, width)]
+    onnx.save(model(graph(nodes, *ports, **weights)), tmp_path / "in.onnx")
+    command = [
+        *command.split(),
+        "in.onnx",
+        "--json",
+        "plan.json",
+        "--graph",
+        "plan.dot",
+        "--host-budget",
+    ]
+    refused = run(*command, "4MiB", status=3, cwd=tmp_path)
+    needed = int(re.search(r"needs --host-budget (\d+)MiB", refused.stderr)[1])
+    assert peak_of(*command, f"{needed}MiB", cwd=tmp_path) <= needed * MIB

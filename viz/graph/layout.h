@@ -6,10 +6,15 @@
 
 #include "base/arena.h"
 
+typedef struct {
+    int64_t budget_bytes; /* for this process and `dot` together; or FP_NO_SIZE */
+    int64_t held_bytes;   /* by this process */
+} fp_layout_room;
+
 /* Writes the picture to `out` as `format`: "svg", "png" or "pdf". Fails with FP_UNSUPPORTED if
- * `dot` is missing, fails, takes over half a minute, or would take more memory than `budget_bytes`
- * (which may be FP_NO_SIZE); what was written is then of no use. */
+ * `dot` is missing, fails, takes over half a minute, or would take more memory than there is room
+ * for; what was written is then of no use. */
 FP_MUST_USE fp_status fp_lay_out(fp_arena *arena, const char *dot, const char *format,
-                                 int64_t budget_bytes, FILE *out, fp_error *err);
+                                 fp_layout_room room, FILE *out, fp_error *err);
 
 #endif
