@@ -2,7 +2,6 @@
 #include "base/json.h"
 
 #include <errno.h>
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -236,7 +235,7 @@ static unsigned take_code_unit(const char **at)
 static unsigned take_escape(const char **at)
 {
     static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
-    const char *letter = memchr(letters, (*at)[1], strlen(letters));
+    const char *letter = memchr(letters, (*at)[1], sizeof letters - 1);
     if (letter) {
         *at += 2;
         return (unsigned)meanings[letter - letters];
@@ -316,9 +315,7 @@ double fp_json_number(fp_json json)
     if (!json.at || !strchr("-0123456789", *json.at))
         return NAN;
     char *end;
-    locale_t c = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* built in, so it cannot fail */
-    double number = strtod_l(json.at, &end, c);
-    freelocale(c);
+    double number = strtod(json.at, &end);
     return end == json.end && isfinite(number) ? number : NAN;
 }
 

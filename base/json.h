@@ -67,7 +67,7 @@ bool fp_json_int(fp_json json, int64_t *value);
 bool fp_json_real(fp_json json, double *value);
 /* Likewise, but no bool; and 4096.0 or 4.096e3 will do, as tools that know only doubles write. */
 bool fp_json_whole(fp_json json, int64_t *value);
-/* NaN for anything but a finite number. */
+/* NaN for anything but a finite number. It needs the C locale, which every call has. */
 double fp_json_number(fp_json json);
 /* NULL if it is not a string, or holds a NUL or half a character. */
 const char *fp_json_text(fp_arena *arena, fp_json json);

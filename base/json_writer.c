@@ -1,6 +1,5 @@
 #include "base/json_writer.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -207,14 +206,10 @@ void fp_json_put_real(fp_json_writer *w, const char *key, double value)
         return;
     }
     char spelling[32];
-    locale_t c = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* built in, so it cannot fail */
-    locale_t before = uselocale(c);
     int digits = 15;
     do
         snprintf(spelling, sizeof spelling, "%.*g", digits++, value);
     while (digits <= 17 && strtod(spelling, NULL) != value);
-    uselocale(before);
-    freelocale(c);
     put_word(w, key, spelling);
     if (!strpbrk(spelling, ".e"))
         add(w, ".0");

@@ -47,7 +47,7 @@ void fp_json_put_bool(fp_json_writer *w, const char *key, bool value);
 void fp_json_put_int(fp_json_writer *w, const char *key, int64_t value);
 /* A size or index, which is null if it is negative. */
 void fp_json_put_natural(fp_json_writer *w, const char *key, int64_t value);
-/* Reads back exactly, whatever the locale. Infinity, -Infinity and NaN are written as strings. */
+/* Reads back exactly, in the C locale. Infinity, -Infinity and NaN are written as strings. */
 void fp_json_put_real(fp_json_writer *w, const char *key, double value);
 /* NULL is null. All but printable ASCII is escaped, so that any terminal can show it. Bytes that
  * are not UTF-8 become U+FFFD. */

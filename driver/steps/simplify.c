@@ -3,7 +3,6 @@
 #include "driver/study.h"
 #include "passes/pass.h"
 #include "planner/fold/account.h"
-#include "planner/fold/account.h"
 
 /* Constants computed at once may take only so much together. That is counted against the budget
  * with the rest of the graph, and does not vary with it, so that neither does the folded model. */

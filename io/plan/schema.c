@@ -6,16 +6,25 @@
 
 static void describe(fp_json_writer *w, const fp_schema_type *type);
 
-static void put_type(fp_json_writer *w, const char *name, bool is_nullable)
+/* The kinds that have no name here are described by their values. */
+static void put_type(fp_json_writer *w, const fp_schema_type *type)
 {
-    if (!is_nullable) {
-        fp_json_put_text(w, "type", name);
-        return;
+    static const char *const names[] = {
+        [FP_SCHEMA_INTEGER] = "integer", [FP_SCHEMA_SIGNED] = "integer",
+        [FP_SCHEMA_INDEX] = "integer",   [FP_SCHEMA_ID] = "integer",
+        [FP_SCHEMA_REAL] = "number",     [FP_SCHEMA_BOOL] = "boolean",
+        [FP_SCHEMA_VERDICT] = "boolean", [FP_SCHEMA_TEXT] = "string",
+        [FP_SCHEMA_DTYPE] = "string",    [FP_SCHEMA_OBJECT] = "object",
+        [FP_SCHEMA_POINTER] = "object",  [FP_SCHEMA_ASSUMED] = "object",
+        [FP_SCHEMA_LIST] = "array",      [FP_SCHEMA_SHAPE] = "array"};
+    if (type->is_nullable) {
+        fp_json_begin_array(w, "type");
+        fp_json_put_text(w, NULL, names[type->kind]);
+        fp_json_put_text(w, NULL, "null");
+        fp_json_end_array(w);
+    } else if (names[type->kind]) {
+        fp_json_put_text(w, "type", names[type->kind]);
     }
-    fp_json_begin_array(w, "type");
-    fp_json_put_text(w, NULL, name);
-    fp_json_put_text(w, NULL, "null");
-    fp_json_end_array(w);
 }
 
 static void put_schema(fp_json_writer *w, const char *key, const char *about,
@@ -46,67 +55,31 @@ static void put_properties(fp_json_writer *w, const fp_schema_field *field)
             put_schema(w, field->key, field->about ? field->about : "", field->type);
 }
 
-static void describe_object(fp_json_writer *w, const fp_schema_field *fields, bool is_nullable)
-{
-    put_type(w, "object", is_nullable);
-    fp_json_begin_array(w, "required");
-    put_required(w, fields);
-    fp_json_end_array(w);
-    fp_json_begin_object(w, "properties");
-    put_properties(w, fields);
-    fp_json_end_object(w);
-}
-
 static void describe(fp_json_writer *w, const fp_schema_type *type)
 {
-    switch (type->kind) {
-    case FP_SCHEMA_INTEGER:
-    case FP_SCHEMA_INDEX:
-    case FP_SCHEMA_ID:
-        put_type(w, "integer", type->is_nullable);
-        fp_json_put_int(w, "minimum", 0);
-        break;
-    case FP_SCHEMA_SIGNED:
-        put_type(w, "integer", false);
-        break;
-    case FP_SCHEMA_REAL:
-        put_type(w, "number", false);
-        break;
-    case FP_SCHEMA_BOOL:
-    case FP_SCHEMA_VERDICT:
-        put_type(w, "boolean", type->is_nullable);
-        break;
-    case FP_SCHEMA_TEXT:
-    case FP_SCHEMA_DTYPE:
-        put_type(w, "string", type->is_nullable);
-        break;
-    case FP_SCHEMA_ENUM:
+    fp_schema_kind kind = type->kind;
+    const fp_schema_field *fields = kind == FP_SCHEMA_POINTER ? type->item->fields : type->fields;
+    put_type(w, type);
+    if (fields) {
+        fp_json_begin_array(w, "required");
+        put_required(w, fields);
+        fp_json_end_array(w);
+        fp_json_begin_object(w, "properties");
+        put_properties(w, fields);
+        fp_json_end_object(w);
+    } else if (kind == FP_SCHEMA_ENUM) {
         fp_json_begin_array(w, "enum");
         for (const char *const *name = type->names; *name; name++)
             fp_json_put_text(w, NULL, *name);
         fp_json_end_array(w);
-        break;
-    case FP_SCHEMA_OBJECT:
-        describe_object(w, type->fields, false);
-        break;
-    case FP_SCHEMA_POINTER:
-        describe_object(w, type->item->fields, true);
-        break;
-    case FP_SCHEMA_LIST:
-        put_type(w, "array", false);
-        put_schema(w, "items", NULL, type->item);
-        break;
-    case FP_SCHEMA_VERSION:
-        fp_json_put_int(w, "const", FP_PLAN_FORMAT_VERSION);
-        break;
-    case FP_SCHEMA_SHAPE:
-        put_type(w, "array", true);
-        put_schema(w, "items", NULL, &fp_schema_size);
-        break;
-    case FP_SCHEMA_ASSUMED:
-        put_type(w, "object", false);
+    } else if (kind == FP_SCHEMA_INTEGER || kind == FP_SCHEMA_INDEX || kind == FP_SCHEMA_ID) {
+        fp_json_put_int(w, "minimum", 0);
+    } else if (kind == FP_SCHEMA_LIST || kind == FP_SCHEMA_SHAPE) {
+        put_schema(w, "items", NULL, kind == FP_SCHEMA_LIST ? type->item : &fp_schema_size);
+    } else if (kind == FP_SCHEMA_ASSUMED) {
         put_schema(w, "additionalProperties", NULL, &fp_schema_signed);
-        break;
+    } else if (kind == FP_SCHEMA_VERSION) {
+        fp_json_put_int(w, "const", FP_PLAN_FORMAT_VERSION);
     }
 }
 
