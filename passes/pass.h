@@ -53,7 +53,5 @@ bool fp_node_is_dead(const fp_node *node);
 
 /* Removes nodes and weights that nothing reads. */
 fp_status fp_pass_dead(fp_pass *p);
-/* Turns Constant nodes and the short results that inference has computed into weights. */
-fp_status fp_pass_small_constants(fp_pass *p);
 
 #endif

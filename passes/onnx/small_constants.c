@@ -76,12 +76,3 @@ const fp_rewrite fp_small_constant_rewrites[] = {
     {NULL, store_results},
     {0},
 };
-
-fp_status fp_pass_small_constants(fp_pass *p)
-{
-    FP_EACH_NODE (node, p->graph)
-        if (fp_node_can_change(node))
-            p->rewrites +=
-                (fp_node_is(node, "Constant") && store_tensor(p, node)) || store_results(p, node);
-    return FP_OK;
-}
