@@ -13,33 +13,32 @@
 #define WORKING_BYTES FP_MIB
 enum { PART_ELEMENTS = 1 << 16, MIN_PART_ELEMENTS = 1 << 8 };
 
-static int longest_axis(fp_ex x)
+static int axis_to_halve(fp_ex x, bool by_rows)
 {
-    int longest = 0;
+    int best = 0;
     for (int axis = 1; axis < x->rank; axis++)
-        longest = x->dims[axis] > x->dims[longest] ? axis : longest;
-    return longest;
+        if (by_rows ? x->dims[best] == 1 : x->dims[axis] > x->dims[best])
+            best = axis;
+    return best;
 }
 
-/* fp_ex_reduce as a leaf in `arena`, or NULL. A large `x` is done in halves. */
-static fp_ex reduce_now(fp_arena *arena, fp_map_kind map, fp_ex x, uint32_t axes)
+static fp_ex reduce_part(fp_arena *arena, fp_map_kind map, fp_ex part, uint32_t axes, bool by_rows)
 {
-    if (!x)
-        return NULL;
     fp_builder b = {fp_arena_child(arena), .node = -1};
-    fp_ex whole = fp_ex_reduce(&b, map, x, axes), leaf = NULL;
+    fp_ex whole = fp_ex_reduce(&b, map, part, axes), leaf = NULL;
     fp_error ignored; /* a file that cannot be read is reported when the output is written */
-    fp_status status = FP_OVER_BUDGET;
-    if (whole && fp_expr_count(x) <= PART_ELEMENTS)
+    fp_status status = whole ? FP_OVER_BUDGET : FP_UNSUPPORTED;
+    if (whole && fp_expr_count(part) <= PART_ELEMENTS)
         status = fp_expr_evaluate(b.arena, whole, WORKING_BYTES, NULL, &leaf, &ignored);
-    if (status == FP_OVER_BUDGET && fp_expr_count(x) > MIN_PART_ELEMENTS) {
-        int axis = longest_axis(x);
-        int64_t half = x->dims[axis] / 2, rest = x->dims[axis] - half;
-        fp_ex parts[2] = {reduce_now(b.arena, map, fp_ex_slice(&b, x, axis, 0, half, 1), axes)};
-        if (parts[0])
-            parts[1] = reduce_now(b.arena, map, fp_ex_slice(&b, x, axis, half, rest, 1), axes);
-        whole = axes >> axis & 1 ? fp_ex_binary(&b, map, parts[0], parts[1])
-                                 : fp_ex_concat(&b, parts, 2, axis);
+    if (status == FP_OVER_BUDGET && fp_expr_count(part) > MIN_PART_ELEMENTS) {
+        int axis = axis_to_halve(part, by_rows);
+        int64_t half = part->dims[axis] / 2, rest = part->dims[axis] - half;
+        fp_ex halves[] = {fp_ex_slice(&b, part, axis, 0, half, 1),
+                          fp_ex_slice(&b, part, axis, half, rest, 1)};
+        halves[0] = reduce_part(b.arena, map, halves[0], axes, by_rows);
+        halves[1] = halves[0] ? reduce_part(b.arena, map, halves[1], axes, by_rows) : NULL;
+        whole = axes >> axis & 1 ? fp_ex_binary(&b, map, halves[0], halves[1])
+                                 : fp_ex_concat(&b, halves, 2, axis);
         if (whole)
             status = fp_expr_evaluate(b.arena, whole, 8 * WORKING_BYTES, NULL, &leaf, &ignored);
     }
@@ -48,6 +47,16 @@ static fp_ex reduce_now(fp_arena *arena, fp_map_kind map, fp_ex x, uint32_t axes
                                         fp_expr_shape(leaf), fp_expr_memory(leaf));
     fp_arena_free(b.arena);
     return leaf;
+}
+
+/* fp_ex_reduce as a leaf in `arena`, or NULL. A large `x` is done in parts. Whole rows make long
+ * reads, unless a view has put the stored elements in another order: then squares are safest. */
+static fp_ex reduce_now(fp_arena *arena, fp_map_kind map, fp_ex x, uint32_t axes)
+{
+    fp_ex source = x;
+    while (source && source->primitive != FP_VIEW && source->operand_count > 0)
+        source = source->operands[0];
+    return x ? reduce_part(arena, map, x, axes, source->primitive == FP_LEAF) : NULL;
 }
 
 static fp_ex magnitude(fp_builder *b, fp_ex x)

@@ -6,7 +6,9 @@
 enum { FLOAT, I32, U32, I8, U8, BOOL, TEXT, CPLX, BF16, F8, I4, F4, E8M0, I2, GROUPS };
 enum { SEQUENCE_IDENTITY_SINCE = 14, OPTIONAL_IDENTITY_SINCE = 16 };
 
-/* The first opset for each group, or 0. tests/passes/test_opsets.py holds this to onnx.defs. */
+/* The first opset for each group, or 0. tests/passes/test_opsets.py holds this to onnx.defs.
+ * Identity, Shape, Squeeze and Unsqueeze leave out the newest types, for which onnxruntime has no
+ * kernel: a model that it loads must not become one that it does not. */
 static const struct {
     const char *type;
     int8_t since[GROUPS];
@@ -19,21 +21,21 @@ static const struct {
     {"Div",               { 1,  6,  6, 14, 14,  0,   0,   0,  13,  0,  0,  0,  0,  0}},
     {"Gather",            { 1,  1,  1,  1,  1,  1,   1,   1,  13,  0,  0,  0,  0,  0}},
     {"Gemm",              { 1,  9,  9,  0,  0,  0,   0,   0,  13,  0,  0,  0,  0,  0}},
-    {"Identity",          { 1,  1,  1,  1,  1,  1,   1,   1,  13, 19, 21, 23, 24, 25}},
+    {"Identity",          { 1,  1,  1,  1,  1,  1,   1,   1,  13, 19,  0,  0,  0,  0}},
     {"Mul",               { 1,  6,  6, 14, 14,  0,   0,   0,  13,  0,  0,  0,  0,  0}},
     {"Neg",               { 1,  6,  0,  6,  0,  0,   0,   0,  13,  0,  0,  0,  0,  0}},
     {"Reshape",           { 1,  5,  5,  5,  5,  5,   5,   5,  13, 19, 21, 23, 24, 25}},
     {"SequenceAt",        {11, 11, 11, 11, 11, 11,  11,  11,   0,  0,  0,  0,  0,  0}},
     {"SequenceConstruct", {11, 11, 11, 11, 11, 11,  11,  11,   0,  0,  0,  0,  0,  0}},
-    {"Shape",             { 1,  1,  1,  1,  1,  1,   1,   1,  13, 19, 21, 23, 24, 25}},
+    {"Shape",             { 1,  1,  1,  1,  1,  1,   1,   1,  13, 19,  0,  0,  0,  0}},
     {"Slice",             { 1,  1,  1,  1,  1,  1,   1,   1,  13,  0,  0,  0,  0,  0}},
     {"Split",             { 1,  2,  2,  2,  2,  2,   2,   2,  13,  0,  0,  0,  0,  0}},
     {"Sqrt",              { 1,  0,  0,  0,  0,  0,   0,   0,  13,  0,  0,  0,  0,  0}},
-    {"Squeeze",           { 1,  1,  1,  1,  1,  1,   1,   1,  13, 21, 21, 23, 24, 25}},
+    {"Squeeze",           { 1,  1,  1,  1,  1,  1,   1,   1,  13,  0,  0,  0,  0,  0}},
     {"Sub",               { 1,  6,  6, 14, 14,  0,   0,   0,  13,  0,  0,  0,  0,  0}},
     {"Tile",              { 1,  6,  6,  6,  6,  6,   6,   6,  13,  0,  0,  0,  0,  0}},
     {"Transpose",         { 1,  1,  1,  1,  1,  1,   1,   1,  13, 21, 21, 23, 24, 25}},
-    {"Unsqueeze",         { 1,  1,  1,  1,  1,  1,   1,   1,  13, 21, 21, 23, 24, 25}},
+    {"Unsqueeze",         { 1,  1,  1,  1,  1,  1,   1,   1,  13,  0,  0,  0,  0,  0}},
     {"Where",             { 9,  9,  9,  9,  9,  9,   9,   9,  16,  0,  0,  0,  0,  0}},
     // clang-format on
 };

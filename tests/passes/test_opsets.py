@@ -27,6 +27,7 @@ COLUMNS = [
     "float8e8m0",
     "int2 uint2",
 ]
+NO_KERNEL_FROM = {"Squeeze": 9, "Unsqueeze": 9, "Identity": 10, "Shape": 10}  # in onnxruntime
 SOURCE = (ROOT / "ops/onnx/opsets.c").read_text()
 TABLE = {
     op: list(map(int, row.split(","))) for op, row in re.findall(r'{"(\w+)", +{(.*?)}', SOURCE)
@@ -44,6 +45,9 @@ def allows(op, opset, dtype):
 @pytest.mark.parametrize("op", TABLE)
 def test_the_table_is_what_onnx_defines(op):
     for since, column in zip(TABLE[op], COLUMNS, strict=True):
+        if column in COLUMNS[NO_KERNEL_FROM.get(op, len(COLUMNS)) :]:
+            assert since == 0
+            continue
         for opset in range(1, onnx.defs.onnx_opset_version() + 1):
             assert {allows(op, opset, dtype) for dtype in column.split()} == {0 < since <= opset}
 
