@@ -14,7 +14,7 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--folder", type=Path, help="where to leave the last pair of models")
     args = parser.parse_args()
-    graphs = runs = before = after = differences = 0
+    graphs = runs = before = after = pieces = differences = 0
     with tempfile.TemporaryDirectory() as scratch:
         for seed in range(args.first, args.first + args.count):
             outcome = compare(seed, args.folder or Path(scratch))
@@ -26,7 +26,9 @@ def main() -> int:
                 runs += outcome.runs
                 before += outcome.nodes_before
                 after += outcome.nodes_after
-    print(f"{graphs} graphs, {runs} runs, {before} nodes to {after}, {differences} differences")
+                pieces += outcome.pieces
+    print(f"{graphs} graphs, {runs} runs, {before} nodes to {after}, ", end="")
+    print(f"{pieces} pieces, {differences} differences")
     return 1 if differences else 0
 
 

@@ -1,9 +1,14 @@
-"""Makes the graph of a seed, folds it, and compares the two under onnxruntime."""
+"""Makes the graph of a seed, folds or splits it, and compares the two under onnxruntime."""
 
 from __future__ import annotations
 
+import faulthandler
+import os
 import random
+import re
+import shutil
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +17,18 @@ import onnx
 import onnxruntime as ort
 from onnx import helper
 from support.command import run
+from support.pieces import ON_CARD
 
-from differential import arithmetic, control, layout, resizing  # noqa: F401  (for their steps)
-from differential.builder import F32, RUNS, Builder, fixed, grow
+from differential import arithmetic, control, layout, narrow, resizing  # noqa: F401  (steps)
+from differential.builder import F32, I64, RUNS, Builder, fixed, grow
 from differential.dressing import dress, graphs_of
+from examples.run_pieces_onnxruntime import Pieces
 
 # Sizes in each run: unlike each other, equal, 1 and 0.
 SYMBOLS = {"batch": (2, 3, 1, 0), "rows": (3, 3, 1, 2), "length": (4, 1, 0, 3)}
 NO_GROWTH = ["--max-growth", "0"]
 OPTIONS = [[]] * 5 + [["--exact"], NO_GROWTH, ["--max-growth", "unlimited"]]
+TABLE_LENGTH = 1 << 13  # a piece has room for one table of this many floats
 
 Feed = dict[str, Any]
 
@@ -30,11 +38,19 @@ class Outcome:
     runs: int = 0  # that the original completed; the others ask for what cannot be done
     nodes_before: int = 0
     nodes_after: int = 0
+    pieces: int = 0
     difference: str = ""
 
 
-def make_model(rng: random.Random) -> tuple[onnx.ModelProto, list[Feed]]:
-    b = Builder(rng, rng.choice([9, 10, 11, 12, 13, 14, 17, 18, 18, 21, 23]))
+def add_table(b: Builder, row: str) -> None:
+    """A large weight, so that a split has to cut somewhere before the next."""
+    table = np.resize(b.noise([61]), TABLE_LENGTH)
+    x = b.pool[-1]
+    b.keep(b.op("Add", x.name, b.op("Gather", b.store(table), row)), x.shape)
+
+
+def make_model(rng: random.Random, is_split: bool) -> tuple[onnx.ModelProto, list[Feed]]:
+    b = Builder(rng, rng.choice([9, 10, 11, 12, 13, 14, 17, 18, 19, 21, 23]))
     inputs, feeds = [], [Feed() for _ in range(RUNS)]
     for _ in range(rng.randint(1, 3)):
         dims: list[Any] = rng.choices([*SYMBOLS, 1, 2, 3, 4], k=rng.choice([0, 1, 2, 2, 3, 3, 4]))
@@ -43,7 +59,13 @@ def make_model(rng: random.Random) -> tuple[onnx.ModelProto, list[Feed]]:
         inputs.append(helper.make_tensor_value_info(x.name, F32, stated))
         for index, feed in enumerate(feeds):
             feed[x.name] = np.asarray(b.noise([dim[index] for dim in x.shape]))
-    grow(b, rng.randint(2, 12))
+    if is_split:
+        inputs.append(helper.make_tensor_value_info("row", I64, []))
+        feeds = [feed | {"row": np.array(index, np.int64)} for index, feed in enumerate(feeds)]
+    for _ in range(rng.randint(2, 12)):
+        grow(b, 1)
+        if is_split and b.chance(0.5):
+            add_table(b, "row")
 
     # Everything unread is an output, and a few values are both.
     read = {name for node in b.nodes for name in node.input}
@@ -60,18 +82,24 @@ def make_model(rng: random.Random) -> tuple[onnx.ModelProto, list[Feed]]:
     return model, feeds
 
 
-def load(path: Path) -> Any:
+def session_options() -> dict[str, Any]:
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     options.enable_mem_pattern = options.enable_mem_reuse = False
-    return ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    return {"sess_options": options, "providers": ["CPUExecutionProvider"]}
 
 
-def attempt(session: Any, feed: Feed) -> Any:
+def load(path: Path) -> Any:
+    """The model as a function of a feed, which loads it when it is first called."""
+    session = cache(lambda: ort.InferenceSession(str(path), **session_options()))
+    return lambda feed: session().run(None, feed)
+
+
+def attempt(function: Any, feed: Feed) -> Any:
     try:
-        return session.run(None, feed)
+        return function(feed)
     except Exception as error:  # onnxruntime's errors share no narrower base
         return error
 
@@ -111,38 +139,90 @@ def fold_twice(source: Path, output: Path, options: list[str]) -> str:
     return "" if is_renamed else f"a second fold changes it, with {options}"
 
 
+def infer_strictly(model: onnx.ModelProto) -> None:
+    onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+
+
+def passes_full_check(model: onnx.ModelProto) -> bool:
+    """In another process, since onnx's inference crashes on a few graphs with empty tensors."""
+    if (child := os.fork()) == 0:
+        faulthandler.disable()
+        try:
+            infer_strictly(model)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return os.waitpid(child, 0)[1] == 0
+
+
+def check(path: Path, is_full: bool) -> None:
+    """The checker wants a rank for each input and output, and what crosses a cut may have none."""
+    model = onnx.load(path)
+    ports = [port.type for port in [*model.graph.input, *model.graph.output]]
+    if all(t.tensor_type.HasField("shape") for t in ports if t.HasField("tensor_type")):
+        onnx.checker.check_model(model)
+    if is_full:
+        infer_strictly(model)
+
+
+def folded(source: Path, options: list[str]) -> tuple[list[Path], Any]:
+    """The files that it writes, and the result as a function."""
+    output = source.with_name("out.onnx")
+    problem = fold_twice(source, output, options)
+    assert not problem, problem
+    return [output], load(output)
+
+
+def split(source: Path, options: list[str]) -> tuple[list[Path], Any]:
+    folder = source.with_name("pieces")
+    shutil.rmtree(folder, ignore_errors=True)
+    command = ["split", source, "-o", folder, "--no-sync", "--quiet", *ON_CARD, *options]
+    done = run(*command, "--host-budget", 7 * TABLE_LENGTH, status=None)
+    if done.returncode == 3:
+        done = run(*command, status=None)
+    assert done.returncode == 0, f"exit {done.returncode}: {done.stderr}"
+    chain = Pieces(folder, **session_options())
+    files = [folder / piece["file"] for piece in chain.manifest["pieces"]]
+    return files, lambda feed: list(chain(feed).values())
+
+
 def compare(seed: int, folder: Path) -> Outcome:
-    """Leaves the two models in `folder`, as in.onnx and out.onnx."""
+    """Leaves the models in `folder`: in.onnx, and out.onnx or pieces/."""
     rng = random.Random(seed)
-    model, feeds = make_model(rng)
-    source, output = folder / "in.onnx", folder / "out.onnx"
+    is_split = rng.random() < 0.3
+    model, feeds = make_model(rng, is_split)
+    source = folder / "in.onnx"
     onnx.save(model, source)
     outcome = Outcome(nodes_before=len(model.graph.node))
     original = load(source)
     wanted = [(feed, attempt(original, feed)) for feed in feeds]
+    # onnxruntime lacks kernels for some narrow types. The checker can still judge such a model.
+    lacks_kernel = "NOT_IMPLEMENTED" in str(wanted[0][1])
     wanted = [(feed, want) for feed, want in wanted if not isinstance(want, Exception)]
     outcome.runs = len(wanted)
-    if not wanted:
+    if not wanted and not lacks_kernel:
         return outcome
 
-    options = rng.choice(OPTIONS)
-    if rng.random() < 0.15:
+    options = [*rng.choice(OPTIONS), *["--reorder"] * (rng.random() < 0.2)]
+    if wanted and rng.random() < 0.2:
         wanted = [rng.choice(wanted)]
-        options = [*options, *frozen(wanted[0][0])]
-    outcome.difference = fold_twice(source, output, options)
-    if outcome.difference:
-        return outcome
+        options += frozen(wanted[0][0])
     try:
-        folded = onnx.load(output)
-        onnx.checker.check_model(folded)
-        session = load(output)
+        files, function = (split if is_split else folded)(source, options)
+        is_full = passes_full_check(model)
+        for file in files:
+            check(file, is_full)
     except Exception as error:
-        outcome.difference = f"the output does not load: {error}"
+        # A model that never ran may have impossible shapes, which folding brings to light.
+        is_moot = not wanted and re.search(r"op_type:\w+\): \[ShapeInferenceError", str(error))
+        outcome.difference = "" if is_moot else f"{error} {options}"
         return outcome
-    outcome.nodes_after = len(folded.graph.node)
-    if [x.name for x in folded.graph.output] != [x.name for x in model.graph.output]:
+    graphs = [onnx.load(file).graph for file in files]
+    outcome.nodes_after = sum(len(graph.node) for graph in graphs)
+    outcome.pieces = len(files) * is_split
+    if not is_split and [x.name for x in graphs[0].output] != [x.name for x in model.graph.output]:
         outcome.difference = "the outputs have other names"
     for feed, want in wanted:
-        if problem := mismatch(attempt(session, feed), want):
+        if problem := mismatch(attempt(function, feed), want):
             outcome.difference = f"{problem}, on {[x.shape for x in feed.values()]} {options}"
     return outcome

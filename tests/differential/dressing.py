@@ -23,6 +23,18 @@ def record_shapes(model: onnx.ModelProto, _: random.Random) -> None:
     model.graph.value_info.extend(inferred.graph.value_info)
 
 
+def write_minus_one(model: onnx.ModelProto, _: random.Random) -> None:
+    """Some exporters write that for a size that is not fixed. onnx's inference cannot go on from
+    one, so only outputs that nothing reads get it."""
+    read = {name for graph in graphs_of(model.graph) for node in graph.node for name in node.input}
+    inferred = onnx.shape_inference.infer_shapes(model).graph.output
+    for output, found in zip(model.graph.output, inferred, strict=True):
+        if output.name not in read:
+            output.CopyFrom(found)
+            for dim in output.type.tensor_type.shape.dim:
+                dim.dim_value = dim.dim_value if dim.HasField("dim_value") else -1
+
+
 def shuffle_nodes(model: onnx.ModelProto, rng: random.Random) -> None:
     nodes = rng.sample(list(model.graph.node), len(model.graph.node))
     del model.graph.node[:]
@@ -67,6 +79,7 @@ def make_overridable(model: onnx.ModelProto, rng: random.Random) -> None:
 DRESSINGS: list[Callable[[onnx.ModelProto, random.Random], None]] = [
     record_shapes,
     record_shapes,
+    write_minus_one,
     shuffle_nodes,
     make_sparse,
     make_ir_3,
