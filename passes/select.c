@@ -16,7 +16,7 @@
 #include "recipe/expr.h"
 
 #define NEXT_TO_NOTHING (64 * FP_KIB)
-enum { MAX_ROUNDS = 8 };
+enum { MAX_ROUNDS = 8, MOST_PLAIN_INTEGERS = FP_SMALL_BYTES / sizeof(float) };
 
 /* Bytes that the file holds or would hold: a weight's storage, or a folded result. */
 typedef struct {
@@ -178,11 +178,14 @@ static int64_t cost_of(const store *held)
     return fp_min(held->bytes, FP_GIB * FP_KIB * 16);
 }
 
-/* Codes may be packed in words of up to 32 bits. Tables of int64 are indices. */
-static bool holds_codes(fp_dtype dtype)
+/* Codes may be packed in words of up to 32 bits. Tables of int64 are indices, and so are short
+ * ones. */
+static bool holds_codes(const fp_value *weight)
 {
-    return fp_dtype_is_integer(dtype) ? fp_dtype_bits(dtype) <= 32
-                                      : fp_dtype_is_float(dtype) && fp_dtype_bits(dtype) <= 8;
+    fp_dtype dtype = weight->type.dtype;
+    int most_bits = fp_dtype_is_integer(dtype) ? 32 : fp_dtype_is_float(dtype) ? 8 : 0;
+    return weight->constant && fp_dtype_bits(dtype) <= most_bits &&
+           fp_expr_count(weight->constant) > MOST_PLAIN_INTEGERS;
 }
 
 /* Does the recipe multiply or divide floats, or look them up? */
@@ -217,7 +220,7 @@ static void count_store(selection *s, const fp_value *value)
     held->is_counted = true;
     group **slot = &s->groups[root_of(s, held->group)];
     group *g = *slot = *slot ? *slot : FP_NEW(s->scratch, group, 1);
-    g->reads_codes |= !held->node && held->bytes > FP_SMALL_BYTES && holds_codes(value->type.dtype);
+    g->reads_codes |= !held->node && holds_codes(value);
     if (held->node && held->readers > 0) {
         g->makes_scaled_floats |= is_scaled_float(s, value);
         g->growth = fp_add_sat(g->growth, cost_of(held));

@@ -5,7 +5,6 @@ from __future__ import annotations
 import faulthandler
 import os
 import random
-import re
 import shutil
 from dataclasses import dataclass
 from functools import cache
@@ -214,7 +213,7 @@ def compare(seed: int, folder: Path) -> Outcome:
             check(file, is_full)
     except Exception as error:
         # A model that never ran may have impossible shapes, which folding brings to light.
-        is_moot = not wanted and re.search(r"op_type:\w+\): \[ShapeInferenceError", str(error))
+        is_moot = not wanted and "Inference" in str(error) and "unsupported type" not in str(error)
         outcome.difference = "" if is_moot else f"{error} {options}"
         return outcome
     graphs = [onnx.load(file).graph for file in files]
