@@ -66,12 +66,21 @@ fp_step fp_step_schedule; /* `writing` and plan->fold */
 
 /* steps/dims.c */
 
-/* The input of that name or position; else NULL, with FP_USAGE in `err`. */
+/* The input of that name or position, or NULL. */
+const fp_value *fp_study_find_input(const fp_study *study, const char *name);
+/* The same, with FP_USAGE in `err` if there is none. */
 const fp_value *fp_study_input(const fp_study *study, const char *option, const char *name,
                                fp_error *err);
 /* Fails with "the model has no input 'x'; did you mean...", from the names that there are. */
 fp_status fp_no_such(fp_arena *arena, const char *option, const char *noun, const char *name,
                      const fp_texts *names, fp_error *err);
+
+/* steps/inner_shapes.c */
+
+/* Notes in `folded` what --shape gives for tensors that are not inputs. */
+fp_step fp_study_give_shapes;
+/* Fails unless these have come out as given in `sized`. */
+FP_MUST_USE fp_status fp_study_check_shapes(const fp_study *study, fp_error *err);
 
 /* steps/schedule.c */
 

@@ -131,6 +131,10 @@ int64_t fp_dim_formula(fp_arena *arena, const char *text, const fp_bindings *bin
 /* `a` with the bound symbols replaced. */
 fp_dim fp_dim_substitute(fp_dims *dims, fp_dim a, const fp_bindings *bindings);
 
+/* If `a` has one symbol and rises with it, as 2*s + 1 does, returns the symbol and sets `value` to
+ * the least at which `a` reaches `size`. Else returns NULL. */
+const fp_symbol *fp_dim_solve(fp_dims *dims, fp_dim a, int64_t size, int64_t *value);
+
 /* How far a figure can be trusted, best first. */
 typedef enum { FP_EXACT, FP_RECORDED, FP_UPPER_BOUND, FP_UNKNOWN } fp_certainty;
 

@@ -69,6 +69,7 @@ struct fp_value {
     const fp_weight *weight;
     fp_use *uses;
     const fp_type *declared; /* as the file states it, or NULL */
+    const fp_type *given;    /* the user's word on sizes that depend on data; or NULL */
     const fp_layout *layout; /* NULL when dense in row-major order, or not stated */
     const char *device;      /* FX: "cpu", "cuda:0"; NULL for that of its producer's operands */
     const fp_dim *number;    /* FX: what a SymInt equals; NULL if that is not known */

@@ -63,7 +63,7 @@ static void fall_back(fp_model *model, fp_value *value)
         return;
     }
     fp_type *type = &value->type;
-    if (type->dtype == FP_NO_DTYPE && type->rank == FP_NO_RANK)
+    if (type->dtype == FP_NO_DTYPE && type->rank == FP_NO_RANK && type->kind != FP_OTHER)
         *type = (fp_type){declared->kind, declared->is_optional, declared->dtype, FP_NO_RANK};
     if (type->dtype == FP_NO_DTYPE)
         type->dtype = declared->dtype;

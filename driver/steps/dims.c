@@ -75,43 +75,31 @@ static fp_status bind_dim(fp_study *study, const fp_binding *given, fp_error *er
     return fp_no_such(study->job->work, "--dim", "dynamic dimension", given->name, &names, err);
 }
 
-static fp_dim with(const fp_study *study, fp_dim dim, const fp_symbol *symbol, int64_t value)
-{
-    fp_bindings one = {&(fp_binding){symbol->name, value}, 1};
-    return fp_dim_substitute(study->original->dims, dim, &one);
-}
-
-/* Makes `dim` come out as `size`, if it rises with one symbol that is still free, as 2*s + 1 does.
- */
+/* Makes `dim` come out as `size`, if it has one symbol that is still free. */
 static fp_status solve(fp_study *study, fp_dim dim, int64_t size, fp_error *err)
 {
-    const fp_symbol *symbol = fp_dim_first_symbol(dim);
-    if (!symbol || symbol->why || !fp_dim_is_static(with(study, dim, symbol, 1)))
-        return FP_OK;
-    int64_t low = 0, high = FP_DIM_LIMIT;
-    while (low < high) {
-        int64_t middle = low + (high - low) / 2;
-        fp_dim result = with(study, dim, symbol, middle);
-        if (fp_dim_is_static(result) && result.n < size)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return bind_symbol(study, "--shape", symbol, low, err);
+    int64_t value;
+    const fp_symbol *symbol = fp_dim_solve(study->original->dims, dim, size, &value);
+    return symbol && !symbol->why ? bind_symbol(study, "--shape", symbol, value, err) : FP_OK;
+}
+
+const fp_value *fp_study_find_input(const fp_study *study, const char *name)
+{
+    const fp_values *inputs = &study->original->graph->inputs;
+    const fp_value *named = fp_map_get_text(study->inputs, name);
+    size_t position = strtoul(name, NULL, 10);
+    bool is_position = !name[strspn(name, "0123456789")] && position < inputs->count;
+    return !named && is_position ? inputs->items[position] : named;
 }
 
 const fp_value *fp_study_input(const fp_study *study, const char *option, const char *name,
                                fp_error *err)
 {
-    const fp_values *inputs = &study->original->graph->inputs;
-    const fp_value *named = fp_map_get_text(study->inputs, name);
-    if (named)
-        return named;
-    size_t position = strtoul(name, NULL, 10);
-    if (!name[strspn(name, "0123456789")] && position < inputs->count)
-        return inputs->items[position];
+    const fp_value *input = fp_study_find_input(study, name);
+    if (input)
+        return input;
     fp_texts names = {0};
-    FP_EACH (value, *inputs)
+    FP_EACH (value, study->original->graph->inputs)
         FP_PUSH(study->job->work, names, (*value)->name);
     fp_no_such(study->job->work, option, "input", name, &names, err);
     return NULL;
@@ -121,9 +109,9 @@ const fp_value *fp_study_input(const fp_study *study, const char *option, const 
 static fp_status bind_shape(fp_study *study, const fp_shape_binding *given, bool last,
                             fp_error *err)
 {
-    const fp_value *input = fp_study_input(study, "--shape", given->input, err);
-    if (!input)
-        return FP_USAGE;
+    const fp_value *input = fp_study_find_input(study, given->input);
+    if (!input) /* see inner_shapes.c */
+        return FP_OK;
     const fp_type *type = input->declared ? input->declared : &input->type;
     const char *text = fp_type_text(study->job->work, type);
     if (type->rank != given->shape.rank)

@@ -4,6 +4,7 @@
 #include "driver/probe.h"
 #include "driver/study.h"
 #include "io/user_json.h"
+#include "ops/dialect.h"
 #include "planner/runtimes/runtimes.h"
 
 enum { MOST_WARNINGS = 3 };
@@ -13,35 +14,47 @@ static bool is(const char *setting, const char *word)
     return setting && strcmp(setting, word) == 0;
 }
 
-static const fp_node *first_hinted(const fp_graphs *graphs, const fp_hint *hint)
+/* Has a size of one of its results come from its hint? */
+static bool takes_hinted_size(const fp_sized *sized, const fp_node *node)
+{
+    for (int i = 0; i < node->output_count; i++) {
+        const fp_value *output = node->outputs[i];
+        if (!output || !output->given)
+            continue;
+        const fp_plan_value *planned = &sized->graph.values.items[sized->value_index[output->id]];
+        if (planned->certainty != FP_EXACT &&
+            planned->size_bytes == fp_type_bytes(output->given, sized->bindings).value)
+            return true;
+    }
+    return false;
+}
+
+static void warn_if_unused(fp_study *study, const fp_hint *hint)
 {
     const fp_hints alone = {.operators = {(fp_hint *)hint, 1}};
-    FP_EACH (graph, *graphs)
-        FP_EACH_NODE (node, *graph)
-            if (fp_hints_find(&alone, node))
-                return node;
-    return NULL;
+    bool is_found = false, uses_outputs = fp_rules_of(study->folded)->records_types;
+    for (size_t i = 0; i < study->sized.graph.nodes.count; i++) {
+        const fp_node *node = study->sized.nodes[i];
+        if (fp_hints_find(&alone, node)) {
+            is_found = true;
+            uses_outputs |= !node->op || takes_hinted_size(&study->sized, node);
+        }
+    }
+    const char *path = study->run.hints->path;
+    if (!is_found)
+        fp_job_warn(study->job, "%s: the model has no operator '%.200s'", path, hint->op);
+    else if (hint->outputs.count && !uses_outputs)
+        fp_job_warn(study->job,
+                    "%s: operator '%.200s' has its own shape rule, which leaves no room for the "
+                    "sizes in \"outputs\"",
+                    path, hint->op);
 }
 
 static fp_status gather_hints(fp_study *study, fp_error *err)
 {
-    fp_job *job = study->job;
-    fp_hints *hints = FP_NEW(job->work, fp_hints, 1);
-    FP_TRY(fp_read_hints(job->work, job->settings.hints_path, hints, err));
+    fp_hints *hints = FP_NEW(study->job->work, fp_hints, 1);
     study->run.hints = hints;
-    fp_graphs graphs = {0};
-    fp_graph_collect(job->work, study->folded->graph, &graphs);
-    FP_EACH (hint, hints->operators) {
-        const fp_node *node = first_hinted(&graphs, hint);
-        if (!node)
-            fp_job_warn(job, "%s: the model has no operator '%.200s'", hints->path, hint->op);
-        else if (hint->outputs.count && node->op && study->folded->dialect == FP_ONNX)
-            fp_job_warn(job,
-                        "%s: operator '%.200s' has its own shape rule, so \"outputs\" counts only "
-                        "where that gives neither a size nor a bound",
-                        hints->path, hint->op);
-    }
-    return FP_OK;
+    return fp_read_hints(study->job->work, study->job->settings.hints_path, hints, err);
 }
 
 /* Only `plan` asks the card: cuDNN alone would break the budgets of a command that writes. */
@@ -85,7 +98,8 @@ static fp_status size_model(fp_arena *arena, const fp_study *study, fp_sized *si
 {
     const fp_model *model = study->folded;
     if (study->run.hints)
-        FP_TRY(fp_hints_apply(arena, study->run.hints, study->folded, &model, err));
+        FP_TRY(
+            fp_hints_apply(arena, study->run.hints, study->folded, &study->bindings, &model, err));
     return fp_size_model(arena, model, &study->bindings, sized, err);
 }
 
@@ -120,9 +134,15 @@ fp_status fp_step_run(fp_study *study, fp_error *err)
     int64_t bound_bytes = FP_NO_SIZE, given_bytes = FP_NO_SIZE;
     if (!study->run.target) /* --fit comes here a second time */
         FP_TRY(gather_options(study, err));
+    FP_TRY(fp_study_give_shapes(study, err));
     if (job->settings.reorder)
         FP_TRY(reorder(study, &bound_bytes, &given_bytes, err));
     FP_TRY(size_model(job->work, study, &study->sized, err));
+    if (!job->settings.fit_dim) /* which varies the other axes */
+        FP_TRY(fp_study_check_shapes(study, err));
+    if (study->run.hints)
+        FP_EACH (hint, study->run.hints->operators)
+            warn_if_unused(study, hint);
     job->plan->graph = study->sized.graph;
     FP_TRY(fp_plan_running(job->work, &study->sized, &study->run, run, err));
 

@@ -34,7 +34,7 @@ fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario, fp_resize
                          fp_scenario *what_if, fp_error *err)
 {
     fp_bindings *bindings = FP_NEW(arena, fp_bindings, 1);
-    FP_EACH (binding, *scenario->sized->bindings)
+    FP_EACH (binding, *scenario->sized->input_bindings)
         fp_bindings_set(arena, bindings, binding->name, binding->value);
     fp_resize_bindings(arena, bindings, change);
     fp_sized *sized = FP_NEW(arena, fp_sized, 1);

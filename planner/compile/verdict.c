@@ -105,6 +105,32 @@ static const char *misfit_needs(fp_arena *arena, const fp_plan *plan)
     return fp_format(arena, "node '%.200s' (%.200s) %s needs %s", name, node->op, group, needs);
 }
 
+/* "; give it with --shape mel=1x80xN", if the tensor is a node's result with a size to give. */
+static const char *shape_request(fp_arena *arena, const fp_plan_value *value)
+{
+    if (value->role != FP_ROLE_ACTIVATION || value->dtype == FP_STRING || !*value->name ||
+        value->certainty <= FP_RECORDED)
+        return "";
+    const char *dims = value->rank == FP_NO_RANK ? "AxBxC" : "";
+    for (int axis = 0; axis < value->rank; axis++) {
+        const char *size =
+            value->dims[axis] == FP_NO_SIZE ? "N" : fp_format(arena, "%" PRId64, value->dims[axis]);
+        dims = fp_format(arena, "%s%s%s", dims, axis ? "x" : "", size);
+    }
+    return fp_format(arena, "; give %s --shape %.200s=%s",
+                     value->certainty == FP_UNKNOWN ? "it with" : "its real size in place of",
+                     value->name, dims);
+}
+
+static const char *size_doubt(fp_arena *arena, const fp_plan *plan, const fp_plan_unknown *remark)
+{
+    const fp_plan_value *value = &plan->graph.values.items[remark->value];
+    const char *lead = value->certainty == FP_UPPER_BOUND
+                           ? fp_format(arena, "not if '%.200s' reaches its bound", value->name)
+                           : fp_format(arena, "the size of '%.200s' is not known", value->name);
+    return fp_format(arena, "%s (%s)%s", lead, remark->reason, shape_request(arena, value));
+}
+
 /* Why partitions that fit on paper are no promise. */
 static const char *doubt(fp_arena *arena, const fp_plan *plan)
 {
@@ -115,12 +141,13 @@ static const char *doubt(fp_arena *arena, const fp_plan *plan)
                              dim->name, dim->value);
     FP_EACH (unknown, plan->run.unknown)
         if (unknown->value >= 0)
-            return fp_format(arena, "the size of '%.200s' is not known (%s)",
-                             plan->graph.values.items[unknown->value].name, unknown->reason);
+            return size_doubt(arena, plan, unknown);
+    const fp_plan_value *values = plan->graph.values.items;
+    const fp_plan_unknown *largest = NULL;
     FP_EACH (bounded, plan->run.bounded)
-        return fp_format(arena, "not if '%.200s' reaches its bound (%s)",
-                         plan->graph.values.items[bounded->value].name, bounded->reason);
-    return "a size is not known";
+        if (!largest || values[bounded->value].size_bytes > values[largest->value].size_bytes)
+            largest = bounded;
+    return largest ? size_doubt(arena, plan, largest) : "a size is not known";
 }
 
 /* A model that fits only our way must not be taken to fit as it is. */

@@ -51,6 +51,8 @@ typedef struct {
     const fp_value *const *values;
     /* NULL, or by index: strides that a runtime will give a value in place of the recorded ones. */
     const int64_t **strides;
+    /* `bindings` without the symbols that given sizes decide. */
+    const fp_bindings *input_bindings;
 } fp_sized;
 
 /* Sizes every value of an inferred model under bindings for all its input dimensions. Where

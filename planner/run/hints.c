@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "ops/dialect.h"
 #include "ops/infer.h"
 #include "planner/run/formula.h"
 
@@ -35,57 +36,96 @@ const fp_hint *fp_hints_find(const fp_hints *hints, const fp_node *node)
     return fullest;
 }
 
-static fp_status declare(const fp_node *node, const fp_hint_output *hint, fp_value *output,
+typedef struct {
+    const fp_hints *hints;
+    const fp_bindings *bindings;
+    fp_inference *inference;
+    bool *fills_unknown; /* by hint: one of its nodes has a result without even a bound */
+} applier;
+
+/* FP_EXACT for an operator that we know nothing of: what a file claims for it is no obstacle. */
+static fp_certainty certainty_of(const applier *a, const fp_value *output)
+{
+    bool is_typed = output->producer->op || fp_rules_of(output->graph->model)->records_types;
+    return is_typed ? fp_type_bytes(&output->type, a->bindings).certainty : FP_EXACT;
+}
+
+/* A size that depends on data shares its symbol with others, so that has to stay in its type. A
+ * hint that is needed for unknown sizes is not meant for the bounded ones of the same operator. */
+static fp_status declare(const applier *a, const fp_hint *hint, int index, fp_node *node,
                          fp_error *err)
 {
+    const fp_hint_output *stated = &hint->outputs.items[index];
     fp_arena *arena = node->graph->model->arena;
+    fp_value *output = node->outputs[index];
     fp_dim dims[FP_MAX_RANK];
-    for (size_t axis = 0; axis < hint->shape.count; axis++)
-        FP_TRY(fp_formula_dim(hint->shape.items[axis], node, &dims[axis], err));
-    fp_dtype dtype = hint->dtype ? hint->dtype : output->type.dtype;
+    for (size_t axis = 0; axis < stated->shape.count; axis++)
+        FP_TRY(fp_formula_dim(stated->shape.items[axis], node, &dims[axis], err));
+    fp_dtype dtype = stated->dtype ? stated->dtype : output->type.dtype;
     if (!dtype && fp_node_input(node, 0))
         dtype = fp_node_input(node, 0)->type.dtype;
-    fp_type type = fp_type_tensor(arena, dtype, (int)hint->shape.count, dims);
-    output->declared = FP_COPY(arena, &type, 1);
-    output->layout = NULL;
+    fp_type type = fp_type_tensor(arena, dtype, (int)stated->shape.count, dims);
+
+    fp_certainty certainty = certainty_of(a, output);
+    if (certainty == FP_UPPER_BOUND && a->fills_unknown[hint - a->hints->operators.items])
+        return FP_OK;
+    if (!output->given) /* --shape comes first */
+        output->given = FP_COPY(arena, &type, 1);
+    if (certainty == FP_EXACT || output->type.rank != type.rank) {
+        output->declared = FP_COPY(arena, &type, 1);
+        output->layout = NULL;
+    }
     return FP_OK;
 }
 
-static fp_status declare_outputs(fp_node *node, const fp_hint *hint, fp_error *err)
+static fp_status declare_outputs(const applier *a, const fp_hint *hint, fp_node *node,
+                                 fp_error *err)
 {
     if (hint->outputs.count > (size_t)node->output_count)
         return fp_fail(err, FP_INVALID, "%zu outputs are declared, but it has %d",
                        hint->outputs.count, node->output_count);
-    for (size_t i = 0; i < hint->outputs.count; i++)
+    for (int i = 0; i < (int)hint->outputs.count; i++)
         if (node->outputs[i])
-            FP_TRY(declare(node, &hint->outputs.items[i], node->outputs[i], err));
-    node->is_stale = true;
+            FP_TRY(declare(a, hint, i, node, err));
     return FP_OK;
 }
 
-/* Goes in running order, because a formula needs the types that earlier hints lead to. */
-static fp_status apply(fp_inference *inference, const fp_hints *hints, fp_graph *graph,
-                       fp_error *err)
+static void find_unknowns(const applier *a, const fp_graph *graph)
 {
     FP_EACH_NODE (node, graph) {
-        const fp_hint *hint = fp_hints_find(hints, node);
-        if (hint && declare_outputs(node, hint, err) != FP_OK)
-            return fp_wrap(err, "%s: node '%.200s'", hints->path, fp_node_label(node));
-        FP_TRY(fp_infer_node(inference, node, err));
+        const fp_hint *hint = fp_hints_find(a->hints, node);
+        for (int i = 0; hint && i < node->output_count; i++)
+            if (node->outputs[i] && certainty_of(a, node->outputs[i]) == FP_UNKNOWN)
+                a->fills_unknown[hint - a->hints->operators.items] = true;
+        for (int i = 0; fp_node_subgraph(node, i); i++)
+            find_unknowns(a, fp_node_subgraph(node, i));
+    }
+}
+
+/* Goes in running order, because a formula needs the types that earlier hints lead to. */
+static fp_status apply(const applier *a, fp_graph *graph, fp_error *err)
+{
+    FP_EACH_NODE (node, graph) {
+        const fp_hint *hint = fp_hints_find(a->hints, node);
+        if (hint && declare_outputs(a, hint, node, err) != FP_OK)
+            return fp_wrap(err, "%s: node '%.200s'", a->hints->path, fp_node_label(node));
+        FP_TRY(fp_infer_node(a->inference, node, err));
         for (int i = 0; fp_node_subgraph(node, i); i++) {
-            FP_TRY(apply(inference, hints, fp_node_subgraph(node, i), err));
-            FP_TRY(fp_infer_node(inference, node, err));
+            FP_TRY(apply(a, fp_node_subgraph(node, i), err));
+            FP_TRY(fp_infer_node(a->inference, node, err));
         }
     }
     return FP_OK;
 }
 
 fp_status fp_hints_apply(fp_arena *arena, const fp_hints *hints, const fp_model *model,
-                         const fp_model **hinted, fp_error *err)
+                         const fp_bindings *bindings, const fp_model **hinted, fp_error *err)
 {
     fp_model *clone = fp_model_clone(arena, model);
-    fp_inference *inference = fp_inference_new(clone, false, CONSTANT_BYTES);
-    FP_TRY(fp_infer(inference, clone->graph, err));
+    applier a = {hints, bindings, fp_inference_new(clone, false, CONSTANT_BYTES),
+                 FP_NEW(arena, bool, hints->operators.count)};
+    FP_TRY(fp_infer(a.inference, clone->graph, err));
+    find_unknowns(&a, clone->graph);
     *hinted = clone;
-    return apply(inference, hints, clone->graph, err);
+    return apply(&a, clone->graph, err);
 }

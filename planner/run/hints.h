@@ -27,8 +27,10 @@ typedef struct {
 /* NULL if there is none, or `hints` is NULL. */
 const fp_hint *fp_hints_find(const fp_hints *hints, const fp_node *node);
 
-/* An inferred clone of the model, in which hinted nodes' outputs have the declared types. */
+/* An inferred clone of the model, in which hinted nodes' outputs have the declared types, or are
+ * given them where the model's own depend on data. `bindings` has the dimensions of the inputs. */
 FP_MUST_USE fp_status fp_hints_apply(fp_arena *arena, const fp_hints *hints, const fp_model *model,
-                                     const fp_model **hinted, fp_error *err);
+                                     const fp_bindings *bindings, const fp_model **hinted,
+                                     fp_error *err);
 
 #endif

@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "base/map.h"
-#include "ops/infer.h"
+#include "ops/dialect.h"
 #include "ops/strings.h"
+#include "planner/run/given.h"
 #include "recipe/expr.h"
 
 /* For shape arithmetic that only numbers can get through. */
@@ -152,6 +153,7 @@ static bool describe(fp_arena *arena, const fp_model *model, const fp_bindings *
     d.nodes = FP_NEW(arena, const fp_node *, node_count);
     d.values = FP_NEW(arena, const fp_value *, value_count);
     *sized = (fp_sized){model, bindings, {{0}}, d.node_index, d.value_index, d.nodes, d.values};
+    sized->input_bindings = bindings;
     sized->graph.nodes.items = FP_NEW(arena, fp_plan_node, node_count);
     sized->graph.values.items = FP_NEW(arena, fp_plan_value, value_count);
     add_graph(&d, model->graph, -1);
@@ -159,39 +161,72 @@ static bool describe(fp_arena *arena, const fp_model *model, const fp_bindings *
     return d.has_doubts;
 }
 
-/* Takes from a second inference, with numbers for the dimensions, whatever it knows better. */
-static void take_better_sizes(fp_arena *arena, fp_sized *sized, const fp_sized *bound)
+/* Takes from a second description, with numbers for more symbols, whatever it knows better. What
+ * may rest on a size that the user gave is no more certain than that. */
+static void take_better_sizes(fp_arena *arena, fp_sized *sized, const fp_sized *bound,
+                              bool has_given)
 {
     for (size_t i = 0; i < sized->graph.values.count; i++) {
         fp_plan_value *value = &sized->graph.values.items[i];
         fp_plan_value better = bound->graph.values.items[i];
-        if (better.certainty < value->certainty ||
-            (better.certainty == value->certainty && better.size_bytes < value->size_bytes)) {
-            better.dims = FP_COPY(arena, better.dims, fp_max(better.rank, 0));
-            *value = better;
+        if (better.certainty > value->certainty ||
+            (better.certainty == value->certainty && better.size_bytes >= value->size_bytes &&
+             !(has_given && better.certainty == FP_RECORDED)))
+            continue;
+        if (has_given && better.certainty == FP_EXACT) {
+            better.certainty = FP_RECORDED;
+            better.why = "it follows from a size that was given";
         }
+        better.dims = FP_COPY(arena, better.dims, fp_max(better.rank, 0));
+        *value = better;
     }
+}
+
+static fp_bindings *copy_of(fp_arena *arena, const fp_bindings *bindings)
+{
+    fp_bindings *copy = FP_NEW(arena, fp_bindings, 1);
+    FP_EACH (binding, *bindings)
+        fp_bindings_set(arena, copy, binding->name, binding->value);
+    return copy;
+}
+
+/* Replaces the model by a clone that is inferred with numbers in place of the bound symbols. */
+static fp_status infer_with_numbers(fp_arena *arena, const fp_model **model, fp_bindings *bindings,
+                                    fp_error *err)
+{
+    fp_model *clone = fp_model_clone(arena, *model);
+    fp_model_bind(clone, bindings);
+    fp_graphs graphs = {0};
+    fp_graph_collect(arena, clone->graph, &graphs);
+    FP_EACH (graph, graphs)
+        FP_EACH_NODE (node, *graph)
+            node->is_pinned = false;
+    FP_TRY(fp_infer_given(fp_inference_new(clone, true, CONSTANT_BYTES), bindings, err));
+    *model = clone;
+    return FP_OK;
 }
 
 fp_status fp_size_model(fp_arena *arena, const fp_model *model, const fp_bindings *bindings,
                         fp_sized *sized, fp_error *err)
 {
-    if (!describe(arena, model, bindings, sized) || model->dialect != FP_ONNX)
+    if (!describe(arena, model, bindings, sized))
         return FP_OK;
     fp_arena *scratch = fp_arena_child(arena);
-    fp_model *clone = fp_model_clone(scratch, model);
-    fp_model_bind(clone, bindings);
-    fp_graphs graphs = {0};
-    fp_graph_collect(scratch, clone->graph, &graphs);
-    FP_EACH (graph, graphs)
-        FP_EACH_NODE (node, *graph)
-            node->is_pinned = false;
+    fp_values given = {0};
+    fp_given_values(scratch, model, &given);
+    fp_bindings *solved = copy_of(arena, bindings);
+    fp_solve_given(arena, &given, solved);
+    sized->bindings = solved;
+
     /* A model that cannot run at these sizes, which may be mere assumptions, keeps its doubts. */
-    fp_status status = fp_infer(fp_inference_new(clone, true, CONSTANT_BYTES), clone->graph, err);
-    if (status == FP_OK) {
+    fp_bindings *numbers = copy_of(scratch, solved);
+    fp_status status = fp_rules_of(model)->records_types
+                           ? FP_OK
+                           : infer_with_numbers(scratch, &model, numbers, err);
+    if (model != sized->model || given.count) {
         fp_sized bound;
-        describe(scratch, clone, bindings, &bound);
-        take_better_sizes(arena, sized, &bound);
+        describe(scratch, model, numbers, &bound);
+        take_better_sizes(arena, sized, &bound, given.count > 0);
     }
     fp_arena_free(scratch);
     return status == FP_INVALID ? FP_OK : status;

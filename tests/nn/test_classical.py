@@ -135,6 +135,9 @@ def test_labels_and_maps_of_scores_get_a_verdict_and_survive_a_fold(tmp_path):
         node("ZipMap", "scores", "z", domain=ML, **labels),
     ]
     path, feed = save(tmp_path, nodes, [value("x", F32, "n", 3)], ["y", "z"]), {"x": noise(5, 3)}
+    onnx.save(
+        onnx.shape_inference.infer_shapes(onnx.load(path)), path
+    )  # as converters declare them
     found = values(path, "--dim=n=1000", "--no-fold")
     assert 1000 * 30 < found["y"]["size_bytes"] < 1000 * 100
     assert 4000 * (30 + 4) < found["z"]["size_bytes"] < 4000 * 200
