@@ -125,8 +125,10 @@ fp_status fp_json_parse(const char *text, size_t size, fp_json *json, fp_error *
     return FP_OK;
 }
 
-static fp_json value_at(const char *start)
+fp_json fp_json_at(const char *start)
 {
+    if (!start)
+        return (fp_json){0};
     if (*start != '{' && *start != '[')
         return (fp_json){start, *start == '"' ? skip_string(start) : skip_word(start)};
     const char *at = start + 1;
@@ -147,10 +149,10 @@ static fp_json_item item_after(const char *mark, int index, bool has_keys)
     if (*at == '}' || *at == ']')
         return item;
     if (has_keys) {
-        item.key = value_at(at);
+        item.key = fp_json_at(at);
         at = skip_space(skip_space(item.key.end) + 1);
     }
-    item.value = value_at(at);
+    item.value = fp_json_at(at);
     return item;
 }
 
@@ -269,6 +271,13 @@ bool fp_json_is_null(fp_json json)
 bool fp_json_is_bool(fp_json json)
 {
     return fp_json_is_true(json) || is_written(json, "false");
+}
+
+bool fp_json_is_among(fp_json json, const char *const *texts)
+{
+    while (*texts && !fp_json_is(json, *texts))
+        texts++;
+    return *texts;
 }
 
 bool fp_json_is_true(fp_json json)

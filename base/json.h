@@ -22,6 +22,9 @@ FP_MUST_USE fp_status fp_json_parse(const char *text, size_t size, fp_json *json
 FP_MUST_USE fp_status fp_json_fail_at(const char *text, const char *at, const char *problem,
                                       fp_error *err);
 
+/* The value that begins at `start`, in text that has been checked. Absent for NULL. */
+fp_json fp_json_at(const char *start);
+
 /* A place among an array's items or an object's members. */
 typedef struct {
     fp_json key, value; /* `value` is absent past the end */
@@ -53,6 +56,8 @@ void fp_json_fields(fp_json object, const fp_json_field *fields, size_t count);
 
 /* Is it this string? */
 bool fp_json_is(fp_json json, const char *text);
+/* Is it one of these, which a NULL ends? */
+bool fp_json_is_among(fp_json json, const char *const *texts);
 bool fp_json_is_string(fp_json json);
 bool fp_json_is_array(fp_json json);
 bool fp_json_is_object(fp_json json);

@@ -150,5 +150,11 @@ fp_figure fp_dim_evaluate(fp_dim a, const fp_bindings *bindings);
 /* The symbols that stand for dimensions of the inputs, in order of first use. */
 typedef FP_LIST(const fp_symbol *) fp_symbols;
 const fp_symbols *fp_dims_inputs(const fp_dims *dims);
+/* Those that `a` mentions, with repeats. */
+fp_symbols fp_dim_symbols(fp_arena *arena, fp_dim a);
+
+/* As SymPy's srepr has it, with PyTorch's functions: "Add(Mul(Integer(2), ...), Integer(1))". */
+const char *fp_dim_srepr(fp_arena *arena, fp_dim a, const char *(*spell)(const fp_symbol *, void *),
+                         void *context);
 
 #endif

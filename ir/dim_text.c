@@ -36,3 +36,61 @@ const char *fp_dim_text(fp_arena *arena, fp_dim a)
         text = append_term(arena, text, &a.poly->terms[i]);
     return a.n != 0 || !a.poly ? append_term(arena, text, &(fp_term){a.n}) : text;
 }
+
+static void add_symbols(fp_arena *arena, fp_dim a, fp_symbols *symbols)
+{
+    for (int i = 0; a.poly && i < a.poly->count; i++)
+        for (int j = 0; j < a.poly->terms[i].degree; j++) {
+            const fp_atom *atom = a.poly->terms[i].atoms[j];
+            if (atom->kind == FP_ATOM_SYMBOL) {
+                FP_PUSH(arena, *symbols, &atom->symbol);
+            } else {
+                add_symbols(arena, atom->a, symbols);
+                add_symbols(arena, atom->b, symbols);
+            }
+        }
+}
+
+fp_symbols fp_dim_symbols(fp_arena *arena, fp_dim a)
+{
+    fp_symbols symbols = {0};
+    add_symbols(arena, a, &symbols);
+    return symbols;
+}
+
+/* `function` of the two, or the second alone if there is no first. */
+static const char *joined(fp_arena *arena, const char *function, const char *a, const char *b)
+{
+    return a ? fp_format(arena, "%s(%s, %s)", function, a, b) : b;
+}
+
+static const char *integer(fp_arena *arena, int64_t n)
+{
+    return fp_format(arena, "Integer(%" PRId64 ")", n);
+}
+
+const char *fp_dim_srepr(fp_arena *arena, fp_dim a, const char *(*spell)(const fp_symbol *, void *),
+                         void *context)
+{
+    /* PyTorch takes no symbolic size to be 0, so a broadcast is a maximum. */
+    static const char *const functions[] = {[FP_ATOM_FLOOR_DIV] = "FloorDiv",
+                                            [FP_ATOM_MIN] = "Min",
+                                            [FP_ATOM_MAX] = "Max",
+                                            [FP_ATOM_BROADCAST] = "Max"};
+    const char *sum = NULL;
+    for (int i = 0; a.poly && i < a.poly->count; i++) {
+        const fp_term *term = &a.poly->terms[i];
+        const char *product = term->coefficient == 1 ? NULL : integer(arena, term->coefficient);
+        for (int j = 0; j < term->degree; j++) {
+            const fp_atom *atom = term->atoms[j];
+            const char *factor = atom->kind == FP_ATOM_SYMBOL
+                                     ? spell(&atom->symbol, context)
+                                     : joined(arena, functions[atom->kind],
+                                              fp_dim_srepr(arena, atom->a, spell, context),
+                                              fp_dim_srepr(arena, atom->b, spell, context));
+            product = joined(arena, "Mul", product, factor);
+        }
+        sum = joined(arena, "Add", sum, product);
+    }
+    return a.n != 0 || !sum ? joined(arena, "Add", sum, integer(arena, a.n)) : sum;
+}

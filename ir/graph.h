@@ -71,7 +71,7 @@ struct fp_value {
     const fp_type *declared; /* as the file states it, or NULL */
     const fp_type *given;    /* the user's word on sizes that depend on data; or NULL */
     const fp_layout *layout; /* NULL when dense in row-major order, or not stated */
-    const char *device;      /* FX: "cpu", "cuda:0"; NULL for that of its producer's operands */
+    const char *device;      /* FX: "cpu", "cuda:0"; inference fills it in from the operands */
     const fp_dim *number;    /* FX: what a SymInt equals; NULL if that is not known */
     const void *origin;      /* the reader's record; NULL for a value that a pass made */
 
@@ -153,6 +153,8 @@ typedef struct {
     int target; /* the id of a weight or input */
 } fp_update;
 
+typedef FP_LIST(fp_update) fp_updates;
+
 typedef enum { FP_ONNX, FP_PT2 } fp_dialect;
 
 struct fp_model {
@@ -165,10 +167,10 @@ struct fp_model {
     FP_LIST(fp_function) functions;
     FP_LIST(const char *) files;            /* every file it was read from */
     FP_LIST(const struct fp_file *) opened; /* the same, as io/ holds them */
-    const char *cannot_fold;    /* why it can be planned but not written, with the remedy */
-    const char *lacks_data;     /* the same, if that is because a data file is not there */
-    FP_LIST(fp_update) updates; /* shared between clones */
-    bool is_piece; /* cut from a model: it takes its inputs by position, and has no `updates` */
+    const char *cannot_fold; /* why it can be planned but not written, with the remedy */
+    const char *lacks_data;  /* the same, if that is because a data file is not there */
+    fp_updates updates;      /* shared between clones */
+    bool is_piece; /* cut from a model: it takes its inputs by position, and returns updates too */
     bool is_functional; /* FX: PyTorch has checked that no call writes to its operands */
     bool is_frozen;     /* its dimensions are bound for good, and a writer states what follows */
     bool has_subgraphs; /* or once had; if not, nothing need search the nodes for them */
@@ -231,6 +233,8 @@ fp_graph *fp_node_subgraph(const fp_node *node, int index);
 /* Appends, once each, the values that the node reads: its inputs, and what its subgraphs take
  * from outside. */
 void fp_node_reads(fp_arena *arena, const fp_node *node, fp_values *reads);
+/* FX: the device that it is given, or else that of the other values of a node that it meets. */
+const char *fp_value_device(const fp_value *value);
 /* Graph outputs count as read. */
 bool fp_value_is_read(const fp_value *value);
 /* The node that reads it, if there is exactly one use and it is not a graph output. */

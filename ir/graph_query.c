@@ -119,3 +119,29 @@ void fp_graph_collect(fp_arena *arena, fp_graph *graph, fp_graphs *graphs)
             fp_graph_collect(arena, inner, graphs);
     }
 }
+
+/* A tensor without axes may stay on the CPU beside tensors that are elsewhere. */
+static const char *device_among(const fp_node *node)
+{
+    const char *device = fp_attr_text(node, "device", NULL);
+    if (device)
+        return device;
+    const fp_graph *body = fp_node_subgraph(node, 0);
+    for (int i = 0; i < node->input_count + (body && body->outputs.count > 0); i++) {
+        const fp_value *other =
+            i < node->input_count ? fp_node_input(node, i) : body->outputs.items[0];
+        if (other && other->device && (!device || strcmp(device, "cpu") == 0))
+            device = other->device;
+    }
+    return device;
+}
+
+const char *fp_value_device(const fp_value *value)
+{
+    const fp_node *node = value->producer   ? value->producer
+                          : value->is_input ? value->graph->owner
+                          : value->uses     ? value->uses->node
+                                            : NULL;
+    const char *device = value->device || !node ? value->device : device_among(node);
+    return device ? device : "cpu";
+}

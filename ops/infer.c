@@ -83,6 +83,8 @@ static void fall_back_for_output(const fp_inference *inference, fp_value *value)
 {
     bool had_rank = value->type.rank != FP_NO_RANK;
     fall_back(inference->model, value);
+    if (inference->model->dialect == FP_PT2)
+        value->device = fp_value_device(value);
     fp_type *type = &value->type;
     value->is_rank_doubted = inference->model->dialect == FP_ONNX && !had_rank &&
                              type->rank != FP_NO_RANK && (value->producer->op || type->rank == 0);

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "io/pt2/long_texts.h"
+
 #define HOW_TO_EXPORT "torch.export.save(torch.export.export(model, example_inputs), \"model.pt2\")"
 #define SAVE_AGAIN "load it with torch.export.load and save it again with PyTorch 2.9 or later"
 
@@ -102,14 +104,20 @@ static const fp_zip_entry *find_program(fp_arena *arena, fp_pt2_archive *archive
     return found;
 }
 
-static fp_status load_json(fp_arena *arena, const fp_zip *zip, const fp_zip_entry *entry,
-                           fp_json *json, fp_error *err)
+fp_json fp_pt2_without(fp_arena *arena, fp_json object, const char *const *keys)
 {
-    char *text;
-    FP_TRY(fp_zip_load(arena, zip, entry, &text, err));
-    if (fp_json_parse(text, (size_t)entry->size_bytes, json, err) != FP_OK)
-        return fp_wrap(err, "'%.200s'", entry->name);
-    return FP_OK;
+    FP_LIST(char) text = {0};
+    FP_PUSH(arena, text, '{');
+    FP_EACH_JSON (member, object) {
+        if (!member.key.at || fp_json_is_among(member.key, keys))
+            continue;
+        if (text.count > 1)
+            FP_PUSH(arena, text, ',');
+        for (const char *c = member.key.at; c < member.value.end; c++)
+            FP_PUSH(arena, text, *c);
+    }
+    FP_PUSH(arena, text, '}');
+    return (fp_json){text.items, text.items + text.count};
 }
 
 static fp_status check_schema(fp_json program, fp_error *err)
@@ -141,6 +149,7 @@ static fp_pt2_storage *storage_at(fp_arena *arena, fp_pt2_archive *archive, fp_p
     storage->file = archive->zip.file;
     storage->source.fd = storage->file->source.fd;
     storage->entry = entry;
+    storage->name = entry->name + strlen(fp_pt2_tensor_path(arena, archive, folder, ""));
     storage->offset = entry->data;
     return storage;
 }
@@ -153,7 +162,8 @@ static fp_status read_config(fp_arena *arena, fp_pt2_archive *archive, fp_pt2_fo
     fp_json config;
     if (!config_entry)
         return fp_fail(err, FP_INVALID, "the archive lacks '%.200s'", path);
-    FP_TRY(load_json(arena, &archive->zip, config_entry, &config, err));
+    FP_TRY(fp_pt2_load_json(arena, &archive->zip, config_entry, false, &config, err));
+    archive->config_rest[folder] = FP_PT2_WITHOUT(arena, config, "config");
 
     fp_arena *scratch = fp_arena_child(arena);
     fp_map *storages = fp_map_new(scratch);
@@ -208,7 +218,8 @@ fp_status fp_pt2_open(fp_arena *arena, const fp_file *file, fp_pt2_archive *arch
     const fp_zip_entry *program = flat ? flat : find_program(arena, archive);
     if (!program)
         return say_what_it_is(archive, err);
-    FP_TRY(load_json(arena, &archive->zip, program, &archive->program, err));
+    archive->entry = program;
+    FP_TRY(fp_pt2_load_json(arena, &archive->zip, program, true, &archive->program, err));
     FP_TRY(check_schema(archive->program, err));
 
     if (flat || has(archive, fp_format(arena, "data/weights/%s.pt", archive->name))) {

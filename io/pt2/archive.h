@@ -14,6 +14,7 @@ typedef struct {
     const fp_file *file;
     const fp_zip_entry *entry; /* NULL if the bytes cannot be had: reading is then FP_UNSUPPORTED */
     fp_pt2_folder folder;
+    const char *name; /* of the entry, within that folder */
     int64_t offset, size_bytes;
     fp_json meta; /* of its first tensor, whose dtype and device PyTorch loads it with */
 } fp_pt2_storage;
@@ -27,15 +28,22 @@ typedef struct {
 
 typedef struct {
     fp_zip zip;
-    const char *root; /* "model/", before every entry's name; or "" */
-    const char *name; /* of the program */
-    fp_json program;
-    fp_map *stored[FP_PT2_FOLDERS]; /* by qualified name; empty before PyTorch 2.9 */
-    const char *cannot_fold;        /* as in fp_model */
+    const char *root;                    /* "model/", before every entry's name; or "" */
+    const char *name;                    /* of the program */
+    const fp_zip_entry *entry;           /* that holds it */
+    fp_json program;                     /* with marks for its long texts */
+    fp_json config_rest[FP_PT2_FOLDERS]; /* what the configs have beside their tensors */
+    fp_map *stored[FP_PT2_FOLDERS];      /* by qualified name; empty before PyTorch 2.9 */
+    const char *cannot_fold;             /* as in fp_model */
 } fp_pt2_archive;
 
 FP_MUST_USE fp_status fp_pt2_open(fp_arena *arena, const fp_file *file, fp_pt2_archive *archive,
                                   fp_error *err);
+
+/* A copy of an object without the members listed. */
+fp_json fp_pt2_without(fp_arena *arena, fp_json object, const char *const *keys);
+#define FP_PT2_WITHOUT(arena, object, ...) \
+    fp_pt2_without(arena, object, (const char *const[]){__VA_ARGS__, NULL})
 
 /* What follows the root and `prefix` in the entry's name, or NULL. */
 const char *fp_pt2_name_under(const fp_pt2_archive *archive, const fp_zip_entry *entry,

@@ -72,6 +72,20 @@ void fp_pt2_find_references(fp_arena *arena, fp_json json, fp_pt2_references *re
     find(arena, json, FP_PT2_TENSOR, false, references);
 }
 
+void fp_pt2_find_results(fp_arena *arena, fp_json json, fp_pt2_references *references)
+{
+    find(arena, json, FP_PT2_TENSOR, true, references);
+}
+
+const char *fp_pt2_device_name(fp_arena *arena, fp_json device)
+{
+    const char *type = fp_json_text(arena, fp_json_get(device, "type"));
+    int64_t index;
+    if (type && fp_json_int(fp_json_get(device, "index"), &index))
+        return fp_format(arena, "%s:%d", type, (int)index);
+    return type ? type : "";
+}
+
 const char *fp_pt2_argument_name(fp_arena *arena, fp_json label, int position)
 {
     const char *name = fp_json_text(arena, label);

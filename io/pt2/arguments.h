@@ -45,6 +45,12 @@ typedef FP_LIST(fp_pt2_reference) fp_pt2_references;
 /* Appends them in order, however deep they lie, but for those inside graphs. */
 void fp_pt2_find_references(fp_arena *arena, fp_json json, fp_pt2_references *references);
 
+/* The same for a call's outputs, among which a None keeps its place. */
+void fp_pt2_find_results(fp_arena *arena, fp_json json, fp_pt2_references *references);
+
+/* "cuda:0"; empty if it is malformed. */
+const char *fp_pt2_device_name(fp_arena *arena, fp_json device);
+
 /* The name of an argument's attribute: its own, or if that is empty its position. NULL if `label`
  * is no string. */
 const char *fp_pt2_argument_name(fp_arena *arena, fp_json label, int position);

@@ -17,15 +17,16 @@ static void note_examples(fp_pt2_scope *scope, const fp_pt2_references *inputs)
     }
 }
 
-static fp_status read_input(fp_pt2_scope *scope, fp_pt2_reference input, fp_json spec)
+static fp_status read_input(fp_pt2_scope *scope, const fp_pt2_references *names, fp_pt2_port port)
 {
-    fp_value *value;
-    FP_TRY(fp_pt2_define(scope, input, &value));
-    fp_pt2_value *record = (fp_pt2_value *)value->origin;
-    record->spec = spec;
-    if (!fp_json_is(fp_json_first(spec).key, "user_input"))
-        return fp_pt2_read_weight(scope->reader, value, spec);
-    fp_graph_add_input(scope->graph, value);
+    fp_value *value = NULL;
+    if (port.is_value)
+        FP_TRY(fp_pt2_define(scope, names->items[0], &value));
+    if (value && !fp_json_is(fp_json_first(port.spec).key, "user_input"))
+        return fp_pt2_read_weight(scope->reader, value, port);
+    if (value)
+        fp_graph_add_input(scope->graph, value);
+    FP_PUSH(scope->reader->arena, scope->reader->program->inputs, port);
     return FP_OK;
 }
 
@@ -46,8 +47,26 @@ static fp_status read_inputs(fp_pt2_scope *scope, fp_json specs)
         fp_pt2_find_references(scratch, item.value, &inputs);
         if (inputs.count > 1)
             return FP_PT2_REJECT(scope, "input %d is a list", item.index);
-        if (inputs.count == 1)
-            FP_TRY(read_input(scope, inputs.items[0], spec.value));
+        FP_TRY(read_input(scope, &inputs, (fp_pt2_port){item.value, spec.value, inputs.count}));
+        spec = fp_json_next(spec);
+    }
+    return FP_OK;
+}
+
+static fp_status note_outputs(fp_pt2_scope *scope, fp_json specs)
+{
+    if (fp_json_count(specs) != fp_json_count(scope->outputs))
+        return FP_PT2_REJECT(scope, "the signature lists %d outputs, and the graph %d",
+                             fp_json_count(specs), fp_json_count(scope->outputs));
+    fp_pt2_references names = {0};
+    fp_json_item spec = fp_json_first(specs);
+    FP_EACH_JSON (item, scope->outputs) {
+        names.count = 0;
+        fp_pt2_find_references(scope->reader->scratch, item.value, &names);
+        if (names.count > 1)
+            return FP_PT2_REJECT(scope, "output %d is a list", item.index);
+        FP_PUSH(scope->reader->arena, scope->reader->program->outputs,
+                (fp_pt2_port){item.value, spec.value, names.count && names.items->name.at});
         spec = fp_json_next(spec);
     }
     return FP_OK;
@@ -64,9 +83,9 @@ static void mark_mutated_inputs(fp_pt2_scope *scope, fp_json specs)
     FP_EACH (value, scope->graph->inputs)
         *fp_map_slot_text(targets, (*value)->name) = *value;
     FP_EACH (value, scope->graph->weights) {
-        const fp_pt2_weight *record = (*value)->weight->origin;
-        if (record->name)
-            *fp_map_slot_text(targets, fp_format(scratch, "self.%s", record->name)) = *value;
+        const char *name = (*value)->weight->name;
+        if (name)
+            *fp_map_slot_text(targets, fp_format(scratch, "self.%s", name)) = *value;
     }
     FP_EACH_JSON (spec, specs) {
         fp_json_item choice = fp_json_first(spec.value);
@@ -87,8 +106,6 @@ static void mark_mutated_inputs(fp_pt2_scope *scope, fp_json specs)
             continue;
         FP_PUSH(reader->arena, reader->model->updates,
                 (fp_update){(int)(place - scope->graph->outputs.items), target->id});
-        FP_PUSH(reader->arena, reader->program->updates,
-                (fp_pt2_update){output, target, spec.value});
     }
 }
 
@@ -112,34 +129,37 @@ fp_status fp_pt2_read(fp_arena *arena, fp_file *file, fp_model **model, fp_error
     (*model)->origin = program;
     (*model)->cannot_fold = program->archive.cannot_fold;
 
-    fp_json ranges, verifiers, graph, call_graph;
-    FP_JSON_FIELDS(program->archive.program, {"graph_module", &program->module},
+    fp_json module, ranges, verifiers, graph, signature;
+    FP_JSON_FIELDS(program->archive.program, {"graph_module", &module},
                    {"range_constraints", &ranges}, {"verifiers", &verifiers});
-    FP_JSON_FIELDS(program->module, {"graph", &graph}, {"signature", &program->signature},
-                   {"module_call_graph", &call_graph});
+    FP_JSON_FIELDS(module, {"graph", &graph}, {"signature", &signature},
+                   {"module_call_graph", &program->call_graph});
+    program->rest.program = FP_PT2_WITHOUT(arena, program->archive.program, "graph_module");
+    program->rest.module = FP_PT2_WITHOUT(arena, module, "graph", "signature", "module_call_graph");
+    program->rest.graph = FP_PT2_WITHOUT(arena, graph, FP_PT2_GRAPH_KEYS);
+    program->rest.signature = FP_PT2_WITHOUT(arena, signature, "input_specs", "output_specs");
+    program->spellings = fp_map_new(arena);
     fp_arena *scratch = fp_arena_child(arena);
-    fp_pt2_reader reader = {arena,
-                            scratch,
-                            *model,
-                            program,
-                            fp_pt2_sizes_new(scratch, (*model)->dims, ranges),
-                            fp_map_new(scratch),
-                            err};
+    fp_pt2_reader reader = {
+        arena,
+        scratch,
+        *model,
+        program,
+        fp_pt2_sizes_new(scratch, (*model)->dims, ranges, arena, program->spellings),
+        fp_map_new(scratch),
+        err};
     fp_pt2_scope scope;
-    program->graph = (*model)->graph;
     fp_pt2_open_scope(&reader, (*model)->graph, graph, fp_map_new(scratch), &scope);
-    program->inputs = scope.inputs;
-    program->outputs = scope.outputs;
 
     fp_json input_specs, output_specs;
-    FP_JSON_FIELDS(program->signature, {"input_specs", &input_specs},
-                   {"output_specs", &output_specs});
+    FP_JSON_FIELDS(signature, {"input_specs", &input_specs}, {"output_specs", &output_specs});
     if (!fp_json_is_array(input_specs) || !fp_json_is_array(output_specs))
         return FP_PT2_REJECT(&scope, "the signature lacks its list of inputs or outputs");
     FP_TRY(read_inputs(&scope, input_specs));
     FP_TRY(fp_pt2_read_body(&scope));
+    FP_TRY(note_outputs(&scope, output_specs));
     mark_mutated_inputs(&scope, output_specs);
-    pin_module_boundaries(&scope, call_graph);
+    pin_module_boundaries(&scope, program->call_graph);
     (*model)->is_functional = fp_json_is(fp_json_first(verifiers).value, "ATEN");
     fp_mark_mutable(*model);
     fp_aten_pin_exposed_views(*model);

@@ -16,11 +16,8 @@ const char *fp_pt2_share(fp_pt2_reader *reader, const char *text, size_t length)
 
 const char *fp_pt2_read_device(fp_pt2_reader *reader, fp_arena *scratch, fp_json device)
 {
-    const char *type = fp_json_text(scratch, fp_json_get(device, "type"));
-    int64_t index;
-    if (type && fp_json_int(fp_json_get(device, "index"), &index))
-        type = fp_format(scratch, "%s:%d", type, (int)index);
-    return type ? fp_pt2_share(reader, type, strlen(type)) : NULL;
+    const char *name = fp_pt2_device_name(scratch, device);
+    return *name ? fp_pt2_share(reader, name, strlen(name)) : NULL;
 }
 
 /* Where a symbol might have stood, a number is wrapped as {"as_int": 3}. */

@@ -301,9 +301,14 @@ static fp_status read_node(fp_pt2_scope *scope, fp_json_item item)
         return FP_PT2_REJECT(scope, "node %d lacks its target, inputs or outputs", item.index);
 
     fp_pt2_references results = {0};
-    fp_pt2_find_references(c.scratch, outputs, &results);
+    fp_pt2_find_results(c.scratch, outputs, &results);
     c.node = new_node(&c, operator_name, (int)results.count);
-    c.node->origin = FP_COPY(c.arena, &item.value, 1);
+    if (fp_aten_is_block(c.node)) { /* its outputs pair with its body's, which have no gaps */
+        results.count = 0;
+        fp_pt2_find_references(c.scratch, outputs, &results);
+        c.node->output_count = (int)results.count;
+    }
+    c.node->origin = item.value.at;
     c.node->returns = returns_of(&c, outputs, is_single);
     c.node->module = module_of(&c, metadata);
     if (scope->why_pinned)
@@ -326,7 +331,6 @@ static fp_value *own_value(fp_graph *graph, fp_value *value)
     fp_value *alias = fp_value_new(graph, value->name);
     alias->declared = value->declared;
     alias->layout = value->layout;
-    alias->origin = value->origin;
     alias->number = value->number;
     bool is_tensor = value->declared->kind == FP_TENSOR;
     fp_node *node = is_tensor ? fp_node_new(graph, NULL, "aten", "alias.default", 0, 1)

@@ -27,7 +27,6 @@ void fp_pt2_open_scope(fp_pt2_reader *reader, fp_graph *graph, fp_json json, fp_
                        fp_pt2_scope *scope)
 {
     *scope = (fp_pt2_scope){.reader = reader, .graph = graph, .values = values};
-    graph->origin = FP_COPY(reader->arena, &json, 1);
     fp_json tables[FP_PT2_KINDS], is_single;
     fp_json_field fields[FP_PT2_KINDS + 4] = {{"inputs", &scope->inputs},
                                               {"nodes", &scope->nodes},
@@ -70,11 +69,14 @@ static int read_sizes(fp_pt2_reader *reader, fp_json list, fp_dim *dims)
     return list.at ? count : -1;
 }
 
+/* The strides of axes of size 1 place no element, but PyTorch tells channels-last by them. */
 static bool is_dense(fp_dims *d, const fp_type *type, const fp_dim *strides, fp_dim offset)
 {
+    bool may_be_channels_last = (type->rank == 4 || type->rank == 5) && fp_dim_is(strides[1], 1);
     fp_dim dense = fp_dim_of(1);
     for (int axis = type->rank - 1; axis >= 0; axis--) {
-        if (!fp_dim_is(type->dims[axis], 1) && !fp_dim_same(strides[axis], dense))
+        if ((may_be_channels_last || !fp_dim_is(type->dims[axis], 1)) &&
+            !fp_dim_same(strides[axis], dense))
             return false;
         dense = fp_dim_mul(d, dense, type->dims[axis]);
     }
@@ -117,7 +119,9 @@ static void read_details(fp_pt2_reader *reader, fp_value *value, fp_pt2_kind kin
         value->number = FP_COPY(reader->arena, &number, 1);
     fp_json device, requires_grad;
     FP_JSON_FIELDS(meta, {"device", &device}, {"requires_grad", &requires_grad});
-    value->device = fp_pt2_read_device(reader, reader->scratch, device);
+    fp_arena *scratch = fp_arena_child(reader->scratch);
+    value->device = fp_pt2_read_device(reader, scratch, device);
+    fp_arena_free(scratch);
     value->requires_grad = fp_json_is_true(requires_grad);
 }
 
@@ -133,7 +137,7 @@ fp_status fp_pt2_define(fp_pt2_scope *scope, fp_pt2_reference reference, fp_valu
 
     *slot = *value = fp_value_new(scope->graph, name);
     const fp_json *meta = fp_pt2_meta_of(scope, reference);
-    fp_pt2_value record = {*value, reference.kind, meta ? *meta : (fp_json){0}};
+    fp_pt2_value record = {*value, meta ? *meta : (fp_json){0}};
     (*value)->origin = FP_COPY(reader->arena, &record, 1);
 
     fp_type type = {.kind = FP_OTHER, .rank = FP_NO_RANK};

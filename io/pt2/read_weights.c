@@ -20,16 +20,14 @@ static fp_weight_role role_of(fp_json_item spec)
                                              : FP_WEIGHT_CONSTANT;
 }
 
-static void read_spec(fp_arena *arena, fp_json spec, fp_pt2_weight *record)
+static const char *name_in(fp_arena *arena, fp_json_item spec)
 {
-    static const char *const name_keys[] = {"parameter_name", "buffer_name", "tensor_constant_name",
-                                            "custom_obj_name"};
-    fp_json_item choice = fp_json_first(spec);
-    for (size_t i = 0; i < FP_COUNT(name_keys) && !record->name; i++)
-        record->name = fp_json_text(arena, fp_json_get(choice.value, name_keys[i]));
-    bool is_weight = fp_json_is(choice.key, "parameter") ||
-                     fp_json_is_true(fp_json_get(choice.value, "persistent"));
-    record->folder = is_weight ? FP_PT2_WEIGHTS : FP_PT2_CONSTANTS;
+    static const char *const keys[] = {"parameter_name", "buffer_name", "tensor_constant_name",
+                                       "custom_obj_name"};
+    const char *name = NULL;
+    for (size_t i = 0; i < FP_COUNT(keys) && !name; i++)
+        name = fp_json_text(arena, fp_json_get(spec.value, keys[i]));
+    return name;
 }
 
 /* The config says how the tensor is stored, and the graph what its operators expect. */
@@ -58,7 +56,8 @@ static fp_status read_tensor(fp_pt2_reader *reader, const fp_value *value, fp_js
     if (needed_bytes == INT64_MAX)
         return fp_fail(reader->err, FP_INVALID, "its size overflows");
     if (!record->storage) {
-        record->storage = fp_pt2_absent_storage(reader->arena, record->folder, needed_bytes, meta);
+        record->storage = fp_pt2_absent_storage(reader->arena, fp_pt2_folder_for(weight->role),
+                                                needed_bytes, meta);
         if (needed_bytes > 0 && !reader->model->cannot_fold)
             reader->model->cannot_fold = no_weights;
     }
@@ -76,7 +75,8 @@ static fp_status read_payload(fp_pt2_reader *reader, const fp_value *value, fp_p
                               fp_weight *weight)
 {
     const fp_pt2_archive *archive = &reader->program->archive;
-    const fp_pt2_stored *stored = fp_map_get_text(archive->stored[record->folder], record->name);
+    const fp_pt2_stored *stored =
+        fp_map_get_text(archive->stored[fp_pt2_folder_for(weight->role)], weight->name);
     fp_json meta = fp_pt2_record_of(value)->meta;
     if (!stored && !archive->cannot_fold)
         return fp_fail(reader->err, FP_INVALID, "the archive's config does not list it");
@@ -89,19 +89,20 @@ static fp_status read_payload(fp_pt2_reader *reader, const fp_value *value, fp_p
         value->declared->dtype && fp_pt2_is_strided(meta))
         return read_tensor(reader, value, meta, record, weight);
     if (stored && !record->storage) /* its file is empty, and is carried over as such */
-        record->storage = fp_pt2_absent_storage(reader->arena, record->folder, 0, meta);
+        record->storage =
+            fp_pt2_absent_storage(reader->arena, fp_pt2_folder_for(weight->role), 0, meta);
     return FP_OK;
 }
 
-fp_status fp_pt2_read_weight(fp_pt2_reader *reader, fp_value *value, fp_json spec)
+fp_status fp_pt2_read_weight(fp_pt2_reader *reader, fp_value *value, fp_pt2_port port)
 {
     fp_pt2_weight *record = FP_NEW(reader->arena, fp_pt2_weight, 1);
     fp_weight *weight = FP_NEW(reader->arena, fp_weight, 1);
-    read_spec(reader->arena, spec, record);
-    weight->name = record->name;
-    weight->role = role_of(fp_json_first(spec));
-    if (record->name && read_payload(reader, value, record, weight) != FP_OK)
-        return fp_wrap(reader->err, "weight '%.200s'", record->name);
+    *record = (fp_pt2_weight){port.argument, port.spec};
+    weight->name = name_in(reader->arena, fp_json_first(port.spec));
+    weight->role = role_of(fp_json_first(port.spec));
+    if (weight->name && read_payload(reader, value, record, weight) != FP_OK)
+        return fp_wrap(reader->err, "weight '%.200s'", weight->name);
     weight->size_bytes = record->storage ? record->storage->size_bytes : 0;
     weight->storage = record->storage;
     weight->origin = record;

@@ -62,6 +62,6 @@ FP_MUST_USE fp_status fp_pt2_read_body(fp_pt2_scope *scope);
 /* read_weights.c */
 
 /* Makes a weight of an input whose entry in the signature is not the user's. */
-FP_MUST_USE fp_status fp_pt2_read_weight(fp_pt2_reader *reader, fp_value *value, fp_json spec);
+FP_MUST_USE fp_status fp_pt2_read_weight(fp_pt2_reader *reader, fp_value *value, fp_pt2_port port);
 
 #endif

@@ -1,4 +1,5 @@
-/* What the reader leaves in `origin` fields for the writer. A node's and a graph's is its JSON. */
+/* What the reader leaves in `origin` fields for the writer. A node's and an attribute's is where
+ * its JSON begins. */
 #ifndef FP_IO_PT2_RECORDS_H
 #define FP_IO_PT2_RECORDS_H
 
@@ -8,38 +9,57 @@
 
 typedef struct {
     const fp_value *value; /* as it was read */
-    fp_pt2_kind kind;
-    fp_json meta; /* its entry in the graph's table for that kind */
-    fp_json spec; /* the signature's entry, for an input of the main graph */
+    fp_json meta;          /* its entry in the graph's table for its kind */
 } fp_pt2_value;
 
-/* A value that a pass makes shares the record of the one that it is modelled on. */
 static inline const fp_pt2_value *fp_pt2_record_of(const fp_value *value)
 {
     return value->origin;
 }
 
+/* Absent for a value that a pass made. */
+static inline fp_json fp_pt2_meta_record(const fp_value *value)
+{
+    return value->origin ? fp_pt2_record_of(value)->meta : (fp_json){0};
+}
+
 /* A weight. */
 typedef struct {
-    const char *name; /* "layers.0.bias"; NULL for an effect token, which no config lists */
-    fp_pt2_folder folder;
-    fp_json config; /* absent where there is none */
+    fp_json argument, spec; /* among the graph's inputs, and in the signature */
+    fp_json config;         /* absent where there is none */
     const fp_pt2_storage *storage;
 } fp_pt2_weight;
 
-/* An output that is copied into one of the graph's inputs after each call. */
+static inline fp_pt2_folder fp_pt2_folder_for(fp_weight_role role)
+{
+    return role == FP_WEIGHT_PARAMETER || role == FP_WEIGHT_BUFFER ? FP_PT2_WEIGHTS
+                                                                   : FP_PT2_CONSTANTS;
+}
+
+/* One of the user's inputs, or an output. */
 typedef struct {
-    const fp_value *output, *target; /* as they were read */
-    fp_json spec;
-} fp_pt2_update;
+    fp_json argument, spec;
+    bool is_value; /* or else a literal */
+} fp_pt2_port;
+
+typedef FP_LIST(fp_pt2_port) fp_pt2_ports;
 
 /* A model. */
 typedef struct {
     fp_pt2_archive archive;
-    const fp_graph *graph; /* as it was read */
-    fp_json module, inputs, outputs, signature;
-    FP_LIST(fp_pt2_update) updates;
+    fp_pt2_ports inputs, outputs;
+    fp_json call_graph;
+    fp_map *spellings; /* "Symbol('s0', integer=True)" by its name */
+    /* These objects without their large members, which each piece would have to pass over. */
+    struct {
+        fp_json program, module, graph, signature;
+    } rest;
 } fp_pt2_program;
+
+/* The members of a graph that are in the IR. */
+#define FP_PT2_GRAPH_KEYS                                                               \
+    "inputs", "outputs", "nodes", "tensor_values", "sym_int_values", "sym_bool_values", \
+        "sym_float_values", "custom_obj_values", "is_single_tensor_return"
 
 enum { FP_PT2_STRIDED = 7 }; /* among torch's layouts */
 

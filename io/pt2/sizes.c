@@ -20,6 +20,8 @@ struct fp_pt2_sizes {
     fp_map *examples; /* int64_t by symbol */
     fp_map *parsed;   /* fp_dim by expression */
     const fp_dim *bound;
+    fp_arena *arena;
+    fp_map *spellings;
 };
 
 typedef struct {
@@ -32,10 +34,12 @@ typedef struct {
     const char *at;
 } parser;
 
-fp_pt2_sizes *fp_pt2_sizes_new(fp_arena *scratch, fp_dims *dims, fp_json ranges)
+fp_pt2_sizes *fp_pt2_sizes_new(fp_arena *scratch, fp_dims *dims, fp_json ranges, fp_arena *arena,
+                               fp_map *spellings)
 {
-    fp_pt2_sizes sizes = {scratch, dims, fp_map_new(scratch), fp_map_new(scratch),
-                          fp_map_new(scratch)};
+    fp_pt2_sizes sizes = {
+        scratch, dims,     fp_map_new(scratch), fp_map_new(scratch), fp_map_new(scratch), NULL,
+        arena,   spellings};
     FP_EACH_JSON (member, ranges) {
         fp_range range = {INT64_MIN, INT64_MAX};
         fp_json_int(fp_json_get(member.value, "min_val"), &range.low);
@@ -90,6 +94,9 @@ static bool parse_float(parser *p, fraction *out)
 static bool parse_symbol(parser *p, fraction *out)
 {
     const char *name = fp_strndup(p->sizes->scratch, p->at, strcspn(p->at, "'"));
+    void **spelling = fp_map_slot_text(p->sizes->spellings, name);
+    if (!*spelling)
+        *spelling = fp_format(p->sizes->arena, "Symbol('%.*s)", (int)strcspn(p->at, ")"), p->at);
     const fp_range *range = fp_map_get_text(p->sizes->ranges, name);
     const int64_t *example = fp_map_get_text(p->sizes->examples, name);
     fp_symbol symbol = {.name = name,

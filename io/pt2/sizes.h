@@ -3,12 +3,15 @@
 #define FP_IO_PT2_SIZES_H
 
 #include "base/json.h"
+#include "base/map.h"
 #include "ir/dim.h"
 
 typedef struct fp_pt2_sizes fp_pt2_sizes;
 
-/* `ranges` is the program's range_constraints. */
-fp_pt2_sizes *fp_pt2_sizes_new(fp_arena *scratch, fp_dims *dims, fp_json ranges);
+/* `ranges` is the program's range_constraints. `spellings`, of `arena`, gets each symbol's text by
+ * its name. */
+fp_pt2_sizes *fp_pt2_sizes_new(fp_arena *scratch, fp_dims *dims, fp_json ranges, fp_arena *arena,
+                               fp_map *spellings);
 
 /* Learns a symbol's example from a size of the inputs, be that `s0` or `2*s0 + 1`. Call it for all
  * of those before reading any. */

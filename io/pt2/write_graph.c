@@ -1,240 +1,255 @@
 /* Graphs and their nodes. Functions here recurse as deep as subgraphs nest, which is limited. */
-#include "io/pt2/writer.h"
-
-#include <inttypes.h>
+#include <ctype.h>
 #include <string.h>
 
+#include "io/pt2/writer.h"
 #include "ops/aten/dtypes.h"
 
-static void put_subgraph(const fp_pt2_writer *w, fp_text *text, fp_json arg, const fp_graph *body,
-                         const fp_values *operands)
+/* A node being written. */
+typedef struct {
+    const fp_pt2_writer *w;
+    const fp_node *node;
+    fp_values operands;  /* of a block */
+    fp_map *graph_names; /* in the graph that holds the node */
+} call;
+
+static void put_number(const call *c, const char *key, const fp_attr *attr, int64_t number)
 {
-    fp_text inputs = {w->arena}, outputs = {w->arena};
-    fp_json json = *(const fp_json *)body->origin;
-    if (operands) {
-        fp_pt2_put_arguments(w, &inputs, operands);
-        fp_pt2_put_arguments(w, &outputs, &body->outputs);
-    } else {
-        operands = &body->inputs;
-        fp_pt2_put_renamed(w, &inputs, fp_json_get(json, "inputs"), operands);
-        fp_pt2_put_renamed(w, &outputs, fp_json_get(json, "outputs"), &body->outputs);
-    }
-    fp_text_cut(text, &arg, json);
-    fp_pt2_put_graph(w, text, body, operands, &inputs, &outputs);
-    fp_text_json(text, arg);
+    if (attr->form == FP_FORM_BOOL)
+        fp_json_put_bool(c->w->json, key, number);
+    else if (attr->form == FP_FORM_DTYPE)
+        fp_json_put_int(c->w->json, key, fp_aten_dtype_code((fp_dtype)number));
+    else
+        fp_json_put_int(c->w->json, key, number);
 }
 
-/* An argument that a pass gave. Passes give only single values, dtypes, numbers and lists. */
-static void put_new_argument(const fp_pt2_writer *w, fp_text *text, const fp_node *node,
-                             const fp_attr *attr)
+static void put_items(const call *c, const char *key, const fp_attr *attr)
 {
-    if (attr->kind == FP_ATTR_INPUTS) {
-        fp_pt2_put_argument(w, text, fp_node_input(node, (int)attr->integer));
-    } else if (attr->kind == FP_ATTR_INT) {
-        fp_text_format(text, "{\"%s\": %" PRId64 "}",
-                       attr->form == FP_FORM_DTYPE ? "as_scalar_type" : "as_int",
-                       attr->form == FP_FORM_DTYPE ? fp_aten_dtype_code((fp_dtype)attr->integer)
-                                                   : attr->integer);
-    } else if (attr->kind == FP_ATTR_FLOAT) {
-        fp_text_format(text, "{\"as_float\": %s}", fp_json_spell_real(w->scratch, attr->real));
-    } else {
-        fp_text_add(text, "{\"as_ints\": [");
-        for (int i = 0; i < attr->count; i++)
-            fp_text_format(text, "%s%" PRId64, i ? ", " : "", attr->integers[i]);
-        fp_text_add(text, "]}");
-    }
-}
-
-static void put_old_argument(const fp_pt2_writer *w, fp_text *text, const fp_node *node,
-                             const fp_attr *attr, fp_json arg)
-{
-    if (attr->kind == FP_ATTR_GRAPHS) {
-        put_subgraph(w, text, arg, attr->graphs[0], NULL);
-    } else if (attr->kind == FP_ATTR_INPUTS || attr->kind == FP_ATTR_MIXED) {
-        fp_value **values = FP_NEW(w->scratch, fp_value *, attr->count);
-        for (int i = 0; i < attr->count; i++)
-            values[i] = fp_attr_item(node, attr, i).value;
-        fp_pt2_put_renamed(w, text, arg, &(fp_values){values, (size_t)attr->count});
-    } else {
-        fp_text_json(text, arg);
-    }
-}
-
-/* `list` is absent for a node that a pass made. */
-static void put_inputs(const fp_pt2_writer *w, fp_text *text, const fp_node *node, fp_json list)
-{
-    bool *is_listed = FP_NEW(w->scratch, bool, node->attr_count);
-    fp_json rest = list;
-    FP_EACH_JSON (item, list) {
-        fp_json label, arg;
-        FP_JSON_FIELDS(item.value, {"name", &label}, {"arg", &arg});
-        const fp_attr *attr =
-            fp_attr_find(node, fp_pt2_argument_name(w->scratch, label, item.index));
-        if (!attr)
-            continue;
-        is_listed[attr - node->attrs] = true;
-        fp_text_cut(text, &rest, arg);
-        if (attr->origin)
-            put_old_argument(w, text, node, attr, arg);
+    fp_json_writer *out = c->w->json;
+    fp_json_begin_array(out, key);
+    for (int i = 0; i < attr->count; i++) {
+        fp_item item = fp_attr_item(c->node, attr, i);
+        if (attr->kind == FP_ATTR_FLOATS)
+            fp_json_put_real(out, NULL, attr->reals[i]);
+        else if (attr->kind == FP_ATTR_STRINGS)
+            fp_json_put_text(out, NULL, attr->texts[i]);
+        else if (attr->kind == FP_ATTR_INTS)
+            put_number(c, NULL, attr, item.number);
+        else if (item.value)
+            fp_pt2_put_name(c->w, NULL, item.value);
         else
-            put_new_argument(w, text, node, attr);
+            fp_pt2_put_size(c->w, NULL, fp_dim_of(item.number));
     }
-    if (list.at)
-        fp_text_cut(text, &rest, (fp_json){list.end - 1, list.end - 1});
+    fp_json_end_array(out);
+}
+
+static void put_literal(const call *c, const fp_attr *attr, fp_json record)
+{
+    const fp_pt2_literal *literal = fp_pt2_literals;
+    while (literal->key && (literal->kind != attr->kind || literal->form != attr->form))
+        literal++;
+    const char *key = literal->key ? literal->key : "as_sym_ints";
+    if (attr->kind == FP_ATTR_NONE)
+        fp_json_put_bool(c->w->json, key, true);
+    else if (attr->kind == FP_ATTR_INT)
+        put_number(c, key, attr, attr->integer);
+    else if (attr->kind == FP_ATTR_FLOAT)
+        fp_json_put_real(c->w->json, key, attr->real);
+    else if (attr->form == FP_FORM_DEVICE)
+        fp_pt2_put_device(c->w, key, attr->text, fp_json_get(record, key));
+    else if (attr->kind == FP_ATTR_STRING)
+        fp_json_put_text(c->w->json, key, attr->text);
     else
-        fp_text_add(text, "[");
-    for (int i = 0; i < node->attr_count; i++) {
-        if (is_listed[i] || node->attrs[i].origin)
-            continue;
-        fp_text_comma(text);
-        fp_text_format(text, "{\"name\": \"%s\", \"arg\": ", node->attrs[i].name);
-        put_new_argument(w, text, node, &node->attrs[i]);
-        fp_text_add(text, "}");
+        put_items(c, key, attr);
+}
+
+static void put_subgraph(const call *c, const fp_graph *body, fp_json record)
+{
+    const fp_pt2_writer *w = c->w;
+    fp_json name, graph, inputs, outputs;
+    FP_JSON_FIELDS(record, {"name", &name}, {"graph", &graph});
+    FP_JSON_FIELDS(graph, {"inputs", &inputs}, {"outputs", &outputs});
+    const char *stem = fp_json_text(w->scratch, name);
+    fp_values handed = fp_aten_is_block(c->node) ? c->operands : body->inputs;
+    fp_json_begin_object(w->json, "as_graph");
+    fp_json_put_text(
+        w->json, "name",
+        fp_pt2_take_name(w->scratch, c->graph_names, stem ? stem : "subgraph", c->node->id));
+    fp_json_begin_object(w->json, "graph");
+    if (!fp_pt2_put_like(w, "inputs", inputs, handed))
+        fp_pt2_put_values(w, "inputs", handed);
+    /* A block's literal results are in neither its outputs nor its body's. */
+    bool has_lost_some =
+        fp_aten_is_block(c->node) && (size_t)fp_json_count(outputs) != body->outputs.count;
+    if (has_lost_some || !fp_pt2_put_like(w, "outputs", outputs, body->outputs))
+        fp_pt2_put_values(w, "outputs", body->outputs);
+    fp_pt2_end_graph(w, body, graph, handed);
+    FP_PT2_END(w, record, "name", "graph");
+}
+
+static void put_inputs(const call *c, const fp_attr *attr, fp_json record)
+{
+    fp_values values = {FP_NEW(c->w->scratch, fp_value *, attr->count), (size_t)attr->count};
+    for (int i = 0; i < attr->count; i++)
+        values.items[i] = fp_attr_item(c->node, attr, i).value;
+    if (fp_pt2_put_like(c->w, "arg", record, values))
+        return;
+    if (attr->form == FP_FORM_PLAIN)
+        fp_pt2_put_value(c->w, "arg", values.items[0]);
+    else
+        fp_pt2_put_list(c->w, "arg", values);
+}
+
+static void put_argument(const call *c, const fp_attr *attr)
+{
+    const fp_pt2_writer *w = c->w;
+    fp_json record = fp_json_at(attr->origin), arg = fp_json_get(record, "arg");
+    fp_json_begin_object(w->json, NULL);
+    fp_json_put_text(w->json, "name", isdigit((unsigned char)*attr->name) ? "" : attr->name);
+    if (attr->kind == FP_ATTR_OTHER) {
+        fp_json_put_verbatim(w->json, "arg", arg);
+    } else if (attr->kind == FP_ATTR_INPUTS) {
+        put_inputs(c, attr, arg);
+    } else {
+        fp_json_begin_object(w->json, "arg");
+        if (attr->kind == FP_ATTR_GRAPHS)
+            put_subgraph(c, attr->graphs[0], fp_json_get(arg, "as_graph"));
+        else
+            put_literal(c, attr, arg);
+        fp_json_end_object(w->json);
     }
-    if (list.at)
-        fp_text_json(text, rest);
-    else
-        fp_text_add(text, "]");
+    if (attr->passing != FP_BY_SCHEMA)
+        fp_json_put_int(w->json, "kind", attr->passing);
+    FP_PT2_END(w, record, "name", "arg", "kind");
 }
 
 /* A block is handed what its body reads from outside, and the weights that were folded inside. */
-static fp_values operands_of(const fp_pt2_writer *w, const fp_node *block)
+static fp_values operands_of(fp_arena *arena, const fp_node *block)
 {
     fp_values operands = {0};
     fp_graphs graphs = {0};
-    fp_node_reads(w->scratch, block, &operands);
-    fp_graph_collect(w->scratch, fp_node_subgraph(block, 0), &graphs);
+    fp_node_reads(arena, block, &operands);
+    fp_graph_collect(arena, fp_node_subgraph(block, 0), &graphs);
     FP_EACH (graph, graphs)
         FP_EACH (weight, (*graph)->weights)
-            FP_PUSH(w->scratch, operands, *weight);
+            FP_PUSH(arena, operands, *weight);
     return operands;
 }
 
-static void put_block_inputs(const fp_pt2_writer *w, fp_text *text, const fp_node *node,
-                             fp_json list)
+static void put_arguments(call *c)
 {
-    fp_values operands = operands_of(w, node);
-    FP_EACH_JSON (item, list) {
-        fp_json arg = fp_json_get(item.value, "arg");
-        if (!fp_json_is(fp_json_first(arg).key, "as_graph"))
-            continue;
-        fp_text_json(text, (fp_json){list.at, item.value.at});
-        put_subgraph(w, text, item.value, fp_node_subgraph(node, 0), &operands);
+    fp_json_writer *out = c->w->json;
+    if (fp_aten_is_block(c->node))
+        c->operands = operands_of(c->w->scratch, c->node);
+    fp_json_begin_array(out, "inputs");
+    for (int i = 0; i < c->node->attr_count; i++)
+        put_argument(c, &c->node->attrs[i]);
+    FP_EACH (operand, c->operands) {
+        fp_json_begin_object(out, NULL);
+        fp_json_put_text(out, "name", "");
+        fp_pt2_put_value(c->w, "arg", *operand);
+        fp_json_put_int(out, "kind", FP_BY_POSITION);
+        fp_json_end_object(out);
     }
-    FP_EACH (operand, operands) {
-        fp_text_add(text, ", {\"name\": \"\", \"kind\": 1, \"arg\": ");
-        fp_pt2_put_argument(w, text, *operand);
-        fp_text_add(text, "}");
-    }
-    fp_text_add(text, "]");
+    fp_json_end_array(out);
 }
 
-static void put_outputs(const fp_pt2_writer *w, fp_text *text, const fp_node *node, fp_json list)
+static void put_results(const fp_pt2_writer *w, const fp_node *node, fp_json record)
 {
     const fp_values outputs = {node->outputs, (size_t)node->output_count};
-    if (list.at && !fp_aten_is_block(node))
-        fp_pt2_put_renamed(w, text, list, &outputs);
-    else
-        fp_pt2_put_arguments(w, text, &outputs);
-}
-
-static const char *target_of(const fp_pt2_writer *w, const fp_node *node)
-{
-    const char *prefix = strcmp(node->domain, "aten") == 0 ? "torch.ops." : "";
-    return fp_format(w->scratch, "%s%s.%s", prefix, node->domain, node->type);
-}
-
-static void put_new_node(const fp_pt2_writer *w, fp_text *text, const fp_node *node)
-{
-    fp_text_format(text, "{\"target\": \"%s\", \"inputs\": ", target_of(w, node));
-    put_inputs(w, text, node, (fp_json){0});
-    fp_text_add(text, ", \"outputs\": ");
-    put_outputs(w, text, node, (fp_json){0});
-    fp_text_add(text, ", \"metadata\": {}}");
-}
-
-static void put_node(const fp_pt2_writer *w, fp_text *text, const fp_node *node)
-{
-    if (!node->origin) {
-        put_new_node(w, text, node);
+    bool is_list = node->returns == FP_RETURNS_LIST;
+    bool is_alike =
+        node->returns == FP_RETURNS_NESTED ||
+        (is_list == fp_json_is(fp_json_first(fp_json_first(record).value).key, "as_tensors") &&
+         fp_json_count(record) == (is_list ? 1 : node->output_count));
+    if (is_alike && fp_pt2_put_like(w, "outputs", record, outputs))
+        return;
+    if (!is_list) {
+        fp_pt2_put_values(w, "outputs", outputs);
         return;
     }
-    fp_json json = *(const fp_json *)node->origin, rest = json, inputs, outputs;
-    FP_JSON_FIELDS(json, {"inputs", &inputs}, {"outputs", &outputs});
-    FP_EACH_JSON (member, json) {
-        if (member.value.at == inputs.at) {
-            fp_text_cut(text, &rest, inputs);
-            (fp_aten_is_block(node) ? put_block_inputs : put_inputs)(w, text, node, inputs);
-        } else if (member.value.at == outputs.at) {
-            fp_text_cut(text, &rest, outputs);
-            put_outputs(w, text, node, outputs);
-        } else if (fp_json_is(member.key, "target") && strcmp(node->domain, "aten") == 0 &&
-                   !fp_json_is(member.value, target_of(w, node))) {
-            fp_text_cut(text, &rest, member.value);
-            fp_text_add(text, fp_json_quote(w->arena, target_of(w, node)));
-        }
-    }
-    fp_text_json(text, rest);
+    fp_json_begin_array(w->json, "outputs");
+    fp_pt2_put_list(w, NULL, outputs);
+    fp_json_end_array(w->json);
 }
 
-static void put_nodes(const fp_pt2_writer *w, fp_text *text, const fp_graph *graph)
+/* Python's own functions are not among torch.ops, and nor are those that an extension names. */
+static const char *target_of(fp_arena *arena, const fp_node *node, fp_json record)
 {
-    fp_text_add(text, "[");
+    const char *name = fp_format(arena, "%s%s%s", node->domain, *node->type ? "." : "", node->type);
+    const char *in_ops = fp_format(arena, "torch.ops.%s", name);
+    bool is_plain = strcmp(node->domain, "_operator") == 0 || strcmp(node->domain, "math") == 0 ||
+                    strcmp(node->domain, "torch") == 0 || *name == '#';
+    return !fp_json_is(record, in_ops) && (is_plain || fp_json_is(record, name)) ? name : in_ops;
+}
+
+static void put_node(call *c, fp_pt2_neighbours *neighbours)
+{
+    const fp_pt2_writer *w = c->w;
+    const fp_node *node = c->node;
+    fp_json record = fp_json_at(node->origin), target, outputs;
+    FP_JSON_FIELDS(record, {"target", &target}, {"outputs", &outputs});
+    fp_json_begin_object(w->json, NULL);
+    fp_json_put_text(w->json, "target", target_of(w->scratch, node, target));
+    put_arguments(c);
+    put_results(w, node, outputs);
+    fp_pt2_put_metadata(w, node, neighbours);
+    bool is_higher = strcmp(node->domain, "higher_order") == 0 &&
+                     (node->returns == FP_RETURNS_PLAIN || node->returns == FP_RETURNS_BARE);
+    if (is_higher)
+        fp_json_put_bool(w->json, "is_hop_single_tensor_return", node->returns == FP_RETURNS_BARE);
+    FP_PT2_END(w, record, "target", "inputs", "outputs", "metadata",
+               is_higher ? "is_hop_single_tensor_return" : NULL);
+}
+
+static void put_nodes(const fp_pt2_writer *w, const fp_graph *graph)
+{
+    fp_map *graph_names = fp_map_new(w->scratch);
+    fp_pt2_neighbours neighbours = {0};
+    fp_json_begin_array(w->json, "nodes");
     FP_EACH_NODE (node, graph) {
         fp_pt2_writer local = *w;
         local.scratch = fp_arena_child(w->scratch);
-        fp_text_comma(text);
-        put_node(&local, text, node);
+        put_node(&(call){&local, node, .graph_names = graph_names}, &neighbours);
         fp_arena_free(local.scratch);
     }
-    fp_text_add(text, "]");
+    fp_json_end_array(w->json);
 }
 
-static void put_table_entry(const fp_pt2_writer *w, fp_text *text, const fp_value *value,
-                            fp_pt2_kind kind)
+static void add_to_table(const fp_pt2_writer *w, fp_json_writer *tables, const fp_value *value)
 {
-    const fp_pt2_value *record = value ? fp_pt2_record_of(value) : NULL;
-    if (!record || record->kind != kind || !record->meta.at)
-        return;
-    fp_text_comma(text);
-    fp_text_add(text, w->names[value->id]);
-    fp_text_add(text, ": ");
-    fp_pt2_put_meta(w, text, value);
+    fp_pt2_writer local = *w;
+    local.scratch = fp_arena_child(w->scratch);
+    local.json = &tables[fp_pt2_kind_of(value)];
+    fp_pt2_describe(&local, w->names[value->id], value);
+    fp_arena_free(local.scratch);
 }
 
-static void put_table(const fp_pt2_writer *w, fp_text *text, const fp_graph *graph,
-                      const fp_values *inputs, fp_pt2_kind kind)
+/* Values are described in the order they are made, which is how PyTorch comes to know symbols. */
+static void put_tables(const fp_pt2_writer *w, const fp_graph *graph, fp_values inputs)
 {
-    fp_text_add(text, "{");
-    FP_EACH (value, *inputs)
-        put_table_entry(w, text, *value, kind);
+    fp_json_writer tables[FP_PT2_KINDS];
+    for (int kind = 0; kind < FP_PT2_KINDS; kind++) {
+        tables[kind] = (fp_json_writer){.arena = w->arena};
+        fp_json_begin_object(&tables[kind], NULL);
+    }
+    FP_EACH (value, inputs)
+        add_to_table(w, tables, *value);
     FP_EACH_NODE (node, graph)
         for (int i = 0; i < node->output_count; i++)
-            put_table_entry(w, text, node->outputs[i], kind);
-    fp_text_add(text, "}");
+            if (node->outputs[i])
+                add_to_table(w, tables, node->outputs[i]);
+    for (int kind = 0; kind < FP_PT2_KINDS; kind++) {
+        fp_json_end_object(&tables[kind]);
+        fp_json_put_gathered(w->json, fp_pt2_kinds[kind].table, &tables[kind]);
+    }
 }
 
-void fp_pt2_put_graph(const fp_pt2_writer *w, fp_text *text, const fp_graph *graph,
-                      const fp_values *inputs, const fp_text *input_list,
-                      const fp_text *output_list)
+void fp_pt2_end_graph(const fp_pt2_writer *w, const fp_graph *graph, fp_json record,
+                      fp_values inputs)
 {
-    const fp_graph *read = graph->owner ? graph : w->program->graph;
-    fp_json json = *(const fp_json *)read->origin, rest = json;
-    FP_EACH_JSON (member, json) {
-        int kind = 0;
-        while (kind < FP_PT2_KINDS && !fp_json_is(member.key, fp_pt2_kinds[kind].table))
-            kind++;
-        fp_text_cut(text, &rest, member.value);
-        if (kind < FP_PT2_KINDS)
-            put_table(w, text, graph, inputs, (fp_pt2_kind)kind);
-        else if (fp_json_is(member.key, "inputs"))
-            fp_text_append(text, input_list);
-        else if (fp_json_is(member.key, "outputs"))
-            fp_text_append(text, output_list);
-        else if (fp_json_is(member.key, "nodes"))
-            put_nodes(w, text, graph);
-        else
-            fp_text_json(text, member.value);
-    }
-    fp_text_json(text, rest);
+    put_tables(w, graph, inputs);
+    put_nodes(w, graph);
+    fp_json_put_bool(w->json, "is_single_tensor_return", graph->returns_bare);
+    FP_PT2_END(w, record, FP_PT2_GRAPH_KEYS);
 }

@@ -1,260 +1,214 @@
-/* The program around the graph: its signature, and how it is called. A whole model is called as
- * before. A piece takes its inputs by position and returns a tuple. */
-#include "io/pt2/writer.h"
-
+/* The program around the graph: its signature, and how it is called. A whole model is called as it
+ * was read. Any other takes its inputs by position and returns a tuple. */
 #include <string.h>
+
+#include "io/pt2/writer.h"
 
 /* The graph's inputs or outputs, and the signature's entries beside them. */
 typedef struct {
-    fp_text arguments, specs;
+    fp_pt2_writer arguments, specs;
     fp_values values;
 } side;
 
 static side begin_side(const fp_pt2_writer *w)
 {
-    side s = {{w->arena}, {w->arena}};
-    fp_text_add(&s.arguments, "[");
-    fp_text_add(&s.specs, "[");
+    side s = {*w, *w};
+    s.arguments.json = FP_COPY(w->scratch, &(fp_json_writer){.arena = w->arena}, 1);
+    s.specs.json = FP_COPY(w->scratch, s.arguments.json, 1);
+    fp_json_begin_array(s.arguments.json, NULL);
+    fp_json_begin_array(s.specs.json, NULL);
     return s;
 }
 
-static void end_side(side *s)
+static void put_side(const fp_pt2_writer *w, const char *key, fp_json_writer *list)
 {
-    fp_text_add(&s->arguments, "]");
-    fp_text_add(&s->specs, "]");
+    fp_json_end_array(list);
+    fp_json_put_gathered(w->json, key, list);
 }
 
-/* Lists the value, and leaves its entry in the signature to the caller. */
-static void list_value(const fp_pt2_writer *w, side *s, fp_value *value)
+/* An entry of the signature: {kind: {"arg": ..., label: name}}. */
+typedef struct {
+    const char *kind, *label, *name;
+} spec;
+
+static void list(side *s, fp_value *value, spec entry, const fp_pt2_placed *placed)
 {
-    fp_text_comma(&s->arguments);
-    fp_text_comma(&s->specs);
-    fp_pt2_put_argument(w, &s->arguments, value);
-    FP_PUSH(w->scratch, s->values, value);
+    fp_json_writer *out = s->specs.json;
+    fp_json_begin_object(out, NULL);
+    fp_json_begin_object(out, entry.kind);
+    bool is_users = strncmp(entry.kind, "user_", 5) == 0 && !entry.label;
+    (is_users ? fp_pt2_put_value : fp_pt2_put_name)(&s->specs, "arg", value);
+    if (entry.label)
+        fp_json_put_text(out, entry.label, entry.name);
+    if (placed && strcmp(entry.kind, "buffer") == 0)
+        fp_json_put_bool(out, "persistent", placed->role == FP_WEIGHT_BUFFER);
+    fp_json_end_object(out);
+    fp_json_end_object(out);
+    fp_pt2_put_value(&s->arguments, NULL, value);
+    FP_PUSH(s->specs.scratch, s->values, value);
 }
 
-static void list_recorded(const fp_pt2_writer *w, side *s, fp_value *value, fp_json spec)
+/* Lists it as it was read. A literal, such as a bool that the export was fixed to, has no value. */
+static bool list_recorded(side *s, fp_value *value, fp_json argument, fp_json entry)
 {
-    list_value(w, s, value);
-    fp_pt2_put_renamed(w, &s->specs, spec, &(fp_values){&value, 1});
-}
-
-static void list_users(const fp_pt2_writer *w, side *s, const fp_values *values, const char *kind)
-{
-    FP_EACH (value, *values) {
-        list_value(w, s, *value);
-        fp_text_format(&s->specs, "{\"%s\": {\"arg\": ", kind);
-        fp_pt2_put_argument(w, &s->specs, *value);
-        fp_text_add(&s->specs, "}}");
+    fp_values values = {&value, value != NULL};
+    if (!fp_pt2_put_like(&s->specs, NULL, entry, values)) {
+        if (value)
+            return false;
+        fp_json_put_verbatim(s->specs.json, NULL, entry);
     }
+    if (!fp_pt2_put_like(&s->arguments, NULL, argument, values))
+        fp_pt2_put_value(&s->arguments, NULL, value);
+    if (value)
+        FP_PUSH(s->specs.scratch, s->values, value);
+    return true;
 }
 
-static void list_folded(const fp_pt2_writer *w, side *s)
+/* In PyTorch's order. */
+static void list_weights(const fp_pt2_writer *w, side *s)
 {
-    for (int folder = 0; folder < FP_PT2_FOLDERS; folder++)
+    static const struct {
+        fp_weight_role role;
+        spec entry;
+    } rows[] = {
+        {FP_WEIGHT_TOKEN, {"token"}},
+        {FP_WEIGHT_PARAMETER, {"parameter", "parameter_name"}},
+        {FP_WEIGHT_BUFFER, {"buffer", "buffer_name"}},
+        {FP_WEIGHT_UNSAVED_BUFFER, {"buffer", "buffer_name"}},
+        {FP_WEIGHT_CONSTANT, {"tensor_constant", "tensor_constant_name"}},
+    };
+    for (size_t i = 0; i < FP_COUNT(rows); i++)
         FP_EACH (value, w->weights) {
-            const fp_pt2_folded *folded = w->folded[(*value)->id];
-            if (!folded || (int)folded->folder != folder)
-                continue;
-            list_value(w, s, *value);
-            fp_text_format(
-                &s->specs,
-                "{\"buffer\": {\"arg\": {\"name\": %s}, \"buffer_name\": %s, \"persistent\": %s}}",
-                w->names[(*value)->id], folded->name, folder == FP_PT2_WEIGHTS ? "true" : "false");
+            const fp_pt2_placed *placed = w->placed[(*value)->id];
+            const fp_pt2_weight *record = (*value)->weight->origin;
+            if (placed->role == rows[i].role &&
+                !(record && list_recorded(s, *value, record->argument, record->spec)))
+                list(s, *value, (spec){rows[i].entry.kind, rows[i].entry.label, placed->name},
+                     placed);
         }
 }
 
-/* PyTorch lists tokens, parameters and buffers before constants and the user's inputs, and
- * persistent buffers before the others. */
-static bool goes_before_folded(fp_json spec)
+/* Lists `values` where the records have theirs, and literals between them. */
+static void list_as_read(side *s, fp_values values, const fp_pt2_ports *ports, const char *kind)
 {
-    fp_json_item choice = fp_json_first(spec);
-    return fp_json_is(choice.key, "token") || fp_json_is(choice.key, "parameter") ||
-           fp_json_is_true(fp_json_get(choice.value, "persistent"));
-}
-
-/* The inputs that were read and are still there, by their entries in the signature. */
-static fp_map *surviving_inputs(const fp_pt2_writer *w)
-{
-    fp_map *by_spec = fp_map_new(w->scratch);
-    FP_EACH (value, w->weights)
-        if (!w->folded[(*value)->id])
-            *fp_map_slot_pointer(by_spec, fp_pt2_record_of(*value)->spec.at) = *value;
-    FP_EACH (value, w->model->graph->inputs)
-        if (!w->model->is_piece)
-            *fp_map_slot_pointer(by_spec, fp_pt2_record_of(*value)->spec.at) = *value;
-    return by_spec;
-}
-
-static side list_inputs(const fp_pt2_writer *w)
-{
-    side s = begin_side(w);
-    fp_map *surviving = surviving_inputs(w);
-    fp_json_item input = fp_json_first(w->program->inputs);
-    bool has_folded = false;
-    FP_EACH_JSON (spec, fp_json_get(w->program->signature, "input_specs")) {
-        if (!has_folded && !goes_before_folded(spec.value)) {
-            list_folded(w, &s);
-            has_folded = true;
-        }
-        fp_value *value = fp_map_get_pointer(surviving, spec.value.at);
-        fp_pt2_references names = {0};
-        fp_pt2_find_references(w->scratch, input.value, &names);
-        if (value) {
-            list_recorded(w, &s, value, spec.value);
-        } else if (names.count == 0 && !w->model->is_piece) {
-            fp_text_comma(&s.arguments);
-            fp_text_json(&s.arguments, input.value);
-            fp_text_comma(&s.specs);
-            fp_text_json(&s.specs, spec.value);
-        }
-        input = fp_json_next(input);
+    size_t next = 0;
+    FP_EACH (port, *ports) {
+        fp_value *value = port->is_value && next < values.count ? values.items[next++] : NULL;
+        if (!list_recorded(s, value, port->argument, port->spec))
+            list(s, value, (spec){kind}, NULL);
     }
-    if (!has_folded)
-        list_folded(w, &s);
-    if (w->model->is_piece)
-        list_users(w, &s, &w->model->graph->inputs, "user_input");
-    end_side(&s);
-    return s;
 }
 
-static fp_map *by_name(const fp_pt2_writer *w, const fp_values *values)
+static spec update_of(const fp_pt2_writer *w, int target)
 {
-    fp_map *map = fp_map_new(w->scratch);
-    FP_EACH (value, *values)
-        *fp_map_slot_text(map, (*value)->name) = *value;
-    return map;
+    const fp_pt2_placed *placed = w->placed[target];
+    if (!placed)
+        return (spec){"user_input_mutation", "user_input_name", w->names[target]};
+    if (placed->role == FP_WEIGHT_PARAMETER)
+        return (spec){"parameter_mutation", "parameter_name", placed->name};
+    return (spec){"buffer_mutation", "buffer_name", placed->name};
 }
 
-/* A piece that has both ends of an update makes it, besides returning the value. */
-static side list_piece_outputs(const fp_pt2_writer *w, const side *inputs)
+/* Updates come first. A piece returns their values besides. Gives the number of results. */
+static size_t list_outputs(const fp_pt2_writer *w, side *s)
 {
-    side s = begin_side(w);
-    const fp_values *outputs = &w->model->graph->outputs;
-    fp_map *made = by_name(w, outputs), *held = by_name(w, &inputs->values);
-    FP_EACH (update, w->program->updates) {
-        fp_value *output = fp_map_get_text(made, update->output->name);
-        if (output && fp_map_get_text(held, update->target->name))
-            list_recorded(w, &s, output, update->spec);
+    const fp_values outputs = w->model->graph->outputs;
+    int *updates = FP_NEW(w->scratch, int, w->model->value_ids);
+    FP_EACH (update, w->model->updates) {
+        list(s, outputs.items[update->output], update_of(w, update->target), NULL);
+        updates[outputs.items[update->output]->id] += !w->model->is_piece;
     }
-    list_users(w, &s, outputs, "user_output");
-    end_side(&s);
-    return s;
+    FP_EACH (value, outputs)
+        if (updates[(*value)->id]-- <= 0)
+            list(s, *value, (spec){"user_output"}, NULL);
+    return s->values.count - w->model->updates.count;
 }
 
-static side list_outputs(const fp_pt2_writer *w)
+/* A pytree with `count` leaves in a tuple. */
+static const char *tuple_of(fp_arena *arena, size_t count)
 {
-    side s = {{w->arena}, {w->arena}};
-    const fp_values *outputs = &w->model->graph->outputs;
-    fp_pt2_put_renamed(w, &s.arguments, w->program->outputs, outputs);
-    fp_pt2_put_renamed(w, &s.specs, fp_json_get(w->program->signature, "output_specs"), outputs);
-    return s;
+    static const char leaf[] = ", {\"type\": null, \"context\": null, \"children_spec\": []}";
+    char *leaves = FP_NEW(arena, char, (count + 1) * sizeof leaf), *end = leaves;
+    while (count--)
+        end = stpcpy(end, leaf);
+    return fp_format(
+        arena, "{\"type\": \"builtins.tuple\", \"context\": \"null\", \"children_spec\": [%s]}",
+        leaves + strlen(", "));
 }
 
-/* Pytrees are JSON inside a JSON string. */
-#define TREE(type, context) \
-    "{\\\"type\\\": " type ", \\\"context\\\": " context ", \\\"children_spec\\\": ["
-#define TUPLE TREE("\\\"builtins.tuple\\\"", "\\\"null\\\"")
-#define DICT TREE("\\\"builtins.dict\\\"", "\\\"[]\\\"")
-#define LEAF TREE("null", "null") "]}"
-
-static void put_tuple(fp_text *text, size_t count)
+static void put_flat_call(const fp_pt2_writer *w, size_t result_count)
 {
-    fp_text_add(text, TUPLE);
-    while (count--) {
-        fp_text_comma(text);
-        fp_text_add(text, LEAF);
-    }
-    fp_text_add(text, "]}");
+    const fp_values inputs = w->model->graph->inputs;
+    const char *arguments = fp_format(
+        w->scratch,
+        "[1, {\"type\": \"builtins.tuple\", \"context\": \"null\", \"children_spec\": [%s, "
+        "{\"type\": \"builtins.dict\", \"context\": \"[]\", \"children_spec\": []}]}]",
+        tuple_of(w->scratch, inputs.count));
+    fp_json_begin_array(w->json, "module_call_graph");
+    fp_json_begin_object(w->json, NULL);
+    fp_json_put_text(w->json, "fqn", "");
+    fp_json_begin_object(w->json, "signature");
+    fp_pt2_put_values(w, "inputs", (fp_values){0});
+    fp_pt2_put_values(w, "outputs", (fp_values){0});
+    fp_json_put_text(w->json, "in_spec", arguments);
+    fp_json_put_text(w->json, "out_spec",
+                     fp_format(w->scratch, "[1, %s]", tuple_of(w->scratch, result_count)));
+    fp_json_begin_array(w->json, "forward_arg_names");
+    FP_EACH (input, inputs)
+        fp_json_put_text(w->json, NULL, w->names[(*input)->id]);
+    fp_json_end_array(w->json);
+    fp_json_end_object(w->json);
+    fp_json_end_object(w->json);
+    fp_json_end_array(w->json);
 }
 
-static void put_flat_call(const fp_pt2_writer *w, fp_text *text)
+static void put_module(const fp_pt2_writer *w, bool is_as_read)
 {
+    const fp_pt2_program *program = w->program;
     const fp_graph *graph = w->model->graph;
-    fp_text_add(text, "[{\"fqn\": \"\", \"signature\": {\"inputs\": [], \"outputs\": [], "
-                      "\"in_spec\": \"[1, " TUPLE);
-    put_tuple(text, graph->inputs.count);
-    fp_text_add(text, ", " DICT "]}]}]\", \"out_spec\": \"[1, ");
-    put_tuple(text, graph->outputs.count);
-    fp_text_add(text, "]\", \"forward_arg_names\": [");
-    FP_EACH (input, graph->inputs) {
-        fp_text_comma(text);
-        fp_text_add(text, w->names[(*input)->id]);
+    side in = begin_side(w), out = begin_side(w);
+    size_t result_count = 0;
+    list_weights(w, &in);
+    if (is_as_read) {
+        list_as_read(&in, graph->inputs, &program->inputs, "user_input");
+        list_as_read(&out, graph->outputs, &program->outputs, "user_output");
+    } else {
+        FP_EACH (input, graph->inputs)
+            list(&in, *input, (spec){"user_input"}, NULL);
+        result_count = list_outputs(w, &out);
     }
-    fp_text_add(text, "]}}]");
+
+    fp_json_begin_object(w->json, "graph_module");
+    fp_json_begin_object(w->json, "graph");
+    put_side(w, "inputs", in.arguments.json);
+    put_side(w, "outputs", out.arguments.json);
+    fp_pt2_end_graph(w, graph, program->rest.graph, in.values);
+    fp_json_begin_object(w->json, "signature");
+    put_side(w, "input_specs", in.specs.json);
+    put_side(w, "output_specs", out.specs.json);
+    FP_PT2_END(w, program->rest.signature, NULL);
+    if (!is_as_read)
+        put_flat_call(w, result_count);
+    else if (program->call_graph.at)
+        fp_json_put_verbatim(w->json, "module_call_graph", program->call_graph);
+    FP_PT2_END(w, program->rest.module, NULL);
 }
 
-static void put_signature(const fp_pt2_writer *w, fp_text *text, const side *in, const side *out)
-{
-    fp_json rest = w->program->signature;
-    FP_EACH_JSON (member, w->program->signature) {
-        bool is_inputs = fp_json_is(member.key, "input_specs");
-        if (is_inputs || fp_json_is(member.key, "output_specs")) {
-            fp_text_cut(text, &rest, member.value);
-            fp_text_append(text, is_inputs ? &in->specs : &out->specs);
-        }
-    }
-    fp_text_json(text, rest);
-}
+/* What a program that was not read says of itself: the schema of PyTorch 2.9. */
+static const char plain_program[] =
+    "{\"opset_version\": {\"aten\": 10}, \"schema_version\": {\"major\": 8, \"minor\": 14}, "
+    "\"verifiers\": [\"%s\"]}";
 
-static void put_module(const fp_pt2_writer *w, fp_text *text)
+void fp_pt2_put_program(const fp_pt2_writer *w)
 {
-    side in = list_inputs(w);
-    side out = w->model->is_piece ? list_piece_outputs(w, &in) : list_outputs(w);
-    fp_json rest = w->program->module;
-    FP_EACH_JSON (member, w->program->module) {
-        fp_text_cut(text, &rest, member.value);
-        if (fp_json_is(member.key, "graph"))
-            fp_pt2_put_graph(w, text, w->model->graph, &in.values, &in.arguments, &out.arguments);
-        else if (member.value.at == w->program->signature.at)
-            put_signature(w, text, &in, &out);
-        else if (w->model->is_piece && fp_json_is(member.key, "module_call_graph"))
-            put_flat_call(w, text);
-        else
-            fp_text_json(text, member.value);
-    }
-    fp_text_json(text, rest);
-}
-
-static bool mentions(const fp_text *text, const char *words)
-{
-    FP_EACH (stretch, text->stretches)
-        if (memmem(stretch->at, (size_t)(stretch->end - stretch->at), words, strlen(words)))
-            return true;
-    return false;
-}
-
-/* PyTorch warns of a range for a symbol that the module does not use. */
-static void put_used_ranges(const fp_pt2_writer *w, fp_text *text, fp_json ranges,
-                            const fp_text *module)
-{
-    fp_text_add(text, "{");
-    FP_EACH_JSON (range, ranges) {
-        const char *key = fp_json_text(w->scratch, range.key);
-        bool is_symbol = key && *key && !key[1 + strspn(key + 1, "0123456789")];
-        if (is_symbol && !mentions(module, fp_format(w->scratch, "Symbol('%s'", key)))
-            continue;
-        fp_text_comma(text);
-        fp_text_json(text, (fp_json){range.key.at, range.value.end});
-    }
-    fp_text_add(text, "}");
-}
-
-void fp_pt2_put_program(const fp_pt2_writer *w, fp_text *text)
-{
-    fp_text module = {w->arena};
-    put_module(w, &module);
-    fp_json rest = w->program->archive.program;
-    FP_EACH_JSON (member, w->program->archive.program) {
-        fp_text_cut(text, &rest, member.value);
-        if (member.value.at == w->program->module.at)
-            fp_text_append(text, &module);
-        else if (w->model->is_piece && fp_json_is(member.key, "guards_code"))
-            fp_text_add(text, "[]");
-        else if (w->model->is_piece && fp_json_is(member.key, "range_constraints"))
-            put_used_ranges(w, text, member.value, &module);
-        else
-            fp_text_json(text, member.value);
-    }
-    fp_text_json(text, rest);
+    fp_json rest = w->program->rest.program;
+    bool is_as_read = rest.at && !w->model->is_piece;
+    if (!rest.at)
+        rest = fp_json_at(
+            fp_format(w->arena, plain_program, w->model->is_functional ? "ATEN" : "TRAINING"));
+    fp_json_begin_object(w->json, NULL);
+    put_module(w, is_as_read);
+    fp_pt2_put_ranges(w, "range_constraints", fp_json_get(rest, "range_constraints"));
+    /* Guards speak of the inputs as the whole model takes them. */
+    FP_PT2_END(w, rest, "range_constraints", is_as_read ? NULL : "guards_code");
 }

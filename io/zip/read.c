@@ -7,7 +7,8 @@
 #include "io/zip/zip.h"
 
 #define LARGEST_LOAD (2 * FP_GIB)
-/* An entry may inflate to so many times its size, and so much more. */
+#define SCAN_BYTES (64 * FP_KIB)
+/* An entry may take so many times its size in memory, and so much more. */
 #define MOST_INFLATION 256
 #define FREE_INFLATION_BYTES (16 * FP_MIB)
 
@@ -167,41 +168,96 @@ static void leave_to_arena(voidpf arena, voidpf memory)
     (void)arena, (void)memory;
 }
 
-static fp_status inflate_entry(fp_arena *arena, const fp_zip *zip, const fp_zip_entry *entry,
-                               char *bytes, fp_error *err)
+/* An entry being read from front to back. */
+typedef struct {
+    const fp_zip *zip;
+    const fp_zip_entry *entry;
+    z_stream stream;
+    Bytef *deflated;
+    int64_t taken_bytes; /* of those */
+} scan;
+
+static fp_status inflate_next(scan *s, char *bytes, int64_t size, fp_error *err)
 {
+    s->stream.next_out = (Bytef *)bytes;
+    s->stream.avail_out = (uInt)size;
+    while (s->stream.avail_out > 0) {
+        if (s->stream.avail_in == 0) {
+            int64_t more = fp_min(s->entry->stored_bytes - s->taken_bytes, SCAN_BYTES);
+            FP_TRY(read_at(s->zip->file, s->entry->data + s->taken_bytes, s->deflated, more, err));
+            s->taken_bytes += more;
+            s->stream.next_in = s->deflated;
+            s->stream.avail_in = (uInt)more;
+        }
+        if (inflate(&s->stream, Z_NO_FLUSH) != Z_OK && s->stream.avail_out > 0)
+            return fp_fail(err, FP_INVALID, "'%.200s' does not inflate", s->entry->name);
+    }
+    return FP_OK;
+}
+
+static fp_status check_readable(const fp_zip_entry *entry, fp_error *err)
+{
+    if (entry->method != FP_ZIP_STORED && entry->method != FP_ZIP_DEFLATED)
+        return fp_fail(err, FP_UNSUPPORTED, "'%.200s' is compressed by zip method %d, not deflate",
+                       entry->name, entry->method);
+    if (fp_max(entry->size_bytes, entry->stored_bytes) > LARGEST_LOAD)
+        return fp_fail(err, FP_INVALID, "'%.200s' claims to hold %s, which is too much",
+                       entry->name, fp_size_text(entry->size_bytes).text);
+    return FP_OK;
+}
+
+fp_status fp_zip_check_held(const fp_zip_entry *entry, int64_t held_bytes, fp_error *err)
+{
+    if (held_bytes > entry->stored_bytes * MOST_INFLATION + FREE_INFLATION_BYTES)
+        return fp_fail(err, FP_INVALID, "'%.200s' claims to hold %s, which is too much",
+                       entry->name, fp_size_text(entry->size_bytes).text);
+    return FP_OK;
+}
+
+fp_status fp_zip_scan(fp_arena *arena, const fp_zip *zip, const fp_zip_entry *entry, int64_t first,
+                      int64_t end, fp_sink *sink, fp_error *err)
+{
+    FP_TRY(check_readable(entry, err));
     fp_arena *scratch = fp_arena_child(arena);
-    z_stream stream = {
-        .next_in = FP_NEW(scratch, Bytef, entry->stored_bytes),
-        .avail_in = (uInt)entry->stored_bytes,
-        .next_out = (Bytef *)bytes,
-        .avail_out = (uInt)entry->size_bytes,
-        .zalloc = allocate,
-        .zfree = leave_to_arena,
-        .opaque = scratch,
-    };
-    FP_TRY(read_at(zip->file, entry->data, stream.next_in, entry->stored_bytes, err));
-    bool is_whole = inflateInit2(&stream, -MAX_WBITS) == Z_OK &&
-                    inflate(&stream, Z_FINISH) == Z_STREAM_END && stream.avail_out == 0;
+    bool is_deflated = entry->method == FP_ZIP_DEFLATED;
+    char *bytes = FP_NEW(scratch, char, SCAN_BYTES);
+    scan s = {zip,
+              entry,
+              {.zalloc = allocate, .zfree = leave_to_arena, .opaque = scratch},
+              FP_NEW(scratch, Bytef, is_deflated ? SCAN_BYTES : 0)};
+    if (is_deflated && inflateInit2(&s.stream, -MAX_WBITS) != Z_OK)
+        fp_arena_exhausted(scratch);
+    uLong crc = 0;
+    for (int64_t offset = is_deflated ? 0 : first; offset < end; offset += SCAN_BYTES) {
+        int64_t size = fp_min(end - offset, SCAN_BYTES);
+        FP_TRY(is_deflated ? inflate_next(&s, bytes, size, err)
+                           : read_at(zip->file, entry->data + offset, bytes, size, err));
+        crc = crc32_z(crc, (const Bytef *)bytes, (size_t)size);
+        FP_TRY(sink->write(sink, offset, bytes, (size_t)size, err));
+    }
     fp_arena_free(scratch);
-    return is_whole ? FP_OK : fp_fail(err, FP_INVALID, "'%.200s' does not inflate", entry->name);
+    if (first == 0 && end == entry->size_bytes && crc != entry->crc)
+        return fp_fail(err, FP_INVALID, "'%.200s' is damaged: its checksum is wrong", entry->name);
+    return FP_OK;
+}
+
+typedef struct {
+    fp_sink sink;
+    char *bytes;
+} memory_sink;
+
+static fp_status keep(fp_sink *sink, int64_t offset, const void *bytes, size_t size, fp_error *err)
+{
+    (void)err;
+    memcpy(((memory_sink *)sink)->bytes + offset, bytes, size);
+    return FP_OK;
 }
 
 fp_status fp_zip_load(fp_arena *arena, const fp_zip *zip, const fp_zip_entry *entry, char **bytes,
                       fp_error *err)
 {
-    if (entry->method != FP_ZIP_STORED && entry->method != FP_ZIP_DEFLATED)
-        return fp_fail(err, FP_UNSUPPORTED, "'%.200s' is compressed by zip method %d, not deflate",
-                       entry->name, entry->method);
-    if (fp_max(entry->size_bytes, entry->stored_bytes) > LARGEST_LOAD ||
-        entry->size_bytes > entry->stored_bytes * MOST_INFLATION + FREE_INFLATION_BYTES)
-        return fp_fail(err, FP_INVALID, "'%.200s' claims to hold %s, which is too much",
-                       entry->name, fp_size_text(entry->size_bytes).text);
-    *bytes = FP_NEW(arena, char, entry->size_bytes + 1);
-    FP_TRY(entry->method == FP_ZIP_STORED
-               ? read_at(zip->file, entry->data, *bytes, entry->size_bytes, err)
-               : inflate_entry(arena, zip, entry, *bytes, err));
-    if (crc32_z(0, (const Bytef *)*bytes, (size_t)entry->size_bytes) != entry->crc)
-        return fp_fail(err, FP_INVALID, "'%.200s' is damaged: its checksum is wrong", entry->name);
-    return FP_OK;
+    FP_TRY(check_readable(entry, err));
+    FP_TRY(fp_zip_check_held(entry, entry->size_bytes, err));
+    memory_sink memory = {{keep, -1}, *bytes = FP_NEW(arena, char, entry->size_bytes + 1)};
+    return fp_zip_scan(arena, zip, entry, 0, entry->size_bytes, &memory.sink, err);
 }

@@ -34,6 +34,13 @@ typedef struct {
 FP_MUST_USE fp_status fp_zip_open(fp_arena *arena, const fp_file *file, fp_zip *zip, fp_error *err);
 /* NULL if there is none of that name. */
 const fp_zip_entry *fp_zip_find(const fp_zip *zip, const char *name);
+/* Hands `sink` the entry's inflated bytes in order, from `first` or earlier up to `end`. The whole
+ * is checked against its CRC. */
+FP_MUST_USE fp_status fp_zip_scan(fp_arena *arena, const fp_zip *zip, const fp_zip_entry *entry,
+                                  int64_t first, int64_t end, fp_sink *sink, fp_error *err);
+/* Fails if so small an entry would take that much memory. */
+FP_MUST_USE fp_status fp_zip_check_held(const fp_zip_entry *entry, int64_t held_bytes,
+                                        fp_error *err);
 /* The whole entry, inflated and checked against its CRC, with a NUL added. */
 FP_MUST_USE fp_status fp_zip_load(fp_arena *arena, const fp_zip *zip, const fp_zip_entry *entry,
                                   char **bytes, fp_error *err);

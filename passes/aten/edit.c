@@ -17,7 +17,6 @@ fp_node *fp_aten_call(fp_graph *graph, fp_node *before, const char *type, fp_val
     fp_value *result = fp_value_new(graph, like->name);
     result->declared = like->declared;
     result->layout = like->layout;
-    result->origin = like->origin;
     result->device = like->device;
     fp_attr_set_value(node, "self", self);
     fp_node_set_output(node, 0, result);

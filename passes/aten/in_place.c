@@ -147,7 +147,7 @@ static fp_value *value_like(const fp_value *like)
     fp_value *value = fp_value_new(like->graph, like->name);
     value->name = fp_format(arena, "%s_%d", like->name, value->id);
     value->declared = FP_COPY(arena, like->declared, 1);
-    value->origin = like->origin;
+    value->device = like->device;
     return value;
 }
 

@@ -7,7 +7,7 @@
 #include "ops/kinds/effects.h"
 
 typedef struct {
-    fp_arena *arena;
+    fp_arena *arena, *scratch;
     fp_wiring wiring;
     fp_map *taken;         /* names, each to the last number tried after it */
     int *made_in, *had_by; /* by value id: a piece, counted from 1 */
@@ -52,21 +52,41 @@ static void take(wirer *w, int number, fp_value *value)
         give(w, w->made_in[value->id], value);
 }
 
+/* PyTorch's loader takes no symbolic truth or real as an input, so each piece computes its own. */
+static bool is_made_again(const wirer *w, int number, const fp_value *value)
+{
+    const fp_node *node = value->producer;
+    if (value->type.kind != FP_SCALAR || value->type.dtype == FP_I64 || !node ||
+        node->output_count != 1 || w->had_by[value->id] == number)
+        return false;
+    for (int i = 0; i < node->input_count; i++)
+        if (fp_node_input(node, i) && fp_node_input(node, i)->is_mutable)
+            return false;
+    return true;
+}
+
+static void add_node(wirer *w, int number, const fp_node *node, int depth)
+{
+    enum { DEEPEST = 256 };
+    fp_values reads = {0};
+    fp_node_reads(w->scratch, node, &reads);
+    FP_EACH (value, reads) {
+        if (depth < DEEPEST && is_made_again(w, number, *value))
+            add_node(w, number, (*value)->producer, depth + 1);
+        take(w, number, *value);
+    }
+    FP_PUSH(w->arena, w->wiring.pieces.items[number - 1].nodes,
+            w->wiring.sized->node_index[node->id]);
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            w->made_in[node->outputs[i]->id] = w->had_by[node->outputs[i]->id] = number;
+}
+
 static void add_piece(wirer *w, fp_ids nodes)
 {
-    FP_PUSH(w->arena, w->wiring.pieces, (fp_piece){nodes});
-    int number = (int)w->wiring.pieces.count;
-    fp_values reads = {0};
-    FP_EACH (index, nodes) {
-        const fp_node *node = w->wiring.sized->nodes[*index];
-        reads.count = 0;
-        fp_node_reads(w->arena, node, &reads);
-        FP_EACH (value, reads)
-            take(w, number, *value);
-        for (int i = 0; i < node->output_count; i++)
-            if (node->outputs[i])
-                w->made_in[node->outputs[i]->id] = w->had_by[node->outputs[i]->id] = number;
-    }
+    FP_PUSH(w->arena, w->wiring.pieces, (fp_piece){0});
+    FP_EACH (index, nodes)
+        add_node(w, (int)w->wiring.pieces.count, w->wiring.sized->nodes[*index], 0);
 }
 
 /* The piece that gives an output of the model. State must come from the piece that writes it. */
@@ -122,6 +142,7 @@ fp_wiring fp_wiring_of(fp_arena *arena, const fp_sized *sized, const fp_plan_com
     const fp_model *model = sized->model;
     fp_arena *scratch = fp_arena_child(arena);
     wirer w = {arena,
+               scratch,
                {sized, .results = results_of(arena, model),
                 .names = FP_NEW(arena, const char *, model->value_ids)},
                fp_map_new(scratch),
@@ -211,6 +232,27 @@ static void label_ports(const fp_wiring *wiring, const fp_values *ports, const f
     }
 }
 
+/* A piece that has both ends of an update makes it. */
+static void keep_updates(fp_model *model, const fp_model *whole)
+{
+    fp_arena *scratch = fp_arena_child(model->arena);
+    const fp_graph *graph = model->graph;
+    int *place = FP_NEW(scratch, int, model->value_ids); /* among the outputs, counted from 1 */
+    bool *is_held = FP_NEW(scratch, bool, model->value_ids);
+    FP_EACH (value, graph->outputs)
+        place[(*value)->id] = (int)(value - graph->outputs.items) + 1;
+    FP_EACH (value, graph->inputs)
+        is_held[(*value)->id] = true;
+    FP_EACH (value, graph->weights)
+        is_held[(*value)->id] = true;
+    FP_EACH (update, whole->updates) {
+        int output = place[whole->graph->outputs.items[update->output]->id] - 1;
+        if (output >= 0 && is_held[update->target])
+            FP_PUSH(model->arena, model->updates, (fp_update){output, update->target});
+    }
+    fp_arena_free(scratch);
+}
+
 fp_model *fp_piece_model(fp_arena *arena, const fp_wiring *wiring, const fp_piece *piece)
 {
     fp_arena *scratch = fp_arena_child(arena);
@@ -218,10 +260,12 @@ fp_model *fp_piece_model(fp_arena *arena, const fp_wiring *wiring, const fp_piec
     fp_model outlined = *wiring->sized->model;
     outlined.graph = &graph;
     outlined.is_piece = true;
-    outlined.updates.count = 0;
+    outlined.updates = (fp_updates){0};
     fp_model *model = fp_model_clone(arena, &outlined);
     fp_arena_free(scratch);
 
+    if (wiring->sized->model->updates.count > 0)
+        keep_updates(model, wiring->sized->model);
     label_ports(wiring, &model->graph->inputs, &piece->inputs, false);
     label_ports(wiring, &model->graph->outputs, &piece->outputs, true);
     bool takes_shapes = false;

@@ -184,7 +184,7 @@ static void fuzz_size(fp_arena *arena, foldplan_job *job, bytes input)
     fp_bindings bindings = {(fp_binding[]){{"s0", (int64_t)input.size % 5}, {"s1", 1000}}, 2, 2};
     FP_EACH (binding, bindings)
         fp_dim_named(dims, binding->name);
-    fp_pt2_sizes *sizes = fp_pt2_sizes_new(arena, dims, (fp_json){0});
+    fp_pt2_sizes *sizes = fp_pt2_sizes_new(arena, dims, (fp_json){0}, arena, fp_map_new(arena));
     fp_dim dim;
     fp_json json;
     fp_error err;

@@ -141,7 +141,8 @@ def test_a_subgraph_with_no_inputs_or_outputs_is_carried_over(tmp_path):
     empty = {"as_graph": {"name": "body", "graph": Archive().graph}}
     archive.call("z", "torch.ops.higher_order.cond", meta([1]), pred="x", true_fn=empty)
     archive.output("z")
-    assert folded(tmp_path, archive).graph["nodes"][-1] == archive.graph["nodes"][-1]
+    body = folded(tmp_path, archive).graph["nodes"][-1]["inputs"][1]["arg"]["as_graph"]
+    assert body["name"] == "body" and Archive().graph.items() <= body["graph"].items()
 
 
 def test_a_pickled_weight_is_carried_over_unopened(tmp_path):

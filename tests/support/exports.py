@@ -1,15 +1,20 @@
 """PyTorch as the judge of a folded archive."""
 
+import os
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from zipfile import ZipFile
 
 import torch
-from torch.utils._pytree import tree_map_only
+from torch.export.graph_signature import ConstantArgument
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from support.command import fold
 
 FORMS = ["exported", "decomposed"]
+# The command that tests/torch/from_ir.c makes. `make test-torch` has every fold tried with it too.
+FROM_IR = os.environ.get("FOLDPLAN_FROM_IR")
 
 
 class Module(torch.nn.Module):
@@ -59,6 +64,13 @@ def operators(program):
     ]
 
 
+def without_literals(tree, specs):
+    """The leaves that a program takes or gives when it is written from the IR alone."""
+    users = [spec for spec in specs if spec.kind.name in ("USER_INPUT", "USER_OUTPUT")]
+    pairs = zip(tree_leaves(tree), users, strict=True)
+    return [leaf for leaf, spec in pairs if not isinstance(spec.arg, ConstantArgument)]
+
+
 @dataclass
 class Folded:
     before: torch.export.ExportedProgram
@@ -66,6 +78,7 @@ class Folded:
     plan: dict
     source: Path
     output: Path
+    from_ir: torch.export.ExportedProgram | None
 
     @property
     def operators(self):
@@ -78,10 +91,25 @@ class Folded:
     def assert_same(self, *calls, **tolerance):
         """Both programs give the same results, twice for each tuple of inputs."""
         before, after = self.before.module(), self.after.module()
+        from_ir, signature = self.from_ir and self.from_ir.module(), self.before.graph_signature
         for inputs in calls * 2:
             ours, theirs = copies(inputs), copies(inputs)
-            torch.testing.assert_close(after(*ours), before(*theirs), equal_nan=True, **tolerance)
+            want = before(*theirs)
+            torch.testing.assert_close(after(*ours), want, equal_nan=True, **tolerance)
             torch.testing.assert_close(ours, theirs, **tolerance)
+            if from_ir:
+                ours = copies(inputs)
+                got = from_ir(*without_literals(ours, signature.input_specs))
+                want = without_literals(want, signature.output_specs)
+                torch.testing.assert_close(got, want, equal_nan=True, **tolerance)
+                torch.testing.assert_close(ours, theirs, **tolerance)
+
+
+def fold_from_ir(source, *options):
+    output = source.with_name("from_ir.pt2")
+    command = [FROM_IR, "fold", source, "-o", output, "--no-sync", "-q", *map(str, options)]
+    subprocess.run(command, check=True)
+    return torch.export.load(output)
 
 
 def fold_archive(source, *options):
@@ -89,7 +117,8 @@ def fold_archive(source, *options):
     plan = fold(source, output, *options)
     with ZipFile(output) as archive:
         assert archive.testzip() is None
-    return Folded(torch.export.load(source), torch.export.load(output), plan, source, output)
+    before, after = torch.export.load(source), torch.export.load(output)
+    return Folded(before, after, plan, source, output, FROM_IR and fold_from_ir(source, *options))
 
 
 def fold_and_compare(folder, module, inputs, form="exported", *options, dynamic=None, others=()):

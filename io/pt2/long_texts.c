@@ -1,0 +1,201 @@
+#include "io/pt2/long_texts.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/size.h"
+
+/* A mark is a byte that UTF-8 never has, then an offset and a size in hexadecimal. */
+#define MARK '\xff'
+enum { MARK_BYTES = 1 + 8 + 8, LONGEST_HELD = 128, LONGEST_MODULE_STACK = 4096 };
+
+/* Copies an entry but for its long strings; or with no `text`, only measures the copy. */
+typedef struct {
+    fp_sink sink;
+    const char *name;
+    bool leaves_texts;
+    char *text;
+    int64_t size, room;
+    bool is_in_string, is_escaped, follows_colon;
+    char string[32];                /* how the last string began */
+    int64_t length, longest, start; /* of that string; where it is in `text` */
+} loader;
+
+/* The longest value of this key that is held. The reader needs names and expressions whole. */
+static int64_t longest_under(const loader *l)
+{
+    static const char *const needed[] = {"name", "target", "as_string", "expr_str"};
+    if (!l->leaves_texts || !l->follows_colon)
+        return INT64_MAX;
+    for (size_t i = 0; i < FP_COUNT(needed); i++)
+        if (strstr(l->string, needed[i]))
+            return INT64_MAX;
+    return strcmp(l->string, "nn_module_stack") == 0 ? LONGEST_MODULE_STACK : LONGEST_HELD;
+}
+
+static void hold(loader *l, char c)
+{
+    if (l->text)
+        l->text[l->size] = c;
+    l->size++;
+}
+
+static void end_string(loader *l, int64_t offset)
+{
+    l->is_in_string = l->follows_colon = false;
+    l->string[fp_min(l->length, sizeof l->string - 1)] = 0;
+    if (l->length > l->longest) {
+        l->size = l->start + MARK_BYTES;
+        if (l->text)
+            snprintf(l->text + l->start, MARK_BYTES + 1, "%c%08" PRIx32 "%08" PRIx32, MARK,
+                     (uint32_t)(offset - l->length), (uint32_t)l->length);
+    }
+    hold(l, '"');
+}
+
+static void load_byte(loader *l, char c, int64_t offset)
+{
+    if (l->is_in_string && c == '"' && !l->is_escaped) {
+        end_string(l, offset);
+    } else if (l->is_in_string) {
+        l->is_escaped = c == '\\' && !l->is_escaped;
+        if (l->length < (int64_t)sizeof l->string)
+            l->string[l->length] = c;
+        if (l->length++ < l->longest)
+            hold(l, c);
+    } else if (c == '"') {
+        hold(l, c);
+        l->is_in_string = true;
+        l->longest = longest_under(l);
+        l->start = l->size;
+        l->length = 0;
+    } else {
+        hold(l, c);
+        l->follows_colon = c == ':' || (l->follows_colon && c <= ' ');
+    }
+}
+
+static fp_status load_bytes(fp_sink *sink, int64_t offset, const void *buffer, size_t size,
+                            fp_error *err)
+{
+    loader *l = (loader *)sink, copy = *l; /* which can live in registers */
+    const char *bytes = buffer;
+    if (memchr(bytes, MARK, size))
+        return fp_fail(err, FP_INVALID, "'%.200s' is not UTF-8", l->name);
+    for (size_t i = 0; i < size; i++) {
+        if (copy.text && copy.size > copy.room)
+            return fp_fail(err, FP_INVALID, "'%.200s' changed while it was read", l->name);
+        load_byte(&copy, bytes[i], offset + (int64_t)i);
+    }
+    *l = copy;
+    return FP_OK;
+}
+
+fp_status fp_pt2_load_json(fp_arena *arena, const fp_zip *zip, const fp_zip_entry *entry,
+                           bool leaves_texts, fp_json *json, fp_error *err)
+{
+    loader measure = {{load_bytes, -1}, entry->name, leaves_texts}, l = measure;
+    FP_TRY(fp_zip_scan(arena, zip, entry, 0, entry->size_bytes, &measure.sink, err));
+    FP_TRY(fp_zip_check_held(entry, measure.size, err));
+    l.room = measure.size + LONGEST_MODULE_STACK;
+    l.text = FP_NEW(arena, char, l.room + 2);
+    FP_TRY(fp_zip_scan(arena, zip, entry, 0, entry->size_bytes, &l.sink, err));
+    l.text[l.size] = 0;
+    if (fp_json_parse(l.text, (size_t)l.size, json, err) != FP_OK)
+        return fp_wrap(err, "'%.200s'", entry->name);
+    return FP_OK;
+}
+
+/* A long text: where it is in the source's entry, and where it goes. */
+typedef struct {
+    int64_t from, size, to;
+} transfer;
+
+/* Passes a text on, leaving room for what its marks stand for; or with no `out`, only measures. */
+typedef struct {
+    fp_sink sink, *out;
+    fp_arena *arena;
+    int64_t offset;
+    char mark[MARK_BYTES + 1];
+    size_t mark_bytes;
+    FP_LIST(transfer) transfers;
+    size_t done; /* how many of them */
+} saver;
+
+static void leave_room(saver *s)
+{
+    uint64_t both = strtoull(s->mark + 1, NULL, 16);
+    transfer text = {(int64_t)(both >> 32), (int64_t)(both & UINT32_MAX), s->offset};
+    if (s->out)
+        FP_PUSH(s->arena, s->transfers, text);
+    s->offset += text.size;
+    s->mark_bytes = 0;
+}
+
+static fp_status save_bytes(fp_sink *sink, int64_t offset, const void *buffer, size_t size,
+                            fp_error *err)
+{
+    (void)offset;
+    saver *s = (saver *)sink;
+    for (const char *at = buffer, *end = at + size; at < end;) {
+        if (s->mark_bytes > 0 || *at == MARK) {
+            s->mark[s->mark_bytes++] = *at++;
+            if (s->mark_bytes == MARK_BYTES)
+                leave_room(s);
+            continue;
+        }
+        const char *mark = memchr(at, MARK, (size_t)(end - at));
+        size_t plain = (size_t)((mark ? mark : end) - at);
+        if (s->out)
+            FP_TRY(s->out->write(s->out, s->offset, at, plain, err));
+        s->offset += (int64_t)plain;
+        at += plain;
+    }
+    return FP_OK;
+}
+
+int64_t fp_pt2_text_bytes(const fp_json_writer *text)
+{
+    saver s = {{save_bytes, -1}};
+    return fp_json_save(text, &s.sink, 0, &(fp_error){0}) == FP_OK ? s.offset : 0;
+}
+
+/* Takes the source's entry in order, since a deflated one can be read in no other way. */
+static fp_status fill_rooms(fp_sink *sink, int64_t offset, const void *buffer, size_t size,
+                            fp_error *err)
+{
+    saver *s = (saver *)sink;
+    int64_t end = offset + (int64_t)size;
+    for (size_t i = s->done; i < s->transfers.count && s->transfers.items[i].from < end; i++) {
+        transfer text = s->transfers.items[i];
+        int64_t first = fp_max(text.from, offset), last = fp_min(text.from + text.size, end);
+        FP_TRY(s->out->write(s->out, text.to + first - text.from,
+                             (const char *)buffer + (first - offset), (size_t)(last - first), err));
+        if (last == text.from + text.size)
+            s->done = i + 1;
+    }
+    return FP_OK;
+}
+
+static int by_source(const void *a, const void *b)
+{
+    int64_t x = ((const transfer *)a)->from, y = ((const transfer *)b)->from;
+    return (x > y) - (x < y);
+}
+
+fp_status fp_pt2_save_text(fp_arena *arena, const fp_zip *zip, const fp_zip_entry *entry,
+                           const fp_json_writer *text, fp_sink *sink, int64_t offset, fp_error *err)
+{
+    saver s = {{save_bytes, -1}, sink, fp_arena_child(arena), offset};
+    FP_TRY(fp_json_save(text, &s.sink, 0, err));
+    if (s.transfers.count > 0) {
+        qsort(s.transfers.items, s.transfers.count, sizeof(transfer), by_source);
+        const transfer *last = &s.transfers.items[s.transfers.count - 1];
+        s.sink.write = fill_rooms;
+        FP_TRY(fp_zip_scan(s.arena, zip, entry, s.transfers.items->from, last->from + last->size,
+                           &s.sink, err));
+    }
+    fp_arena_free(s.arena);
+    return FP_OK;
+}
