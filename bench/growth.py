@@ -73,6 +73,12 @@ def scatters(operator: str, rows: int, updates: int, links: int) -> Any:
     return onnx_model(nodes, [], [f"s{links}"], **weights, **places)
 
 
+def appending(count: int) -> Any:
+    nodes = [node("Concat", [f"s{i}", f"w{i}"], [f"s{i + 1}"], axis=0) for i in range(count)]
+    weights = {f"w{i}": floats(*STATE) for i in range(count)}
+    return onnx_model(nodes, [], [f"s{count}"], s0=floats(*STATE), **weights)
+
+
 def layers(count: int) -> Any:
     nodes = []
     for i in range(count):
@@ -127,6 +133,7 @@ class Job(NamedTuple):
     build: Callable[[int], Any]
     size: int
     command: str = "fold"
+    option: str = ""  # given once for each unit of size
 
 
 TIGHT = "fold --host-budget 16MiB"
@@ -137,6 +144,7 @@ JOBS = {
     "matrix-product": Job(partial(chain, "MatMul", None), 400),
     "every-link": Job(partial(chain, "Add", "Identity"), 400),
     "every-link-reduced": Job(partial(chain, "Add", "ReduceSum"), 400),
+    "append": Job(appending, 2000),
     "loop": Job(partial(loop, False), 400),
     "loop-on-its-state": Job(partial(loop, True), 400),
     "scatter-rows": Job(lambda n: scatters("ScatterND", n, n // 2, 1), 16000),
@@ -148,6 +156,8 @@ JOBS = {
     "split": Job(layers, 1000, SPLIT),
     "dimensions": Job(dimensions, 2000),
     "dimensions-frozen": Job(dimensions, 2000, "fold --freeze-shapes --dim batch=2"),
+    "dimensions-given": Job(dimensions, 2000, "fold", "--dim=n{}=3"),
+    "dimensions-by-shape": Job(dimensions, 2000, "fold", "--shape=x{}=2x3"),
     "pt2-sum": Job(partial(pt2_chain, "add.Tensor", False), 400),
     "pt2-sum-in-place": Job(partial(pt2_chain, "add_.Tensor", False), 400),
     "pt2-every-link": Job(partial(pt2_chain, "mul.Tensor", True), 400),
@@ -166,6 +176,7 @@ def run(job: Job, size: int, folder: Path) -> Run:
     shutil.rmtree(folder / "out", ignore_errors=True)
     (folder / "out").mkdir()
     options = ["-o", folder / "out" / path.name, "--no-sync", "--quiet", "--device", "cpu"]
+    options += [job.option.format(i) for i in range(size) if job.option]
     return measure([FOLDPLAN, *job.command.split(), path, *options], most_seconds=20)
 
 

@@ -25,6 +25,7 @@ bench: all corpus $(if $(filter $(BENCH_DIR)/%,$(BENCH_PYTHON)),$(BENCH_DIR)/riv
 	$(BENCH_PYTHON) -m bench.others $(CORPUS) --chart $(BUILD)/benchmarks.svg
 	$(BENCH_PYTHON) -m bench.floors $(CORPUS)
 	$(BENCH_PYTHON) -m bench.graph_scale $(CORPUS)
+	$(BENCH_PYTHON) -m bench.growth
 
 bench-gpu: all ## the CUDA back end beside its floors, the CPU, PyTorch and Inductor
 	@mk/packages.sh time=time

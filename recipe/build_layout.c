@@ -286,13 +286,41 @@ fp_ex fp_ex_bitcast(fp_builder *b, fp_ex x, fp_dtype dtype)
     return make_view(b, x, v);
 }
 
+static fp_ex join(fp_builder *b, const fp_ex *parts, int count, int axis)
+{
+    fp_shape shape = fp_expr_shape(parts[0]);
+    for (int i = 1; i < count; i++)
+        shape.dims[axis] = fp_add_sat(shape.dims[axis], parts[i]->dims[axis]);
+    return fp_ex_make(b, (fp_expr){FP_CONCAT, parts[0]->dtype, .axis = axis}, &shape, parts, count);
+}
+
+/* How many parts `x` brings to a concatenation along `axis`. */
+static int width(fp_ex x, int axis)
+{
+    return x->primitive == FP_CONCAT && x->axis == axis ? x->operand_count : 1;
+}
+
+/* Makes one part of the two neighbours that are shortest together. So however parts are appended,
+ * each is nested, and spilled, only a logarithmic number of times. */
+static bool join_shortest(fp_builder *b, fp_ex *parts, int count, int axis)
+{
+    int best = 0;
+    for (int i = 1; i + 1 < count; i++)
+        if (parts[i]->dims[axis] + parts[i + 1]->dims[axis] <
+            parts[best]->dims[axis] + parts[best + 1]->dims[axis])
+            best = i;
+    bool stays_flat = width(parts[best], axis) + width(parts[best + 1], axis) <= FP_MAX_OPERANDS;
+    parts[best] = (stays_flat ? fp_ex_concat : join)(b, parts + best, 2, axis);
+    memmove(parts + best + 1, parts + best + 2, (size_t)(count - best - 2) * sizeof(fp_ex));
+    return parts[best];
+}
+
 fp_ex fp_ex_concat(fp_builder *b, const fp_ex *parts, int count, int axis)
 {
     if (count < 1 || !has_axis(b, parts[0], axis, 0))
         return count < 1 ? fp_ex_refuse(b, "there is nothing to join") : NULL;
     fp_shape shape = fp_expr_shape(parts[0]);
-    shape.dims[axis] = 0;
-    fp_ex operands[FP_MAX_OPERANDS];
+    fp_ex operands[FP_MAX_OPERANDS + 2]; /* with room for a part at each end of a full list */
     int used = 0, group = (int)fp_ceil_div(count, FP_MAX_OPERANDS);
     for (int i = 0; i < count; i += group) {
         fp_ex part =
@@ -304,19 +332,20 @@ fp_ex fp_ex_concat(fp_builder *b, const fp_ex *parts, int count, int axis)
             agrees = j == axis || part->dims[j] == shape.dims[j];
         if (!agrees)
             return fp_ex_refuse(b, "the parts to join differ in type or shape");
-        shape.dims[axis] = fp_add_sat(shape.dims[axis], part->dims[axis]);
         /* Appending one part after another would nest as deep, with a copy at each level. */
-        if (part->primitive == FP_CONCAT && part->axis == axis &&
-            used + part->operand_count + (count - i - 1) <= FP_MAX_OPERANDS)
+        if (width(part, axis) > 1 &&
+            used + width(part, axis) + (count - i - 1) <= (int)FP_COUNT(operands))
             for (int j = 0; j < part->operand_count; j++)
                 operands[used++] = part->operands[j];
         else if (part->dims[axis] > 0)
             operands[used++] = part;
     }
-    if (used == 1)
-        return operands[0];
-    return fp_ex_make(b, (fp_expr){FP_CONCAT, parts[0]->dtype, .axis = axis}, &shape, operands,
-                      used);
+    for (; used > FP_MAX_OPERANDS; used--)
+        if (!join_shortest(b, operands, used, axis))
+            return NULL;
+    if (used <= 1)
+        return used == 1 ? operands[0] : parts[0];
+    return join(b, operands, used, axis);
 }
 
 fp_ex fp_ex_pad(fp_builder *b, fp_ex x, int axis, int64_t before, int64_t after, fp_ex fill)

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from support.archives import Archive, Written, meta
+from support.command import fold
 from support.faults import FOR_EVER, HALVE, fault, finish, start
 from support.graphs import BOOL, F32, I64, f32, graph, i64, model, node, noise, value
 from support.judge import assert_same, fold_and_compare, op_types, results
@@ -81,6 +82,18 @@ def test_the_outputs_of_a_pt2_chain_share_their_links(tmp_path):
     written = Written(tmp_path / "out.pt2")
     stored = {written.array(name).tobytes() for name in written.config}
     assert stored == {link.tobytes() for link in np.cumsum(weights, 0)[1:]}
+
+
+def test_appending_spills_each_part_a_few_times(tmp_path):
+    count = 3000
+    nodes = [node("Concat", f"s{i} w{i % 7}", f"s{i + 1}", axis=0) for i in range(count)]
+    weights = {f"w{i}": noise(1, 300, seed=i) for i in range(7)}
+    source = constants(nodes, [f"s{count}"], s0=noise(1, 300), **weights)
+    onnx.save(source, tmp_path / "in.onnx")
+    planned = fold(tmp_path / "in.onnx", tmp_path / "out.onnx", "--max-growth", "unlimited")["fold"]
+    assert planned["spill_bytes"] < 3 * planned["output_bytes"]
+    rows = [noise(1, 300), *(weights[f"w{i % 7}"] for i in range(count))]
+    assert_same(results(tmp_path / "out.onnx"), [np.concatenate(rows)], rtol=0, atol=0)
 
 
 def test_a_split(tmp_path):

@@ -18,7 +18,7 @@ def shrink():
 
 
 def chain(ops, count=300):
-    """A function of `w` that ends in a number, which is computed at once while the chain is short."""
+    """Each link is reduced to a number, which is computed at once while the chain is short."""
     nodes = [node("Abs", "w", "s0")]
     for i in range(count):
         op = ops[i % len(ops)]
