@@ -239,7 +239,7 @@ static const option options[] = {
     {"no-sync", NULL, parse_switch, FIELD(no_sync), "fold split",
      "do not flush the output before renaming it into place"},
     {"runtime", "NAME[,KEY=VALUE...]", parse_runtime, FIELD(runtime), MODELS,
-     "arena (default), torch (for .pt2) or onnxruntime"},
+     "arena (default), torch (for .pt2) or onnxruntime[-cpu|-cuda]"},
     {"conv-algo", "cudnn|im2col", parse_choice, FIELD(conv_algo), MODELS,
      "how convolutions are taken to run"},
     {"attention", "fused|math", parse_choice, FIELD(attention), MODELS,

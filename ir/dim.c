@@ -316,6 +316,13 @@ fp_dim fp_dim_any_integer(fp_dims *dims, const char *why)
     return opaque(dims, why, (fp_range){INT64_MIN, INT64_MAX}, NULL, NULL);
 }
 
+fp_dim fp_dim_written(fp_dims *dims, const char *why, const char *word, const fp_dim *claim)
+{
+    fp_symbol symbol = {NULL, why,   {0, FP_DIM_LIMIT},           FP_NO_SIZE,
+                        NULL, claim, fp_strdup(dims->arena, word)};
+    return dim_of_atom(dims, symbol_new(dims, symbol));
+}
+
 fp_dim fp_dim_recorded(fp_dims *dims, const char *why, fp_dim claim)
 {
     return opaque(dims, why, (fp_range){0, FP_DIM_LIMIT}, NULL, &claim);

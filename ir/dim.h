@@ -36,6 +36,7 @@ typedef struct {
     /* Opaque symbols only. Both serve planning, never simplification. */
     const fp_dim *at_most;  /* a sound upper bound, or NULL */
     const fp_dim *recorded; /* what the file claims, or NULL */
+    const char *written_as; /* the file's own word for it, or NULL */
 } fp_symbol;
 
 fp_dims *fp_dims_new(fp_arena *arena);
@@ -71,6 +72,8 @@ fp_dim fp_dim_at_most(fp_dims *dims, const char *why, fp_dim bound);
 fp_dim fp_dim_any_integer(fp_dims *dims, const char *why);
 /* A fresh opaque size, which the file claims to be `claim`. */
 fp_dim fp_dim_recorded(fp_dims *dims, const char *why, fp_dim claim);
+/* The same, for one that the file has a word for. `claim` may be NULL. */
+fp_dim fp_dim_written(fp_dims *dims, const char *why, const char *word, const fp_dim *claim);
 /* The symbol that `a` consists of, or NULL if it is anything else. */
 const fp_symbol *fp_dim_as_symbol(fp_dim a);
 /* The first symbol in `a`, at any depth; NULL if it is static. */

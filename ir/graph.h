@@ -173,7 +173,8 @@ struct fp_model {
     bool is_piece; /* cut from a model: it takes its inputs by position, and returns updates too */
     bool is_functional; /* FX: PyTorch has checked that no call writes to its operands */
     bool is_frozen;     /* its dimensions are bound for good, and a writer states what follows */
-    bool has_subgraphs; /* or once had; if not, nothing need search the nodes for them */
+    bool has_external_data;  /* ONNX: its large weights are, or would be written, in a data file */
+    bool has_subgraphs;      /* or once had; if not, nothing need search the nodes for them */
     int node_ids, value_ids; /* for sizing side tables */
     const void *origin;
 };

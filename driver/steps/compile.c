@@ -3,6 +3,7 @@
 #include "planner/compile/advice.h"
 #include "planner/compile/slack.h"
 #include "planner/compile/verdict.h"
+#include "planner/run/program.h"
 
 fp_status fp_study_scenario(const fp_study *study, fp_scenario *scenario, fp_error *err)
 {
@@ -17,7 +18,8 @@ fp_status fp_study_scenario(const fp_study *study, fp_scenario *scenario, fp_err
          .fold = &plan->fold},
     };
     fp_compile_options *options = &scenario->compile;
-    FP_TRY(fp_profile_parse(settings->compiler, &options->profile, err));
+    FP_TRY(fp_profile_parse(settings->compiler ? settings->compiler : study->run.runtime->compiler,
+                            &options->profile, err));
     int64_t blas_bytes = plan->run.context_bytes > 0 ? fp_target_blas_bytes(study->run.target) : 0;
     options->eager =
         fp_fold_eagerly(study->job->work, study->original, &study->bindings,

@@ -87,7 +87,7 @@ static fp_status read_elements(fp_reader *r, const Fp__Onnx__Tensor *header, fp_
     int64_t size_bytes = is_sized ? fp_dtype_bytes(dtype, count) : FP_NO_SIZE;
     fp_tensor_record *record = tensor->record;
     if (header->data_location == LOCATION_EXTERNAL) {
-        record->has_raw = record->is_external = r->record->has_external_data = true;
+        record->has_raw = record->is_external = r->model->has_external_data = true;
         FP_TRY(fp_read_external(r, header, &record->raw, &size_bytes));
     } else {
         FP_TRY(find_inline(r, dtype, record, &size_bytes));

@@ -42,12 +42,15 @@ static fp_dim read_dim(type_reader *t, const Fp__Onnx__Dimension *dim, int axis)
     if (known)
         return *known;
     t->is_shareable = false;
+    static const char unstated[] = "the file does not state it";
+    fp_dims *dims = r->model->dims;
     fp_dim formula;
-    if (!t->input && !r->in_function && !is_anonymous(name) &&
-        fp_dim_parse(r->model->dims, name, &formula))
-        return fp_dim_recorded(r->model->dims, "the file gives a formula for it", formula);
+    if (!t->input && (r->in_function || is_anonymous(name)))
+        return fp_dim_unknown(dims, unstated);
     if (!t->input)
-        return fp_dim_unknown(r->model->dims, "the file does not state it");
+        return fp_dim_parse(dims, name, &formula)
+                   ? fp_dim_written(dims, "the file gives a formula for it", name, &formula)
+                   : fp_dim_written(dims, unstated, name, NULL);
     return input_symbol(r,
                         is_anonymous(name) ? fp_format(r->work, "%s[%d]", t->input, axis) : name);
 }

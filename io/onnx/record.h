@@ -10,7 +10,6 @@
 typedef struct {
     const fp_file *file;
     int64_t ir_version;
-    bool has_external_data;
     size_t opset_count; /* passes may add to model->opsets; these come first */
 } fp_model_record;
 

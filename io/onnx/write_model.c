@@ -84,7 +84,7 @@ fp_status fp_onnx_lay_out(fp_arena *arena, const fp_model *model, const char *da
     fp_onnx_layout *layout = FP_NEW(arena, fp_onnx_layout, 1);
     fp_names names =
         fp_names_choose(arena, model, record->ir_version < IR_OVERRIDABLE_INITIALIZERS);
-    for (size_t i = record->has_external_data; i < FP_COUNT(cutoffs); i++) {
+    for (size_t i = model->has_external_data; i < FP_COUNT(cutoffs); i++) {
         *layout = (fp_onnx_layout){
             model, record, names, fp_strdup(arena, data_name), cutoffs[i], {fp_arena_child(arena)}};
         *image = (fp_image){.state = layout};

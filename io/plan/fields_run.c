@@ -33,7 +33,9 @@ static const fp_schema_type remarks = {FP_SCHEMA_LIST, sizeof(fp_plan_remarks),
                                        .item = FP_OBJECT_OF(fp_plan_unknown, unknown_fields)};
 
 const fp_schema_field fp_run_fields[] = {
-    {FP_FIELD(fp_plan_run, runtime), &fp_schema_text, "arena, onnxruntime or torch."},
+    {FP_FIELD(fp_plan_run, runtime), &fp_schema_text, "As --runtime names it."},
+    {FP_FIELD(fp_plan_run, note), &fp_schema_text_or_null,
+     "What that name stands for, or that its figures are not measured."},
     {FP_FIELD_AS("on_host", fp_plan_run, is_on_host), &fp_schema_bool,
      "It is held against the host budget, not the device budget."},
     {FP_FIELD(fp_plan_run, fits), &fp_schema_verdict, "Does it fit in one piece?", FP_CORE},
@@ -50,7 +52,14 @@ const fp_schema_field fp_run_fields[] = {
      "The part of the slack that a tighter budget would make the allocator do without."},
     {FP_FIELD(fp_plan_run, allocated_bytes), &fp_schema_size,
      "The peak as the allocator counts it, with its rounding."},
-    {FP_FIELD(fp_plan_run, reserved_bytes), &fp_schema_size, "The peak and the slack."},
+    {FP_FIELD(fp_plan_run, reserved_bytes), &fp_schema_size,
+     "All that the allocator takes, weights included. Without resident_bytes, the peak and the "
+     "slack."},
+    {FP_FIELD(fp_plan_run, resident_bytes), &fp_schema_size,
+     "For a runtime on the CPU: the peak resident memory that loading and three calls add, inputs "
+     "included."},
+    {FP_FIELD(fp_plan_run, load_bytes), &fp_schema_size,
+     "The host's peak while the runtime loads the model."},
     {FP_FIELD(fp_plan_run, library_bytes), &fp_schema_size,
      "The part of the peak that cuBLAS keeps between nodes."},
     {FP_FIELD(fp_plan_run, peak_basis), &fp_schema_text_or_null,

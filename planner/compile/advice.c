@@ -89,7 +89,7 @@ static fp_status try_settings(adviser *a)
     const fp_runtime_model *runtime = a->scenario->run.runtime;
     for (int i = 0; i < runtime->key_count; i++) {
         const fp_runtime_key *key = &runtime->keys[i];
-        if (fp_key_is_changed(&a->scenario->run, i))
+        if (!key->how || fp_key_is_changed(&a->scenario->run, i))
             continue;
         fp_scenario what_if = *a->scenario;
         what_if.run.changed_keys |= 1U << i;

@@ -66,11 +66,22 @@ static fp_plan_peaks running(const simulation *s, fp_load load, int64_t host_byt
     return placed(s->run->is_on_host, host_bytes, in_use(s, load));
 }
 
+/* A piece's share of what the runtime takes to load the whole model. */
+static fp_plan_peaks loading_session(const simulation *s, int64_t weight_bytes)
+{
+    __int128 share = (__int128)s->run->load_bytes * fp_min(weight_bytes, s->compile->weight_bytes);
+    int64_t host_bytes = s->compile->weight_bytes > 0 ? (int64_t)(share / s->compile->weight_bytes)
+                                                      : s->run->load_bytes;
+    return holding(s, host_bytes, builds_on_host(s) ? 0 : weight_bytes);
+}
+
 /* `module` is what the framework holds meanwhile; its weights on the device are one of the
  * profile's multiples. A builder tries kernels on real tensors, so the activations count too. */
 static fp_plan_peaks building(const simulation *s, fp_load load, fp_plan_peaks module)
 {
     const fp_profile *profile = &s->options->profile;
+    if (profile->only_loads && s->run->load_bytes != FP_NO_SIZE)
+        return loading_session(s, load.weight_bytes);
     int64_t host = fp_percent_of(load.weight_bytes, profile->host_percent);
     int64_t copies = fp_percent_of(load.weight_bytes, profile->device_percent - 100);
     load.weight_bytes = fp_max(load.weight_bytes, fp_add_sat(module.device_bytes, copies));

@@ -14,6 +14,7 @@ static const fp_profile profiles[] = {
      .is_torch_tensorrt = true, .uses_card = true},
     {"inductor", "its kernels use the weights in place", 0, 100, .folds = true,
      .decomposes_linear = true, .uses_card = true},
+    {"onnxruntime", "loading its session", 0, 100, .only_loads = true},
     {"none", "nothing is built", 0, 100},
 };
 
@@ -109,6 +110,11 @@ static const char *cost_text(fp_arena *arena, int64_t percent, int64_t base_byte
 void fp_profile_describe(fp_arena *arena, const fp_profile *profile, bool runs_on_host,
                          fp_texts *assumptions)
 {
+    if (profile->only_loads) {
+        FP_PUSH(arena, *assumptions,
+                "the build is the loading of a session, which folds constants");
+        return;
+    }
     const char *host = cost_text(arena, profile->host_percent, profile->host_base_bytes);
     const char *device = cost_text(arena, profile->device_percent, profile->device_base_bytes);
     const char *places =

@@ -13,7 +13,8 @@ typedef struct {
     bool folds, folds_constructors;             /* constructors: arange, full and the like */
     bool decomposes_linear;                     /* into a transpose, which folds, and a product */
     bool is_torch_tensorrt;
-    bool uses_card; /* it builds on one, even for a runtime that does not */
+    bool only_loads; /* its build is the runtime's own loading, which the run's plan knows */
+    bool uses_card;  /* it builds on one, even for a runtime that does not */
 } fp_profile;
 
 /* Reads "NAME", "NAME,KEY=VALUE,..." or "KEY=VALUE,...". NULL gives the default. */

@@ -29,7 +29,8 @@ typedef FP_LIST(fp_plan_unknown) fp_plan_remarks;
 
 typedef struct {
     const char *runtime;
-    bool is_on_host; /* it takes the host's memory, not the device's */
+    bool is_on_host;  /* it takes the host's memory, not the device's */
+    const char *note; /* what else a reader must know of that runtime's model, or NULL */
     fp_verdict fits;
     int64_t weight_bytes;
     int64_t activation_peak_bytes; /* inputs, outputs and workspace included */
@@ -39,7 +40,9 @@ typedef struct {
     int64_t spare_bytes;           /* of that, what it would do without under a tighter budget */
     int64_t allocated_bytes;       /* the peak as the allocator counts it, with its rounding */
     int64_t reserved_bytes;        /* the peak and the slack: what the allocator takes in all */
-    int64_t library_bytes;         /* the part of the peak that cuBLAS keeps between nodes */
+    int64_t resident_bytes; /* on the CPU: the pages that loading and calls touch; or FP_NO_SIZE */
+    int64_t load_bytes;     /* the host's peak while the runtime loads the model; or FP_NO_SIZE */
+    int64_t library_bytes;  /* the part of the peak that cuBLAS keeps between nodes */
     const char *peak_basis, *context_basis; /* as `workspace_basis` */
     int peak_node, peak_step;               /* -1 in a graph without nodes */
     int64_t lower_bound_bytes;              /* for activation_peak_bytes, over all orders */

@@ -31,6 +31,7 @@ typedef struct {
     const fp_node **nodes; /* those of all tasks, in turn */
     int node_count;
     fp_flow flow;
+    void *state;                            /* the runtime's own, from `fuse` on */
     int64_t growth_bytes;                   /* what every call leaves behind */
     int64_t last_output_bytes;              /* what a call leaves behind until the next one ends */
     int earlier_calls_store, library_store; /* or FP_NONE */
@@ -43,11 +44,14 @@ typedef struct {
 /* A setting with two values, as in `--runtime NAME,arena=off`. */
 typedef struct {
     const char *name, *usual, *changed;
-    const char *how; /* the line of Python or the variable that changes it in the runtime itself */
+    const char
+        *how; /* the line of Python or the variable that changes it in the runtime; or NULL */
 } fp_runtime_key;
 
 struct fp_runtime_model {
     const char *name;
+    const char *note;           /* optional, for the summary */
+    const char *compiler;       /* optional: the profile that it implies */
     const fp_runtime_key *keys; /* fp_key_is_changed takes an index into these */
     int key_count;
     int64_t alignment_bytes;
@@ -55,6 +59,7 @@ struct fp_runtime_model {
     bool uses_card;
     int64_t kernel_bytes; /* what its own kernels add to the CUDA context */
     bool chooses_order;   /* it runs whatever order we find best */
+    bool ignores_order;   /* its optimisers undo any order that a file has */
     bool copies_outputs;  /* a graph output is never a view */
     /* Optional: may the node write its output over this input, if that dies there? */
     bool (*works_in_place)(const fp_node *node, int input);
@@ -68,7 +73,8 @@ struct fp_runtime_model {
     int *(*order)(const fp_program *program);
     /* Optional: lets stores take over the buffers of dead ones, once the order is fixed. */
     void (*reuse)(fp_program *program);
-    /* Optional: sets the run's allocated and reserved bytes, where there is no one arena. */
+    /* Optional: sets the run's allocated and reserved bytes, where there is no one arena. It may
+     * set `load_bytes`, and `resident_bytes` to those of the calls alone. */
     void (*reserve)(const fp_program *program, fp_plan_run *run);
 };
 

@@ -9,14 +9,15 @@
 static int *choose_order(const fp_program *p, fp_plan_run *run)
 {
     const fp_run_options *options = p->options;
-    bool is_ours = options->reorder || (p->runtime->chooses_order && !options->keep_order);
+    bool is_ours = options->reorder ? !p->runtime->ignores_order
+                                    : p->runtime->chooses_order && !options->keep_order;
     run->lower_bound_bytes = run->given_order_peak_bytes = FP_NO_SIZE;
     if (!fp_flow_is_summable(&p->flow))
         return NULL;
     if (!p->runtime->order)
         run->given_order_peak_bytes =
             fp_flow_peak(p->arena, &p->flow, fp_identity(p->arena, p->flow.task_count), NULL);
-    if (!is_ours && options->skip_offsets) {
+    if (!is_ours && (options->skip_offsets || p->runtime->ignores_order)) {
         run->lower_bound_bytes = fp_bound_by_operands(&p->flow);
         return NULL;
     }
@@ -89,7 +90,12 @@ static void add_totals(const fp_program *p, fp_plan_run *run)
     if (is_summable && p->runtime->reserve)
         p->runtime->reserve(p, run);
     run->reserved_bytes = fp_max(run->reserved_bytes, run->peak_bytes);
-    run->slack_bytes = run->reserved_bytes - run->peak_bytes;
+    if (run->resident_bytes == FP_NO_SIZE) {
+        run->slack_bytes = run->reserved_bytes - run->peak_bytes;
+    } else {
+        run->slack_bytes = fp_max(run->resident_bytes - run->peak_bytes, 0);
+        run->resident_bytes = fp_max(run->resident_bytes, run->load_bytes);
+    }
     run->spare_bytes = fp_min(run->spare_bytes, run->slack_bytes);
     fp_basis basis;
     run->context_bytes = context_of(p, &basis);
@@ -153,7 +159,8 @@ static int64_t breaking_call(const fp_program *p, int64_t needed_bytes)
 static void judge(const fp_program *p, fp_plan_run *run)
 {
     int64_t room = fp_program_room(p);
-    int64_t needed_bytes = fp_add_sat(run->peak_bytes, run->slack_bytes);
+    int64_t needed_bytes =
+        fp_max(fp_add_sat(run->peak_bytes, run->slack_bytes), run->resident_bytes);
     run->breaks_at_call = FP_NO_SIZE;
     if (budget_of(p) == FP_NO_SIZE)
         return;
@@ -183,7 +190,11 @@ fp_status fp_plan_running(fp_arena *arena, const fp_sized *sized, const fp_run_o
         laid_out.strides = p.runtime->lay_out(&p);
     FP_TRY(fp_program_build(&p, err));
 
-    *run = (fp_plan_run){.runtime = p.runtime->name, .is_on_host = is_on_host(&p)};
+    *run = (fp_plan_run){.runtime = p.runtime->name,
+                         .note = p.runtime->note,
+                         .is_on_host = is_on_host(&p),
+                         .resident_bytes = FP_NO_SIZE,
+                         .load_bytes = FP_NO_SIZE};
     fp_program_schedule(&p, choose_order(&p, run));
     fp_program_liveness(arena, &p, run);
     fp_list_doubts(arena, &p, run);

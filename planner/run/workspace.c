@@ -46,6 +46,12 @@ int fp_call_take(fp_call *call, int64_t size_bytes, const char *cause, fp_basis 
     return (int)workspace->events.count - 1;
 }
 
+void fp_call_take_untouched(fp_call *call, int64_t size_bytes)
+{
+    FP_PUSH(call->arena, call->workspace.events,
+            (fp_event){FP_TAKE, .size_bytes = size_bytes, .is_untouched = true});
+}
+
 void fp_call_drop(fp_call *call, int handle)
 {
     if (handle == FP_NONE)

@@ -9,6 +9,7 @@ typedef struct {
     enum { FP_TAKE, FP_DROP, FP_MAKE_OUTPUTS } kind;
     int taken; /* FP_DROP: the index of the event that it undoes */
     int64_t size_bytes;
+    bool is_untouched; /* the allocator must find room for it, but next to none of it is used */
 } fp_event;
 
 /* A node's allocations in order. Whatever is not dropped goes when the node ends. */
@@ -42,6 +43,8 @@ fp_tensor fp_call_argument(const fp_call *call, const char *name, int index);
 
 /* Returns a handle for fp_call_drop. Taking nothing is allowed. */
 int fp_call_take(fp_call *call, int64_t size_bytes, const char *cause, fp_basis basis);
+/* Takes what counts only for the allocator, until the node ends. */
+void fp_call_take_untouched(fp_call *call, int64_t size_bytes);
 void fp_call_drop(fp_call *call, int handle);
 /* The node allocates its outputs here, unless it already has. */
 void fp_call_make_outputs(fp_call *call);

@@ -126,7 +126,7 @@ def ones(*shape):
     ],
 )
 def test_what_onnxruntime_takes_inside(save, operator, weights, measured_mib):
-    """As bench/onnxruntime_memory.py measures it."""
+    """As bench/onnxruntime_memory/plain.py measures it."""
     path = save([operator], [value("x", F32, 512, 8, 64)], **weights)
     assert mib(checked_run(path, "--runtime", "onnxruntime")) == measured_mib
 

@@ -85,6 +85,15 @@ static const char *allocator_words(const fp_view *view)
                : NULL;
 }
 
+static const char *resident_words(const fp_view *view)
+{
+    const fp_plan_run *run = &view->plan->run;
+    return fp_format(view->arena, "%s resident %s; the allocator reserves %s",
+                     fp_size_text(run->resident_bytes).text,
+                     run->resident_bytes == run->load_bytes ? "while it loads" : "over three calls",
+                     fp_size_text(run->reserved_bytes).text);
+}
+
 fp_table fp_run_table(const fp_view *view)
 {
     fp_arena *arena = view->arena;
@@ -93,7 +102,11 @@ fp_table fp_run_table(const fp_view *view)
     const char *runtime = fp_short_name(arena, run->runtime ? run->runtime : "", 20);
     table.caption =
         fp_format(arena, *runtime ? "peak %s (%s)" : "peak %s", fp_peak_words(view), runtime);
-    const char *allocator = allocator_words(view);
+    if (run->note)
+        FP_ROW(arena, &table, {fp_short_name(arena, run->note, 200), FP_QUIET});
+    if (run->resident_bytes > 0)
+        FP_ROW(arena, &table, {resident_words(view)});
+    const char *allocator = run->resident_bytes > 0 ? NULL : allocator_words(view);
     if (allocator)
         FP_ROW(arena, &table, {allocator, FP_QUIET});
     if (run->growth_bytes > 0)

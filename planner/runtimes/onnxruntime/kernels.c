@@ -1,109 +1,193 @@
-/* What onnxruntime's CPU kernels allocate besides their results. */
-#include "ops/op.h"
-#include "planner/run/workspace.h"
+/* What onnxruntime's kernels allocate besides their results, and which of them work in place. */
+#include <string.h>
 
-static void take_results(fp_call *call, int64_t count, int64_t each_bytes)
+#include "planner/runtimes/onnxruntime/onnxruntime.h"
+
+const fp_value *fp_ort_overwritable(const fp_node *kernel)
 {
-    fp_call_take(call, fp_mul_sat(count, each_bytes), "intermediate result", FP_BASIS_ESTIMATED);
+    if (strstr(kernel->type, "SummingConv"))
+        return kernel->inputs[kernel->input_count - 1].value;
+    return fp_ort_is(kernel, "Cast Celu Clip Elu HardSigmoid LeakyRelu LogSoftmax Relu Scatter "
+                             "ScatterElements Selu Shrink Sigmoid Softmax Softplus Softsign Tanh "
+                             "ThresholdedRelu Trilu")
+               ? kernel->inputs[0].value
+               : NULL;
 }
 
-/* Forward, columns are unfolded a few at a time unless filters outnumber positions. */
-static void describe_convolution(fp_call *call)
+/* All zero if it is absent or of unknown size. */
+static fp_tensor sized(const fp_value *tensor)
+{
+    if (!tensor || tensor->type.rank < 0 || fp_ort_of(tensor)->size_bytes < 0)
+        return (fp_tensor){0};
+    fp_tensor t = {true, tensor->type.dtype, tensor->type.rank,
+                   .size_bytes = fp_ort_of(tensor)->size_bytes};
+    for (int i = 0; i < t.rank; i++)
+        t.dims[i] = fp_max(fp_ort_of(tensor)->axes[i].size, 0);
+    t.count = fp_count(t.dims, t.rank);
+    return t;
+}
+
+static fp_tensor input(const fp_node *kernel, int index)
+{
+    return sized(fp_node_input(kernel, index));
+}
+
+static fp_tensor result(const fp_node *kernel)
+{
+    return sized(fp_node_output(kernel, 0));
+}
+
+static int take(fp_call *call, fp_dtype dtype, int64_t count, const char *cause)
+{
+    return fp_call_take(call, fp_dtype_bytes(dtype, count), cause, FP_BASIS_ESTIMATED);
+}
+
+static void take_like(fp_call *call, fp_tensor like, int times, const char *cause)
+{
+    for (int i = 0; i < times; i++)
+        fp_call_take(call, like.size_bytes, cause, FP_BASIS_ESTIMATED);
+}
+
+/* Forward in floats, columns are unfolded a few at a time unless filters outnumber positions.
+ * For several images or groups, it asks for room for one image's all the same. */
+static void describe_convolution(fp_call *call, const fp_node *kernel)
 {
     fp_conv_problem p;
+    fp_dtype dtype = input(kernel, 0).dtype;
     if (!fp_conv_problem_of(call, &p) || (fp_conv_is_pointwise(&p) && !p.is_transposed))
         return;
-    if (p.is_transposed || call->options->im2col ||
+    if (p.is_transposed || call->options->im2col || !fp_dtype_is_float(dtype) ||
         p.output_channels / p.groups > fp_count(p.output, p.axes))
-        fp_call_take(call, fp_dtype_bytes(p.dtype, fp_conv_columns(&p)), "im2col columns",
-                     FP_BASIS_ESTIMATED);
+        take(call, dtype, fp_conv_columns(&p), "im2col columns");
+    else if (p.batch > 1 || p.groups > 1)
+        fp_call_take_untouched(call, fp_dtype_bytes(dtype, fp_conv_columns(&p)));
 }
 
 /* Any axis but the last is transposed there and back. */
-static void describe_softmax(fp_call *call)
+static void describe_softmax(fp_call *call, const fp_node *kernel)
 {
-    fp_tensor x = fp_call_input(call, 0);
-    int64_t axis = fp_attr_int(call->node, "axis", -1);
-    if (call->node->version >= 13 && axis != -1 && axis != x.rank - 1)
-        fp_call_take(call, fp_mul_sat(x.size_bytes, 2), "transposed copies", FP_BASIS_ESTIMATED);
+    int64_t axis = fp_attr_int(kernel, "axis", -1);
+    if (kernel->version >= 13 && axis != -1 && axis != input(kernel, 0).rank - 1)
+        take_like(call, input(kernel, 0), 2, "transposed copies");
 }
 
 /* Each branch is masked by the condition, and the two are then merged. */
-static void describe_where(fp_call *call)
+static void describe_where(fp_call *call, const fp_node *kernel)
 {
-    fp_tensor condition = fp_call_input(call, 0);
+    fp_tensor condition = input(kernel, 0);
     for (int i = 1; i <= 2; i++) {
-        fp_tensor branch = fp_call_input(call, i);
+        fp_tensor branch = input(kernel, i);
         int64_t count = 1;
         for (int back = 1; back <= condition.rank || back <= branch.rank; back++)
             count = fp_mul_sat(
                 count, fp_max(back <= condition.rank ? condition.dims[condition.rank - back] : 1,
                               back <= branch.rank ? branch.dims[branch.rank - back] : 1));
-        fp_call_take(call, fp_dtype_bytes(branch.dtype, count), "masked branches",
-                     FP_BASIS_ESTIMATED);
+        take(call, branch.dtype, count, "masked branches");
     }
 }
 
 /* The product is made apart and then copied out. Later operands are copied and transposed. */
-static void describe_einsum(fp_call *call)
+static void describe_einsum(fp_call *call, const fp_node *kernel)
 {
-    take_results(call, 1, fp_call_output(call, 0).size_bytes);
-    for (int i = 1; i < call->node->input_count; i++)
-        take_results(call, 2, fp_call_input(call, i).size_bytes);
+    for (int i = 1; i < kernel->input_count; i++)
+        take_like(call, input(kernel, i), 2, "intermediate result");
+    take_like(call, result(kernel), 1, "intermediate result");
 }
 
 /* Each direction works out its gates for all time steps at once. Two are joined at the end. */
-static void describe_recurrent(fp_call *call)
+static void describe_recurrent(fp_call *call, const fp_node *kernel)
 {
-    fp_tensor x = fp_call_input(call, 0), w = fp_call_input(call, 1);
+    fp_tensor x = input(kernel, 0), w = input(kernel, 1);
     if (x.rank != 3 || w.rank != 3 || !x.count || !w.count)
         return;
-    int64_t gates = fp_mul_sat(fp_count(x.dims, 2), fp_count(w.dims, 2));
-    fp_call_take(call, fp_dtype_bytes(x.dtype, gates), "recurrent gates", FP_BASIS_ESTIMATED);
-    take_results(call, w.dims[0] > 1, fp_call_output(call, 0).size_bytes);
+    for (int64_t direction = 0; direction < fp_min(w.dims[0], 2); direction++)
+        take(call, x.dtype, fp_mul_sat(fp_count(x.dims, 2), w.dims[1]), "recurrent gates");
+    take_like(call, result(kernel), w.dims[0] > 1, "intermediate result");
 }
 
-/* How many tensors of its result's size a node holds on the way. Most of these operators have no
- * kernel, and run as the functions that define them. */
-static int count_stages(const fp_node *node)
+/* Microsoft's forms take [batch, queries, width], and lay the operands out by head first. */
+static void describe_attention(fp_call *call, const fp_node *kernel)
 {
-    static const struct {
-        const char *type;
-        int least_inputs, stages;
-    } staged[] = {
-        {"HardSwish", 1, 1},
-        {"Mish", 1, 1},
-        {"Swish", 1, 1},
-        {"LRN", 1, 1},
-        {"GroupNormalization", 1, 2},
-        {"MeanVarianceNormalization", 1, 3},
-        {"Max", 3, 1},
-        {"Mean", 3, 1},
-        {"Min", 3, 1},
-        {"Sum", 3, 1},
-    };
-    for (size_t i = 0; i < FP_COUNT(staged); i++)
-        if (fp_node_is(node, staged[i].type) && node->input_count >= staged[i].least_inputs)
-            return staged[i].stages;
-    return 0;
-}
-
-void fp_describe_onnxruntime(fp_call *call)
-{
-    const fp_node *node = call->node;
-    fp_op_kind kind = node->op->kind;
-    if (kind == FP_KIND_CONV)
-        describe_convolution(call);
-    else if (kind == FP_KIND_ATTENTION)
+    fp_tensor q = input(kernel, 0), present = sized(fp_node_output(kernel, 1));
+    int64_t heads = fp_attr_int(kernel, "num_heads", 0), keys = q.dims[1];
+    if (heads <= 0 || q.rank != 3) {
         fp_describe_scores(call);
+        return;
+    }
+    if (fp_node_is(kernel, "Attention")) {
+        take(call, q.dtype, fp_mul_sat(fp_count(q.dims, 2), input(kernel, 1).dims[1]),
+             "projected operands");
+    } else {
+        for (int i = 0; i < 3; i++)
+            take_like(call, input(kernel, i), 1, "transposed copies");
+        keys = input(kernel, 1).rank == 3 ? input(kernel, 1).dims[1] : keys;
+    }
+    if (fp_node_is(kernel, "MultiHeadAttention") && !present.is_known &&
+        !fp_node_input(kernel, 4) && !fp_node_input(kernel, 5) &&
+        !fp_attr_int(kernel, "unidirectional", 0))
+        return; /* with no mask and no cache, it works a tile at a time */
+    keys = present.rank >= 4 ? present.dims[present.rank - 2] : keys;
+    take(call, FP_F32, fp_mul_sat(fp_mul_sat(fp_count(q.dims, 2), heads), keys),
+         "attention scores");
+}
+
+/* How many tensors of its result's size a kernel holds on the way. Most of these operators have no
+ * kernel, and a loaded session has their functions in their place. */
+static int count_stages(const fp_node *kernel)
+{
+    if (fp_ort_is(kernel, "Max Mean Min Sum"))
+        return kernel->input_count >= 3;
+    if (fp_node_is(kernel, "GroupNormalization"))
+        return 2;
+    if (fp_node_is(kernel, "MeanVarianceNormalization"))
+        return 3;
+    return fp_ort_is(kernel, "BiasFastGelu BiasGelu HardSwish LRN Mish Swish");
+}
+
+static bool is_convolution(const fp_node *kernel)
+{
+    return fp_node_kind(kernel->origin) == FP_KIND_CONV;
+}
+
+void fp_ort_describe_cpu(fp_call *call, const fp_node *kernel)
+{
+    fp_op_kind kind = fp_node_kind(kernel);
+    if (fp_node_is(kernel, "Where"))
+        describe_where(call, kernel);
+    else if (fp_node_is(kernel, "Einsum"))
+        describe_einsum(call, kernel);
+    else if (fp_node_is(kernel, "DynamicQuantizeMatMul"))
+        take(call, FP_U8, input(kernel, 0).count, "quantized copy");
     else if (kind == FP_KIND_SOFTMAX)
-        describe_softmax(call);
-    else if (fp_node_is(node, "Where"))
-        describe_where(call);
-    else if (fp_node_is(node, "Einsum"))
-        describe_einsum(call);
-    else if (fp_node_is(node, "LSTM") || fp_node_is(node, "GRU") || fp_node_is(node, "RNN"))
-        describe_recurrent(call);
-    else if (count_stages(node))
-        take_results(call, count_stages(node), fp_call_output(call, 0).size_bytes);
+        describe_softmax(call, kernel);
+    if (call->workspace.events.count)
+        return;
+    /* The others make their results first. */
+    fp_call_make_outputs(call);
+    if (is_convolution(kernel) && strncmp(kernel->type, "Blocked", 7) != 0)
+        describe_convolution(call, kernel);
+    else if (kind == FP_KIND_ATTENTION)
+        describe_attention(call, kernel);
+    else if (kind == FP_KIND_RECURRENT)
+        describe_recurrent(call, kernel);
+    else
+        take_like(call, result(kernel), count_stages(kernel), "intermediate result");
+}
+
+/* Its fused attention kernels are for half types. */
+void fp_ort_describe_cuda(fp_call *call, const fp_node *kernel)
+{
+    fp_op_kind kind = fp_node_kind(kernel);
+    if (is_convolution(kernel))
+        fp_describe_convolution(call);
+    else if (kind == FP_KIND_ATTENTION &&
+             (call->options->math_attention || input(kernel, 0).dtype == FP_F32))
+        describe_attention(call, kernel);
+    else if (kind == FP_KIND_SOFTMAX)
+        describe_softmax(call, kernel);
+    else if (kind == FP_KIND_RECURRENT)
+        describe_recurrent(call, kernel);
+    else if (fp_node_is(kernel, "Einsum"))
+        describe_einsum(call, kernel);
+    call->workspace.calls_blas = false; /* cuBLAS's own workspace is part of the context */
 }

@@ -1,30 +1,18 @@
-/* The `onnxruntime` runtime: its CPU provider, with the arena and graph optimisations off.
- *
- * It runs nodes depth first from the results. Before running, it hands each dead buffer to the next
- * tensor of the very same shape, so a buffer can stay allocated long after its tensor has died. */
-#include "base/map.h"
-#include "ops/op.h"
+/* The three models of onnxruntime: its CPU and CUDA providers at their defaults, and the bare CPU
+ * provider, which runs the model's own nodes with no arena. */
+#include "planner/runtimes/onnxruntime/onnxruntime.h"
+
 #include "planner/order/order.h"
-#include "planner/run/program.h"
-#include "planner/runtimes/onnxruntime/proofs.h"
+#include "planner/runtimes/onnxruntime/optimize.h"
 #include "planner/runtimes/runtimes.h"
 
-/* The kernels that it registers as able to work in place. */
-static bool works_in_place(const fp_node *node, int input)
+static fp_status run_nodes(fp_tasks *tasks, fp_error *err)
 {
-    static const char *const types[] = {
-        "Cast",           "Celu",        "Clip",      "Elu",
-        "Gelu",           "HardSigmoid", "LeakyRelu", "Relu",
-        "Selu",           "Shrink",      "Sigmoid",   "Softplus",
-        "Softsign",       "Tanh",        "Scatter",   "ScatterElements",
-        "ThresholdedRelu"};
-    for (size_t i = 0; i < FP_COUNT(types) && input == 0; i++)
-        if (fp_node_is(node, types[i]))
-            return !node->outputs[0]->is_output;
-    return false;
+    const fp_program *p = tasks->program;
+    return fp_ort_add_tasks(tasks, fp_ort_session_new(p->arena, p->sized, p->graph), err);
 }
 
-static int *order(const fp_program *p)
+static int *order_nodes(const fp_program *p)
 {
     if (!fp_flow_is_summable(&p->flow))
         return fp_identity(p->arena, p->flow.task_count);
@@ -33,92 +21,8 @@ static int *order(const fp_program *p)
     return tasks;
 }
 
-typedef struct {
-    const fp_program *program;
-    fp_arena *arena;
-    const fp_ort_proofs *proofs;
-    const fp_value **owner; /* by store: the value that it was allocated for */
-    fp_map *dead;           /* from a shape to an fp_ids of buffers, the latest last */
-} recycler;
-
-/* The dead buffers of this value's shape and element size; NULL if it can have none. */
-static fp_ids *dead_like(recycler *r, const fp_value *value)
-{
-    const fp_dim *dims = value ? fp_ort_proved_dims(r->proofs, value) : NULL;
-    if (!dims)
-        return NULL;
-    const fp_type *type = &value->type;
-    fp_dim key[FP_MAX_RANK + 1] = {fp_dim_of(fp_dtype_bits(type->dtype))};
-    for (int axis = 0; axis < type->rank; axis++)
-        key[axis + 1] = dims[axis];
-    void **slot = fp_map_slot(r->dead, key, (size_t)(type->rank + 1) * sizeof *key);
-    if (!*slot)
-        *slot = FP_NEW(r->arena, fp_ids, 1);
-    return *slot;
-}
-
-/* A kernel works in place only if the two shapes are proved equal. */
-static int confirm_overwritten(recycler *r, int task, int overwritten)
-{
-    const fp_program *p = r->program;
-    const fp_node *node = p->tasks.items[task].nodes[0];
-    if (overwritten == FP_NONE)
-        return FP_NONE;
-    fp_ids *like = dead_like(r, node->outputs[0]);
-    bool is_proved = like && like == dead_like(r, node->inputs[0].value);
-    int store = fp_program_store(p, node->outputs[0]);
-    p->host[store] = is_proved ? p->host[overwritten] : store;
-    return is_proved ? overwritten : FP_NONE;
-}
-
-static void find_buffers(recycler *r, const fp_node *node)
-{
-    const fp_program *p = r->program;
-    for (int i = 0; i < node->output_count; i++) {
-        const fp_value *output = node->outputs[i];
-        int store = fp_program_store(p, output);
-        if (store == FP_NONE || fp_output_is_view(p, node, output))
-            continue;
-        r->owner[store] = output;
-        fp_ids *dead = p->host[store] != store || output->is_output ? NULL : dead_like(r, output);
-        if (dead && dead->count &&
-            p->flow.stores[dead->items[dead->count - 1]].size_bytes ==
-                p->flow.stores[store].size_bytes)
-            p->host[store] = dead->items[--dead->count];
-        p->host[store] = p->host[p->host[store]];
-    }
-}
-
-static void note_dead_buffers(recycler *r, const fp_walk *walk, fp_row stores, int overwritten)
-{
-    FP_EACH (store, stores) {
-        int buffer = r->program->host[*store];
-        fp_ids *dead =
-            walk->pending[*store] || *store == overwritten ? NULL : dead_like(r, r->owner[buffer]);
-        if (dead)
-            FP_PUSH(r->arena, *dead, buffer);
-    }
-}
-
-static void reuse(fp_program *p)
-{
-    fp_arena *scratch = fp_arena_child(p->arena);
-    recycler r = {p, scratch, fp_ort_prove(scratch, p->sized, p->graph),
-                  FP_NEW(scratch, const fp_value *, p->flow.store_count), fp_map_new(scratch)};
-    fp_walk walk = fp_walk_begin(scratch, &p->flow);
-    for (int step = 0; step < p->flow.task_count; step++) {
-        int task = p->order[step];
-        int overwritten = confirm_overwritten(&r, task, fp_walk_effect(&walk, task).overwritten);
-        find_buffers(&r, p->tasks.items[task].nodes[0]);
-        fp_walk_run(&walk, task);
-        note_dead_buffers(&r, &walk, fp_row_at(p->flow.uses, task), overwritten);
-        note_dead_buffers(&r, &walk, fp_row_at(p->flow.makes, task), FP_NONE);
-    }
-    fp_arena_free(scratch);
-}
-
-/* Without its arena, each buffer comes from malloc and goes straight back. */
-static void reserve(const fp_program *p, fp_plan_run *run)
+/* Each buffer comes from malloc and goes straight back. */
+static void reserve_peak(const fp_program *p, fp_plan_run *run)
 {
     (void)p;
     run->reserved_bytes = run->peak_bytes;
@@ -126,11 +30,84 @@ static void reserve(const fp_program *p, fp_plan_run *run)
 
 const fp_runtime_model fp_onnxruntime = {
     .name = "onnxruntime",
+    .note =
+        "the CPU provider with its arena and optimisations off; onnxruntime-cpu has its defaults",
     .alignment_bytes = 64,
     .copies_outputs = true,
-    .works_in_place = works_in_place,
-    .describe = fp_describe_onnxruntime,
-    .order = order,
-    .reuse = reuse,
-    .reserve = reserve,
+    .fuse = run_nodes,
+    .order = order_nodes,
+    .reuse = fp_ort_reuse,
+    .reserve = reserve_peak,
+};
+
+static fp_status run_session(fp_tasks *tasks, fp_error *err)
+{
+    const fp_program *p = tasks->program;
+    if (p->sized->model->dialect != FP_ONNX)
+        return fp_fail(err, FP_USAGE, "--runtime %s is for ONNX files", p->runtime->name);
+    fp_ort_session *s = fp_ort_session_new(p->arena, p->sized, p->graph);
+    s->uses_card = p->runtime->uses_card;
+    fp_ort_load(s, !fp_key_is_changed(p->options, FP_ORT_NO_OPTIMIZING));
+    return fp_ort_add_tasks(tasks, s, err);
+}
+
+#define NO_PATTERN                                                       \
+    {                                                                    \
+        "mem-pattern", "on", "off", "options.enable_mem_pattern = False" \
+    }
+#define NO_OPTIMIZING                                            \
+    {                                                            \
+        "optimize", "on", "off",                                 \
+            "options.graph_optimization_level = "                \
+            "onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL" \
+    }
+
+static const fp_runtime_key cpu_keys[FP_ORT_KEYS] = {
+    [FP_ORT_NO_ARENA] = {"arena", "on", "off", "options.enable_cpu_mem_arena = False"},
+    [FP_ORT_NO_PATTERN] = NO_PATTERN,
+    [FP_ORT_EXTEND_SAME] =
+        {"extend", "double", "same",
+         "onnxruntime.create_and_register_allocator(onnxruntime.OrtMemoryInfo("
+         "'Cpu', onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, "
+         "onnxruntime.OrtMemType.DEFAULT), onnxruntime.OrtArenaCfg(0, 1, -1, -1)); "
+         "options.add_session_config_entry('session.use_env_allocators', '1')"},
+    [FP_ORT_NO_OPTIMIZING] = NO_OPTIMIZING,
+};
+
+const fp_runtime_model fp_onnxruntime_cpu = {
+    .name = "onnxruntime-cpu",
+    .compiler = "onnxruntime",
+    .keys = cpu_keys,
+    .key_count = FP_ORT_KEYS,
+    .alignment_bytes = 64,
+    .copies_outputs = true,
+    .ignores_order = true,
+    .fuse = run_session,
+    .reuse = fp_ort_reuse,
+    .reserve = fp_ort_reserve,
+};
+
+/* Python has no switch for the card's arena, so that key is never offered as advice. */
+static const fp_runtime_key cuda_keys[FP_ORT_KEYS] = {
+    [FP_ORT_NO_ARENA] = {"arena", "on", "off"},
+    [FP_ORT_NO_PATTERN] = NO_PATTERN,
+    [FP_ORT_EXTEND_SAME] = {"extend", "double", "same",
+                            "providers=[('CUDAExecutionProvider', "
+                            "{'arena_extend_strategy': 'kSameAsRequested'})]"},
+    [FP_ORT_NO_OPTIMIZING] = NO_OPTIMIZING,
+};
+
+const fp_runtime_model fp_onnxruntime_cuda = {
+    .name = "onnxruntime-cuda",
+    .note = "not measured: it follows onnxruntime's source, and its CPU provider",
+    .compiler = "onnxruntime",
+    .keys = cuda_keys,
+    .key_count = FP_ORT_KEYS,
+    .alignment_bytes = 256,
+    .uses_card = true,
+    .copies_outputs = true,
+    .ignores_order = true,
+    .fuse = run_session,
+    .reuse = fp_ort_reuse,
+    .reserve = fp_ort_reserve,
 };

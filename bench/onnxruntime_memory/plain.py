@@ -1,6 +1,6 @@
 """Holds `--runtime onnxruntime` against onnxruntime's own peak on the CPU.
 
-    python -m bench.onnxruntime_memory MODEL.onnx... [--dim batch=8] [--shape image=1x3x896x896]
+    python -m bench.onnxruntime_memory.plain MODEL.onnx... [--dim batch=8] [--shape x=1x3x896x896]
 
 The measurement is the most that a run holds from malloc, plus the inputs, with onnxruntime's arena,
 memory patterns and optimisations off. It needs Linux, glibc and a C compiler.
@@ -29,7 +29,7 @@ def run_again_counting_malloc(folder: Path) -> int:
     library = folder / "count_malloc.so"
     source = Path(__file__).with_name("count_malloc.c")
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", library], check=True)
-    command = [sys.executable, "-m", "bench.onnxruntime_memory", *sys.argv[1:]]
+    command = [sys.executable, "-m", "bench.onnxruntime_memory.plain", *sys.argv[1:]]
     return subprocess.call(command, env=os.environ | {"LD_PRELOAD": str(library)})
 
 

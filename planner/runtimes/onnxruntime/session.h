@@ -1,0 +1,93 @@
+/* A session: the graph that onnxruntime really runs, made from one graph of the model.
+ *
+ * It is a graph of our IR, with no data. Its nodes are called kernels and its values tensors, to
+ * tell them from the model's. A kernel's id is onnxruntime's node index, which decides the order:
+ * a kernel that an optimiser makes gets the next one. Its `origin` is the model's node that has its
+ * attributes, if any, and its `op` is NULL unless it is still that node's operator. */
+#ifndef FP_PLANNER_RUNTIMES_ONNXRUNTIME_SESSION_H
+#define FP_PLANNER_RUNTIMES_ONNXRUNTIME_SESSION_H
+
+#include "base/map.h"
+#include "ops/op.h"
+#include "planner/plan/graph.h"
+
+/* What onnxruntime knows of an axis before it runs is its size, or a name (below this), or this. */
+#define FP_ORT_UNPROVED INT64_C(-1)
+
+typedef struct {
+    int64_t size; /* as planned; FP_NO_SIZE if unknown */
+    fp_dim dim;   /* as we know it */
+    int64_t proved;
+} fp_ort_axis;
+
+/* What a tensor has besides its dtype and rank. */
+typedef struct {
+    const fp_value *value; /* the model's, of which it is one form; or NULL */
+    fp_ort_axis *axes;
+    int64_t size_bytes;
+    bool is_constant;
+    bool is_rewritten; /* a constant that an optimiser has computed anew */
+    fp_value *twin;    /* the same elements in the dtype or layout that a pass converts to */
+    const fp_value *first_blocked; /* of the line of results in blocks that it continues; or NULL */
+    int store;
+} fp_ort_facts;
+
+typedef struct {
+    fp_arena *arena;
+    const fp_sized *sized;
+    bool uses_card;
+    fp_graph *graph;
+    fp_map *names;
+    int64_t name_count;
+    int64_t folding_peak_bytes; /* the most that folded constants took at once */
+} fp_ort_session;
+
+/* A kernel for each node, in the graph's order. */
+fp_ort_session *fp_ort_session_new(fp_arena *arena, const fp_sized *sized, const fp_graph *graph);
+
+static inline fp_ort_facts *fp_ort_of(const fp_value *tensor)
+{
+    return (fp_ort_facts *)tensor->origin;
+}
+
+/* Is it one of these operators, which have spaces between them? `kernel` may be NULL. */
+bool fp_ort_is(const fp_node *kernel, const char *types);
+bool fp_ort_is_constant(const fp_value *tensor);
+/* A constant of one element. */
+bool fp_ort_is_scalar(const fp_value *tensor);
+/* A short constant's integers, or failing that the attribute's. */
+fp_ints fp_ort_ints(const fp_node *kernel, int input, const char *name);
+
+/* A tensor with no maker yet: like another but for its dtype, or with axes of its own. */
+fp_value *fp_ort_tensor_like(fp_ort_session *s, const fp_value *like, fp_dtype dtype);
+fp_value *fp_ort_reshaped(fp_ort_session *s, const fp_value *like, int rank,
+                          const fp_ort_axis *axes);
+/* Adds a kernel, which takes `output` from its former maker. */
+fp_node *fp_ort_add(fp_ort_session *s, const char *type, fp_values inputs, fp_value *output);
+#define FP_ORT_INPUTS(...)                    \
+    ((fp_values){(fp_value *[]){__VA_ARGS__}, \
+                 sizeof((fp_value *[]){__VA_ARGS__}) / sizeof(fp_value *)})
+/* Adds one with the operator, attributes and inputs of `kernel`. */
+fp_node *fp_ort_add_like(fp_ort_session *s, const fp_node *kernel, fp_value *output);
+/* Removes a kernel if nothing reads it, and then likewise its operands' makers. It may be NULL. */
+void fp_ort_prune(fp_ort_session *s, fp_node *kernel);
+/* Has all that reads `old` read `new`. False if `old` is a graph output, which stays as it is. */
+bool fp_ort_bypass(fp_ort_session *s, fp_value *old, fp_value *new);
+
+/* Looks at one kernel, and says whether it changed the graph. */
+typedef bool fp_ort_rewrite(fp_ort_session *s, fp_node *kernel, const void *context);
+/* Tries it on each kernel in turn. After any change, sorts the kernels and infers shapes anew. */
+bool fp_ort_apply(fp_ort_session *s, fp_ort_rewrite *rewrite, const void *context);
+/* Puts the kernels in running order: depth first from the results, higher ids first. */
+void fp_ort_sort(fp_ort_session *s);
+
+/* shapes.c */
+
+void fp_ort_declare(fp_ort_session *s, fp_value *tensor, const fp_type *declared);
+void fp_ort_infer(const fp_node *kernel);
+/* Is every axis proved: to be a number, for the second? */
+bool fp_ort_is_proved(const fp_value *tensor);
+bool fp_ort_is_static(const fp_value *tensor);
+bool fp_ort_same_shape(const fp_value *a, const fp_value *b);
+
+#endif
