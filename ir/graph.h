@@ -155,6 +155,12 @@ typedef struct {
 
 typedef FP_LIST(fp_update) fp_updates;
 
+/* What an FX graph assumes of its inputs' sizes, beyond their ranges. */
+typedef struct {
+    const char *text;
+    fp_dim truth; /* 0 at sizes that the model refuses */
+} fp_guard;
+
 typedef enum { FP_ONNX, FP_PT2 } fp_dialect;
 
 struct fp_model {
@@ -167,9 +173,10 @@ struct fp_model {
     FP_LIST(fp_function) functions;
     FP_LIST(const char *) files;            /* every file it was read from */
     FP_LIST(const struct fp_file *) opened; /* the same, as io/ holds them */
-    const char *cannot_fold; /* why it can be planned but not written, with the remedy */
-    const char *lacks_data;  /* the same, if that is because a data file is not there */
-    fp_updates updates;      /* shared between clones */
+    const char *cannot_fold;  /* why it can be planned but not written, with the remedy */
+    const char *lacks_data;   /* the same, if that is because a data file is not there */
+    fp_updates updates;       /* shared between clones */
+    FP_LIST(fp_guard) guards; /* likewise */
     bool is_piece; /* cut from a model: it takes its inputs by position, and returns updates too */
     bool is_functional; /* FX: PyTorch has checked that no call writes to its operands */
     bool is_frozen;     /* its dimensions are bound for good, and a writer states what follows */

@@ -46,6 +46,7 @@ static const pipeline_row pipeline[] = {
     {"Pad into Conv", ONNX, .rewrites = fp_conv_pad_rewrites},
     {"scale and bias", ONNX | ROUNDS, .rewrites = fp_affine_rewrites},
     {"Gemm", ONNX | ROUNDS, .rewrites = fp_gemm_rewrites},
+    {"frozen sizes", PT2 | BASIC, .run = fp_pass_aten_numbers},
     {"constant assertions", PT2 | BASIC, .run = fp_pass_aten_asserts},
     {"detached constants", PT2 | BASIC, .run = fp_pass_aten_detach},
     {"constants built in place", PT2, .run = fp_pass_aten_in_place},

@@ -47,9 +47,6 @@ fp_status fp_step_read(fp_study *study, fp_error *err)
         return fp_fail(err, FP_UNSUPPORTED, "%.400s: %s", path, model->cannot_fold);
     if (model->lacks_data)
         fp_job_warn(job, "planning from the graph alone: %s", model->lacks_data);
-    if (job->settings.freeze_shapes && model->dialect != FP_ONNX)
-        return fp_fail(err, FP_USAGE,
-                       "--freeze-shapes is for ONNX; export again with static shapes");
     pin_kept_nodes(job, model);
     job->plan->model.format = fp_format_of(model->dialect)->extension + 1;
     job->plan->model.node_count = fp_graph_count_nodes(model->graph);

@@ -21,7 +21,7 @@ fp_status fp_step_infer(fp_study *study, fp_error *err)
 }
 
 /* Only what the user gave is frozen, never an assumption. */
-static void freeze(fp_study *study)
+static fp_status freeze(fp_study *study, fp_error *err)
 {
     enum { MOST_NAMED = 16 };
     fp_bindings given = {0};
@@ -36,8 +36,14 @@ static void freeze(fp_study *study)
     }
     if (dynamic > MOST_NAMED)
         fp_job_warn(study->job, "--freeze-shapes: so do %d more dimensions", dynamic - MOST_NAMED);
+    FP_EACH (guard, study->folded->guards)
+        if (fp_dim_is(fp_dim_substitute(study->folded->dims, guard->truth, &given), 0))
+            return fp_fail(err, FP_USAGE,
+                           "--freeze-shapes: the model refuses these sizes: it needs %.300s",
+                           guard->text);
     fp_model_bind(study->folded, &given);
     study->folded->is_frozen = true;
+    return FP_OK;
 }
 
 fp_status fp_step_simplify(fp_study *study, fp_error *err)
@@ -46,7 +52,7 @@ fp_status fp_step_simplify(fp_study *study, fp_error *err)
     study->folded = fp_model_clone(study->attempt, study->original);
     study->inference = new_inference(study->job, study->folded);
     if (settings->freeze_shapes)
-        freeze(study);
+        FP_TRY(freeze(study, err));
     FP_TRY(fp_infer_doubt_ranks(study->inference, !settings->no_fold, err));
     if (settings->no_fold)
         return fp_infer(study->inference, study->folded->graph, err);

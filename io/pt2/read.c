@@ -156,6 +156,7 @@ fp_status fp_pt2_read(fp_arena *arena, fp_file *file, fp_model **model, fp_error
     if (!fp_json_is_array(input_specs) || !fp_json_is_array(output_specs))
         return FP_PT2_REJECT(&scope, "the signature lacks its list of inputs or outputs");
     FP_TRY(read_inputs(&scope, input_specs));
+    fp_pt2_read_guards(&reader, fp_json_get(program->rest.program, "guards_code"));
     FP_TRY(fp_pt2_read_body(&scope));
     FP_TRY(note_outputs(&scope, output_specs));
     mark_mutated_inputs(&scope, output_specs);

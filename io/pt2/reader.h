@@ -59,6 +59,11 @@ void fp_pt2_read_literal(fp_pt2_reader *reader, fp_arena *scratch, fp_json_item 
 /* Reads the nodes and outputs, once the inputs are defined. */
 FP_MUST_USE fp_status fp_pt2_read_body(fp_pt2_scope *scope);
 
+/* read_guards.c */
+
+/* Gives the model those of its guards that we can follow, once its inputs are read. */
+void fp_pt2_read_guards(fp_pt2_reader *reader, fp_json guards);
+
 /* read_weights.c */
 
 /* Makes a weight of an input whose entry in the signature is not the user's. */

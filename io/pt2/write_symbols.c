@@ -161,7 +161,7 @@ bool fp_pt2_put_recorded(const fp_pt2_writer *w, const char *key, fp_json record
         size_t length = strcspn(at, "'\"");
         if (fp_map_get(s->stated, at, length))
             continue;
-        if (w->model->is_piece)
+        if (w->model->is_piece || w->model->is_frozen)
             return false;
         const char *name = fp_strndup(s->arena, at, length);
         const fp_symbol *symbol = fp_dims_find(w->model->dims, name);

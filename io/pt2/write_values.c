@@ -69,13 +69,18 @@ fp_pt2_kind fp_pt2_kind_of(const fp_value *value)
     return type->kind == FP_OTHER ? FP_PT2_OBJECT : FP_PT2_TENSOR;
 }
 
-void fp_pt2_put_name(const fp_pt2_writer *w, const char *key, const fp_value *value)
+static void put_name_as(const fp_pt2_writer *w, const char *key, const fp_value *value,
+                        fp_pt2_kind kind)
 {
-    fp_pt2_kind kind = fp_pt2_kind_of(value);
     fp_json_begin_object(w->json, key);
     fp_json_put_text(w->json, fp_pt2_kinds[kind].field, w->names[value->id]);
     /* An object is named with its class, which is all that describes it. */
     FP_PT2_END(w, kind == FP_PT2_OBJECT ? fp_pt2_meta_record(value) : (fp_json){0}, "name");
+}
+
+void fp_pt2_put_name(const fp_pt2_writer *w, const char *key, const fp_value *value)
+{
+    put_name_as(w, key, value, fp_pt2_kind_of(value));
 }
 
 void fp_pt2_put_value(const fp_pt2_writer *w, const char *key, const fp_value *value)
@@ -98,17 +103,21 @@ void fp_pt2_put_values(const fp_pt2_writer *w, const char *key, fp_values values
 
 void fp_pt2_put_list(const fp_pt2_writer *w, const char *key, fp_values values)
 {
+    /* Where a branch or loop is handed numbers beside tensors, all are listed as tensors. */
     bool has_gaps = false;
-    FP_EACH (value, values)
+    fp_pt2_kind kind =
+        values.count && values.items[0] ? fp_pt2_kind_of(values.items[0]) : FP_PT2_TENSOR;
+    FP_EACH (value, values) {
         has_gaps |= !*value;
+        kind = *value && fp_pt2_kind_of(*value) == kind ? kind : FP_PT2_TENSOR;
+    }
     fp_json_begin_object(w->json, key);
     if (has_gaps) {
         fp_pt2_put_values(w, "as_optional_tensors", values);
     } else {
-        fp_pt2_kind kind = values.count ? fp_pt2_kind_of(values.items[0]) : FP_PT2_TENSOR;
         fp_json_begin_array(w->json, fp_format(w->scratch, "%ss", fp_pt2_kinds[kind].key));
         FP_EACH (value, values)
-            fp_pt2_put_name(w, NULL, *value);
+            put_name_as(w, NULL, *value, kind);
         fp_json_end_array(w->json);
     }
     fp_json_end_object(w->json);
