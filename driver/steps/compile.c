@@ -1,6 +1,8 @@
 /* The compile's part of a study: strategies, partitions, advice and the verdict. */
 #include "driver/study.h"
+#include "ops/dialect.h"
 #include "planner/compile/advice.h"
+#include "planner/compile/invented.h"
 #include "planner/compile/slack.h"
 #include "planner/compile/verdict.h"
 #include "planner/run/program.h"
@@ -20,6 +22,9 @@ fp_status fp_study_scenario(const fp_study *study, fp_scenario *scenario, fp_err
     fp_compile_options *options = &scenario->compile;
     FP_TRY(fp_profile_parse(settings->compiler ? settings->compiler : study->run.runtime->compiler,
                             &options->profile, err));
+    /* The default stands for TensorRT itself where there is no PyTorch. */
+    options->profile.is_torch_tensorrt &=
+        fp_rules_of(study->original)->has_strides || options->profile.release;
     int64_t blas_bytes = plan->run.context_bytes > 0 ? fp_target_blas_bytes(study->run.target) : 0;
     options->eager =
         fp_fold_eagerly(study->job->work, study->original, &study->bindings,
@@ -67,6 +72,12 @@ fp_status fp_study_judge_model(fp_study *study, fp_error *err)
     fp_scenario scenario;
     FP_TRY(fp_study_scenario(study, &scenario, err));
     simulate(arena, &scenario, plan);
+    const char *invented = fp_invented_text(arena, study->original->graph, study->folded->graph,
+                                            &scenario.compile.profile);
+    if (study->run.target->assumption)
+        FP_PUSH(arena, plan->compile.assumptions, study->run.target->assumption);
+    if (invented)
+        FP_PUSH(arena, plan->compile.assumptions, invented);
     plan->compile.fit = fit;
     if (fit)
         FP_PUSH(arena, plan->compile.advice, answer);

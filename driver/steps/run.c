@@ -1,5 +1,6 @@
 /* The step that predicts the run: gathers its options, sizes the model, and plans. */
 #include <string.h>
+#include <sys/stat.h>
 
 #include "driver/probe.h"
 #include "driver/study.h"
@@ -57,6 +58,19 @@ static fp_status gather_hints(fp_study *study, fp_error *err)
     return fp_read_hints(study->job->work, study->job->settings.hints_path, hints, err);
 }
 
+/* A file of that name comes before a card of that name. */
+static fp_status find_target(fp_arena *arena, const char *name, fp_target *target, fp_error *err)
+{
+    struct stat file;
+    bool is_file = stat(name, &file) == 0 && !S_ISDIR(file.st_mode);
+    if (!is_file && fp_target_named(arena, name, target))
+        return FP_OK;
+    if (!is_file && !strpbrk(name, "./"))
+        return fp_fail(err, FP_IO, "--target: '%.200s' is not a file, nor one of %s", name,
+                       fp_target_names(arena));
+    return fp_read_target(arena, name, target, err);
+}
+
 /* Only `plan` asks the card: cuDNN alone would break the budgets of a command that writes. */
 static fp_status gather_target(fp_study *study, fp_error *err)
 {
@@ -65,7 +79,7 @@ static fp_status gather_target(fp_study *study, fp_error *err)
     *target = fp_target_default;
     study->run.target = target;
     if (job->settings.target_path) {
-        FP_TRY(fp_read_target(job->work, job->settings.target_path, target, err));
+        FP_TRY(find_target(job->work, job->settings.target_path, target, err));
         if (job->plan->device_budget == FP_NO_SIZE)
             job->plan->device_budget = study->run.device_budget = target->memory_bytes;
     } else if (job->settings.device == FP_DEVICE_CUDA && !study->writes) {

@@ -257,21 +257,31 @@ static fp_status try_no_compiler(adviser *a)
 }
 
 /* Torch-TensorRT's own partitioner works after the fold, beside the offloaded module, and keeps
- * every engine on the device. */
+ * every engine on the device. Whether it trims or not, it gives each engine a quarter of the host
+ * memory that is left, and it refuses a model of more than 50 such shares. */
 static fp_plan_strategy resource_partitioning(adviser *a, fp_profile profile)
 {
+    enum { DIVISOR = 4, MOST_ENGINES = 50 };
+    const fp_plan_strategy none = {.fits = FP_DOES_NOT_FIT};
     fp_plan_strategy way = a->plan->compile.strategies[FP_OFFLOAD];
+    int64_t held_bytes = fp_add_sat(profile.host_base_bytes, way.phases[FP_PHASE_RUN].host_bytes);
+    int64_t share_bytes = (a->plan->host_budget - held_bytes) / DIVISOR;
     if (way.failed_phase != fp_phase_names[FP_PHASE_BUILD] ||
-        fp_exceeds(way.device_peak_bytes, a->plan->device_budget))
-        return (fp_plan_strategy){.fits = FP_DOES_NOT_FIT};
-    profile.host_base_bytes =
-        fp_add_sat(profile.host_base_bytes, way.phases[FP_PHASE_RUN].host_bytes);
+        fp_exceeds(way.device_peak_bytes, a->plan->device_budget) ||
+        a->scenario->compile.eager.engine_bytes > fp_mul_sat(share_bytes, MOST_ENGINES))
+        return none;
+    int64_t host_percent = profile.host_percent;
+    profile.host_percent = DIVISOR * 100;
+    profile.host_base_bytes = held_bytes;
     profile.device_percent = 100;
     fp_plan_compile compile = compiled_with(a, profile);
-    way.phases[FP_PHASE_BUILD].host_bytes =
-        compile.strategies[FP_FOLDPLAN].phases[FP_PHASE_BUILD].host_bytes;
-    way.fits = compile.misfit || compile.moved_bytes ? FP_DOES_NOT_FIT : FP_FITS;
-    return way;
+    int64_t largest_bytes = 0;
+    FP_EACH (engine, compile.partitions)
+        largest_bytes = fp_max(largest_bytes, engine->weight_bytes);
+    int64_t peak_bytes = fp_add_sat(held_bytes, fp_percent_of(largest_bytes, host_percent));
+    way.phases[FP_PHASE_BUILD].host_bytes = peak_bytes;
+    way.fits = FP_FITS;
+    return compile.misfit || compile.moved_bytes || peak_bytes > a->plan->host_budget ? none : way;
 }
 
 #define TRIM "TORCHTRT_ENABLE_BUILDER_MALLOC_TRIM=1 in the environment"
@@ -292,27 +302,35 @@ static fp_status try_torch_tensorrt(adviser *a)
     fp_plan_compile trimmed = compiled_with(a, profile);
     trimmed.strategies[FP_FOLDPLAN].phases[FP_PHASE_FOLD] = (fp_plan_peaks){0};
 
+    /* Release 2.9 accepts the newer settings, and ignores them. */
+    bool is_new = !profile.release || profile.release >= FP_CAN_TRIM_SINCE;
+    bool can_trim = is_new && profile.host_percent < a->scenario->compile.profile.host_percent;
+    const char *version =
+        profile.release ? fp_format(a->scratch, ",version=2.%d", profile.release) : "";
     const struct {
         const fp_plan_strategy *strategy;
+        bool is_offered, needs_new_release;
         const char *settings;
     } ways[] = {
-        {&trimmed.strategies[FP_EAGER], TRIM},
-        {&now->strategies[FP_OFFLOAD], OFFLOAD},
-        {&trimmed.strategies[FP_OFFLOAD], OFFLOAD " and " TRIM},
-        {&partitioning,
+        {&trimmed.strategies[FP_EAGER], can_trim, true, TRIM},
+        {&now->strategies[FP_OFFLOAD], true, false, OFFLOAD},
+        {&trimmed.strategies[FP_OFFLOAD], can_trim, true, OFFLOAD " and " TRIM},
+        {&partitioning, is_new, true,
          fp_format(a->scratch,
                    OFFLOAD ", enable_resource_partitioning=True, cpu_memory_budget=%" PRId64,
                    a->plan->host_budget)},
-        {&trimmed.strategies[FP_FOLDPLAN],
-         fp_format(a->scratch, "%s" TRIM ", on what foldplan split --compiler %s writes,",
-                   trimmed.offloads_pieces ? OFFLOAD " and " : "", trimming.name)},
+        {&trimmed.strategies[FP_FOLDPLAN], can_trim, true,
+         fp_format(a->scratch, "%s" TRIM ", on what foldplan split --compiler %s%s writes,",
+                   trimmed.offloads_pieces ? OFFLOAD " and " : "", trimming.name, version)},
     };
     size_t i = 0;
-    while (i < FP_COUNT(ways) && ways[i].strategy->fits == FP_DOES_NOT_FIT)
+    while (i < FP_COUNT(ways) && (!ways[i].is_offered || ways[i].strategy->fits == FP_DOES_NOT_FIT))
         i++;
     if (i < FP_COUNT(ways))
         offer_way(a, "torch_tensorrt",
-                  fp_format(a->scratch, "Torch-TensorRT with %s", ways[i].settings),
+                  fp_format(a->scratch, "Torch-TensorRT %swith %s",
+                            ways[i].needs_new_release && !profile.release ? "2.10 or later " : "",
+                            ways[i].settings),
                   ways[i].strategy);
     return FP_OK;
 }

@@ -2,6 +2,7 @@
 #include "planner/compile/chain.h"
 
 #include "base/map.h"
+#include "planner/compile/invented.h"
 
 fp_timeline fp_timeline_of(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run)
 {
@@ -59,6 +60,20 @@ static void read_weight(builder *b, int index, int step)
         *number = (int)b->chain.weight_bytes.count;
     }
     FP_PUSH(b->arena, b->chain.reads, (fp_chain_read){step, *number - 1});
+}
+
+static void read_invented(builder *b, const fp_node *node, const fp_profile *profile, int step)
+{
+    int64_t size_bytes = fp_invented_bytes(node, profile);
+    if (!size_bytes)
+        return;
+    void **slot = fp_invented_slot(b->storages, node, profile);
+    if (!*slot) {
+        int number = (int)b->chain.weight_bytes.count;
+        FP_PUSH(b->arena, b->chain.weight_bytes, size_bytes);
+        *slot = FP_COPY(b->arena, &number, 1);
+    }
+    FP_PUSH(b->arena, b->chain.reads, (fp_chain_read){step, *(const int *)*slot});
 }
 
 /* The weights that a node of the main graph reads or holds, and those inside its subgraphs. */
@@ -125,7 +140,8 @@ static void add_tensor(builder *b, int index, int *covered_until)
     FP_PUSH(b->arena, b->chain.tensors, tensor);
 }
 
-fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, fp_counting counting)
+fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, const fp_profile *profile,
+                     fp_counting counting)
 {
     const fp_plan_graph *graph = &timeline->sized->graph;
     const fp_plan_run *run = timeline->run;
@@ -147,6 +163,7 @@ fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, fp_counting c
     int *covered_until = FP_NEW(scratch, int, run->buffers.count);
     for (int step = 0; step < b.chain.step_count; step++) {
         read_weights(&b, run->order.items[step], step);
+        read_invented(&b, timeline->sized->nodes[run->order.items[step]], profile, step);
         FP_EACH (output, graph->nodes.items[run->order.items[step]].outputs)
             add_tensor(&b, *output, covered_until);
     }

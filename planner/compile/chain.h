@@ -3,6 +3,7 @@
 #define FP_PLANNER_COMPILE_CHAIN_H
 
 #include "planner/compile/partition.h"
+#include "planner/compile/profile.h"
 #include "planner/plan/run.h"
 
 /* When each value of a sized model is made and read, by its index. */
@@ -26,8 +27,10 @@ typedef struct {
     bool skips_bounded;  /* tensors whose size is only bounded take nothing */
 } fp_counting;
 
-/* All but the glue. Unknown sizes count as nothing. */
-fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, fp_counting counting);
+/* All but the glue. Unknown sizes count as nothing, and the constants that the compiler invents as
+ * weights. */
+fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, const fp_profile *profile,
+                     fp_counting counting);
 
 /* Which cuts may not be made: those that a value could not cross, and those that would part a
  * mutation from its storage, a quantization pair or a fusable group. Pairs and groups count only

@@ -172,20 +172,40 @@ static void simulate_whole(const simulation *s, int64_t activation_bytes)
     offload[FP_PHASE_RUN] = running(s, load, s->run->is_on_host ? 0 : offloaded);
 }
 
+/* What is held from the first step to the last, whichever piece runs: inputs, and cuBLAS's. */
+static int64_t lasting_bytes(const fp_plan_run *run)
+{
+    int64_t bytes = run->library_bytes;
+    FP_EACH (buffer, run->buffers)
+        if (buffer->values.count && buffer->first == 0 && buffer->last + 1 == (int)run->order.count)
+            bytes = fp_add_sat(bytes, fp_max(buffer->size_bytes, 0));
+    return bytes;
+}
+
+/* Pieces take turns with one stock of memory, but an engine of Torch-TensorRT keeps its own. */
+static int64_t resident_activation_bytes(const simulation *s, const fp_subchains *pieces)
+{
+    int64_t shared_bytes = lasting_bytes(s->run), sum = shared_bytes, most = 0;
+    FP_EACH (piece, *pieces) {
+        sum = fp_add_sat(sum, fp_max(piece->load.activation_bytes - shared_bytes, 0));
+        most = fp_max(most, piece->load.activation_bytes);
+    }
+    return s->options->profile.is_torch_tensorrt && pieces->count > 1 ? sum : most;
+}
+
 /* Each piece is loaded, built and saved before the next. */
 static void simulate_pieces(const simulation *s, const fp_subchains *pieces)
 {
     const fp_plan_fold *fold = s->options->fold;
     fp_plan_peaks *phases = s->compile->strategies[FP_FOLDPLAN].phases;
     phases[FP_PHASE_FOLD] = (fp_plan_peaks){fold->host_peak_bytes, fold->device_peak_bytes};
-    fp_load all = {0};
+    fp_load all = {0, resident_activation_bytes(s, pieces)};
     fp_plan_peaks in_turn = {0};
     FP_EACH (piece, *pieces) {
         phases[FP_PHASE_LOAD] = higher(phases[FP_PHASE_LOAD], loading(s, piece->load.weight_bytes));
         phases[FP_PHASE_BUILD] = higher(phases[FP_PHASE_BUILD], building_piece(s, piece->load));
         in_turn = higher(in_turn, running(s, with_own_slack(s, piece->load), 0));
         all.weight_bytes = fp_add_sat(all.weight_bytes, piece->load.weight_bytes);
-        all.activation_bytes = fp_max(all.activation_bytes, piece->load.activation_bytes);
     }
     in_turn.host_bytes = fp_max(in_turn.host_bytes, phases[FP_PHASE_LOAD].host_bytes);
     bool takes_turns = !is_within(s->options, running(s, all, 0));
@@ -350,7 +370,7 @@ void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run
 
     simulation s = {arena, fp_arena_child(arena), options, sized, run, .compile = compile};
     fp_timeline timeline = fp_timeline_of(s.scratch, sized, run);
-    fp_chain chain = fp_chain_of(s.scratch, &timeline, options->counting);
+    fp_chain chain = fp_chain_of(s.scratch, &timeline, &options->profile, options->counting);
     fp_load whole = fp_chain_whole(&chain).load;
     compile->weight_bytes = whole.weight_bytes;
     choose_slack(&s, whole);

@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "ops/op.h"
+#include "planner/compile/invented.h"
 
 typedef struct {
     int64_t size_bytes;
@@ -36,6 +37,7 @@ typedef struct {
     int64_t blas_bytes;
     constant **constants; /* by value id */
     fp_map *sources;      /* storage by the weights' own key */
+    fp_map *invented;     /* constants, as fp_invented_slot has them */
     FP_LIST(constant *) results;
     bool has_multiplied;
     fp_eager_fold fold;
@@ -80,6 +82,11 @@ static arrangement arrangement_of(const folder *f, const fp_value *value)
     return is_strided ? STRIDED : CONTIGUOUS;
 }
 
+static bool is_dropped(const folder *f, const fp_node *node)
+{
+    return f->profile->drops_assertions && fp_node_kind(node) == FP_KIND_ASSERT;
+}
+
 static constant *constant_new(folder *f, const fp_value *value)
 {
     constant *c = f->constants[value->id] = FP_NEW(f->arena, constant, 1);
@@ -87,7 +94,7 @@ static constant *constant_new(folder *f, const fp_value *value)
     c->arrangement = arrangement_of(f, value);
     c->readers_left = value->is_output;
     FP_EACH_USE (use, value)
-        c->readers_left++;
+        c->readers_left += !is_dropped(f, use->node);
     return c;
 }
 
@@ -189,6 +196,27 @@ static void read_at_run_time(folder *f, const fp_value *value)
     *is_read = true;
 }
 
+/* A fill's result is that constant. Attention only reads one. */
+static void invent(folder *f, const fp_node *node, int64_t size_bytes)
+{
+    void **slot = fp_invented_slot(f->invented, node, f->profile);
+    constant *c = *slot;
+    if (!c || !c->is_result) {
+        constant made = {FP_COPY(f->arena, (&(storage){size_bytes, 1}), 1), size_bytes,
+                         .is_result = true};
+        c = *slot = FP_COPY(f->arena, &made, 1);
+        FP_PUSH(f->arena, f->results, c);
+        f->fold.held_bytes = fp_add_sat(f->fold.held_bytes, size_bytes);
+        f->fold.peak_bytes = fp_max(f->fold.peak_bytes, on_device(f));
+    }
+    if (fp_node_kind(node) == FP_KIND_FILL) {
+        c->readers_left += constant_new(f, node->outputs[0])->readers_left;
+        f->constants[node->outputs[0]->id] = c;
+    } else {
+        f->fold.engine_bytes = fp_add_sat(f->fold.engine_bytes, size_bytes);
+    }
+}
+
 static void keep_node(folder *f, const fp_node *node)
 {
     const fp_value *weight = fp_node_input(node, 1);
@@ -218,7 +246,9 @@ static void offload_results(folder *f)
     fold->copy_device_peak_bytes = fold->peak_bytes;
     FP_EACH (result, f->results) {
         const constant *c = *result;
-        if (!c->is_result)
+        bool stays_a_view = f->profile->keeps_permutes && c->arrangement == PERMUTED &&
+                            c->storage && c->storage->is_source && c->size_bytes > FP_MIB;
+        if (!c->is_result || stays_a_view)
             continue;
         fold->copied_bytes = fp_add_sat(fold->copied_bytes, c->size_bytes);
         fold->copy_host_peak_bytes =
@@ -241,11 +271,19 @@ fp_eager_fold fp_fold_eagerly(fp_arena *arena, const fp_model *model, const fp_b
                 blas_bytes,
                 FP_NEW(scratch, constant *, model->value_ids),
                 fp_map_new(scratch),
+                fp_map_new(scratch),
                 .fold = {weight_bytes, weight_bytes, weight_bytes, weight_bytes}};
     FP_EACH (weight, model->graph->weights)
         add_source(&f, *weight);
     FP_EACH_NODE (node, model->graph) {
-        if (fp_node_is(node, "Constant") && fp_node_output(node, 0))
+        int64_t invented_bytes = fp_invented_bytes(node, profile);
+        if (invented_bytes)
+            invent(&f, node, invented_bytes);
+        if (is_dropped(&f, node))
+            continue;
+        if (invented_bytes && fp_node_kind(node) == FP_KIND_FILL)
+            release_inputs(&f, node);
+        else if (fp_node_is(node, "Constant") && fp_node_output(node, 0))
             add_source(&f, node->outputs[0]);
         else if (folds(&f, node))
             fold_node(&f, node);

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The first is the default. Torch-TensorRT documents 5 times the weights on the host, or 3 with
@@ -12,6 +13,8 @@ static const fp_profile profiles[] = {
      .is_torch_tensorrt = true, .uses_card = true},
     {"torch-tensorrt-trim", "as documented", 200, 200, .folds = true, .folds_constructors = true,
      .is_torch_tensorrt = true, .uses_card = true},
+    {"tensorrt", "as documented", 400, 200, .folds = true, .folds_constructors = true,
+     .uses_card = true},
     {"inductor", "its kernels use the weights in place", 0, 100, .folds = true,
      .decomposes_linear = true, .uses_card = true},
     {"onnxruntime", "loading its session", 0, 100, .only_loads = true},
@@ -46,12 +49,31 @@ static bool parse_multiple(const char *text, int64_t least, int64_t *percent)
     return rest && (!*rest || !strcmp(rest, "x")) && *percent >= least;
 }
 
+/* "2.15", or "2.15.0". A release after the last one that was read is taken to be like that. */
+static bool set_release(fp_profile *profile, const char *version)
+{
+    static const char digits[] = "0123456789";
+    if (!profile->is_torch_tensorrt || strncmp(version, "2.", 2) != 0)
+        return false;
+    size_t length = strspn(version + 2, digits);
+    const char *rest = version + 2 + length;
+    if (length > 3 || (*rest && (*rest != '.' || !strspn(rest + 1, digits))))
+        return false;
+    int release = profile->release = (int)strtol(version + 2, NULL, 10);
+    profile->drops_assertions = release >= 10;
+    profile->decomposes_attention = release <= 10;
+    profile->shares_results = profile->keeps_permutes = release >= 15;
+    return release >= 9;
+}
+
 static bool set_figure(fp_profile *profile, const char *key, const char *value)
 {
     if (!strcmp(key, "linear")) {
         profile->decomposes_linear = !strcmp(value, "decomposed");
         return profile->decomposes_linear || !strcmp(value, "kept");
     }
+    if (!strcmp(key, "version"))
+        return set_release(profile, value);
     profile->basis = "as --compiler says";
     if (!strcmp(key, "host"))
         return parse_multiple(value, 0, &profile->host_percent);
@@ -78,6 +100,8 @@ static fp_status set_name(fp_profile *profile, const char *name, fp_error *err)
 
 fp_status fp_profile_parse(const char *text, fp_profile *profile, fp_error *err)
 {
+    const fp_profile *trimming = &profiles[1];
+    bool states_host = false;
     *profile = profiles[0];
     for (const char *at = text; at;) {
         size_t length = strcspn(at, ",");
@@ -91,10 +115,17 @@ fp_status fp_profile_parse(const char *text, fp_profile *profile, fp_error *err)
         else if (!value || length >= sizeof part || !set_figure(profile, part, value))
             return fp_fail(err, FP_USAGE,
                            "--compiler: '%.*s' is not host=MULTIPLE, device=MULTIPLE (at least 1), "
-                           "host-base=SIZE, device-base=SIZE or linear=kept|decomposed",
+                           "host-base=SIZE, device-base=SIZE, linear=kept|decomposed or, for "
+                           "Torch-TensorRT, version=2.9 or later",
                            (int)fp_min((int64_t)length, 200), at);
+        states_host |= value && !strcmp(part, "host");
         at = at[length] ? at + length + 1 : NULL;
     }
+    if (profile->release >= FP_TRIMS_SINCE && !states_host)
+        profile->host_percent = trimming->host_percent;
+    if (profile->release && profile->release < FP_CAN_TRIM_SINCE && profile->name == trimming->name)
+        return fp_fail(err, FP_USAGE, "--compiler: Torch-TensorRT trims only from 2.%d",
+                       FP_CAN_TRIM_SINCE);
     return FP_OK;
 }
 
@@ -131,4 +162,9 @@ void fp_profile_describe(fp_arena *arena, const fp_profile *profile, bool runs_o
         : profile->decomposes_linear
             ? "linear is decomposed, so its transposed weight folds"
             : "the compiler folds the graph as it stands: linear and matmul are not decomposed");
+    if (profile->is_torch_tensorrt)
+        FP_PUSH(arena, *assumptions,
+                fp_format(arena, "it is dynamo.compile%s, not the torch.compile backend",
+                          profile->release ? fp_format(arena, " of release 2.%d", profile->release)
+                                           : " of any release (see version= in --compiler)"));
 }

@@ -12,10 +12,20 @@ typedef struct {
     int64_t host_base_bytes, device_base_bytes; /* on top, whatever the weights */
     bool folds, folds_constructors;             /* constructors: arange, full and the like */
     bool decomposes_linear;                     /* into a transpose, which folds, and a product */
-    bool is_torch_tensorrt;
-    bool only_loads; /* its build is the runtime's own loading, which the run's plan knows */
-    bool uses_card;  /* it builds on one, even for a runtime that does not */
+    bool is_torch_tensorrt; /* as torch_tensorrt.dynamo.compile; its engines share no memory */
+    bool only_loads;        /* its build is the runtime's own loading, which the run's plan knows */
+    bool uses_card;         /* it builds on one, even for a runtime that does not */
+
+    /* What differs between releases of Torch-TensorRT. */
+    int release;           /* 15 for 2.15; 0 if none was given */
+    bool drops_assertions; /* before folding, so that they hold no intermediate result */
+    bool decomposes_attention;
+    bool shares_results; /* of identical nodes */
+    bool keeps_permutes; /* of large stored weights in the graph, so offloading copies none */
 } fp_profile;
+
+/* Torch-TensorRT's releases, as in `release`, that first offer trimming, and trim unasked. */
+enum { FP_CAN_TRIM_SINCE = 10, FP_TRIMS_SINCE = 15 };
 
 /* Reads "NAME", "NAME,KEY=VALUE,..." or "KEY=VALUE,...". NULL gives the default. */
 FP_MUST_USE fp_status fp_profile_parse(const char *text, fp_profile *profile, fp_error *err);

@@ -1,5 +1,9 @@
-/* The card assumed when the user names none. */
+/* The cards that can be named, and the one assumed when the user names none. */
 #include "planner/run/target.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "base/size.h"
 
@@ -11,6 +15,60 @@ const fp_target fp_target_default = {
     .context_bytes = 614 * FP_MIB,
     .basis = FP_BASIS_ESTIMATED,
 };
+
+/* The memory is what CUDA offers to programs, rounded down to half a GiB. */
+static const struct {
+    const char *name;
+    int compute_capability;
+    double memory_gib;
+    bool is_measured; /* the default's context, and the kernels' workspace, hold for it */
+} cards[] = {
+    {"t4", 75, 14.5},          {"v100-16gb", 70, 15.5}, {"v100-32gb", 70, 31.5},
+    {"a10g", 86, 21.5},        {"l4", 89, 21.5},        {"l40s", 89, 44},
+    {"a100-40gb", 80, 39},     {"a100-80gb", 80, 79},   {"h100", 90, 79, true},
+    {"h200", 90, 139.5, true}, {"b200", 100, 178},      {"rtx3060", 86, 11.5},
+    {"rtx3090", 86, 23.5},     {"rtx4090", 89, 23.5},   {"rtx5090", 120, 31},
+    {"a6000", 86, 47},
+};
+
+/* Apart from case, spaces and punctuation. */
+static bool is_same_name(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, " -_");
+        b += strspn(b, " -_");
+        if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b))
+            return !*a && !*b;
+    }
+}
+
+bool fp_target_named(fp_arena *arena, const char *name, fp_target *target)
+{
+    size_t i = 0;
+    while (i < FP_COUNT(cards) && !is_same_name(name, cards[i].name))
+        i++;
+    if (i == FP_COUNT(cards))
+        return false;
+    *target = fp_target_default;
+    snprintf(target->name, sizeof target->name, "%s", cards[i].name);
+    target->compute_capability = cards[i].compute_capability;
+    target->memory_bytes = (int64_t)(cards[i].memory_gib * FP_GIB);
+    target->assumption = fp_format(
+        arena, "the %s has %s, and nothing else uses it%s", target->name,
+        fp_size_text(target->memory_bytes).text,
+        cards[i].is_measured ? ""
+                             : "; that card was not measured, so the context and workspace are a "
+                               "Hopper card's (foldplan probe measures yours)");
+    return true;
+}
+
+const char *fp_target_names(fp_arena *arena)
+{
+    const char *names = cards[0].name;
+    for (size_t i = 1; i < FP_COUNT(cards); i++)
+        names = fp_format(arena, "%s, %s", names, cards[i].name);
+    return names;
+}
 
 const char *fp_basis_name(fp_basis basis)
 {

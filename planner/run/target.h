@@ -2,6 +2,7 @@
 #ifndef FP_PLANNER_RUN_TARGET_H
 #define FP_PLANNER_RUN_TARGET_H
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "ir/dtype.h"
 
@@ -17,10 +18,16 @@ typedef struct {
     int64_t memory_bytes;       /* FP_NO_SIZE if not known */
     int64_t context_bytes;      /* what a process holds once CUDA, cuBLAS and cuDNN have started */
     fp_basis basis;
+    const char *assumption; /* a sentence on what about it was not measured, or NULL */
 } fp_target;
 
 /* A Hopper card. */
 extern const fp_target fp_target_default;
+
+/* A common card by a name such as "rtx4090" or "RTX 4090". False if there is none. */
+bool fp_target_named(fp_arena *arena, const char *name, fp_target *target);
+/* "t4, v100-16gb, ...". */
+const char *fp_target_names(fp_arena *arena);
 
 /* The workspace that PyTorch keeps for cuBLAS. */
 int64_t fp_target_blas_bytes(const fp_target *target);

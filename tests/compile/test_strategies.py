@@ -33,6 +33,7 @@ def test_the_summary_says_what_overflows_when_and_on_what_assumption(tmp_path):
     assert "both overflow in build" in summary and "host overflows in build" in summary
     assert summary.count("! ") == 1 + 3  # the legend, and the three figures over budget
     assert "2x on the device and 4x on the host" in summary
+    assert "peaks with TensorRT" in summary
 
 
 def test_a_transpose_is_free_until_offloading_copies_it(tmp_path):
@@ -55,6 +56,10 @@ def test_sources_stay_and_intermediates_go(tmp_path):
     [
         ("torch-tensorrt", 8 * LAYER),
         ("torch-tensorrt-trim", 4 * LAYER),
+        ("tensorrt", 8 * LAYER),
+        ("torch-tensorrt,version=2.14.1", 8 * LAYER),
+        ("torch-tensorrt,version=2.15", 4 * LAYER),
+        ("host=3,version=2.15", 6 * LAYER),
         ("inductor", 0),
         ("host=1.5", 3 * LAYER),
         ("torch-tensorrt-trim,host-base=1MiB,linear=decomposed", 4 * LAYER + (1 << 20)),
@@ -66,9 +71,32 @@ def test_the_profile_sets_the_build_cost(tmp_path, compiler, host):
     assert any("linear" in text for text in made["compile"]["assumptions"])
 
 
-@pytest.mark.parametrize("compiler", ["tvm", "", "host=", "device=0.5", "none,", "none,speed=2"])
+@pytest.mark.parametrize(
+    "compiler",
+    [
+        "tvm",
+        "",
+        "host=",
+        "device=0.5",
+        "none,",
+        "none,speed=2",
+        "version=2.8",
+        "version=2.1x",
+        "none,version=2.15",
+        "torch-tensorrt-trim,version=2.9",
+    ],
+)
 def test_a_wrong_profile_is_refused(tmp_path, compiler):
     assert "--compiler" in run("plan", layers(tmp_path, 1), "--compiler", compiler, status=2).stderr
+
+
+def test_resident_engines_of_torch_tensorrt_add_their_activations(tmp_path):
+    path = layers(tmp_path, 3, batch=WIDTH)
+    options = ("--host-budget", 4 * LAYER, *FOLD, "--compiler")
+    shared, own = (plan(path, *options, name) for name in ("tensorrt", "version=2.14"))
+    assert len(own["partitions"]) == 3
+    more = own["compile"]["resident_peak_bytes"] - shared["compile"]["resident_peak_bytes"]
+    assert more == (1 + 2 + 2 - 2) * LAYER  # each has an output, and all but the first an input
 
 
 def test_a_piece_is_offloaded_only_as_a_last_resort(tmp_path):

@@ -148,6 +148,26 @@ def test_the_least_drastic_torch_tensorrt_settings_are_advised(tmp_path, host_la
     assert settings in text
 
 
+@pytest.mark.parametrize(
+    ("version", "host_layers", "settings"),
+    [
+        ("2.9", 25, None),
+        ("2.14", 25, "MALLOC_TRIM=1"),
+        ("2.15", 25, "with offload_module_to_cpu=True saves"),
+        ("2.15", 13, "enable_resource_partitioning=True"),
+        ("2.15", 11, None),  # 3 layers are left, and a quarter of that holds none
+    ],
+)
+def test_advice_is_for_the_release(tmp_path, version, host_layers, settings):
+    module = nn.Sequential(*(nn.Linear(WIDTH, WIDTH, bias=False) for _ in range(8)))
+    path = save(tmp_path / "model.pt2", module, X)
+    card = plan(path)["compile"]["resident_peak_bytes"] + 4 * LAYER
+    budgets = ("--host-budget", host_layers * LAYER, "--fold-host-budget", "1GiB")
+    made = plan(path, *budgets, "--device-budget", card, f"--compiler=version={version}")
+    texts = [item["text"] for item in made["advice"] if item["kind"] == "torch_tensorrt"]
+    assert [settings in text for text in texts] == ([True] if settings else [])
+
+
 def test_each_piece_has_room_for_its_own_slack(tmp_path):
     """Weights of a few MiB share the allocator's 20 MiB segments differently in each piece."""
     widths = (1024, 1536, 768, 2048, 1280, 896, 1792, 1024, 1408, 640, 2048, 1024)

@@ -54,10 +54,15 @@ static void add_peaks(const fp_view *view, fp_table *table, fp_cell name, const 
            peak_bar(plan, false, peaks.host_bytes, name.tone), remark);
 }
 
+/* The default profile keeps one name in the JSON, but an ONNX file is built by TensorRT itself. */
 static const char *compiler_words(const fp_view *view)
 {
+    const char *name = view->plan->compile.compiler, *format = view->plan->model.format;
+    if (name && format && strcmp(format, "onnx") == 0 && strcmp(name, "torch-tensorrt") == 0)
+        name = "tensorrt";
     return fp_joined(view->arena, "peaks", " with ",
-                     fp_short_name(view->arena, view->plan->compile.compiler, 32));
+                     name && strcmp(name, "tensorrt") == 0 ? "TensorRT"
+                                                           : fp_short_name(view->arena, name, 32));
 }
 
 static bool is_all_on_host(const fp_plan *plan)

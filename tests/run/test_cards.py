@@ -1,0 +1,42 @@
+"""--target with the name of a card."""
+
+import json
+import re
+
+from support.command import ROOT, plan, run
+from support.graphs import GIB, MIB
+from support.pieces import layers
+
+
+def is_labelled(made):
+    return any("not measured" in text for text in made["compile"]["assumptions"])
+
+
+def test_a_card_gives_the_budget_and_the_generation(tmp_path):
+    path = layers(tmp_path, 1)
+    small, large = (
+        plan(path, "--runtime=torch", "--target", name) for name in ("RTX 4090", "h100")
+    )
+    assert 23 * GIB < small["device_budget"] < 24 * GIB and small["fits"] is True
+    assert large["run"]["library_bytes"] == 32 * MIB > small["run"]["library_bytes"]
+    assert is_labelled(small) and not is_labelled(large)
+    assert plan(path, "--target=t4", "--device-budget=2GiB")["device_budget"] == 2 * GIB
+
+
+def test_a_file_comes_before_a_card_but_a_folder_does_not(tmp_path):
+    (tmp_path / "t4").write_text(json.dumps({"format_version": 1, "memory_bytes": "3 GiB"}))
+    (tmp_path / "l4").mkdir()
+    for name, budget in (("t4", "3.00 GiB"), ("l4", "21.5 GiB")):
+        done = run("plan", layers(tmp_path, 1), "--target", name, cwd=tmp_path)
+        assert f"device budget {budget}" in done.stdout
+
+
+def test_the_manual_lists_the_cards_that_a_refusal_does(tmp_path):
+    path = layers(tmp_path, 1)
+    names = run("plan", path, "--target=a100", status=1).stderr.split("one of ")[1].strip()
+    listed = dict(
+        re.findall(r"`([\w-]+)` ([\d.]+)(?:,| \|)", (ROOT / "docs/memory.md").read_text())
+    )
+    assert len(listed) >= 12
+    for name in names.split(", "):
+        assert plan(path, "--target", name)["device_budget"] == float(listed[name]) * GIB
