@@ -68,11 +68,24 @@ static bool can_fuse(const attention *a)
            (width <= 256 ? width % 8 == 0 || !a->mask.is_known : width % 8 == 0 && sharing(a) == 1);
 }
 
+bool fp_torch_attention_is_efficient(const fp_tensor *query)
+{
+    return (query->dtype != FP_F16 && query->dtype != FP_BF16) ||
+           query->dims[query->rank - 1] > 256;
+}
+
+void fp_describe_running_sums(fp_call *call, const fp_tensor *query, int64_t count)
+{
+    fp_call_make_outputs(call);
+    if (fp_dtype_size(query->dtype) == 2 && fp_torch_attention_is_efficient(query))
+        take(call, FP_F32, count, "attention's running sums");
+}
+
 static void describe_fused(fp_call *call, const attention *a, int mask)
 {
     const fp_tensor *operands[] = {&a->q, &a->k, &a->v};
     int64_t width = a->q.dims[3];
-    bool is_efficient = !is_half(a) || width > 256;
+    bool is_efficient = fp_torch_attention_is_efficient(&a->q);
     for (int i = 0; i < 3 && is_half(a) && width % 8; i++)
         take(call, a->q.dtype, fp_mul_sat(operands[i]->count / width, fp_round_up(width, 8)),
              "padded heads");
@@ -82,9 +95,7 @@ static void describe_fused(fp_call *call, const attention *a, int mask)
              "padded attention mask");
         fp_call_drop(call, mask);
     }
-    fp_call_make_outputs(call);
-    if (is_half(a) && is_efficient)
-        take(call, FP_F32, fp_call_output(call, 0).count, "attention's running sums");
+    fp_describe_running_sums(call, &a->q, fp_call_output(call, 0).count);
 }
 
 /* The math kernel works in float32, and its softmax marks the rows that are all masked. */

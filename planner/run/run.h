@@ -16,6 +16,7 @@ typedef struct {
     bool reorder;          /* plan our order, even where the runtime could not */
     bool im2col;           /* convolutions unfold columns instead of calling cuDNN */
     bool math_attention;   /* attention materialises its scores */
+    bool fuses_attention;  /* attention that the graph spells out runs as one kernel */
     bool skip_offsets;     /* for what-ifs that need only the peak: no offsets, no arena's slack */
     int64_t host_budget, device_budget;
     int64_t resident_bytes; /* other models, in the memory that the run takes */

@@ -112,3 +112,37 @@ bool fp_tensor_same_layout(const fp_tensor *a, const fp_tensor *b)
            fp_dtype_bits(a->dtype) == fp_dtype_bits(b->dtype) &&
            memcmp(a->dims, b->dims, sizeof a->dims) == 0 && fp_tensor_same_walk(a, b);
 }
+
+void fp_tensor_arrange(fp_tensor *t, const int *order)
+{
+    int64_t stride = 1;
+    for (int i = t->rank - 1; i >= 0; i--) {
+        t->strides[order[i]] = stride;
+        stride = fp_mul_sat(stride, t->dims[order[i]]);
+    }
+}
+
+void fp_tensor_order(const fp_tensor *t, int *order)
+{
+    for (int i = 0; i < t->rank; i++)
+        order[i] = i;
+    for (int i = 0; i < t->rank; i++) {
+        for (int j = i + 1; j < t->rank; j++) {
+            int a = order[i], b = order[j];
+            if (t->dims[a] > 1 && t->dims[b] > 1 && t->strides[a] &&
+                t->strides[a] < t->strides[b]) {
+                order[i] = b;
+                order[j] = a;
+            }
+        }
+    }
+}
+
+bool fp_tensor_is_dense(const fp_tensor *tensor)
+{
+    fp_tensor dense = *tensor;
+    int order[FP_MAX_RANK];
+    fp_tensor_order(tensor, order);
+    fp_tensor_arrange(&dense, order);
+    return fp_tensor_same_walk(tensor, &dense);
+}

@@ -30,5 +30,12 @@ bool fp_tensor_same_layout(const fp_tensor *a, const fp_tensor *b);
 bool fp_tensor_can_merge(const fp_tensor *tensor, int from, int to);
 /* Do the two, read in row-major order, visit the same offsets? */
 bool fp_tensor_same_walk(const fp_tensor *a, const fp_tensor *b);
+/* Is it without gaps and repeats, in some order of its axes? */
+bool fp_tensor_is_dense(const fp_tensor *tensor);
+
+/* Lists its axes by their strides, the outermost first. Those of size 1 keep their places. */
+void fp_tensor_order(const fp_tensor *t, int *order);
+/* Makes a tensor dense, with its axes in such an order. */
+void fp_tensor_arrange(fp_tensor *t, const int *order);
 
 #endif

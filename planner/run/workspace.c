@@ -5,6 +5,8 @@
 
 fp_tensor fp_call_input(const fp_call *call, int index)
 {
+    if (call->first_inputs && index < 2)
+        return call->first_inputs[index];
     return fp_tensor_of(call->sized, fp_node_input(call->node, index));
 }
 

@@ -31,6 +31,7 @@ typedef struct {
     const fp_target *target;
     const fp_node *node;
     int64_t alignment_bytes, output_bytes;
+    const fp_tensor *first_inputs; /* NULL, or inputs 0 and 1 as a compiler has made them */
     fp_workspace workspace;
     int64_t held_bytes, largest_bytes;
     bool has_outputs;
@@ -70,6 +71,12 @@ void fp_describe_onnxruntime(fp_call *call);
 
 /* PyTorch's kernels. */
 bool fp_torch_fuses_attention(const fp_call *call);
+/* Is it then left to the memory-efficient kernel, since no quicker one takes this query? */
+bool fp_torch_attention_is_efficient(const fp_tensor *query);
+/* What a fused kernel takes for a result of `count` elements. */
+void fp_describe_running_sums(fp_call *call, const fp_tensor *query, int64_t count);
+/* One call of cuBLAS. */
+void fp_describe_blas(fp_call *call, const fp_tensor factors[2], bool adds_bias);
 void fp_describe_torch_attention(fp_call *call);
 void fp_describe_torch_product(fp_call *call);
 void fp_describe_torch(fp_call *call);

@@ -118,6 +118,15 @@ static void describe_einsum(fp_call *call, const char *equation)
     }
 }
 
+void fp_describe_blas(fp_call *call, const fp_tensor factors[2], bool adds_bias)
+{
+    call->workspace.calls_blas = true;
+    call->workspace.adds_bias = adds_bias;
+    fp_call_make_outputs(call);
+    for (int i = 0; i < 2; i++)
+        fp_call_copy(call, !suits_blas(&factors[i]), &factors[i], factors[i].dtype);
+}
+
 void fp_describe_torch_product(fp_call *call)
 {
     const fp_node *node = call->node;
@@ -130,10 +139,8 @@ void fp_describe_torch_product(fp_call *call)
         describe_matmul(call); /* matmul and linear */
     } else {
         /* mm, addmm and their like: the last two inputs are matrices, or stacks of them. */
-        fp_call_make_outputs(call);
-        for (int i = (int)fp_max(node->input_count - 2, 0); i < node->input_count; i++) {
-            fp_tensor operand = fp_call_input(call, i);
-            fp_call_copy(call, !suits_blas(&operand), &operand, operand.dtype);
-        }
+        int first = (int)fp_max(node->input_count - 2, 0);
+        const fp_tensor factors[] = {fp_call_input(call, first), fp_call_input(call, first + 1)};
+        fp_describe_blas(call, factors, call->workspace.adds_bias);
     }
 }

@@ -8,40 +8,13 @@
 
 enum { PRESERVE_FORMAT = 4 }; /* as the archive numbers torch.preserve_format */
 
-/* Makes a tensor dense, with its axes in this order, the outermost first. */
-static void arrange(fp_tensor *t, const int *order)
-{
-    int64_t stride = 1;
-    for (int i = t->rank - 1; i >= 0; i--) {
-        t->strides[order[i]] = stride;
-        stride = fp_mul_sat(stride, t->dims[order[i]]);
-    }
-}
-
 /* Dense, with axis 1 moved to `place`. */
 static void arrange_second(fp_tensor *t, int place)
 {
     int order[FP_MAX_RANK];
     for (int i = 0; i < t->rank; i++)
         order[i] = i == 0 || i > place ? i : i == place ? 1 : i + 1;
-    arrange(t, order);
-}
-
-/* Axes of size 1 keep their places, because their strides say nothing. */
-static void find_order(const fp_tensor *t, int *order)
-{
-    for (int i = 0; i < t->rank; i++)
-        order[i] = i;
-    for (int i = 0; i < t->rank; i++) {
-        for (int j = i + 1; j < t->rank; j++) {
-            int a = order[i], b = order[j];
-            if (t->dims[a] > 1 && t->dims[b] > 1 && t->strides[a] &&
-                t->strides[a] < t->strides[b]) {
-                order[i] = b;
-                order[j] = a;
-            }
-        }
-    }
+    fp_tensor_arrange(t, order);
 }
 
 /* The axis within which this stride moves, or FP_NONE. */
@@ -110,8 +83,8 @@ static void follow_input(const fp_sized *sized, const fp_node *node, fp_tensor *
     } else if (out->rank == real.rank && keeps_format(node) &&
                (!may_copy || out->dtype != real.dtype)) {
         int order[FP_MAX_RANK];
-        find_order(&real, order);
-        arrange(out, order);
+        fp_tensor_order(&real, order);
+        fp_tensor_arrange(out, order);
     }
 }
 
