@@ -43,11 +43,11 @@ def frozen(trial, program, size):
     return replace(trial, options=[*trial.options, "--freeze-shapes", *shapes], sizes=[size] * 3)
 
 
-def draw(seed, may_freeze=False):
+def draw(seed):
     rng = random.Random(seed)
     program = generate(rng)
     trial = Trial(rng.choice(OPTIONS), [0, 0, 1], rng.random() < 0.15, rng.uniform(0.5, 0.95))
-    if may_freeze and program.is_dynamic and rng.random() < 0.3:
+    if program.is_dynamic and rng.random() < 0.3:
         trial = frozen(trial, program, rng.randrange(2))
     return program, trial
 
