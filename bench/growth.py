@@ -73,6 +73,13 @@ def scatters(operator: str, rows: int, updates: int, links: int) -> Any:
     return onnx_model(nodes, [], [f"s{links}"], **weights, **places)
 
 
+def shifted_convolution(count: int) -> Any:
+    nodes = [node("Conv", ["x", "w"], ["s0"])]
+    nodes += [node("Add", [f"s{i}", f"b{i}"], [f"s{i + 1}"]) for i in range(count)]
+    shifts = {f"b{i}": floats(512, 1) for i in range(count)}
+    return onnx_model(nodes, [port("x", [1, 2, 4])], [f"s{count}"], w=floats(512, 2, 1), **shifts)
+
+
 def appending(count: int) -> Any:
     nodes = [node("Concat", [f"s{i}", f"w{i}"], [f"s{i + 1}"], axis=0) for i in range(count)]
     weights = {f"w{i}": floats(*STATE) for i in range(count)}
@@ -144,6 +151,7 @@ JOBS = {
     "matrix-product": Job(partial(chain, "MatMul", None), 400),
     "every-link": Job(partial(chain, "Add", "Identity"), 400),
     "every-link-reduced": Job(partial(chain, "Add", "ReduceSum"), 400),
+    "shifted-convolution": Job(shifted_convolution, 400),
     "append": Job(appending, 2000),
     "loop": Job(partial(loop, False), 400),
     "loop-on-its-state": Job(partial(loop, True), 400),

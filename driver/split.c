@@ -15,7 +15,7 @@ static fp_status write_piece(fp_study *study, fp_arena *arena, const fp_model *m
     if (!writing.tiles.fits)
         return fp_fail(err, FP_OVER_BUDGET, "%.400s: writing it needs --fold-host-budget %s", path,
                        fp_budget_text(arena, writing.tiles.peaks.host_bytes + FP_MIB));
-    refusals = fp_misfit_refusals(&writing);
+    refusals = fp_misfit_refusals(study, &writing);
     if (refusals.count == 0)
         FP_TRY(fp_study_execute(study, &writing, output, &refusals, err));
     if (refusals.count == 0)

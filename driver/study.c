@@ -103,7 +103,7 @@ fp_status fp_study_attempt(fp_study *study, fp_error *err)
 {
     FP_TRY(attempt(study, err));
     while (study->writing.tiles.fits && study->writing.tiles.misfits.count > 0) {
-        fp_refusals misfits = fp_misfit_refusals(&study->writing);
+        fp_refusals misfits = fp_misfit_refusals(study, &study->writing);
         FP_TRY(fp_study_refuse(study, &misfits, err));
         FP_TRY(attempt(study, err));
     }

@@ -90,7 +90,7 @@ FP_MUST_USE fp_status fp_study_use_card(fp_study *study, fp_error *err);
 FP_MUST_USE fp_status fp_plan_writing(fp_study *study, fp_arena *arena, const fp_model *model,
                                       const char *data_name, fp_writing *writing, fp_error *err);
 /* The nodes that must stay because their tiles fit no lane. */
-fp_refusals fp_misfit_refusals(const fp_writing *writing);
+fp_refusals fp_misfit_refusals(const fp_study *study, const fp_writing *writing);
 
 /* steps/compile.c and steps/fit.c, after an attempt */
 

@@ -160,8 +160,10 @@ bool fp_weight_is_in_range(fp_arena *scratch, const fp_expr *weight)
 {
     if (!fp_dtype_is_float(weight->dtype) || fp_expr_count(weight) == 0)
         return true;
+    if (weight->has_cuts) /* each further link of so long a chain would compute all of it again */
+        return false;
     fp_ex last = weight;
-    while (last->primitive == FP_CAST || last->primitive == FP_RESHAPE || last->primitive == FP_CUT)
+    while (last->primitive == FP_CAST || last->primitive == FP_RESHAPE)
         last = last->operands[0];
     bool is_scaling = last->primitive == FP_MAP && (last->map == FP_MUL || last->map == FP_DIV) &&
                       last->rank >= 2 && fp_dtype_is_float(last->dtype);

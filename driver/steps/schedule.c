@@ -116,13 +116,15 @@ fp_status fp_plan_writing(fp_study *study, fp_arena *arena, const fp_model *mode
     return FP_OK;
 }
 
-fp_refusals fp_misfit_refusals(const fp_writing *writing)
+fp_refusals fp_misfit_refusals(const fp_study *study, const fp_writing *writing)
 {
     const fp_tile_plan *tiles = &writing->tiles;
+    const char *option = study->job->settings.fold_host_budget == FP_NO_SIZE ? "--host-budget"
+                                                                             : "--fold-host-budget";
     fp_refusals refusals = {0};
     FP_EACH (misfit, tiles->misfits)
         FP_PUSH(tiles->arena, refusals,
-                (fp_refusal){misfit->node, fp_misfit_reason(tiles, misfit)});
+                (fp_refusal){misfit->node, fp_misfit_reason(tiles, misfit, option)});
     return refusals;
 }
 

@@ -205,6 +205,20 @@ static fp_status check_byte_order(fp_arena *arena, fp_pt2_archive *archive, fp_e
     return FP_OK;
 }
 
+static void list_others(fp_arena *arena, fp_pt2_archive *archive)
+{
+    /* The last is a digest of the old contents, which nothing needs. */
+    static const char *const replaced[] = {"models/", "data/weights/", "data/constants/",
+                                           "serialized_", ".data/serialization_id"};
+    FP_EACH (entry, archive->zip.entries) {
+        bool is_replaced = false;
+        for (size_t i = 0; i < FP_COUNT(replaced); i++)
+            is_replaced |= fp_pt2_name_under(archive, entry, replaced[i]) != NULL;
+        if (!is_replaced)
+            FP_PUSH(arena, archive->others, entry);
+    }
+}
+
 fp_status fp_pt2_open(fp_arena *arena, const fp_file *file, fp_pt2_archive *archive, fp_error *err)
 {
     *archive = (fp_pt2_archive){
@@ -213,6 +227,7 @@ fp_status fp_pt2_open(fp_arena *arena, const fp_file *file, fp_pt2_archive *arch
     const char *first = archive->zip.entries.count ? archive->zip.entries.items[0].name : "";
     if (strchr(first, '/'))
         archive->root = fp_strndup(arena, first, strcspn(first, "/") + 1);
+    list_others(arena, archive);
 
     const fp_zip_entry *flat = fp_zip_find(&archive->zip, "serialized_exported_program.json");
     const fp_zip_entry *program = flat ? flat : find_program(arena, archive);

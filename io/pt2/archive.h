@@ -28,13 +28,14 @@ typedef struct {
 
 typedef struct {
     fp_zip zip;
-    const char *root;                    /* "model/", before every entry's name; or "" */
-    const char *name;                    /* of the program */
-    const fp_zip_entry *entry;           /* that holds it */
-    fp_json program;                     /* with marks for its long texts */
-    fp_json config_rest[FP_PT2_FOLDERS]; /* what the configs have beside their tensors */
-    fp_map *stored[FP_PT2_FOLDERS];      /* by qualified name; empty before PyTorch 2.9 */
-    const char *cannot_fold;             /* as in fp_model */
+    const char *root;                     /* "model/", before every entry's name; or "" */
+    const char *name;                     /* of the program */
+    const fp_zip_entry *entry;            /* that holds it */
+    fp_json program;                      /* with marks for its long texts */
+    fp_json config_rest[FP_PT2_FOLDERS];  /* what the configs have beside their tensors */
+    fp_map *stored[FP_PT2_FOLDERS];       /* by qualified name; empty before PyTorch 2.9 */
+    FP_LIST(const fp_zip_entry *) others; /* entries that a writer carries over */
+    const char *cannot_fold;              /* as in fp_model */
 } fp_pt2_archive;
 
 FP_MUST_USE fp_status fp_pt2_open(fp_arena *arena, const fp_file *file, fp_pt2_archive *archive,

@@ -57,13 +57,7 @@ static bool takes_samples(const fp_pt2_writer *w)
 
 static void carry_over(fp_pt2_writer *w, const fp_zip_entry *entry)
 {
-    /* The last is a digest of the old contents, which nothing needs. */
-    static const char *const replaced[] = {"models/", "data/weights/", "data/constants/",
-                                           "serialized_", ".data/serialization_id"};
     const fp_pt2_archive *archive = &w->program->archive;
-    for (size_t i = 0; i < FP_COUNT(replaced); i++)
-        if (fp_pt2_name_under(archive, entry, replaced[i]))
-            return;
     if (fp_pt2_name_under(archive, entry, "data/sample_inputs/") &&
         (w->model->is_piece || !takes_samples(w))) {
         fp_pt2_begin_entry(w, entry->name);
@@ -77,8 +71,8 @@ static void carry_over(fp_pt2_writer *w, const fp_zip_entry *entry)
 
 static void add_other_files(fp_pt2_writer *w)
 {
-    FP_EACH (entry, w->program->archive.zip.entries)
-        carry_over(w, entry);
+    FP_EACH (entry, w->program->archive.others)
+        carry_over(w, *entry);
     if (w->program != &blank)
         return;
     add_file(w, "archive_format", "pt2");

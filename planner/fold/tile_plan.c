@@ -94,13 +94,14 @@ bool fp_card_would_pay(const fp_workload *work, const fp_fold_budget *budget)
            CUDA_START_SECONDS + HIDDEN_BY_WRITING * fp_writing_seconds(work);
 }
 
-const char *fp_misfit_reason(const fp_tile_plan *plan, const fp_misfit *misfit)
+const char *fp_misfit_reason(const fp_tile_plan *plan, const fp_misfit *misfit, const char *option)
 {
     if (misfit->seconds > 0)
         return fp_format(plan->arena,
                          "computing it would take some %.0f s, far more than its data warrant",
                          misfit->seconds);
     int64_t needed = fp_budget_for_lane(&plan->budget, misfit->lane_bytes);
-    return fp_format(plan->arena, "folding it needs a tile of %s, which takes --host-budget %s",
-                     fp_size_text(misfit->lane_bytes).text, fp_budget_text(plan->arena, needed));
+    return fp_format(plan->arena, "folding it needs a tile of %s, which takes %s %s",
+                     fp_size_text(misfit->lane_bytes).text, option,
+                     fp_budget_text(plan->arena, needed));
 }

@@ -32,7 +32,7 @@ void fp_shrink_to_card(fp_tile_plan *plan, int64_t free_bytes);
 /* Would a card win back the time that it takes to start? */
 bool fp_card_would_pay(const fp_workload *work, const fp_fold_budget *budget);
 
-/* Why the node of one of the plan's misfits is not folded. */
-const char *fp_misfit_reason(const fp_tile_plan *plan, const fp_misfit *misfit);
+/* Why the node of one of the plan's misfits is not folded. `option` sets the host budget. */
+const char *fp_misfit_reason(const fp_tile_plan *plan, const fp_misfit *misfit, const char *option);
 
 #endif

@@ -111,15 +111,16 @@ def test_too_small_a_budget_names_the_least_that_does(tmp_path, make):
     assert peak <= least * MIB and planned["kept"] == []
 
 
-def test_a_node_that_cannot_be_tiled_stays_and_names_its_budget(tmp_path):
+@pytest.mark.parametrize("option", ["--host-budget", "--fold-host-budget"])
+def test_a_node_that_cannot_be_tiled_stays_and_names_its_budget(tmp_path, option):
     """A sort needs its whole axis."""
     nodes = [node("TopK", "w k", "y places")]
     w = np.random.default_rng(0).permutation(2_000_000).astype(np.float32)
     source = constant_model(nodes, (1000,), w=w, k=i64([1000]))
-    folded, small = fold_and_compare(tmp_path, source, "--host-budget", "16MiB")
+    folded, small = fold_and_compare(tmp_path, source, option, "16MiB")
     assert op_types(folded) == ["TopK"]
-    needed = re.search(r"--host-budget (\w+)", small["fold"]["kept"][0]["reason"])[1]
-    folded, _ = fold_and_compare(tmp_path, source, "--host-budget", needed)
+    needed = re.search(rf"{option} (\w+)", small["fold"]["kept"][0]["reason"])[1]
+    folded, _ = fold_and_compare(tmp_path, source, option, needed)
     assert "TopK" not in op_types(folded)
 
 

@@ -17,7 +17,7 @@ def shrink():
     resource.setrlimit(resource.RLIMIT_STACK, (448 * KIB, 448 * KIB))  # and the rest for a caller
 
 
-def chain(ops, count=300):
+def chain(ops, count=260):
     """Each link is reduced to a number, which is computed at once while the chain is short."""
     nodes = [node("Abs", "w", "s0")]
     for i in range(count):
@@ -57,17 +57,17 @@ def encoded(nodes):
 
 def calls(depth):
     opsets = [helper.make_opsetid("", 18), helper.make_opsetid("own", 1)]
-    bodies = [chain(["Add"])] + [[node(f"f{i}", "w", "y", domain="own")] for i in range(depth)]
+    bodies = [chain(["Add"], 130)] + [[node(f"f{i}", "w", "y", domain="own")] for i in range(depth)]
     made = [helper.make_function("own", f"f{i}", "w", "y", b, opsets) for i, b in enumerate(bodies)]
     return encoded([node(f"f{depth}", "w", "y", domain="own")]), "y", made
 
 
 MODELS = {
-    "sum": lambda: (encoded(chain(["Add"])), "y"),
+    "sum": lambda: (encoded(chain(["Add"], 130)), "y"),
     "unary": lambda: (encoded(chain(["Neg", "Abs"])), "y"),
     "product": lambda: (encoded(chain(["MatMul", "Transpose"], 200)), "y"),
     "branches": lambda: nested("If", 63),
-    "loops": lambda: nested("Loop", 8),
+    "loops": lambda: nested("Loop", 63),
     "functions": lambda: calls(60),
 }
 

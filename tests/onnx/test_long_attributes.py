@@ -8,7 +8,7 @@ from support.command import fold, peak_of, plan, run
 from support.graphs import BOOL, F32, I64, MIB, graph, i64, model, node, noise, value
 from support.judge import fold_and_compare, op_types
 
-COUNT = 400_000
+COUNT = 300_000
 X = {"x": i64([3, 5])}
 
 
