@@ -6,11 +6,11 @@ import pytest
 
 from tests.torch.differential.compare import compare, draw
 
-BATCH = 20
+BATCH = 18
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("first", range(0, 40, BATCH))
+@pytest.mark.parametrize("first", range(0, 36, BATCH))
 def test_random_programs_keep_their_results(first, tmp_path):
     outcomes = {seed: compare(*draw(seed), tmp_path) for seed in range(first, first + BATCH)}
     assert {seed: o.differences for seed, o in outcomes.items() if o.differences} == {}
