@@ -50,6 +50,7 @@ static const pipeline_row pipeline[] = {
     {"constant assertions", PT2 | BASIC, .run = fp_pass_aten_asserts},
     {"detached constants", PT2 | BASIC, .run = fp_pass_aten_detach},
     {"constants built in place", PT2, .run = fp_pass_aten_in_place},
+    {"fills as scalars", PT2, .run = fp_pass_aten_fills},
     {"constants out of blocks", PT2 | BASIC, .run = fp_pass_aten_blocks},
     {"constant outputs", PT2 | BASIC, .run = fp_pass_aten_outputs},
     {"BatchNorm into convolution", PT2 | ROUNDS, .run = fp_pass_aten_batch_norm},

@@ -8,6 +8,7 @@ fp_status fp_pass_aten_asserts(fp_pass *p);
 fp_status fp_pass_aten_batch_norm(fp_pass *p);
 fp_status fp_pass_aten_blocks(fp_pass *p);
 fp_status fp_pass_aten_detach(fp_pass *p);
+fp_status fp_pass_aten_fills(fp_pass *p);
 fp_status fp_pass_aten_in_place(fp_pass *p);
 fp_status fp_pass_aten_numbers(fp_pass *p);
 fp_status fp_pass_aten_outputs(fp_pass *p);

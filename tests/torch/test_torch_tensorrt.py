@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 from support.command import plan
+from support.exports import FORMS, Module, fold_and_compare, fold_archive, noise
 
 from bench.torch_tensorrt_fold import CASES, export
 
@@ -41,3 +42,38 @@ def test_a_constant_from_no_weight_is_named_and_counts_in_the_build(programs):
     assert "full_like" in made["compile"]["assumptions"][-1]
     assert made["partitions"][0]["host_peak_bytes"] > 4 * (32 << 20)
     assert "constants" not in str(plan(programs / "attention.pt2")["compile"]["assumptions"])
+
+
+def test_fold_leaves_no_constant_of_the_scores_size(programs):
+    path = programs / "attention_decomposed.pt2"
+    assert plan(path)["compile"]["assumptions"][-1].endswith("foldplan fold removes them")
+    folded = fold_archive(path)
+    assert "full_like" not in folded.operators
+    x = noise(2, 4, 512, 64) / 8
+    assert torch.equal(folded.after.module()(x), folded.before.module()(x))
+    assert folded_bytes(plan(folded.output)) < 1 << 20
+
+
+def served(m, x):
+    lowest = torch.full_like(x, -torch.inf)
+    a = torch.where(x[:1] > 0, lowest, x)
+    return a, x.T - torch.ones_like(x.T), torch.full_like(x, 0.1) * x, x > x.new_zeros(x.shape)
+
+
+def needed(m, x):
+    written = torch.zeros_like(x)
+    written[0] = x[0]
+    wider = x.half() + torch.full_like(x, 0.1)
+    return wider, x[0] * torch.full_like(x, 2), x.T + x.new_ones(x.T.shape), x - written
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(("function", "left"), [(served, 0), (needed, 4)])
+def test_a_fill_becomes_a_scalar_only_where_the_result_stays_the_same(
+    tmp_path, function, left, form
+):
+    folded = fold_and_compare(tmp_path, Module(function), (noise(6, 5),), form, dynamic=[[0]])
+    assert (
+        sum(any(word in op for word in ("full", "ones", "zeros")) for op in folded.operators)
+        == left
+    )
