@@ -73,13 +73,11 @@ static fp_status note_outputs(fp_pt2_scope *scope, fp_json specs)
 }
 
 /* A functional graph returns the new contents of what it would have written in place. */
-static void mark_mutated_inputs(fp_pt2_scope *scope, fp_json specs)
+static void mark_mutated_inputs(fp_pt2_scope *scope)
 {
     fp_pt2_reader *reader = scope->reader;
     fp_arena *scratch = reader->scratch;
-    fp_map *targets = fp_map_new(scratch), *places = fp_map_new(scratch);
-    FP_EACH (value, scope->graph->outputs)
-        *fp_map_slot_pointer(places, *value) = value;
+    fp_map *targets = fp_map_new(scratch);
     FP_EACH (value, scope->graph->inputs)
         *fp_map_slot_text(targets, (*value)->name) = *value;
     FP_EACH (value, scope->graph->weights) {
@@ -87,25 +85,24 @@ static void mark_mutated_inputs(fp_pt2_scope *scope, fp_json specs)
         if (name)
             *fp_map_slot_text(targets, fp_format(scratch, "self.%s", name)) = *value;
     }
-    FP_EACH_JSON (spec, specs) {
-        fp_json_item choice = fp_json_first(spec.value);
-        fp_json arg, buffer, parameter, input;
-        FP_JSON_FIELDS(choice.value, {"arg", &arg}, {"buffer_name", &buffer},
-                       {"parameter_name", &parameter}, {"user_input_name", &input});
+    int place = -1;
+    FP_EACH (port, reader->program->outputs) {
+        place += port->is_value;
+        fp_json_item choice = fp_json_first(port->spec);
+        fp_json buffer, parameter, input;
+        FP_JSON_FIELDS(choice.value, {"buffer_name", &buffer}, {"parameter_name", &parameter},
+                       {"user_input_name", &input});
         const char *name = fp_json_text(scratch, buffer.at ? buffer : parameter);
         name = name ? fp_format(scratch, "self.%s", name) : fp_json_text(scratch, input);
         fp_value *target = name ? fp_map_get_text(targets, name) : NULL;
-        const fp_value *output = fp_pt2_find_value(scope, fp_json_get(arg, "name"));
-        fp_value **place = output ? fp_map_get_pointer(places, output) : NULL;
-        if (!target || !place)
+        if (!target || !port->is_value)
             continue;
         target->is_mutable = true;
         /* A gradient names its tensor too, which is being trained but is not written here. */
         if (fp_json_is(choice.key, "gradient_to_parameter") ||
             fp_json_is(choice.key, "gradient_to_user_input"))
             continue;
-        FP_PUSH(reader->arena, reader->model->updates,
-                (fp_update){(int)(place - scope->graph->outputs.items), target->id});
+        FP_PUSH(reader->arena, reader->model->updates, (fp_update){place, target->id});
     }
 }
 
@@ -158,8 +155,9 @@ fp_status fp_pt2_read(fp_arena *arena, fp_file *file, fp_model **model, fp_error
     FP_TRY(read_inputs(&scope, input_specs));
     fp_pt2_read_guards(&reader, fp_json_get(program->rest.program, "guards_code"));
     FP_TRY(fp_pt2_read_body(&scope));
+    fp_pt2_find_ties(&reader);
     FP_TRY(note_outputs(&scope, output_specs));
-    mark_mutated_inputs(&scope, output_specs);
+    mark_mutated_inputs(&scope);
     pin_module_boundaries(&scope, program->call_graph);
     (*model)->is_functional = fp_json_is(fp_json_first(verifiers).value, "ATEN");
     fp_mark_mutable(*model);

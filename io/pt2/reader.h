@@ -64,6 +64,11 @@ FP_MUST_USE fp_status fp_pt2_read_body(fp_pt2_scope *scope);
 /* Gives the model those of its guards that we can follow, once its inputs are read. */
 void fp_pt2_read_guards(fp_pt2_reader *reader, fp_json guards);
 
+/* read_ties.c */
+
+/* Gives tied weights one storage where the archive lacks their bytes, once the nodes are read. */
+void fp_pt2_find_ties(fp_pt2_reader *reader);
+
 /* read_weights.c */
 
 /* Makes a weight of an input whose entry in the signature is not the user's. */

@@ -6,8 +6,8 @@ import zipfile
 
 import numpy as np
 import pytest
-from support.archives import PROGRAM, Archive, Written, meta, tensor
-from support.command import fold, plan, run
+from support.archives import CONFIG, PROGRAM, Archive, Written, meta, tensor, write_zip
+from support.command import SANITIZED, fold, peak_of, plan, run
 from support.graphs import noise
 
 W = noise(40, 60)
@@ -172,6 +172,64 @@ def test_what_we_do_not_know_is_carried_over(tmp_path):
     assert out.program["later"] == archive.program["later"]
     assert out.graph["nodes"] == archive.graph["nodes"][-1:]
     assert out.files["extra/note"] == archive.files["extra/note"]
+
+
+def objects_in(tree, path=()):
+    """Each object that a later release could add a member to, with the keys that lead to it."""
+    tables = ("tensor_values", "sym_int_values", "sym_bool_values", "range_constraints", "config")
+    if isinstance(tree, list):
+        for index, item in enumerate(tree):
+            yield from objects_in(item, (*path, index))
+    elif isinstance(tree, dict):
+        is_choice = any(key.startswith(("as_", "user_")) or key == "parameter" for key in tree)
+        if not is_choice and not (path and path[-1] in tables):
+            yield path, tree
+        for key, member in tree.items():
+            yield from objects_in(member, (*path, key))
+
+
+def test_unknown_members_survive_at_every_level(tmp_path):
+    archive = Archive()
+    archive.weight("w", W)
+    archive.input("x", W.shape)
+    body = Archive()
+    body.input("x", W.shape)  # the writer has to rename this one
+    body.call("y", "neg.default", meta(W.shape), self="x")
+    body.output("y")
+    branch, operands = {"name": "body", "graph": body.graph}, [{"name": "x"}, {"name": "w"}]
+    arguments = {"branch": {"as_graph": branch}, "operands": {"as_tensors": operands}}
+    arguments["device"] = {"as_device": {"type": "cpu", "index": None}}
+    arguments["novel"] = {"as_novelty": [{"as_tensor": {"name": "x"}}, 1.5]}
+    archive.call("y", "torch.ops.library.novel.default", meta(W.shape), **arguments)
+    archive.output("y")
+    program, config = json.loads(json.dumps([archive.program, {"config": archive.config}]))
+    for tree in (program, config):
+        for number, (_, found) in enumerate(list(objects_in(tree))):
+            found["later"] = number
+    entries = archive.entries() | {PROGRAM: json.dumps(program), CONFIG: json.dumps(config)}
+    fold(write_zip(tmp_path / "in.pt2", entries, "model/"), tmp_path / "out.pt2")
+
+    def marks(tree):
+        return sorted(found["later"] for _, found in objects_in(tree) if "later" in found)
+
+    out = Written(tmp_path / "out.pt2")
+    assert marks(out.program) == marks(program) and len(marks(program)) > 30
+    assert json.loads(out.files[CONFIG]) == config
+
+
+@pytest.mark.parametrize("is_deflated", [False, True])
+def test_long_metadata_stays_in_the_file(tmp_path, is_deflated):
+    archive = using(doubled(), "twice", W.shape)
+    for i in range(300):
+        archive.call(f"z{i}", "neg.default", meta(W.shape), self="y")
+        archive.output(f"z{i}")
+    for i, node in enumerate(archive.graph["nodes"]):
+        node["metadata"] = {"stack_trace": f'File "é\\{i}.py"\n' * 3000, "torch_fn": f"f{i}"}
+    archive.graph["nodes"][1]["metadata"]["custom"] = "0123456789" * 2**20
+    source = archive.save(tmp_path / "in.pt2", deflate=lambda name: is_deflated and name == PROGRAM)
+    peak = peak_of("fold", source, "-o", tmp_path / "out.pt2", "--no-sync", "-q")
+    assert Written(tmp_path / "out.pt2").graph["nodes"] == archive.graph["nodes"][1:]
+    assert SANITIZED or peak < 10 * 2**20 < len(archive.entries()[PROGRAM]) / 2
 
 
 def test_entries_are_aligned_and_output_is_reproducible(tmp_path):
