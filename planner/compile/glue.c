@@ -1,6 +1,7 @@
 /* Where a model may not be cut. */
 #include "ops/kinds/effects.h"
 #include "planner/compile/chain.h"
+#include "planner/compile/piece.h"
 
 typedef struct {
     const fp_timeline *timeline;
@@ -26,7 +27,7 @@ static bool can_cross(const fp_value *value)
 {
     const fp_type *type = &value->type;
     if (type->kind == FP_SCALAR)
-        return fp_dtype_is_integer(type->dtype);
+        return fp_dtype_is_integer(type->dtype) || fp_each_piece_makes(value);
     return type->kind == FP_TENSOR && !type->is_optional && type->dtype != FP_NO_DTYPE &&
            type->rank != FP_NO_RANK;
 }

@@ -52,27 +52,33 @@ static void take(wirer *w, int number, fp_value *value)
         give(w, w->made_in[value->id], value);
 }
 
-/* PyTorch's loader takes no symbolic truth or real as an input, so each piece computes its own. */
-static bool is_made_again(const wirer *w, int number, const fp_value *value)
+static bool comes_from_integers(const fp_value *value, int depth)
 {
+    enum { DEEPEST = 8, MOST_OPERANDS = 3 };
     const fp_node *node = value->producer;
-    if (value->type.kind != FP_SCALAR || value->type.dtype == FP_I64 || !node ||
-        node->output_count != 1 || w->had_by[value->id] == number)
+    if (value->type.kind != FP_SCALAR || fp_dtype_is_integer(value->type.dtype))
+        return value->type.kind == FP_SCALAR;
+    if (!node || depth == DEEPEST || node->output_count != 1 || node->input_count == 0 ||
+        node->input_count > MOST_OPERANDS || fp_node_subgraph(node, 0) || !fp_node_is_pure(node))
         return false;
     for (int i = 0; i < node->input_count; i++)
-        if (fp_node_input(node, i) && fp_node_input(node, i)->is_mutable)
+        if (!fp_node_input(node, i) || !comes_from_integers(fp_node_input(node, i), depth + 1))
             return false;
     return true;
 }
 
-static void add_node(wirer *w, int number, const fp_node *node, int depth)
+bool fp_each_piece_makes(const fp_value *value)
 {
-    enum { DEEPEST = 256 };
+    return !fp_dtype_is_integer(value->type.dtype) && comes_from_integers(value, 0);
+}
+
+static void add_node(wirer *w, int number, const fp_node *node)
+{
     fp_values reads = {0};
     fp_node_reads(w->scratch, node, &reads);
     FP_EACH (value, reads) {
-        if (depth < DEEPEST && is_made_again(w, number, *value))
-            add_node(w, number, (*value)->producer, depth + 1);
+        if (w->had_by[(*value)->id] != number && fp_each_piece_makes(*value))
+            add_node(w, number, (*value)->producer);
         take(w, number, *value);
     }
     FP_PUSH(w->arena, w->wiring.pieces.items[number - 1].nodes,
@@ -86,7 +92,7 @@ static void add_piece(wirer *w, fp_ids nodes)
 {
     FP_PUSH(w->arena, w->wiring.pieces, (fp_piece){0});
     FP_EACH (index, nodes)
-        add_node(w, (int)w->wiring.pieces.count, w->wiring.sized->nodes[*index], 0);
+        add_node(w, (int)w->wiring.pieces.count, w->wiring.sized->nodes[*index]);
 }
 
 /* The piece that gives an output of the model. State must come from the piece that writes it. */

@@ -21,6 +21,10 @@ typedef struct {
     const fp_type **sure_types;
 } fp_wiring;
 
+/* PyTorch's loader takes no symbolic real or truth as an input. One that is a short computation on
+ * sizes, as `length ** -0.5` is, need not cross a cut: each piece that reads it computes it. */
+bool fp_each_piece_makes(const fp_value *value);
+
 fp_wiring fp_wiring_of(fp_arena *arena, const fp_sized *sized, const fp_plan_compile *compile);
 
 /* It borrows from the whole model, and has its ids. A piece that is handed shapes by an earlier one

@@ -27,7 +27,7 @@ def squares(count):
     return {f"w{i}": nn.Parameter(noise(WIDTH, WIDTH, seed=i) / 8) for i in range(count)}
 
 
-def check(path, *calls, pieces, in_turn=False):
+def check(path, *calls, pieces, in_turn=False, is_sized=True):
     """Calls both with each tuple of inputs twice, so that state and written inputs show."""
     folder = path.with_name("pieces")
     run("split", path, "-o", folder, "--no-sync", *ONE_LAYER)
@@ -35,7 +35,7 @@ def check(path, *calls, pieces, in_turn=False):
     assert len(manifest["pieces"]) == pieces
     for piece in manifest["pieces"]:
         alone = plan(folder / piece["file"], *ONE_LAYER, status=None)
-        assert len(alone["partitions"]) == 1 and not alone["run"]["unknown"]
+        assert len(alone["partitions"]) == 1 and not (is_sized and alone["run"]["unknown"])
 
     whole, chain = torch.export.load(path).module(), Pieces(folder)
     if in_turn:
@@ -72,6 +72,54 @@ def test_sizes_cross_a_cut(tmp_path, form):
     inputs = (noise(2, 3, WIDTH),)
     path = save(tmp_path / "model.pt2", Module(forward, **squares(3)), inputs, form, [[0, 1]])
     check(path, inputs, (noise(4, 5, WIDTH),), pieces=3)
+
+
+SIZED = {
+    "strided": lambda m, x: F.conv1d((x @ m.w0).mT, m.kernel, stride=2, groups=WIDTH).mT,
+    "pooled": lambda m, x: F.avg_pool2d((x @ m.w0)[None], (3, 1), (2, 1))[0],
+    "padded": lambda m, x: F.pad(x @ m.w0, (0, 0, 1, 0)),
+    "resized": lambda m, x: F.interpolate((x @ m.w0).mT, scale_factor=0.7).mT,
+    "twice the selected": lambda m, x: (x @ m.w0)[x[..., 0] > 0].repeat(2, 1),
+}
+
+
+def sized(name):
+    """The size that `name` derives crosses two cuts, as do a number and a real that come of it."""
+
+    def forward(m, x):
+        y = SIZED[name](m, x)
+        count, scale = x.shape[1] // 2, x.shape[1] ** -0.5
+        return (y * count * scale @ m.w1 * scale) @ m.w2 * count * scale
+
+    return Module(forward, kernel=noise(WIDTH, 1, 2), **squares(3))
+
+
+@pytest.mark.parametrize(("name", "form"), list(zip(SIZED, FORMS * 3, strict=False)))
+def test_pieces_take_every_size_that_the_whole_takes(tmp_path, name, form):
+    inputs = (noise(2, 7, WIDTH),)
+    path = save(tmp_path / "model.pt2", sized(name), inputs, form, [[0, 1]])
+    check(
+        path,
+        *((noise(2 + n % 2, n, WIDTH),) for n in (7, 8, 17, 18)),
+        pieces=3,
+        is_sized=name in ("strided", "pooled", "padded"),
+    )
+
+
+def test_a_piece_with_a_size_of_its_own_exports_again(tmp_path):
+    path = save(tmp_path / "model.pt2", sized("pooled"), (noise(2, 9, WIDTH),), dynamic=[[0, 1]])
+    last = check(path, pieces=3)["pieces"][-1]
+    program = torch.export.load(tmp_path / "pieces" / last["file"])
+    inputs = [noise(3, 6, WIDTH) if port["shape"] else 13 for port in last["inputs"]]
+    want = program.module()(*inputs)
+    torch.testing.assert_close(program.run_decompositions().module()(*inputs), want)
+
+
+def test_a_buffer_is_both_updated_and_returned(tmp_path):
+    module = Module(
+        lambda m, x: (x @ m.w0 @ m.w1, m.state.fill_(1.5)), state=noise(4), **squares(2)
+    )
+    check(save(tmp_path / "model.pt2", module, X, "decomposed"), X, pieces=2)
 
 
 def test_a_piece_has_ranges_for_its_own_sizes_alone(tmp_path):
