@@ -150,6 +150,9 @@ typedef struct {
 /* The largest value that `a` can take under the bindings. */
 fp_figure fp_dim_evaluate(fp_dim a, const fp_bindings *bindings);
 
+/* Its value where each symbol has its example, or else the least size that PyTorch lets vary. */
+int64_t fp_dim_example(fp_dim a);
+
 /* The symbols that stand for dimensions of the inputs, in order of first use. */
 typedef FP_LIST(const fp_symbol *) fp_symbols;
 const fp_symbols *fp_dims_inputs(const fp_dims *dims);

@@ -134,6 +134,26 @@ fp_figure fp_dim_evaluate(fp_dim a, const fp_bindings *bindings)
     return e.figure;
 }
 
+static fp_range example_of_atom(const fp_atom *atom, void *context)
+{
+    (void)context;
+    if (atom->kind == FP_ATOM_SYMBOL) {
+        int64_t example =
+            atom->symbol.example >= 0 ? atom->symbol.example : fp_max(atom->symbol.range.low, 2);
+        return (fp_range){example, example};
+    }
+    int64_t a = fp_dim_example(atom->a), b = fp_dim_example(atom->b);
+    return fp_range_of_atom(atom->kind, (fp_range){a, a}, (fp_range){b, b});
+}
+
+int64_t fp_dim_example(fp_dim a)
+{
+    return a.poly ? fp_add_sat(
+                        a.n,
+                        fp_range_of_terms(a.poly->terms, a.poly->count, example_of_atom, NULL).high)
+                  : a.n;
+}
+
 static fp_dim substitute_atom(fp_dims *dims, const fp_atom *atom, const fp_bindings *bindings)
 {
     static fp_dim (*const remake[])(fp_dims *, fp_dim, fp_dim) = {

@@ -166,7 +166,7 @@ typedef enum { FP_ONNX, FP_PT2 } fp_dialect;
 struct fp_model {
     fp_arena *arena;
     fp_dims *dims;
-    fp_dialect dialect; /* in FP_PT2, declared types are the truth and no shape rule runs */
+    fp_dialect dialect; /* see ops/dialect.h */
     const char *path;
     fp_graph *graph;
     FP_LIST(fp_opset) opsets;

@@ -3,7 +3,7 @@
 #ifndef FP_OPS_DIALECT_H
 #define FP_OPS_DIALECT_H
 
-#include "ops/op.h"
+#include "ops/kinds/meaning.h"
 
 typedef struct {
     /* Tensors are views of storage, with strides, and operators may write into them. */
@@ -14,6 +14,12 @@ typedef struct {
     void (*identify)(const fp_op_table *table, fp_node *node);
     /* For a node that is FP_WRITES: may it write into this input? */
     bool (*writes)(const fp_node *node, int input);
+    /* The `read` of the elementwise rows that have none. */
+    fp_status (*read_operands)(fp_rule *c, fp_meaning *meaning);
+    /* Optional: the `dtype` of the rows that have none. Without it, that is input 0's. */
+    fp_dtype (*dtype)(const fp_rule *c, int output);
+    /* With strides: sets the layout of each output whose type a rule has just given. */
+    void (*lay_out)(fp_rule *c);
 } fp_dialect_rules;
 
 extern const fp_dialect_rules fp_onnx_rules, fp_aten_rules;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "ops/dialect.h"
+#include "ops/kinds/shapes.h"
 #include "ops/onnx/attributes.h"
 #include "ops/values.h"
 
@@ -58,7 +59,7 @@ static void fall_back(fp_model *model, fp_value *value)
     const fp_type *declared = value->declared;
     if (!declared)
         return;
-    if (model->dialect == FP_PT2) {
+    if (fp_rules_of(model)->records_types) {
         value->type = *declared;
         return;
     }
@@ -86,7 +87,7 @@ static void fall_back_for_output(const fp_inference *inference, fp_value *value)
     if (inference->model->dialect == FP_PT2)
         value->device = fp_value_device(value);
     fp_type *type = &value->type;
-    value->is_rank_doubted = inference->model->dialect == FP_ONNX && !had_rank &&
+    value->is_rank_doubted = !fp_rules_of(inference->model)->records_types && !had_rank &&
                              type->rank != FP_NO_RANK && (value->producer->op || type->rank == 0);
     if (value->is_rank_doubted && inference->doubts_ranks) {
         type->rank = FP_NO_RANK;
@@ -113,11 +114,11 @@ static fp_status apply_shape_rule(fp_rule *c)
     const fp_op *op = c->node->op;
     FP_TRY(check_inputs(c));
     FP_TRY(fp_check_attributes(c));
-    bool can_run = op->shape;
+    bool can_run = true;
     for (int i = 0; i < c->node->input_count && !(op->flags & FP_ANY_RANK); i++)
         can_run &= !fp_has_in(c, i) || fp_in(c, i)->rank != FP_NO_RANK;
     if (can_run)
-        return op->shape(c);
+        return (op->shape ? op->shape : fp_shape_by_kind)(c);
     /* Later outputs are often of another type, so only a row's own word counts for them. */
     for (int i = 0; i < c->node->output_count; i++) {
         fp_dtype dtype = op->dtype || i == 0 ? fp_out_dtype(c, i) : FP_NO_DTYPE;
@@ -154,13 +155,24 @@ static fp_status infer_subgraphs(fp_inference *inference, fp_node *node, fp_erro
     return FP_OK;
 }
 
+static bool is_recorded(const fp_node *node)
+{
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && !node->outputs[i]->declared)
+            return false;
+    return true;
+}
+
 static fp_status infer_outputs(fp_inference *inference, fp_node *node, fp_error *err)
 {
     fp_model *model = inference->model;
     fp_builder builder = {model->arena, node->id};
     fp_rule c = {node, model->arena, model->dims, &builder, err, inference};
-    bool has_rule = node->op && model->dialect == FP_ONNX;
+    const fp_dialect_rules *rules = fp_rules_of(model);
+    bool has_rule = node->op && !(rules->records_types && is_recorded(node));
     fp_status status = has_rule ? apply_shape_rule(&c) : FP_OK;
+    if (has_rule && status == FP_OK && rules->lay_out)
+        rules->lay_out(&c);
     if (status == FP_INVALID) {
         if (node->graph == model->graph && !fp_node_reads_only_constants(node))
             return status;

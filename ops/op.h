@@ -28,12 +28,18 @@ enum {
     FP_COMMUTES = 1 << 9,      /* its two inputs can be swapped */
     FP_LOWERS_EARLY = 1 << 10, /* `lower` is tried although inputs are not constant, as for Shape */
     FP_ANY_RANK = 1 << 11,     /* `shape` copes with inputs of unknown rank */
+    /* The strides of a new tensor, where its kind does not settle them. */
+    FP_LIKE_INPUT = 1 << 12,          /* its axes are in the order of input 0's */
+    FP_KEEPS_CHANNELS_LAST = 1 << 13, /* its channels are last if input 0's are */
+    FP_ROW_MAJOR = 1 << 14,           /* whatever its operands are */
+    FP_SAME_STRIDES = 1 << 15,        /* exactly input 0's, with its gaps and offset */
 };
 
 /* The `mode` of a transposed convolution. */
 enum { FP_TRANSPOSED = 1 };
 
 typedef struct fp_rule fp_rule; /* ops/rule.h */
+struct fp_meaning;              /* ops/kinds/meaning.h */
 
 struct fp_op {
     const char *name;
@@ -44,15 +50,19 @@ struct fp_op {
     unsigned flags;
     fp_op_kind kind;
     int mode; /* for rules that serve several rows: one of the cases that the row's file names */
-    /* Sets the outputs' types. FP_INVALID says that the node can never run; FP_UNSUPPORTED, that we
-     * cannot tell the types. Unless FP_ANY_RANK is set, it is called only when all inputs have a
-     * rank, so set the dtype through `dtype` if it is not input 0's. */
+    /* Sets the outputs' types; NULL leaves that to the kind. FP_INVALID says that the node can
+     * never run; FP_UNSUPPORTED, that we cannot tell the types. Unless FP_ANY_RANK is set, it is
+     * called only when all inputs have a rank, so set the dtype through `dtype` if it is not input
+     * 0's. */
     fp_status (*shape)(fp_rule *c);
     /* Optional: the dtype of an output, for when `shape` cannot be called. */
     fp_dtype (*dtype)(const fp_rule *c, int output);
     /* Gives each output its recipe; NULL if we cannot evaluate the operator. Called when all inputs
      * are constant and all outputs have static shapes. Any failure leaves the node in the graph. */
     fp_status (*lower)(fp_rule *c);
+    /* Gives its kind's parameters, for an input 0 of known rank. Optional: without it, only a kind
+     * that has none gives the node a meaning. */
+    fp_status (*read)(fp_rule *c, struct fp_meaning *meaning);
 
     /* More for rules that serve several rows. */
     union {

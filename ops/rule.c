@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ops/dialect.h"
 #include "ops/infer.h"
 #include "recipe/evaluate.h"
 
@@ -29,6 +30,8 @@ fp_ex fp_in_expr(fp_rule *c, int index)
 
 fp_ex fp_compute(fp_rule *c, fp_ex x)
 {
+    if (!c->inference)
+        return x && fp_expr_memory(x) ? x : NULL;
     return fp_infer_compute(c->inference, x);
 }
 
@@ -44,12 +47,17 @@ fp_ex fp_in_leaf(fp_rule *c, int index)
 fp_ints fp_in_ints(fp_rule *c, int index)
 {
     fp_ex leaf = fp_in_leaf(c, index);
-    if (leaf && (leaf->dtype != FP_I64 || (uintptr_t)fp_expr_memory(leaf) % sizeof(int64_t))) {
+    if (leaf && fp_dtype_is_float(leaf->dtype))
         leaf = fp_compute(c, fp_ex_cast(c->b, leaf, FP_I64));
-        if (leaf && (uintptr_t)fp_expr_memory(leaf) % sizeof(int64_t))
-            leaf = fp_ex_data(c->b, FP_I64, fp_expr_shape(leaf), fp_expr_memory(leaf));
-    }
-    return leaf ? (fp_ints){fp_expr_count(leaf), fp_expr_memory(leaf)} : (fp_ints){-1};
+    if (!leaf || !fp_dtype_wide(leaf->dtype))
+        return (fp_ints){-1};
+    int64_t count = fp_expr_count(leaf);
+    if (leaf->dtype == FP_I64 && (uintptr_t)fp_expr_memory(leaf) % sizeof(int64_t) == 0)
+        return (fp_ints){count, fp_expr_memory(leaf)};
+    int64_t *integers = FP_NEW(c->arena, int64_t, count);
+    for (int64_t i = 0; i < count; i++)
+        integers[i] = fp_leaf_integer(leaf, i);
+    return (fp_ints){count, integers};
 }
 
 static fp_ex in_single(fp_rule *c, int index)
@@ -203,8 +211,9 @@ fp_status fp_word_attr(fp_rule *c, const char *name, const char *const *words, i
 fp_dtype fp_out_dtype(const fp_rule *c, int output)
 {
     const fp_op *op = c->node->op;
-    if (op->dtype)
-        return op->dtype(c, output);
+    const fp_dialect_rules *rules = fp_rules_of(c->node->graph->model);
+    if ((op->dtype || rules->dtype) && !fp_node_has(c->node, FP_MUTATES))
+        return (op->dtype ? op->dtype : rules->dtype)(c, output);
     return fp_has_in(c, 0) ? fp_in(c, 0)->dtype : FP_NO_DTYPE;
 }
 

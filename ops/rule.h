@@ -17,7 +17,7 @@ struct fp_rule {
     fp_dims *dims;
     fp_builder *b;
     fp_error *err;
-    struct fp_inference *inference; /* ops/infer.h */
+    struct fp_inference *inference; /* ops/infer.h; NULL where a meaning is only being read */
 };
 
 /* Fails with FP_INVALID, or with FP_UNSUPPORTED. The caller adds the node's name. */

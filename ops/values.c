@@ -1,5 +1,6 @@
 #include "ops/values.h"
 
+#include "ops/dialect.h"
 #include "ops/infer.h"
 #include "recipe/evaluate.h"
 
@@ -136,7 +137,7 @@ static bool is_shape_arithmetic(const fp_node *node)
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i] && !fp_type_is_short(&node->outputs[i]->type))
             return false;
-    return knows_some && node->graph->model->dialect == FP_ONNX;
+    return knows_some && !fp_rules_of(node->graph->model)->records_types;
 }
 
 /* Trades a symbolic recipe for its elements. If these are all numbers, it is a constant after all.
@@ -180,7 +181,7 @@ void fp_infer_values(fp_rule *c, const char *trouble)
         node->kept = "the operator is unknown";
         return;
     }
-    if (node->graph->model->dialect == FP_PT2 && fp_node_subgraph(node, 0))
+    if (fp_node_subgraph(node, 0) && fp_rules_of(node->graph->model)->records_types)
         return; /* what its graphs read is not among its inputs */
     bool is_foldable = fp_node_reads_only_constants(node);
     if (!is_foldable) {

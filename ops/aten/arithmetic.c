@@ -112,7 +112,7 @@ enum { SWAPPED = 1, NEGATED };
 static fp_status lower_comparison(fp_rule *c)
 {
     int mode = c->node->op->mode;
-    fp_dtype dtype = fp_aten_common_dtype(c, "self", "other");
+    fp_dtype dtype = fp_aten_common_dtype(c);
     fp_ex x = fp_aten_as(c, mode == SWAPPED ? "other" : "self", dtype);
     fp_ex y = fp_aten_as(c, mode == SWAPPED ? "self" : "other", dtype);
     fp_ex truth = fp_ex_binary(c->b, c->node->op->map, x, y);
@@ -177,12 +177,21 @@ static fp_status lower_lerp(fp_rule *c)
                         fp_ex_select(b, is_near, plus(b, start, times(b, span, weight)), from_end));
 }
 
+static fp_dtype dtype_of_quotient(const fp_rule *c, int output)
+{
+    return (fp_aten_has(c, "rounding_mode") ? fp_aten_default_dtype : fp_aten_float_dtype)(c,
+                                                                                           output);
+}
+
+#define TO_FLOAT(name, rule, ...) POINTWISE(name, rule, .dtype = fp_aten_float_dtype, __VA_ARGS__)
+#define LOGICAL(name, how) POINTWISE(name, lower_logical, .map = how, .dtype = fp_dtype_bool)
 #define OF_KIND(name, what, rule, ...) \
     ATEN(name, .kind = FP_KIND_##what, .lower = rule, __VA_ARGS__)
 #define POINTWISE(name, rule, ...) OF_KIND(name, ELEMENTWISE, rule, __VA_ARGS__)
 #define MAPPED(name, rule, how) POINTWISE(name, rule, .map = how)
 #define BINARY(name, what, rule) OF_KIND(name, what, rule, .map = FP_##what)
-#define COMPARE(name, how, ...) OF_KIND(name, COMPARE, lower_comparison, .map = how, __VA_ARGS__)
+#define COMPARE(name, how, ...) \
+    OF_KIND(name, COMPARE, lower_comparison, .map = how, .dtype = fp_dtype_bool, __VA_ARGS__)
 
 static const fp_op rows[] = {
     BINARY("add", ADD, lower_add),
@@ -191,14 +200,14 @@ static const fp_op rows[] = {
     POINTWISE("rsub", lower_rsub),
     OF_KIND("mul", MUL, lower_mul),
     OF_KIND("multiply", MUL, lower_mul),
-    OF_KIND("div", DIV, lower_div),
-    OF_KIND("divide", DIV, lower_div),
-    OF_KIND("true_divide", DIV, lower_div),
+    OF_KIND("div", DIV, lower_div, .dtype = dtype_of_quotient),
+    OF_KIND("divide", DIV, lower_div, .dtype = dtype_of_quotient),
+    OF_KIND("true_divide", DIV, lower_div, .dtype = dtype_of_quotient),
     POINTWISE("floor_divide", lower_div, .mode = FLOORED),
     OF_KIND("pow", POW, lower_pow),
     MAPPED("remainder", lower_remainder, FP_MOD),
     MAPPED("fmod", lower_remainder, FP_FMOD),
-    MAPPED("atan2", lower_binary, FP_ATAN2),
+    TO_FLOAT("atan2", lower_binary, .map = FP_ATAN2),
     MAPPED("minimum", lower_binary, FP_MIN),
     MAPPED("maximum", lower_binary, FP_MAX),
     MAPPED("min.other", lower_binary, FP_MIN),
@@ -215,9 +224,9 @@ static const fp_op rows[] = {
     BINARY("__xor__", XOR, lower_binary),
     MAPPED("__lshift__", lower_binary, FP_SHIFT_LEFT),
     MAPPED("__rshift__", lower_binary, FP_SHIFT_RIGHT),
-    MAPPED("logical_and", lower_logical, FP_AND),
-    MAPPED("logical_or", lower_logical, FP_OR),
-    MAPPED("logical_xor", lower_logical, FP_XOR),
+    LOGICAL("logical_and", FP_AND),
+    LOGICAL("logical_or", FP_OR),
+    LOGICAL("logical_xor", FP_XOR),
     COMPARE("eq", FP_EQUAL),
     COMPARE("ne", FP_EQUAL, .mode = NEGATED),
     COMPARE("lt", FP_LESS),
@@ -231,7 +240,7 @@ static const fp_op rows[] = {
     COMPARE("greater_equal", FP_LESS_EQUAL, .mode = SWAPPED),
     OF_KIND("where", WHERE, lower_where),
     ATEN("where.default"), /* nonzero, by another name */
-    POINTWISE("masked_fill", lower_masked_fill),
+    POINTWISE("masked_fill", lower_masked_fill, .flags = FP_ROW_MAJOR),
     OF_KIND("clamp", ACTIVATION, lower_clamp),
     OF_KIND("clip", ACTIVATION, lower_clamp),
     OF_KIND("clamp_min", ACTIVATION, lower_clamp),
@@ -239,10 +248,10 @@ static const fp_op rows[] = {
     MAPPED("addcmul", lower_add_product, FP_MUL),
     MAPPED("addcdiv", lower_add_product, FP_DIV),
     POINTWISE("lerp", lower_lerp),
-    POINTWISE("copysign", NULL),
-    POINTWISE("hypot", NULL),
-    POINTWISE("logaddexp", NULL),
-    POINTWISE("xlogy", NULL),
+    TO_FLOAT("copysign", NULL),
+    TO_FLOAT("hypot", NULL),
+    TO_FLOAT("logaddexp", NULL),
+    TO_FLOAT("xlogy", NULL),
 };
 
 FP_FAMILY(fp_aten_arithmetic, "aten", rows);

@@ -147,17 +147,34 @@ static int border_of(const fp_rule *c)
 }
 
 /* The amounts come in pairs, for the last axis first. */
+static fp_status read_pad(fp_rule *c, fp_meaning *m)
+{
+    fp_dim amounts[FP_MAX_RANK];
+    int count, rank = m->x->type.rank;
+    FP_TRY(fp_aten_sizes(c, fp_aten_has(c, "pad") ? "pad" : "padding", amounts, &count));
+    if (count % 2 || count > 2 * rank)
+        return FP_REJECT(c, "its padding does not fit its input");
+    for (int i = 0, axis = rank - 1; i < count; i += 2, axis--) {
+        m->padding[axis] = (fp_padding){amounts[i], amounts[i + 1]};
+        m->axes |= (uint32_t) !(fp_dim_is(amounts[i], 0) && fp_dim_is(amounts[i + 1], 0)) << axis;
+    }
+    return FP_OK;
+}
+
 static fp_status lower_pad(fp_rule *c)
 {
     fp_ex x = fp_aten_self(c), fill = NULL;
-    fp_ints pads = fp_attr_ints(c->node, fp_aten_has(c, "pad") ? "pad" : "padding");
     int border = border_of(c);
-    if (!x || pads.count < 0 || pads.count % 2 || pads.count > 2 * x->rank)
-        return FP_REJECT(c, "its padding does not fit its input");
+    fp_meaning m;
+    FP_TRY(fp_read_meaning(c, &m));
+    if (!x)
+        return fp_aten_set(c, 0, NULL);
     if (fp_aten_has(c, "value") && !(fill = fp_aten_cast(c->b, fp_aten_arg(c, "value"), x->dtype)))
         return fp_aten_set(c, 0, NULL);
-    for (int i = 0, axis = x->rank - 1; i < pads.count; i += 2, axis--) {
-        int64_t before = pads.at[i], after = pads.at[i + 1];
+    for (int axis = x->rank - 1; axis >= 0; axis--) {
+        if (!(m.axes >> axis & 1))
+            continue;
+        int64_t before = m.padding[axis].before.n, after = m.padding[axis].after.n;
         if (border != CONSTANT && (before < 0 || after < 0))
             return FP_DECLINE(c, "it both crops and extends its borders");
         x = border == CONSTANT ? fp_ex_pad(c->b, x, axis, before, after, fill)
@@ -204,36 +221,72 @@ static fp_status lower_overwrite(fp_rule *c)
     return fp_aten_set(c, 0, source);
 }
 
-#define BORDER(name, border) ATEN(name, .kind = FP_KIND_PAD, .mode = border, .lower = lower_pad)
+/* An empty vector may stand among tensors of any rank. */
+static fp_status read_cat(fp_rule *c, fp_meaning *m)
+{
+    for (int i = 0; i < c->node->input_count; i++)
+        if (!fp_has_in(c, i) || fp_in(c, i)->rank != m->x->type.rank)
+            return FP_DECLINE(c, "its parts differ in rank");
+    return fp_aten_read_dim(c, m);
+}
+
+static fp_status shape_stack(fp_rule *c)
+{
+    int axis;
+    fp_dim count = fp_dim_of(c->node->input_count);
+    FP_TRY(fp_axis(c, fp_attr_int(c->node, "dim", 0), fp_in(c, 0)->rank + 1, &axis));
+    return fp_set_spliced(c, axis, &count, 1, axis);
+}
+
+/* The shorter of the shape and the list of counts is padded with ones in front. */
+static fp_status shape_repeat(fp_rule *c)
+{
+    const fp_type *x = fp_in(c, 0);
+    fp_dim counts[FP_MAX_RANK], dims[FP_MAX_RANK], one = fp_dim_of(1);
+    int listed;
+    FP_TRY(fp_aten_sizes(c, fp_aten_has(c, "repeats") ? "repeats" : "dims", counts, &listed));
+    int rank = (int)fp_max(listed, x->rank);
+    for (int i = 1; i <= rank; i++)
+        dims[rank - i] = fp_dim_mul(c->dims, i <= listed ? counts[listed - i] : one,
+                                    i <= x->rank ? x->dims[x->rank - i] : one);
+    return fp_set_out(c, 0, x->dtype, rank, dims);
+}
+
+#define BORDER(name, border) \
+    ATEN(name, .kind = FP_KIND_PAD, .mode = border, .lower = lower_pad, .read = read_pad)
 
 static const fp_op rows[] = {
-    ATEN("cat", .lower = lower_cat, .kind = FP_KIND_CONCAT),
-    ATEN("concat", .lower = lower_cat, .kind = FP_KIND_CONCAT),
-    ATEN("concatenate", .lower = lower_cat, .kind = FP_KIND_CONCAT),
-    ATEN("stack", .mode = STACKED, .lower = lower_cat, .kind = FP_KIND_REARRANGE),
+    ATEN("cat", .lower = lower_cat, .kind = FP_KIND_CONCAT, .read = read_cat),
+    ATEN("concat", .lower = lower_cat, .kind = FP_KIND_CONCAT, .read = read_cat),
+    ATEN("concatenate", .lower = lower_cat, .kind = FP_KIND_CONCAT, .read = read_cat),
+    ATEN("stack", .mode = STACKED, .shape = shape_stack, .lower = lower_cat,
+         .kind = FP_KIND_REARRANGE),
     ATEN("hstack", .mode = 1, .lower = lower_stack_rows, .kind = FP_KIND_REARRANGE),
     ATEN("vstack", .mode = 2, .lower = lower_stack_rows, .kind = FP_KIND_REARRANGE),
     ATEN("diag", .lower = lower_embed_diagonal),
     ATEN("diag_embed", .lower = lower_embed_diagonal),
-    ATEN("copy", .flags = FP_LOWERS_EARLY, .lower = lower_copy),
-    ATEN("repeat", .lower = lower_repeat, .kind = FP_KIND_REPEAT),
-    ATEN("tile", .lower = lower_repeat, .kind = FP_KIND_REPEAT),
+    ATEN("copy", FP_LOWERS_EARLY | FP_SAME_STRIDES, .shape = fp_shape_as_input,
+         .lower = lower_copy),
+    ATEN("repeat", .shape = shape_repeat, .lower = lower_repeat, .kind = FP_KIND_REPEAT),
+    ATEN("tile", .shape = shape_repeat, .lower = lower_repeat, .kind = FP_KIND_REPEAT),
     ATEN("repeat_interleave.self_int", .lower = lower_repeat_each, .kind = FP_KIND_REARRANGE),
     ATEN("repeat_interleave"),
-    ATEN("flip", .lower = lower_flip, .kind = FP_KIND_REARRANGE),
-    ATEN("roll", .lower = lower_roll, .kind = FP_KIND_REARRANGE),
-    ATEN("pad", .mode = AS_MODE_SAYS, .lower = lower_pad, .kind = FP_KIND_PAD),
-    ATEN("constant_pad_nd", .mode = CONSTANT, .lower = lower_pad, .kind = FP_KIND_PAD),
+    ATEN("flip", FP_LIKE_INPUT, .shape = fp_shape_as_input, .lower = lower_flip,
+         .kind = FP_KIND_REARRANGE),
+    ATEN("roll", .shape = fp_shape_as_input, .lower = lower_roll, .kind = FP_KIND_REARRANGE),
+    ATEN("pad", .mode = AS_MODE_SAYS, .lower = lower_pad, .read = read_pad, .kind = FP_KIND_PAD),
+    ATEN("constant_pad_nd", .mode = CONSTANT, .lower = lower_pad, .read = read_pad,
+         .kind = FP_KIND_PAD),
     BORDER("reflection_pad1d", FP_BORDER_REFLECT),
     BORDER("reflection_pad2d", FP_BORDER_REFLECT),
     BORDER("reflection_pad3d", FP_BORDER_REFLECT),
     BORDER("replication_pad1d", FP_BORDER_EDGE),
     BORDER("replication_pad2d", FP_BORDER_EDGE),
     BORDER("replication_pad3d", FP_BORDER_EDGE),
-    ATEN("tril", .lower = lower_triangle),
-    ATEN("triu", .mode = UPPER, .lower = lower_triangle),
-    ATEN("slice_scatter", .lower = lower_overwrite, .kind = FP_KIND_SCATTER),
-    ATEN("select_scatter", .lower = lower_overwrite, .kind = FP_KIND_SCATTER),
+    ATEN("tril", .shape = fp_shape_as_input, .lower = lower_triangle),
+    ATEN("triu", .shape = fp_shape_as_input, .mode = UPPER, .lower = lower_triangle),
+    ATEN("slice_scatter", FP_SAME_STRIDES, .lower = lower_overwrite, .kind = FP_KIND_SCATTER),
+    ATEN("select_scatter", FP_SAME_STRIDES, .lower = lower_overwrite, .kind = FP_KIND_SCATTER),
     ATEN("pixel_shuffle", .lower = lower_pixel_shuffle, .kind = FP_KIND_REARRANGE),
     ATEN("pixel_unshuffle", .mode = UNSHUFFLE, .lower = lower_pixel_shuffle,
          .kind = FP_KIND_REARRANGE),

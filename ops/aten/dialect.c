@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+#include "ops/aten/layout.h"
+#include "ops/aten/rule.h"
+
 enum { LONGEST_NAME = 64 }; /* of a row */
 
 static bool is_aten(const fp_node *node)
@@ -119,9 +122,34 @@ static bool writes(const fp_node *node, int input)
     return true;
 }
 
+/* Arithmetic's operands are its first arguments. Any further one changes what it computes. */
+static fp_status read_operands(fp_rule *c, fp_meaning *m)
+{
+    if (m->kind < FP_KIND_ADD || m->kind > FP_KIND_RELU)
+        return FP_OK;
+    int count = 0;
+    m->operands[1] = m->operands[2] = (fp_operand){0};
+    for (int i = 0; i < c->node->attr_count; i++) {
+        const fp_attr *attr = &c->node->attrs[i];
+        fp_operand operand = {fp_attr_value(c->node, attr->name),
+                              fp_attr_float(c->node, attr->name, 0)};
+        if (attr->kind == FP_ATTR_NONE || (is(attr->name, "alpha") && operand.number == 1))
+            continue;
+        bool is_number = attr->kind == FP_ATTR_INT || attr->kind == FP_ATTR_FLOAT;
+        if (is(attr->name, "alpha") || count == FP_COUNT(m->operands) ||
+            !(operand.value || is_number))
+            return FP_DECLINE(c, "its argument '%.200s' makes it more than its kind", attr->name);
+        m->operands[count++] = operand;
+    }
+    return FP_OK;
+}
+
 const fp_dialect_rules fp_aten_rules = {
     .has_strides = true,
     .records_types = true,
     .identify = identify,
     .writes = writes,
+    .read_operands = read_operands,
+    .dtype = fp_aten_default_dtype,
+    .lay_out = fp_aten_lay_out,
 };

@@ -24,7 +24,7 @@ int fp_aten_dtype_code(fp_dtype dtype)
     return 0;
 }
 
-/* Bool, integer, float; -1 for types that mix with no other. */
+/* Bool, integer, float, complex; -1 for types that mix with no other. */
 static int kind_of(fp_dtype dtype)
 {
     switch (dtype) {
@@ -41,6 +41,9 @@ static int kind_of(fp_dtype dtype)
     case FP_F32:
     case FP_F64:
         return 2;
+    case FP_C64:
+    case FP_C128:
+        return 3;
     default:
         return -1;
     }
@@ -52,6 +55,8 @@ fp_dtype fp_aten_promote(fp_dtype a, fp_dtype b)
         return a;
     if (kind_of(a) < 0 || kind_of(b) < 0)
         return FP_NO_DTYPE;
+    if ((a == FP_C64 && b == FP_F64) || (a == FP_F64 && b == FP_C64))
+        return FP_C128;
     if (kind_of(a) != kind_of(b))
         return kind_of(a) > kind_of(b) ? a : b;
     if (fp_dtype_size(a) != fp_dtype_size(b))

@@ -71,32 +71,73 @@ static fp_status lower_eye(fp_rule *c)
                                     fp_ex_iota(c->b, shape.dims[1], 1, 2)));
 }
 
-#define FULL(name, value) \
-    ATEN(name, FP_LOWERS_EARLY, FP_KIND_FILL, .mode = value, .lower = lower_full)
+/* `size` where it is given, and else the operand's shape, if there is one. */
+static fp_status shape_full(fp_rule *c)
+{
+    fp_dim dims[FP_MAX_RANK];
+    int rank = 0;
+    if (fp_aten_has(c, "size"))
+        FP_TRY(fp_aten_sizes(c, "size", dims, &rank));
+    else if (fp_aten_has(c, "self") && fp_has_in(c, 0))
+        rank = fp_copy_dims(dims, fp_in(c, 0));
+    return fp_set_out(c, 0, fp_out_dtype(c, 0), rank, dims);
+}
+
+/* Without a dtype, that of the operand, or else of the number that it is filled with. */
+static fp_dtype dtype_of_full(const fp_rule *c, int output)
+{
+    const fp_attr *fill = fp_attr_find(c->node, "fill_value");
+    if (fp_aten_has(c, "dtype") || fp_aten_has(c, "self"))
+        return fp_aten_default_dtype(c, output);
+    return !fill || fill->kind == FP_ATTR_FLOAT ? FP_F32
+           : fill->form == FP_FORM_BOOL         ? FP_BOOL
+                                                : FP_I64;
+}
+
+static bool is_float(const fp_rule *c, const char *name)
+{
+    return fp_aten_has(c, name) && fp_attr_find(c->node, name)->kind == FP_ATTR_FLOAT;
+}
+
+static fp_status shape_arange(fp_rule *c)
+{
+    if (is_float(c, "start") || is_float(c, "end") || is_float(c, "step"))
+        return FP_DECLINE(c, "its length depends on rounding");
+    fp_dim zero = fp_dim_of(0), length = fp_dim_sub(c->dims, fp_aten_size(c, "end", zero),
+                                                    fp_aten_size(c, "start", zero));
+    return SET_OUT(c, 0, fp_dtype_attr(c, "dtype", FP_I64),
+                   fp_dim_ceil_div(c->dims, length, fp_aten_size(c, "step", fp_dim_of(1))));
+}
+
+#define FILL(name, more, value)                                                              \
+    ATEN_ANY(name, FP_LOWERS_EARLY | (more), FP_KIND_FILL, value, shape_full, dtype_of_full, \
+             lower_full)
+#define FULL(name, value) FILL(name, 0, value)
+#define LIKE(name, value) FILL(name, FP_LIKE_INPUT, value)
 
 static const fp_op rows[] = {
-    FULL("zero", 0),
+    LIKE("zero", 0),
     FULL("zeros", 0),
-    FULL("zeros_like", 0),
+    LIKE("zeros_like", 0),
     FULL("new_zeros", 0),
     FULL("ones", 1),
-    FULL("ones_like", 1),
+    LIKE("ones_like", 1),
     FULL("new_ones", 1),
     FULL("full", AS_GIVEN),
-    FULL("full_like", AS_GIVEN),
+    LIKE("full_like", AS_GIVEN),
     FULL("new_full", AS_GIVEN),
-    FULL("fill", AS_GIVEN),
+    LIKE("fill", AS_GIVEN),
     FULL("scalar_tensor", AS_GIVEN),
-    ATEN("arange", .lower = lower_arange, .kind = FP_KIND_RANGE),
-    ATEN("linspace", .lower = lower_linspace),
-    ATEN("eye", .lower = lower_eye),
+    ATEN_ANY("arange", .shape = shape_arange, .lower = lower_arange, .kind = FP_KIND_RANGE),
+    ATEN_ANY("linspace", .lower = lower_linspace),
+    ATEN_ANY("eye", .lower = lower_eye),
     /* These may hold anything, and so zeros. */
     FULL("empty", 0),
-    FULL("empty_like", 0),
-    FULL("empty_permuted", 0),
+    LIKE("empty_like", 0),
+    ATEN_ANY("empty_permuted", FP_LOWERS_EARLY, FP_KIND_FILL, .lower = lower_full),
     FULL("new_empty", 0),
-    ATEN("empty_strided"),
-    ATEN("new_empty_strided"),
+    ATEN_ANY("empty_strided"),
+    ATEN_ANY("new_empty_strided"),
 };
 
 FP_FAMILY(fp_aten_factories, "aten", rows);

@@ -4,6 +4,7 @@
 const fp_family *const fp_aten_families[] = {
     &fp_aten_arithmetic,
     &fp_aten_functions,
+    &fp_aten_reshapes,
     &fp_aten_views,
     &fp_aten_copies,
     &fp_aten_factories,

@@ -199,21 +199,30 @@ static fp_status lower_hardsigmoid(fp_rule *c)
         fp_ex_scalar(c->b, FP_DIV, c->node->op->mode == SWISH ? times(c->b, x, ramp) : ramp, 6));
 }
 
+static fp_dtype dtype_of_size(const fp_rule *c, int output)
+{
+    fp_dtype dtype = fp_aten_default_dtype(c, output);
+    return dtype == FP_C64 ? FP_F32 : dtype == FP_C128 ? FP_F64 : dtype;
+}
+
 #define OF_KIND(name, what, rule, ...) \
     ATEN(name, .kind = FP_KIND_##what, .lower = rule, __VA_ARGS__)
-#define FUNCTION(name, rule, ...) OF_KIND(name, ELEMENTWISE, rule, __VA_ARGS__)
+#define FUNCTION(name, rule, ...) \
+    OF_KIND(name, ELEMENTWISE, rule, .dtype = fp_aten_float_dtype, __VA_ARGS__)
+#define KEEPS_INTEGERS(name, rule, ...) OF_KIND(name, ELEMENTWISE, rule, __VA_ARGS__)
+#define TEST(name, rule, ...) OF_KIND(name, ELEMENTWISE, rule, .dtype = fp_dtype_bool, __VA_ARGS__)
 #define ACTIVATION(name, rule, ...) OF_KIND(name, ACTIVATION, rule, __VA_ARGS__)
 #define MAP(name, how) FUNCTION(name, lower_map, .map = how)
 
 static const fp_op rows[] = {
-    OF_KIND("abs", ABS, lower_map, .map = FP_ABS),
+    OF_KIND("abs", ABS, lower_map, .dtype = dtype_of_size, .map = FP_ABS),
     OF_KIND("neg", NEG, lower_map, .map = FP_NEG),
-    MAP("floor", FP_FLOOR),
-    MAP("ceil", FP_CEIL),
-    MAP("trunc", FP_TRUNC),
-    MAP("round", FP_ROUND),
-    FUNCTION("round.decimals", NULL),
-    OF_KIND("sqrt", SQRT, lower_map, .map = FP_SQRT),
+    KEEPS_INTEGERS("floor", lower_map, .map = FP_FLOOR),
+    KEEPS_INTEGERS("ceil", lower_map, .map = FP_CEIL),
+    KEEPS_INTEGERS("trunc", lower_map, .map = FP_TRUNC),
+    KEEPS_INTEGERS("round", lower_map, .map = FP_ROUND),
+    KEEPS_INTEGERS("round.decimals", NULL),
+    OF_KIND("sqrt", SQRT, lower_map, .dtype = fp_aten_float_dtype, .map = FP_SQRT),
     MAP("exp", FP_EXP),
     MAP("expm1", FP_EXPM1),
     MAP("log", FP_LOG),
@@ -228,32 +237,32 @@ static const fp_op rows[] = {
     MAP("atan", FP_ATAN),
     MAP("sinh", FP_SINH),
     MAP("cosh", FP_COSH),
-    ACTIVATION("tanh", lower_map, .map = FP_TANH),
+    ACTIVATION("tanh", lower_map, .dtype = fp_aten_float_dtype, .map = FP_TANH),
     MAP("asinh", FP_ASINH),
     MAP("acosh", FP_ACOSH),
     MAP("atanh", FP_ATANH),
     MAP("erf", FP_ERF),
-    ACTIVATION("sigmoid", lower_map, .map = FP_SIGMOID),
+    ACTIVATION("sigmoid", lower_map, .dtype = fp_aten_float_dtype, .map = FP_SIGMOID),
     OF_KIND("absolute", ABS, lower_map, .map = FP_ABS),
     OF_KIND("negative", NEG, lower_map, .map = FP_NEG),
-    MAP("fix", FP_TRUNC),
+    KEEPS_INTEGERS("fix", lower_map, .map = FP_TRUNC),
     MAP("arcsin", FP_ASIN),
     MAP("arccos", FP_ACOS),
     MAP("arctan", FP_ATAN),
     FUNCTION("deg2rad", lower_degrees),
     FUNCTION("rad2deg", lower_degrees, .mode = TO_DEGREES),
-    FUNCTION("sign", lower_sign),
+    KEEPS_INTEGERS("sign", lower_sign),
     FUNCTION("reciprocal", lower_reciprocal),
     FUNCTION("rsqrt", lower_rsqrt),
-    FUNCTION("square", lower_square),
+    KEEPS_INTEGERS("square", lower_square),
     FUNCTION("exp2", lower_exp2),
     FUNCTION("frac", lower_frac),
-    FUNCTION("logical_not", lower_logical_not),
+    TEST("logical_not", lower_logical_not),
     OF_KIND("bitwise_not", NOT, lower_bitwise_not),
-    FUNCTION("isnan", lower_classify, .mode = IS_NAN),
-    FUNCTION("isinf", lower_classify, .mode = IS_INFINITE),
-    FUNCTION("isfinite", lower_classify, .mode = IS_FINITE),
-    FUNCTION("nan_to_num", lower_nan_to_num),
+    TEST("isnan", lower_classify, .mode = IS_NAN),
+    TEST("isinf", lower_classify, .mode = IS_INFINITE),
+    TEST("isfinite", lower_classify, .mode = IS_FINITE),
+    KEEPS_INTEGERS("nan_to_num", lower_nan_to_num),
     OF_KIND("relu", RELU, lower_relu),
     ACTIVATION("relu6", lower_relu6),
     ACTIVATION("hardtanh", lower_hardtanh),
@@ -267,8 +276,8 @@ static const fp_op rows[] = {
     ACTIVATION("hardswish", lower_hardsigmoid, .mode = SWISH),
     ACTIVATION("celu", NULL),
     ACTIVATION("selu", lower_selu),
-    ACTIVATION("prelu", NULL),
-    FUNCTION("threshold", NULL),
+    ATEN("prelu", FP_LIKE_INPUT, .shape = fp_shape_as_input),
+    KEEPS_INTEGERS("threshold", NULL),
     FUNCTION("log_sigmoid", lower_log_sigmoid),
     FUNCTION("logit", NULL),
     FUNCTION("erfc", NULL),

@@ -9,6 +9,20 @@ static fp_ex from_zero(fp_rule *c, const char *name, int64_t size)
     return fp_ex_within(c->b, fp_aten_as(c, name, FP_I64), 0, size - 1);
 }
 
+/* To index_select, a scalar index is a vector of one. */
+static fp_status read_take(fp_rule *c, fp_meaning *m)
+{
+    m->indices = fp_node_input(c->node, 1);
+    if (!m->indices || m->indices->type.rank < fp_aten_has(c, "index"))
+        return FP_DECLINE(c, "its indices have too few axes");
+    return fp_aten_read_dim(c, m);
+}
+
+static fp_status shape_gather(fp_rule *c)
+{
+    return fp_set_out(c, 0, fp_in(c, 0)->dtype, fp_in(c, 1)->rank, fp_in(c, 1)->dims);
+}
+
 static fp_status lower_take(fp_rule *c)
 {
     fp_ex x;
@@ -214,19 +228,24 @@ static fp_status lower_one_hot(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    ATEN("embedding", .lower = lower_take, .kind = FP_KIND_GATHER),
-    ATEN("index_select", .lower = lower_take, .kind = FP_KIND_GATHER),
-    ATEN("gather", .lower = lower_gather, .kind = FP_KIND_REARRANGE),
+    ATEN_OF("embedding", 2, .kind = FP_KIND_GATHER, .read = read_take, .lower = lower_take),
+    ATEN_OF("index_select", 2, .kind = FP_KIND_GATHER, .read = read_take, .lower = lower_take),
+    ATEN_OF("gather", 2, .shape = shape_gather, .lower = lower_gather, .kind = FP_KIND_REARRANGE),
     ATEN("index", .lower = lower_index, .kind = FP_KIND_REARRANGE),
     ATEN("_unsafe_index", .lower = lower_index, .kind = FP_KIND_REARRANGE),
-    ATEN("index_put", .lower = lower_index_put, .kind = FP_KIND_SCATTER),
-    ATEN("scatter", .mode = FP_JOIN_REPLACE, .lower = lower_scatter, .kind = FP_KIND_SCATTER),
-    ATEN("scatter_add", .mode = FP_JOIN_ADD, .lower = lower_scatter, .kind = FP_KIND_SCATTER),
-    ATEN("scatter_reduce", .lower = lower_scatter, .kind = FP_KIND_SCATTER),
+    ATEN("index_put", FP_LIKE_INPUT, .lower = lower_index_put, .kind = FP_KIND_SCATTER),
+    ATEN("scatter", FP_LIKE_INPUT, .mode = FP_JOIN_REPLACE, .lower = lower_scatter,
+         .kind = FP_KIND_SCATTER),
+    ATEN("scatter_add", FP_LIKE_INPUT, .mode = FP_JOIN_ADD, .lower = lower_scatter,
+         .kind = FP_KIND_SCATTER),
+    ATEN("scatter_reduce", FP_LIKE_INPUT, .lower = lower_scatter, .kind = FP_KIND_SCATTER),
     ATEN("one_hot", .lower = lower_one_hot),
-    ATEN("index_add", .mode = FP_JOIN_ADD, .lower = lower_put_slices, .kind = FP_KIND_SCATTER),
-    ATEN("index_copy", .mode = FP_JOIN_REPLACE, .lower = lower_put_slices, .kind = FP_KIND_SCATTER),
-    ATEN("index_fill", .mode = FP_JOIN_REPLACE, .lower = lower_put_slices, .kind = FP_KIND_SCATTER),
+    ATEN("index_add", FP_LIKE_INPUT, .mode = FP_JOIN_ADD, .lower = lower_put_slices,
+         .kind = FP_KIND_SCATTER),
+    ATEN("index_copy", FP_LIKE_INPUT, .mode = FP_JOIN_REPLACE, .lower = lower_put_slices,
+         .kind = FP_KIND_SCATTER),
+    ATEN("index_fill", FP_LIKE_INPUT, .mode = FP_JOIN_REPLACE, .lower = lower_put_slices,
+         .kind = FP_KIND_SCATTER),
     ATEN("masked_scatter", .lower = lower_masked_scatter, .kind = FP_KIND_SCATTER),
     ATEN("take_along_dim", .lower = lower_take_along, .kind = FP_KIND_REARRANGE),
     ATEN("masked_select"),

@@ -37,7 +37,7 @@ static fp_status set_normalized(fp_rule *c, fp_normalized n, bool by_channel)
 
 static double epsilon(const fp_rule *c)
 {
-    return fp_attr_float(c->node, "eps", 1e-5);
+    return fp_attr_float(c->node, "eps", fp_attr_float(c->node, "epsilon", 1e-5));
 }
 
 static fp_status lower_layer_norm(fp_rule *c)
@@ -88,23 +88,76 @@ static fp_status lower_weight_norm(fp_rule *c)
     return fp_aten_set(c, 0, times(c->b, fp_aten_wide(c, "v"), over(c->b, g, length)));
 }
 
-#define SOFTMAX(name, how) ATEN(name, .kind = FP_KIND_SOFTMAX, .mode = how, .lower = lower_softmax)
-#define NORM(name, ...) ATEN(name, .kind = FP_KIND_NORM, __VA_ARGS__)
-#define BATCH_NORM(name, rule) ATEN(name, .kind = FP_KIND_BATCH_NORM, .lower = rule)
+static void read_norm(fp_rule *c, fp_meaning *m, uint32_t axes, fp_normalizing how)
+{
+    m->axes = axes;
+    m->weight = fp_attr_value(c->node, "weight");
+    m->bias = fp_attr_value(c->node, "bias");
+    m->norm = how;
+    m->norm.epsilon = epsilon(c);
+}
+
+static fp_status read_layer_norm(fp_rule *c, fp_meaning *m)
+{
+    const fp_attr *shape = fp_attr_find(c->node, "normalized_shape");
+    int rank = m->x->type.rank;
+    if (!shape || shape->count < 1 || shape->count > rank)
+        return FP_REJECT(c, "its normalized_shape does not fit its input");
+    read_norm(c, m, axes_from(rank - shape->count, rank),
+              (fp_normalizing){.is_centred = c->node->op->mode != BY_RMS});
+    return FP_OK;
+}
+
+/* instance_norm has no groups. */
+static fp_status read_spatial_norm(fp_rule *c, fp_meaning *m)
+{
+    int64_t groups = fp_attr_int(c->node, "num_groups", fp_attr_int(c->node, "group", 0));
+    if (m->x->type.rank < 2 || (groups < 1 && !flag(c, "use_input_stats")))
+        return FP_DECLINE(c, "it does not use its input's statistics");
+    read_norm(c, m, axes_from(groups ? 1 : 2, m->x->type.rank),
+              (fp_normalizing){.is_centred = true, .groups = groups, .scales_channels = true});
+    return FP_OK;
+}
+
+static fp_status read_batch_norm(fp_rule *c, fp_meaning *m)
+{
+    read_norm(c, m, 0,
+              (fp_normalizing){.is_centred = true,
+                               .scales_channels = true,
+                               .mean = fp_attr_value(c->node, "running_mean"),
+                               .variance = fp_attr_value(c->node, "running_var")});
+    bool is_stored =
+        !flag(c, "training") && m->norm.mean && m->norm.variance && !fp_attr_value(c->node, "eps");
+    return is_stored ? FP_OK : FP_DECLINE(c, "it is in training mode");
+}
+
+static fp_dtype dtype_of_softmax(const fp_rule *c, int output)
+{
+    return flag(c, "half_to_float") ? FP_F32 : fp_aten_default_dtype(c, output);
+}
+
+#define SOFTMAX(name, ...)                                                                   \
+    ATEN(name, .kind = FP_KIND_SOFTMAX, .read = fp_aten_read_dim, .dtype = dtype_of_softmax, \
+         __VA_ARGS__)
+#define LAYER_NORM(name, ...) ATEN(name, .kind = FP_KIND_NORM, .read = read_layer_norm, __VA_ARGS__)
+#define SPATIAL_NORM(name, ...) \
+    ATEN(name, .kind = FP_KIND_NORM, .read = read_spatial_norm, __VA_ARGS__)
+#define BATCH_NORM(name, rule) \
+    ATEN(name, FP_LIKE_INPUT, FP_KIND_BATCH_NORM, .read = read_batch_norm, .lower = rule)
 
 static const fp_op rows[] = {
-    SOFTMAX("softmax", PLAIN),
-    SOFTMAX("_softmax", PLAIN),
-    SOFTMAX("log_softmax", LOGARITHM),
-    SOFTMAX("_log_softmax", LOGARITHM),
-    ATEN("_safe_softmax", .kind = FP_KIND_SOFTMAX),
-    NORM("layer_norm", .lower = lower_layer_norm),
-    NORM("native_layer_norm", .lower = lower_layer_norm),
-    NORM("rms_norm", .mode = BY_RMS, .lower = lower_layer_norm),
-    NORM("_fused_rms_norm", .mode = BY_RMS),
-    NORM("group_norm", .lower = lower_group_norm),
-    NORM("native_group_norm", .lower = lower_group_norm),
-    NORM("instance_norm"),
+    SOFTMAX("softmax", .lower = lower_softmax),
+    SOFTMAX("_softmax", .lower = lower_softmax),
+    SOFTMAX("log_softmax", .mode = LOGARITHM, .lower = lower_softmax),
+    SOFTMAX("_log_softmax", .mode = LOGARITHM, .lower = lower_softmax),
+    SOFTMAX("_safe_softmax"),
+    LAYER_NORM("layer_norm", .lower = lower_layer_norm),
+    LAYER_NORM("native_layer_norm", .lower = lower_layer_norm),
+    LAYER_NORM("rms_norm", .mode = BY_RMS, .lower = lower_layer_norm),
+    LAYER_NORM("_fused_rms_norm", .mode = BY_RMS),
+    SPATIAL_NORM("group_norm", .lower = lower_group_norm),
+    SPATIAL_NORM("native_group_norm", .lower = lower_group_norm),
+    SPATIAL_NORM("instance_norm"),
     BATCH_NORM("batch_norm", lower_batch_norm),
     BATCH_NORM("native_batch_norm", lower_batch_norm),
     BATCH_NORM("_native_batch_norm_legit", lower_batch_norm),

@@ -1,15 +1,7 @@
-/* Matrix products and attention. Sums are kept in the wide type and rounded once, with any bias. */
+/* Matrix products, attention and recurrent layers. */
+#include <math.h>
+
 #include "ops/aten/rule.h"
-
-static fp_ex wide_input(fp_rule *c, int index)
-{
-    return fp_ex_widen(c->b, fp_in_expr(c, index));
-}
-
-static fp_status lower_matmul(fp_rule *c)
-{
-    return fp_aten_set(c, 0, fp_nn_matmul(c->b, fp_in_expr(c, 0), fp_in_expr(c, 1)));
-}
 
 static fp_status lower_outer(fp_rule *c)
 {
@@ -61,46 +53,68 @@ static fp_status lower_kron(fp_rule *c)
     return fp_aten_set(c, 0, times(c->b, x, y));
 }
 
-static fp_status lower_linear(fp_rule *c)
+static fp_status read_matmul(fp_rule *c, fp_meaning *m)
 {
-    fp_ex weight = fp_aten_arg(c, "weight");
-    weight = weight && weight->rank == 2 ? transposed(c->b, weight) : weight;
-    fp_ex y = fp_nn_matmul(c->b, fp_aten_self(c), weight);
-    return fp_aten_set(c, 0, fp_aten_has(c, "bias") ? plus(c->b, y, fp_aten_wide(c, "bias")) : y);
+    m->weight = fp_node_input(c->node, 1);
+    m->product = (fp_multiplying){.alpha = 1, .beta = 1};
+    return m->weight ? FP_OK : FP_REJECT(c, "it has no second factor");
 }
 
-/* addmm, addmv and baddbmm. With a `beta` of 0, not even a NaN in `self` counts. */
-static fp_status lower_add_product(fp_rule *c)
+static fp_status read_linear(fp_rule *c, fp_meaning *m)
 {
-    fp_builder *b = c->b;
-    fp_ex y = fp_nn_matmul(b, fp_in_expr(c, 1), fp_in_expr(c, 2));
-    if (fp_aten_has(c, "alpha"))
-        y = times(b, y, fp_aten_factor(c, "alpha", 1));
-    if (fp_attr_float(c->node, "beta", 1) != 0)
-        y = plus(b, y, times(b, wide_input(c, 0), fp_aten_factor(c, "beta", 1)));
-    return fp_aten_set(c, 0, y);
+    FP_TRY(read_matmul(c, m));
+    m->bias = fp_attr_value(c->node, "bias");
+    m->product.transposes_weight = true;
+    return FP_OK;
+}
+
+/* addmm, addmv and baddbmm, whose bias comes first. */
+static fp_status read_add_product(fp_rule *c, fp_meaning *m)
+{
+    m->bias = m->x;
+    m->x = fp_node_input(c->node, 1);
+    m->weight = fp_node_input(c->node, 2);
+    m->product = (fp_multiplying){
+        .alpha = fp_attr_float(c->node, "alpha", fp_aten_has(c, "alpha") ? NAN : 1),
+        .beta = fp_attr_float(c->node, "beta", fp_aten_has(c, "beta") ? NAN : 1)};
+    if (!m->x || !m->weight || isnan(m->product.alpha + m->product.beta))
+        return FP_DECLINE(c, "its factors are not all tensors and plain numbers");
+    return FP_OK;
+}
+
+static fp_status read_attention(fp_rule *c, fp_meaning *m)
+{
+    m->attention = (fp_attending){
+        fp_node_input(c->node, 1), fp_node_input(c->node, 2),
+        fp_attr_value(c->node, fp_aten_has(c, "attn_bias") ? "attn_bias" : "attn_mask"),
+        flag(c, "is_causal")};
+    bool is_whole = m->attention.key && m->attention.value && m->attention.value->type.rank >= 2;
+    return is_whole && m->x->type.rank >= 2 ? FP_OK
+                                            : FP_REJECT(c, "it lacks a query, key or value");
 }
 
 #define PRODUCT(name, rule) ATEN(name, .kind = FP_KIND_PRODUCT, .lower = rule)
+#define MATMUL(name, rule) \
+    ATEN(name, .kind = FP_KIND_PRODUCT, .read = rule, .lower = fp_lower_by_kind)
 #define RECURRENT(name, count) ATEN(name, .kind = FP_KIND_RECURRENT, .gates = count)
-#define ATTENTION(name) ATEN(name, .kind = FP_KIND_ATTENTION)
+#define ATTENTION(name) ATEN(name, .kind = FP_KIND_ATTENTION, .read = read_attention)
 
 static const fp_op rows[] = {
-    PRODUCT("matmul", lower_matmul),
-    PRODUCT("mm", lower_matmul),
-    PRODUCT("bmm", lower_matmul),
-    PRODUCT("mv", lower_matmul),
-    PRODUCT("dot", lower_matmul),
-    PRODUCT("vdot", lower_matmul),
-    PRODUCT("linalg_matmul", lower_matmul),
+    MATMUL("matmul", read_matmul),
+    MATMUL("mm", read_matmul),
+    MATMUL("bmm", read_matmul),
+    MATMUL("mv", read_matmul),
+    MATMUL("dot", read_matmul),
+    MATMUL("vdot", read_matmul),
+    MATMUL("linalg_matmul", read_matmul),
     PRODUCT("tensordot", lower_tensordot),
     ATEN("kron", .lower = lower_kron),
-    PRODUCT("linear", lower_linear),
-    PRODUCT("addmm", lower_add_product),
-    PRODUCT("addmv", lower_add_product),
-    PRODUCT("baddbmm", lower_add_product),
+    MATMUL("linear", read_linear),
+    MATMUL("addmm", read_add_product),
+    MATMUL("addmv", read_add_product),
+    MATMUL("baddbmm", read_add_product),
     ATEN("outer", .lower = lower_outer),
-    PRODUCT("einsum", fp_nn_lower_einsum),
+    ATEN("einsum", .kind = FP_KIND_PRODUCT, .lower = fp_nn_lower_einsum),
     PRODUCT("_int_mm", NULL),
     PRODUCT("_scaled_mm", NULL),
     RECURRENT("lstm", 4),

@@ -160,21 +160,54 @@ static fp_status lower_sort(fp_rule *c)
     return fp_aten_set(c, has_values, places);
 }
 
-#define REDUCE(name, rule, ...) ATEN(name, .kind = FP_KIND_REDUCE, .lower = rule, __VA_ARGS__)
+/* To `any` and `all`, an empty list means no axis. */
+static fp_status read_reduce(fp_rule *c, fp_meaning *m)
+{
+    bool takes_none = c->node->op->lower == lower_truths && fp_attr_ints(c->node, "dim").count == 0;
+    m->keeps_axes = flag(c, "keepdim");
+    return takes_none ? FP_OK : fp_aten_axes(c, "dim", m->x->type.rank, &m->axes);
+}
+
+static fp_dtype dtype_of_sum(const fp_rule *c, int output)
+{
+    fp_dtype dtype = fp_aten_default_dtype(c, output);
+    bool widens = !fp_aten_has(c, "dtype") && (dtype == FP_BOOL || fp_dtype_is_integer(dtype));
+    return widens ? FP_I64 : dtype;
+}
+
+static fp_status shape_sort(fp_rule *c)
+{
+    fp_meaning m;
+    FP_TRY(fp_read_meaning(c, &m));
+    int axis = fp_first_axis(m.axes);
+    for (int i = 0; i < c->node->output_count; i++)
+        FP_TRY(fp_set_out_resized(c, i, fp_out_dtype(c, i), axis,
+                                  fp_aten_size(c, "k", m.x->type.dims[axis])));
+    return FP_OK;
+}
+
+#define REDUCE(name, rule, ...) \
+    ATEN(name, .kind = FP_KIND_REDUCE, .read = read_reduce, .lower = rule, __VA_ARGS__)
+#define SCAN(name, join)                                                     \
+    ATEN(name, .kind = FP_KIND_SCAN, .mode = join, .read = fp_aten_read_dim, \
+         .dtype = dtype_of_sum, .lower = lower_scan)
+#define SORT(name, type)                                                                      \
+    ATEN(name, .kind = FP_KIND_SORT, .shape = shape_sort, .dtype = type, .lower = lower_sort, \
+         .read = fp_aten_read_dim, .axis = -1)
 
 static const fp_op rows[] = {
-    REDUCE("sum", lower_reduce, .map = FP_ADD),
-    REDUCE("prod", lower_reduce, .map = FP_MUL),
+    REDUCE("sum", lower_reduce, .map = FP_ADD, .dtype = dtype_of_sum),
+    REDUCE("prod", lower_reduce, .map = FP_MUL, .dtype = dtype_of_sum),
     REDUCE("amin", lower_reduce, .map = FP_MIN),
     REDUCE("amax", lower_reduce, .map = FP_MAX),
     REDUCE("min", lower_reduce, .map = FP_MIN),
     REDUCE("max", lower_reduce, .map = FP_MAX),
-    REDUCE("min.dim", lower_arg_extreme, .map = FP_MIN),
-    REDUCE("max.dim", lower_arg_extreme, .map = FP_MAX),
-    REDUCE("argmin", lower_arg_extreme, .map = FP_MIN),
-    REDUCE("argmax", lower_arg_extreme, .map = FP_MAX),
-    REDUCE("any", lower_truths, .map = FP_ADD),
-    REDUCE("all", lower_truths, .map = FP_MUL),
+    REDUCE("min.dim", lower_arg_extreme, .map = FP_MIN, .dtype = fp_dtype_then_indices),
+    REDUCE("max.dim", lower_arg_extreme, .map = FP_MAX, .dtype = fp_dtype_then_indices),
+    REDUCE("argmin", lower_arg_extreme, .map = FP_MIN, .dtype = fp_dtype_int64),
+    REDUCE("argmax", lower_arg_extreme, .map = FP_MAX, .dtype = fp_dtype_int64),
+    REDUCE("any", lower_truths, .map = FP_ADD, .dtype = fp_dtype_bool),
+    REDUCE("all", lower_truths, .map = FP_MUL, .dtype = fp_dtype_bool),
     REDUCE("mean", lower_mean),
     REDUCE("var", lower_variance),
     REDUCE("var_mean", lower_variance),
@@ -186,12 +219,12 @@ static const fp_op rows[] = {
     ATEN("cross_entropy_loss"),
     ATEN("cosine_similarity"),
     REDUCE("linalg_norm", lower_any_norm),
-    REDUCE("count_nonzero", lower_count_nonzero),
-    ATEN("cumsum", .kind = FP_KIND_SCAN, .mode = FP_JOIN_ADD, .lower = lower_scan),
-    ATEN("cumprod", .kind = FP_KIND_SCAN, .mode = FP_JOIN_MUL, .lower = lower_scan),
-    ATEN("sort", .kind = FP_KIND_SORT, .lower = lower_sort),
-    ATEN("argsort", .kind = FP_KIND_SORT, .lower = lower_sort),
-    ATEN("topk", .kind = FP_KIND_SORT, .lower = lower_sort),
+    REDUCE("count_nonzero", lower_count_nonzero, .dtype = fp_dtype_int64),
+    SCAN("cumsum", FP_JOIN_ADD),
+    SCAN("cumprod", FP_JOIN_MUL),
+    SORT("sort", fp_dtype_then_indices),
+    SORT("argsort", fp_dtype_int64),
+    SORT("topk", fp_dtype_then_indices),
 };
 
 FP_FAMILY(fp_aten_reductions, "aten", rows);

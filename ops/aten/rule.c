@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 bool fp_aten_has(const fp_rule *c, const char *name)
 {
     return fp_attr_find(c->node, name) != NULL;
@@ -79,24 +81,91 @@ fp_ex fp_aten_factor(fp_rule *c, const char *name, double fallback)
     return fp_ex_cast(c->b, number, fp_dtype_wide(fp_aten_dtype_out(c)));
 }
 
-/* A tensor with axes outranks one without, which outranks a Python number. */
-static int standing(const fp_rule *c, const char *name, fp_ex x)
+static fp_dim size_of(fp_rule *c, fp_item item)
 {
-    return x->rank > 0 ? 2 : fp_attr_find(c->node, name)->kind == FP_ATTR_INPUTS;
+    if (!item.value)
+        return fp_dim_of(item.number);
+    return item.value->number ? *item.value->number
+                              : fp_dim_any_integer(c->dims, "it is computed at run time");
 }
 
-fp_dtype fp_aten_common_dtype(fp_rule *c, const char *first, const char *second)
+static bool holds_sizes(const fp_attr *attr)
 {
-    fp_ex x = fp_aten_arg(c, first), y = fp_aten_arg(c, second);
-    if (!x || !y)
-        return FP_NO_DTYPE;
-    int x_standing = standing(c, first, x), y_standing = standing(c, second, y);
+    return attr && (attr->kind == FP_ATTR_INT || attr->kind == FP_ATTR_INTS ||
+                    attr->kind == FP_ATTR_MIXED || attr->kind == FP_ATTR_INPUTS);
+}
+
+fp_dim fp_aten_size(fp_rule *c, const char *name, fp_dim fallback)
+{
+    const fp_attr *attr = fp_attr_find(c->node, name);
+    bool is_single = holds_sizes(attr) && (attr->kind == FP_ATTR_INT || attr->count == 1);
+    return is_single ? size_of(c, fp_attr_item(c->node, attr, 0)) : fallback;
+}
+
+fp_status fp_aten_sizes(fp_rule *c, const char *name, fp_dim *sizes, int *count)
+{
+    const fp_attr *attr = fp_attr_find(c->node, name);
+    if (!holds_sizes(attr) || attr->count > FP_MAX_RANK)
+        return FP_DECLINE(c, "its argument '%s' is no short list of integers", name);
+    *count = attr->kind == FP_ATTR_INT ? 1 : attr->count;
+    for (int i = 0; i < *count; i++)
+        sizes[i] = size_of(c, fp_attr_item(c->node, attr, i));
+    return FP_OK;
+}
+
+/* A tensor with axes outranks one without, which outranks a Python number. */
+enum { NUMBER, NO_AXES, WITH_AXES, STANDINGS };
+
+static void promote(fp_dtype *by_standing, int standing, fp_dtype dtype)
+{
     /* Python's floats count as the default dtype. */
-    fp_dtype a = x_standing == 0 && x->dtype == FP_F64 ? FP_F32 : x->dtype;
-    fp_dtype b = y_standing == 0 && y->dtype == FP_F64 ? FP_F32 : y->dtype;
-    if (x_standing == y_standing)
-        return fp_aten_promote(a, b);
-    return x_standing > y_standing ? fp_aten_promote_weakly(a, b) : fp_aten_promote_weakly(b, a);
+    dtype = standing == NUMBER && dtype == FP_F64 ? FP_F32 : dtype;
+    by_standing[standing] =
+        by_standing[standing] ? fp_aten_promote(by_standing[standing], dtype) : dtype;
+}
+
+fp_dtype fp_aten_common_dtype(const fp_rule *c)
+{
+    fp_dtype by_standing[STANDINGS] = {0}, common = FP_NO_DTYPE;
+    for (int i = 0; i < c->node->attr_count; i++) {
+        const fp_attr *attr = &c->node->attrs[i];
+        if (!fp_text_has_word("self input other exponent min max end tensor1 tensor2 tensors",
+                              attr->name, strlen(attr->name)))
+            continue;
+        for (int k = 0; attr->kind == FP_ATTR_INPUTS && k < attr->count; k++) {
+            const fp_type *type = fp_in(c, (int)attr->integer + k);
+            if (type)
+                promote(by_standing,
+                        type->kind == FP_SCALAR ? NUMBER
+                        : type->rank            ? WITH_AXES
+                                                : NO_AXES,
+                        type->dtype);
+        }
+        if (attr->kind == FP_ATTR_FLOAT)
+            promote(by_standing, NUMBER, FP_F64);
+        else if (attr->kind == FP_ATTR_INT)
+            promote(by_standing, NUMBER, attr->form == FP_FORM_BOOL ? FP_BOOL : FP_I64);
+    }
+    for (int standing = 0; standing < STANDINGS; standing++)
+        if (by_standing[standing])
+            common = common ? fp_aten_promote_weakly(by_standing[standing], common)
+                            : by_standing[standing];
+    return common;
+}
+
+fp_dtype fp_aten_default_dtype(const fp_rule *c, int output)
+{
+    (void)output;
+    fp_op_kind kind = c->node->op->kind;
+    bool promotes =
+        (fp_kind_is_elementwise(kind) && kind != FP_KIND_CAST) || kind == FP_KIND_CONCAT;
+    return fp_dtype_attr(c, "dtype", promotes ? fp_aten_common_dtype(c) : fp_nn_in_dtype(c, 0));
+}
+
+fp_dtype fp_aten_float_dtype(const fp_rule *c, int output)
+{
+    fp_dtype dtype = fp_aten_default_dtype(c, output);
+    return dtype == FP_BOOL || fp_dtype_is_integer(dtype) ? FP_F32 : dtype;
 }
 
 fp_status fp_aten_wrap(fp_rule *c, int64_t dim, int rank, int *axis)
@@ -118,14 +187,24 @@ fp_status fp_aten_along(fp_rule *c, const char *name, int64_t fallback, fp_ex *x
     return fp_axis(c, fp_attr_int(c->node, name, fallback), (*x)->rank, axis);
 }
 
-fp_status fp_aten_over(fp_rule *c, const char *name, fp_ex *x, uint32_t *axes)
+fp_status fp_aten_axes(fp_rule *c, const char *name, int rank, uint32_t *axes)
 {
-    FP_TRY(self_with_axes(c, x));
     const fp_attr *attr = fp_attr_find(c->node, name);
     fp_ints dims = attr && attr->kind == FP_ATTR_INT ? (fp_ints){1, &attr->integer}
                                                      : fp_attr_ints(c->node, name);
-    *axes = axes_from(0, (*x)->rank);
-    return dims.count > 0 ? fp_axes(c, dims, (*x)->rank, axes) : FP_OK;
+    *axes = axes_from(0, rank);
+    return dims.count > 0 ? fp_axes(c, dims, rank > 0 ? rank : 1, axes) : FP_OK;
+}
+
+fp_status fp_aten_over(fp_rule *c, const char *name, fp_ex *x, uint32_t *axes)
+{
+    FP_TRY(self_with_axes(c, x));
+    return fp_aten_axes(c, name, (*x)->rank, axes);
+}
+
+fp_status fp_aten_read_dim(fp_rule *c, fp_meaning *m)
+{
+    return fp_read_axis(c, fp_attr_int(c->node, "dim", c->node->op->axis), m);
 }
 
 fp_status fp_aten_set(fp_rule *c, int index, fp_ex x)

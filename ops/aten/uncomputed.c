@@ -3,11 +3,11 @@
 #include "ops/aten/rule.h"
 
 #define IN_PLACE(name) ATEN(name, .flags = FP_MUTATES)
-#define RANDOM(name) ATEN(name, .flags = FP_RANDOM)
-#define CHECK(name) ATEN(name, FP_EFFECT, FP_KIND_ASSERT)
+#define RANDOM(name) ATEN_ANY(name, .flags = FP_RANDOM)
+#define CHECK(name) ATEN_ANY(name, FP_EFFECT, FP_KIND_ASSERT)
 #define MEASURE(name) ATEN(name, .kind = FP_KIND_MEASURE)
-#define RUNS(name, how) ATEN(name, .kind = FP_KIND_##how)
-#define PURE(name) ATEN(name)
+#define RUNS(name, how) ATEN_ANY(name, .kind = FP_KIND_##how)
+#define PURE(name) ATEN_ANY(name)
 
 /* clang-format off */
 static const fp_op aten_rows[] = {
@@ -22,7 +22,7 @@ static const fp_op aten_rows[] = {
     RANDOM("native_dropout"),
 
     CHECK("_assert_tensor_metadata"), CHECK("_assert_scalar"), CHECK("_assert_async"),
-    CHECK("sym_constrain_range"), CHECK("sym_constrain_range_for_size"), ATEN("_print", FP_EFFECT),
+    CHECK("sym_constrain_range"), CHECK("sym_constrain_range_for_size"), ATEN_ANY("_print", FP_EFFECT),
 
     MEASURE("sym_size"), MEASURE("sym_numel"), MEASURE("sym_stride"),
     MEASURE("sym_storage_offset"), MEASURE("sym_is_contiguous"),

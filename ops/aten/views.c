@@ -1,8 +1,6 @@
-/* Operators whose results share input 0's storage, always or where strides and dtype allow, and
- * their twins that always copy. Sizes come from the recorded results. */
+/* Views that reorder axes or take parts of them, and their twins that always copy. */
 #include "ops/aten/rule.h"
 #include "ops/aten/strides.h"
-#include "ops/infer.h"
 
 static fp_shape unpermuted(int rank)
 {
@@ -12,71 +10,52 @@ static fp_shape unpermuted(int rank)
     return order;
 }
 
-static fp_status lower_convert(fp_rule *c)
+static fp_status read_permute(fp_rule *c, fp_meaning *m)
 {
-    fp_dtype dtype = fp_aten_dtype_out(c);
-    fp_ex x = fp_aten_self(c);
-    if (x && x->dtype != dtype && fp_dtype_is_float(dtype) && fp_dtype_size(dtype) == 1 &&
-        !c->inference->fold_quantized)
-        return FP_DECLINE(c, "it quantizes to 8-bit floats; --fold-quantized folds it");
-    return fp_aten_set(c, 0, x);
-}
-
-static fp_status lower_bitcast(fp_rule *c)
-{
-    return fp_aten_set(c, 0, fp_ex_bitcast(c->b, fp_aten_self(c), fp_aten_dtype_out(c)));
-}
-
-static fp_status lower_expand(fp_rule *c)
-{
-    return fp_aten_fill(c, fp_aten_self(c));
-}
-
-static fp_status lower_permute(fp_rule *c)
-{
-    fp_ex x = fp_aten_self(c);
     fp_ints dims = fp_attr_ints(c->node, "dims");
-    if (!x || dims.count != x->rank)
+    uint32_t listed;
+    if (dims.count != (m->order.rank = m->x->type.rank))
         return FP_REJECT(c, "its dims do not fit its input");
-    fp_shape order = {x->rank};
-    for (int i = 0; i < x->rank; i++) {
-        int axis;
-        FP_TRY(fp_axis(c, dims.at[i], x->rank, &axis));
-        order.dims[i] = axis;
-    }
-    return fp_aten_set(c, 0, fp_ex_transpose(c->b, x, order));
+    FP_TRY(fp_axes(c, dims, m->order.rank, &listed));
+    for (int i = 0; i < m->order.rank; i++)
+        m->order.dims[i] = (dims.at[i] + dims.count) % dims.count;
+    return FP_OK;
 }
 
 /* With no arguments, as for `t` and `mT`, the last two axes. */
-static fp_status lower_transpose(fp_rule *c)
+static fp_status read_transpose(fp_rule *c, fp_meaning *m)
 {
-    fp_ex x;
-    int first, second;
-    FP_TRY(fp_aten_along(c, "dim1", fp_attr_int(c->node, "axis1", -1), &x, &second));
+    const fp_node *node = c->node;
+    int rank = m->x->type.rank, first, second;
+    FP_TRY(fp_aten_wrap(c,
+                        fp_attr_int(node, "dim0", fp_attr_int(node, "axis0", rank > 1 ? -2 : -1)),
+                        rank, &first));
     FP_TRY(
-        fp_aten_along(c, "dim0", fp_attr_int(c->node, "axis0", x->rank > 1 ? -2 : -1), &x, &first));
-    fp_shape order = unpermuted(x->rank);
-    order.dims[first] = second;
-    order.dims[second] = first;
-    return fp_aten_set(c, 0, fp_ex_transpose(c->b, x, order));
+        fp_aten_wrap(c, fp_attr_int(node, "dim1", fp_attr_int(node, "axis1", -1)), rank, &second));
+    m->order = unpermuted(rank);
+    m->order.dims[first] = second;
+    m->order.dims[second] = first;
+    return FP_OK;
 }
 
-static fp_status lower_reverse_axes(fp_rule *c)
+static fp_status read_reversal(fp_rule *c, fp_meaning *m)
 {
-    fp_ex x = fp_aten_self(c);
-    fp_shape order = {x ? x->rank : 0};
-    for (int axis = 0; axis < order.rank; axis++)
-        order.dims[axis] = order.rank - 1 - axis;
-    return fp_aten_set(c, 0, fp_ex_transpose(c->b, x, order));
+    m->order.rank = fp_in(c, 0)->rank;
+    for (int axis = 0; axis < m->order.rank; axis++)
+        m->order.dims[axis] = m->order.rank - 1 - axis;
+    return FP_OK;
 }
 
-static fp_status lower_movedim(fp_rule *c)
+static fp_status read_movedim(fp_rule *c, fp_meaning *m)
 {
-    fp_ex x;
-    int from, to;
-    FP_TRY(fp_aten_along(c, "source", 0, &x, &from));
-    FP_TRY(fp_aten_along(c, "destination", 0, &x, &to));
-    return fp_aten_set(c, 0, fp_ex_move_axis(c->b, x, from, to));
+    int rank = m->order.rank = m->x->type.rank, from, to;
+    FP_TRY(fp_aten_wrap(c, fp_attr_int(c->node, "source", 0), rank, &from));
+    FP_TRY(fp_aten_wrap(c, fp_attr_int(c->node, "destination", 0), rank, &to));
+    for (int axis = 0, next = 0; axis < rank; axis++) {
+        next += next == from;
+        m->order.dims[axis] = axis == to ? from : next++;
+    }
+    return FP_OK;
 }
 
 /* Of real numbers, the conjugate is the number itself. */
@@ -96,7 +75,8 @@ static fp_status lower_conjugate(fp_rule *c)
 static fp_status lower_adjoint(fp_rule *c)
 {
     FP_TRY(need_real(c));
-    return lower_transpose(c);
+    fp_ex x = fp_aten_self(c);
+    return fp_aten_set(c, 0, x && x->rank >= 2 ? transposed(c->b, x) : x);
 }
 
 enum { MESH = 1 };
@@ -120,36 +100,56 @@ static fp_status lower_broadcast_each(fp_rule *c)
     return FP_OK;
 }
 
-/* slice, narrow and select: as many elements as the result holds. */
-static fp_status lower_slice(fp_rule *c)
+/* slice, narrow and select. */
+static fp_status read_slice(fp_rule *c, fp_meaning *m)
 {
-    fp_ex x;
-    int axis;
-    FP_TRY(fp_aten_along(c, "dim", 0, &x, &axis));
-    if (c->node->input_count > 1)
-        return FP_DECLINE(c, "its start is a tensor");
-    bool selects = fp_aten_has(c, "index");
-    int64_t size = x->dims[axis], start = fp_attr_int(c->node, selects ? "index" : "start", 0);
-    int64_t count = selects ? 1 : fp_aten_shape_out(c, 0).dims[axis];
-    start = start < 0 ? fp_max(fp_add_sat(start, size), 0) : fp_min(start, size);
-    int64_t step = count > 1 ? fp_attr_int(c->node, "step", 1) : 1;
-    return fp_aten_set(c, 0, fp_ex_slice(c->b, x, axis, count ? start : 0, count, step));
+    FP_TRY(fp_aten_read_dim(c, m));
+    int axis = fp_first_axis(m->axes);
+    fp_dim start = fp_aten_size(c, m->kind == FP_KIND_SELECT ? "index" : "start", fp_dim_of(0));
+    fp_dim end = fp_aten_size(c, "end", fp_dim_of(INT64_MAX));
+    int64_t step = fp_aten_has(c, "step") ? fp_attr_int(c->node, "step", 0) : 1;
+    if (fp_aten_has(c, "length")) {
+        start = fp_span_of(c->dims, (fp_bounds){start, end, 1}, m->x->type.dims[axis]).start;
+        end = fp_dim_add(c->dims, start, fp_aten_size(c, "length", end));
+    }
+    m->bounds[axis] = (fp_bounds){start, end, fp_max(step, 0)};
+    return FP_OK;
 }
 
-/* split, chunk and unbind: consecutive stretches, as long as the results say. */
-static fp_status lower_split(fp_rule *c)
+/* A vector has only one axis for hsplit to part. */
+static fp_status read_split(fp_rule *c, fp_meaning *m)
 {
-    fp_ex x = fp_aten_self(c);
-    int axis;
-    FP_TRY(fp_aten_along(c, "dim", x && x->rank > 1 ? c->node->op->axis : 0, &x, &axis));
-    int64_t start = 0;
-    for (int i = 0; i < c->node->output_count; i++) {
-        fp_shape shape = fp_aten_shape_out(c, i);
-        int64_t count = shape.rank < x->rank ? 1 : shape.dims[axis];
-        FP_TRY(fp_aten_set(c, i, fp_ex_slice(c->b, x, axis, start, count, 1)));
-        start += count;
+    return m->x->type.rank > 1 ? fp_aten_read_dim(c, m) : fp_read_axis(c, 0, m);
+}
+
+/* Parts of the sizes listed, or all of one size but the last. */
+static fp_status shape_split(fp_rule *c)
+{
+    fp_meaning m;
+    FP_TRY(fp_read_meaning(c, &m));
+    int axis = fp_first_axis(m.axes), count = c->node->output_count;
+    fp_dim left = m.x->type.dims[axis], sizes[FP_MAX_RANK] = {0};
+    int listed = 1;
+    if (fp_aten_has(c, "chunks"))
+        sizes[0] = fp_dim_ceil_div(c->dims, left, fp_aten_size(c, "chunks", fp_dim_of(1)));
+    else
+        FP_TRY(fp_aten_sizes(c, fp_aten_has(c, "split_sizes") ? "split_sizes" : "split_size", sizes,
+                             &listed));
+    for (int i = 0; i < count && listed > 0; i++) {
+        fp_dim size = i == count - 1 ? left : sizes[fp_min(i, listed - 1)];
+        FP_TRY(fp_set_out_resized(c, i, m.x->type.dtype, axis, size));
+        left = fp_dim_sub(c->dims, left, size);
     }
-    return start == x->dims[axis] ? FP_OK : FP_DECLINE(c, "its results are not consecutive");
+    return FP_OK;
+}
+
+static fp_status shape_unbind(fp_rule *c)
+{
+    fp_meaning m;
+    FP_TRY(fp_read_meaning(c, &m));
+    for (int i = 0; i < c->node->output_count; i++)
+        FP_TRY(fp_set_reduced(c, i, m.axes, false));
+    return FP_OK;
 }
 
 static fp_status lower_unfold(fp_rule *c)
@@ -196,90 +196,47 @@ static fp_status lower_as_strided(fp_rule *c)
     return fp_aten_set(c, 0, fp_ex_strided(c->b, storage, &place));
 }
 
-#define ROW_OF(name, what, traits, rule, ...) \
-    ATEN(name, traits, FP_KIND_##what, .lower = rule, __VA_ARGS__)
-#define VIEW(name, what, rule, ...) ROW_OF(name, what, FP_VIEW_OF_INPUT, rule, __VA_ARGS__)
-#define COPY(name, what, rule, ...) ROW_OF(name, what, 0, rule, __VA_ARGS__)
-#define VIEW_AND_COPY(name, ...) VIEW(name, __VA_ARGS__), COPY(name "_copy", __VA_ARGS__)
-#define MAY_COPY(name, what, rule, ...) \
-    ROW_OF(name, what, FP_VIEW_OF_INPUT | FP_MAY_COPY, rule, __VA_ARGS__)
-/* The second operand gives only its type, so it need not be constant. */
-#define LIKE_OTHER(name, what, more, rule, ...) \
-    ROW_OF(name, what, FP_VIEW_OF_INPUT | FP_LOWERS_EARLY | (more), rule, __VA_ARGS__)
+#define TRANSPOSE(rule) FP_KIND_TRANSPOSE, .read = rule, .lower = fp_lower_by_kind
+#define PART(kind) kind, .read = read_slice, .lower = fp_lower_by_kind
+#define SPLIT(rule) FP_KIND_SPLIT, .shape = rule, .read = read_split, .lower = fp_lower_by_kind
 
 static const fp_op rows[] = {
-    VIEW_AND_COPY("view", RESHAPE, fp_aten_lower_same),
-    VIEW("view.dtype", OTHER, lower_bitcast),
-    ATEN("view_copy.dtype", .lower = lower_bitcast),
-    VIEW("_unsafe_view", RESHAPE, fp_aten_lower_same),
-    VIEW_AND_COPY("alias", IDENTITY, fp_aten_lower_same),
-    VIEW_AND_COPY("detach", IDENTITY, fp_aten_lower_same),
-    VIEW("detach_", IDENTITY, fp_aten_lower_same), /* changes no element */
-    VIEW_AND_COPY("lift_fresh", IDENTITY, fp_aten_lower_same),
-    VIEW("positive", IDENTITY, fp_aten_lower_same),
-    VIEW_AND_COPY("squeeze", RESHAPE, fp_aten_lower_same),
-    VIEW_AND_COPY("unsqueeze", RESHAPE, fp_aten_lower_same),
-    VIEW("unflatten", RESHAPE, fp_aten_lower_same),
-    VIEW("atleast_1d.default", RESHAPE, fp_aten_lower_same),
-    VIEW("atleast_2d.default", RESHAPE, fp_aten_lower_same),
-    VIEW("atleast_3d.default", RESHAPE, fp_aten_lower_same),
-    MAY_COPY("resolve_conj", IDENTITY, fp_aten_lower_same),
-    MAY_COPY("resolve_neg", IDENTITY, fp_aten_lower_same),
-    MAY_COPY("reshape", RESHAPE, fp_aten_lower_same),
-    MAY_COPY("flatten", RESHAPE, fp_aten_lower_same),
-    MAY_COPY("ravel", RESHAPE, fp_aten_lower_same),
-    MAY_COPY("contiguous", IDENTITY, fp_aten_lower_same),
-    MAY_COPY("to", CAST, lower_convert),
-    COPY("_to_copy", CAST, lower_convert),
-    COPY("clone", IDENTITY, fp_aten_lower_same),
-    /* While training these are random, as dialect.c finds. */
-    MAY_COPY("dropout", IDENTITY, fp_aten_lower_same),
-    MAY_COPY("feature_dropout", IDENTITY, fp_aten_lower_same),
-    MAY_COPY("alpha_dropout", IDENTITY, fp_aten_lower_same),
-    MAY_COPY("feature_alpha_dropout", IDENTITY, fp_aten_lower_same),
-    LIKE_OTHER("view_as", RESHAPE, 0, fp_aten_lower_same),
-    LIKE_OTHER("expand_as", EXPAND, 0, lower_expand),
-    LIKE_OTHER("reshape_as", RESHAPE, FP_MAY_COPY, fp_aten_lower_same),
-    LIKE_OTHER("type_as", CAST, FP_MAY_COPY, lower_convert),
-    VIEW_AND_COPY("expand", EXPAND, lower_expand),
-    VIEW("broadcast_to", EXPAND, lower_expand),
+    VIEW_AND_COPY("permute", TRANSPOSE(read_permute)),
+    VIEW_AND_COPY("transpose", TRANSPOSE(read_transpose)),
+    VIEW_AND_COPY("t", TRANSPOSE(read_transpose)),
+    VIEW("mT", TRANSPOSE(read_transpose)),
+    VIEW("swapaxes", TRANSPOSE(read_transpose)),
+    VIEW("swapdims", TRANSPOSE(read_transpose)),
+    VIEW("numpy_T", TRANSPOSE(read_reversal)),
+    VIEW("movedim.int", TRANSPOSE(read_movedim)),
+    VIEW("moveaxis.int", TRANSPOSE(read_movedim)),
+    VIEW("movedim", FP_KIND_TRANSPOSE),
+    VIEW("moveaxis", FP_KIND_TRANSPOSE),
+    VIEW("mH", .lower = lower_adjoint),
+    VIEW("matrix_H", .lower = lower_adjoint),
+    VIEW("adjoint", .lower = lower_adjoint),
+    VIEW("conj", .lower = lower_conjugate),
+    VIEW("_conj", .lower = lower_conjugate),
+    VIEW("_neg_view"),
     ATEN("broadcast_tensors", FP_VIEW_OF_EACH, .lower = lower_broadcast_each),
     ATEN("meshgrid", FP_VIEW_OF_EACH, .mode = MESH, .lower = lower_broadcast_each),
-    VIEW_AND_COPY("permute", TRANSPOSE, lower_permute),
-    VIEW_AND_COPY("transpose", TRANSPOSE, lower_transpose),
-    VIEW_AND_COPY("t", TRANSPOSE, lower_transpose),
-    VIEW("mT", TRANSPOSE, lower_transpose),
-    VIEW("mH", OTHER, lower_adjoint),
-    VIEW("matrix_H", OTHER, lower_adjoint),
-    VIEW("adjoint", OTHER, lower_adjoint),
-    VIEW("conj", OTHER, lower_conjugate),
-    VIEW("_conj", OTHER, lower_conjugate),
-    VIEW("swapaxes", TRANSPOSE, lower_transpose),
-    VIEW("swapdims", TRANSPOSE, lower_transpose),
-    VIEW("numpy_T", TRANSPOSE, lower_reverse_axes),
-    VIEW("movedim.int", TRANSPOSE, lower_movedim),
-    VIEW("moveaxis.int", TRANSPOSE, lower_movedim),
-    VIEW("movedim", TRANSPOSE, NULL),
-    VIEW("moveaxis", TRANSPOSE, NULL),
-    VIEW_AND_COPY("slice", SLICE, lower_slice),
-    VIEW_AND_COPY("narrow", SLICE, lower_slice),
-    VIEW_AND_COPY("select", SELECT, lower_slice),
-    VIEW_AND_COPY("split", SPLIT, lower_split),
-    VIEW_AND_COPY("split_with_sizes", SPLIT, lower_split),
-    VIEW_AND_COPY("unbind", SPLIT, lower_split),
-    VIEW("chunk", SPLIT, lower_split),
-    VIEW("unsafe_split", SPLIT, lower_split),
-    VIEW("unsafe_chunk", SPLIT, lower_split),
-    VIEW("tensor_split", SPLIT, lower_split),
-    VIEW("vsplit", SPLIT, lower_split),
-    VIEW("hsplit", SPLIT, lower_split, .axis = 1),
-    VIEW("dsplit", SPLIT, lower_split, .axis = 2),
-    VIEW_AND_COPY("unfold", REARRANGE, lower_unfold),
-    VIEW_AND_COPY("diagonal", REARRANGE, lower_diagonal),
-    VIEW("as_strided", REARRANGE, lower_as_strided),
-    VIEW("_reshape_alias", RESHAPE, NULL),
-    VIEW("_neg_view", OTHER, NULL),
-    VIEW("linalg_diagonal", REARRANGE, NULL),
+    VIEW_AND_COPY("slice", PART(FP_KIND_SLICE)),
+    VIEW_AND_COPY("narrow", PART(FP_KIND_SLICE)),
+    VIEW_AND_COPY("select", PART(FP_KIND_SELECT)),
+    VIEW_AND_COPY("split", SPLIT(shape_split)),
+    VIEW_AND_COPY("split_with_sizes", SPLIT(shape_split)),
+    VIEW_AND_COPY("unbind", SPLIT(shape_unbind)),
+    VIEW("chunk", SPLIT(shape_split)),
+    VIEW("unsafe_split", SPLIT(shape_split)),
+    VIEW("unsafe_chunk", SPLIT(shape_split)),
+    VIEW("tensor_split", SPLIT(NULL)),
+    VIEW("vsplit", SPLIT(NULL)),
+    VIEW("hsplit", SPLIT(NULL), .axis = 1),
+    VIEW("dsplit", SPLIT(NULL), .axis = 2),
+    VIEW_AND_COPY("unfold", FP_KIND_REARRANGE, .lower = lower_unfold),
+    VIEW_AND_COPY("diagonal", FP_KIND_REARRANGE, .lower = lower_diagonal),
+    VIEW("as_strided", FP_KIND_REARRANGE, .lower = lower_as_strided),
+    VIEW("linalg_diagonal", FP_KIND_REARRANGE),
 };
 
 FP_FAMILY(fp_aten_views, "aten", rows);

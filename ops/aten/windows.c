@@ -10,20 +10,32 @@ static int64_t entry(const fp_rule *c, const char *name, int axis, int64_t fallb
     return list.count <= 0 ? fallback : list.at[fp_min(axis, list.count - 1)];
 }
 
-/* Pools give no `weight`, and their stride defaults to their size. */
-static fp_status read_window(fp_rule *c, int rank, fp_ex weight, fp_window *window)
+/* Pools have no weight, and their stride defaults to their size. */
+static fp_status read_window(fp_rule *c, fp_meaning *m)
 {
-    fp_shape out = fp_aten_shape_out(c, 0);
-    if (rank < 1 || rank >= out.rank || fp_count(out.dims, out.rank) == 0)
-        return FP_DECLINE(c, "its result is empty, or has too few axes");
-    window->rank = rank;
+    bool is_conv = m->kind == FP_KIND_CONV;
+    fp_shape kernel = {0};
+    m->weight = is_conv ? fp_attr_value(c->node, "weight") : NULL;
+    m->bias = fp_attr_value(c->node, "bias");
+    if (is_conv && !(m->weight && fp_type_is_static(&m->weight->type, &kernel)))
+        return FP_DECLINE(c, "the shape of its weight is not fixed");
+    int rank = is_conv ? kernel.rank - 2 : c->node->op->spatial_rank;
+    m->sliding = (fp_sliding){{rank},
+                              fp_attr_int(c->node, "groups", 1),
+                              is_conv && fp_conv_is_transposed(c->node),
+                              flag(c, "ceil_mode")};
+    if (rank < 1 || rank >= m->x->type.rank || m->sliding.groups < 1)
+        return FP_DECLINE(c, "it has too few axes or groups");
+    for (int i = 0; i < c->node->input_count; i++)
+        if (fp_has_in(c, i) && fp_in(c, i)->kind != FP_TENSOR)
+            return FP_DECLINE(c, "its window is computed at run time");
+    m->axes = axes_from(m->x->type.rank - rank, m->x->type.rank);
     for (int i = 0; i < rank; i++) {
-        fp_slide *slide = &window->axes[i];
-        slide->size = weight ? weight->dims[2 + i] : entry(c, "kernel_size", i, 0);
-        slide->stride = entry(c, "stride", i, weight ? 1 : slide->size);
+        fp_slide *slide = &m->sliding.window.axes[i];
+        slide->size = is_conv ? kernel.dims[2 + i] : entry(c, "kernel_size", i, 0);
+        slide->stride = entry(c, "stride", i, is_conv ? 1 : slide->size);
         slide->dilation = entry(c, "dilation", i, 1);
         slide->before = slide->after = entry(c, "padding", i, 0);
-        slide->count = out.dims[out.rank - rank + i];
         if (fp_min(fp_min(slide->size, slide->stride), slide->dilation) < 1 || slide->before < 0 ||
             (slide->size | slide->stride | slide->dilation | slide->before) > INT32_MAX)
             return FP_REJECT(c, "its window is out of range");
@@ -35,18 +47,77 @@ static fp_status read_window(fp_rule *c, int rank, fp_ex weight, fp_window *wind
     return FP_OK;
 }
 
+static fp_status set_each(fp_rule *c, const fp_dim *dims)
+{
+    FP_TRY(fp_set_out(c, 1, FP_I64, fp_in(c, 0)->rank, dims));
+    return fp_set_out(c, 0, fp_in(c, 0)->dtype, fp_in(c, 0)->rank, dims);
+}
+
+static fp_status shape_window(fp_rule *c)
+{
+    fp_meaning m;
+    fp_dim dims[FP_MAX_RANK];
+    FP_TRY(fp_read_meaning(c, &m));
+    int first = fp_copy_dims(dims, &m.x->type) - m.sliding.window.rank;
+    if (m.weight)
+        dims[first - 1] = m.sliding.is_transposed
+                              ? fp_dim_of(m.weight->type.dims[1].n * m.sliding.groups)
+                              : m.weight->type.dims[0];
+    for (int i = 0; i < m.sliding.window.rank; i++) {
+        const fp_slide *slide = &m.sliding.window.axes[i];
+        fp_dim *size = &dims[first + i];
+        if (m.sliding.is_transposed)
+            *size = fp_dim_add(c->dims, fp_spread_length(c->dims, slide, *size),
+                               fp_dim_of(entry(c, "output_padding", i, 0) - 2 * slide->before));
+        else
+            FP_TRY(fp_count_windows(c, slide, flag(c, "ceil_mode"), *size, size));
+    }
+    return set_each(c, dims);
+}
+
+/* Adaptive pools and resizing: the last axes have the sizes given, or are scaled. */
+static fp_status shape_resized(fp_rule *c)
+{
+    const fp_attr *scales = fp_attr_find(c->node, "scale_factors");
+    fp_dim dims[FP_MAX_RANK], sizes[FP_MAX_RANK];
+    int rank = fp_copy_dims(dims, fp_in(c, 0)), count = 0;
+    if (!scales || scales->kind != FP_ATTR_FLOATS)
+        FP_TRY(fp_aten_sizes(c, "output_size", sizes, &count));
+    for (int i = 1; i <= count && i <= rank; i++)
+        dims[rank - i] = sizes[count - i];
+    for (int i = 1; !count && scales && i <= scales->count && i <= rank; i++) {
+        double scale = scales->reals[scales->count - i];
+        if (!(scale >= 1 && scale < 1e9 && scale == (int)scale))
+            return FP_DECLINE(c, "its length depends on rounding");
+        dims[rank - i] = fp_dim_mul(c->dims, dims[rank - i], fp_dim_of((int64_t)scale));
+    }
+    return set_each(c, dims);
+}
+
+/* For `lower`: the meaning, with the window's counts. */
+static fp_status settle_window(fp_rule *c, fp_meaning *m)
+{
+    FP_TRY(fp_read_meaning(c, m));
+    fp_shape out = fp_aten_shape_out(c, 0);
+    fp_window *window = &m->sliding.window;
+    if (window->rank >= out.rank || fp_count(out.dims, out.rank) == 0)
+        return FP_DECLINE(c, "its result is empty, or has too few axes");
+    for (int i = 0; i < window->rank; i++)
+        window->axes[i].count = out.dims[out.rank - window->rank + i];
+    return FP_OK;
+}
+
 static fp_status lower_convolution(fp_rule *c)
 {
     fp_builder *b = c->b;
     fp_ex x = fp_aten_self(c), weight = fp_aten_arg(c, "weight");
-    int64_t groups = fp_attr_int(c->node, "groups", 1);
-    if (!x || !weight || groups < 1)
-        return FP_REJECT(c, "its operands or groups are missing");
-    fp_window window;
-    FP_TRY(read_window(c, weight->rank - 2, weight, &window));
+    fp_meaning m;
+    FP_TRY(settle_window(c, &m));
+    if (!x || !weight)
+        return FP_REJECT(c, "its operands are missing");
     x = x->rank < weight->rank ? fp_ex_unsqueeze(b, x, 0) : x;
-    bool is_transposed = fp_conv_is_transposed(c->node);
-    fp_ex y = (is_transposed ? fp_nn_conv_transpose : fp_nn_conv)(b, x, weight, groups, &window);
+    fp_ex y = (m.sliding.is_transposed ? fp_nn_conv_transpose : fp_nn_conv)(
+        b, x, weight, m.sliding.groups, &m.sliding.window);
     if (fp_aten_has(c, "bias"))
         y = plus(b, y, fp_nn_along(b, fp_aten_wide(c, "bias"), 1, weight->rank));
     return fp_aten_set(c, 0, y);
@@ -54,25 +125,27 @@ static fp_status lower_convolution(fp_rule *c)
 
 static fp_status lower_max_pool(fp_rule *c)
 {
-    fp_window window;
-    FP_TRY(read_window(c, c->node->op->spatial_rank, NULL, &window));
-    FP_TRY(fp_aten_set(c, 0, fp_nn_max_pool(c->b, fp_aten_self(c), &window)));
+    fp_meaning m;
+    FP_TRY(settle_window(c, &m));
+    const fp_window *window = &m.sliding.window;
+    FP_TRY(fp_aten_set(c, 0, fp_nn_max_pool(c->b, fp_aten_self(c), window)));
     if (!fp_has_out(c, 1))
         return FP_OK;
-    return fp_aten_set(c, 1, fp_nn_max_pool_places(c->b, fp_aten_self(c), &window));
+    return fp_aten_set(c, 1, fp_nn_max_pool_places(c->b, fp_aten_self(c), window));
 }
 
 static fp_status lower_average_pool(fp_rule *c)
 {
-    fp_window window;
-    FP_TRY(read_window(c, c->node->op->spatial_rank, NULL, &window));
+    fp_meaning m;
+    FP_TRY(settle_window(c, &m));
+    const fp_window *window = &m.sliding.window;
     fp_ex x = fp_aten_self(c);
     if (fp_aten_has(c, "divisor_override"))
         return fp_aten_set(
             c, 0,
-            over(c->b, fp_nn_sum_pool(c->b, x, &window), fp_aten_factor(c, "divisor_override", 1)));
+            over(c->b, fp_nn_sum_pool(c->b, x, window), fp_aten_factor(c, "divisor_override", 1)));
     return fp_aten_set(
-        c, 0, fp_nn_average_pool(c->b, x, &window, fp_attr_int(c->node, "count_include_pad", 1)));
+        c, 0, fp_nn_average_pool(c->b, x, window, fp_attr_int(c->node, "count_include_pad", 1)));
 }
 
 /* Of `count` windows, window i covers the elements that overlap the ith equal part of the axis. */
@@ -187,19 +260,36 @@ static fp_status lower_grid_sampler(fp_rule *c)
     return fp_aten_set(c, 0, fp_nn_interpolate(b, x, coordinates, FP_LINEAR, beyond));
 }
 
-#define CONV(name) ATEN(name, .kind = FP_KIND_CONV, .lower = lower_convolution)
-#define CONV_TRANSPOSE(name) \
-    ATEN(name, .kind = FP_KIND_CONV, .mode = FP_TRANSPOSED, .lower = lower_convolution)
-#define POOL(name, rank, rule) ATEN(name, .kind = FP_KIND_POOL, .spatial_rank = rank, .lower = rule)
-#define POOLS(stem, ending, rule)                                     \
-    POOL(stem "1d" ending, 1, rule), POOL(stem "2d" ending, 2, rule), \
-        POOL(stem "3d" ending, 3, rule)
-#define NEAREST(name, how) \
-    ATEN(name, .kind = FP_KIND_RESIZE, .mode = FP_NEAREST | (how), .lower = lower_upsample)
-#define SMOOTH(name, filter) \
-    ATEN(name, .kind = FP_KIND_RESIZE, .mode = (filter) | ANTIALIASED, .lower = lower_upsample)
-#define UPSAMPLE(name, filter) \
-    ATEN(name, .kind = FP_KIND_RESIZE, .mode = filter, .lower = lower_upsample)
+static fp_status read_upsample(fp_rule *c, fp_meaning *m)
+{
+    int mode = c->node->op->mode, rank = m->x->type.rank;
+    bool is_regular = !flag(c, "align_corners") && !(mode & ANTIALIASED);
+    if (rank < 3)
+        return FP_REJECT(c, "it has no spatial axis");
+    m->axes = axes_from(2, rank);
+    m->resize_reach = !is_regular                     ? -1
+                      : (mode & FILTER) == FP_NEAREST ? 0
+                      : (mode & FILTER) == FP_LINEAR  ? 1
+                                                      : 2;
+    return FP_OK;
+}
+
+#define SLIDES(name, what, rule, ...)                                              \
+    ATEN(name, FP_KEEPS_CHANNELS_LAST, what, .shape = shape_window, .lower = rule, \
+         .read = read_window, __VA_ARGS__)
+#define CONV(name) SLIDES(name, FP_KIND_CONV, lower_convolution)
+#define CONV_TRANSPOSE(name) SLIDES(name, FP_KIND_CONV, lower_convolution, .mode = FP_TRANSPOSED)
+#define POOL(name, rank, rule) SLIDES(name, FP_KIND_POOL, rule, .spatial_rank = rank)
+#define ADAPTIVE(name, rank, rule)                                                          \
+    ATEN(name, FP_KEEPS_CHANNELS_LAST, FP_KIND_POOL, .shape = shape_resized, .lower = rule, \
+         .spatial_rank = rank)
+#define EACH_RANK(row, stem, ending, rule) \
+    row(stem "1d" ending, 1, rule), row(stem "2d" ending, 2, rule), row(stem "3d" ending, 3, rule)
+#define UPSAMPLE(name, how)                                                \
+    ATEN(name, FP_KEEPS_CHANNELS_LAST, FP_KIND_RESIZE, how, shape_resized, \
+         .lower = lower_upsample, .read = read_upsample)
+#define NEAREST(name, how) UPSAMPLE(name, FP_NEAREST | (how))
+#define SMOOTH(name, filter) UPSAMPLE(name, (filter) | ANTIALIASED)
 
 static const fp_op rows[] = {
     CONV("convolution"),
@@ -210,12 +300,12 @@ static const fp_op rows[] = {
     CONV_TRANSPOSE("conv_transpose1d"),
     CONV_TRANSPOSE("conv_transpose2d"),
     CONV_TRANSPOSE("conv_transpose3d"),
-    POOLS("max_pool", "", lower_max_pool),
-    POOLS("max_pool", "_with_indices", lower_max_pool),
-    POOLS("avg_pool", "", lower_average_pool),
-    POOLS("adaptive_avg_pool", "", lower_adaptive_average_pool),
-    POOLS("_adaptive_avg_pool", "", lower_adaptive_average_pool),
-    POOLS("adaptive_max_pool", "", NULL),
+    EACH_RANK(POOL, "max_pool", "", lower_max_pool),
+    EACH_RANK(POOL, "max_pool", "_with_indices", lower_max_pool),
+    EACH_RANK(POOL, "avg_pool", "", lower_average_pool),
+    EACH_RANK(ADAPTIVE, "adaptive_avg_pool", "", lower_adaptive_average_pool),
+    EACH_RANK(ADAPTIVE, "_adaptive_avg_pool", "", lower_adaptive_average_pool),
+    EACH_RANK(ADAPTIVE, "adaptive_max_pool", "", NULL),
     NEAREST("upsample_nearest1d", 0),
     NEAREST("upsample_nearest2d", 0),
     NEAREST("upsample_nearest3d", 0),

@@ -56,7 +56,9 @@ static fp_status transposed_window(fp_rule *c, fp_window *window, fp_dim *counts
         fp_slide *slide = &window->axes[i];
         fp_dim spread = fp_dim_mul(c->dims, fp_in(c, 0)->dims[2 + i], fp_dim_of(slide->stride));
         int64_t overlap = fp_slide_span(slide) + extras[i] - slide->stride;
-        fp_dim full = fp_dim_add(c->dims, spread, fp_dim_of(overlap));
+        fp_dim full =
+            fp_dim_add(c->dims, fp_spread_length(c->dims, slide, fp_in(c, 0)->dims[2 + i]),
+                       fp_dim_of(extras[i]));
         bool same = auto_pad == FP_PADS_SAME_UPPER || auto_pad == FP_PADS_SAME_LOWER;
         if (wanted.count > 0)
             counts[i] = fp_dim_of(wanted.at[wanted.count - window->rank + i]);
@@ -134,9 +136,10 @@ static fp_status causal_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    ROW("Conv", 1, 2, 3, .kind = FP_KIND_CONV, .shape = fp_nn_conv_shape, .lower = conv_lower),
+    ROW("Conv", 1, 2, 3, .kind = FP_KIND_CONV, .shape = fp_nn_conv_shape, .lower = conv_lower,
+        .read = fp_window_meaning),
     ROW("ConvTranspose", 1, 2, 3, .kind = FP_KIND_CONV, .mode = FP_TRANSPOSED,
-        .shape = transposed_shape, .lower = transposed_lower),
+        .shape = transposed_shape, .lower = transposed_lower, .read = fp_window_meaning),
     ROW("CausalConvWithState", 27, 2, 4, .shape = fp_nn_causal_conv_shape, .lower = causal_lower),
 };
 

@@ -1,4 +1,5 @@
 /* The normalisations. */
+#include "ops/kinds/meaning.h"
 #include "ops/lower/shorthand.h"
 #include "ops/lower/sliding.h"
 
@@ -157,17 +158,58 @@ static fp_status lrn_lower(fp_rule *c)
     return fp_set_expr(c, 0, over(b, x, damping));
 }
 
-#define KEEPS_SHAPE(lowering) \
-    FP_ANY_RANK, FP_KIND_NORM, .shape = fp_shape_as_input, .lower = lowering
+static void read_norm(fp_rule *c, fp_meaning *m, uint32_t axes, fp_normalizing how)
+{
+    m->axes = axes;
+    m->weight = fp_node_input(c->node, 1);
+    m->bias = fp_node_input(c->node, 2);
+    m->norm = how;
+    m->norm.epsilon = epsilon(c);
+}
+
+/* Before `training_mode`, the further outputs are what asks for training. */
+static fp_status batch_read(fp_rule *c, fp_meaning *m)
+{
+    bool trains = flag(c, "training_mode") || !fp_attr_int(c->node, "spatial", 1);
+    for (int i = 1; i < c->node->output_count; i++)
+        trains |= fp_has_out(c, i);
+    read_norm(c, m, 0,
+              (fp_normalizing){.is_centred = true,
+                               .scales_channels = true,
+                               .mean = fp_node_input(c->node, 3),
+                               .variance = fp_node_input(c->node, 4)});
+    return trains ? FP_DECLINE(c, "it is in training mode") : FP_OK;
+}
+
+/* InstanceNormalization has no groups. */
+static fp_status spatial_read(fp_rule *c, fp_meaning *m)
+{
+    int64_t groups = fp_attr_int(c->node, "num_groups", 0);
+    FP_TRY(fp_need_rank(c, 0, 3, FP_MAX_RANK));
+    read_norm(c, m, axes_from(groups ? 1 : 2, m->x->type.rank),
+              (fp_normalizing){.is_centred = true, .groups = groups, .scales_channels = true});
+    return groups && c->node->version < 21 ? FP_DECLINE(c, "it has a scale for each group") : FP_OK;
+}
+
+static fp_status layer_read(fp_rule *c, fp_meaning *m)
+{
+    int axis;
+    FP_TRY(fp_axis_attr(c, -1, &axis));
+    read_norm(c, m, axes_from(axis, m->x->type.rank),
+              (fp_normalizing){.is_centred = c->node->op->mode != BY_RMS});
+    return FP_OK;
+}
+
+#define KEEPS_SHAPE(lowering) FP_ANY_RANK, FP_KIND_NORM, .lower = lowering
 #define LAYER(how)                                                                 \
     .kind = FP_KIND_NORM, .mode = how, .shape = layer_shape, .dtype = layer_dtype, \
-    .lower = layer_lower
+    .lower = layer_lower, .read = layer_read
 
 static const fp_op rows[] = {
     ROW("BatchNormalization", 7, 5, 5, FP_ANY_RANK, FP_KIND_BATCH_NORM, .shape = batch_shape,
-        .dtype = batch_dtype, .lower = batch_lower),
-    ROW("InstanceNormalization", 6, 3, 3, KEEPS_SHAPE(instance_lower)),
-    ROW("GroupNormalization", 18, 3, 3, KEEPS_SHAPE(group_lower)),
+        .dtype = batch_dtype, .lower = batch_lower, .read = batch_read),
+    ROW("InstanceNormalization", 6, 3, 3, KEEPS_SHAPE(instance_lower), .read = spatial_read),
+    ROW("GroupNormalization", 18, 3, 3, KEEPS_SHAPE(group_lower), .read = spatial_read),
     /* onnxruntime knows these two in every opset. */
     ROW("LayerNormalization", 1, 2, 3, LAYER(CENTRED)),
     ROW("SimplifiedLayerNormalization", 1, 2, 2, LAYER(BY_RMS)),

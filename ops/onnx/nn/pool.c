@@ -189,7 +189,8 @@ static fp_status unpool_lower(fp_rule *c)
                                   fp_in(c, 0)->dtype, fp_out_shape(c, 0)));
 }
 
-#define POOL(lowering) .kind = FP_KIND_POOL, .shape = fp_nn_pool_shape, .lower = lowering
+#define POOL(lowering) \
+    .kind = FP_KIND_POOL, .shape = fp_nn_pool_shape, .lower = lowering, .read = fp_window_meaning
 #define GLOBAL(how) \
     .kind = FP_KIND_POOL, .mode = how, .shape = fp_nn_global_pool_shape, .lower = global_pool_lower
 

@@ -2,23 +2,6 @@
 #include "ops/lower/shorthand.h"
 #include "ops/onnx/nn/shared.h"
 
-static fp_status product_dims(fp_rule *c, const fp_type *x, const fp_type *y, fp_dim *dims,
-                              int *rank)
-{
-    if (x->rank == 0 || y->rank == 0)
-        return FP_REJECT(c, "a scalar has no matrix product");
-    fp_dim inner;
-    FP_TRY(fp_unify(c, x->dims[x->rank - 1], y->dims[y->rank == 1 ? 0 : y->rank - 2], &inner));
-    *rank = 0;
-    FP_TRY(fp_broadcast(c, dims, rank, x->dims, (int)fp_max(x->rank - 2, 0)));
-    FP_TRY(fp_broadcast(c, dims, rank, y->dims, (int)fp_max(y->rank - 2, 0)));
-    if (x->rank > 1)
-        dims[(*rank)++] = x->dims[x->rank - 2];
-    if (y->rank > 1)
-        dims[(*rank)++] = y->dims[y->rank - 1];
-    return FP_OK;
-}
-
 /* The order in which the attributes of Gemm and its kin take the axes of a factor. */
 static fp_shape factor_order(const fp_rule *c, int index)
 {
@@ -49,11 +32,9 @@ fp_ex fp_nn_factor(fp_rule *c, int index)
 
 fp_status fp_nn_set_product(fp_rule *c, int second)
 {
-    fp_dim x_dims[FP_MAX_RANK], y_dims[FP_MAX_RANK], dims[FP_MAX_RANK];
+    fp_dim x_dims[FP_MAX_RANK], y_dims[FP_MAX_RANK];
     fp_type x = factor_type(c, 0, x_dims), y = factor_type(c, second, y_dims);
-    int rank;
-    FP_TRY(product_dims(c, &x, &y, dims, &rank));
-    return fp_set_out(c, 0, fp_out_dtype(c, 0), rank, dims);
+    return fp_set_product(c, &x, &y);
 }
 
 fp_status fp_nn_matmul_shape(fp_rule *c)
@@ -61,9 +42,14 @@ fp_status fp_nn_matmul_shape(fp_rule *c)
     return fp_nn_set_product(c, fp_nn_second_operand(c));
 }
 
-static fp_status matmul_lower(fp_rule *c)
+static fp_status product_read(fp_rule *c, fp_meaning *m)
 {
-    return fp_set_expr(c, 0, fp_nn_matmul(c->b, fp_in_expr(c, 0), fp_in_expr(c, 1)));
+    m->weight = fp_node_input(c->node, 1);
+    m->bias = fp_node_input(c->node, 2);
+    m->product =
+        (fp_multiplying){flag(c, "transA"), flag(c, "transB"), fp_attr_float(c->node, "alpha", 1),
+                         fp_attr_float(c->node, "beta", 1)};
+    return FP_OK;
 }
 
 /* From opset 29 on, the first factor may have any rank but 0. */
@@ -77,14 +63,10 @@ fp_status fp_nn_gemm_shape(fp_rule *c)
 
 static fp_status gemm_lower(fp_rule *c)
 {
-    fp_builder *b = c->b;
-    double alpha = fp_attr_float(c->node, "alpha", 1), beta = fp_attr_float(c->node, "beta", 1);
-    if (alpha != 1 || (beta != 1 && beta != 0))
+    double beta = fp_attr_float(c->node, "beta", 1);
+    if (fp_attr_float(c->node, "alpha", 1) != 1 || (beta != 1 && beta != 0))
         FP_TRY(fp_nn_need_floats(c));
-    fp_ex y = scaled(b, fp_nn_matmul(b, fp_nn_factor(c, 0), fp_nn_factor(c, 1)), alpha);
-    if (fp_has_in(c, 2) && beta != 0)
-        y = plus(b, y, fp_ex_broadcast(b, scaled(b, wide_in(c, 2), beta), fp_out_shape(c, 0)));
-    return fp_set_expr(c, 0, y);
+    return fp_lower_by_kind(c);
 }
 
 /* x[M, K], weights[G, K, N] and groups[M, S] give [M, S, N]. */
@@ -116,8 +98,8 @@ static fp_status grouped_lower(fp_rule *c)
 #define PRODUCT(rule, lowering) .kind = FP_KIND_PRODUCT, .shape = rule, .lower = lowering
 
 static const fp_op rows[] = {
-    ROW("MatMul", 1, 2, 2, PRODUCT(fp_nn_matmul_shape, matmul_lower)),
-    ROW("Gemm", 7, 2, 3, PRODUCT(fp_nn_gemm_shape, gemm_lower)),
+    ROW("MatMul", 1, 2, 2, PRODUCT(NULL, fp_lower_by_kind), .read = product_read),
+    ROW("Gemm", 7, 2, 3, PRODUCT(fp_nn_gemm_shape, gemm_lower), .read = product_read),
     ROW("GroupedMatMul", 29, 3, 4, PRODUCT(grouped_shape, grouped_lower)),
 };
 

@@ -1,4 +1,5 @@
 /* The Reduce operators, ArgMax and ArgMin. */
+#include "ops/kinds/shapes.h"
 #include "ops/lower/shorthand.h"
 
 enum { SUM, MEAN, PRODUCT, MAXIMUM, MINIMUM, L1, L2, SUM_SQUARE, LOG_SUM, LOG_SUM_EXP };
@@ -35,20 +36,6 @@ static fp_status mask_axes(fp_rule *c, fp_ints axes, uint32_t *mask)
     return FP_OK;
 }
 
-static fp_status set_reduced(fp_rule *c, uint32_t mask)
-{
-    const fp_type *x = fp_in(c, 0);
-    fp_dim dims[FP_MAX_RANK];
-    int rank = 0;
-    for (int i = 0; i < x->rank; i++) {
-        if (!(mask >> i & 1))
-            dims[rank++] = x->dims[i];
-        else if (keeps_dims(c))
-            dims[rank++] = fp_dim_of(1);
-    }
-    return fp_set_out(c, 0, fp_out_dtype(c, 0), rank, dims);
-}
-
 static fp_status set_reduced_somewhere(fp_rule *c)
 {
     static const char why[] = "the axes to reduce are given at run time";
@@ -66,14 +53,18 @@ static fp_status set_reduced_somewhere(fp_rule *c)
     return fp_set_out(c, 0, x->dtype, x->rank, dims);
 }
 
+static fp_status reduce_read(fp_rule *c, fp_meaning *m)
+{
+    fp_ints axes;
+    m->keeps_axes = keeps_dims(c);
+    return list_axes(c, &axes) ? mask_axes(c, axes, &m->axes)
+                               : FP_DECLINE(c, "its axes cannot be computed");
+}
+
 static fp_status reduce_shape(fp_rule *c)
 {
     fp_ints axes;
-    uint32_t mask;
-    if (!list_axes(c, &axes))
-        return set_reduced_somewhere(c);
-    FP_TRY(mask_axes(c, axes, &mask));
-    return set_reduced(c, mask);
+    return list_axes(c, &axes) ? fp_shape_by_kind(c) : set_reduced_somewhere(c);
 }
 
 /* Runtimes differ on integers whose sum overflows, and on the mean of nothing. */
@@ -119,12 +110,9 @@ static fp_status reduce_lower(fp_rule *c)
     int mode = c->node->op->mode;
     if (mode == L2 || mode == LOG_SUM || mode == LOG_SUM_EXP)
         FP_TRY(fp_nn_need_floats(c));
-    fp_ints axes;
-    uint32_t mask;
-    if (!list_axes(c, &axes))
-        return FP_DECLINE(c, "its axes cannot be computed");
-    FP_TRY(mask_axes(c, axes, &mask));
-    return fp_set_expr(c, 0, reduced(c->b, mode, fp_in_expr(c, 0), mask));
+    fp_meaning m;
+    FP_TRY(fp_read_meaning(c, &m));
+    return fp_set_expr(c, 0, reduced(c->b, mode, fp_in_expr(c, 0), m.axes));
 }
 
 static fp_status arg_axis(fp_rule *c, int *axis)
@@ -133,11 +121,13 @@ static fp_status arg_axis(fp_rule *c, int *axis)
     return fp_axis_attr(c, 0, axis);
 }
 
-static fp_status arg_shape(fp_rule *c)
+static fp_status arg_read(fp_rule *c, fp_meaning *m)
 {
     int axis;
     FP_TRY(arg_axis(c, &axis));
-    return set_reduced(c, 1U << axis);
+    m->axes = 1U << axis;
+    m->keeps_axes = keeps_dims(c);
+    return FP_OK;
 }
 
 static fp_status arg_lower(fp_rule *c)
@@ -150,10 +140,11 @@ static fp_status arg_lower(fp_rule *c)
                        fp_nn_arg_extreme(c->b, extreme, x, axis, flag(c, "select_last_index")));
 }
 
-#define REDUCE(how) \
-    .kind = FP_KIND_REDUCE, .mode = how, .shape = reduce_shape, .lower = reduce_lower
-#define ARG(how)                                                                      \
-    .kind = FP_KIND_REDUCE, .mode = how, .shape = arg_shape, .dtype = fp_dtype_int64, \
+#define REDUCE(how)                                                                  \
+    .kind = FP_KIND_REDUCE, .mode = how, .shape = reduce_shape, .read = reduce_read, \
+    .lower = reduce_lower
+#define ARG(how)                                                                    \
+    .kind = FP_KIND_REDUCE, .mode = how, .read = arg_read, .dtype = fp_dtype_int64, \
     .lower = arg_lower
 
 static const fp_op rows[] = {

@@ -1,6 +1,7 @@
 /* Resize, and Upsample before it. */
 #include <math.h>
 
+#include "ops/kinds/meaning.h"
 #include "ops/lower/resample.h"
 #include "ops/lower/shorthand.h"
 #include "recipe/evaluate.h"
@@ -215,9 +216,25 @@ static fp_status resize_lower(fp_rule *c)
     return fp_set_expr(c, 0, y);
 }
 
+/* An element's place is the same whatever the size only for these ways of counting. */
+static fp_status resize_read(fp_rule *c, fp_meaning *m)
+{
+    fp_resampling how;
+    FP_TRY(read_method(c, &how));
+    if (m->result.rank != m->x->type.rank)
+        return FP_DECLINE(c, "the shape of its result is not known");
+    for (int axis = 0; axis < m->result.rank; axis++)
+        m->axes |= (uint32_t)!fp_dim_same(m->result.dims[axis], m->x->type.dims[axis]) << axis;
+    bool is_regular = how.coordinates == FP_HALF_PIXEL || how.coordinates == FP_ASYMMETRIC;
+    m->resize_reach = !is_regular || how.antialias ? -1 : how.filter == FP_CUBIC ? 2 : 1;
+    return FP_OK;
+}
+
 static const fp_op rows[] = {
-    ROW("Upsample", 7, 1, 2, .shape = resize_shape, .lower = resize_lower, .kind = FP_KIND_RESIZE),
-    ROW("Resize", 10, 1, 4, .shape = resize_shape, .lower = resize_lower, .kind = FP_KIND_RESIZE),
+    ROW("Upsample", 7, 1, 2, .shape = resize_shape, .lower = resize_lower, .read = resize_read,
+        .kind = FP_KIND_RESIZE),
+    ROW("Resize", 10, 1, 4, .shape = resize_shape, .lower = resize_lower, .read = resize_read,
+        .kind = FP_KIND_RESIZE),
 };
 
 FP_FAMILY(fp_resize_ops, "", rows);

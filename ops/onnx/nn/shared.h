@@ -2,7 +2,7 @@
 #ifndef FP_OPS_ONNX_NN_SHARED_H
 #define FP_OPS_ONNX_NN_SHARED_H
 
-#include "ops/rule.h"
+#include "ops/kinds/shapes.h"
 
 /* product.c. The row's `operand` is the index of the second factor; 0 stands for 1. */
 fp_status fp_nn_matmul_shape(fp_rule *c);

@@ -1,4 +1,5 @@
 /* Softmax, LogSoftmax and Hardmax. */
+#include "ops/kinds/meaning.h"
 #include "ops/lower/shorthand.h"
 
 /* Before opset 13 they work on all axes from `axis` on, as if flattened. */
@@ -8,6 +9,12 @@ static fp_status softmax_axes(fp_rule *c, int *axis, uint32_t *axes)
     FP_TRY(fp_axis_attr(c, flattens ? 1 : -1, axis));
     *axes = flattens ? axes_from(*axis, fp_in(c, 0)->rank) : 1U << *axis;
     return FP_OK;
+}
+
+static fp_status softmax_read(fp_rule *c, fp_meaning *m)
+{
+    int axis;
+    return softmax_axes(c, &axis, &m->axes);
 }
 
 static fp_status softmax_lower(fp_rule *c)
@@ -43,9 +50,9 @@ static fp_status hardmax_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    ROW("Softmax", 1, 1, 1, FP_ANY_RANK, FP_KIND_SOFTMAX, .shape = fp_shape_as_input,
+    ROW("Softmax", 1, 1, 1, FP_ANY_RANK, FP_KIND_SOFTMAX, .read = softmax_read,
         .lower = softmax_lower),
-    ROW("LogSoftmax", 1, 1, 1, FP_ANY_RANK, FP_KIND_SOFTMAX, .shape = fp_shape_as_input,
+    ROW("LogSoftmax", 1, 1, 1, FP_ANY_RANK, FP_KIND_SOFTMAX, .read = softmax_read,
         .lower = log_softmax_lower),
     ROW("Hardmax", 1, 1, 1, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = hardmax_lower),
 };

@@ -58,24 +58,29 @@ fp_status fp_window_read(fp_rule *c, const fp_type *weights, fp_window *window,
     return FP_OK;
 }
 
-/* In every mode the count is floor((in + offset) / stride), which keeps expressions short. */
 fp_status fp_window_count(fp_rule *c, const fp_slide *slide, fp_auto_pad auto_pad, fp_dim in,
                           fp_dim *count)
 {
-    int64_t offset = slide->stride - 1;
-    if (auto_pad == FP_PADS_GIVEN || auto_pad == FP_PADS_NONE) {
-        int64_t slack = slide->before + slide->after - fp_slide_span(slide);
-        if (fp_dim_is_static(in) && in.n < -slack)
-            return FP_DECLINE(c, "its window is larger than its padded input");
-        offset = slack + slide->stride;
-        if (flag(c, "ceil_mode") && auto_pad == FP_PADS_NONE && slide->stride > 1)
-            return FP_DECLINE(c, "runtimes differ on ceil_mode with VALID padding");
-        if (flag(c, "ceil_mode")) /* No window starts in the padding at the end. */
-            offset = fp_min(offset, slide->before) + slide->stride - 1;
+    if (auto_pad == FP_PADS_SAME_UPPER || auto_pad == FP_PADS_SAME_LOWER) {
+        *count = fp_dim_ceil_div(c->dims, in, fp_dim_of(slide->stride));
+        return FP_OK;
     }
-    *count = fp_dim_floor_div(c->dims, fp_dim_add(c->dims, in, fp_dim_of(offset)),
-                              fp_dim_of(slide->stride));
-    return FP_OK;
+    if (flag(c, "ceil_mode") && auto_pad == FP_PADS_NONE && slide->stride > 1)
+        return FP_DECLINE(c, "runtimes differ on ceil_mode with VALID padding");
+    return fp_count_windows(c, slide, flag(c, "ceil_mode"), in, count);
+}
+
+fp_status fp_window_meaning(fp_rule *c, fp_meaning *m)
+{
+    fp_auto_pad auto_pad;
+    m->weight = fp_node_input(c->node, 1);
+    m->bias = fp_node_input(c->node, 2);
+    FP_TRY(fp_window_read(c, fp_in(c, 1), &m->sliding.window, &auto_pad));
+    m->axes = axes_from(2, m->x->type.rank);
+    m->sliding.is_transposed = m->kind == FP_KIND_CONV && fp_conv_is_transposed(c->node);
+    m->sliding.is_padding_open = auto_pad >= FP_PADS_SAME_UPPER || flag(c, "ceil_mode") ||
+                                 fp_attr_find(c->node, "output_shape");
+    return fp_nn_count_attr(c, "group", 1, &m->sliding.groups);
 }
 
 fp_status fp_window_settle(fp_rule *c, const fp_type *weights, fp_window *window)

@@ -2,8 +2,7 @@
 #ifndef FP_OPS_ONNX_NN_WINDOW_H
 #define FP_OPS_ONNX_NN_WINDOW_H
 
-#include "ops/lower/sliding.h"
-#include "ops/rule.h"
+#include "ops/kinds/shapes.h"
 
 typedef enum { FP_PADS_GIVEN, FP_PADS_NONE, FP_PADS_SAME_UPPER, FP_PADS_SAME_LOWER } fp_auto_pad;
 
@@ -14,6 +13,8 @@ FP_MUST_USE fp_status fp_window_read(fp_rule *c, const fp_type *weights, fp_wind
 /* The length of the result along a spatial axis of length `in`. */
 FP_MUST_USE fp_status fp_window_count(fp_rule *c, const fp_slide *slide, fp_auto_pad auto_pad,
                                       fp_dim in, fp_dim *count);
+/* The `read` of convolutions and pools. */
+fp_status fp_window_meaning(fp_rule *c, fp_meaning *m);
 /* For `lower`: reads the window, with its counts and padding settled. */
 FP_MUST_USE fp_status fp_window_settle(fp_rule *c, const fp_type *weights, fp_window *window);
 

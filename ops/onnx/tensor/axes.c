@@ -55,15 +55,10 @@ static fp_status squeeze_shape(fp_rule *c)
         FP_TRY(fp_axis(c, axes.at[i], x->rank, &axis));
         mask |= 1U << axis;
     }
-    fp_dim dims[FP_MAX_RANK];
-    int rank = 0;
-    for (int i = 0; i < x->rank; i++) {
-        if (!(mask >> i & 1))
-            dims[rank++] = x->dims[i];
-        else if (fp_dim_is_static(x->dims[i]) && x->dims[i].n != 1)
+    for (int i = 0; i < x->rank; i++)
+        if (mask >> i & 1 && fp_dim_is_static(x->dims[i]) && x->dims[i].n != 1)
             return FP_REJECT(c, "axis %d has size %" PRId64 ", not 1", i, x->dims[i].n);
-    }
-    return fp_set_out(c, 0, x->dtype, rank, dims);
+    return fp_set_reduced(c, 0, mask, false);
 }
 
 static fp_status unsqueeze_shape(fp_rule *c)
@@ -74,45 +69,23 @@ static fp_status unsqueeze_shape(fp_rule *c)
         return set_rank_only(c, 1);
     if (axes.count > FP_MAX_RANK - x->rank)
         return FP_DECLINE(c, "its rank is above %d", FP_MAX_RANK);
-    int rank = x->rank + (int)axes.count;
     uint32_t mask;
-    FP_TRY(fp_axes(c, axes, rank, &mask));
-    fp_dim dims[FP_MAX_RANK];
-    for (int i = 0, from = 0; i < rank; i++)
-        dims[i] = mask >> i & 1 ? fp_dim_of(1) : x->dims[from++];
-    return fp_set_out(c, 0, x->dtype, rank, dims);
+    FP_TRY(fp_axes(c, axes, x->rank + (int)axes.count, &mask));
+    return fp_set_unsqueezed(c, mask);
 }
 
-static fp_status read_order(fp_rule *c, fp_shape *order)
+static fp_status transpose_read(fp_rule *c, fp_meaning *m)
 {
     int rank = fp_in(c, 0)->rank;
     fp_ints perm = fp_attr_ints(c->node, "perm");
     if (perm.count > 0 && perm.count != rank)
         return FP_REJECT(c, "perm has %" PRId64 " axes, but its input %d", perm.count, rank);
     if (perm.count > 0)
-        return fp_axis_list(c, perm, 0, rank, order);
-    order->rank = rank;
+        return fp_axis_list(c, perm, 0, rank, &m->order);
+    m->order.rank = rank;
     for (int i = 0; i < rank; i++)
-        order->dims[i] = rank - 1 - i;
+        m->order.dims[i] = rank - 1 - i;
     return FP_OK;
-}
-
-static fp_status transpose_shape(fp_rule *c)
-{
-    const fp_type *x = fp_in(c, 0);
-    fp_shape order;
-    FP_TRY(read_order(c, &order));
-    fp_dim dims[FP_MAX_RANK];
-    for (int i = 0; i < order.rank; i++)
-        dims[i] = x->dims[order.dims[i]];
-    return fp_set_out(c, 0, x->dtype, order.rank, dims);
-}
-
-static fp_status transpose_lower(fp_rule *c)
-{
-    fp_shape order;
-    FP_TRY(read_order(c, &order));
-    return fp_set_expr(c, 0, fp_ex_transpose(c->b, fp_in_expr(c, 0), order));
 }
 
 static const fp_op rows[] = {
@@ -122,8 +95,8 @@ static const fp_op rows[] = {
      .lower = fp_lower_as_input},
     {"Unsqueeze", 1, .in = {1, 2}, FP_VIEW_OF_INPUT, .kind = FP_KIND_RESHAPE,
      .shape = unsqueeze_shape, .lower = fp_lower_as_input},
-    {"Transpose", 1, .in = {1, 1}, .kind = FP_KIND_TRANSPOSE, .shape = transpose_shape,
-     .lower = transpose_lower},
+    {"Transpose", 1, .in = {1, 1}, .kind = FP_KIND_TRANSPOSE, .read = transpose_read,
+     .lower = fp_lower_by_kind},
 };
 
 FP_FAMILY(fp_tensor_axes, "", rows);

@@ -12,31 +12,9 @@ static fp_status excuse_if_empty(fp_rule *c, fp_status status)
     return status;
 }
 
-static fp_status join_types(fp_rule *c)
-{
-    int axis;
-    FP_TRY(fp_axis_attr(c, 1, &axis));
-    fp_dim dims[FP_MAX_RANK];
-    int rank = fp_copy_dims(dims, fp_in(c, 0));
-    for (int i = 1; i < c->node->input_count; i++) {
-        const fp_type *part = fp_in(c, i);
-        if (!part)
-            return FP_DECLINE(c, "input %d is omitted", i);
-        if (part->rank != rank)
-            return FP_REJECT(c, "input %d has rank %d, but the first has %d", i, part->rank, rank);
-        for (int k = 0; k < rank; k++) {
-            if (k == axis)
-                dims[k] = fp_dim_add(c->dims, dims[k], part->dims[k]);
-            else
-                FP_TRY(fp_unify(c, dims[k], part->dims[k], &dims[k]));
-        }
-    }
-    return fp_set_out(c, 0, fp_in(c, 0)->dtype, rank, dims);
-}
-
 static fp_status concat_shape(fp_rule *c)
 {
-    fp_status status = join_types(c);
+    fp_status status = fp_shape_by_kind(c);
     return status == FP_INVALID ? excuse_if_empty(c, status) : status;
 }
 
@@ -102,27 +80,11 @@ static fp_status split_shape(fp_rule *c)
     return FP_OK;
 }
 
-static fp_status split_lower(fp_rule *c)
-{
-    int axis, count = c->node->output_count;
-    FP_TRY(fp_axis_attr(c, 0, &axis));
-    fp_dim *sizes = FP_NEW(c->arena, fp_dim, count);
-    FP_TRY(split_sizes(c, axis, sizes));
-    fp_ex x = fp_in_expr(c, 0);
-    int64_t start = 0;
-    for (int i = 0; i < count; i++) {
-        if (!fp_dim_is_static(sizes[i]))
-            return FP_DECLINE(c, "its sizes are not constant");
-        FP_TRY(fp_set_expr(c, i, fp_ex_slice(c->b, x, axis, start, sizes[i].n, 1)));
-        start += sizes[i].n;
-    }
-    return FP_OK;
-}
-
 static const fp_op rows[] = {
     {"Concat", 4, .in = {1, FP_MANY}, .kind = FP_KIND_CONCAT, .shape = concat_shape,
-     .lower = concat_lower},
-    {"Split", 2, .in = {1, 2}, .kind = FP_KIND_SPLIT, .shape = split_shape, .lower = split_lower},
+     .lower = concat_lower, .read = fp_read_axis_attr, .axis = 1},
+    {"Split", 2, .in = {1, 2}, .kind = FP_KIND_SPLIT, .shape = split_shape,
+     .lower = fp_lower_by_kind, .read = fp_read_axis_attr},
 };
 
 FP_FAMILY(fp_tensor_concat, "", rows);

@@ -45,29 +45,10 @@ fp_ex fp_ex_corner(fp_builder *b, fp_ex x, fp_ex like, int skipped)
     return x;
 }
 
-/* The output of both Gather and GatherND: `middle`, between the input's axes before `head` and
- * those from `tail` on. */
-static fp_status set_spliced(fp_rule *c, int head, const fp_dim *middle, int count, int tail)
+static fp_status gather_read(fp_rule *c, fp_meaning *m)
 {
-    const fp_type *x = fp_in(c, 0);
-    if (head + count + x->rank - tail > FP_MAX_RANK)
-        return FP_DECLINE(c, "its rank is above %d", FP_MAX_RANK);
-    fp_dim dims[FP_MAX_RANK];
-    int rank = 0;
-    for (int i = 0; i < head; i++)
-        dims[rank++] = x->dims[i];
-    for (int i = 0; i < count; i++)
-        dims[rank++] = middle[i];
-    for (int i = tail; i < x->rank; i++)
-        dims[rank++] = x->dims[i];
-    return fp_set_out(c, 0, x->dtype, rank, dims);
-}
-
-static fp_status gather_shape(fp_rule *c)
-{
-    int axis;
-    FP_TRY(fp_axis_attr(c, 0, &axis));
-    return set_spliced(c, axis, fp_in(c, 1)->dims, fp_in(c, 1)->rank, axis + 1);
+    m->indices = fp_node_input(c->node, 1);
+    return fp_read_axis_attr(c, m);
 }
 
 /* Do the indices lie in an axis of that size, the same non-zero step apart? */
@@ -132,7 +113,7 @@ static fp_status nd_shape(fp_rule *c)
         return FP_DECLINE(c, "the number of coordinates in an index is not known");
     if (length.n > x->rank - batch)
         return FP_REJECT(c, "%" PRId64 " coordinates do not fit rank %d", length.n, x->rank);
-    return set_spliced(c, 0, indices->dims, indices->rank - 1, (int)(batch + length.n));
+    return fp_set_spliced(c, 0, indices->dims, indices->rank - 1, (int)(batch + length.n));
 }
 
 /* The input as [batch, place, block], taken at flat indices of shape [batch, count, 1]. */
@@ -178,8 +159,7 @@ static fp_status reverse_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Gather", 1, .in = {2, 2}, .kind = FP_KIND_GATHER, .shape = gather_shape,
-     .lower = gather_lower},
+    {"Gather", 1, .in = {2, 2}, .kind = FP_KIND_GATHER, .read = gather_read, .lower = gather_lower},
     {"GatherElements", 11, .in = {2, 2}, .kind = FP_KIND_REARRANGE, .shape = elements_shape,
      .lower = elements_lower},
     {"GatherND", 11, .in = {2, 2}, .kind = FP_KIND_REARRANGE, .shape = nd_shape, .lower = nd_lower},

@@ -66,10 +66,7 @@ fp_dtype fp_dtype_stated(const fp_rule *c, int output)
     return output == 0 ? c->node->op->result_dtype : FP_I64;
 }
 
-fp_status fp_set_out_resized(fp_rule *c, int index, fp_dtype dtype, int axis, fp_dim size)
+fp_status fp_read_axis_attr(fp_rule *c, fp_meaning *m)
 {
-    fp_dim dims[FP_MAX_RANK];
-    int rank = fp_copy_dims(dims, fp_in(c, 0));
-    dims[axis] = size;
-    return fp_set_out(c, index, dtype, rank, dims);
+    return fp_read_axis(c, fp_attr_int(c->node, "axis", c->node->op->axis), m);
 }

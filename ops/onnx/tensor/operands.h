@@ -2,7 +2,7 @@
 #ifndef FP_OPS_ONNX_TENSOR_OPERANDS_H
 #define FP_OPS_ONNX_TENSOR_OPERANDS_H
 
-#include "ops/rule.h"
+#include "ops/kinds/shapes.h"
 
 /* A list that older versions of an operator hold in `attribute`, and newer ones in input `index`.
  */
@@ -24,8 +24,7 @@ fp_dtype fp_dtype_chosen(const fp_rule *c, int output);
 /* For rows: `result_dtype` for output 0, and int64 for the others. */
 fp_dtype fp_dtype_stated(const fp_rule *c, int output);
 
-/* Gives an output input 0's shape, but for `size` along `axis`. */
-FP_MUST_USE fp_status fp_set_out_resized(fp_rule *c, int index, fp_dtype dtype, int axis,
-                                         fp_dim size);
+/* The `read` of rows with nothing but an "axis", whose default is the row's. */
+fp_status fp_read_axis_attr(fp_rule *c, fp_meaning *m);
 
 #endif

@@ -52,43 +52,29 @@ fp_ex fp_ex_pad_border(fp_builder *b, fp_ex x, int axis, int64_t before, int64_t
                      fp_min(after, 0), NULL);
 }
 
-typedef struct {
-    fp_dim before, after;
-} padding;
-
-/* The padding of each axis of the input. */
-static fp_status read_padding(fp_rule *c, padding *amounts)
+static fp_status pad_read(fp_rule *c, fp_meaning *m)
 {
     int rank = fp_in(c, 0)->rank;
     fp_elements pads = fp_list_elements(c, 1, "pads");
     fp_ints named = fp_in_ints(c, 3);
-    bool known = pads.count >= 0 && (named.count >= 0 || !fp_has_in(c, 3));
-    for (int i = 0; i < rank; i++) {
-        amounts[i] = (padding){0};
-        if (!known)
-            amounts[i].before = fp_dim_any_integer(c->dims, "the padding is computed at run time");
-    }
-    if (!known)
+    if (pads.count < 0 || (named.count < 0 && fp_has_in(c, 3))) {
+        m->axes = (1U << rank) - 1;
+        for (int axis = 0; axis < rank; axis++)
+            m->padding[axis] =
+                (fp_padding){fp_dim_any_integer(c->dims, "the padding is computed at run time")};
         return FP_OK;
+    }
     fp_shape axes;
     FP_TRY(fp_axis_list(c, named, rank, rank, &axes));
     if (pads.count != 2 * axes.rank)
         return FP_REJECT(c, "it has %d pads for %d axes", pads.count, axes.rank);
-    for (int i = 0; i < axes.rank; i++)
-        amounts[axes.dims[i]] = (padding){pads.at[i], pads.at[axes.rank + i]};
+    for (int i = 0; i < axes.rank; i++) {
+        fp_padding amounts = m->padding[axes.dims[i]] =
+            (fp_padding){pads.at[i], pads.at[axes.rank + i]};
+        m->axes |= (uint32_t) !(fp_dim_is(amounts.before, 0) && fp_dim_is(amounts.after, 0))
+                   << axes.dims[i];
+    }
     return FP_OK;
-}
-
-static fp_status pad_shape(fp_rule *c)
-{
-    padding amounts[FP_MAX_RANK];
-    FP_TRY(read_padding(c, amounts));
-    fp_dim dims[FP_MAX_RANK];
-    int rank = fp_copy_dims(dims, fp_in(c, 0));
-    for (int i = 0; i < rank; i++)
-        dims[i] =
-            fp_dim_add(c->dims, dims[i], fp_dim_add(c->dims, amounts[i].before, amounts[i].after));
-    return fp_set_out(c, 0, fp_in(c, 0)->dtype, rank, dims);
 }
 
 static fp_ex pad_with_constant(fp_rule *c, fp_ex x, int axis, int64_t before, int64_t after)
@@ -118,17 +104,18 @@ static fp_ex pad_axis(fp_rule *c, fp_ex x, int axis, int64_t before, int64_t aft
 
 static fp_status pad_lower(fp_rule *c)
 {
-    padding amounts[FP_MAX_RANK];
+    fp_meaning m;
     int mode;
-    FP_TRY(read_padding(c, amounts));
+    FP_TRY(fp_read_meaning(c, &m));
     FP_TRY(fp_word_attr(c, "mode", modes, &mode));
     fp_ex x = fp_in_expr(c, 0);
-    for (int i = 0; x && i < fp_in(c, 0)->rank; i++) {
-        padding p = amounts[i];
+    for (int i = 0; x && i < x->rank; i++) {
+        if (!(m.axes >> i & 1))
+            continue;
+        fp_padding p = m.padding[i];
         if (!fp_dim_is_static(p.before) || !fp_dim_is_static(p.after))
             return FP_DECLINE(c, "its pads are not constant");
-        if (p.before.n || p.after.n)
-            x = pad_axis(c, x, i, p.before.n, p.after.n, mode);
+        x = pad_axis(c, x, i, p.before.n, p.after.n, mode);
     }
     return fp_set_expr(c, 0, x);
 }
@@ -161,8 +148,8 @@ static fp_status center_lower(fp_rule *c)
 }
 
 static const fp_op rows[] = {
-    {"Pad", 2, .in = {1, 1}, .kind = FP_KIND_PAD, .shape = pad_shape, .lower = pad_lower},
-    {"Pad", 11, .in = {2, 4}, .kind = FP_KIND_PAD, .shape = pad_shape, .lower = pad_lower},
+    {"Pad", 2, .in = {1, 1}, .kind = FP_KIND_PAD, .read = pad_read, .lower = pad_lower},
+    {"Pad", 11, .in = {2, 4}, .kind = FP_KIND_PAD, .read = pad_read, .lower = pad_lower},
     {"CenterCropPad", 18, .in = {2, 2}, .shape = center_shape, .lower = center_lower},
 };
 

@@ -15,11 +15,6 @@ static fp_status expand_shape(fp_rule *c)
     return fp_set_out(c, 0, fp_in(c, 0)->dtype, rank, dims);
 }
 
-static fp_status expand_lower(fp_rule *c)
-{
-    return fp_set_expr(c, 0, fp_ex_broadcast(c->b, fp_in_expr(c, 0), fp_out_shape(c, 0)));
-}
-
 fp_ex fp_ex_tile(fp_builder *b, fp_ex x, int axis, int64_t times)
 {
     if (!x || times == 1)
@@ -59,7 +54,7 @@ static fp_status tile_lower(fp_rule *c)
 
 static const fp_op rows[] = {
     {"Expand", 8, .in = {2, 2}, .kind = FP_KIND_EXPAND, .shape = expand_shape,
-     .lower = expand_lower},
+     .lower = fp_lower_by_kind},
     {"Tile", 6, .in = {2, 2}, .kind = FP_KIND_REPEAT, .shape = tile_shape, .lower = tile_lower},
 };
 

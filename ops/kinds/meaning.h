@@ -1,0 +1,99 @@
+/* A node's meaning: its kind, with its operands and parameters in one form for both dialects.
+ *
+ * A row's `read` gives the meaning of a node, and a dialect's `build` a node for a meaning. Shapes
+ * (shapes.h), axis maps (axes.h) and costs (cost.h) follow from it, so each is stated once. Axes
+ * count from 0, and a set of them is a mask with bit i for axis i. */
+#ifndef FP_OPS_KINDS_MEANING_H
+#define FP_OPS_KINDS_MEANING_H
+
+#include "ops/lower/sliding.h"
+#include "ops/rule.h"
+
+/* A value, or where that is NULL, a number of the other operand's dtype. */
+typedef struct {
+    fp_value *value;
+    double number;
+} fp_operand;
+
+/* As in Python: the ends count from the end of the axis if negative, and are clamped to it. A step
+ * of 0 says that they are known only at run time. */
+typedef struct {
+    fp_dim start, end;
+    int64_t step;
+} fp_bounds;
+
+/* A negative amount crops. */
+typedef struct {
+    fp_dim before, after;
+} fp_padding;
+
+/* alpha * x @ weight + beta * bias, by NumPy's matmul. */
+typedef struct {
+    bool transposes_x, transposes_weight; /* their last two axes */
+    double alpha, beta;
+} fp_multiplying;
+
+/* Convolutions and pools, of [batch, channels, space...]. Counts are not set. */
+typedef struct {
+    fp_window window;
+    int64_t groups;
+    bool is_transposed;
+    bool is_padding_open; /* it depends on the input's size, and the window does not hold it */
+} fp_sliding;
+
+typedef struct {
+    double epsilon;
+    bool is_centred;           /* else by the root mean square */
+    int64_t groups;            /* of channels, each with statistics of its own; or 0 */
+    bool scales_channels;      /* `weight` and `bias` run along axis 1, and not the last axes */
+    fp_value *mean, *variance; /* of FP_KIND_BATCH_NORM */
+} fp_normalizing;
+
+/* `x` is the query. All are [batch..., length, size], and the mask broadcasts to the scores. */
+typedef struct {
+    fp_value *key, *value, *mask;
+    bool is_causal;
+} fp_attending;
+
+typedef struct fp_meaning {
+    fp_op_kind kind;
+    fp_value *x;             /* what it works on, or the first operand of several */
+    fp_value *weight, *bias; /* of a product, convolution or norm, where it has them */
+    fp_type result;          /* says all that there is of a cast, reshape or expand */
+    uint32_t axes;           /* of `x`, that it works along */
+    union {
+        fp_operand operands[3]; /* from FP_KIND_ADD to FP_KIND_RELU; a condition comes first */
+        fp_shape order;         /* result axis i of a transpose is axis order.dims[i] of `x` */
+        fp_bounds bounds[FP_MAX_RANK];   /* by axis. FP_KIND_SELECT has only a start */
+        fp_padding padding[FP_MAX_RANK]; /* by axis */
+        fp_value *indices;               /* of FP_KIND_GATHER */
+        fp_values parts;                 /* to build a concat; a node's parts are its inputs */
+        bool keeps_axes;                 /* a reduction leaves them with size 1 */
+        fp_multiplying product;
+        fp_sliding sliding;
+        fp_normalizing norm;
+        fp_attending attention;
+        /* A resize: how many elements beyond the one that it lies in each result reads. -1 unless
+         * it enlarges by whole factors, and treats every element alike. */
+        int resize_reach;
+    };
+} fp_meaning;
+
+/* For a rule. Declines if the node is more than its kind can say, as `add` with an `alpha` is. */
+FP_MUST_USE fp_status fp_read_meaning(fp_rule *c, fp_meaning *meaning);
+/* For an inferred node. */
+bool fp_node_meaning(const fp_node *node, fp_meaning *meaning);
+
+/* The first axis of a mask that is not empty. */
+static inline int fp_first_axis(uint32_t axes)
+{
+    return __builtin_ctz(axes);
+}
+
+/* Sets `axes` to one axis of `x`, which counts from the end if negative. */
+FP_MUST_USE fp_status fp_read_axis(fp_rule *c, int64_t axis, fp_meaning *meaning);
+
+/* A `lower` for transposes, expands, slices, selects, splits and products. */
+fp_status fp_lower_by_kind(fp_rule *c);
+
+#endif
