@@ -120,6 +120,8 @@ void fp_attr_set_values(struct fp_node *node, const char *name, struct fp_value 
 void fp_attr_set_items(struct fp_node *node, const char *name, const fp_item *items, int count);
 /* One number or value. */
 void fp_attr_set_item(struct fp_node *node, const char *name, fp_item item);
+void fp_attr_set_int(struct fp_node *node, const char *name, int64_t integer);
+void fp_attr_set_ints(struct fp_node *node, const char *name, fp_ints ints);
 void fp_attr_set_bool(struct fp_node *node, const char *name, bool truth);
 void fp_attr_set_dtype(struct fp_node *node, const char *name, fp_dtype dtype);
 void fp_attr_set_none(struct fp_node *node, const char *name);

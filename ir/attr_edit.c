@@ -131,6 +131,17 @@ void fp_attr_set_item(fp_node *node, const char *name, fp_item item)
         fp_node_set_attr(node, (fp_attr){name, FP_ATTR_INT, .integer = item.number});
 }
 
+void fp_attr_set_int(fp_node *node, const char *name, int64_t integer)
+{
+    fp_node_set_attr(node, (fp_attr){name, FP_ATTR_INT, .integer = integer});
+}
+
+void fp_attr_set_ints(fp_node *node, const char *name, fp_ints ints)
+{
+    const int64_t *copy = FP_COPY(node->graph->model->arena, ints.at, ints.count);
+    fp_node_set_attr(node, (fp_attr){name, FP_ATTR_INTS, (int)ints.count, .integers = copy});
+}
+
 void fp_attr_set_bool(fp_node *node, const char *name, bool truth)
 {
     fp_node_set_attr(node, (fp_attr){name, FP_ATTR_INT, .integer = truth, .form = FP_FORM_BOOL});

@@ -39,6 +39,11 @@ fp_value *fp_value_new(fp_graph *graph, const char *name)
     return value;
 }
 
+const char *fp_derived_name(const fp_value *source, const char *role)
+{
+    return fp_format(source->graph->model->arena, "%.200s_%s", source->name, role);
+}
+
 void fp_graph_add_input(fp_graph *graph, fp_value *value)
 {
     value->is_input = true;

@@ -197,6 +197,8 @@ fp_model *fp_model_new(fp_arena *arena, fp_dialect dialect, const char *path);
 int fp_model_opset(const fp_model *model, const char *domain);
 fp_graph *fp_graph_new(fp_model *model, fp_node *owner);
 fp_value *fp_value_new(fp_graph *graph, const char *name);
+/* A name for a value that is made from `source`. */
+const char *fp_derived_name(const fp_value *source, const char *role);
 void fp_graph_add_input(fp_graph *graph, fp_value *value);
 void fp_graph_add_output(fp_graph *graph, fp_value *value);
 /* Makes a value a weight of its graph, cutting it loose from its producer if it has one. */

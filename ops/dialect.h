@@ -20,6 +20,16 @@ typedef struct {
     fp_dtype (*dtype)(const fp_rule *c, int output);
     /* With strides: sets the layout of each output whose type a rule has just given. */
     void (*lay_out)(fp_rule *c);
+    /* With strides: is the inferred node's result sure to be a view of its input 0? */
+    bool (*is_view)(const fp_node *node);
+
+    /* Adds a node with this meaning just before `at`, whose operands it may use to say sizes. Its
+     * one output is yet to be set. NULL if the dialect has no such node. */
+    fp_node *(*build)(fp_node *at, const fp_meaning *meaning);
+    /* Optional: may the model hold this new node? */
+    bool (*allows)(const fp_node *node);
+    /* For a node that `takes_bias`. */
+    void (*set_bias)(fp_node *node, fp_value *bias);
 } fp_dialect_rules;
 
 extern const fp_dialect_rules fp_onnx_rules, fp_aten_rules;

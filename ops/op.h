@@ -28,11 +28,14 @@ enum {
     FP_COMMUTES = 1 << 9,      /* its two inputs can be swapped */
     FP_LOWERS_EARLY = 1 << 10, /* `lower` is tried although inputs are not constant, as for Shape */
     FP_ANY_RANK = 1 << 11,     /* `shape` copes with inputs of unknown rank */
+    /* It gives its result strides, a device or a freedom from gradients that its operand may lack.
+     */
+    FP_SETS_MORE = 1 << 12,
     /* The strides of a new tensor, where its kind does not settle them. */
-    FP_LIKE_INPUT = 1 << 12,          /* its axes are in the order of input 0's */
-    FP_KEEPS_CHANNELS_LAST = 1 << 13, /* its channels are last if input 0's are */
-    FP_ROW_MAJOR = 1 << 14,           /* whatever its operands are */
-    FP_SAME_STRIDES = 1 << 15,        /* exactly input 0's, with its gaps and offset */
+    FP_LIKE_INPUT = 1 << 13,          /* its axes are in the order of input 0's */
+    FP_KEEPS_CHANNELS_LAST = 1 << 14, /* its channels are last if input 0's are */
+    FP_ROW_MAJOR = 1 << 15,           /* whatever its operands are */
+    FP_SAME_STRIDES = 1 << 16,        /* exactly input 0's, with its gaps and offset */
 };
 
 /* The `mode` of a transposed convolution. */

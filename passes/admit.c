@@ -1,7 +1,5 @@
 /* Judges what a rewrite has added, before it changes anything. */
-#include <string.h>
-
-#include "ops/onnx/opsets.h"
+#include "ops/dialect.h"
 #include "passes/range.h"
 #include "passes/rewrite.h"
 
@@ -17,7 +15,7 @@ static fp_node *first_added(const fp_edit *edit)
 /* Nothing is computed yet, so that even a short result shows the recipe that makes it. */
 static bool infer_on_paper(fp_pass *p, fp_node *node)
 {
-    if (!node->is_stale)
+    if (node->op || !node->is_stale)
         return true;
     int64_t spare_bytes = p->inference->spare_bytes;
     p->inference->spare_bytes = 0;
@@ -28,35 +26,30 @@ static bool infer_on_paper(fp_pass *p, fp_node *node)
     return status == FP_OK;
 }
 
-static bool is_in_opset(const fp_model *model, const char *type, int count, fp_value *const *inputs)
+bool fp_infer_additions(fp_pass *p)
 {
-    int data = strcmp(type, "Where") == 0;
-    /* A Constant always becomes a weight. */
-    return model->dialect != FP_ONNX || count <= data || !inputs[data] ||
-           fp_opset_has(model, type, &inputs[data]->type);
-}
-
-static bool node_is_in_opset(const fp_node *node)
-{
-    const fp_model *model = node->graph->model;
-    if (node->is_pinned) /* it only holds a value until the rewrite ends */
-        return true;
-    return is_in_opset(model, node->type,
-                       FP_INPUTS(fp_node_input(node, 0), fp_node_input(node, 1))) &&
-           (!fp_node_is(node, "Cast") || is_in_opset(model, "Cast", 1, node->outputs));
+    fp_node *first = p->edit.at;
+    while (first->prev && first->prev->id >= p->edit.first_id && !first->prev->op)
+        first = first->prev;
+    for (fp_node *node = first; node != p->edit.at; node = node->next)
+        if (!infer_on_paper(p, node))
+            return false;
+    return true;
 }
 
 static bool are_additions_sound(fp_pass *p)
 {
+    bool (*allows)(const fp_node *) = fp_rules_of(p->graph->model)->allows;
     bool computes = false;
     for (fp_node *node = first_added(&p->edit); node != p->edit.at; node = node->next) {
+        const fp_value *result = fp_node_output(node, 0);
         if (node->origin) /* a copy of one of the file's own */
             continue;
-        if (!infer_on_paper(p, node) || !node_is_in_opset(node))
+        /* One without a result is to take another's. A pinned one only holds a value for now. */
+        if ((result && !infer_on_paper(p, node)) || (allows && !node->is_pinned && !allows(node)))
             return false;
         computes |=
             node->is_stale && node->input_count > 0 && !fp_kind_moves_elements(fp_node_kind(node));
-        const fp_value *result = fp_node_output(node, 0);
         if (computes && result && result->constant && !fp_value_is_read(result) &&
             !fp_weight_is_in_range(p->scratch, result->constant))
             return false;
@@ -64,15 +57,17 @@ static bool are_additions_sound(fp_pass *p)
     return true;
 }
 
-bool fp_admit(fp_pass *p, const char *type, int count, fp_value *const *inputs)
+bool fp_admit(fp_pass *p)
 {
-    fp_edit *edit = &p->edit;
-    if (edit->state == FP_EDIT_OPEN) {
-        bool is_sound =
-            are_additions_sound(p) && (!type || is_in_opset(p->graph->model, type, count, inputs));
-        edit->state = is_sound ? FP_EDIT_ADMITTED : FP_EDIT_REFUSED;
-    }
-    return edit->state != FP_EDIT_REFUSED;
+    if (p->edit.state == FP_EDIT_OPEN)
+        p->edit.state = are_additions_sound(p) ? FP_EDIT_ADMITTED : FP_EDIT_REFUSED;
+    return p->edit.state != FP_EDIT_REFUSED;
+}
+
+bool fp_refuse(fp_pass *p)
+{
+    p->edit.state = FP_EDIT_REFUSED;
+    return false;
 }
 
 fp_edit fp_begin_edit(fp_pass *p, fp_node *at)

@@ -19,6 +19,8 @@ extern const fp_rewrite fp_kept_axis_rewrites[];
 extern const fp_rewrite fp_slice_rewrites[];
 extern const fp_rewrite fp_sequence_rewrites[];
 extern const fp_rewrite fp_conv_pad_rewrites[];
+extern const fp_rewrite fp_spelling_rewrites[];
+extern const fp_rewrite fp_adapter_rewrites[];
 extern const fp_rewrite fp_affine_rewrites[];
 extern const fp_rewrite fp_gemm_rewrites[];
 

@@ -7,6 +7,7 @@
 #define READ_LIMIT_BYTES FP_MIB
 #define WORKING_BYTES (8 * FP_MIB)
 
+enum { MAX_DISTANCE = 64 };   /* nodes looked at for a write */
 enum { MAX_SOURCES = 64 };    /* values looked at behind one constant */
 enum { MAX_PRIMITIVES = 48 }; /* of a recipe that is computed on the chance that it is uniform */
 
@@ -22,33 +23,47 @@ bool fp_node_can_change(const fp_node *node)
     return true;
 }
 
-bool fp_node_is_one_of(const fp_node *node, const char *const *types)
-{
-    while (*types && !fp_node_is(node, *types))
-        types++;
-    return *types != NULL;
-}
-
 const fp_type *fp_input_type(const fp_node *node, int index)
 {
     return &fp_node_input(node, index)->type;
 }
 
-fp_node *fp_producer(const fp_node *node, int index, const char *type)
+static bool may_write(const fp_node *node)
 {
-    const fp_value *value = fp_node_input(node, index);
-    fp_node *producer = value ? value->producer : NULL;
-    if (!producer || !fp_node_can_change(producer) || producer->outputs[0] != value)
-        return NULL;
-    return !type || fp_node_is(producer, type) ? producer : NULL;
+    return node->flags & (FP_MUTATES | FP_WRITES) || fp_node_subgraph(node, 0);
 }
 
-fp_node *fp_sole_producer(const fp_node *node, int index, const char *type)
+/* Would the node read the same if it ran where `later` does? */
+static bool operands_hold(const fp_node *node, const fp_node *later)
 {
-    fp_node *producer = fp_producer(node, index, type);
-    bool is_sole =
-        producer && producer->graph == node->graph && fp_value_only_reader(producer->outputs[0]);
-    return is_sole ? producer : NULL;
+    bool reads_mutable = false;
+    for (int i = 0; i < node->input_count; i++)
+        reads_mutable |= fp_node_input(node, i) && fp_node_input(node, i)->is_mutable;
+    const fp_node *between = later->prev;
+    for (int step = 0; reads_mutable && between != node; step++, between = between->prev)
+        if (step == MAX_DISTANCE || !between || may_write(between))
+            return false;
+    return true;
+}
+
+fp_node *fp_maker(const fp_node *reader, const fp_value *value)
+{
+    fp_node *node = value && !value->is_mutable ? value->producer : NULL;
+    return node && fp_node_can_change(node) && node->outputs[0] == value &&
+                   !(node->flags & (FP_RANDOM | FP_MUTATES)) && operands_hold(node, reader)
+               ? node
+               : NULL;
+}
+
+fp_node *fp_sole_maker(const fp_node *reader, const fp_value *value)
+{
+    bool is_sole = value && value->graph == reader->graph && fp_value_only_reader(value);
+    return is_sole ? fp_maker(reader, value) : NULL;
+}
+
+bool fp_means(const fp_node *node, fp_op_kind kind, fp_meaning *meaning)
+{
+    return fp_node_kind(node) == kind && fp_node_meaning(node, meaning);
 }
 
 bool fp_only_first_output_is_read(const fp_node *node)
@@ -59,9 +74,8 @@ bool fp_only_first_output_is_read(const fp_node *node)
     return true;
 }
 
-bool fp_input_is_quantized(const fp_node *node, int index)
+bool fp_is_quantized(const fp_value *value)
 {
-    const fp_value *value = fp_node_input(node, index);
     return value && !value->constant && value->producer &&
            fp_node_has(value->producer, FP_QUANTIZES);
 }
@@ -79,25 +93,40 @@ bool fp_broadcasts_into(const fp_type *part, const fp_type *whole)
     return true;
 }
 
+/* Does another weight that is read lie in the same storage? */
+static bool shares_storage(fp_pass *p, const fp_value *weight)
+{
+    if (!p->storage_users) {
+        p->storage_users = fp_map_new(p->scratch);
+        FP_EACH (value, p->graph->model->graph->weights) {
+            if (!(*value)->weight->storage || !fp_value_is_read(*value))
+                continue;
+            void **user = fp_map_slot_pointer(p->storage_users, (*value)->weight->storage);
+            *user = *user ? (void *)p : *value;
+        }
+    }
+    return fp_map_get_pointer(p->storage_users, weight->weight->storage) == p;
+}
+
 /* Bytes of the weights that would go if the one reader of `value` did. */
-static int64_t bytes_freed(const fp_value *value, int *steps)
+static int64_t bytes_freed(fp_pass *p, const fp_value *value, int *steps)
 {
     if (!value || --*steps < 0 || !fp_value_only_reader(value))
         return 0;
     if (value->weight)
-        return value->weight->size_bytes;
+        return value->weight->storage && shares_storage(p, value) ? 0 : value->weight->size_bytes;
     const fp_node *producer = value->producer;
     int64_t bytes = 0;
     for (int i = 0; producer && producer->output_count == 1 && i < producer->input_count; i++)
-        bytes = fp_add_sat(bytes, bytes_freed(fp_node_input(producer, i), steps));
+        bytes = fp_add_sat(bytes, bytes_freed(p, fp_node_input(producer, i), steps));
     return bytes;
 }
 
-bool fp_constant_is_unshared(const fp_value *value)
+bool fp_constant_is_unshared(fp_pass *p, const fp_value *value)
 {
     int steps = MAX_SOURCES;
     return value->constant &&
-           fp_expr_bytes(value->constant) - FP_SMALL_BYTES <= bytes_freed(value, &steps);
+           fp_expr_bytes(value->constant) - FP_SMALL_BYTES <= bytes_freed(p, value, &steps);
 }
 
 static const fp_expr *read_recipe(fp_pass *p, fp_arena *arena, const fp_expr *recipe)
@@ -150,18 +179,4 @@ bool fp_constant_is_all(fp_pass *p, const fp_value *value, double number)
     bool found = is_all(p, arena, first, number) && is_all(p, arena, recipe, number);
     fp_arena_free(arena);
     return found;
-}
-
-fp_ints fp_read_ints(fp_pass *p, const fp_node *node, const char *attribute, int index)
-{
-    const fp_value *input = fp_node_input(node, index);
-    if (!input)
-        return fp_attr_ints(node, attribute);
-    const fp_expr *leaf = fp_read_constant(p, input);
-    if (!leaf || !fp_dtype_is_integer(leaf->dtype))
-        return (fp_ints){.count = -1};
-    int64_t count = fp_expr_count(leaf), *integers = FP_NEW(p->scratch, int64_t, count);
-    for (int64_t i = 0; i < count; i++)
-        integers[i] = fp_leaf_integer(leaf, i);
-    return (fp_ints){count, integers};
 }

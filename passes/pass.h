@@ -33,6 +33,8 @@ typedef struct {
     fp_pass_memory *memory;
     int64_t rewrites;  /* a pass adds to this, so that the pipeline knows to go round again */
     fp_values orphans; /* edit.c's work list, in `scratch` */
+    fp_map
+        *storage_users; /* match.c's: the one weight that is read of each, or the pass if several */
     fp_edit edit;
 } fp_pass;
 

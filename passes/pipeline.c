@@ -13,6 +13,7 @@ enum { MAX_UNROLLED_NODES = 1 << 17, MAX_INLINED_NODES = 1 << 19 };
 enum {
     ONNX = 1 << FP_ONNX, /* the dialects that a row is sound for */
     PT2 = 1 << FP_PT2,
+    BOTH = ONNX | PT2,
     BASIC = 1 << 4,  /* runs under --no-rewrite too */
     ROUNDS = 1 << 5, /* changes rounding, so --exact forbids it */
 };
@@ -28,35 +29,36 @@ typedef struct {
 
 static const pipeline_row pipeline[] = {
     {"functions", ONNX, .run = fp_pass_functions},
-    {"dead code", ONNX | PT2 | BASIC, .run = fp_pass_dead},
+    {"dead code", BOTH | BASIC, .run = fp_pass_dead},
+    {"constant assertions", PT2 | BASIC, .run = fp_pass_aten_asserts},
     {"small constants", ONNX | BASIC, .rewrites = fp_small_constant_rewrites},
     {"constant If", ONNX | BASIC, .rewrites = fp_constant_if_rewrites},
     {"constant loops", ONNX, .rewrites = fp_unroll_rewrites},
-    {"no-ops", ONNX, .rewrites = fp_no_op_rewrites},
-    {"identities", ONNX, .rewrites = fp_identity_rewrites},
-    {"needless Expand", ONNX, .rewrites = fp_expand_rewrites},
-    {"casts", ONNX, .rewrites = fp_cast_rewrites},
+    {"no-ops", BOTH, .rewrites = fp_no_op_rewrites},
+    {"identities", BOTH, .rewrites = fp_identity_rewrites},
+    {"needless Expand", BOTH, .rewrites = fp_expand_rewrites},
+    {"casts", BOTH, .rewrites = fp_cast_rewrites},
     {"masked casts", ONNX, .rewrites = fp_masked_cast_rewrites},
     {"reciprocals", ONNX | ROUNDS, .rewrites = fp_reciprocal_rewrites},
-    {"transposes", ONNX, .rewrites = fp_transpose_rewrites},
-    {"reshapes", ONNX, .rewrites = fp_reshape_rewrites},
+    {"transposes", BOTH, .rewrites = fp_transpose_rewrites},
+    {"reshapes", BOTH, .rewrites = fp_reshape_rewrites},
+    {"plainer operators", ONNX, .rewrites = fp_spelling_rewrites},
     {"kept axes", ONNX, .rewrites = fp_kept_axis_rewrites},
-    {"slices", ONNX, .rewrites = fp_slice_rewrites},
+    {"slices", BOTH, .rewrites = fp_slice_rewrites},
     {"sequences", ONNX, .rewrites = fp_sequence_rewrites},
     {"Pad into Conv", ONNX, .rewrites = fp_conv_pad_rewrites},
-    {"scale and bias", ONNX | ROUNDS, .rewrites = fp_affine_rewrites},
+    {"adapters", BOTH | ROUNDS, .rewrites = fp_adapter_rewrites},
+    {"scale and bias", BOTH | ROUNDS, .rewrites = fp_affine_rewrites},
     {"Gemm", ONNX | ROUNDS, .rewrites = fp_gemm_rewrites},
     {"frozen sizes", PT2 | BASIC, .run = fp_pass_aten_numbers},
-    {"constant assertions", PT2 | BASIC, .run = fp_pass_aten_asserts},
     {"detached constants", PT2 | BASIC, .run = fp_pass_aten_detach},
     {"constants built in place", PT2, .run = fp_pass_aten_in_place},
     {"fills as scalars", PT2, .run = fp_pass_aten_fills},
     {"constants out of blocks", PT2 | BASIC, .run = fp_pass_aten_blocks},
     {"constant outputs", PT2 | BASIC, .run = fp_pass_aten_outputs},
-    {"BatchNorm into convolution", PT2 | ROUNDS, .run = fp_pass_aten_batch_norm},
-    {"duplicate weights", ONNX, .run = fp_pass_duplicate_weights},
+    {"duplicate weights", BOTH, .run = fp_pass_duplicate_weights},
     {"shape values", ONNX, .run = fp_pass_shape_values},
-    {"common subexpressions", ONNX | PT2, .run = fp_pass_common},
+    {"common subexpressions", BOTH, .run = fp_pass_common},
 };
 
 enum { ROW_COUNT = FP_COUNT(pipeline) };
@@ -96,7 +98,8 @@ static offer_list *offers_for(driver *d, const fp_node *node)
         if (!pipeline[i].rewrites || !is_enabled(d, &pipeline[i]))
             continue;
         for (const fp_rewrite *rewrite = pipeline[i].rewrites; rewrite->apply; rewrite++)
-            if (!rewrite->type || fp_node_is(node, rewrite->type))
+            if (rewrite->type ? fp_node_is(node, rewrite->type)
+                              : !rewrite->kind || rewrite->kind == node->op->kind)
                 FP_PUSH(d->arena, *list, (offer){i, rewrite->apply});
     }
     *fp_map_slot_pointer(d->offers, node->op) = list;
@@ -120,7 +123,7 @@ static bool try_offer(driver *d, fp_pass *p, fp_node *node, const offer *candida
 
 static bool rewrite_node(driver *d, fp_pass *p, fp_node *node)
 {
-    if (!fp_node_can_change(node))
+    if (!fp_node_can_change(node) || node->flags & (FP_MUTATES | FP_RANDOM))
         return false;
     offer_list *offers = offers_for(d, node);
     FP_EACH (candidate, *offers) {

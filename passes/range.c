@@ -156,6 +156,30 @@ static bool is_finite(fp_builder *b, fp_ex x)
     return largest && isfinite(fp_leaf_real(largest, 0));
 }
 
+/* No element is larger. A product is bounded by its factors, which may be far smaller than it. */
+static double bound_of(fp_builder *b, fp_ex x)
+{
+    while (x->primitive == FP_RESHAPE || x->primitive == FP_VIEW || x->primitive == FP_CUT)
+        x = x->operands[0];
+    if (x->primitive == FP_PRODUCT)
+        return (double)x->operands[0]->dims[x->rank - 1] * bound_of(b, x->operands[0]) *
+               bound_of(b, x->operands[1]);
+    fp_ex largest = reduce_now(b->arena, FP_MAX, magnitude(b, x), (1U << x->rank) - 1);
+    return largest ? fp_leaf_real(largest, 0) : NAN;
+}
+
+/* Added to a weight of `dtype`, less than half the last step below infinity rounds away. So the
+ * weight itself need not be read, nor the product computed. */
+static bool adds_too_little_to_overflow(fp_builder *b, fp_ex sum, fp_dtype dtype)
+{
+    if (sum->primitive != FP_MAP || sum->map != FP_ADD)
+        return false;
+    fp_ex old =
+        sum->operands[0]->primitive == FP_CAST ? sum->operands[0]->operands[0] : sum->operands[0];
+    return old->dtype == dtype && fp_dtype_bits(dtype) >= 16 &&
+           bound_of(b, sum->operands[1]) < (dtype == FP_F16 ? 15 : 1e30);
+}
+
 bool fp_weight_is_in_range(fp_arena *scratch, const fp_expr *weight)
 {
     if (!fp_dtype_is_float(weight->dtype) || fp_expr_count(weight) == 0)
@@ -168,7 +192,9 @@ bool fp_weight_is_in_range(fp_arena *scratch, const fp_expr *weight)
     bool is_scaling = last->primitive == FP_MAP && (last->map == FP_MUL || last->map == FP_DIV) &&
                       last->rank >= 2 && fp_dtype_is_float(last->dtype);
     fp_builder b = {fp_arena_child(scratch), .node = -1};
-    bool fits = is_scaling ? scaling_is_in_range(&b, last, weight->dtype) : is_finite(&b, weight);
+    bool fits = is_scaling
+                    ? scaling_is_in_range(&b, last, weight->dtype)
+                    : adds_too_little_to_overflow(&b, last, weight->dtype) || is_finite(&b, weight);
     fp_arena_free(b.arena);
     return fits;
 }

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "ops/aten/build.h"
 #include "ops/aten/layout.h"
 #include "ops/aten/rule.h"
 
@@ -81,6 +82,9 @@ static unsigned flags_of_known(const fp_node *node, unsigned flags)
         flags = (flags & ~(FP_VIEW_OF_INPUT | FP_MAY_COPY)) | FP_WRITES | FP_MAY_ALIAS;
     if (is_training(node) && has_running_statistics(node) && !strstr(node->type, "functional"))
         flags |= FP_WRITES;
+    if (fp_attr_int(node, "memory_format", FP_PRESERVE_FORMAT) != FP_PRESERVE_FORMAT ||
+        fp_attr_int(node, "copy", 0) || fp_attr_int(node, "pin_memory", 0))
+        flags |= FP_SETS_MORE;
     /* The one product that takes a single operand, einsum, may then give a view. */
     if (node->op->kind == FP_KIND_PRODUCT && node->input_count == 1)
         flags |= FP_MAY_ALIAS;
@@ -144,6 +148,11 @@ static fp_status read_operands(fp_rule *c, fp_meaning *m)
     return FP_OK;
 }
 
+static void set_bias(fp_node *node, fp_value *bias)
+{
+    fp_attr_set_value(node, "bias", bias);
+}
+
 const fp_dialect_rules fp_aten_rules = {
     .has_strides = true,
     .records_types = true,
@@ -152,4 +161,7 @@ const fp_dialect_rules fp_aten_rules = {
     .read_operands = read_operands,
     .dtype = fp_aten_default_dtype,
     .lay_out = fp_aten_lay_out,
+    .is_view = fp_aten_is_view,
+    .build = fp_aten_build,
+    .set_bias = set_bias,
 };

@@ -191,9 +191,7 @@ static bool all_suggest_channels_last(const fp_node *node)
 
 static bool is_on_card(const fp_value *value)
 {
-    while (value && !value->device && value->producer)
-        value = fp_node_input(value->producer, 0);
-    return value && value->device && strncmp(value->device, "cuda", strlen("cuda")) == 0;
+    return strncmp(fp_value_device(value), "cuda", strlen("cuda")) == 0;
 }
 
 static bool keeps_channels_last(const fp_node *node)
@@ -254,6 +252,20 @@ static bool must_copy(fp_rule *c, const fp_value *x, const fp_type *result)
     return result->dtype != x->type.dtype || fp_attr_int(c->node, "copy", 0) ||
            fp_node_has(c->node, FP_RANDOM) ||
            (format_asked(c->node) != FP_PRESERVE_FORMAT && !have_same_strides(&have, &want));
+}
+
+bool fp_aten_is_view(const fp_node *node)
+{
+    const fp_value *x = fp_node_input(node, 0), *result = fp_node_output(node, 0);
+    if (!x || !result || !fp_node_has(node, FP_VIEW_OF_INPUT) || !fp_node_has(node, FP_MAY_COPY))
+        return x && fp_node_has(node, FP_VIEW_OF_INPUT);
+    if (x->type.rank == FP_NO_RANK || result->type.rank == FP_NO_RANK ||
+        node->flags & (FP_SETS_MORE | FP_RANDOM))
+        return false;
+    return node->op->kind == FP_KIND_RESHAPE
+               ? fp_aten_can_view(x, &result->type)
+               : x->type.dtype == result->type.dtype &&
+                     !strcmp(fp_value_device(x), fp_value_device(result));
 }
 
 static void set_layout(fp_rule *c, fp_value *value, const strided *s)

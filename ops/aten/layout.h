@@ -9,5 +9,7 @@ void fp_aten_lay_out(fp_rule *c);
 
 /* Can `x` be seen with the shape of `result` without a copy? */
 bool fp_aten_can_view(const fp_value *x, const fp_type *result);
+/* Is the inferred node's result sure to be a view of its input 0? */
+bool fp_aten_is_view(const fp_node *node);
 
 #endif

@@ -64,7 +64,7 @@ static fp_status read_linear(fp_rule *c, fp_meaning *m)
 {
     FP_TRY(read_matmul(c, m));
     m->bias = fp_attr_value(c->node, "bias");
-    m->product.transposes_weight = true;
+    m->takes_bias = m->product.transposes_weight = true;
     return FP_OK;
 }
 

@@ -106,6 +106,7 @@ static fp_status shape_as_other(fp_rule *c)
 #define EXPAND(rule) FP_KIND_EXPAND, .shape = rule, .lower = fp_lower_by_kind
 #define IDENTITY FP_KIND_IDENTITY, .lower = fp_aten_lower_same
 #define CAST FP_KIND_CAST, .dtype = dtype_converted, .lower = lower_convert
+#define SETTLES(name, ...) ATEN(name, FP_VIEW_OF_INPUT | FP_MAY_COPY | FP_SETS_MORE, __VA_ARGS__)
 #define MAY_COPY(name, ...) ATEN(name, FP_VIEW_OF_INPUT | FP_MAY_COPY, __VA_ARGS__)
 /* The second operand gives only its type, so it need not be constant. */
 #define LIKE_OTHER(name, more, ...) \
@@ -135,13 +136,14 @@ static const fp_op rows[] = {
     ATEN("_to_copy", 0, CAST),
     LIKE_OTHER("type_as", FP_MAY_COPY, CAST),
     VIEW_AND_COPY("alias", IDENTITY),
-    VIEW_AND_COPY("detach", IDENTITY),
-    VIEW("detach_", IDENTITY), /* changes no element */
+    ATEN("detach", FP_VIEW_OF_INPUT | FP_SETS_MORE, IDENTITY),
+    ATEN("detach_copy", FP_SETS_MORE, IDENTITY),
+    ATEN("detach_", FP_VIEW_OF_INPUT | FP_SETS_MORE, IDENTITY), /* changes no element */
     VIEW_AND_COPY("lift_fresh", IDENTITY),
     VIEW("positive", IDENTITY),
-    MAY_COPY("resolve_conj", IDENTITY),
-    MAY_COPY("resolve_neg", IDENTITY),
-    MAY_COPY("contiguous", IDENTITY, .mode = FP_CONTIGUOUS_FORMAT),
+    SETTLES("resolve_conj", IDENTITY),
+    SETTLES("resolve_neg", IDENTITY),
+    SETTLES("contiguous", IDENTITY, .mode = FP_CONTIGUOUS_FORMAT),
     ATEN("clone", 0, IDENTITY),
     /* While training these are random, as dialect.c finds. */
     MAY_COPY("dropout", IDENTITY),

@@ -17,6 +17,7 @@ static fp_status read_window(fp_rule *c, fp_meaning *m)
     fp_shape kernel = {0};
     m->weight = is_conv ? fp_attr_value(c->node, "weight") : NULL;
     m->bias = fp_attr_value(c->node, "bias");
+    m->takes_bias = is_conv;
     if (is_conv && !(m->weight && fp_type_is_static(&m->weight->type, &kernel)))
         return FP_DECLINE(c, "the shape of its weight is not fixed");
     int rank = is_conv ? kernel.rank - 2 : c->node->op->spatial_rank;

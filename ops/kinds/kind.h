@@ -76,6 +76,13 @@ static inline bool fp_kind_is_elementwise(fp_op_kind kind)
     return kind >= FP_KIND_ELEMENTWISE && kind <= FP_KIND_CAST;
 }
 
+/* Can its two operands be swapped? */
+static inline bool fp_kind_commutes(fp_op_kind kind)
+{
+    return kind == FP_KIND_ADD || kind == FP_KIND_MUL || kind == FP_KIND_AND ||
+           kind == FP_KIND_OR || kind == FP_KIND_XOR;
+}
+
 static inline bool fp_kind_moves_elements(fp_op_kind kind)
 {
     return kind >= FP_KIND_IDENTITY && kind <= FP_KIND_REARRANGE;

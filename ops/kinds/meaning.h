@@ -60,10 +60,12 @@ typedef struct fp_meaning {
     fp_value *x;             /* what it works on, or the first operand of several */
     fp_value *weight, *bias; /* of a product, convolution or norm, where it has them */
     fp_type result;          /* says all that there is of a cast, reshape or expand */
+    bool takes_bias;         /* it could be given one, if it has none */
     uint32_t axes;           /* of `x`, that it works along */
     union {
-        fp_operand operands[3]; /* from FP_KIND_ADD to FP_KIND_RELU; a condition comes first */
-        fp_shape order;         /* result axis i of a transpose is axis order.dims[i] of `x` */
+        fp_operand
+            operands[3]; /* from FP_KIND_ADD to FP_KIND_RELU, a condition first; a fill's number */
+        fp_shape order;  /* result axis i of a transpose is axis order.dims[i] of `x` */
         fp_bounds bounds[FP_MAX_RANK];   /* by axis. FP_KIND_SELECT has only a start */
         fp_padding padding[FP_MAX_RANK]; /* by axis */
         fp_value *indices;               /* of FP_KIND_GATHER */
@@ -83,6 +85,13 @@ typedef struct fp_meaning {
 FP_MUST_USE fp_status fp_read_meaning(fp_rule *c, fp_meaning *meaning);
 /* For an inferred node. */
 bool fp_node_meaning(const fp_node *node, fp_meaning *meaning);
+
+/* Is it x @ weight, and no more? */
+static inline bool fp_product_is_plain(const fp_meaning *m)
+{
+    return !m->bias && m->product.alpha == 1 && !m->product.transposes_x &&
+           !m->product.transposes_weight;
+}
 
 /* The first axis of a mask that is not empty. */
 static inline int fp_first_axis(uint32_t axes)

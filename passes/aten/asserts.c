@@ -1,13 +1,18 @@
-/* Drops assertions about constants that are known to hold. Export puts one about dtype and device
- * before every `to`; left in, it would keep a weight in the file beside its converted copy. */
+/* Drops assertions that are known to hold. Export puts one about dtype and device before every
+ * `to`. On a constant, it would keep a weight in the file beside its converted copy. On any other
+ * result of a node, it says what the graph's own inputs have settled, and would keep casts from
+ * merging. Those on the inputs stay. */
 #include "passes/aten/aten.h"
 
 static bool is_known_to_hold(fp_pass *p, const fp_node *node)
 {
     const fp_value *subject = fp_node_input(node, 0);
-    if (node->input_count != 1 || node->output_count != 0 || !subject || !subject->constant)
+    if (node->input_count != 1 || node->output_count != 0 || !subject)
         return false;
-    return fp_aten_node_is(node, "_assert_tensor_metadata") ||
+    bool is_settled =
+        subject->constant || (subject->producer && !p->settings->no_rewrite &&
+                              !fp_attr_find(node, "size") && !fp_attr_find(node, "stride"));
+    return (is_settled && fp_aten_node_is(node, "_assert_tensor_metadata")) ||
            (fp_aten_node_is(node, "_assert_async") && fp_constant_is_all(p, subject, 1));
 }
 

@@ -5,7 +5,6 @@
 #include "passes/rewrite.h"
 
 fp_status fp_pass_aten_asserts(fp_pass *p);
-fp_status fp_pass_aten_batch_norm(fp_pass *p);
 fp_status fp_pass_aten_blocks(fp_pass *p);
 fp_status fp_pass_aten_detach(fp_pass *p);
 fp_status fp_pass_aten_fills(fp_pass *p);

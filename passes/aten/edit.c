@@ -1,6 +1,7 @@
-/* Looking at ATen calls and making them. No rule gives a result its type, so each is declared. */
+/* Looking at ATen calls and making them. */
 #include <string.h>
 
+#include "ops/aten/build.h"
 #include "passes/aten/aten.h"
 
 bool fp_aten_node_is(const fp_node *node, const char *name)
@@ -13,15 +14,12 @@ bool fp_aten_node_is(const fp_node *node, const char *name)
 fp_node *fp_aten_call(fp_graph *graph, fp_node *before, const char *type, fp_value *self,
                       const fp_value *like)
 {
-    fp_node *node = fp_node_new(graph, before, "aten", type, 0, 1);
+    fp_node *node = fp_aten_node(graph, before, type, self);
     fp_value *result = fp_value_new(graph, like->name);
     result->declared = like->declared;
     result->layout = like->layout;
     result->device = like->device;
-    fp_attr_set_value(node, "self", self);
     fp_node_set_output(node, 0, result);
     node->name = result->name;
-    if (before)
-        fp_node_inherit(node, before);
     return node;
 }

@@ -169,7 +169,7 @@ static fp_node *call_like(fp_node *before, const char *type, fp_value *self, con
     fp_node *node = fp_aten_call(view->graph, before, type, self, self);
     for (int i = 0; i < view->attr_count; i++)
         if (view->attrs[i].kind == FP_ATTR_INT)
-            fp_set_int(node, view->attrs[i].name, view->attrs[i].integer);
+            fp_attr_set_int(node, view->attrs[i].name, view->attrs[i].integer);
     return node;
 }
 

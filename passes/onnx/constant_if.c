@@ -1,5 +1,5 @@
 /* Puts the taken branch in the place of an If whose condition is constant. */
-#include "passes/list.h"
+#include "passes/onnx/onnx.h"
 #include "recipe/evaluate.h"
 
 static bool inline_branch(fp_pass *p, fp_node *node)

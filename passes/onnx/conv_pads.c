@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/size.h"
-#include "passes/list.h"
+#include "passes/onnx/onnx.h"
 
 static bool pads_with_zeros(fp_pass *p, const fp_node *pad)
 {
@@ -36,7 +36,7 @@ static bool absorb_pad(fp_pass *p, fp_node *node)
     const fp_node *pad = fp_producer(node, 0, "Pad");
     int rank = fp_input_type(node, 1)->rank;
     if (!pad || rank < 3 || strcmp(fp_attr_text(node, "auto_pad", "NOTSET"), "NOTSET") != 0 ||
-        fp_input_is_quantized(pad, 0) || !pads_with_zeros(p, pad))
+        fp_is_quantized(fp_node_input(pad, 0)) || !pads_with_zeros(p, pad))
         return false;
     int64_t pads[2 * FP_MAX_RANK] = {0};
     fp_ints own = fp_attr_ints(node, "pads"), total = {2 * (rank - 2), pads};
@@ -46,7 +46,7 @@ static bool absorb_pad(fp_pass *p, fp_node *node)
         pads[i] = own.at[i];
     if (!add_amounts(p, pad, rank, pads))
         return false;
-    fp_set_ints(node, "pads", total);
+    fp_attr_set_ints(node, "pads", total);
     fp_rewire(p, node, 0, fp_node_input(pad, 0));
     return true;
 }

@@ -6,7 +6,7 @@
 
 #include "base/map.h"
 #include "base/size.h"
-#include "passes/list.h"
+#include "passes/onnx/onnx.h"
 
 enum {
     MAX_CALL_DEPTH = 256,

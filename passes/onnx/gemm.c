@@ -1,12 +1,12 @@
 /* A product of two matrices and the Add after it are one Gemm, which can also transpose either. */
-#include "passes/list.h"
+#include "passes/onnx/onnx.h"
 
 static bool is_float_matrix(const fp_node *node, int index)
 {
     const fp_type *type = fp_input_type(node, index);
     return type->rank == 2 &&
            (type->dtype == FP_F32 || type->dtype == FP_F64 || type->dtype == FP_F16) &&
-           !fp_input_is_quantized(node, index);
+           !fp_is_quantized(fp_node_input(node, index));
 }
 
 static bool has_inner_dimension(const fp_node *product)
@@ -39,12 +39,12 @@ static bool absorb_transpose(fp_pass *p, fp_node *node)
     static const char *const flags[] = {"transA", "transB"};
     for (int i = 0; i < 2; i++) {
         const fp_node *transpose = fp_producer(node, i, "Transpose");
-        fp_shape order;
-        if (!transpose || !fp_transpose_order(transpose, &order) || order.rank != 2 ||
-            order.dims[0] != 1 || fp_input_is_quantized(transpose, 0) ||
-            fp_constant_is_unshared(transpose->outputs[0]))
+        fp_meaning m;
+        if (!fp_means(transpose, FP_KIND_TRANSPOSE, &m) || m.order.rank != 2 ||
+            m.order.dims[0] != 1 || fp_is_quantized(fp_node_input(transpose, 0)) ||
+            fp_constant_is_unshared(p, transpose->outputs[0]))
             continue;
-        fp_set_int(node, flags[i], !fp_attr_int(node, flags[i], 0));
+        fp_attr_set_int(node, flags[i], !fp_attr_int(node, flags[i], 0));
         fp_rewire(p, node, i, fp_node_input(transpose, 0));
         return true;
     }

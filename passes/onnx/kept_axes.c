@@ -2,7 +2,7 @@
  * dropped. Either of them can keep those axes itself. */
 #include <string.h>
 
-#include "passes/list.h"
+#include "passes/onnx/onnx.h"
 
 /* The axes as bits, or 0 if they are not known, repeat, or do not fit the rank. */
 static uint32_t mask_of(fp_ints axes, int rank)
@@ -39,8 +39,8 @@ static bool gather_a_list(fp_pass *p, fp_node *node)
     if (index.count != 1 || !restores(p, node, gather, (fp_ints){1, &axis}))
         return false;
     fp_value *list = fp_emit_ints(node, fp_derived_name(fp_node_input(gather, 1), "list"), index);
-    fp_set_int(fp_replace_node(p, node, "Gather", FP_INPUTS(fp_node_input(gather, 0), list)),
-               "axis", axis);
+    fp_attr_set_int(fp_replace_node(p, node, "Gather", FP_INPUTS(fp_node_input(gather, 0), list)),
+                    "axis", axis);
     return true;
 }
 
@@ -51,7 +51,7 @@ static bool reduce_with_keepdims(fp_pass *p, fp_node *node)
         fp_attr_int(reduce, "keepdims", 1) ||
         !restores(p, node, reduce, fp_read_ints(p, reduce, "axes", 1)))
         return false;
-    fp_set_int(reduce, "keepdims", 1);
+    fp_attr_set_int(reduce, "keepdims", 1);
     fp_take_over(p, reduce, node);
     return true;
 }

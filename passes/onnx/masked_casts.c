@@ -4,7 +4,7 @@
  * chain fold. */
 #include <math.h>
 
-#include "passes/list.h"
+#include "passes/onnx/onnx.h"
 #include "recipe/evaluate.h"
 
 enum { MAX_STEPS = 6 }; /* from the Cast to the Where */
@@ -34,15 +34,13 @@ static bool mask_cast(const masking *m, fp_node *cast)
     fp_value *reals = fp_node_input(cast, 0), *truth = fp_node_input(m->where, 0);
     fp_dtype dtype = reals->type.dtype;
     if ((dtype != FP_F16 && dtype != FP_F32 && dtype != FP_F64) ||
-        !fp_dtype_is_integer(cast->outputs[0]->type.dtype) || !discards_trouble(m, reals) ||
-        !fp_admit(m->p, "Where", FP_INPUTS(truth, reals)))
+        !fp_dtype_is_integer(cast->outputs[0]->type.dtype) || !discards_trouble(m, reals))
         return false;
     fp_value *zero = fp_emit_constant(m->where, "zero", dtype, (fp_shape){0}, &(double){0});
     fp_value *masked =
         fp_emit(m->where, "Where", fp_derived_name(reals, "masked"),
                 FP_INPUTS(truth, m->is_then ? reals : zero, m->is_then ? zero : reals));
-    fp_node_set_input(cast, 0, masked);
-    return true;
+    return fp_rewire(m->p, cast, 0, masked);
 }
 
 /* Looks for the Cast behind an input, through nodes that keep each element in its place. Those on

@@ -1,5 +1,5 @@
 /* x * (1 / y) is x / y, rounded once in the place of twice. Normalisations export this way. */
-#include "passes/list.h"
+#include "passes/onnx/onnx.h"
 
 /* In a half type, a model may have ordered its factors to stay in range. */
 static bool is_wide_float(const fp_value *value)

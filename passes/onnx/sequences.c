@@ -1,6 +1,6 @@
 /* Tensors that only pass through a sequence or an optional go straight to their readers. */
 #include "ops/rule.h"
-#include "passes/list.h"
+#include "passes/onnx/onnx.h"
 #include "recipe/evaluate.h"
 
 /* The index that a constant position stands for among `count`, or -1. */
@@ -46,7 +46,7 @@ static bool concat_of_list(fp_pass *p, fp_node *node)
     for (int i = 0; i < list->input_count; i++)
         items[i] = fp_node_input(list, i);
     int64_t axis = fp_attr_int(node, "axis", 0);
-    fp_set_int(fp_replace_node(p, node, "Concat", list->input_count, items), "axis", axis);
+    fp_attr_set_int(fp_replace_node(p, node, "Concat", list->input_count, items), "axis", axis);
     return true;
 }
 
@@ -60,7 +60,7 @@ static bool item_of_unbound(fp_pass *p, fp_node *node)
     int64_t axis = fp_attr_int(split, "axis", 0);
     fp_node *gather = fp_replace_node(p, node, "Gather",
                                       FP_INPUTS(fp_node_input(split, 0), fp_node_input(node, 1)));
-    fp_set_int(gather, "axis", axis);
+    fp_attr_set_int(gather, "axis", axis);
     return true;
 }
 
@@ -95,7 +95,7 @@ static bool split_to_list(fp_pass *p, fp_node *node)
     split->name = node->name;
     split->module = node->module;
     fp_node_set_input(split, 0, x);
-    fp_set_int(split, "axis", axis);
+    fp_attr_set_int(split, "axis", axis);
     fp_set_operand_ints(split, "split", (fp_ints){sequence->count, sizes});
     for (int i = 0; i < sequence->count; i++) {
         const char *name = fp_derived_name(result, fp_format(p->scratch, "%d", i));

@@ -4,7 +4,7 @@
  * arithmetic behind it unread. */
 #include "base/map.h"
 #include "ops/rule.h"
-#include "passes/list.h"
+#include "passes/onnx/onnx.h"
 
 enum { SHAPE_RANGE_SINCE = 15, MAX_INPUTS = 64 };
 
@@ -54,8 +54,8 @@ static bool rebuild_as_shape(fp_pass *p, fp_node *node, fp_elements wanted)
             continue;
         fp_node *shape = fp_replace_node(p, node, "Shape", FP_INPUTS(input));
         if (!is_whole) {
-            fp_set_int(shape, "start", start);
-            fp_set_int(shape, "end", start + wanted.count);
+            fp_attr_set_int(shape, "start", start);
+            fp_attr_set_int(shape, "end", start + wanted.count);
         }
         return true;
     }
@@ -78,7 +78,7 @@ static bool rebuild_as_concat(fp_pass *p, fp_map *seen, fp_node *node, fp_elemen
         if (!parts[i])
             parts[i] = fp_emit_ints(node, fp_derived_name(node->outputs[0], "part"),
                                     (fp_ints){1, &wanted.at[i].n});
-    fp_set_int(fp_replace_node(p, node, "Concat", wanted.count, parts), "axis", 0);
+    fp_attr_set_int(fp_replace_node(p, node, "Concat", wanted.count, parts), "axis", 0);
     return true;
 }
 

@@ -2,7 +2,7 @@
  * Larger constants stay nodes until folds are selected, which weighs them together. */
 #include "base/size.h"
 #include "passes/lineage.h"
-#include "passes/list.h"
+#include "passes/onnx/onnx.h"
 #include "recipe/expr.h"
 
 static bool is_computed(const fp_value *value)

@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "base/size.h"
 #include "ops/onnx/control/control.h"
-#include "passes/list.h"
+#include "passes/onnx/onnx.h"
 #include "recipe/evaluate.h"
 
 /* Every value that must outlast the rewrites of later trips is held by a pinned Identity. */
@@ -106,7 +106,7 @@ static fp_value *stack(unroller *u, size_t index, int64_t axis, bool is_reversed
         fp_set_operand_ints(parts[i]->producer, "axes", (fp_ints){1, &axis});
     }
     fp_value *stacked = fp_emit(u->node, "Concat", name, (int)u->trips, parts);
-    fp_set_int(stacked->producer, "axis", axis);
+    fp_attr_set_int(stacked->producer, "axis", axis);
     return stacked;
 }
 
@@ -200,8 +200,8 @@ static bool unroll_scan(fp_pass *p, fp_node *node)
             fp_value *x = fp_node_input(node, i);
             fp_value *index = emit_index(&u, is_reversed ? length.n - 1 - u.trips : u.trips);
             u.inputs[i] = fp_emit(node, "Gather", x->name, FP_INPUTS(x, index));
-            fp_set_int(u.inputs[i]->producer, "axis",
-                       fp_scan_option(node, "scan_input_axes", i - carried));
+            fp_attr_set_int(u.inputs[i]->producer, "axis",
+                            fp_scan_option(node, "scan_input_axes", i - carried));
         }
         if (!take_trip(&u))
             return finish(&u, NULL);

@@ -1,207 +1,218 @@
-/* Folds a constant scale and shift per channel, such as BatchNormalization, into the weights and
- * bias of the Conv, ConvTranspose or Gemm before it. The new operands are computed by ordinary
- * nodes, so they stream like any other fold. A weight that something else reads is left alone,
- * since scaling would store it twice. */
+/* Folds a constant scale and shift of each channel into the weight and bias of the convolution or
+ * product before it. BatchNorm outside training is one of each:
+ *
+ *     factors = gain / sqrt(variance + epsilon)
+ *     weight' = weight * factors,  bias' = (bias - mean) * factors + shift
+ *
+ * The new operands are computed by ordinary nodes, in at least float32 and rounded once, so they
+ * stream like any other fold. A weight that something else reads is left alone, since scaling
+ * would store it twice. */
+
 #include "passes/list.h"
-#include "recipe/expr.h"
+#include "recipe/evaluate.h"
 
-enum { WEIGHTS = 1, BIAS = 2 };
-
-/* A layer whose output, with its channels on axis 1, only `reader` reads. */
+/* A layer whose result only `reader` reads. */
 typedef struct {
+    fp_pass *p;
     fp_node *node, *reader;
-    fp_dtype dtype;
-    fp_dtype wide; /* new operands are worked out in this type, and rounded once */
+    fp_meaning m;
+    fp_dtype wide;
     int64_t channels;
-    fp_shape weights;
-    int channel_axis; /* of the weights */
-    int64_t groups;   /* over 1 if that axis holds only one group's channels */
+    int result_axis, weight_axis; /* that the channels run along */
+    int64_t groups;               /* over 1 if the weight's axis holds only one group's channels */
 } layer;
 
-static bool find_layer(fp_node *reader, int index, layer *found)
+/* A bias with an entry for each row too may be as large as a weight. */
+static bool has_plain_bias(const fp_meaning *m)
 {
-    fp_node *node = fp_sole_producer(reader, index, NULL);
-    bool is_transposed = fp_node_is(node, "ConvTranspose"), is_gemm = fp_node_is(node, "Gemm");
-    if (!is_transposed && !is_gemm && !fp_node_is(node, "Conv"))
+    if (!m->bias)
+        return true;
+    const fp_type *type = &m->bias->type;
+    return m->bias->constant && m->bias != m->weight && m->bias != m->x &&
+           type->dtype == m->result.dtype &&
+           (type->rank < 2 || fp_expr_count(m->bias->constant) == type->dims[type->rank - 1].n) &&
+           (m->kind != FP_KIND_PRODUCT || m->product.beta == 1);
+}
+
+static bool find_axes(layer *l)
+{
+    const fp_meaning *m = &l->m;
+    bool is_product = m->kind == FP_KIND_PRODUCT;
+    l->result_axis = is_product ? m->result.rank - 1 : 1;
+    l->weight_axis = is_product ? !m->product.transposes_weight : m->sliding.is_transposed;
+    l->groups = !is_product && m->sliding.is_transposed ? m->sliding.groups : 1;
+    if (m->result.rank < 1 || m->weight->type.rank != (is_product ? 2 : m->result.rank))
         return false;
-    const fp_value *weights = fp_node_input(node, WEIGHTS), *bias = fp_node_input(node, BIAS);
-    const fp_type *result = &node->outputs[0]->type;
-    if (!weights->constant || (bias && !bias->constant) || node->outputs[0]->constant ||
-        !fp_dtype_is_float(result->dtype) || result->rank < 2 ||
-        result->rank != weights->type.rank || !fp_dim_is_static(result->dims[1]) ||
-        fp_expr_count(weights->constant) == 0 || fp_input_is_quantized(node, 0) ||
-        (is_gemm && bias && fp_attr_float(node, "beta", 1) != 1))
+    l->channels = m->weight->type.dims[l->weight_axis].n * l->groups;
+    return fp_dim_is(m->result.dims[l->result_axis], l->channels);
+}
+
+static bool find_layer(fp_pass *p, fp_node *reader, const fp_value *operand, layer *l)
+{
+    fp_node *node = fp_sole_maker(reader, operand);
+    fp_meaning *m = &l->m;
+    if (!fp_means(node, FP_KIND_CONV, m) && !fp_means(node, FP_KIND_PRODUCT, m))
         return false;
-    *found = (layer){
-        .node = node,
-        .reader = reader,
-        .dtype = result->dtype,
-        .wide = fp_dtype_wide(result->dtype),
-        .channels = result->dims[1].n,
-        .weights = fp_expr_shape(weights->constant),
-        .channel_axis = is_transposed || (is_gemm && !fp_attr_int(node, "transB", 0)),
-        .groups = is_transposed ? fp_attr_int(node, "group", 1) : 1,
-    };
-    return found->groups > 0 &&
-           found->weights.dims[found->channel_axis] * found->groups == found->channels;
+    l->p = p;
+    l->node = node;
+    l->reader = reader;
+    l->wide = fp_dtype_wide(m->result.dtype);
+    return m->weight->constant && fp_expr_count(m->weight->constant) > 0 && !operand->constant &&
+           fp_dtype_is_float(m->result.dtype) && m->weight->type.dtype == m->result.dtype &&
+           reader->outputs[0]->type.dtype == m->result.dtype && has_plain_bias(m) &&
+           !fp_is_quantized(m->x) && fp_lie_alike(operand, reader->outputs[0]) && find_axes(l);
 }
 
-/* A bias with an entry for each row too, which Gemm allows, may be as large as a weight. */
-static bool can_change_bias(const layer *l)
+static bool can_have_bias(const layer *l)
 {
-    const fp_value *bias = fp_node_input(l->node, BIAS);
-    return !bias || bias->type.rank < 2 || fp_dim_is(bias->type.dims[0], 1);
+    return l->m.bias || l->m.takes_bias;
 }
 
-static fp_value *widen(const layer *l, fp_value *value)
+static fp_operand wide(const layer *l, fp_value *value)
 {
-    return fp_emit_cast(l->reader, value, value->type.dtype, l->wide);
+    return (fp_operand){fp_make_cast(l->p, value, l->wide)};
 }
 
-static fp_value *combine(const layer *l, const char *type, fp_value *x, fp_value *y,
-                         const char *role)
-{
-    return fp_emit(l->reader, type, fp_derived_name(x, role), FP_INPUTS(x, y));
-}
-
-/* The weights after a Mul or Div by `factors`, one a channel. */
-static fp_value *scale_weights(const layer *l, const char *type, fp_value *factors)
-{
-    fp_value *weights = widen(l, fp_node_input(l->node, WEIGHTS));
-    fp_shape along = {l->weights.rank};
-    for (int i = 0; i < along.rank; i++)
-        along.dims[i] = i == l->channel_axis ? l->channels : 1;
-    if (l->groups > 1) {
-        int64_t per_group = l->channels / l->groups;
-        fp_shape grouped = FP_SHAPE(l->groups, l->weights.dims[0] / l->groups, per_group, -1);
-        weights = fp_emit_reshape(l->reader, weights, grouped);
-        along = FP_SHAPE(l->groups, 1, per_group, 1);
-    }
-    weights = combine(l, type, weights, fp_emit_reshape(l->reader, factors, along), "scaled");
-    return l->groups > 1 ? fp_emit_reshape(l->reader, weights, l->weights) : weights;
-}
-
-/* The bias in the wide type, or NULL. */
+/* The layer's bias in the wide type, or zeros. */
 static fp_value *wide_bias(const layer *l)
 {
-    fp_value *bias = fp_node_input(l->node, BIAS);
-    return bias ? widen(l, bias) : NULL;
+    fp_dim length = fp_dim_of(l->channels);
+    fp_meaning zeros = {FP_KIND_FILL, l->m.weight, .result = {.dtype = l->wide, 1, &length}};
+    return l->m.bias ? wide(l, l->m.bias).value : fp_make(l->p, "zeros", &zeros);
+}
+
+/* The weight multiplied or divided by a number, or by a vector of one or of `channels` factors. */
+static fp_value *scale_weight(const layer *l, fp_op_kind kind, fp_operand factors)
+{
+    fp_value *weight = wide(l, l->m.weight).value;
+    fp_shape shape = fp_expr_shape(l->m.weight->constant), along = {shape.rank};
+    if (!factors.value || fp_dim_is(factors.value->type.dims[0], 1))
+        return fp_make_binary(l->p, "scaled", kind, weight, factors);
+    for (int i = 0; i < along.rank; i++)
+        along.dims[i] = i == l->weight_axis ? l->channels : 1;
+    if (l->groups > 1) {
+        int64_t per_group = l->channels / l->groups,
+                rest = fp_count(shape.dims + 2, shape.rank - 2);
+        weight = fp_make_reshape(l->p, weight,
+                                 FP_SHAPE(l->groups, shape.dims[0] / l->groups, per_group, rest));
+        along = FP_SHAPE(l->groups, 1, per_group, 1);
+    }
+    factors.value = fp_make_reshape(l->p, factors.value, along);
+    return fp_make_reshape(l->p, fp_make_binary(l->p, "scaled", kind, weight, factors), shape);
 }
 
 /* The layer takes the reader's place, with those of the wide operands that are not NULL. */
-static bool absorb(fp_pass *p, const layer *l, fp_value *weights, fp_value *bias)
+static bool absorb(const layer *l, fp_value *weight, fp_value *bias)
 {
-    weights = weights ? fp_emit_cast(l->reader, weights, l->wide, l->dtype) : NULL;
-    bias = bias ? fp_emit_cast(l->reader, bias, l->wide, l->dtype) : NULL;
-    if (!fp_admit(p, NULL, 0, NULL))
+    fp_pass *p = l->p;
+    weight = fp_make_cast(p, weight, l->m.result.dtype);
+    bias = fp_make_cast(p, bias, l->m.result.dtype);
+    if (!fp_admit(p))
         return false;
-    if (weights)
-        fp_rewire(p, l->node, WEIGHTS, weights);
+    if (weight)
+        fp_swap_weight(p, l->node, l->m.weight, weight);
     if (bias)
-        fp_rewire(p, l->node, BIAS, bias);
-    if (bias && fp_node_is(l->node, "Gemm") && fp_attr_float(l->node, "beta", 1) != 1)
-        fp_node_set_attr(l->node, (fp_attr){"beta", FP_ATTR_FLOAT, .real = 1});
-    fp_take_over(p, l->node, l->reader);
-    return true;
+        fp_set_bias(p, l->node, l->m.bias, bias);
+    return fp_take_over(p, l->node, l->reader);
 }
 
-static bool has_constant_statistics(const layer *l)
+static bool is_channel_vector(const layer *l, const fp_value *value)
 {
-    enum { FIRST = 1, VARIANCE = 4 };
-    for (int i = FIRST; i <= VARIANCE; i++) {
-        const fp_value *operand = fp_node_input(l->reader, i);
-        if (!operand || operand->type.rank != 1 || !fp_dim_is(operand->type.dims[0], l->channels) ||
-            !operand->constant)
-            return false;
-    }
-    return true;
+    return value->constant && value->type.rank == 1 && fp_dim_is(value->type.dims[0], l->channels);
 }
 
 static bool batch_norm(fp_pass *p, fp_node *node)
 {
+    fp_meaning n;
     layer l;
-    float epsilon = (float)fp_attr_float(node, "epsilon", 1e-5);
-    /* Before `training_mode`, the further outputs are what asks for training. */
-    for (int i = 1; i < node->output_count; i++)
-        if (node->outputs[i])
-            return false;
-    if (fp_attr_int(node, "training_mode", 0) || !find_layer(node, 0, &l) || !can_change_bias(&l) ||
-        !fp_constant_is_unshared(fp_node_input(l.node, WEIGHTS)) || !has_constant_statistics(&l))
+    if (!fp_node_meaning(node, &n) || !fp_only_first_output_is_read(node) ||
+        !find_layer(p, node, n.x, &l) || l.result_axis != 1 || !can_have_bias(&l) ||
+        !is_channel_vector(&l, n.norm.mean) || !is_channel_vector(&l, n.norm.variance) ||
+        (n.weight && !is_channel_vector(&l, n.weight)) ||
+        (n.bias && !is_channel_vector(&l, n.bias)) || !fp_constant_is_unshared(p, l.m.weight))
         return false;
-
-    fp_value *gain = widen(&l, fp_node_input(node, 1)), *shift = widen(&l, fp_node_input(node, 2));
-    fp_value *mean = widen(&l, fp_node_input(node, 3));
-    fp_value *variance = widen(&l, fp_node_input(node, 4));
-    fp_value *guard = fp_emit_constant(node, "epsilon", FP_F32, (fp_shape){0}, &epsilon);
-    variance = combine(&l, "Add", variance, fp_emit_cast(node, guard, FP_F32, l.wide), "guarded");
-    fp_value *deviation = fp_emit(node, "Sqrt", fp_derived_name(variance, "root"), 1, &variance);
-    fp_value *factors = combine(&l, "Div", gain, deviation, "factors");
-
-    fp_value *bias = wide_bias(&l);
-    fp_value *offset = bias ? combine(&l, "Sub", mean, bias, "offset") : mean;
-    bias = combine(&l, "Sub", shift, combine(&l, "Mul", offset, factors, "scaled"), "fused");
-    return absorb(p, &l, scale_weights(&l, "Mul", factors), bias);
+    fp_value *guarded = fp_make_binary(p, "guarded", FP_KIND_ADD, wide(&l, n.norm.variance).value,
+                                       (fp_operand){.number = n.norm.epsilon});
+    fp_operand factors = {
+        fp_make(p, "root", &(fp_meaning){FP_KIND_SQRT, guarded, .operands = {{guarded}}})};
+    fp_op_kind scaling = n.weight ? FP_KIND_MUL : FP_KIND_DIV;
+    if (n.weight)
+        factors.value =
+            fp_make_binary(p, "factors", FP_KIND_DIV, wide(&l, n.weight).value, factors);
+    fp_value *bias =
+        fp_make_binary(p, "centred", FP_KIND_SUB, wide_bias(&l), wide(&l, n.norm.mean));
+    bias = fp_make_binary(p, "scaled", scaling, bias, factors);
+    if (n.bias)
+        bias = fp_make_binary(p, "fused", FP_KIND_ADD, wide(&l, n.bias).value, (fp_operand){bias});
+    return absorb(&l, scale_weight(&l, scaling, factors), bias);
 }
 
-/* Finds a layer as one operand, with a constant that varies only by channel as the other. */
-static fp_value *find_channel_constant(fp_node *node, layer *l)
+/* Does the constant vary along nothing but the layer's channels? */
+static bool is_by_channel(const layer *l, const fp_value *constant)
 {
-    int index = fp_node_has(node, FP_COMMUTES) && fp_node_input(node, 0)->constant;
-    fp_value *constant = fp_node_input(node, 1 - index);
-    if (!constant->constant || !find_layer(node, index, l) || !can_change_bias(l))
-        return NULL;
-    fp_shape shape = fp_expr_shape(constant->constant);
-    int missing = l->weights.rank - shape.rank;
-    for (int i = 0; i < shape.rank; i++)
-        if (shape.dims[i] != 1 && (i + missing != 1 || shape.dims[i] != l->channels))
-            return NULL;
-    return missing >= 0 ? constant : NULL;
+    int missing = l->m.result.rank - constant->type.rank;
+    for (int i = 0; i < constant->type.rank; i++) {
+        int64_t size = constant->constant->dims[i];
+        if (size != 1 && (i + missing != l->result_axis || size != l->channels))
+            return false;
+    }
+    return missing >= 0 && fp_dtype_wide(constant->type.dtype);
 }
 
-/* Such a constant as a vector in the wide type. */
-static fp_value *per_channel(const layer *l, fp_value *constant)
+/* Finds a layer as one operand, and a number or such a constant as the other. */
+static bool find_operands(fp_pass *p, fp_node *node, layer *l, fp_operand *other)
 {
-    int64_t count = fp_expr_count(constant->constant);
-    fp_value *vector = fp_emit_reshape(l->reader, widen(l, constant), FP_SHAPE(count));
-    if (count == l->channels)
-        return vector;
-    fp_value *length =
-        fp_emit_ints(l->reader, fp_derived_name(constant, "length"), (fp_ints){1, &l->channels});
-    /* Tile, unlike Expand, is in every version that we take. */
-    return combine(l, "Tile", vector, length, "repeated");
+    fp_meaning m;
+    if (!fp_node_meaning(node, &m))
+        return false;
+    bool is_swapped =
+        fp_kind_commutes(m.kind) && m.operands[0].value && m.operands[0].value->constant;
+    *other = m.operands[!is_swapped];
+    return (!other->value || other->value->constant) &&
+           find_layer(p, node, m.operands[is_swapped].value, l) &&
+           (!other->value || is_by_channel(l, other->value));
+}
+
+/* As a number, or a vector in the wide type. One element is read now: it may be on another device
+ * than the weight. */
+static fp_operand as_vector(const layer *l, fp_operand operand)
+{
+    int64_t count = operand.value ? fp_expr_count(operand.value->constant) : 0;
+    const fp_expr *single = count == 1 ? fp_read_constant(l->p, operand.value) : NULL;
+    if (single)
+        return (fp_operand){.number = fp_leaf_real(single, 0)};
+    if (operand.value)
+        operand.value = fp_make_reshape(l->p, wide(l, operand.value).value, FP_SHAPE(count));
+    return operand;
 }
 
 static bool scale(fp_pass *p, fp_node *node)
 {
     layer l;
-    fp_value *constant = find_channel_constant(node, &l);
-    if (!constant || !fp_constant_is_unshared(fp_node_input(l.node, WEIGHTS)))
+    fp_operand factors;
+    if (!find_operands(p, node, &l, &factors) || !fp_constant_is_unshared(p, l.m.weight))
         return false;
-    fp_value *factors = per_channel(&l, constant), *bias = wide_bias(&l);
-    if (bias)
-        bias = combine(&l, node->type, bias, factors, "scaled");
-    return absorb(p, &l, scale_weights(&l, node->type, factors), bias);
+    fp_op_kind kind = node->op->kind;
+    factors = as_vector(&l, factors);
+    fp_value *bias = l.m.bias ? fp_make_binary(p, "scaled", kind, wide_bias(&l), factors) : NULL;
+    return absorb(&l, scale_weight(&l, kind, factors), bias);
 }
 
 static bool shift(fp_pass *p, fp_node *node)
 {
     layer l;
-    fp_value *constant = find_channel_constant(node, &l);
-    if (!constant)
+    fp_operand terms;
+    if (!find_operands(p, node, &l, &terms) || !can_have_bias(&l))
         return false;
-    fp_value *terms = per_channel(&l, constant), *bias = wide_bias(&l);
-    if (bias)
-        terms = combine(&l, node->type, bias, terms, "shifted");
-    else if (fp_node_is(node, "Sub"))
-        terms = fp_emit(node, "Neg", fp_derived_name(constant, "negated"), 1, &terms);
-    return absorb(p, &l, NULL, terms);
+    terms = as_vector(&l, terms);
+    return absorb(&l, NULL, fp_make_binary(p, "shifted", node->op->kind, wide_bias(&l), terms));
 }
 
 const fp_rewrite fp_affine_rewrites[] = {
-    {"BatchNormalization", batch_norm},
-    {"Mul", scale},
-    {"Div", scale},
-    {"Add", shift},
-    {"Sub", shift},
+    FP_FOR_KIND(BATCH_NORM, batch_norm),
+    FP_FOR_KIND(MUL, scale),
+    FP_FOR_KIND(DIV, scale),
+    FP_FOR_KIND(ADD, shift),
+    FP_FOR_KIND(SUB, shift),
     {0},
 };

@@ -1,8 +1,7 @@
 /* Fewer and better placed casts. */
 #include "passes/list.h"
-#include "recipe/expr.h"
 
-/* The types that every version of Cast and Transpose takes, and no attribute of Cast affects. */
+/* The types that every dialect casts between alike, whatever else the cast says. */
 static bool is_plain(fp_dtype dtype)
 {
     return dtype != FP_NO_DTYPE && dtype != FP_STRING && dtype <= FP_U64;
@@ -21,64 +20,46 @@ static bool is_lossless(fp_dtype from, fp_dtype to)
                                    : fp_dtype_is_signed(to) || !fp_dtype_is_signed(from);
 }
 
-/* CastLike reads its second input only for the type, and so keeps it alive for nothing. */
-static bool name_the_type(fp_pass *p, fp_node *node)
+/* The cast that makes the node's operand, unless it does more than change the dtype. */
+static fp_node *cast_before(fp_node *maker)
 {
-    fp_dtype to = fp_input_type(node, 1)->dtype;
-    if (to == FP_NO_DTYPE)
-        return false;
-    fp_node *cast = fp_replace_node(p, node, "Cast", FP_INPUTS(fp_node_input(node, 0)));
-    cast->attrs = node->attrs;
-    cast->attr_count = node->attr_count;
-    fp_set_int(cast, "to", to);
-    return true;
+    return fp_node_kind(maker) == FP_KIND_CAST && !fp_node_has(maker, FP_SETS_MORE) ? maker : NULL;
 }
 
 /* A lossless cast before another changes nothing, unless it takes an integer through a float:
  * out of range, integers wrap and floats do not. */
 static bool merge(fp_pass *p, fp_node *node)
 {
-    const fp_node *inner = fp_producer(node, 0, "Cast");
-    if (!inner)
+    const fp_node *inner = cast_before(fp_maker(node, fp_node_input(node, 0)));
+    if (!inner || fp_node_has(node, FP_SETS_MORE))
         return false;
-    fp_dtype from = fp_input_type(inner, 0)->dtype, middle = fp_input_type(node, 0)->dtype;
-    fp_dtype to = node->outputs[0]->type.dtype;
+    fp_meaning m = {FP_KIND_CAST, fp_node_input(inner, 0), .result = node->outputs[0]->type};
+    fp_dtype from = m.x->type.dtype, middle = fp_input_type(node, 0)->dtype, to = m.result.dtype;
     bool is_direct = from == FP_BOOL || fp_dtype_is_float(from) == fp_dtype_is_float(middle);
-    if (!is_lossless(from, middle) || !(to == from || (is_direct && is_plain(to))))
+    if (!is_lossless(from, middle))
         return false;
-    fp_rewire(p, node, 0, fp_node_input(inner, 0));
-    return true;
+    if (to == from && fp_replace_with(p, node, m.x))
+        return true;
+    return (to == from || (is_direct && is_plain(to))) && fp_replace_by(p, node, &m);
 }
 
-/* Transpose(Cast(w)) to a wider type may grow the file too much to fold. In Cast(Transpose(w)) the
- * Transpose folds at no cost, whatever becomes of the Cast. */
+/* A transpose of a weight that is cast to a wider type may grow the file too much to fold. Before
+ * the cast it folds at no cost, whatever becomes of the cast. */
 static bool transpose_first(fp_pass *p, fp_node *node)
 {
-    fp_node *cast = fp_sole_producer(node, 0, "Cast");
-    fp_value *narrow = cast ? fp_node_input(cast, 0) : NULL;
-    if (!narrow || !node->outputs[0]->constant || !fp_constant_is_unshared(narrow))
+    const fp_value *result = node->outputs[0];
+    const fp_node *cast = cast_before(fp_sole_maker(node, fp_node_input(node, 0)));
+    fp_meaning m;
+    if (!cast || !result->constant || !fp_node_meaning(node, &m))
         return false;
-    fp_dtype from = narrow->type.dtype;
-    if (fp_dtype_bits(from) < 8 ||
-        fp_dtype_bits(from) >= fp_dtype_bits(cast->outputs[0]->type.dtype))
+    m.x = fp_node_input(cast, 0);
+    int bits = fp_dtype_bits(m.x->type.dtype);
+    if (!fp_constant_is_unshared(p, m.x) || bits < 8 || bits >= fp_dtype_bits(result->type.dtype) ||
+        fp_expr_bytes(result->constant) - fp_expr_bytes(m.x->constant) <= p->settings->max_growth)
         return false;
-    if (fp_expr_bytes(node->outputs[0]->constant) - fp_expr_bytes(narrow->constant) <=
-            p->settings->max_growth ||
-        !fp_admit(p, "Transpose", FP_INPUTS(narrow)))
-        return false;
-
-    fp_value *result = node->outputs[0];
-    fp_node_set_output(node, 0, fp_value_new(node->graph, fp_derived_name(narrow, "transposed")));
-    fp_node_set_input(node, 0, narrow);
-    fp_node_move(cast, node->graph, node->next);
-    fp_node_set_input(cast, 0, node->outputs[0]);
-    fp_node_set_output(cast, 0, result);
-    return true;
+    return fp_replace_by(
+        p, node, &(fp_meaning){FP_KIND_CAST, fp_make(p, "transposed", &m), .result = result->type});
 }
 
 const fp_rewrite fp_cast_rewrites[] = {
-    {"CastLike", name_the_type},
-    {"Cast", merge},
-    {"Transpose", transpose_first},
-    {0},
-};
+    FP_FOR_KIND(CAST, merge), FP_FOR_KIND(TRANSPOSE, transpose_first), {0}};

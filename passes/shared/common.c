@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "ops/dialect.h"
 #include "passes/list.h"
 #include "recipe/expr.h"
 
@@ -108,7 +109,7 @@ static bool describe(key *k, const fp_node *node)
     return true;
 }
 
-/* In an FX graph only constants merge: other tensors may be written to, and their lives would grow.
+/* Where tensors can be written to, only constants merge. The lives of others would grow, too.
  */
 static bool is_inner_constant(const fp_node *node)
 {
@@ -121,14 +122,15 @@ static bool is_inner_constant(const fp_node *node)
 /* Most nodes are the only reader of some input, and need not be written out at all. */
 static bool may_have_twin(const fp_node *node)
 {
-    if (node->graph->model->dialect == FP_PT2 && !is_inner_constant(node))
+    if (fp_rules_of(node->graph->model)->has_strides && !is_inner_constant(node))
         return false;
     for (int i = 0; i < node->input_count; i++) {
         const fp_value *input = fp_node_input(node, i);
         if (input && !input->uses->next)
             return false;
     }
-    return fp_node_can_change(node) && fp_node_is_pure(node) && !fp_node_is(node, "Identity") &&
+    return fp_node_can_change(node) && fp_node_is_pure(node) &&
+           !(fp_node_kind(node) == FP_KIND_IDENTITY && node->outputs[0]->is_output) &&
            (!fp_node_has(node, FP_QUANTIZES) || node->outputs[0]->constant);
 }
 

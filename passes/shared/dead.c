@@ -2,10 +2,10 @@
  * clears a chain in one sweep. */
 #include "passes/pass.h"
 
-/* What is written in place may be seen through a view that the graph does not show as a reader. */
+/* A weight that is written may be the target of an update, which the graph does not show. */
 static bool is_needed(const fp_value *value)
 {
-    return value && (fp_value_is_read(value) || value->is_mutable);
+    return value && (fp_value_is_read(value) || (value->is_mutable && value->weight));
 }
 
 bool fp_node_is_dead(const fp_node *node)

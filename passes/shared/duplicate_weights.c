@@ -92,19 +92,23 @@ static fp_value *find_twin(fp_pass *p, fp_map *seen, fp_value *weight)
             *slot = weight;
             return NULL;
         }
-        if (are_equal(p, first->constant, weight->constant))
+        if (fp_lie_alike(first, weight) && are_equal(p, first->constant, weight->constant))
             return first;
     }
     return NULL;
 }
 
-/* A sparse weight has another type than a dense one, and may take far longer to read. */
+/* A sparse weight has another type than a dense one, and may take far longer to read. One that
+ * is a part of its storage may be read beyond its own elements. */
 static bool can_merge(const fp_value *weight)
 {
     FP_EACH_USE (use, weight)
         if (use->node->is_pinned)
             return false;
-    return weight->constant && !weight->is_input && weight->uses && !weight->weight->is_sparse;
+    return weight->constant && !weight->is_input && weight->uses && !weight->weight->is_sparse &&
+           !fp_escapes(weight) &&
+           (!weight->weight->storage ||
+            weight->weight->size_bytes == fp_expr_bytes(weight->constant));
 }
 
 static void merge_within(fp_pass *p, fp_map *seen, const fp_graph *graph)
@@ -146,7 +150,7 @@ static bool is_open(const fp_graph *graph)
 
 fp_status fp_pass_duplicate_weights(fp_pass *p)
 {
-    if (p->graph->owner)
+    if (p->graph->owner || p->graph->model->cannot_fold)
         return FP_OK;
     fp_map *seen = fp_map_new(p->scratch);
     fp_graphs graphs = {0};

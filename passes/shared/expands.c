@@ -1,4 +1,4 @@
-/* Drops an Expand whose reader would broadcast its operand to the same shape anyway. */
+/* Drops an expand whose reader would broadcast its operand to the same shape anyway. */
 #include "passes/list.h"
 
 /* The dimension that lines up with `axis` of a result of `rank`. */
@@ -26,24 +26,31 @@ static bool keeps_shape(const fp_node *node, int index, const fp_type *narrow)
     return rank >= 0 && rank == result->rank && reached == (1U << rank) - 1;
 }
 
+/* PyTorch promotes a tensor without axes as it does a number, so such a one must not be the odd
+ * one out. */
+static bool keeps_dtype(const fp_node *node, const fp_type *narrow)
+{
+    for (int i = node->op->kind == FP_KIND_WHERE; narrow->rank == 0 && i < node->input_count; i++)
+        if (fp_input_type(node, i)->dtype != narrow->dtype)
+            return node->op->kind == FP_KIND_WHERE && narrow->dtype == FP_BOOL;
+    return true;
+}
+
 static bool skip_expand(fp_pass *p, fp_node *node)
 {
     for (int i = 0; i < node->input_count; i++) {
-        const fp_node *expand = fp_producer(node, i, "Expand");
-        if (expand && keeps_shape(node, i, fp_input_type(expand, 0))) {
-            fp_rewire(p, node, i, fp_node_input(expand, 0));
-            return true;
-        }
+        const fp_node *expand = fp_maker(node, fp_node_input(node, i));
+        fp_value *narrow = fp_node_kind(expand) == FP_KIND_EXPAND ? fp_node_input(expand, 0) : NULL;
+        if (narrow && keeps_shape(node, i, &narrow->type) && keeps_dtype(node, &narrow->type))
+            return fp_rewire(p, node, i, narrow);
     }
     return false;
 }
 
 const fp_rewrite fp_expand_rewrites[] = {
-    {"Add", skip_expand},     {"Sub", skip_expand},
-    {"Mul", skip_expand},     {"Div", skip_expand},
-    {"And", skip_expand},     {"Or", skip_expand},
-    {"Xor", skip_expand},     {"Equal", skip_expand},
-    {"Less", skip_expand},    {"LessOrEqual", skip_expand},
-    {"Greater", skip_expand}, {"GreaterOrEqual", skip_expand},
-    {"Where", skip_expand},   {0},
+    FP_FOR_KIND(ADD, skip_expand),   FP_FOR_KIND(SUB, skip_expand),
+    FP_FOR_KIND(MUL, skip_expand),   FP_FOR_KIND(DIV, skip_expand),
+    FP_FOR_KIND(AND, skip_expand),   FP_FOR_KIND(OR, skip_expand),
+    FP_FOR_KIND(XOR, skip_expand),   FP_FOR_KIND(COMPARE, skip_expand),
+    FP_FOR_KIND(WHERE, skip_expand), {0},
 };

@@ -1,76 +1,73 @@
-/* One Slice for two that cut different axes, and one Concat for two along the same axis. */
+/* One slice for two in a row, and one concat for two along the same axis. */
 #include "passes/list.h"
 
-enum { STARTS, ENDS, AXES, STEPS, LISTS, LISTS_AS_INPUTS_SINCE = 10, MAX_PARTS = 64 };
+enum { MAX_PARTS = 64 };
 
-static const char *const list_names[LISTS] = {"starts", "ends", "axes", "steps"};
-
-/* Appends the node's cuts, provided that they are constant and fall on axes not yet in `mask`. */
-static bool add_cuts(fp_pass *p, const fp_node *node, fp_shape *cuts, uint32_t *mask)
+static bool counts_forward(fp_bounds bounds)
 {
-    int rank = fp_input_type(node, 0)->rank;
-    fp_ints lists[LISTS];
-    for (int k = 0; k < LISTS; k++) {
-        lists[k] = fp_read_ints(p, node, list_names[k], k + 1);
-        bool is_default = k >= AXES && !fp_node_input(node, k + 1) && lists[k].count < 0;
-        if (!is_default && (lists[k].count < 0 || lists[k].count != lists[STARTS].count))
-            return false;
-    }
-    for (int64_t i = 0; i < lists[STARTS].count; i++) {
-        int64_t axis = lists[AXES].count < 0 ? i : lists[AXES].at[i];
-        axis += axis < 0 ? rank : 0;
-        if (axis < 0 || axis >= rank || (*mask >> axis & 1))
-            return false;
-        *mask |= 1U << axis;
-        const int64_t cut[LISTS] = {lists[STARTS].at[i], lists[ENDS].at[i], axis,
-                                    lists[STEPS].count < 0 ? 1 : lists[STEPS].at[i]};
-        for (int k = 0; k < LISTS; k++)
-            cuts[k].dims[cuts[k].rank++] = cut[k];
-    }
+    return bounds.step > 0 && bounds.step <= INT32_MAX && fp_dim_is_static(bounds.start) &&
+           fp_dim_is_static(bounds.end) && bounds.start.n >= 0 && bounds.end.n >= 0;
+}
+
+/* Bounds that count from the start of the axis compose without knowing its size. */
+static bool compose(fp_bounds first, fp_bounds *second)
+{
+    if (!counts_forward(first) || !counts_forward(*second))
+        return false;
+    int64_t start = fp_add_sat(first.start.n, fp_mul_sat(second->start.n, first.step));
+    int64_t end = fp_add_sat(first.start.n, fp_mul_sat(second->end.n, first.step));
+    *second = (fp_bounds){fp_dim_of(start), fp_dim_of(fp_min(end, first.end.n)),
+                          first.step * second->step};
     return true;
 }
 
 static bool merge_slices(fp_pass *p, fp_node *node)
 {
-    const fp_node *inner = fp_producer(node, 0, "Slice");
-    fp_shape cuts[LISTS] = {0};
-    uint32_t mask = 0;
-    if (!inner || node->version < LISTS_AS_INPUTS_SINCE || !add_cuts(p, inner, cuts, &mask) ||
-        !add_cuts(p, node, cuts, &mask))
+    fp_meaning first, both;
+    if (!fp_means(fp_maker(node, fp_node_input(node, 0)), FP_KIND_SLICE, &first) ||
+        !fp_node_meaning(node, &both))
         return false;
-    fp_value *inputs[1 + LISTS] = {fp_node_input(inner, 0)};
-    for (int k = 0; k < LISTS; k++)
-        inputs[1 + k] = fp_emit_ints(node, fp_derived_name(node->outputs[0], list_names[k]),
-                                     (fp_ints){cuts[k].rank, cuts[k].dims});
-    fp_replace_node(p, node, "Slice", 1 + LISTS, inputs);
-    return true;
+    for (int axis = 0; first.axes >> axis; axis++) {
+        if (!(first.axes >> axis & 1))
+            continue;
+        if (!(both.axes >> axis & 1))
+            both.bounds[axis] = first.bounds[axis];
+        else if (!compose(first.bounds[axis], &both.bounds[axis]))
+            return false;
+    }
+    both.x = first.x;
+    both.axes |= first.axes;
+    return fp_replace_by(p, node, &both);
 }
 
-static int64_t concat_axis(const fp_node *node)
+/* A constant part is better folded. Parts of other dtypes would be promoted in another order. */
+static bool is_open_part(const fp_node *node, const fp_node *inner, uint32_t axes)
 {
-    int64_t axis = fp_attr_int(node, "axis", 0);
-    int rank = node->outputs[0]->type.rank;
-    return axis < 0 && rank > 0 ? axis + rank : axis;
+    fp_meaning m;
+    return fp_means(inner, FP_KIND_CONCAT, &m) && m.axes == axes && !inner->outputs[0]->constant &&
+           inner->input_count <= MAX_PARTS - node->input_count &&
+           m.result.dtype == node->outputs[0]->type.dtype;
 }
 
-/* The limit on parts keeps a long chain linear. A constant part is better folded. */
+/* The limit on parts keeps a long chain linear. */
 static bool merge_concats(fp_pass *p, fp_node *node)
 {
-    for (int at = 0; at < node->input_count && node->input_count < MAX_PARTS; at++) {
-        const fp_node *inner = fp_sole_producer(node, at, "Concat");
-        if (!inner || inner->outputs[0]->constant || concat_axis(inner) != concat_axis(node) ||
-            inner->input_count > MAX_PARTS - node->input_count)
+    fp_meaning m;
+    if (node->input_count >= MAX_PARTS || !fp_node_meaning(node, &m))
+        return false;
+    for (int at = 0; at < node->input_count; at++) {
+        const fp_node *inner = fp_sole_maker(node, fp_node_input(node, at));
+        if (!is_open_part(node, inner, m.axes))
             continue;
-        fp_value *parts[MAX_PARTS];
-        int count = 0;
+        m.parts = (fp_values){0};
         for (int i = 0; i < node->input_count; i++)
             for (int j = 0; j < (i == at ? inner->input_count : 1); j++)
-                parts[count++] = i == at ? fp_node_input(inner, j) : fp_node_input(node, i);
-        int64_t axis = fp_attr_int(node, "axis", 0);
-        fp_set_int(fp_replace_node(p, node, "Concat", count, parts), "axis", axis);
-        return true;
+                FP_PUSH(p->scratch, m.parts,
+                        i == at ? fp_node_input(inner, j) : fp_node_input(node, i));
+        return fp_replace_by(p, node, &m);
     }
     return false;
 }
 
-const fp_rewrite fp_slice_rewrites[] = {{"Slice", merge_slices}, {"Concat", merge_concats}, {0}};
+const fp_rewrite fp_slice_rewrites[] = {
+    FP_FOR_KIND(SLICE, merge_slices), FP_FOR_KIND(CONCAT, merge_concats), {0}};

@@ -1,52 +1,28 @@
 /* Transposes that do nothing, follow each other, or act between a merge of axes and its undoing. */
 #include "passes/list.h"
 
-bool fp_transpose_order(const fp_node *node, fp_shape *order)
-{
-    fp_ints given = fp_attr_ints(node, "perm");
-    int64_t rank = given.count >= 0 ? given.count : fp_input_type(node, 0)->rank;
-    if (rank < 0 || rank > FP_MAX_RANK)
-        return false;
-    uint32_t seen = 0;
-    order->rank = (int)rank;
-    for (int i = 0; i < rank; i++) {
-        int64_t axis = given.count >= 0 ? given.at[i] : rank - 1 - i;
-        if (axis < 0 || axis >= rank)
-            return false;
-        order->dims[i] = axis;
-        seen |= 1U << axis;
-    }
-    return seen == (1U << rank) - 1;
-}
-
-static void replace_by_transpose(fp_pass *p, fp_node *node, fp_value *x, const fp_shape *order)
-{
-    fp_set_ints(fp_replace_node(p, node, "Transpose", FP_INPUTS(x)), "perm",
-                (fp_ints){order->rank, order->dims});
-}
-
 static bool drop_identity(fp_pass *p, fp_node *node)
 {
-    fp_shape order;
-    if (!fp_transpose_order(node, &order))
+    fp_meaning m;
+    if (!fp_node_meaning(node, &m))
         return false;
-    for (int i = 0; i < order.rank; i++)
-        if (order.dims[i] != i)
+    for (int i = 0; i < m.order.rank; i++)
+        if (m.order.dims[i] != i)
             return false;
-    return fp_replace_with(p, node, fp_node_input(node, 0));
+    return fp_replace_with(p, node, m.x);
 }
 
 static bool merge(fp_pass *p, fp_node *node)
 {
-    const fp_node *inner = fp_producer(node, 0, "Transpose");
-    fp_shape first, order;
-    if (!inner || !fp_transpose_order(inner, &first) || !fp_transpose_order(node, &order) ||
-        first.rank != order.rank || order.rank == 0)
+    fp_meaning first, both;
+    if (!fp_means(fp_maker(node, fp_node_input(node, 0)), FP_KIND_TRANSPOSE, &first) ||
+        !fp_node_meaning(node, &both) || first.order.rank != both.order.rank ||
+        both.order.rank == 0)
         return false;
-    for (int i = 0; i < order.rank; i++)
-        order.dims[i] = first.dims[order.dims[i]];
-    replace_by_transpose(p, node, fp_node_input(inner, 0), &order);
-    return true;
+    for (int i = 0; i < both.order.rank; i++)
+        both.order.dims[i] = first.order.dims[both.order.dims[i]];
+    both.x = first.x;
+    return fp_replace_by(p, node, &both);
 }
 
 /* Where each axis of `merged` starts among those of `fine`, if it is a product of them. */
@@ -66,34 +42,36 @@ static bool find_groups(fp_dims *dims, const fp_type *fine, const fp_type *merge
     return axis == fine->rank;
 }
 
-/* Reshape(Transpose(Reshape(x))), where the axes of x move in groups and come out whole. */
+/* A transpose between two reshapes, where the axes of x move in groups and come out whole. */
 static bool see_through_reshapes(fp_pass *p, fp_node *node)
 {
-    const fp_node *transpose = fp_sole_producer(node, 0, "Transpose");
-    const fp_node *inner = transpose ? fp_producer(transpose, 0, "Reshape") : NULL;
-    if (!inner)
+    fp_meaning coarse;
+    if (!fp_means(fp_sole_maker(node, fp_node_input(node, 0)), FP_KIND_TRANSPOSE, &coarse))
         return false;
-    const fp_type *fine = fp_input_type(inner, 0), *merged = fp_input_type(transpose, 0);
-    const fp_type *result = &node->outputs[0]->type;
-    fp_shape groups, order = {0};
+    const fp_node *inner = fp_maker(node, coarse.x);
+    if (fp_node_kind(inner) != FP_KIND_RESHAPE)
+        return false;
+    fp_meaning m = {FP_KIND_TRANSPOSE, fp_node_input(inner, 0)};
+    const fp_type *fine = &m.x->type, *result = &node->outputs[0]->type;
     int starts[FP_MAX_RANK + 1];
-    if (fine->rank <= 0 || fine->rank != result->rank || !fp_transpose_order(transpose, &groups) ||
-        groups.rank != merged->rank || !find_groups(p->graph->model->dims, fine, merged, starts))
+    if (fine->rank <= 0 || fine->rank != result->rank ||
+        !find_groups(p->graph->model->dims, fine, &coarse.x->type, starts))
         return false;
-    for (int i = 0; i < groups.rank; i++) {
-        for (int axis = starts[groups.dims[i]]; axis < starts[groups.dims[i] + 1]; axis++) {
-            if (!fp_dim_same(fine->dims[axis], result->dims[order.rank]))
+    m.order.rank = 0;
+    for (int i = 0; i < coarse.order.rank; i++) {
+        int64_t group = coarse.order.dims[i];
+        for (int axis = starts[group]; axis < starts[group + 1]; axis++) {
+            if (!fp_dim_same(fine->dims[axis], result->dims[m.order.rank]))
                 return false;
-            order.dims[order.rank++] = axis;
+            m.order.dims[m.order.rank++] = axis;
         }
     }
-    replace_by_transpose(p, node, fp_node_input(inner, 0), &order);
-    return true;
+    return fp_replace_by(p, node, &m);
 }
 
 const fp_rewrite fp_transpose_rewrites[] = {
-    {"Transpose", drop_identity},
-    {"Transpose", merge},
-    {"Reshape", see_through_reshapes},
+    FP_FOR_KIND(TRANSPOSE, drop_identity),
+    FP_FOR_KIND(TRANSPOSE, merge),
+    FP_FOR_KIND(RESHAPE, see_through_reshapes),
     {0},
 };

@@ -46,6 +46,7 @@ static fp_status product_read(fp_rule *c, fp_meaning *m)
 {
     m->weight = fp_node_input(c->node, 1);
     m->bias = fp_node_input(c->node, 2);
+    m->takes_bias = c->node->op->in.most > 2;
     m->product =
         (fp_multiplying){flag(c, "transA"), flag(c, "transB"), fp_attr_float(c->node, "alpha", 1),
                          fp_attr_float(c->node, "beta", 1)};

@@ -75,6 +75,7 @@ fp_status fp_window_meaning(fp_rule *c, fp_meaning *m)
     fp_auto_pad auto_pad;
     m->weight = fp_node_input(c->node, 1);
     m->bias = fp_node_input(c->node, 2);
+    m->takes_bias = m->weight;
     FP_TRY(fp_window_read(c, fp_in(c, 1), &m->sliding.window, &auto_pad));
     m->axes = axes_from(2, m->x->type.rank);
     m->sliding.is_transposed = m->kind == FP_KIND_CONV && fp_conv_is_transposed(c->node);

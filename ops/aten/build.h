@@ -1,0 +1,13 @@
+/* Making ATen calls. Each goes just before `at`, or last in `graph` if that is NULL. */
+#ifndef FP_OPS_ATEN_BUILD_H
+#define FP_OPS_ATEN_BUILD_H
+
+#include "ops/kinds/meaning.h"
+
+/* A call on `self`, unless that is NULL, whose one result is yet to be set. */
+fp_node *fp_aten_node(fp_graph *graph, fp_node *at, const char *type, fp_value *self);
+
+/* The dialect's `build`. It uses operators of core ATen wherever the graph is made of those. */
+fp_node *fp_aten_build(fp_node *at, const fp_meaning *meaning);
+
+#endif
