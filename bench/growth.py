@@ -1,6 +1,6 @@
 """python -m bench.growth [NAME...]: four times the job may take at most eight times as long.
 
-Each job is a model that is built here at two sizes. Times are CPU seconds.
+Each job is a model that is built here at two sizes. Times are medians of CPU seconds.
 """
 
 import argparse
@@ -17,10 +17,11 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node as node
 
-from bench.measure import FOLDPLAN, Run, measure
+from bench.measure import FOLDPLAN, Run, measure, median
 from tests.support.archives import Archive, meta
 
 MOST_RATIO = 8
+ROUNDS = 3
 LEAST_SECONDS = 0.02  # GNU time counts hundredths
 RANDOM = np.random.default_rng(0)
 STATE = (64, 20)  # too large to be computed at once
@@ -181,11 +182,14 @@ def run(job: Job, size: int, folder: Path) -> Run:
         path = model.save(folder / "in.pt2")
     else:
         onnx.save(model, path := folder / "in.onnx")
-    shutil.rmtree(folder / "out", ignore_errors=True)
-    (folder / "out").mkdir()
     options = ["-o", folder / "out" / path.name, "--no-sync", "--quiet", "--device", "cpu"]
     options += [job.option.format(i) for i in range(size) if job.option]
-    return measure([FOLDPLAN, *job.command.split(), path, *options], most_seconds=20)
+    runs = []
+    for _ in range(ROUNDS):
+        shutil.rmtree(folder / "out", ignore_errors=True)
+        (folder / "out").mkdir()
+        runs.append(measure([FOLDPLAN, *job.command.split(), path, *options], most_seconds=20))
+    return median(runs)
 
 
 def check(name: str, folder: Path) -> bool:

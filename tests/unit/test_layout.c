@@ -40,8 +40,9 @@ static void a_slow_dot_is_killed(void **state)
     setenv("PATH", fp_format(arena, "%s:/usr/bin:/bin", folder), 1);
 
     fp_error err;
-    assert_int_equal(fp_lay_out(arena, "digraph {}", "svg", FP_NO_SIZE, stdout, &err),
-                     FP_UNSUPPORTED);
+    assert_int_equal(
+        fp_lay_out(arena, "digraph {}", "svg", (fp_layout_room){FP_NO_SIZE}, stdout, &err),
+        FP_UNSUPPORTED);
     assert_non_null(strstr(err.message, "took over"));
     assert_true(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
 
