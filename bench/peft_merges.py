@@ -2,7 +2,7 @@
 
     python -m bench.peft_merges FOLDER
 
-Each model is exported as it stands, decomposed, and to ONNX by both exporters. A row gives the
+Each model is exported as it stands, decomposed, and to ONNX. A row gives the
 products and convolutions of the base model, the adapted one and the folded one, and the folded
 model's largest error against merge_and_unload. Needs torch, transformers, peft and onnxruntime.
 """
@@ -24,7 +24,7 @@ from bench.measure import FOLDPLAN
 
 PRODUCTS = {"linear", "mm", "addmm", "bmm", "matmul", "conv2d", "convolution", "embedding"}
 PRODUCTS |= {"MatMul", "Gemm", "Conv"}
-FORMS = ("exported.pt2", "decomposed.pt2", "torchscript.onnx", "dynamo.onnx")
+FORMS = ("exported.pt2", "decomposed.pt2", "dynamo.onnx", "torchscript.onnx")
 
 
 class Logits(torch.nn.Module):
@@ -100,7 +100,8 @@ def main(folder: Path) -> int:
         adapted = adapt(base.eval(), modules, count)
         want = copy.deepcopy(adapted).merge_and_unload()(x).logits.float()
         is_half = base.dtype == torch.bfloat16
-        for form in FORMS[:2] if is_half else FORMS:
+        # onnxruntime has no bfloat16 products, and TorchScript cannot export transformers' masks.
+        for form in FORMS[: 2 if is_half else 4 if x.is_floating_point() else 3]:
             plain, _ = count_and_run(fold(export(base, x, folder / f"base.{form}")), x)
             source = export(adapted, x, folder / f"{name}.{form}")
             (before, _), (after, got) = count_and_run(source, x), count_and_run(fold(source), x)

@@ -20,6 +20,8 @@ typedef struct {
     fp_node *wrappers[MAX_WRAPPERS]; /* from the last to the first */
     int wrapper_count;
     double scale;
+    fp_node *spreaders[2]; /* between the layer and its weight, from the last to the first */
+    int spreader_count;
 } path;
 
 /* The operand whose elements the node hands on in order, give or take rounding; or NULL. */
@@ -68,17 +70,41 @@ static fp_value *unwrap(fp_pass *p, const fp_node *node, bool is_base, path *fou
     return x;
 }
 
-static bool is_layer(const fp_node *node, fp_meaning *m)
+/* Decomposed, a product of a batch that is not dense is a batched one, by the weight expanded. */
+static void find_matrix(path *found)
 {
-    if (fp_means(node, FP_KIND_GATHER, m)) {
+    fp_value **weight = &found->m.weight;
+    while ((*weight)->type.rank > 2 && found->spreader_count < (int)FP_COUNT(found->spreaders)) {
+        fp_node *node = fp_sole_maker(found->node, *weight);
+        if (fp_node_kind(node) != FP_KIND_EXPAND && fp_node_kind(node) != FP_KIND_RESHAPE)
+            return;
+        const fp_type *from = fp_input_type(node, 0), *to = &(*weight)->type;
+        if (from->rank < 2 || !fp_dim_same(from->dims[from->rank - 1], to->dims[to->rank - 1]) ||
+            !fp_dim_same(from->dims[from->rank - 2], to->dims[to->rank - 2]))
+            return;
+        found->spreaders[found->spreader_count++] = node;
+        *weight = fp_node_input(node, 0);
+    }
+}
+
+static bool is_layer(path *found)
+{
+    fp_meaning *m = &found->m;
+    if (fp_means(found->node, FP_KIND_GATHER, m)) {
         m->weight = m->x;
         m->x = m->indices;
         return m->axes == 1 && m->weight->type.rank == 2;
     }
-    if (fp_means(node, FP_KIND_CONV, m))
+    if (fp_means(found->node, FP_KIND_CONV, m))
         return !m->sliding.is_transposed && !m->sliding.is_padding_open && m->sliding.groups == 1;
-    return fp_means(node, FP_KIND_PRODUCT, m) && m->weight->type.rank == 2 &&
-           !m->product.transposes_x && m->product.alpha == 1;
+    if (!fp_means(found->node, FP_KIND_PRODUCT, m))
+        return false;
+    find_matrix(found);
+    bool keeps_rows = m->result.rank == m->x->type.rank;
+    for (int axis = 0; keeps_rows && axis < m->result.rank - 1; axis++)
+        keeps_rows = fp_dim_same(m->result.dims[axis], m->x->type.dims[axis]);
+    return m->weight->type.rank == 2 && keeps_rows && !m->product.transposes_x &&
+           m->product.alpha == 1;
 }
 
 static bool find_path(fp_pass *p, const fp_node *sum, const fp_value *value, bool is_base,
@@ -86,8 +112,9 @@ static bool find_path(fp_pass *p, const fp_node *sum, const fp_value *value, boo
 {
     found->wrapper_count = 0;
     found->scale = 1;
+    found->spreader_count = 0;
     while ((found->node = fp_sole_maker(sum, value)) && found->wrapper_count < MAX_WRAPPERS) {
-        if (is_layer(found->node, &found->m))
+        if (is_layer(found))
             return fp_dtype_is_float(found->m.result.dtype) &&
                    fp_type_is_static(&found->m.weight->type, NULL);
         value = unwrap(p, found->node, is_base, found);
@@ -191,8 +218,11 @@ static const char *why_not(fp_pass *p, const fp_value *weight)
 static bool merge(fp_pass *p, fp_node *sum, fp_value *operand, const path *base, fp_value *weight)
 {
     fp_value *result = sum->outputs[0];
-    if (!fp_swap_weight(p, base->node, base->m.weight, weight))
+    fp_node *reader = base->spreader_count ? base->spreaders[base->spreader_count - 1] : base->node;
+    if (!fp_swap_weight(p, reader, base->m.weight, weight))
         return false;
+    for (int i = base->spreader_count - 1; i >= 0; i--)
+        fp_node_move(base->spreaders[i], sum->graph, sum);
     for (int i = base->wrapper_count; i >= 0; i--) {
         fp_node *node = i == base->wrapper_count ? base->node : base->wrappers[i];
         fp_node_move(node, sum->graph, sum);

@@ -229,3 +229,25 @@ def multiply(b: Builder, _: Tensor) -> None:
     else:
         name = b.op("MatMul", x.name, b.op("Transpose", weight) if is_turned else weight)
     follow_layer(b, b.keep(name, [*x.shape[:-1], fixed(columns)]))
+
+
+@step(2)
+def adapted_product(b: Builder, x: Tensor) -> None:
+    """A LoRA branch, or one that reads another input, shares its weight or is read twice."""
+    if x.rank < 1 or not is_fixed(x.shape[-1]) or not x.shape[-1][0]:
+        return
+    inputs, rank, outputs = x.shape[-1][0], b.rng.randint(1, 2), b.rng.randint(1, 4)
+    shape = (*x.shape[:-1], fixed(outputs))
+    y = b.op("MatMul", x.name, b.weight(inputs, outputs).name)
+    if b.chance(0.4):
+        y = b.op("Add", y, b.weight(outputs).name)
+    for _ in range(b.rng.randint(1, 2)):
+        source = b.op(b.rng.choice(["Identity", "Identity", "Neg"]), x.name)
+        low = b.op("MatMul", source, b.weight(inputs, rank).name)
+        branch = b.op("MatMul", low, b.weight(rank, outputs).name)
+        if b.chance(0.6):
+            branch = b.op(b.rng.choice(["Mul", "Div"]), branch, b.weight(fill=2).name)
+        if b.chance(0.15):
+            b.keep(branch, shape)
+        y = b.op(b.rng.choice(["Add", "Add", "Add", "Sub"]), *b.rng.sample([y, branch], 2))
+    b.keep(y, shape)

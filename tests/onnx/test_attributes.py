@@ -49,7 +49,9 @@ def test_a_list_of_axes_that_is_too_short_stops_a_rewrite(tmp_path):
 
 
 def test_each_name_has_its_kind_under_every_operator():
-    rows = re.findall(r'{FP_ATTR_(\w+), "[^"]*",([^}]*)}', (ROOT / "ops/onnx/attributes.c").read_text())
+    rows = re.findall(
+        r'{FP_ATTR_(\w+), "[^"]*",([^}]*)}', (ROOT / "ops/onnx/attributes.c").read_text()
+    )
     ours = {(name, kind) for kind, names in rows for name in re.findall(r"\w+", names)}
     assert len(ours) > 100
     assert ours == {
