@@ -60,6 +60,24 @@ fp_status fp_study_judge_fold(fp_study *study, fp_error *err)
     return FP_OK;
 }
 
+/* Those that the simulation of the build knows nothing of. */
+static void add_assumptions(fp_study *study, const fp_profile *profile)
+{
+    fp_arena *arena = study->job->work;
+    fp_plan *plan = study->job->plan;
+    bool stands_in = !study->run.runtime->uses_card && !plan->run.is_on_host;
+    const char *const texts[] = {
+        stands_in ? "the runtime is on the CPU, but with no --host-budget its run is held against "
+                    "the device budget"
+                  : NULL,
+        study->run.target->assumption,
+        fp_invented_text(arena, study->original->graph, study->folded->graph, profile),
+    };
+    for (size_t i = 0; i < FP_COUNT(texts); i++)
+        if (texts[i])
+            FP_PUSH(arena, plan->compile.assumptions, texts[i]);
+}
+
 fp_status fp_study_judge_model(fp_study *study, fp_error *err)
 {
     fp_arena *arena = study->job->work;
@@ -72,12 +90,7 @@ fp_status fp_study_judge_model(fp_study *study, fp_error *err)
     fp_scenario scenario;
     FP_TRY(fp_study_scenario(study, &scenario, err));
     simulate(arena, &scenario, plan);
-    const char *invented = fp_invented_text(arena, study->original->graph, study->folded->graph,
-                                            &scenario.compile.profile);
-    if (study->run.target->assumption)
-        FP_PUSH(arena, plan->compile.assumptions, study->run.target->assumption);
-    if (invented)
-        FP_PUSH(arena, plan->compile.assumptions, invented);
+    add_assumptions(study, &scenario.compile.profile);
     plan->compile.fit = fit;
     if (fit)
         FP_PUSH(arena, plan->compile.advice, answer);

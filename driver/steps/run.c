@@ -163,9 +163,13 @@ fp_status fp_step_run(fp_study *study, fp_error *err)
     run->lower_bound_bytes = fp_max(run->lower_bound_bytes, bound_bytes);
     if (given_bytes != FP_NO_SIZE)
         run->given_order_peak_bytes = given_bytes;
+    bool has_assumed_dims = false;
     FP_EACH (dim, job->plan->dims)
-        if (dim->is_assumed && run->fits == FP_FITS)
-            run->fits = FP_UNDECIDED;
+        has_assumed_dims |= dim->is_assumed;
+    if (has_assumed_dims && run->fits == FP_FITS)
+        run->fits = FP_UNDECIDED;
+    if (!has_assumed_dims && study->sized.cannot_run)
+        fp_job_warn(job, "the model cannot run at these sizes: %s", study->sized.cannot_run);
     for (size_t i = 0; i < run->oversized.count && i < MOST_WARNINGS; i++)
         fp_job_warn(job, "%s", run->oversized.items[i].reason);
     return FP_OK;

@@ -56,6 +56,8 @@ static fp_status plan_at(fp_arena *arena, const question *q, int64_t value, bool
     fp_scenario what_if;
     fp_plan_run run;
     FP_TRY(fp_scenario_at(arena, q->scenario, (fp_resize){q->names, value}, &what_if, err));
+    if (what_if.sized->cannot_run && !q->scenario->sized->cannot_run)
+        return FP_OK;
     FP_TRY(fp_plan_running(arena, what_if.sized, &what_if.run, &run, err));
     if (q->goal == FP_IN_ONE_PIECE) {
         *fits = run.fits != FP_DOES_NOT_FIT;

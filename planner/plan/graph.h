@@ -53,6 +53,7 @@ typedef struct {
     const int64_t **strides;
     /* `bindings` without the symbols that given sizes decide. */
     const fp_bindings *input_bindings;
+    const char *cannot_run; /* why, if inference with numbers found that; or NULL */
 } fp_sized;
 
 /* Sizes every value of an inferred model under bindings for all its input dimensions. Where

@@ -223,6 +223,8 @@ fp_status fp_size_model(fp_arena *arena, const fp_model *model, const fp_binding
     fp_status status = fp_rules_of(model)->records_types
                            ? FP_OK
                            : infer_with_numbers(scratch, &model, numbers, err);
+    if (status == FP_INVALID)
+        sized->cannot_run = fp_strdup(arena, err->message);
     if (model != sized->model || given.count) {
         fp_sized bound;
         describe(scratch, model, numbers, &bound);

@@ -69,6 +69,11 @@ def test_pictures_of_a_saved_plan_show_the_host_budget(sine, tmp_path):
     assert "over the 1.00 MiB budget" in chart.read_text()
 
 
+def test_a_device_budget_alone_stands_in_and_the_plan_says_so(sine):
+    made = plan(sine, *BARE, "--device-budget=1MiB", "--dim=n=4096", status=3)
+    assert not made["run"]["on_host"] and "no --host-budget" in made["compile"]["assumptions"][-1]
+
+
 def test_fit_asks_for_the_host_budget(sine):
     done = run("plan", sine, "--runtime=onnxruntime", *FOLD, "--fit=n", status=2)
     assert "--host-budget" in done.stderr

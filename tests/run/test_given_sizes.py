@@ -97,6 +97,20 @@ def test_fit_follows_a_hints_formula(chosen, tmp_path):
     plan(chosen, *options, f"--dim=n={largest + 10}", status=3)
 
 
+def test_fit_stops_where_the_model_can_no_longer_run(tmp_path):
+    """Past the end of the table, the sum has no size, and must not pass for one that is small."""
+    nodes = [
+        node("Shape", "x", "length"),
+        node("Slice", "table start length", "places"),
+        node("Add", "x places", "sum"),
+        node("NonZero", "sum", "y"),
+    ]
+    path = save(tmp_path, nodes, [value("x", F32, "n")], "y", table=noise(512), start=i64([0]))
+    fit = plan(path, *ROOM, "--fit=n")["fit"]
+    assert (fit["largest"], fit["largest_one_piece"]) == (512, 512)
+    assert "cannot run" in plan(path, *ROOM, "--dim=n=513", status=None)["warnings"][0]
+
+
 @pytest.mark.parametrize(
     ("given", "cause"),
     [("places=9", "rank 2"), ("places=2x5", "make it 1"), ("places=1x11", "at most 10")],

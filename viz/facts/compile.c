@@ -148,7 +148,12 @@ static void add_phases(const fp_view *view, fp_table *table, int index)
     }
     device[2 + FP_PHASES] = outcome(view, strategy, false);
     host[2 + FP_PHASES] = (fp_cell){meaning(plan, index), FP_QUIET};
-    fp_table_add(view->arena, table, device);
+    if (is_all_on_host(plan)) {
+        host[0] = device[0];
+        host[2 + FP_PHASES] = device[2 + FP_PHASES];
+    } else {
+        fp_table_add(view->arena, table, device);
+    }
     fp_table_add(view->arena, table, host);
 }
 
@@ -163,7 +168,8 @@ fp_table fp_phase_table(const fp_view *view)
         return (fp_table){0};
     fp_table table = {"Compile", compiler_words(view), "llrrrrp", true};
     if (fp_compile_overflows(view->plan))
-        table.caption = fp_format(view->arena, "%s, three ways; ! is over budget", table.caption);
+        table.caption = fp_format(view->arena, "%s, %s ways; ! is over budget", table.caption,
+                                  is_all_on_host(view->plan) ? "two" : "three");
     FP_ROW(view->arena, &table, {"strategy"}, {0}, {fp_phase_names[0]}, {fp_phase_names[1]},
            {fp_phase_names[2]}, {fp_phase_names[3]}, {0});
     for (int index = 0; index < FP_STRATEGIES; index++)
