@@ -6,6 +6,7 @@
 #include "driver/study.h"
 #include "io/user_json.h"
 #include "ops/dialect.h"
+#include "planner/compile/profile.h"
 #include "planner/runtimes/runtimes.h"
 
 enum { MOST_WARNINGS = 3 };
@@ -101,8 +102,12 @@ static fp_status gather_options(fp_study *study, fp_error *err)
         .iterations = settings->iterations,
         .retain_all = is(settings->retain_outputs, "all"),
     };
-    if (settings->runtime)
-        FP_TRY(fp_runtime_parse(study->job->work, settings->runtime, &study->run, err));
+    fp_profile compiler;
+    FP_TRY(fp_profile_parse(settings->compiler, &compiler, err));
+    const char *implied = fp_rules_of(study->folded)->has_strides ? compiler.runtime : NULL;
+    const char *runtime = settings->runtime ? settings->runtime : implied;
+    if (runtime)
+        FP_TRY(fp_runtime_parse(study->job->work, runtime, &study->run, err));
     if (settings->hints_path)
         FP_TRY(gather_hints(study, err));
     return gather_target(study, err);

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "ops/op.h"
-#include "planner/compile/fusion.h"
 #include "planner/compile/slack.h"
 #include "planner/compile/verdict.h"
 #include "planner/run/program.h"
@@ -108,14 +107,10 @@ static fp_status try_settings(adviser *a)
 static fp_status try_attention(adviser *a)
 {
     fp_scenario what_if = *a->scenario;
-    fp_plan_run run = a->plan->run;
     what_if.run.math_attention = false;
-    if (a->scenario->run.math_attention)
-        FP_TRY(fp_plan_running(a->scratch, what_if.sized, &what_if.run, &run, a->err));
-    fp_timeline timeline = fp_timeline_of(a->scratch, what_if.sized, &run);
-    fp_plan_run fused = fp_fuse_attention(a->scratch, &timeline);
-    offer_run(a, &what_if, &fused, "attention", "fused attention");
-    return FP_OK;
+    what_if.run.fuses_attention = fp_spells_out_attention(what_if.sized);
+    bool has_scores = a->scenario->run.math_attention || what_if.run.fuses_attention;
+    return has_scores ? try_run(a, &what_if, "attention", "fused attention") : FP_OK;
 }
 
 static fp_status try_convolution(adviser *a)

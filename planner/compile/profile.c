@@ -7,7 +7,8 @@
 #include <string.h>
 
 /* The first is the default. Torch-TensorRT documents 5 times the weights on the host, or 3 with
- * malloc trimming; one of those copies is the offloaded module, which the strategies count. */
+ * malloc trimming; one of those copies is the offloaded module, which the strategies count.
+ * Inductor's figures are from bench/torch_memory/compiled.py. */
 static const fp_profile profiles[] = {
     {"torch-tensorrt", "as documented", 400, 200, .folds = true, .folds_constructors = true,
      .is_torch_tensorrt = true, .uses_card = true},
@@ -15,8 +16,10 @@ static const fp_profile profiles[] = {
      .is_torch_tensorrt = true, .uses_card = true},
     {"tensorrt", "as documented", 400, 200, .folds = true, .folds_constructors = true,
      .uses_card = true},
-    {"inductor", "its kernels use the weights in place", 0, 100, .folds = true,
-     .decomposes_linear = true, .uses_card = true},
+    {"inductor", "as measured", 7, 100, 705 * FP_MIB, 82 * FP_MIB, .folds = true,
+     .decomposes_linear = true, .uses_card = true, .runtime = "inductor"},
+    {"aotinductor", "as measured", 182, 100, 865 * FP_MIB, 82 * FP_MIB, .uses_card = true,
+     .runtime = "inductor"},
     {"onnxruntime", "loading its session", 0, 100, .only_loads = true},
     {"none", "nothing is built", 0, 100},
 };

@@ -16,6 +16,8 @@ typedef struct {
     bool only_loads;        /* its build is the runtime's own loading, which the run's plan knows */
     bool uses_card;         /* it builds on one, even for a runtime that does not */
 
+    const char *runtime; /* optional: what runs a .pt2 that it has built */
+
     /* What differs between releases of Torch-TensorRT. */
     int release;           /* 15 for 2.15; 0 if none was given */
     bool drops_assertions; /* before folding, so that they hold no intermediate result */

@@ -141,6 +141,8 @@ fp_status fp_program_build(fp_program *p, fp_error *err)
         add_inputs(&b);
     }
     FP_TRY((p->runtime->fuse ? p->runtime->fuse : fuse_nothing)(&b, err));
+    if (p->options->fuses_attention)
+        fp_tasks_fuse_attention(&b);
     add_dependencies(&b);
     if (!p->graph->owner) {
         add_earlier_calls(&b);

@@ -31,6 +31,9 @@ FP_MUST_USE fp_status fp_plan_running(fp_arena *arena, const fp_sized *sized,
                                       const fp_run_options *options, fp_plan_run *run,
                                       fp_error *err);
 
+/* Has `fuses_attention` anything to fuse? */
+bool fp_spells_out_attention(const fp_sized *sized);
+
 static inline bool fp_key_is_changed(const fp_run_options *options, int key)
 {
     return options->changed_keys >> key & 1;

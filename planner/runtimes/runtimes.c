@@ -8,7 +8,7 @@
 
 static const fp_runtime_model *const runtimes[] = {
     &fp_arena_runtime,    &fp_onnxruntime,   &fp_onnxruntime_cpu,
-    &fp_onnxruntime_cuda, &fp_torch_runtime,
+    &fp_onnxruntime_cuda, &fp_torch_runtime, &fp_inductor_runtime,
 };
 
 const fp_runtime_model *fp_default_runtime(fp_dialect dialect)

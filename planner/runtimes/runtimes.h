@@ -5,7 +5,7 @@
 #include "planner/run/run.h"
 
 extern const fp_runtime_model fp_arena_runtime, fp_onnxruntime, fp_onnxruntime_cpu,
-    fp_onnxruntime_cuda, fp_torch_runtime;
+    fp_onnxruntime_cuda, fp_torch_runtime, fp_inductor_runtime;
 
 const fp_runtime_model *fp_default_runtime(fp_dialect dialect);
 

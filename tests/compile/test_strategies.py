@@ -60,7 +60,7 @@ def test_sources_stay_and_intermediates_go(tmp_path):
         ("torch-tensorrt,version=2.14.1", 8 * LAYER),
         ("torch-tensorrt,version=2.15", 4 * LAYER),
         ("host=3,version=2.15", 6 * LAYER),
-        ("inductor", 0),
+        ("inductor,host=0,host-base=0", 0),
         ("host=1.5", 3 * LAYER),
         ("torch-tensorrt-trim,host-base=1MiB,linear=decomposed", 4 * LAYER + (1 << 20)),
     ],

@@ -97,8 +97,14 @@ static void lay_out(const fp_call *call, fp_tensor *out)
             arrange_second(out, problem.is_channels_last ? out->rank - 1 : 1);
     } else if (kind == FP_KIND_ATTENTION) {
         fp_tensor q = fp_call_input(call, 0);
-        if (out->rank == 4 && fp_torch_fuses_attention(call) && q.strides[1] < q.strides[2])
+        int order[FP_MAX_RANK];
+        fp_tensor_order(&q, order);
+        if (out->rank != 4 || !fp_torch_fuses_attention(call) || q.strides[1] >= q.strides[2])
+            return;
+        if (fp_torch_attention_is_efficient(&q))
             arrange_second(out, 2);
+        else
+            fp_tensor_arrange(out, order);
     } else {
         follow_input(call->sized, call->node, out);
     }

@@ -1,0 +1,193 @@
+/* Inductor's patterns: attention that is spelled out, the padding of products, and the bias of one.
+ * Each builds what replaces a prim, and then turns that prim into a view or formula of it. */
+#include "planner/runtimes/inductor/decompose.h"
+
+static void become(fp_prim_graph *g, fp_prim *prim, fp_prim_form form, fp_prim *operand,
+                   const fp_coordinate *at)
+{
+    prim->form = form;
+    prim->operands.count = 0;
+    fp_prim_read(g, prim, operand, at);
+}
+
+static bool has_one_user(const fp_prim *prim)
+{
+    return prim->users.count == 1 && !prim->is_output;
+}
+
+static bool casts_floats(const fp_prim *prim)
+{
+    return prim->kind == FP_KIND_CAST && fp_dtype_is_float(prim->eager.dtype) &&
+           fp_dtype_size(prim->eager.dtype) > 1;
+}
+
+/* So a result in half precision is not rounded on its way to what computes in float32. */
+void fp_join_casts(fp_prim_graph *g, fp_prim *prim)
+{
+    fp_prim *first = fp_prim_operand(prim, 0);
+    if (!casts_floats(prim) || !first || !casts_floats(first) || !has_one_user(first) ||
+        !first->operands.count)
+        return;
+    fp_prim *source = fp_prim_operand(first, 0);
+    become(g, prim, FP_PRIM_POINTWISE, source, NULL);
+    if (source->eager.dtype == prim->eager.dtype && !prim->is_output)
+        prim->lowered = source;
+}
+
+static bool is_stack_product(const fp_prim *prim)
+{
+    return prim->form == FP_PRIM_PRODUCT && prim->eager.rank == 3;
+}
+
+typedef struct {
+    fp_prim *operands[4];
+    int copied, permuted; /* of query, key and value */
+    int others;           /* steps that no pattern has */
+    fp_op_kind scale;     /* FP_KIND_MUL or FP_KIND_DIV, if the scores are scaled by a number */
+} attention;
+
+/* What a product's operand was before it became a stack of matrices. */
+static fp_prim *unstacked(attention *a, fp_prim *x, int rank)
+{
+    if (x->form == FP_PRIM_RESHAPE && rank > 3)
+        x = fp_prim_operand(x, 0);
+    if (x->kind == FP_KIND_IDENTITY && has_one_user(x)) {
+        x = fp_prim_operand(x, 0);
+        a->copied++;
+    }
+    a->permuted += x->kind == FP_KIND_TRANSPOSE;
+    return x;
+}
+
+static fp_prim *before_views_and_casts(fp_prim *x)
+{
+    while (has_one_user(x) && !x->scores && (x->form == FP_PRIM_RESHAPE || x->kind == FP_KIND_CAST))
+        x = fp_prim_operand(x, 0);
+    return x;
+}
+
+/* Goes back from what a softmax reads to the product of queries and keys. NULL if there is none. */
+static fp_prim *find_scores(attention *a, fp_prim *x)
+{
+    enum { MOST_STEPS = 16 };
+    for (int step = 0; step < MOST_STEPS && !is_stack_product(x); step++) {
+        size_t count = x->operands.count, main = x->kind == FP_KIND_WHERE && count > 1;
+        fp_prim *next = fp_prim_operand(x, main), *other = fp_prim_operand(x, !main);
+        if (!next || next->eager.count != x->eager.count || x->is_output ||
+            (x->form != FP_PRIM_RESHAPE && !fp_kind_is_elementwise(x->kind)))
+            return NULL;
+        if ((x->kind == FP_KIND_MUL || x->kind == FP_KIND_DIV) && (!other || !other->eager.rank)) {
+            a->others += a->scale != FP_KIND_OTHER;
+            a->scale = x->kind;
+        } else if (other && !a->scale) {
+            a->operands[3] = other;
+        } else {
+            a->others += x->form != FP_PRIM_RESHAPE && x->kind != FP_KIND_CAST;
+        }
+        if (!has_one_user(next))
+            return NULL;
+        x = next;
+    }
+    return is_stack_product(x) ? x : NULL;
+}
+
+/* The patterns were traced from particular models. Operands that need copying fit only those that
+ * begin with the same permutations, and none of those multiplies by its scale. Float32 is left
+ * alone, unless TF32 is turned on. */
+static bool has_pattern(const attention *a, const fp_prim *scores)
+{
+    const fp_prim *mask = a->operands[3];
+    if (!fp_is_half(scores->eager.dtype) || a->others || scores->operands.count > 2 ||
+        (a->copied && (a->copied < 3 || a->permuted < 3)))
+        return false;
+    if (a->scale == FP_KIND_OTHER)
+        return mask ? mask->eager.dtype == FP_F32 : !a->copied;
+    return a->scale == FP_KIND_DIV || (!mask && !a->copied);
+}
+
+/* `last` is the second product, or the view that gives it back its heads. */
+void fp_join_attention(fp_prim_graph *g, fp_prim *last)
+{
+    fp_prim *second = last->form == FP_PRIM_RESHAPE ? fp_prim_operand(last, 0) : last;
+    int rank = last->eager.rank;
+    if (!is_stack_product(second) || second->operands.count > 2 ||
+        (second != last && !has_one_user(second)))
+        return;
+    attention a = {0};
+    fp_prim *weights = before_views_and_casts(fp_prim_operand(second, 0));
+    fp_prim *first =
+        weights->scores && has_one_user(weights) ? find_scores(&a, weights->scores) : NULL;
+    if (!first || (second == last) != (fp_prim_operand(second, 0)->form != FP_PRIM_RESHAPE))
+        return;
+    a.operands[0] = unstacked(&a, fp_prim_operand(first, 0), rank);
+    a.operands[1] = unstacked(&a, fp_prim_operand(first, 1), rank);
+    a.operands[2] = unstacked(&a, fp_prim_operand(second, 1), rank);
+    for (int i = 0; i < 3; i++)
+        if (a.operands[i]->eager.rank != rank || rank < 3)
+            return;
+    if (a.operands[0]->eager.count / fp_prim_operand(first, 0)->eager.dims[2] !=
+            last->eager.count / second->eager.dims[2] ||
+        a.operands[2]->eager.dims[rank - 1] != second->eager.dims[2] ||
+        a.operands[0]->eager.dims[rank - 1] != fp_prim_operand(first, 0)->eager.dims[2] ||
+        !(g->program->options->fuses_attention || has_pattern(&a, first)))
+        return;
+    a.operands[1] = fp_prim_transpose(g, a.operands[1]);
+    bool is_efficient = fp_torch_attention_is_efficient(&a.operands[0]->eager);
+    become(g, last, FP_PRIM_RESHAPE, fp_prim_attend(g, a.operands, is_efficient), NULL);
+}
+
+/* cuBLAS is quicker on sizes that are multiples of 16 bytes. */
+enum { ALIGNED_HALVES = 8 };
+
+/* Inductor times the product both ways. In half precision, padding wins where cuBLAS would
+ * otherwise read or write unaligned rows, unless the copies cost as much as the product. */
+static bool gains_by_padding(const fp_prim *product)
+{
+    const fp_tensor *a = &fp_prim_operand(product, 0)->eager, *y = &product->eager;
+    double m = (double)y->dims[y->rank - 2], n = (double)y->dims[y->rank - 1];
+    double k = (double)a->dims[a->rank - 1], intensity = m * n * k / (m * k + k * n + m * n);
+    bool is_aligned =
+        a->dims[a->rank - 1] % ALIGNED_HALVES == 0 && y->dims[y->rank - 1] % ALIGNED_HALVES == 0;
+    if (!fp_is_half(y->dtype) || is_aligned)
+        return false;
+    return y->rank == 2 ? intensity > 128
+                        : a->dims[2] % ALIGNED_HALVES != 0 && product->operands.count == 2;
+}
+
+static fp_tensor padded_type(const fp_tensor *type)
+{
+    fp_tensor padded = *type;
+    for (int axis = (int)fp_max(type->rank - 2, 0); axis < type->rank; axis++)
+        padded.dims[axis] = fp_round_up(type->dims[axis], ALIGNED_HALVES);
+    return fp_prim_type(padded.dtype, padded.rank, padded.dims);
+}
+
+void fp_pad_product(fp_prim_graph *g, fp_prim *product)
+{
+    if (product->form != FP_PRIM_PRODUCT || !gains_by_padding(product))
+        return;
+    fp_prim *operands[3] = {0};
+    for (size_t i = 0; i < product->operands.count; i++) {
+        fp_prim *x = fp_prim_operand(product, i);
+        fp_tensor type = padded_type(&x->eager);
+        operands[i] = type.count == x->eager.count ? x : fp_prim_pad(g, x, &type, NULL);
+    }
+    fp_prim *padded = fp_prim_multiply(g, operands[0], operands[1], operands[2]);
+    become(g, product, FP_PRIM_VIEW, padded, fp_coordinates(g, padded, 0));
+    fp_prim_view_strides(product, &padded->eager, &product->eager);
+}
+
+/* The next kernel adds the bias for nothing, but in half precision that would round twice. */
+void fp_leave_bias_out(fp_prim_graph *g, fp_prim *prim)
+{
+    fp_prim *bias = fp_prim_operand(prim, 2);
+    if (prim->form != FP_PRIM_PRODUCT || !bias || prim->eager.rank != 2 ||
+        fp_is_half(prim->eager.dtype) || !fp_prim_feeds_pointwise(prim, false))
+        return;
+    fp_prim *product =
+        fp_prim_multiply(g, fp_prim_operand(prim, 0), fp_prim_operand(prim, 1), NULL);
+    become(g, prim, FP_PRIM_POINTWISE, bias, NULL);
+    fp_prim_read(g, prim, product, NULL);
+    prim->kind = FP_KIND_ADD;
+    prim->cost = 1;
+}
