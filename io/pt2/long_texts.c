@@ -13,7 +13,7 @@ enum { MARK_BYTES = 1 + 8 + 8, LONGEST_HELD = 128, LONGEST_MODULE_STACK = 4096 }
 /* Copies an entry but for its long strings; or with no `text`, only measures the copy. */
 typedef struct {
     fp_sink sink;
-    const char *name;
+    const fp_zip_entry *entry;
     bool leaves_texts;
     char *text;
     int64_t size, room;
@@ -82,22 +82,21 @@ static fp_status load_bytes(fp_sink *sink, int64_t offset, const void *buffer, s
     loader *l = (loader *)sink, copy = *l; /* which can live in registers */
     const char *bytes = buffer;
     if (memchr(bytes, MARK, size))
-        return fp_fail(err, FP_INVALID, "'%.200s' is not UTF-8", l->name);
+        return fp_fail(err, FP_INVALID, "'%.200s' is not UTF-8", l->entry->name);
     for (size_t i = 0; i < size; i++) {
         if (copy.text && copy.size > copy.room)
-            return fp_fail(err, FP_INVALID, "'%.200s' changed while it was read", l->name);
+            return fp_fail(err, FP_INVALID, "'%.200s' changed while it was read", l->entry->name);
         load_byte(&copy, bytes[i], offset + (int64_t)i);
     }
     *l = copy;
-    return FP_OK;
+    return fp_zip_check_held(l->entry, l->size, err);
 }
 
 fp_status fp_pt2_load_json(fp_arena *arena, const fp_zip *zip, const fp_zip_entry *entry,
                            bool leaves_texts, fp_json *json, fp_error *err)
 {
-    loader measure = {{load_bytes, -1}, entry->name, leaves_texts}, l = measure;
+    loader measure = {{load_bytes, -1}, entry, leaves_texts}, l = measure;
     FP_TRY(fp_zip_scan(arena, zip, entry, 0, entry->size_bytes, &measure.sink, err));
-    FP_TRY(fp_zip_check_held(entry, measure.size, err));
     l.room = measure.size + LONGEST_MODULE_STACK;
     l.text = FP_NEW(arena, char, l.room + 2);
     FP_TRY(fp_zip_scan(arena, zip, entry, 0, entry->size_bytes, &l.sink, err));

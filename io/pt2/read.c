@@ -112,9 +112,13 @@ static void pin_module_boundaries(fp_pt2_scope *scope, fp_json call_graph)
     fp_pt2_references names = {0};
     fp_pt2_find_references(scope->reader->scratch, call_graph, &names);
     FP_EACH (name, names) {
-        const fp_value *value = fp_pt2_find_value(scope, name->name);
-        if (value && value->producer)
+        fp_value *value = fp_pt2_find_value(scope, name->name);
+        if (!value)
+            continue;
+        FP_PUSH(scope->reader->arena, scope->reader->program->boundaries, value);
+        if (value->producer)
             fp_node_pin(value->producer, "a preserved module signature names its result");
+        value->is_mutable |= value->weight != NULL; /* the module may be called with another */
     }
 }
 

@@ -49,7 +49,8 @@ typedef struct {
     fp_pt2_archive archive;
     fp_pt2_ports inputs, outputs;
     fp_json call_graph;
-    fp_map *spellings; /* "Symbol('s0', integer=True)" by its name */
+    fp_values boundaries; /* the values that it names, as they were read */
+    fp_map *spellings;    /* "Symbol('s0', integer=True)" by its name */
     /* These objects without their large members, which each piece would have to pass over. */
     struct {
         fp_json program, module, graph, signature;

@@ -162,6 +162,13 @@ static void put_flat_call(const fp_pt2_writer *w, size_t result_count)
     fp_json_end_array(w->json);
 }
 
+static void put_calls_as_read(const fp_pt2_writer *w)
+{
+    fp_json calls = w->program->call_graph;
+    if (calls.at && !fp_pt2_put_like(w, "module_call_graph", calls, w->program->boundaries))
+        fp_json_put_verbatim(w->json, "module_call_graph", calls);
+}
+
 static void put_module(const fp_pt2_writer *w, bool is_as_read)
 {
     const fp_pt2_program *program = w->program;
@@ -187,10 +194,10 @@ static void put_module(const fp_pt2_writer *w, bool is_as_read)
     put_side(w, "input_specs", in.specs.json);
     put_side(w, "output_specs", out.specs.json);
     FP_PT2_END(w, program->rest.signature, NULL);
-    if (!is_as_read)
+    if (is_as_read)
+        put_calls_as_read(w);
+    else
         put_flat_call(w, result_count);
-    else if (program->call_graph.at)
-        fp_json_put_verbatim(w->json, "module_call_graph", program->call_graph);
     FP_PT2_END(w, program->rest.module, NULL);
 }
 

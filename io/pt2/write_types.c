@@ -123,7 +123,7 @@ void fp_pt2_describe(const fp_pt2_writer *w, const char *key, const fp_value *va
     if (type->rank == FP_NO_RANK) { /* all that we can say of it is its record */
         if (kind == FP_PT2_OBJECT)
             fp_pt2_put_name(w, key, value);
-        else if (record.at)
+        else if (!fp_pt2_put_recorded(w, key, record) && record.at)
             fp_json_put_verbatim(w->json, key, record);
         return;
     }

@@ -159,7 +159,8 @@ bool fp_pt2_put_like(const fp_pt2_writer *w, const char *key, fp_json record, fp
             next++;
         if (!*value)
             continue;
-        if (next == references.count || references.items[next].kind != fp_pt2_kind_of(*value))
+        if (!w->names[(*value)->id] || next == references.count ||
+            references.items[next].kind != fp_pt2_kind_of(*value))
             return false;
         fp_json old = references.items[next++].name;
         if (!fp_json_is(old, w->names[(*value)->id]))

@@ -69,6 +69,20 @@ def test_a_fold_unflattens(tmp_path, form, kept, options):
 
 
 @both_forms
+def test_a_kept_signature_names_a_weight_that_nothing_else_needs(tmp_path, form):
+    class Scale(nn.Module):
+        def forward(self, x, gain):
+            return x * gain.exp()
+
+    net = Net()
+    net.scale, net.forward = Scale(), lambda x: net.scale(x, net.bias).view(x.shape)
+    path = save(tmp_path / "model.pt2", net, X, form, preserve_module_call_signature=("scale",))
+    folded = fold_archive(path)
+    assert_unflattens(folded.before, *X)
+    assert_unflattens(folded.after, *X)
+
+
+@both_forms
 @pytest.mark.parametrize("kept", [(), ("first", "second")], ids=str)
 def test_pieces_unflatten(tmp_path, form, kept):
     net = Net().eval()
