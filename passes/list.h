@@ -10,6 +10,7 @@ extern const fp_rewrite fp_unroll_rewrites[];
 extern const fp_rewrite fp_no_op_rewrites[];
 extern const fp_rewrite fp_identity_rewrites[];
 extern const fp_rewrite fp_expand_rewrites[];
+extern const fp_rewrite fp_fill_rewrites[];
 extern const fp_rewrite fp_cast_rewrites[];
 extern const fp_rewrite fp_masked_cast_rewrites[];
 extern const fp_rewrite fp_reciprocal_rewrites[];

@@ -7,7 +7,6 @@
 fp_status fp_pass_aten_asserts(fp_pass *p);
 fp_status fp_pass_aten_blocks(fp_pass *p);
 fp_status fp_pass_aten_detach(fp_pass *p);
-fp_status fp_pass_aten_fills(fp_pass *p);
 fp_status fp_pass_aten_in_place(fp_pass *p);
 fp_status fp_pass_aten_numbers(fp_pass *p);
 fp_status fp_pass_aten_outputs(fp_pass *p);
