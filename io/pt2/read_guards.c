@@ -72,7 +72,7 @@ static bool parse_input(parser *p, fp_dim *value)
     for (char *c = name; c && *c; c++)
         *c = (char)tolower((unsigned char)*c);
     const fp_value *input = name ? fp_map_get_text(p->inputs, name) : NULL;
-    fp_dim axis;
+    fp_dim axis = {0};
     if (input && input->number) {
         *value = *input->number;
         return true;
@@ -89,7 +89,7 @@ static bool parse_operand(parser *p, fp_dim *value)
     bool is_min = fp_text_take(&p->at, "min("), is_max = !is_min && fp_text_take(&p->at, "max(");
     if (is_min || is_max || fp_text_take(&p->at, "(")) {
         bool is_whole = parse_level(p, LOOSEST, value);
-        for (fp_dim next; is_whole && (is_min || is_max) && fp_text_take(&p->at, ",");)
+        for (fp_dim next = {0}; is_whole && (is_min || is_max) && fp_text_take(&p->at, ",");)
             if ((is_whole = parse_level(p, LOOSEST, &next)))
                 *value = (is_min ? fp_dim_min : fp_dim_max)(p->dims, *value, next);
         return is_whole && fp_text_take(&p->at, ")");
@@ -113,7 +113,7 @@ static bool parse_level(parser *p, int level, fp_dim *value)
     if (!parse_level(p, level + 1, value))
         return false;
     for (size_t i = 0; i < FP_COUNT(operators);) {
-        fp_dim next;
+        fp_dim next = {0};
         if (operators[i].level != level || !fp_text_take(&p->at, operators[i].sign)) {
             i++;
             continue;

@@ -89,7 +89,7 @@ fp_status fp_pt2_read_meta(fp_pt2_reader *reader, fp_json meta, fp_type *type,
     fp_json dtype, sizes, strides, offset;
     FP_JSON_FIELDS(meta, {"dtype", &dtype}, {"sizes", &sizes}, {"strides", &strides},
                    {"storage_offset", &offset});
-    fp_dim dims[FP_MAX_RANK], steps[FP_MAX_RANK], start;
+    fp_dim dims[FP_MAX_RANK], steps[FP_MAX_RANK] = {0}, start;
     int64_t code;
     int rank = read_sizes(reader, sizes, dims);
     if (rank < 0 || !fp_json_int(dtype, &code))

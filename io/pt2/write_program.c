@@ -206,6 +206,15 @@ static const char plain_program[] =
     "{\"opset_version\": {\"aten\": 10}, \"schema_version\": {\"major\": 8, \"minor\": 14}, "
     "\"verifiers\": [\"%s\"]}";
 
+static bool is_wholly_frozen(const fp_model *model)
+{
+    FP_EACH (input, model->graph->inputs)
+        if ((*input)->number ? !fp_dim_is_static(*(*input)->number)
+                             : !fp_type_is_static(fp_pt2_type_of(*input), NULL))
+            return false;
+    return model->is_frozen;
+}
+
 void fp_pt2_put_program(const fp_pt2_writer *w)
 {
     fp_json rest = w->program->rest.program;
@@ -216,6 +225,7 @@ void fp_pt2_put_program(const fp_pt2_writer *w)
     fp_json_begin_object(w->json, NULL);
     put_module(w, is_as_read);
     fp_pt2_put_ranges(w, "range_constraints", fp_json_get(rest, "range_constraints"));
-    /* Guards speak of the inputs as the whole model takes them. */
-    FP_PT2_END(w, rest, "range_constraints", is_as_read ? NULL : "guards_code");
+    /* Guards speak of the inputs as the whole model takes them, and of sizes that may vary. */
+    bool has_guards = is_as_read && !is_wholly_frozen(w->model);
+    FP_PT2_END(w, rest, "range_constraints", has_guards ? NULL : "guards_code");
 }

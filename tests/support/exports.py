@@ -46,6 +46,8 @@ def save(path, module, inputs, form="exported", dynamic=None, **options):
     shapes = dynamic and (tuple(dict.fromkeys(a, torch.export.Dim.DYNAMIC) for a in dynamic),)
     options.setdefault("dynamic_shapes", shapes)
     program = torch.export.export(module, copies(inputs), **options)
+    if isinstance(module, Module) and torch.__version__ < "2.10":
+        program._guards_code = []  # it cannot run its own guards on `*inputs`
     torch.export.save(program.run_decompositions() if form == "decomposed" else program, path)
     return path
 

@@ -31,7 +31,7 @@ PROGRAMS = {
     "cond": lambda m, x: torch.cond(
         x.shape[0] > 4, lambda t: t * t.shape[0], lambda t: t @ m.w, (x,)
     ),
-    "map": lambda m, x: map_rows(lambda row, w: (row @ w).sin(), x, m.w.exp()),
+    "map": lambda m, x: map_rows(lambda row, t: (t @ row).sin(), m.w.exp(), x),
     "scan": lambda m, x: scan(lambda total, row: (total + row, total * row), m.w[0].exp(), x),
 }
 
