@@ -10,7 +10,7 @@ static const uint64_t golden = 0x9E3779B97F4A7C15;
 
 typedef struct frame {
     uint64_t at[MOST_POINTS][FP_PRIM_RANK];
-    bool is_indirect;
+    bool is_indirect, is_joined;
     struct frame *inner;
 } frame;
 
@@ -36,6 +36,7 @@ static frame *inside(fp_tracer *t, frame *f)
 {
     f->inner = f->inner ? f->inner : FP_NEW(t->tracing->arena, frame, 1);
     f->inner->is_indirect = f->is_indirect;
+    f->inner->is_joined = f->is_joined;
     return f->inner;
 }
 
@@ -82,7 +83,7 @@ static fp_load load_at(const fp_tracer *t, const fp_prim *prim, const frame *f)
                 offsets[point] += f->at[point][axis] * (uint64_t)strides[axis];
     }
     fp_load load = {prim->buffer, (int64_t)offsets[SINGULAR], (int64_t)offsets[ORIGIN],
-                    .is_indirect = f->is_indirect};
+                    .is_indirect = f->is_indirect, .is_joined = f->is_joined};
     for (int point = FIRST_STEP; point < t->tracing->points; point++) {
         uint64_t step = offsets[point] - offsets[ORIGIN];
         load.strides[point - FIRST_STEP] = (int64_t)((step > INT64_MAX ? -step : step) & INT64_MAX);
@@ -124,6 +125,7 @@ static frame *follow(fp_tracer *t, const fp_prim *prim, const fp_edge *edge, fra
 {
     const fp_tensor *own = &prim->eager, *operand = &edge->prim->eager;
     frame *next = inside(t, f);
+    next->is_joined |= prim->kind == FP_KIND_CONCAT;
     for (int point = 0; point < t->tracing->points; point++) {
         const uint64_t *at = f->at[point];
         if (prim->form == FP_PRIM_RESHAPE) {
@@ -237,7 +239,8 @@ static bool goes_inside(const fp_tracer *t, const fp_tensor *domain, int a, int 
     int votes = 0;
     FP_EACH (load, t->loads) {
         int64_t first = load->strides[a], second = load->strides[b];
-        votes += (!second || first < second) - (!first || second < first);
+        if (!load->is_joined)
+            votes += (!second || first < second) - (!first || second < first);
     }
     return votes ? votes > 0 : a > b;
 }

@@ -11,6 +11,7 @@ typedef struct {
     int64_t start;                 /* at the first point */
     int64_t strides[FP_PRIM_RANK]; /* from there, along each loop */
     bool is_indirect;
+    bool is_joined; /* through a cat, whose index hides the strides from Inductor */
 } fp_load;
 
 typedef struct {
