@@ -32,9 +32,11 @@ from bench.torch_memory.compiled_networks import GROUPS, causal
 from bench.torch_memory.measure import Inputs, add_rows
 from bench.torch_memory.networks import SIZES, Call
 from bench.torch_memory.operators import OPERATORS
+from bench.torch_memory.patterns import PATTERNS
 
 JOB_SECONDS = 240
-OPERATORS_A_JOB = 12
+PROGRAMS = {"operator": OPERATORS, "pattern": PATTERNS}
+PROGRAMS_A_JOB = 10
 EXPANDABLE = ("resnet50", "vae_decoder", "llama", "bert", "vgg11", "sd3", "qwen3", "wavlm")
 BUILT_WIDTHS = (1024, 4096)
 
@@ -127,15 +129,15 @@ def measure_expandable(folder: Path, group: str, name: str) -> None:
     record(program, inputs, folder, f"{group}_expandable", f"{name}.large.expandable")
 
 
-def measure_operators(folder: Path, names: list[str], dtype: str) -> None:
+def measure_programs(folder: Path, group: str, names: list[str]) -> None:
     for name in names:
-        call, shapes = OPERATORS[name]
-        inputs = tuple(torch.rand(s, dtype=getattr(torch, dtype), device="cuda") for s in shapes)
+        call, shapes = PROGRAMS[group][name]
+        inputs = tuple(torch.rand(s, dtype=torch.bfloat16, device="cuda") for s in shapes)
         try:
             program = torch.export.export(Call(call), inputs)
-            record(program, inputs, folder, "operator", f"{name}.{dtype}")
+            record(program, inputs, folder, group, f"{name}.bfloat16")
         except Exception as error:
-            print(name, dtype, str(error)[:200])
+            print(name, str(error)[:200])
 
 
 def measure_build(folder: Path, how: str, width: int) -> None:
@@ -176,9 +178,10 @@ def list_jobs(folder: Path, wanted: list[str]) -> list[tuple[Any, ...]]:
         names = [name for name in networks if group in wanted or name in wanted]
         jobs += [(measure_network, folder, group, name, size) for name in names for size in SIZES]
         jobs += [(measure_expandable, folder, group, name) for name in names if name in EXPANDABLE]
-    names = [name for name in OPERATORS if "operator" in wanted or name in wanted]
-    for at in range(0, len(names), OPERATORS_A_JOB):
-        jobs.append((measure_operators, folder, names[at : at + OPERATORS_A_JOB], "bfloat16"))
+    for group, programs in PROGRAMS.items():
+        names = [name for name in programs if group in wanted or name in wanted]
+        for at in range(0, len(names), PROGRAMS_A_JOB):
+            jobs.insert(0, (measure_programs, folder, group, names[at : at + PROGRAMS_A_JOB]))
     return jobs
 
 
@@ -197,7 +200,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seconds", type=float, default=500, help="save what is done by then")
-    parser.add_argument("--only", nargs="+", default=[*GROUPS, "operator", "builds"])
+    parser.add_argument("--only", nargs="+", default=[*GROUPS, *PROGRAMS, "builds"])
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as temporary:

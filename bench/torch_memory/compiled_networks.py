@@ -1,6 +1,7 @@
 """The architectures that are measured under torch.compile: real widths, and few layers.
 
-The model of Inductor is written from FITTED alone. HELD_OUT shows how it does on the others.
+The model of Inductor was written from FITTED alone, and mended after its comparison with HELD_OUT.
+LATER was chosen and measured after that.
 """
 
 from __future__ import annotations
@@ -196,6 +197,99 @@ def cogvideo(large: bool) -> Case:
     )
 
 
+def one_prompt(kind: str, large: bool, **settings: Any) -> Case:
+    net, (ids,) = causal(kind, large, **settings)
+    return net, (ids[:1].clone(),)
+
+
+def decoding(large: bool) -> Case:
+    """One more token for each sequence, and the cache that it leaves."""
+    net = built("mistral", vocab_size=8192, num_key_value_heads=4, **WIDE, **TWO)
+
+    def call(net: Any, ids: Tensor, *past: Tensor) -> Any:
+        cache = tf.DynamicCache(list(zip(past[::2], past[1::2], strict=True)))
+        y = net(input_ids=ids, past_key_values=cache, use_cache=True)[0]
+        return y, [(layer.keys, layer.values) for layer in cache.layers]
+
+    past = [batched(large, 16, 4, 2047, 64) for _ in range(4)]
+    return Call(call, net), (torch.randint(1000, (len(past[0]), 1)), *past)
+
+
+def optical_flow(large: bool) -> Case:
+    call = Call(
+        lambda net, a, b: net(a, b, num_flow_updates=1)[-1],
+        torchvision.models.get_model("raft_small"),
+    )
+    return call, (batched(large, 1, 3, 384, 512), batched(large, 1, 3, 384, 512))
+
+
+def depth(large: bool) -> Case:
+    backbone = tf.Dinov2Config(
+        hidden_size=384,
+        num_attention_heads=6,
+        num_hidden_layers=4,
+        out_indices=[1, 2, 3, 4],
+        reshape_hidden_states=False,
+    )
+    head = tf.AutoModelForDepthEstimation
+    return sensor("depth_anything", (2, 3, 518, 518), large, head=head, backbone_config=backbone)
+
+
+def detector(large: bool) -> Case:
+    backbone = tf.ResNetConfig(depths=[1] * 4, out_features=["stage4"])
+    layers = {"encoder_layers": 1, "decoder_layers": 1}
+    return sensor("detr", (1, 3, 800, 800), large, backbone_config=backbone, **layers, **EAGER)
+
+
+def encodec(large: bool) -> Case:
+    net = tf.EncodecModel(tf.EncodecConfig(num_lstm_layers=1, upsampling_ratios=[8, 5, 4]))
+    return nn.Sequential(*net.decoder.layers[2:]), (batched(large, 4, 256, 750),)
+
+
+def captioned(net: nn.Module, x: Tensor, words: int, width: int, **fixed: Any) -> Case:
+    text, time = torch.randn(len(x), words, width), torch.randn(len(x))
+    return denoiser(net, fixed, hidden_states=x, encoder_hidden_states=text, timestep=time)
+
+
+def sana(large: bool) -> Case:
+    net = diffusers.SanaTransformer2DModel(num_layers=2)
+    return captioned(net, batched(large, 2, 32, 32, 32), 300, 2304)
+
+
+def wan(large: bool) -> Case:
+    net = diffusers.WanTransformer3DModel(num_layers=2, num_attention_heads=12, ffn_dim=8960)
+    return captioned(net, batched(large, 1, 16, 3, 60, 104), 512, 4096)
+
+
+def auraflow(large: bool) -> Case:
+    net = diffusers.AuraFlowTransformer2DModel(
+        num_mmdit_layers=1,
+        num_single_dit_layers=1,
+        num_attention_heads=4,
+        caption_projection_dim=1024,
+    )
+    return captioned(net, batched(large, 4, 4, 64, 64), 256, 2048)
+
+
+def ltx_decoder(large: bool) -> Case:
+    net = diffusers.AutoencoderKLLTXVideo(
+        decoder_layers_per_block=(1,) * 5, layers_per_block=(1,) * 5
+    )
+    return net.decoder, (batched(large, 1, 128, 2, 12, 16),)
+
+
+def compressing_decoder(large: bool) -> Case:
+    net = diffusers.AutoencoderDC(
+        encoder_block_out_channels=(128, 256, 512),
+        decoder_block_out_channels=(128, 256, 512),
+        encoder_layers_per_block=(1, 1, 1),
+        decoder_layers_per_block=(1, 1, 1),
+        decoder_block_types=("ResBlock", "ResBlock", "EfficientViTBlock"),
+        decoder_qkv_multiscales=((), (), (5,)),
+    )
+    return net.decoder, (batched(large, 1, 32, 96, 96),)
+
+
 IMAGES, SOUND = (16, 3, 224, 224), (2, 96000)
 TWO = {"num_hidden_layers": 2}
 FITTED: dict[str, Callable[[bool], Case]] = {
@@ -264,4 +358,32 @@ HELD_OUT: dict[str, Callable[[bool], Case]] = {
     "ast": partial(sensor, "audio-spectrogram-transformer", (4, 1024, 128), **TWO, **EAGER),
     "hifigan": vocoder,
 }
-GROUPS = {"fitted": FITTED, "held_out": HELD_OUT}
+LATER: dict[str, Callable[[bool], Case]] = {
+    "ltx_decoder": ltx_decoder,
+    "compressing_decoder": compressing_decoder,
+    "sana": sana,
+    "wan": wan,
+    "auraflow": auraflow,
+    "raft": optical_flow,
+    "depth_anything": depth,
+    "detr": detector,
+    "mobilevit": partial(pictured, "mobilevit_xxs"),
+    "focalnet": partial(sensor, "focalnet", IMAGES, depths=[1] * 4),
+    "convnext_v2": partial(sensor, "convnextv2", IMAGES, depths=[1] * 4),
+    "squeezenet": partial(classifier, "squeezenet1_1"),
+    "videomae": partial(sensor, "videomae", (1, 16, 3, 224, 224), **TWO, **EAGER),
+    "siglip": partial(sensor, "siglip_vision_model", IMAGES, **TWO),
+    "mistral_decoding": decoding,
+    "phi": partial(one_prompt, "phi", **WIDE, **EAGER),
+    "gptj": partial(causal, "gptj", n_embd=1024, vocab_size=50257),
+    "gpt_neo": partial(
+        text, "gpt_neo", hidden_size=1024, attention_types=[[["global", "local"], 1]], **EAGER
+    ),
+    "olmo2": partial(one_prompt, "olmo2", **WIDE),
+    "convbert": partial(text, "convbert"),
+    "roformer": partial(text, "roformer"),
+    "sew": partial(sensor, "sew", SOUND, **TWO),
+    "w2v_bert": partial(sensor, "wav2vec2-bert", (2, 500, 160), **TWO),
+    "encodec": encodec,
+}
+GROUPS = {"fitted": FITTED, "held_out": HELD_OUT, "later": LATER}

@@ -129,7 +129,10 @@ static void describe_math(fp_call *call, const attention *a)
 bool fp_torch_fuses_attention(const fp_call *call)
 {
     attention a;
-    return attention_of(call, &a) && can_fuse(&a) && !call->options->math_attention;
+    if (call->options->math_attention || !attention_of(call, &a))
+        return false;
+    /* Heads that merely broadcast are not grouped. */
+    return can_fuse(&a) && (sharing(&a) == 1 || fp_attr_int(call->node, "enable_gqa", 0));
 }
 
 void fp_describe_torch_attention(fp_call *call)

@@ -14,8 +14,9 @@ typedef FP_LIST(fp_launch *) fp_launches;
 typedef struct {
     fp_buffer *buffer;
     int64_t place;    /* the offset at one moment; equal for nests that go through it together */
-    uint64_t pattern; /* equal for those that could, were their loops in another order */
+    uint64_t pattern; /* equal for those with the same loops and strides, in any order */
     int64_t size_bytes;
+    int loops;         /* down to the innermost that it runs along */
     bool is_irregular; /* by a library, or at places that depend on data */
 } fp_touch;
 typedef FP_LIST(fp_touch) fp_touches;
@@ -34,6 +35,7 @@ struct fp_buffer {
     fp_touches reads;
     fp_touch write;
     fp_buffers readers;
+    int64_t tile_rows; /* if its kernel transposes, and so works in two dimensions; else 0 */
 
     fp_launch *launch; /* NULL for an input, and for what nothing reads */
     int store;
@@ -43,6 +45,7 @@ struct fp_launch {
     fp_buffers buffers; /* in order */
     fp_touches touches;
     int64_t results, terms; /* of its loops: `terms` is 1 unless it reduces */
+    int64_t tile_rows;
     bool is_fusable, reduces;
     int place; /* in the running order */
     int mark;

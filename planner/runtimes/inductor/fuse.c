@@ -28,20 +28,33 @@ typedef struct {
     FP_LIST(candidate) candidates;
     fp_launches later;
     int mark;
-    bool may_reorder; /* the loops of a pointwise kernel, to suit its partner */
+    bool is_last_round; /* in which loops may be merged or reordered, to suit a partner */
 } fuser;
 
-static bool go_together(const fp_touch *a, const fp_touch *b, bool may_reorder)
+static bool are_same(const fp_touch *a, const fp_touch *b)
 {
-    return a->buffer == b->buffer &&
-           (a->place == b->place ||
-            (may_reorder && a->pattern == b->pattern && !a->is_irregular && !b->is_irregular));
+    return a->buffer == b->buffer && a->place == b->place && a->pattern == b->pattern;
 }
+
+/* Inductor merges loops to compare two nests only if they have different numbers of them. */
+static bool are_in_step(const fp_touch *a, const fp_touch *b)
+{
+    return a->buffer == b->buffer && a->place == b->place &&
+           (a->pattern == b->pattern || a->loops != b->loops);
+}
+
+static bool could_be_in_step(const fp_touch *a, const fp_touch *b)
+{
+    return are_in_step(a, b) || (a->buffer == b->buffer && a->pattern == b->pattern &&
+                                 !a->is_irregular && !b->is_irregular);
+}
+
+typedef bool comparison(const fp_touch *a, const fp_touch *b);
 
 static void add_touch(fp_arena *arena, fp_launch *launch, const fp_touch *touch)
 {
     FP_EACH (other, launch->touches)
-        if (go_together(other, touch, false))
+        if (are_same(other, touch))
             return;
     FP_PUSH(arena, launch->touches, *touch);
 }
@@ -54,6 +67,7 @@ static fp_launch *launch_of(fp_arena *arena, fp_buffer *buffer)
     if (!launch->is_fusable)
         return launch;
     launch->reduces = fp_prim_reduces(prim);
+    launch->tile_rows = buffer->tile_rows;
     launch->terms = launch->reduces ? fp_prim_terms(prim) : 1;
     launch->results =
         launch->reduces ? fp_prim_domain(prim)->count / launch->terms : prim->eager.count;
@@ -78,18 +92,20 @@ static int distance(const fp_launch *a, const fp_launch *b)
 static bool loops_agree(const fp_launch *a, const fp_launch *b)
 {
     if (a->reduces == b->reduces)
-        return a->results == b->results && a->terms == b->terms;
+        return a->results == b->results && a->terms == b->terms &&
+               (!a->tile_rows || !b->tile_rows || a->tile_rows == b->tile_rows);
     const fp_launch *reduction = a->reduces ? a : b, *pointwise = a->reduces ? b : a;
-    return pointwise->results == reduction->results ||
-           pointwise->results == reduction->results * reduction->terms;
+    if (pointwise->results != fp_mul_sat(reduction->results, reduction->terms))
+        return pointwise->results == reduction->results;
+    return !pointwise->tile_rows || pointwise->tile_rows == reduction->results;
 }
 
-static int64_t shared_bytes(const fp_launch *a, const fp_launch *b, bool may_reorder)
+static int64_t shared_bytes(const fp_launch *a, const fp_launch *b, comparison *is_shared)
 {
     int64_t total = 0;
     FP_EACH (one, a->touches)
         FP_EACH (other, b->touches)
-            if (go_together(one, other, may_reorder))
+            if (is_shared(one, other))
                 total = fp_add_sat(total, one->size_bytes);
     return total;
 }
@@ -100,20 +116,22 @@ static int64_t score(const fuser *f, const fp_launch *a, const fp_launch *b)
     if (a == b || !a->is_fusable || !b->is_fusable || !loops_agree(a, b) ||
         a->buffers.count + b->buffers.count > MOST_FUSED || b->place - a->place > FARTHEST_PARTNER)
         return 0;
-    bool may_reorder = f->may_reorder && !(a->reduces && b->reduces), reads_first = false;
+    bool reads_first = false;
+    comparison *follows =
+        f->is_last_round && !(a->reduces && b->reduces) ? could_be_in_step : are_in_step;
     FP_EACH (buffer, b->buffers) {
         FP_EACH (read, (*buffer)->reads) {
             const fp_touch *write = &read->buffer->write;
             if (read->buffer->launch != a)
                 continue;
-            if (read->is_irregular || write->is_irregular || !go_together(read, write, may_reorder))
+            if (read->is_irregular || write->is_irregular || !follows(read, write))
                 return 0;
             reads_first = true;
         }
     }
     if (!reads_first && distance(a, b) > FARTHEST_SIBLING)
         return 0;
-    int64_t bytes = shared_bytes(a, b, may_reorder);
+    int64_t bytes = shared_bytes(a, b, f->is_last_round ? follows : are_same);
     return reads_first || bytes >= LEAST_SHARED_BYTES ? bytes : 0;
 }
 
@@ -148,6 +166,7 @@ static void absorb(fuser *f, fp_launch *a, const fp_launch *b)
         a->results = b->results;
         a->terms = b->terms;
     }
+    a->tile_rows = a->reduces ? 0 : fp_max(a->tile_rows, b->tile_rows);
 }
 
 static void put(fuser *f, fp_launch *launch, int place)
@@ -263,7 +282,7 @@ fp_launches fp_fuse_buffers(fp_arena *arena, fp_buffers buffers)
     }
     for (int round = 0; round < MOST_ROUNDS && fuse_once(&f); round++)
         continue;
-    f.may_reorder = true;
+    f.is_last_round = true;
     fuse_once(&f);
 
     fp_launches launches = {0};

@@ -40,7 +40,7 @@ static frame *inside(fp_tracer *t, frame *f)
     return f->inner;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t more)
+uint64_t fp_mix(uint64_t hash, uint64_t more)
 {
     hash = (hash + more + 1) * golden;
     return (hash ^ hash >> 29) * golden;
@@ -49,9 +49,9 @@ static uint64_t mix(uint64_t hash, uint64_t more)
 /* Of the prim at the singular point. All ranges that are read at one place are the same. */
 static uint64_t hash_of(const fp_prim *prim, const frame *f)
 {
-    uint64_t hash = mix(0, prim->kind == FP_KIND_RANGE ? 0 : (uint64_t)prim->id + 1);
+    uint64_t hash = fp_mix(0, prim->kind == FP_KIND_RANGE ? 0 : (uint64_t)prim->id + 1);
     for (int axis = 0; axis < prim->eager.rank; axis++)
-        hash = mix(hash, f->at[SINGULAR][axis]);
+        hash = fp_mix(hash, f->at[SINGULAR][axis]);
     return hash;
 }
 
@@ -158,7 +158,7 @@ static void visit_operands(fp_tracer *t, const fp_prim *prim, frame *f)
         const fp_prim *typed =
             prim->eager.dtype == FP_BOOL && prim->operands.count ? fp_prim_operand(prim, 0) : prim;
         memcpy(&bits, &prim->numbers[i], sizeof bits);
-        t->size += is_new(t, mix(mix(golden, bits), typed->eager.dtype));
+        t->size += is_new(t, fp_mix(fp_mix(golden, bits), typed->eager.dtype));
     }
     FP_EACH (edge, prim->operands)
         visit(t, edge->prim, follow(t, prim, edge, f), prim->made_at);

@@ -21,6 +21,8 @@ typedef struct {
 } fp_tracer;
 
 fp_tracer fp_tracer_new(fp_arena *arena);
+/* Adds a number to a hash. */
+uint64_t fp_mix(uint64_t hash, uint64_t more);
 
 /* Traces the prim's own formula, with its loops in this order, the outermost first; NULL gives that
  * of its axes. `start` and `strides` are set only if asked for. */

@@ -61,8 +61,17 @@ static fp_prim *gather(fp_decomposer *d, uint32_t axes)
     return index_rank < 0 ? NULL : y;
 }
 
+static bool is_on_host(const fp_value *value)
+{
+    return value && value->device && !strcmp(value->device, "cpu");
+}
+
+/* No kernel of Inductor's reads from two devices. */
 static fp_prim *index_by_tensors(fp_decomposer *d)
 {
+    for (int i = 1; i < d->node->input_count; i++)
+        if (is_on_host(d->node->inputs[i].value) && !is_on_host(d->node->outputs[0]))
+            return NULL;
     const fp_attr *list = fp_attr_find(d->node, "indices");
     uint32_t axes = 0;
     for (int i = 0; list && i < list->count && i < rank_of(d->x); i++)

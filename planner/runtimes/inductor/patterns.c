@@ -80,6 +80,7 @@ static fp_prim *find_scores(attention *a, fp_prim *x)
             a->others += a->scale != FP_KIND_OTHER;
             a->scale = x->kind;
         } else if (other && !a->scale) {
+            a->others += a->operands[3] != NULL;
             a->operands[3] = other;
         } else {
             a->others += x->form != FP_PRIM_RESHAPE && x->kind != FP_KIND_CAST;
@@ -139,19 +140,21 @@ void fp_join_attention(fp_prim_graph *g, fp_prim *last)
 /* cuBLAS is quicker on sizes that are multiples of 16 bytes. */
 enum { ALIGNED_HALVES = 8 };
 
-/* Inductor times the product both ways. In half precision, padding wins where cuBLAS would
- * otherwise read or write unaligned rows, unless the copies cost as much as the product. */
+/* Inductor times the product both ways, so this is a rule of thumb. In half precision cuBLAS is
+ * slow on rows that are not even aligned to 8 bytes. Padding them wins if each element that is
+ * copied goes into enough multiplications, or if the kernel before can write the padding. */
 static bool gains_by_padding(const fp_prim *product)
 {
-    const fp_tensor *a = &fp_prim_operand(product, 0)->eager, *y = &product->eager;
-    double m = (double)y->dims[y->rank - 2], n = (double)y->dims[y->rank - 1];
-    double k = (double)a->dims[a->rank - 1], intensity = m * n * k / (m * k + k * n + m * n);
-    bool is_aligned =
-        a->dims[a->rank - 1] % ALIGNED_HALVES == 0 && y->dims[y->rank - 1] % ALIGNED_HALVES == 0;
-    if (!fp_is_half(y->dtype) || is_aligned)
+    enum { LEAST_INTENSITY = 24, TOLERABLE_HALVES = 4 };
+    const fp_prim *first = fp_prim_operand(product, 0);
+    const fp_tensor *y = &product->eager;
+    int64_t terms = first->eager.dims[y->rank - 1], columns = y->dims[y->rank - 1];
+    double m = (double)y->dims[y->rank - 2], n = (double)columns, k = (double)terms;
+    if (!fp_is_half(y->dtype) || (y->rank == 3 && product->operands.count > 2) ||
+        (terms % TOLERABLE_HALVES == 0 && columns % TOLERABLE_HALVES == 0))
         return false;
-    return y->rank == 2 ? intensity > 128
-                        : a->dims[2] % ALIGNED_HALVES != 0 && product->operands.count == 2;
+    return m * n * k / (m * k + k * n + m * n) > LEAST_INTENSITY ||
+           (k > n && terms % TOLERABLE_HALVES);
 }
 
 static fp_tensor padded_type(const fp_tensor *type)

@@ -4,22 +4,38 @@
 /* A reduction keeps rows of up to this many terms in registers, or more if they are contiguous. */
 enum { LONGEST_ROW = 64, LONGEST_CONTIGUOUS_ROW = 1024 };
 
-static fp_touch touch_of(const fp_load *load, const fp_tensor *domain)
+static fp_touch touch_of(const fp_load *load, const fp_tensor *domain, const int *order)
 {
     fp_touch touch = {load->buffer, load->place, (uint64_t)load->start,
                       .is_irregular = load->is_indirect};
     int64_t count = 1;
-    for (int axis = 0; axis < domain->rank; axis++) {
-        if (!load->strides[axis])
+    for (int i = 0, loops = 0; i < domain->rank; i++) {
+        int64_t dim = domain->dims[order[i]], stride = load->strides[order[i]];
+        loops += dim > 1;
+        if (!stride)
             continue;
-        uint64_t mixed = ((uint64_t)load->strides[axis] << 24 ^ (uint64_t)domain->dims[axis]) *
-                         0x9E3779B97F4A7C15;
-        touch.pattern += mixed ^ mixed >> 31;
-        count = fp_mul_sat(count, domain->dims[axis]);
+        touch.pattern += fp_mix(fp_mix(0, (uint64_t)stride), (uint64_t)dim);
+        touch.loops = loops;
+        count = fp_mul_sat(count, dim);
     }
-    const fp_tensor *layout = &load->buffer->layout;
-    touch.size_bytes = fp_dtype_bytes(layout->dtype, load->is_indirect ? domain->count : count);
+    touch.size_bytes =
+        fp_dtype_bytes(load->buffer->layout.dtype, load->is_indirect ? domain->count : count);
     return touch;
+}
+
+/* Where a whole tensor is contiguous along an outer loop, the nest is cut into tiles after that. */
+static int64_t tile_rows(const fp_tracer *t, const fp_tensor *domain, const int *order)
+{
+    FP_EACH (load, t->loads) {
+        int64_t rows = 0, count = 1;
+        for (int i = 0; i < domain->rank; i++) {
+            count = fp_mul_sat(count, load->strides[order[i]] ? domain->dims[order[i]] : 1);
+            rows = load->strides[order[i]] == 1 ? count : rows;
+        }
+        if (count == domain->count && rows && rows < count)
+            return rows;
+    }
+    return 0;
 }
 
 /* The loops of a reduction's terms are innermost. */
@@ -63,11 +79,12 @@ static void trace_loops(fp_arena *arena, fp_tracer *t, fp_buffer *buffer)
     order_loops(t, prim, order);
     fp_trace_prim(t, prim, order, true);
     FP_EACH (load, t->loads) {
-        FP_PUSH(arena, buffer->reads, touch_of(load, domain));
+        FP_PUSH(arena, buffer->reads, touch_of(load, domain, order));
         are_contiguous &= is_contiguous(load, domain, order);
     }
     fp_trace_store(t, prim);
-    buffer->write = touch_of(&t->loads.items[t->loads.count - 1], domain);
+    buffer->write = touch_of(&t->loads.items[t->loads.count - 1], domain, order);
+    buffer->tile_rows = fp_prim_reduces(prim) ? 0 : tile_rows(t, domain, order);
     buffer->write.is_irregular = buffer->is_split;
     buffer->is_looped =
         fp_prim_reduces(prim) &&

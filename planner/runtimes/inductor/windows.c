@@ -100,7 +100,8 @@ typedef struct {
     fp_decomposer *d;
     fp_prim *x;
     int taps; /* along each axis */
-    fp_prim *places[FP_MAX_RANK][4], *shares[FP_MAX_RANK];
+    fp_prim *places[FP_MAX_RANK][4], *shares[FP_MAX_RANK][4];
+    bool weighs_each; /* else it is linear, and the first tap has no share */
     int chosen[FP_MAX_RANK];
 } resizer;
 
@@ -115,22 +116,40 @@ static fp_prim *sample(resizer *r)
     return y;
 }
 
-/* Blends along the last axis first: a + (b - a) * share. */
+/* Blends along the last axis first. A linear blend is a + (b - a) * share. */
 static fp_prim *blend(resizer *r, int axis)
 {
+    fp_prim_graph *g = r->d->g;
     if (axis == r->d->type.rank)
         return sample(r);
     fp_prim *y = NULL;
-    for (r->chosen[axis] = 0; r->chosen[axis] < r->taps; r->chosen[axis]++) {
-        fp_prim *next = blend(r, axis + 1);
-        if (y) {
-            fp_prim *step =
-                fp_prim_map(r->d->g, 1, fp_prim_map(r->d->g, 1, next, y), r->shares[axis]);
-            next = fp_prim_map(r->d->g, 1, y, step);
-        }
-        y = next;
+    for (int tap = 0; tap < r->taps; tap++) {
+        r->chosen[axis] = tap;
+        fp_prim *term = blend(r, axis + 1);
+        if (r->weighs_each || y)
+            term = fp_prim_map(g, 1, r->weighs_each ? term : fp_prim_map(g, 1, term, y),
+                               r->shares[axis][tap]);
+        y = y ? fp_prim_map(g, 1, y, term) : term;
     }
     return y;
+}
+
+/* The places of the taps, which stay inside the operand, and their shares. */
+static void find_taps(resizer *r, int axis, fp_prim *exact)
+{
+    fp_prim_graph *g = r->d->g;
+    fp_prim *first = fp_prim_cast(g, exact, FP_I64);
+    fp_prim *fraction = fp_prim_with(fp_prim_with(fp_prim_map(g, 3, exact, first), 0), 1);
+    double last = (double)r->x->eager.dims[axis] - 1;
+    for (int tap = 0; tap < r->taps; tap++) {
+        r->places[axis][tap] =
+            tap || r->weighs_each
+                ? fp_prim_with(fp_prim_with(fp_prim_map(g, 2, first, NULL), tap), last)
+                : first;
+        r->shares[axis][tap] = r->weighs_each ? fp_prim_map(g, 10, fraction, NULL) : fraction;
+    }
+    if (r->taps == 1)
+        fp_prim_with(fp_prim_with(first, 0), 1);
 }
 
 /* The grid of a sampler gives the places that a resize computes. */
@@ -155,16 +174,10 @@ fp_prim *fp_decompose_resize(fp_decomposer *d)
     else if (fp_is_operator(d->node, "upsample_bicubic2d"))
         r.taps = 4;
     r.x = fp_prim_widen(d->g, d->x);
-    for (int axis = 2; axis < d->type.rank; axis++) {
-        fp_prim *exact = grid ? places_in_grid(d, grid, 3 - axis) : positions(d, axis, r.taps == 1);
-        fp_prim *first = r.places[axis][0] = fp_prim_cast(d->g, exact, FP_I64);
-        for (int tap = 1; tap < r.taps; tap++)
-            r.places[axis][tap] = fp_prim_with(fp_prim_with(fp_prim_map(d->g, 2, first, NULL), tap),
-                                               (double)d->x->eager.dims[axis] - 1);
-        if (r.taps == 1)
-            fp_prim_with(fp_prim_with(first, 0), 1);
-        r.shares[axis] = fp_prim_with(fp_prim_with(fp_prim_map(d->g, 3, exact, first), 0), 1);
-    }
+    r.weighs_each = grid || r.taps > 2;
+    for (int axis = 2; axis < d->type.rank; axis++)
+        find_taps(&r, axis,
+                  grid ? places_in_grid(d, grid, 3 - axis) : positions(d, axis, r.taps == 1));
     fp_prim *y = blend(&r, 2);
     fp_tensor type = d->type;
     type.dtype = y->eager.dtype;
