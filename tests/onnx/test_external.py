@@ -183,7 +183,7 @@ def test_an_inline_tensor_past_4_gib(tmp_path):
 
 @pytest.mark.parametrize("left", [None, "version https://git-lfs.github.com/spec/v1\n"])
 def test_a_graph_is_planned_before_its_weights_are_downloaded(tmp_path, left):
-    nodes = [node("Transpose", "w", "t"), node("MatMul", "x t", "a"), node("Mul", "a s", "y")]
+    nodes = [node("Transpose", "w", "t"), node("MatMul", "x t", "a"), node("Pow", "a s", "y")]
     ends = [value("x", F32, 8, 64)], [value("y", F32, 8, 64)]
     whole = model(graph(nodes, *ends, w=noise(64, 64), twin=noise(64, 64), s=noise(64)))
     path, data = tmp_path / "m.onnx", tmp_path / "m.data"
