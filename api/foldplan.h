@@ -41,8 +41,9 @@ FOLDPLAN_API void foldplan_job_free(foldplan_job *job);
 FOLDPLAN_API const char *foldplan_message(const foldplan_job *job);
 
 /* Sets an option by its command-line name without the dashes. A switch takes NULL, "true" or
- * "false". "dim", "shape" and "keep" add up. Options stay set for all later calls, and have no
- * effect on a command that does not take them. Reports such as "json" are foldplan_write's. */
+ * "false". Those that the command lets one repeat add up. Options stay set for all later calls, and
+ * have no effect on a command that does not take them. Reports such as "json" are foldplan_write's.
+ */
 FOLDPLAN_API foldplan_status foldplan_set(foldplan_job *job, const char *name, const char *value);
 
 /* Lists the options: 0 past the last. `value` names the argument, and is NULL for a switch;

@@ -215,6 +215,8 @@ static const option options[] = {
      "the fold's own device budget, if it differs"},
     {"device", "auto|cpu|cuda[:N]", parse_device, FIELD(device), MODELS " probe",
      "where to fold; auto uses a GPU where that is faster"},
+    {"weights", "PATH", parse_texts, FIELD(weights), MODELS,
+     "take weights from a safetensors file, index or folder"},
     {"dim", "NAME=N", parse_dim, FIELD(dims), MODELS, "plan for this size of a dynamic dimension"},
     {"shape", "TENSOR=AxBxC", parse_shape, FIELD(shapes), MODELS,
      "plan for this shape of an input, or of what depends on data"},

@@ -15,6 +15,12 @@ bool fp_text_take(const char **at, const char *text)
     return true;
 }
 
+bool fp_text_ends_with(const char *text, const char *ending)
+{
+    size_t length = strlen(text), ending_length = strlen(ending);
+    return length >= ending_length && strcmp(text + length - ending_length, ending) == 0;
+}
+
 bool fp_text_has_word(const char *words, const char *word, size_t length)
 {
     for (const char *at = words, *end; *at; at = end + (*end == ' ')) {

@@ -8,6 +8,8 @@
 /* Skips spaces at `*at`, and then `text` if that comes next. */
 bool fp_text_take(const char **at, const char *text);
 
+bool fp_text_ends_with(const char *text, const char *ending);
+
 /* Are the first `length` bytes of `word` one of `words`, which have a space between them? */
 bool fp_text_has_word(const char *words, const char *word, size_t length);
 

@@ -9,6 +9,7 @@ typedef struct {
 
 static const step opening_steps[] = {
     {fp_step_read, "read"},
+    {fp_step_bind},
     {fp_step_dims},
     {fp_step_infer, "infer", .needs_path = true},
 };
@@ -87,7 +88,10 @@ static void warn_of_growth(const fp_study *study)
     int64_t before = 0, after = plan->fold.output_bytes;
     FP_EACH (file, study->original->opened)
         before = fp_add_sat(before, (*file)->size_bytes);
-    if (after - before <= before / 10 || study->original->cannot_fold || settings->no_fold)
+    if (settings->weights.count > 0) /* a cast may have grown them */
+        before = fp_add_sat(before, plan->model.weight_bytes);
+    if (after - before <= before / 10 || study->original->cannot_fold ||
+        study->original->lacks_data || settings->no_fold)
         return;
     int64_t folded_bytes =
         fp_model_weight_bytes(study->attempt, study->folded) - plan->model.weight_bytes;

@@ -46,7 +46,8 @@ static fp_status explain(const fp_file *file, const char *head, size_t size, fp_
                                : FP_INVALID;
 }
 
-static fp_status read_model(fp_arena *arena, fp_file *file, fp_model **model, fp_error *err)
+static fp_status read_model(fp_arena *arena, fp_file *file, const fp_supplies *supplies,
+                            fp_model **model, fp_error *err)
 {
     char head[FP_SNIFF_BYTES + 1] = "";
     size_t size = (size_t)fp_min(file->size_bytes, FP_SNIFF_BYTES);
@@ -55,18 +56,24 @@ static fp_status read_model(fp_arena *arena, fp_file *file, fp_model **model, fp
     FP_TRY(file->source.read(&file->source, 0, head, size, err));
 
     bool is_zip = size >= 4 && (!memcmp(head, "PK\3\4", 4) || !memcmp(head, "PK\5\6", 4));
-    fp_status status = fp_format_of(is_zip ? FP_PT2 : FP_ONNX)->read(arena, file, model, err);
+    fp_status status =
+        fp_format_of(is_zip ? FP_PT2 : FP_ONNX)->read(arena, file, supplies, model, err);
     if (status == FP_OK && fp_dims_inputs((*model)->dims)->count > FP_MOST_INPUT_DIMS)
         return fp_fail(err, FP_UNSUPPORTED, "its inputs have more than %d dynamic dimensions",
                        FP_MOST_INPUT_DIMS);
     return status == FP_INVALID ? explain(file, head, size, err) : status;
 }
 
-fp_status fp_model_read(fp_arena *arena, const char *path, fp_model **model, fp_error *err)
+fp_status fp_model_read(fp_arena *arena, const char *path, const fp_supplies *supplies,
+                        fp_model **model, fp_error *err)
 {
     fp_file *file;
+    struct stat about;
+    if (stat(path, &about) == 0 && S_ISDIR(about.st_mode))
+        return fp_fail(err, FP_INVALID,
+                       "%.400s: this is a folder, not a model's file. " FP_EXPORT_CHECKPOINT, path);
     FP_TRY(fp_file_open(arena, path, &file, err));
-    fp_status status = read_model(arena, file, model, err);
+    fp_status status = read_model(arena, file, supplies, model, err);
     if (status != FP_OK) {
         size_t length = strlen(path);
         bool is_named = !strncmp(err->message, path, length) && err->message[length] == ':';

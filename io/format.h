@@ -13,6 +13,11 @@
 #define FP_MOST_INPUT_DIMS 8192
 #define FP_MOST_DOMAINS 256
 
+/* What will make up for weights that a model's file lacks. */
+typedef struct {
+    bool has_checkpoint; /* so an ONNX graph may name weights that it does not hold */
+} fp_supplies;
+
 /* The files of a written model, fixed before any payload is computed. */
 typedef struct {
     int64_t size_bytes[FP_OUTPUT_FILES]; /* 0 for a data file that is not needed */
@@ -25,7 +30,8 @@ typedef struct {
     const char *extension; /* ".onnx" */
 
     /* Reads the graph, sorted, with large tensors left as byte ranges of files that stay open. */
-    fp_status (*read)(fp_arena *arena, fp_file *file, fp_model **model, fp_error *err);
+    fp_status (*read)(fp_arena *arena, fp_file *file, const fp_supplies *supplies, fp_model **model,
+                      fp_error *err);
 
     /* Decides where everything goes. `data_name` is what the model calls its data file, should it
      * need one. A weight's `data` may be any recipe. Touches no file. */
@@ -45,8 +51,8 @@ const fp_model_format *fp_format_of(fp_dialect dialect);
 
 /* Reads a model in whichever format its first bytes show. A file that is none of them is refused
  * with what it seems to be instead. Messages begin with the path. */
-FP_MUST_USE fp_status fp_model_read(fp_arena *arena, const char *path, fp_model **model,
-                                    fp_error *err);
+FP_MUST_USE fp_status fp_model_read(fp_arena *arena, const char *path, const fp_supplies *supplies,
+                                    fp_model **model, fp_error *err);
 
 /* The one of the model's files that `about` describes, or NULL. Data files come first. */
 const fp_file *fp_model_find_file(const fp_model *model, const struct stat *about);

@@ -41,9 +41,11 @@ typedef struct {
     int64_t size_bytes; /* in the file: packed, or sparse; for a view, its whole storage */
     /* Weights with the same non-NULL `storage` are views of one allocation. */
     const void *storage;
-    const void *origin;   /* the reader's record; NULL for the result of a fold */
+    const void *origin;   /* the reader's record, which a writer copies it by; or NULL */
     const fp_node *maker; /* of a short result that a pass stored, as it stood then; or NULL */
     bool is_sparse;
+    bool is_absent; /* its values are in no file: `data` can be planned with, but not read */
+    bool is_bound;  /* it has no `origin`, as its elements came from a checkpoint or an adapter */
     fp_weight_role role;
     const char
         *name; /* FX: its path in the module, "layers.0.bias"; NULL has the writer pick one */
@@ -174,7 +176,7 @@ struct fp_model {
     FP_LIST(const char *) files;            /* every file it was read from */
     FP_LIST(const struct fp_file *) opened; /* the same, as io/ holds them */
     const char *cannot_fold;  /* why it can be planned but not written, with the remedy */
-    const char *lacks_data;   /* the same, if that is because a data file is not there */
+    const char *lacks_data;   /* the same, for as long as some weights are absent */
     fp_updates updates;       /* shared between clones */
     FP_LIST(fp_guard) guards; /* likewise */
     bool is_piece; /* cut from a model: it takes its inputs by position, and returns updates too */
@@ -245,6 +247,10 @@ fp_graph *fp_node_subgraph(const fp_node *node, int index);
 void fp_node_reads(fp_arena *arena, const fp_node *node, fp_values *reads);
 /* FX: the device that it is given, or else that of the other values of a node that it meets. */
 const char *fp_value_device(const fp_value *value);
+static inline bool fp_weight_is_folded(const fp_weight *weight)
+{
+    return !weight->origin && !weight->is_bound;
+}
 /* Graph outputs count as read. */
 bool fp_value_is_read(const fp_value *value);
 /* The node that reads it, if there is exactly one use and it is not a graph output. */

@@ -19,6 +19,9 @@ typedef struct {
     /* The user's machine. */
     int64_t host_budget, device_budget;
 
+    /* Where the weights are. */
+    fp_texts weights;
+
     /* What to fold. */
     int64_t max_growth;
     fp_texts keep;

@@ -2,7 +2,7 @@
 # again: FUZZ_KIND=onnx FUZZ_FOLDER=build/fuzz/inputs build/fuzz/fuzzer build/fuzz/onnx-crash-...
 
 FUZZ := $(BUILD)/fuzz
-FUZZ_KINDS ?= onnx zip pt2 size plan hints csv
+FUZZ_KINDS ?= onnx zip pt2 size plan hints csv checkpoint
 FUZZ_SECONDS ?= 600
 # Folders with more .pt2 files to take calls from; real exports reach the most operators.
 FUZZ_ARCHIVES ?=

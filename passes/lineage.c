@@ -26,7 +26,7 @@ typedef struct {
 static bool is_source(const fp_value *value)
 {
     fp_shape shape;
-    return value->weight->origin && value->type.dtype != FP_I64 &&
+    return !fp_weight_is_folded(value->weight) && value->type.dtype != FP_I64 &&
            fp_type_is_static(&value->type, &shape) && fp_count(shape.dims, shape.rank) > 1;
 }
 
@@ -48,7 +48,7 @@ static void find_source(search *s, const fp_value *value)
 static void name_weight(fp_value *weight, const fp_node *const *makers)
 {
     const fp_node *maker = fp_value_maker(weight, makers);
-    if (weight->weight->origin || weight->is_output || !maker)
+    if (!fp_weight_is_folded(weight->weight) || weight->is_output || !maker)
         return;
     search s = {makers, weight->name};
     find_source(&s, weight);

@@ -38,15 +38,12 @@ fp_status fp_step_read(fp_study *study, fp_error *err)
     fp_job *job = study->job;
     const char *path = job->plan->model.path;
     fp_model *model;
-    FP_TRY(fp_model_read(job->work, path, &model, err));
-    FP_EACH (file, model->files)
-        fp_job_spare(job, *file);
+    fp_supplies supplies = {.has_checkpoint = job->settings.weights.count > 0};
+    FP_TRY(fp_model_read(job->work, path, &supplies, &model, err));
     fp_job_spare(job, job->settings.hints_path);
     fp_job_spare(job, job->settings.target_path);
     if (model->cannot_fold && study->writes)
         return fp_fail(err, FP_UNSUPPORTED, "%.400s: %s", path, model->cannot_fold);
-    if (model->lacks_data)
-        fp_job_warn(job, "planning from the graph alone: %s", model->lacks_data);
     pin_kept_nodes(job, model);
     job->plan->model.format = fp_format_of(model->dialect)->extension + 1;
     job->plan->model.node_count = fp_graph_count_nodes(model->graph);

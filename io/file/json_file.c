@@ -44,12 +44,19 @@ static fp_status check_value(fp_arena *arena, const char *text, fp_json json, fp
     return FP_OK;
 }
 
+fp_status fp_json_parse_strictly(fp_arena *arena, const char *text, size_t size, fp_json *root,
+                                 fp_error *err)
+{
+    FP_TRY(fp_json_parse(text, size, root, err));
+    return check_value(arena, text, *root, err);
+}
+
 fp_status fp_json_file_read(fp_arena *arena, const char *path, const char *kind,
                             int64_t limit_bytes, fp_json *root, fp_error *err)
 {
     const char *text;
     FP_TRY(fp_text_file_read(arena, path, kind, limit_bytes, &text, err));
-    if (fp_json_parse(text, strlen(text), root, err) || check_value(arena, text, *root, err))
+    if (fp_json_parse_strictly(arena, text, strlen(text), root, err) != FP_OK)
         return fp_wrap(err, "%s: not %s", path, kind);
     return FP_OK;
 }

@@ -4,8 +4,12 @@
 
 #include "base/json.h"
 
-/* Reads as fp_text_file_read does, and is stricter than fp_json_parse: no key comes twice in an
- * object, every number is finite, and fp_json_text can read every string. */
+/* Stricter than fp_json_parse: no key comes twice in an object, every number is finite, and
+ * fp_json_text can read every string. */
+FP_MUST_USE fp_status fp_json_parse_strictly(fp_arena *arena, const char *text, size_t size,
+                                             fp_json *root, fp_error *err);
+
+/* Reads as fp_text_file_read does, and parses strictly. */
 FP_MUST_USE fp_status fp_json_file_read(fp_arena *arena, const char *path, const char *kind,
                                         int64_t limit_bytes, fp_json *root, fp_error *err);
 

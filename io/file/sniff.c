@@ -18,7 +18,7 @@ static const struct {
     const char *magic, *verdict;
 } impostors[] = {
     {0, "GGUF", "a GGUF file, which holds weights but no graph; " EXPORT},
-    {8, "{\"", "a safetensors file, which holds weights but no graph; " EXPORT},
+    {8, "{\"", "a safetensors file, which holds weights but no graph. " FP_EXPORT_CHECKPOINT},
     {0, "\x80\x02", PICKLE},
     {0, "\x80\x03", PICKLE},
     {0, "\x80\x04", PICKLE},

@@ -8,6 +8,13 @@
 
 #define FP_SNIFF_BYTES 256
 
+#define FP_EXPORT_CHECKPOINT                                           \
+    "A checkpoint needs its graph. In Python, this copies no weight: " \
+    "model = transformers.AutoModel.from_pretrained(folder); "         \
+    "program = torch.export.export(model, example_inputs); "           \
+    "foldplan.fold(program, \"model.pt2\"). "                          \
+    "Or give an export without weights as the model, and the checkpoint as --weights"
+
 /* For a file that is often mistaken for a model or its weights: what it is and what to do about
  * it, to follow "this is ". NULL for any other. */
 const char *fp_sniff_impostor(const char *head, size_t size);

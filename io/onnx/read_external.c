@@ -10,30 +10,12 @@
 #include <string.h>
 
 #include "base/size.h"
+#include "io/file/inside.h"
 #include "io/file/sniff.h"
 #include "io/onnx/reader.h"
 
 /* Further data files are opened for each read, so that descriptors do not run out. */
 enum { MOST_OPEN_FILES = 32 };
-
-static bool is_below(const char *path, const char *folder)
-{
-    size_t length = strlen(folder);
-    return !strncmp(path, folder, length) && (path[length] == '/' || length == 1);
-}
-
-/* Does the location lead out of its folder, whatever the files on the way are? */
-static bool climbs_out(const char *location)
-{
-    int depth = *location == '/' ? -1 : 0;
-    for (const char *at = location; *at && depth >= 0; at += strspn(at, "/")) {
-        size_t length = strcspn(at, "/");
-        bool is_dots = strspn(at, ".") == length && length <= 2;
-        depth += is_dots ? 1 - (int)length : 1;
-        at += length;
-    }
-    return depth < 0;
-}
 
 static fp_status read_nothing(const fp_source *source, int64_t offset, void *buffer, size_t size,
                               fp_error *err)
@@ -55,15 +37,15 @@ static fp_status resolve(fp_reader *r, const char *location, char real[PATH_MAX]
     const char *model = r->wire.file->path;
     const char *folder = dirname(fp_strdup(r->work, model));
     const char *path = path_of(r, location);
-    if (!climbs_out(location)) {
+    if (!fp_path_climbs_out(location)) {
         char home[PATH_MAX];
         if (!realpath(path, real)) {
             *real = '\0';
             return errno == ENOENT ? FP_OK : fp_fail_errno(r->err, "its data file %.600s", path);
         }
-        if (realpath(folder, home) && is_below(real, home))
+        if (realpath(folder, home) && fp_path_is_below(real, home))
             return FP_OK;
-        if (realpath(model, home) && is_below(real, dirname(home)))
+        if (realpath(model, home) && fp_path_is_below(real, dirname(home)))
             return FP_OK;
     }
     return fp_fail(r->err, FP_INVALID, "its data file '%.200s' is outside the model's folder",
@@ -121,9 +103,8 @@ static void do_without(fp_reader *r, const Fp__Onnx__Tensor *header, const char 
                        const char *what)
 {
     if (!r->model->lacks_data)
-        r->model->cannot_fold = r->model->lacks_data =
-            fp_format(r->arena, "tensor '%.200s': its data file %.600s is %s",
-                      fp_blob_text(&r->scratch, header->name), path, what);
+        r->model->lacks_data = fp_format(r->arena, "tensor '%.200s': its data file %.600s is %s",
+                                         fp_blob_text(&r->scratch, header->name), path, what);
 }
 
 static fp_status explain_short(fp_reader *r, const Fp__Onnx__Tensor *header, const fp_file *file,

@@ -188,7 +188,8 @@ static fp_status read_model(fp_reader *r)
     return r->wire.status;
 }
 
-fp_status fp_onnx_read(fp_arena *arena, fp_file *file, fp_model **model, fp_error *err)
+fp_status fp_onnx_read(fp_arena *arena, fp_file *file, const fp_supplies *supplies,
+                       fp_model **model, fp_error *err)
 {
     fp_arena *work = fp_arena_child(arena);
     fp_reader r = {
@@ -197,6 +198,7 @@ fp_status fp_onnx_read(fp_arena *arena, fp_file *file, fp_model **model, fp_erro
         .scratch = {work},
         .wire = fp_wire_open(work, file, err),
         .err = err,
+        .supplies = supplies,
         .model = fp_model_new(arena, FP_ONNX, file->path),
         .record = FP_NEW(arena, fp_model_record, 1),
         .words = fp_map_new(work),

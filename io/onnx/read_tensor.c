@@ -45,7 +45,10 @@ static fp_status find_inline(fp_reader *r, fp_dtype dtype, fp_tensor_record *rec
     }
     FP_TRY(r->wire.status);
 
-    if (raw.size || !typed_bytes) {
+    if (!raw.size && !typed_bytes && *size_bytes > 0 && r->supplies->has_checkpoint) {
+        record->raw = (fp_bytes){&fp_absent_data};
+        record->has_raw = true;
+    } else if (raw.size || !typed_bytes) {
         if (*size_bytes != FP_NO_SIZE && raw.size != *size_bytes)
             return fp_fail(r->err, FP_INVALID,
                            "it has %" PRId64 " bytes of data, but its shape calls for %" PRId64,
@@ -92,8 +95,8 @@ static fp_status read_elements(fp_reader *r, const Fp__Onnx__Tensor *header, fp_
     } else {
         FP_TRY(find_inline(r, dtype, record, &size_bytes));
     }
-    if (record->has_raw && size_bytes <= FP_ONNX_HELD_BYTES &&
-        record->raw.source != &fp_absent_data)
+    tensor->weight->is_absent = record->raw.source == &fp_absent_data;
+    if (record->has_raw && size_bytes <= FP_ONNX_HELD_BYTES && !tensor->weight->is_absent)
         FP_TRY(fp_read_hold(r, &record->raw, size_bytes));
 
     tensor->weight->size_bytes = size_bytes;

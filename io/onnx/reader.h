@@ -3,6 +3,7 @@
 #define FP_IO_ONNX_READER_H
 
 #include "base/map.h"
+#include "io/format.h"
 #include "io/onnx/proto.h"
 #include "io/onnx/record.h"
 
@@ -15,6 +16,7 @@ typedef struct {
     fp_scratch scratch;
     fp_wire wire;
     fp_error *err;
+    const fp_supplies *supplies;
     fp_model *model;
     fp_model_record *record;
     fp_map *words;      /* one copy of each operator type, domain, module and attribute name */
@@ -58,7 +60,8 @@ typedef struct fp_scope {
     fp_proto_read(&(reader)->scratch, &(reader)->wire, span, &fp__onnx__##name##__descriptor, 0)
 
 /* read_model.c */
-fp_status fp_onnx_read(fp_arena *arena, fp_file *file, fp_model **model, fp_error *err);
+fp_status fp_onnx_read(fp_arena *arena, fp_file *file, const fp_supplies *supplies,
+                       fp_model **model, fp_error *err);
 /* Text that lasts as long as the model: a copy of its own; one shared with its equals. */
 const char *fp_read_text(fp_reader *r, fp_blob bytes);
 const char *fp_read_word(fp_reader *r, const char *text);

@@ -27,11 +27,24 @@ fp_value *fp_scope_find(const fp_scope *scope, const char *name)
     return value;
 }
 
+/* An exporter can leave the initializers out. They belong to the main graph. */
+static fp_value *define_absent(fp_reader *r, const fp_scope *scope, const char *name)
+{
+    static const fp_weight absent = {.is_absent = true};
+    while (scope->outer)
+        scope = scope->outer;
+    if (!r->supplies->has_checkpoint || scope->graph != r->model->graph)
+        return NULL;
+    fp_value *value = fp_value_new(scope->graph, fp_strdup(r->arena, name));
+    fp_value_set_weight(value, &absent);
+    return *fp_map_slot_text(scope->values, name) = value;
+}
+
 fp_status fp_scope_link(fp_reader *r, fp_scope *scope)
 {
     FP_EACH (input, scope->inputs) {
         fp_value *value = fp_scope_find(scope, input->name);
-        if (!value)
+        if (!value && !(value = define_absent(r, scope, input->name)))
             return fp_fail(r->err, FP_INVALID,
                            "node '%.200s' (%.200s) reads '%.200s', which nothing defines",
                            fp_node_label(input->node), input->node->type, input->name);

@@ -16,7 +16,7 @@ typedef struct {
 static bool lacks_bytes(const fp_value *value)
 {
     const fp_pt2_storage *storage = value->weight->storage;
-    return storage && !storage->entry && value->weight->data;
+    return storage && !storage->entry && storage->size_bytes > 0 && value->weight->data;
 }
 
 static const char *key_of(const ties *t, const char *place, size_t length, const fp_value *value)
@@ -98,7 +98,7 @@ void fp_pt2_find_ties(fp_pt2_reader *reader)
     ties t = {reader->scratch, fp_map_new(reader->scratch)};
     fp_values weights = {0};
     FP_EACH (value, reader->model->graph->weights)
-        if (reader->model->cannot_fold && lacks_bytes(*value))
+        if (lacks_bytes(*value))
             FP_PUSH(t.scratch, weights, *value);
     if (names_several_files(&weights)) {
         tie_by_files(&t, &weights);

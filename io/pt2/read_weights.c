@@ -7,8 +7,8 @@
 #include "ops/aten/strides.h"
 
 static const char no_weights[] =
-    "it was exported on the meta device or from fake tensors, and holds no weights; export the "
-    "model again with its weights loaded";
+    "it was exported on the meta device or from fake tensors, and holds no weights; give its "
+    "checkpoint as --weights, or pass the loaded model's export to foldplan.fold in Python";
 
 static fp_weight_role role_of(fp_json_item spec)
 {
@@ -58,8 +58,11 @@ static fp_status read_tensor(fp_pt2_reader *reader, const fp_value *value, fp_js
     if (!record->storage) {
         record->storage = fp_pt2_absent_storage(reader->arena, fp_pt2_folder_for(weight->role),
                                                 needed_bytes, meta);
-        if (needed_bytes > 0 && !reader->model->cannot_fold)
-            reader->model->cannot_fold = no_weights;
+        weight->is_absent = needed_bytes > 0;
+        if (weight->is_absent) {
+            reader->model->lacks_data = no_weights;
+            reader->program->is_weightless = true;
+        }
     }
     if (needed_bytes > record->storage->size_bytes)
         return fp_fail(reader->err, FP_INVALID,

@@ -51,6 +51,7 @@ typedef struct {
     fp_json call_graph;
     fp_values boundaries; /* the values that it names, as they were read */
     fp_map *spellings;    /* "Symbol('s0', integer=True)" by its name */
+    bool is_weightless;   /* so its sample inputs have no values either */
     /* These objects without their large members, which each piece would have to pass over. */
     struct {
         fp_json program, module, graph, signature;

@@ -4,7 +4,8 @@
 
 #include "io/format.h"
 
-fp_status fp_pt2_read(fp_arena *arena, fp_file *file, fp_model **model, fp_error *err);
+fp_status fp_pt2_read(fp_arena *arena, fp_file *file, const fp_supplies *supplies, fp_model **model,
+                      fp_error *err);
 fp_status fp_pt2_lay_out(fp_arena *arena, const fp_model *model, const char *data_name,
                          fp_image *image, fp_error *err);
 fp_sink *fp_pt2_tap(const fp_image *image, fp_sink *sink);

@@ -59,7 +59,7 @@ static void carry_over(fp_pt2_writer *w, const fp_zip_entry *entry)
 {
     const fp_pt2_archive *archive = &w->program->archive;
     if (fp_pt2_name_under(archive, entry, "data/sample_inputs/") &&
-        (w->model->is_piece || !takes_samples(w))) {
+        (w->model->is_piece || w->program->is_weightless || !takes_samples(w))) {
         fp_pt2_begin_entry(w, entry->name);
         return;
     }

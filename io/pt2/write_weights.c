@@ -107,6 +107,21 @@ static fp_ex storage_for(store *s, fp_ex recipe, fp_strided *place)
     return recipe;
 }
 
+/* Tied weights, and a weight and its transpose, have one recipe for their storage. */
+static const char *add_recipe(store *s, const fp_value *value, const fp_pt2_placed *placed,
+                              fp_ex recipe)
+{
+    fp_pt2_folder folder = fp_pt2_folder_for(placed->role);
+    fp_ex elements = recipe->primitive == FP_RESHAPE ? recipe->operands[0] : recipe;
+    const char *key = fp_format(s->w->scratch, "%p in folder %d on %s", (const void *)elements,
+                                folder, fp_value_device(value));
+    void *own = NULL;
+    void **file = fp_expr_memory(elements) ? &own : fp_map_slot_text(s->files, key);
+    if (!*file)
+        *file = (void *)add_file(s, folder, NULL, recipe);
+    return *file;
+}
+
 /* With no name of its own it is written as a buffer, which follows the module to a device. */
 static bool add_new(store *s, const fp_value *value, fp_pt2_placed *placed)
 {
@@ -128,8 +143,7 @@ static bool add_new(store *s, const fp_value *value, fp_pt2_placed *placed)
         if (storage && storage->folder == FP_PT2_CONSTANTS)
             placed->role = FP_WEIGHT_UNSAVED_BUFFER;
     }
-    const char *file = storage ? add_storage(s, storage)
-                               : add_file(s, fp_pt2_folder_for(placed->role), NULL, recipe);
+    const char *file = storage ? add_storage(s, storage) : add_recipe(s, value, placed, recipe);
     if (!file)
         return false;
     begin_config(s, placed, file);

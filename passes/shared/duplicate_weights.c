@@ -150,7 +150,7 @@ static bool is_open(const fp_graph *graph)
 
 fp_status fp_pass_duplicate_weights(fp_pass *p)
 {
-    if (p->graph->owner || p->graph->model->cannot_fold)
+    if (p->graph->owner || p->graph->model->cannot_fold || p->graph->model->lacks_data)
         return FP_OK;
     fp_map *seen = fp_map_new(p->scratch);
     fp_graphs graphs = {0};

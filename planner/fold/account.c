@@ -73,7 +73,7 @@ void fp_account_for_fold(fp_arena *arena, const fp_model *folded, const fp_sized
             if (node->kept)
                 FP_PUSH(arena, fold->kept, (fp_plan_kept){sized->node_index[node->id], node->kept});
         FP_EACH (weight, (*graph)->weights) {
-            if ((*weight)->weight->origin)
+            if (!fp_weight_is_folded((*weight)->weight))
                 continue;
             trace t = {makers};
             follow(&t, *weight);

@@ -26,7 +26,7 @@ typedef struct {
 static fp_role role_of(const fp_value *value)
 {
     if (value->weight)
-        return value->weight->origin ? FP_ROLE_WEIGHT : FP_ROLE_FOLDED;
+        return fp_weight_is_folded(value->weight) ? FP_ROLE_FOLDED : FP_ROLE_WEIGHT;
     return value->is_input                           ? FP_ROLE_INPUT
            : fp_node_is(value->producer, "Constant") ? FP_ROLE_WEIGHT
                                                      : FP_ROLE_ACTIVATION;

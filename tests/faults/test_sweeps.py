@@ -15,6 +15,7 @@ import numpy as np
 import onnx
 import pytest
 from support.archives import Archive, meta
+from support.checkpoints import save_shards
 from support.command import run
 from support.faults import (
     ALLOCATIONS,
@@ -31,6 +32,7 @@ from support.faults import (
 from support.files import contents, linear, save_external
 from support.graphs import F32, graph, model, node, noise, value
 from support.pieces import layers, room
+from support.weightless import TWO_LAYERS, two_layers
 
 MOST_TURNS = int(os.environ.get("FAULT_TURNS", 150))
 SYSTEM_CALLS = f"{READS},{WRITES},{NAMINGS}"
@@ -73,6 +75,14 @@ def fold_an_archive(folder):
     archive.save(folder / "m.pt2", deflate=lambda name: name.endswith(".json"))
     (folder / "out.pt2").write_text("an earlier output")
     return "fold m.pt2 -o out.pt2"
+
+
+def bind_shards(folder):
+    onnx.save(two_layers(), folder / "m.onnx")
+    save_shards(folder / "saved", TWO_LAYERS)
+    (folder / "saved" / "config.json").write_text("{}")
+    (folder / "out.onnx").write_text("an earlier output")
+    return "fold m.onnx -o out.onnx --weights saved"
 
 
 def split_over_an_earlier_split(folder):
@@ -183,6 +193,7 @@ class Sweep:
         fold_over_a_model_that_shares_its_data,
         fold_with_a_spill,
         fold_an_archive,
+        bind_shards,
         split_over_an_earlier_split,
         plan_with_hints,
         plan_as_json,

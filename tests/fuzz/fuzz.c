@@ -126,7 +126,9 @@ static void fold(fp_arena *arena, foldplan_job *job, const char *path, size_t va
         report(arena, job, reports[variant % FP_COUNT(reports)]);
     fp_model *written;
     fp_error err;
-    REQUIRE(status != FOLDPLAN_OK || !fp_model_read(arena, output, &written, &err), err.message);
+    REQUIRE(status != FOLDPLAN_OK ||
+                !fp_model_read(arena, output, &(fp_supplies){0}, &written, &err),
+            err.message);
     if (status == FOLDPLAN_OK && variant % 7 == 0) {
         foldplan_set(job, "device-budget", "16KiB");
         foldplan_set(job, "compiler", "none");
@@ -164,6 +166,31 @@ static void fuzz_hints(fp_arena *arena, foldplan_job *job, bytes input)
     foldplan_set(job, "device-budget", "1GiB");
     if (has_result(job, foldplan_plan(job, path_of(arena, "custom.onnx"))))
         report(arena, job, input.size % 3 ? "text" : "json");
+}
+
+/* A header and then data. The header's length is put in for it, unless the size is a multiple of 8.
+ * An input that has a weight_map is an index. */
+static const char *save_checkpoint(fp_arena *arena, bytes input)
+{
+    if (memmem(input.data, input.size, "weight_map", strlen("weight_map"))) {
+        const char *index = path_of(arena, "index.json");
+        REQUIRE(rename(save(arena, input), index) == 0, index);
+        return index;
+    }
+    const uint8_t *end = memchr(input.data, '\n', input.size);
+    if (!end || input.size % 8 == 0)
+        return save(arena, input);
+    uint64_t length = (uint64_t)(end + 1 - input.data);
+    uint8_t *framed = FP_NEW(arena, uint8_t, sizeof length + input.size);
+    memcpy(framed, &length, sizeof length);
+    memcpy(framed + sizeof length, input.data, input.size);
+    return save(arena, (bytes){framed, sizeof length + input.size});
+}
+
+static void fuzz_checkpoint(fp_arena *arena, foldplan_job *job, bytes input)
+{
+    foldplan_set(job, "weights", save_checkpoint(arena, input));
+    fold(arena, job, path_of(arena, "custom.bare.onnx"), input.size);
 }
 
 static void fuzz_buffers(fp_arena *arena, foldplan_job *job, bytes input)
@@ -211,7 +238,7 @@ static const struct target {
         {"onnx", fuzz_model, mutate_onnx},  {"zip", fuzz_model, NULL},
         {"pt2", fuzz_program, mutate_text}, {"size", fuzz_size, mutate_text},
         {"plan", fuzz_plan, mutate_text},   {"hints", fuzz_hints, mutate_text},
-        {"csv", fuzz_buffers, mutate_text},
+        {"csv", fuzz_buffers, mutate_text}, {"checkpoint", fuzz_checkpoint, mutate_text},
 },
   *target;
 

@@ -15,8 +15,10 @@ from nodes.cases import load
 from pitfalls import cases  # noqa: F401  (it fills CASES)
 from pitfalls.kit import CASES
 from support.archives import CODES, PROGRAM, ROOT, Archive, tensor
+from support.checkpoints import header_of, save_shards
 from support.command import run
 from support.graphs import F32, graph, model, node, noise, value
+from support.weightless import TWO_LAYERS, two_layers
 
 LARGEST_BYTES = 6000
 ENTRY_MARK = b"\n@@"  # as in fuzz.c
@@ -128,6 +130,21 @@ def plans(folder):
         yield json.dumps(json.loads(text), separators=(",", ":"))
 
 
+def unframed(tensors, metadata=None):
+    """As fuzz.c takes a safetensors file."""
+    header = json.dumps(header_of(tensors) | {"__metadata__": metadata}).encode()
+    content = header + b"\n" + b"".join(x.tobytes() for x in tensors.values())
+    return content.replace(b":", b": ", 1) if len(content) % 8 == 0 else content
+
+
+def checkpoints(folder):
+    """Also leaves the model that they are for, and the shards of an index."""
+    onnx.save(two_layers("net."), folder / "custom.bare.onnx")
+    yield save_shards(folder, TWO_LAYERS, stem="custom.shard").read_bytes()
+    yield unframed(TWO_LAYERS, {"net.head.bias": "layers.0.fc.bias"})
+    yield unframed({f"model.{name}": x.astype(np.float16) for name, x in TWO_LAYERS.items()})
+
+
 def seeds(folder, archives):
     for proto in onnx_models():
         if proto.ByteSize() <= LARGEST_BYTES:
@@ -135,6 +152,7 @@ def seeds(folder, archives):
     yield from pt2_seeds(archives)
     yield from (("size", text.encode()) for text in SIZES)
     yield from (("plan", text.encode()) for text in plans(folder))
+    yield from (("checkpoint", content) for content in checkpoints(folder))
     yield from (("csv", text.encode()) for text in TABLES)
     for hints in (TARGET, {"format_version": 1, "operators": HINTS}):
         yield "hints", json.dumps(hints).encode()
