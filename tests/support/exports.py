@@ -41,14 +41,21 @@ def parameter(*shape, seed=0):
     return torch.nn.Parameter(noise(*shape, seed=seed))
 
 
+def with_working_guards(program, module):
+    """PyTorch 2.9 cannot run its own guards on a module that takes `*inputs`."""
+    if isinstance(module, Module) and torch.__version__ < "2.10":
+        program._guards_code = []
+    return program
+
+
 def save(path, module, inputs, form="exported", dynamic=None, **options):
     """`dynamic` has, for each input of a Module, the axes that may change."""
     shapes = dynamic and (tuple(dict.fromkeys(a, torch.export.Dim.DYNAMIC) for a in dynamic),)
     options.setdefault("dynamic_shapes", shapes)
-    program = torch.export.export(module, copies(inputs), **options)
-    if isinstance(module, Module) and torch.__version__ < "2.10":
-        program._guards_code = []  # it cannot run its own guards on `*inputs`
-    torch.export.save(program.run_decompositions() if form == "decomposed" else program, path)
+    program = with_working_guards(torch.export.export(module, copies(inputs), **options), module)
+    if form == "decomposed":
+        program = with_working_guards(program.run_decompositions(), module)
+    torch.export.save(program, path)
     return path
 
 
