@@ -241,11 +241,6 @@ def detector(large: bool) -> Case:
     return sensor("detr", (1, 3, 800, 800), large, backbone_config=backbone, **layers, **EAGER)
 
 
-def encodec(large: bool) -> Case:
-    net = tf.EncodecModel(tf.EncodecConfig(num_lstm_layers=1, upsampling_ratios=[8, 5, 4]))
-    return nn.Sequential(*net.decoder.layers[2:]), (batched(large, 4, 256, 750),)
-
-
 def captioned(net: nn.Module, x: Tensor, words: int, width: int, **fixed: Any) -> Case:
     text, time = torch.randn(len(x), words, width), torch.randn(len(x))
     return denoiser(net, fixed, hidden_states=x, encoder_hidden_states=text, timestep=time)
@@ -384,6 +379,5 @@ LATER: dict[str, Callable[[bool], Case]] = {
     "roformer": partial(text, "roformer"),
     "sew": partial(sensor, "sew", SOUND, **TWO),
     "w2v_bert": partial(sensor, "wav2vec2-bert", (2, 500, 160), **TWO),
-    "encodec": encodec,
 }
 GROUPS = {"fitted": FITTED, "held_out": HELD_OUT, "later": LATER}

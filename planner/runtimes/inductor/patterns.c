@@ -41,9 +41,10 @@ static bool is_stack_product(const fp_prim *prim)
 
 typedef struct {
     fp_prim *operands[4];
-    int copied, permuted; /* of query, key and value */
-    int others;           /* steps that no pattern has */
-    fp_op_kind scale;     /* FP_KIND_MUL or FP_KIND_DIV, if the scores are scaled by a number */
+    int copied, permuted;   /* of query, key and value */
+    int others;             /* steps that no pattern has */
+    fp_op_kind scale, mask; /* of the prims that apply them; FP_KIND_OTHER for none */
+    bool scales_by_tensor;
 } attention;
 
 /* What a product's operand was before it became a stack of matrices. */
@@ -79,9 +80,11 @@ static fp_prim *find_scores(attention *a, fp_prim *x)
         if ((x->kind == FP_KIND_MUL || x->kind == FP_KIND_DIV) && (!other || !other->eager.rank)) {
             a->others += a->scale != FP_KIND_OTHER;
             a->scale = x->kind;
+            a->scales_by_tensor = other != NULL;
         } else if (other && !a->scale) {
             a->others += a->operands[3] != NULL;
             a->operands[3] = other;
+            a->mask = x->kind;
         } else {
             a->others += x->form != FP_PRIM_RESHAPE && x->kind != FP_KIND_CAST;
         }
@@ -97,13 +100,14 @@ static fp_prim *find_scores(attention *a, fp_prim *x)
  * alone, unless TF32 is turned on. */
 static bool has_pattern(const attention *a, const fp_prim *scores)
 {
-    const fp_prim *mask = a->operands[3];
-    if (!fp_is_half(scores->eager.dtype) || a->others || scores->operands.count > 2 ||
-        (a->copied && (a->copied < 3 || a->permuted < 3)))
+    if (!fp_is_half(scores->eager.dtype) || a->operands[0]->eager.rank != 4 || a->others ||
+        scores->operands.count > 2 || (a->copied && (a->copied < 3 || a->permuted < 3)))
         return false;
-    if (a->scale == FP_KIND_OTHER)
-        return mask ? mask->eager.dtype == FP_F32 : !a->copied;
-    return a->scale == FP_KIND_DIV || (!mask && !a->copied);
+    if (a->scale == FP_KIND_MUL)
+        return !a->scales_by_tensor && !a->mask && !a->copied;
+    if (a->scale == FP_KIND_DIV)
+        return a->scales_by_tensor ? a->mask == FP_KIND_WHERE : !a->mask || a->mask == FP_KIND_ADD;
+    return a->mask == FP_KIND_ADD && a->operands[3]->eager.dtype == FP_F32;
 }
 
 /* `last` is the second product, or the view that gives it back its heads. */
@@ -154,7 +158,7 @@ static bool gains_by_padding(const fp_prim *product)
         (terms % TOLERABLE_HALVES == 0 && columns % TOLERABLE_HALVES == 0))
         return false;
     return m * n * k / (m * k + k * n + m * n) > LEAST_INTENSITY ||
-           (k > n && terms % TOLERABLE_HALVES);
+           (k > n && columns % ALIGNED_HALVES == 0);
 }
 
 static fp_tensor padded_type(const fp_tensor *type)
