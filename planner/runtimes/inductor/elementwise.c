@@ -40,7 +40,8 @@ static bool broadcasts(const fp_tensor *operand, const fp_tensor *to)
 static void read_somehow(fp_prim_graph *g, fp_prim *y, fp_prim *x)
 {
     if (x)
-        fp_prim_read(g, y, x, broadcasts(&x->eager, &y->eager) ? NULL : fp_coordinates(g, x, ~0U));
+        fp_prim_read(g, y, x,
+                     broadcasts(&x->eager, &y->eager) ? NULL : fp_prim_coordinates(g, x, ~0U));
 }
 
 fp_prim *fp_decompose_formula(fp_decomposer *d, int cost)

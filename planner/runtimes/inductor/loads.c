@@ -72,7 +72,7 @@ static bool is_new(fp_tracer *t, uint64_t key)
     return true;
 }
 
-static fp_load load_at(const fp_tracer *t, const fp_prim *prim, const frame *f)
+static fp_buffer_load load_at(const fp_tracer *t, const fp_prim *prim, const frame *f)
 {
     const int64_t *strides = prim->strides ? prim->strides : prim->buffer->layout.strides;
     uint64_t offsets[MOST_POINTS] = {0};
@@ -82,8 +82,8 @@ static fp_load load_at(const fp_tracer *t, const fp_prim *prim, const frame *f)
             if (prim->eager.dims[axis] > 1)
                 offsets[point] += f->at[point][axis] * (uint64_t)strides[axis];
     }
-    fp_load load = {prim->buffer, (int64_t)offsets[SINGULAR], (int64_t)offsets[ORIGIN],
-                    .is_indirect = f->is_indirect, .is_joined = f->is_joined};
+    fp_buffer_load load = {prim->buffer, (int64_t)offsets[SINGULAR], (int64_t)offsets[ORIGIN],
+                           .is_indirect = f->is_indirect, .is_joined = f->is_joined};
     for (int point = FIRST_STEP; point < t->tracing->points; point++) {
         uint64_t step = offsets[point] - offsets[ORIGIN];
         load.strides[point - FIRST_STEP] = (int64_t)((step > INT64_MAX ? -step : step) & INT64_MAX);
@@ -93,7 +93,7 @@ static fp_load load_at(const fp_tracer *t, const fp_prim *prim, const frame *f)
 
 static void add_load(fp_tracer *t, const fp_prim *prim, const frame *f)
 {
-    fp_load load = load_at(t, prim, f);
+    fp_buffer_load load = load_at(t, prim, f);
     FP_EACH (other, t->loads)
         if (other->buffer == load.buffer && other->place == load.place)
             return;

@@ -12,11 +12,11 @@ typedef struct {
     int64_t strides[FP_PRIM_RANK]; /* from there, along each loop */
     bool is_indirect;
     bool is_joined; /* through a cat, whose index hides the strides from Inductor */
-} fp_load;
+} fp_buffer_load;
 
 typedef struct {
-    FP_LIST(fp_load) loads; /* each once */
-    int size, length;       /* as in fp_prim */
+    FP_LIST(fp_buffer_load) loads; /* each once */
+    int size, length;              /* as in fp_prim */
     struct fp_tracing *tracing;
 } fp_tracer;
 

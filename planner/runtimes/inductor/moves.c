@@ -29,7 +29,7 @@ static fp_prim *look_up(fp_decomposer *d, int cost, const fp_coordinate *at)
 /* Its axes become the result's, ending at `end`. */
 static void read_indices(fp_prim_graph *g, fp_prim *y, fp_prim *indices, int end)
 {
-    fp_coordinate *at = fp_coordinates(g, indices, 0);
+    fp_coordinate *at = fp_prim_coordinates(g, indices, 0);
     for (int axis = 0; axis < rank_of(indices); axis++) {
         int from = end - rank_of(indices) + axis;
         bool runs = indices->eager.dims[axis] > 1 && from >= 0 && from < rank_of(y);
@@ -45,7 +45,7 @@ static fp_prim *gather(fp_decomposer *d, uint32_t axes)
     int index_rank = d->type.rank - (rank_of(d->x) - count);
     if (axes >> first != (1U << count) - 1)
         first = 0;
-    fp_coordinate *at = fp_coordinates(d->g, d->x, axes);
+    fp_coordinate *at = fp_prim_coordinates(d->g, d->x, axes);
     for (int axis = 0, kept = 0; axis < rank_of(d->x) && index_rank >= 0; axis++) {
         at[axis].from = kept < first ? kept : kept + index_rank;
         kept += !at[axis].is_indirect;
@@ -113,11 +113,11 @@ static fp_prim *join(fp_decomposer *d, bool stacks)
     if (parts.count <= 1)
         return parts.count ? fp_prim_clone(d->g, parts.items[0], &d->type) : NULL;
     if (repeats_one && !stacks)
-        return look_up(d, 0, fp_coordinates(d->g, d->x, 1U << axis));
+        return look_up(d, 0, fp_prim_coordinates(d->g, d->x, 1U << axis));
     fp_prim *y = fp_prim_new(d->g, FP_PRIM_CAT, &d->type, NULL);
     int64_t start = 0;
     FP_EACH (part, parts) {
-        fp_coordinate *at = fp_coordinates(d->g, *part, 0);
+        fp_coordinate *at = fp_prim_coordinates(d->g, *part, 0);
         at[axis].offset = -start;
         start = fp_add_sat(start, (*part)->eager.dims[axis]);
         fp_prim_read(d->g, y, *part, at);
@@ -158,8 +158,8 @@ static fp_prim *rearrange(fp_decomposer *d)
     if (rank_of(d->x) != d->type.rank || !axes)
         return fp_decompose_formula(d, 4);
     bool shifts = fp_is_operator(d->node, "roll");
-    fp_prim *y =
-        look_up(d, shifts ? 5 * __builtin_popcount(axes) : 0, fp_coordinates(d->g, d->x, axes));
+    fp_prim *y = look_up(d, shifts ? 5 * __builtin_popcount(axes) : 0,
+                         fp_prim_coordinates(d->g, d->x, axes));
     fp_prim *indices = fp_prim_of(d, fp_node_input(d->node, 1));
     if (indices)
         read_indices(d->g, y, indices, d->type.rank);
@@ -169,7 +169,7 @@ static fp_prim *rearrange(fp_decomposer *d)
 static fp_prim *repeat(fp_decomposer *d)
 {
     int added = d->type.rank - rank_of(d->x);
-    fp_coordinate *at = fp_coordinates(d->g, d->x, 0);
+    fp_coordinate *at = fp_prim_coordinates(d->g, d->x, 0);
     for (int axis = 0; axis < rank_of(d->x) && added >= 0; axis++) {
         int64_t dim = d->x->eager.dims[axis];
         at[axis].from = dim == 1 ? FP_NONE : axis + added;
@@ -185,7 +185,7 @@ static fp_prim *pad(fp_decomposer *d)
     if (!axes)
         return fp_prim_clone(d->g, d->x, &d->type);
     if (strcmp(fp_attr_text(d->node, "mode", usual), "constant") != 0)
-        return look_up(d, 6 * __builtin_popcount(axes), fp_coordinates(d->g, d->x, axes));
+        return look_up(d, 6 * __builtin_popcount(axes), fp_prim_coordinates(d->g, d->x, axes));
     int64_t before[FP_MAX_RANK] = {0};
     for (int axis = 0; axis < d->type.rank; axis++)
         if (axes >> axis & 1)
@@ -199,7 +199,7 @@ static fp_prim *cut(fp_decomposer *d, int axis, int64_t start, int64_t step, con
     bool drops = type->rank < rank_of(d->x);
     if (!drops && type->count == d->x->eager.count)
         return d->x;
-    fp_coordinate *at = fp_coordinates(d->g, d->x, 0);
+    fp_coordinate *at = fp_prim_coordinates(d->g, d->x, 0);
     for (int later = axis; drops && later < rank_of(d->x); later++)
         at[later].from = later == axis ? FP_NONE : later - 1;
     at[axis].offset = start < 0 ? fp_max(start + d->x->eager.dims[axis], 0) : start;
@@ -289,7 +289,7 @@ fp_prim *fp_prim_overwrite(fp_prim_graph *g, fp_prim *whole, fp_prim *part)
     uint32_t axes = rank_of(part) == rank_of(whole) ? 0 : ~0U;
     for (int axis = 0; axis < rank_of(part) && axis < rank_of(whole); axis++)
         axes |= (uint32_t)(part->eager.dims[axis] != whole->eager.dims[axis]) << axis;
-    fp_prim_read(g, y, part, fp_coordinates(g, part, axes));
+    fp_prim_read(g, y, part, fp_prim_coordinates(g, part, axes));
     y->kind = FP_KIND_SCATTER;
     return y;
 }
@@ -305,7 +305,7 @@ fp_prim *fp_decompose_scatter(fp_decomposer *d)
     for (int i = 1; i < d->node->input_count; i++) {
         fp_prim *operand = fp_prim_of(d, d->node->inputs[i].value);
         if (operand)
-            fp_prim_read(d->g, y, operand, fp_coordinates(d->g, operand, ~0U));
+            fp_prim_read(d->g, y, operand, fp_prim_coordinates(d->g, operand, ~0U));
     }
     return y;
 }

@@ -180,7 +180,7 @@ void fp_pad_product(fp_prim_graph *g, fp_prim *product)
         operands[i] = type.count == x->eager.count ? x : fp_prim_pad(g, x, &type, NULL);
     }
     fp_prim *padded = fp_prim_multiply(g, operands[0], operands[1], operands[2]);
-    become(g, product, FP_PRIM_VIEW, padded, fp_coordinates(g, padded, 0));
+    become(g, product, FP_PRIM_VIEW, padded, fp_prim_coordinates(g, padded, 0));
     fp_prim_view_strides(product, &padded->eager, &product->eager);
 }
 

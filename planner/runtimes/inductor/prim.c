@@ -33,7 +33,7 @@ void fp_prim_read(fp_prim_graph *g, fp_prim *prim, fp_prim *operand, const fp_co
         FP_PUSH(g->arena, prim->operands, (fp_edge){operand, at});
 }
 
-fp_coordinate *fp_coordinates(fp_prim_graph *g, const fp_prim *operand, uint32_t indirect_axes)
+fp_coordinate *fp_prim_coordinates(fp_prim_graph *g, const fp_prim *operand, uint32_t indirect_axes)
 {
     fp_coordinate *at = FP_NEW(g->arena, fp_coordinate, operand->eager.rank);
     for (int axis = 0; axis < operand->eager.rank; axis++)
@@ -122,7 +122,7 @@ int64_t fp_prim_terms(const fp_prim *reduction)
 fp_prim *fp_prim_pad(fp_prim_graph *g, fp_prim *x, const fp_tensor *type, const int64_t *before)
 {
     fp_prim *y = fp_prim_new(g, FP_PRIM_POINTWISE, type, NULL);
-    fp_coordinate *at = fp_coordinates(g, x, 0);
+    fp_coordinate *at = fp_prim_coordinates(g, x, 0);
     for (int axis = 0; axis < type->rank; axis++) {
         int64_t lead = before ? before[axis] : 0;
         at[axis].offset = -lead;
@@ -181,7 +181,7 @@ fp_prim *fp_prim_view(fp_prim_graph *g, fp_prim *x, fp_op_kind kind, const fp_te
 
 fp_prim *fp_prim_permute(fp_prim_graph *g, fp_prim *x, int rank, const int *order)
 {
-    fp_coordinate *at = fp_coordinates(g, x, 0);
+    fp_coordinate *at = fp_prim_coordinates(g, x, 0);
     int64_t dims[FP_MAX_RANK];
     for (int axis = 0; axis < x->eager.rank; axis++)
         at[axis].from = FP_NONE;
@@ -211,7 +211,7 @@ fp_prim *fp_prim_expand(fp_prim_graph *g, fp_prim *x, int rank, const int64_t *d
 {
     if (has_dims(x, rank, dims))
         return x;
-    fp_coordinate *at = fp_coordinates(g, x, 0);
+    fp_coordinate *at = fp_prim_coordinates(g, x, 0);
     for (int axis = 0; axis < x->eager.rank; axis++) {
         int from = axis + rank - x->eager.rank;
         at[axis].from = x->eager.dims[axis] == 1 || from < 0 ? FP_NONE : from;
@@ -227,7 +227,7 @@ fp_prim *fp_prim_slice(fp_prim_graph *g, fp_prim *x, int axis, int64_t start, in
     fp_tensor type = x->eager;
     type.dims[axis] = count;
     type = fp_prim_type(type.dtype, type.rank, type.dims);
-    fp_coordinate *at = fp_coordinates(g, x, 0);
+    fp_coordinate *at = fp_prim_coordinates(g, x, 0);
     at[axis].offset = start;
     return fp_prim_view(g, x, FP_KIND_SLICE, &type, at);
 }

@@ -116,7 +116,8 @@ fp_prim *fp_prim_new(fp_prim_graph *g, fp_prim_form form, const fp_tensor *type,
 void fp_prim_read(fp_prim_graph *g, fp_prim *prim, fp_prim *operand, const fp_coordinate *at);
 /* Each of the operand's axes runs along the same axis of its reader, but these, which are
  * indirect. */
-fp_coordinate *fp_coordinates(fp_prim_graph *g, const fp_prim *operand, uint32_t indirect_axes);
+fp_coordinate *fp_prim_coordinates(fp_prim_graph *g, const fp_prim *operand,
+                                   uint32_t indirect_axes);
 
 /* Of the type of `x`, and of `other` too unless that is NULL. */
 fp_prim *fp_prim_map(fp_prim_graph *g, int cost, fp_prim *x, fp_prim *other);

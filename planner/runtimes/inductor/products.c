@@ -158,7 +158,7 @@ static fp_prim *repeat_heads(fp_prim_graph *g, fp_prim *x, const fp_tensor *quer
     type.dims[axis] = query->dims[axis];
     type = fp_prim_type(type.dtype, type.rank, type.dims);
     fp_prim *y = fp_prim_new(g, FP_PRIM_POINTWISE, &type, NULL);
-    fp_prim_read(g, y, x, fp_coordinates(g, x, 1U << axis));
+    fp_prim_read(g, y, x, fp_prim_coordinates(g, x, 1U << axis));
     return y;
 }
 

@@ -4,7 +4,7 @@
 /* A reduction keeps rows of up to this many terms in registers, or more if they are contiguous. */
 enum { LONGEST_ROW = 64, LONGEST_CONTIGUOUS_ROW = 1024 };
 
-static fp_touch touch_of(const fp_load *load, const fp_tensor *domain, const int *order)
+static fp_touch touch_of(const fp_buffer_load *load, const fp_tensor *domain, const int *order)
 {
     fp_touch touch = {load->buffer, load->place, (uint64_t)load->start,
                       .is_irregular = load->is_indirect};
@@ -54,7 +54,7 @@ static void order_loops(fp_tracer *t, const fp_prim *prim, int *order)
 }
 
 /* Does it run along one loop only, or through memory in turn? */
-static bool is_contiguous(const fp_load *load, const fp_tensor *domain, const int *order)
+static bool is_contiguous(const fp_buffer_load *load, const fp_tensor *domain, const int *order)
 {
     int64_t next = 1;
     bool has_ended = false;

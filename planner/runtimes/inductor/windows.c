@@ -31,7 +31,7 @@ static fp_prim *reduce_windows(fp_decomposer *d, const fp_window *window)
 {
     int rank = d->type.rank, first = rank - window->rank;
     fp_tensor type = d->type;
-    fp_coordinate *at = fp_coordinates(d->g, d->x, 0);
+    fp_coordinate *at = fp_prim_coordinates(d->g, d->x, 0);
     for (int i = 0; i < window->rank; i++) {
         const fp_slide *slide = &window->axes[i];
         at[first + i] =
@@ -43,7 +43,7 @@ static fp_prim *reduce_windows(fp_decomposer *d, const fp_window *window)
     fp_prim *y = fp_prim_reduce(d->g, taps, ~0U << rank);
     taps->is_window = y->is_window = true;
     /* The copy stands for the pool itself, whose result has no axes for the window. */
-    fp_coordinate *places = fp_coordinates(d->g, y, 0);
+    fp_coordinate *places = fp_prim_coordinates(d->g, y, 0);
     for (int axis = rank; axis < y->eager.rank; axis++)
         places[axis].from = FP_NONE;
     fp_prim *pooled = fp_prim_new(d->g, FP_PRIM_POINTWISE, &d->type, NULL);
@@ -110,7 +110,7 @@ static fp_prim *sample(resizer *r)
     fp_prim_graph *g = r->d->g;
     fp_tensor type = fp_prim_type(r->x->eager.dtype, r->d->type.rank, r->d->type.dims);
     fp_prim *y = fp_prim_new(g, FP_PRIM_POINTWISE, &type, NULL);
-    fp_prim_read(g, y, r->x, fp_coordinates(g, r->x, ~0U << 2));
+    fp_prim_read(g, y, r->x, fp_prim_coordinates(g, r->x, ~0U << 2));
     for (int axis = 2; axis < type.rank; axis++)
         fp_prim_read(g, y, r->places[axis][r->chosen[axis]], NULL);
     return y;
