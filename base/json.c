@@ -132,9 +132,12 @@ fp_json fp_json_at(const char *start)
     if (*start != '{' && *start != '[')
         return (fp_json){start, *start == '"' ? skip_string(start) : skip_word(start)};
     const char *at = start + 1;
-    for (int depth = 1; depth > 0;) {
-        depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
-        at = *at == '"' ? skip_string(at) : at + 1;
+    for (int depth = 1; depth > 0; at++) {
+        if (*at == '"') /* most strings are too short to be worth a call */
+            for (at++; *at != '"'; at++)
+                at += *at == '\\';
+        else if (*at >= '[')
+            depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
     }
     return (fp_json){start, at};
 }

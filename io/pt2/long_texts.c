@@ -34,11 +34,11 @@ static int64_t longest_under(const loader *l)
     return strcmp(l->string, "nn_module_stack") == 0 ? LONGEST_MODULE_STACK : LONGEST_HELD;
 }
 
-static void hold(loader *l, char c)
+static void hold(loader *l, const char *bytes, int64_t count)
 {
-    if (l->text)
-        l->text[l->size] = c;
-    l->size++;
+    if (l->text && l->size + count <= l->room)
+        memcpy(l->text + l->size, bytes, (size_t)count);
+    l->size += count;
 }
 
 static void end_string(loader *l, int64_t offset)
@@ -47,48 +47,58 @@ static void end_string(loader *l, int64_t offset)
     l->string[fp_min(l->length, sizeof l->string - 1)] = 0;
     if (l->length > l->longest) {
         l->size = l->start + MARK_BYTES;
-        if (l->text)
+        if (l->text && l->size <= l->room)
             snprintf(l->text + l->start, MARK_BYTES + 1, "%c%08" PRIx32 "%08" PRIx32, MARK,
                      (uint32_t)(offset - l->length), (uint32_t)l->length);
     }
-    hold(l, '"');
+    hold(l, "\"", 1);
 }
 
-static void load_byte(loader *l, char c, int64_t offset)
+/* Takes all up to the next string, with its quote. Returns how much that was, as does the next. */
+static int64_t load_between(loader *l, const char *bytes, int64_t size)
 {
-    if (l->is_in_string && c == '"' && !l->is_escaped) {
-        end_string(l, offset);
-    } else if (l->is_in_string) {
-        l->is_escaped = c == '\\' && !l->is_escaped;
-        if (l->length < (int64_t)sizeof l->string)
-            l->string[l->length] = c;
-        if (l->length++ < l->longest)
-            hold(l, c);
-    } else if (c == '"') {
-        hold(l, c);
-        l->is_in_string = true;
-        l->longest = longest_under(l);
-        l->start = l->size;
-        l->length = 0;
-    } else {
-        hold(l, c);
-        l->follows_colon = c == ':' || (l->follows_colon && c <= ' ');
-    }
+    int64_t count = 0;
+    for (; count < size && bytes[count] != '"'; count++)
+        l->follows_colon = bytes[count] <= ' ' ? l->follows_colon : bytes[count] == ':';
+    l->is_in_string = count < size;
+    count += l->is_in_string;
+    hold(l, bytes, count);
+    l->longest = longest_under(l);
+    l->start = l->size;
+    l->length = 0;
+    return count;
+}
+
+static int64_t load_string(loader *l, const char *bytes, int64_t size, int64_t offset)
+{
+    int64_t count = l->is_escaped, kept = sizeof l->string;
+    while (count < size && bytes[count] != '"')
+        count += bytes[count] == '\\' ? 2 : 1;
+    l->is_escaped = count > size;
+    count -= l->is_escaped;
+    if (l->length < kept)
+        memcpy(l->string + l->length, bytes, (size_t)fp_min(count, kept - l->length));
+    if (l->length < l->longest)
+        hold(l, bytes, fp_min(count, l->longest - l->length));
+    l->length += count;
+    if (count < size)
+        end_string(l, offset + count++);
+    return count;
 }
 
 static fp_status load_bytes(fp_sink *sink, int64_t offset, const void *buffer, size_t size,
                             fp_error *err)
 {
-    loader *l = (loader *)sink, copy = *l; /* which can live in registers */
+    loader *l = (loader *)sink;
     const char *bytes = buffer;
     if (memchr(bytes, MARK, size))
         return fp_fail(err, FP_INVALID, "'%.200s' is not UTF-8", l->entry->name);
-    for (size_t i = 0; i < size; i++) {
-        if (copy.text && copy.size > copy.room)
+    for (int64_t at = 0, end = (int64_t)size; at < end;) {
+        at += l->is_in_string ? load_string(l, bytes + at, end - at, offset + at)
+                              : load_between(l, bytes + at, end - at);
+        if (l->text && l->size > l->room)
             return fp_fail(err, FP_INVALID, "'%.200s' changed while it was read", l->entry->name);
-        load_byte(&copy, bytes[i], offset + (int64_t)i);
     }
-    *l = copy;
     return fp_zip_check_held(l->entry, l->size, err);
 }
 
