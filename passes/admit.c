@@ -39,7 +39,9 @@ bool fp_infer_additions(fp_pass *p)
 
 static bool are_additions_sound(fp_pass *p)
 {
-    bool (*allows)(const fp_node *) = fp_rules_of(p->graph->model)->allows;
+    const fp_model *model = p->graph->model;
+    bool (*allows)(const fp_node *) = fp_rules_of(model)->allows;
+    bool has_elements = !model->lacks_data && !model->cannot_fold; /* else it is only planned */
     bool computes = false;
     for (fp_node *node = first_added(&p->edit); node != p->edit.at; node = node->next) {
         const fp_value *result = fp_node_output(node, 0);
@@ -50,7 +52,7 @@ static bool are_additions_sound(fp_pass *p)
             return false;
         computes |=
             node->is_stale && node->input_count > 0 && !fp_kind_moves_elements(fp_node_kind(node));
-        if (computes && result && result->constant && !fp_value_is_read(result) &&
+        if (computes && result && result->constant && !fp_value_is_read(result) && has_elements &&
             !fp_weight_is_in_range(p->scratch, result->constant))
             return false;
     }

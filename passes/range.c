@@ -11,6 +11,8 @@
 #include "recipe/evaluate.h"
 
 #define WORKING_BYTES FP_MIB
+#define MODERATE_FACTOR 0x1p32
+enum { ALWAYS_READ_ELEMENTS = 1 << 12 };
 enum { PART_ELEMENTS = 1 << 16, MIN_PART_ELEMENTS = 1 << 8 };
 
 static int axis_to_halve(fp_ex x, bool by_rows)
@@ -115,6 +117,23 @@ static bool loses_elements(const scaling *s)
     return false;
 }
 
+/* The exponents of float32 and bfloat16 leave so much room that only a channel beyond 2^±94 could
+ * be harmed by moderate factors. A large stored weight is taken to have none, and is not read. */
+static bool has_room(const scaling *s, fp_ex weight)
+{
+    while (weight->primitive == FP_RESHAPE || weight->primitive == FP_VIEW ||
+           (weight->primitive == FP_CAST &&
+            weight->dtype == fp_dtype_wide(weight->operands[0]->dtype)))
+        weight = weight->operands[0];
+    for (int64_t i = 0; i < fp_expr_count(s->factors); i++) {
+        double factor = fp_leaf_real(s->factors, i);
+        if (factor == 0 ? s->map == FP_DIV : !(fmax(factor, 1 / factor) <= MODERATE_FACTOR))
+            return false;
+    }
+    return weight->primitive == FP_LEAF && fp_expr_count(weight) > ALWAYS_READ_ELEMENTS &&
+           smallest_normal(s->dtype) <= FLT_MIN;
+}
+
 static bool channels_are_in_range(fp_builder *b, fp_ex product, fp_dtype dtype, uint32_t axes)
 {
     scaling s = {b, dtype, product->map, magnitude(b, product->operands[0]), .axes = axes};
@@ -123,6 +142,8 @@ static bool channels_are_in_range(fp_builder *b, fp_ex product, fp_dtype dtype, 
         if (axes >> axis & 1)
             factors = fp_ex_slice(b, factors, axis, 0, 1, 1);
     s.factors = reduce_now(b->arena, FP_MAX, magnitude(b, factors), s.axes);
+    if (s.factors && has_room(&s, product->operands[0]))
+        return true;
     fp_ex largest = s.factors ? reduce_now(b->arena, FP_MAX, s.sizes, s.axes) : NULL;
     for (int64_t i = 0; largest && i < fp_expr_count(largest); i++) {
         double before = fp_leaf_real(largest, i), after = scaled(&s, before, i);
