@@ -84,9 +84,11 @@ static bool is_view_of(const fp_value *value, const fp_value *base)
     return true;
 }
 
-/* A write may change a tensor's shape too, as unsqueeze_ does, and then its views do not follow. */
+/* A write may change a tensor's shape too, as unsqueeze_ does, and then its views do not follow.
+ * A complex tensor may be a conjugate in name only, until it is copied. */
 bool fp_may_share(const fp_value *result, const fp_value *x)
 {
+    bool is_complex = x->type.dtype == FP_C64 || x->type.dtype == FP_C128;
     return !has_strides(x) || (!result->is_mutable && !x->is_mutable &&
-                               (is_view_of(result, x) || !fp_escapes(result)));
+                               (is_view_of(result, x) || (!is_complex && !fp_escapes(result))));
 }

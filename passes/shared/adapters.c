@@ -24,12 +24,17 @@ typedef struct {
     int spreader_count;
 } path;
 
+/* A narrower float is a form of quantization. */
+static bool is_full_float(fp_dtype dtype)
+{
+    return fp_dtype_is_float(dtype) && fp_dtype_bits(dtype) >= 16;
+}
+
 /* The operand whose elements the node hands on in order, give or take rounding; or NULL. */
 static fp_value *handed_on(const fp_node *node)
 {
     fp_op_kind kind = fp_node_kind(node);
-    bool rounds = kind == FP_KIND_CAST && fp_dtype_bits(node->outputs[0]->type.dtype) >= 16 &&
-                  fp_dtype_is_float(node->outputs[0]->type.dtype) &&
+    bool rounds = kind == FP_KIND_CAST && is_full_float(node->outputs[0]->type.dtype) &&
                   fp_dtype_is_float(fp_input_type(node, 0)->dtype);
     bool keeps_order = kind == FP_KIND_RESHAPE || kind == FP_KIND_IDENTITY || rounds;
     return keeps_order && fp_only_first_output_is_read(node) ? fp_node_input(node, 0) : NULL;
@@ -115,7 +120,7 @@ static bool find_path(fp_pass *p, const fp_node *sum, const fp_value *value, boo
     found->spreader_count = 0;
     while ((found->node = fp_sole_maker(sum, value)) && found->wrapper_count < MAX_WRAPPERS) {
         if (is_layer(found))
-            return fp_dtype_is_float(found->m.result.dtype) &&
+            return is_full_float(found->m.result.dtype) &&
                    fp_type_is_static(&found->m.weight->type, NULL);
         value = unwrap(p, found->node, is_base, found);
         found->wrappers[found->wrapper_count++] = found->node;
@@ -165,8 +170,8 @@ static bool is_adapter(const fp_meaning *base, const fp_meaning *down, const fp_
 {
     bool is_conv = base->kind == FP_KIND_CONV;
     if (down->kind != base->kind || up->kind != (is_conv ? FP_KIND_CONV : FP_KIND_PRODUCT) ||
-        down->bias || up->bias || !down->weight->constant || !up->weight->constant ||
-        inputs_of(base) == 0 || inputs_of(down) != inputs_of(base) ||
+        down->bias || up->bias || base->bias == base->weight || !down->weight->constant ||
+        !up->weight->constant || inputs_of(base) == 0 || inputs_of(down) != inputs_of(base) ||
         outputs_of(down) != inputs_of(up) || outputs_of(up) != outputs_of(base))
         return false;
     fp_window pointwise = {is_conv ? up->sliding.window.rank : 0};

@@ -68,9 +68,11 @@ static bool are_equal(fp_pass *p, const fp_expr *a, const fp_expr *b)
     return is_equal;
 }
 
-static void **slot_for(fp_pass *p, fp_map *seen, const fp_expr *data, stage at)
+/* Some operands, such as running statistics, must not ask for a gradient. */
+static void **slot_for(fp_pass *p, fp_map *seen, const fp_value *weight, stage at)
 {
-    int64_t key[3 + FP_MAX_RANK] = {at, data->dtype};
+    const fp_expr *data = weight->constant;
+    int64_t key[3 + FP_MAX_RANK] = {at + STAGES * weight->requires_grad, data->dtype};
     int64_t stride = fp_max(SAMPLE_ELEMENTS, fp_ceil_div(fp_expr_count(data), SAMPLES));
     if (at == BY_SAMPLE)
         key[2] = (int64_t)checksum(p, data, SAMPLE_ELEMENTS, stride);
@@ -86,7 +88,7 @@ static void **slot_for(fp_pass *p, fp_map *seen, const fp_expr *data, stage at)
 static fp_value *find_twin(fp_pass *p, fp_map *seen, fp_value *weight)
 {
     for (stage at = BY_SAMPLE; at < STAGES; at++) {
-        void **slot = slot_for(p, seen, weight->constant, at);
+        void **slot = slot_for(p, seen, weight, at);
         fp_value *first = *slot;
         if (!first) {
             *slot = weight;

@@ -73,7 +73,7 @@ static fp_status compare(void *context, fp_error *err)
 {
     const request *r = context;
     fp_model *model;
-    FP_TRY(fp_model_read(r->arena, r->path, &model, err));
+    FP_TRY(fp_model_read(r->arena, r->path, &(fp_supplies){0}, &model, err));
     fp_inference *inference = fp_inference_new(model, false, 0);
     FP_TRY(fp_infer(inference, model->graph, err));
     fp_graphs graphs = {0};

@@ -72,7 +72,7 @@ def test_strides_keep_their_order_without_gaps_or_repeats(
 ):
     archive = doubled()
     archive.call("view", target, meta(shape, strides=strides), self="twice", **arguments)
-    out = folded(tmp_path, using(archive, "view", shape))
+    out = folded(tmp_path, using(archive, "view", shape), "--no-rewrite")
     array = out.array("folded_view")
     np.testing.assert_array_equal(array, view(W * 2))
     assert list(np.argsort(array.strides)) == list(np.argsort(strides))

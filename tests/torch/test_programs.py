@@ -226,7 +226,7 @@ def test_batch_norm_goes_into_convolution(tmp_path, form):
         normalized(nn.ConvTranspose2d(8, 8, 2, groups=2), nn.BatchNorm2d(8)),
     ).to(memory_format=torch.channels_last)
     folded = fold_and_compare(tmp_path, module, (noise(2, 4, 6, 6),), form)
-    assert norms_in(folded) == 1  # after the transposed one with groups
+    assert norms_in(folded) == 0
     assert norms_in(fold_archive(folded.source, "--exact")) == 4
 
 

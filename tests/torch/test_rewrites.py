@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from support.command import plan
 from support.exports import FORMS, Module, fold_and_compare, fold_archive, noise, parameter, save
 from torch import nn
 
@@ -35,6 +36,8 @@ def read_after_a_write(m, x):
         (lambda m, x: x.mT.contiguous().view(48).sin(), "mT contiguous view sin"),
         (lambda m, x: x.mT.flatten().view(2, 6, 4).view(48).sin(), "mT flatten sin"),
         (lambda m, x: x.cos().detach().sin(), "cos detach sin"),
+        (lambda m, x: (x.cos() * (1 / x)).sin(), "cos div sin"),
+        (lambda m, x: (2 / x).sin(), "reciprocal mul sin"),
         (written_later, "mul add_ add sin"),
         (read_after_a_write, "sin to mul_ to add"),
     ],
@@ -71,6 +74,12 @@ def test_equal_weights_are_stored_once_unless_one_is_written(tmp_path):
     members = {name: noise(6) for name in ("first", "second", "counter")}
     folded = fold_and_compare(tmp_path, Module(forward, **members), (X,))
     assert sorted(folded.after.state_dict) == ["counter", "first"]
+
+
+def test_a_buffer_does_not_become_an_equal_parameter(tmp_path):
+    """A new BatchNorm has the same zeros in its bias and its running mean."""
+    folded = fold_and_compare(tmp_path, nn.BatchNorm1d(4).eval(), (X,))
+    assert len(folded.after.state_dict) == 4
 
 
 class Adapted(nn.Module):
@@ -124,3 +133,29 @@ def test_adapters_merge(tmp_path, layer, form):
     tolerance = 3e-2 if layer == "bfloat16" else 1e-4
     folded.assert_same((x,), rtol=tolerance, atol=tolerance)
     assert sum(name in PRODUCTS for name in folded.operators) == 1
+
+
+@pytest.mark.parametrize(
+    ("base", "dtype"),
+    [
+        (
+            lambda m, ids: torch.addmm(m.w, ids.float(), m.w) + ids.float() @ m.a @ m.b,
+            torch.float32,
+        ),
+        (lambda m, ids: m.rows(ids, m.w).float() + m.rows(ids, m.a) @ m.b, torch.float8_e4m3fn),
+    ],
+    ids=["its own bias", "8-bit floats"],
+)
+def test_a_weight_that_cannot_take_an_adapter_stays(tmp_path, base, dtype):
+    members = {"w": noise(4, 4).to(dtype), "a": noise(4, 2), "b": noise(2, 4)}
+    module = Module(base, rows=nn.functional.embedding, **members)
+    folded = fold_and_compare(tmp_path, module, (torch.arange(16).view(4, 4) % 4,))
+    assert sorted(folded.after.state_dict) == ["a", "b", "w"]
+
+
+def test_a_plan_without_weights_merges_as_a_fold_would(tmp_path):
+    with torch.device("meta"):
+        layer, x = LAYERS["convolution"]()[0], torch.empty(2, 8, 7, 7)
+        module = nn.Sequential(layer, nn.BatchNorm2d(16)).eval()
+    nodes = plan(save(tmp_path / "model.pt2", module, (x,)))["graph"]["nodes"]
+    assert [node["op"] for node in nodes if "assert" not in node["op"]] == ["aten.conv2d.default"]

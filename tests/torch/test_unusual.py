@@ -94,7 +94,7 @@ def test_packed_int4_weights_stay_packed(tmp_path, form):
     packed = (noise(20000, 16) * 99).long().byte()
     folded = fold_and_compare(tmp_path, Module(function, packed=packed, scale=noise(32)), X, form)
     assert folded.output.stat().st_size < 1.1 * folded.source.stat().st_size
-    assert "exp" not in folded.operators and "--max-growth" in folded.reasons
+    assert "exp" not in folded.operators and "--fold-quantized" in folded.reasons
 
 
 @both_forms
