@@ -1,27 +1,7 @@
 /* foldplan fold: writes the folded model. A tile that faults keeps its node, and the fold starts
  * over. */
-#include <string.h>
-#include <strings.h>
-
 #include "driver/commands.h"
 #include "driver/study.h"
-
-static bool ends_with(const char *text, const char *end)
-{
-    return strlen(text) >= strlen(end) && strcasecmp(text + strlen(text) - strlen(end), end) == 0;
-}
-
-static fp_status check_format(const fp_model *model, const char *output, fp_error *err)
-{
-    if (model->dialect == FP_PT2 && ends_with(output, fp_format_of(FP_ONNX)->extension))
-        return fp_fail(err, FP_USAGE,
-                       "%.400s: a .pt2 folds to a .pt2; fold it first, then hand the result to "
-                       "torch.onnx.export",
-                       output);
-    if (model->dialect == FP_ONNX && ends_with(output, fp_format_of(FP_PT2)->extension))
-        return fp_fail(err, FP_USAGE, "%.400s: an ONNX model folds to an ONNX model", output);
-    return FP_OK;
-}
 
 static fp_status check_spares_settings(const fp_settings *s, const char *output, fp_error *err)
 {
@@ -38,7 +18,7 @@ fp_status fp_command_fold(fp_job *job, fp_operands paths, fp_error *err)
     fp_study study = {job, "fold", .writes = true};
     fp_output *output;
     FP_TRY(fp_study_open(&study, paths.input, err));
-    FP_TRY(check_format(study.original, paths.output, err));
+    FP_TRY(fp_model_check_output_name(study.original, paths.output, err));
     FP_TRY(check_spares_settings(&job->settings, paths.output, err));
     FP_TRY(fp_output_begin(job->work, paths.output, study.original, &output, err));
     FP_TRY(fp_study_use_card(&study, err));

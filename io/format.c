@@ -2,6 +2,7 @@
 #include "io/format.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "io/file/sniff.h"
 #include "io/onnx/onnx.h"
@@ -97,5 +98,22 @@ fp_status fp_model_check_unchanged(const fp_model *model, fp_error *err)
 {
     FP_EACH (file, model->opened)
         FP_TRY(fp_file_check_unchanged(*file, err));
+    return FP_OK;
+}
+
+static bool ends_with(const char *text, const char *end)
+{
+    return strlen(text) >= strlen(end) && strcasecmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+fp_status fp_model_check_output_name(const fp_model *model, const char *output, fp_error *err)
+{
+    if (model->dialect == FP_PT2 && ends_with(output, fp_onnx_format.extension))
+        return fp_fail(err, FP_USAGE,
+                       "%.400s: a .pt2 folds to a .pt2; fold it first, then hand the result to "
+                       "torch.onnx.export",
+                       output);
+    if (model->dialect == FP_ONNX && ends_with(output, fp_pt2_format.extension))
+        return fp_fail(err, FP_USAGE, "%.400s: an ONNX model folds to an ONNX model", output);
     return FP_OK;
 }

@@ -54,6 +54,10 @@ const fp_model_format *fp_format_of(fp_dialect dialect);
 FP_MUST_USE fp_status fp_model_read(fp_arena *arena, const char *path, const fp_supplies *supplies,
                                     fp_model **model, fp_error *err);
 
+/* Fails if `output` is named as a file of the other format would be. */
+FP_MUST_USE fp_status fp_model_check_output_name(const fp_model *model, const char *output,
+                                                 fp_error *err);
+
 /* The one of the model's files that `about` describes, or NULL. Data files come first. */
 const fp_file *fp_model_find_file(const fp_model *model, const struct stat *about);
 

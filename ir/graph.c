@@ -210,7 +210,7 @@ bool fp_value_forward(fp_value *old, fp_value *new)
         return true;
     /* A stored weight of an FX graph goes by its name in the module, too. A sparse one would reach
      * the caller in that form. */
-    bool is_bound = new->weight && (new->weight->is_sparse || new->graph->model->dialect == FP_PT2);
+    bool is_bound = new->weight && (new->weight->is_sparse || new->weight->name);
     if (new->is_input || new->is_output || is_bound || new->graph != old->graph)
         return false;
     replace_output(old, new);

@@ -30,10 +30,13 @@ def offences(path: Path) -> Iterator[str]:
             yield f"{path}:{number}: the command may use only the public header"
 
 
-def main() -> int:
+def sources() -> list[Path]:
     suffixes = {".c", ".h", ".cu", ".def"}
-    files = sorted(p for folder in LEVEL for p in Path(folder).rglob("*") if p.suffix in suffixes)
-    found = [offence for path in files for offence in offences(path)]
+    return sorted(p for folder in LEVEL for p in Path(folder).rglob("*") if p.suffix in suffixes)
+
+
+def main() -> int:
+    found = [offence for path in sources() for offence in offences(path)]
     sys.stdout.writelines(f"{offence}\n" for offence in found)
     return 1 if found else 0
 

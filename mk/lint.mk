@@ -13,11 +13,11 @@ TIDY_FLAGS = $(PREPROCESS) -Iapi $(CUDA_INCLUDES) -fno-caret-diagnostics \
 	-Xclang -analyzer-config -Xclang max-nodes=15000
 TYPED_PYTHON = setup.py $(call find,bench examples mk python,*.py)
 
-.PHONY: lint format lint-format lint-headers lint-includes lint-python lint-tidy
-lint: ## clang-format, clang-tidy, ruff, mypy, and that headers agree and includes point one way
+.PHONY: lint format lint-format lint-headers lint-includes lint-names lint-python lint-tidy
+lint: ## clang-format, clang-tidy, ruff, mypy, and the project's rules for headers and names
 	@mk/packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES) clang-format=clang-format \
 		clang-tidy=clang-tidy
-	@+$(REMAKE) -k lint-format lint-headers lint-includes lint-python lint-tidy
+	@+$(REMAKE) -k lint-format lint-headers lint-includes lint-names lint-python lint-tidy
 
 format: python-deps ## lay out all C and Python as `make lint` wants it
 	@$(CLANG_FORMAT) -i $(C_FILES)
@@ -35,6 +35,9 @@ lint-headers: | $(GENERATED)
 
 lint-includes: python-deps
 	$(PYTHON) mk/check_includes.py
+
+lint-names: python-deps
+	$(PYTHON) -B mk/check_operator_names.py
 
 lint-python: python-deps
 	$(PYTHON) -m ruff check -q .

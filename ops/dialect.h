@@ -10,6 +10,8 @@ typedef struct {
     bool has_strides;
     /* The file records the type of every value, and these are the truth. */
     bool records_types;
+    /* A weight is a member of a module, and the writer gives a new one its name there. */
+    bool has_modules;
     /* Sets a node's `op` and `flags`. */
     void (*identify)(const fp_op_table *table, fp_node *node);
     /* For a node that is FP_WRITES: may it write into this input? */

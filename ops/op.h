@@ -25,17 +25,16 @@ enum {
     FP_RANDOM = 1 << 6,        /* never folded or merged */
     FP_EFFECT = 1 << 7,        /* stays even if nothing reads it, such as an assertion */
     FP_QUANTIZES = 1 << 8,     /* folded only under --fold-quantized */
-    FP_COMMUTES = 1 << 9,      /* its two inputs can be swapped */
-    FP_LOWERS_EARLY = 1 << 10, /* `lower` is tried although inputs are not constant, as for Shape */
-    FP_ANY_RANK = 1 << 11,     /* `shape` copes with inputs of unknown rank */
+    FP_LOWERS_EARLY = 1 << 9,  /* `lower` is tried although inputs are not constant, as for Shape */
+    FP_ANY_RANK = 1 << 10,     /* `shape` copes with inputs of unknown rank */
     /* It gives its result strides, a device or a freedom from gradients that its operand may lack.
      */
-    FP_SETS_MORE = 1 << 12,
+    FP_SETS_MORE = 1 << 11,
     /* The strides of a new tensor, where its kind does not settle them. */
-    FP_LIKE_INPUT = 1 << 13,          /* its axes are in the order of input 0's */
-    FP_KEEPS_CHANNELS_LAST = 1 << 14, /* its channels are last if input 0's are */
-    FP_ROW_MAJOR = 1 << 15,           /* whatever its operands are */
-    FP_SAME_STRIDES = 1 << 16,        /* exactly input 0's, with its gaps and offset */
+    FP_LIKE_INPUT = 1 << 12,          /* its axes are in the order of input 0's */
+    FP_KEEPS_CHANNELS_LAST = 1 << 13, /* its channels are last if input 0's are */
+    FP_ROW_MAJOR = 1 << 14,           /* whatever its operands are */
+    FP_SAME_STRIDES = 1 << 15,        /* exactly input 0's, with its gaps and offset */
 };
 
 /* The `mode` of a transposed convolution. */
@@ -119,6 +118,8 @@ static inline fp_op_kind fp_node_kind(const fp_node *node)
     return node && node->op ? node->op->kind : FP_KIND_OTHER;
 }
 
+/* Does it hold a weight, as ONNX's Constant does? It need not have been inferred. */
+bool fp_node_holds_weight(const fp_node *node);
 bool fp_conv_is_transposed(const fp_node *node);
 
 #endif

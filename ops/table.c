@@ -62,6 +62,11 @@ const fp_op *fp_op_find(const fp_op_table *table, const fp_node *node)
     return is_too_new ? NULL : fp_op_named(table, node, node->type, strlen(node->type));
 }
 
+bool fp_node_holds_weight(const fp_node *node)
+{
+    return fp_node_is(node, "Constant");
+}
+
 bool fp_conv_is_transposed(const fp_node *node)
 {
     return node->op->mode == FP_TRANSPOSED || fp_attr_int(node, "transposed", 0);

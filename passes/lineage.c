@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "ops/op.h"
+#include "ops/dialect.h"
 
 enum { MAX_VISITS = 32 }; /* values looked at behind one folded tensor */
 
@@ -59,7 +59,7 @@ static void name_weight(fp_value *weight, const fp_node *const *makers)
 
 void fp_name_folded_weights(fp_model *model, const fp_node *const *makers)
 {
-    if (model->dialect != FP_ONNX)
+    if (fp_rules_of(model)->has_modules)
         return;
     fp_arena *scratch = fp_arena_child(model->arena);
     fp_graphs graphs = {0};
@@ -111,7 +111,7 @@ static void explain(explainer *e, fp_graph *graph)
 
 void fp_explain_remaining_constants(fp_model *model)
 {
-    if (model->dialect != FP_ONNX)
+    if (fp_rules_of(model)->has_strides) /* what reads only weights may yet be written to */
         return;
     explainer e = {fp_arena_child(model->arena)};
     e.is_fixed = FP_NEW(e.scratch, bool, model->value_ids);

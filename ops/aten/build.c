@@ -1,5 +1,7 @@
 #include "ops/aten/build.h"
 
+#include <string.h>
+
 #include "ops/aten/layout.h"
 
 fp_node *fp_aten_node(fp_graph *graph, fp_node *at, const char *type, fp_value *self)
@@ -10,6 +12,13 @@ fp_node *fp_aten_node(fp_graph *graph, fp_node *at, const char *type, fp_value *
     if (self)
         fp_attr_set_value(node, "self", self);
     return node;
+}
+
+bool fp_aten_node_is(const fp_node *node, const char *name)
+{
+    size_t length = strcspn(node->type, ".");
+    return strcmp(node->domain, "aten") == 0 && strlen(name) == length &&
+           strncmp(node->type, name, length) == 0;
 }
 
 static fp_node *call(fp_node *at, const char *type, fp_value *self)

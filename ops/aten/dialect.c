@@ -156,6 +156,7 @@ static void set_bias(fp_node *node, fp_value *bias)
 const fp_dialect_rules fp_aten_rules = {
     .has_strides = true,
     .records_types = true,
+    .has_modules = true,
     .identify = identify,
     .writes = writes,
     .read_operands = read_operands,

@@ -252,7 +252,7 @@ static const fp_op rows[] = {
     FUNCTION("deg2rad", lower_degrees),
     FUNCTION("rad2deg", lower_degrees, .mode = TO_DEGREES),
     KEEPS_INTEGERS("sign", lower_sign),
-    FUNCTION("reciprocal", lower_reciprocal),
+    OF_KIND("reciprocal", RECIPROCAL, lower_reciprocal, .dtype = fp_aten_float_dtype),
     FUNCTION("rsqrt", lower_rsqrt),
     KEEPS_INTEGERS("square", lower_square),
     FUNCTION("exp2", lower_exp2),

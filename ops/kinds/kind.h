@@ -22,6 +22,7 @@ typedef enum {
     FP_KIND_NEG,
     FP_KIND_ABS,
     FP_KIND_SQRT,
+    FP_KIND_RECIPROCAL,
     FP_KIND_COMPARE,
     FP_KIND_WHERE,
     FP_KIND_RELU,

@@ -26,8 +26,7 @@ static void drop_moved_results(fp_node *block, fp_graph *body)
             continue;
         }
         inner->is_output = false;
-        fp_node_set_output(fp_aten_call(block->graph, block, "alias.default", inner, outer), 0,
-                           outer);
+        fp_node_set_output(fp_aten_node(block->graph, block, "alias.default", inner), 0, outer);
     }
     body->outputs.count = kept;
     block->output_count = (int)kept;

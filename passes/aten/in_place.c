@@ -163,14 +163,15 @@ static fp_value *hand_over_earlier_uses(const sweep *s)
     return earlier;
 }
 
-/* A call on `self` with the view's arguments. */
-static fp_node *call_like(fp_node *before, const char *type, fp_value *self, const fp_node *view)
+/* The result of a call on `self` with the view's arguments. */
+static fp_value *call_like(fp_node *before, const char *type, fp_value *self, const fp_node *view)
 {
-    fp_node *node = fp_aten_call(view->graph, before, type, self, self);
+    fp_node *node = fp_aten_node(view->graph, before, type, self);
     for (int i = 0; i < view->attr_count; i++)
         if (view->attrs[i].kind == FP_ATTR_INT)
             fp_attr_set_int(node, view->attrs[i].name, view->attrs[i].integer);
-    return node;
+    fp_node_set_output(node, 0, fp_value_new(view->graph, view->outputs[0]->name));
+    return node->outputs[0];
 }
 
 static const char *scatter_for(const fp_node *view)
@@ -192,9 +193,9 @@ static void restate(const sweep *s)
         if (!scatter_for(s->views[i]))
             continue;
         fp_value *outer = fp_node_input(s->views[i], 0);
-        fp_node *scatter = call_like(next, scatter_for(s->views[i]), outer, s->views[i]);
-        fp_attr_set_value(scatter, "src", value);
-        fp_node_set_output(scatter, 0, value = value_like(outer));
+        fp_value *whole = call_like(next, scatter_for(s->views[i]), outer, s->views[i]);
+        fp_attr_set_value(whole->producer, "src", value);
+        value = whole;
     }
     fp_node_set_output(value->producer, 0, s->tensor);
 
@@ -203,12 +204,10 @@ static void restate(const sweep *s)
     for (int i = s->view_count - 1; i >= 0; i--) {
         if (!scatter_for(s->views[i]))
             continue;
-        fp_node *view = call_like(next, s->views[i]->type, value, s->views[i]);
-        fp_node_set_output(view, 0, value = value_like(s->views[i]->outputs[0]));
-        value->layout = s->views[i]->outputs[0]->layout;
+        value = call_like(next, s->views[i]->type, value, s->views[i]);
         value->is_mutable = true;
     }
-    fp_node_set_output(fp_aten_call(write->graph, next, "alias.default", value, result), 0, result);
+    fp_node_set_output(fp_aten_node(write->graph, next, "alias.default", value), 0, result);
 }
 
 static fp_status try_write(sweep *s)

@@ -46,7 +46,9 @@ fp_status fp_pass_aten_outputs(fp_pass *p)
         fp_value *result = graph->outputs.items[i];
         if (!needs_copy(p, result, seen_by, (int)i + 1))
             continue;
-        fp_node *clone = fp_aten_call(graph, NULL, "clone.default", result, result);
+        fp_node *clone = fp_aten_node(graph, NULL, "clone.default", result);
+        clone->name = result->name;
+        fp_node_set_output(clone, 0, fp_value_new(graph, result->name));
         fp_node_pin(clone, "it gives each call its own copy of a constant result");
         clone->outputs[0]->is_output = true;
         graph->outputs.items[i] = clone->outputs[0];

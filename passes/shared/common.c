@@ -89,6 +89,14 @@ static int id_of(const fp_value *value)
     return value ? value->id : -1;
 }
 
+/* With strides, the order of the operands may decide the result's. */
+static bool commutes(const fp_node *node)
+{
+    fp_op_kind kind = node->op->kind;
+    return (fp_kind_commutes(kind) || (kind == FP_KIND_COMPARE && node->op->map == FP_EQUAL)) &&
+           node->input_count == 2 && !fp_rules_of(node->graph->model)->has_strides;
+}
+
 static bool describe(key *k, const fp_node *node)
 {
     k->bytes.count = 0;
@@ -96,8 +104,8 @@ static bool describe(key *k, const fp_node *node)
     add_text(k, node->type); /* one row may serve several overloads */
     add_number(k, node->outputs[0]->type.dtype);
     add_number(k, node->input_count);
-    bool is_swapped = fp_node_has(node, FP_COMMUTES) && node->input_count == 2 &&
-                      id_of(fp_node_input(node, 0)) > id_of(fp_node_input(node, 1));
+    bool is_swapped =
+        commutes(node) && id_of(fp_node_input(node, 0)) > id_of(fp_node_input(node, 1));
     for (int i = 0; i < node->input_count; i++)
         add_number(k, id_of(fp_node_input(node, is_swapped ? 1 - i : i)));
     add_number(k, node->output_count);
@@ -109,8 +117,7 @@ static bool describe(key *k, const fp_node *node)
     return true;
 }
 
-/* Where tensors can be written to, only constants merge. The lives of others would grow, too.
- */
+/* Where tensors can be written to, only constants merge. The lives of others would grow, too. */
 static bool is_inner_constant(const fp_node *node)
 {
     for (int i = 0; i < node->output_count; i++)

@@ -3,10 +3,8 @@
  * readers: so what a split reads, or a node reads twice, stays to the end. */
 #include "planner/compile/eager.h"
 
-#include <string.h>
-
 #include "base/map.h"
-#include "ops/op.h"
+#include "ops/dialect.h"
 #include "planner/compile/invented.h"
 
 typedef struct {
@@ -39,7 +37,7 @@ typedef struct {
     fp_map *sources;      /* storage by the weights' own key */
     fp_map *invented;     /* constants, as fp_invented_slot has them */
     FP_LIST(constant *) results;
-    bool has_multiplied;
+    bool has_strides, has_multiplied;
     fp_eager_fold fold;
 } folder;
 
@@ -72,14 +70,11 @@ static arrangement arrangement_of_layout(const folder *f, const fp_value *value)
 /* ONNX states no strides, so its operators are taken as their counterparts in PyTorch. */
 static arrangement arrangement_of(const folder *f, const fp_value *value)
 {
-    const fp_node *node = value->producer;
-    if (value->layout)
-        return arrangement_of_layout(f, value);
-    if (node && fp_node_is(node, "Transpose"))
-        return PERMUTED;
-    bool is_strided = node && (fp_node_is(node, "Expand") || fp_node_is(node, "Slice") ||
-                               fp_node_is(node, "Split"));
-    return is_strided ? STRIDED : CONTIGUOUS;
+    if (f->has_strides)
+        return value->layout ? arrangement_of_layout(f, value) : CONTIGUOUS;
+    fp_op_kind kind = fp_node_kind(value->producer);
+    bool is_strided = kind == FP_KIND_EXPAND || kind == FP_KIND_SLICE || kind == FP_KIND_SPLIT;
+    return kind == FP_KIND_TRANSPOSE ? PERMUTED : is_strided ? STRIDED : CONTIGUOUS;
 }
 
 static bool is_dropped(const folder *f, const fp_node *node)
@@ -122,7 +117,7 @@ static bool folds(const folder *f, const fp_node *node)
         const fp_value *input = node->inputs[i].value;
         /* The shape of a run-time tensor is a plain number to PyTorch. */
         if (input && (!f->constants[input->id] || (input->weight && input->is_mutable)))
-            return node->graph->model->dialect == FP_ONNX && output && output->constant;
+            return !f->has_strides && output && output->constant;
         has_input |= input != NULL;
     }
     return has_input || f->profile->folds_constructors;
@@ -133,7 +128,7 @@ static bool is_view(const fp_node *node, const constant *base, const fp_value *o
 {
     if (!base)
         return false;
-    if (node->graph->model->dialect == FP_ONNX)
+    if (!fp_rules_of(node->graph->model)->has_strides)
         return result->arrangement != CONTIGUOUS ||
                (fp_node_has(node, FP_VIEW_OF_INPUT) && base->arrangement == CONTIGUOUS);
     if (!fp_node_has(node, FP_MAY_COPY))
@@ -219,10 +214,11 @@ static void invent(folder *f, const fp_node *node, int64_t size_bytes)
 
 static void keep_node(folder *f, const fp_node *node)
 {
-    const fp_value *weight = fp_node_input(node, 1);
-    if (f->profile->decomposes_linear && !strcmp(node->type, "linear.default") && weight &&
-        f->constants[weight->id]) {
-        constant transposed = {.size_bytes = f->constants[weight->id]->size_bytes,
+    fp_meaning m;
+    bool is_linear = f->has_strides && fp_node_kind(node) == FP_KIND_PRODUCT &&
+                     fp_node_meaning(node, &m) && m.product.transposes_weight;
+    if (f->profile->decomposes_linear && is_linear && f->constants[m.weight->id]) {
+        constant transposed = {.size_bytes = f->constants[m.weight->id]->size_bytes,
                                .arrangement = PERMUTED,
                                .is_result = true};
         FP_PUSH(f->arena, f->results, FP_COPY(f->arena, &transposed, 1));
@@ -272,6 +268,7 @@ fp_eager_fold fp_fold_eagerly(fp_arena *arena, const fp_model *model, const fp_b
                 FP_NEW(scratch, constant *, model->value_ids),
                 fp_map_new(scratch),
                 fp_map_new(scratch),
+                .has_strides = fp_rules_of(model)->has_strides,
                 .fold = {weight_bytes, weight_bytes, weight_bytes, weight_bytes}};
     FP_EACH (weight, model->graph->weights)
         add_source(&f, *weight);
@@ -283,7 +280,7 @@ fp_eager_fold fp_fold_eagerly(fp_arena *arena, const fp_model *model, const fp_b
             continue;
         if (invented_bytes && fp_node_kind(node) == FP_KIND_FILL)
             release_inputs(&f, node);
-        else if (fp_node_is(node, "Constant") && fp_node_output(node, 0))
+        else if (fp_node_holds_weight(node) && fp_node_output(node, 0))
             add_source(&f, node->outputs[0]);
         else if (folds(&f, node))
             fold_node(&f, node);

@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "base/size.h"
+#include "ops/dialect.h"
 #include "ops/infer.h"
 #include "ops/kinds/effects.h"
 
@@ -201,7 +202,7 @@ static fp_graph outline(fp_arena *arena, const fp_sized *sized, const fp_piece *
 static void restate(fp_value *value, const fp_type *type)
 {
     const fp_model *model = value->graph->model;
-    if (model->dialect == FP_ONNX && type->kind != FP_OTHER && type->dtype) {
+    if (!fp_rules_of(model)->records_types && type->kind != FP_OTHER && type->dtype) {
         value->declared = FP_COPY(model->arena, type, 1);
         value->type = *type;
         value->origin = NULL;

@@ -1,5 +1,5 @@
 /* When two values may share memory: as a view, or by working in place. */
-#include "ops/op.h"
+#include "ops/dialect.h"
 #include "planner/run/program.h"
 
 int fp_program_store(const fp_program *program, const fp_value *value)
@@ -33,7 +33,7 @@ bool fp_output_is_view(const fp_program *program, const fp_node *node, const fp_
         fp_tensor in = fp_tensor_of(sized, input), out = fp_tensor_of(sized, output);
         return fp_needs_no_copy(node, &in, &out);
     }
-    if (sized->model->dialect == FP_PT2)
+    if (fp_rules_of(sized->model)->has_strides)
         return true;
     /* ONNX has no strides: a view is the very same bytes. */
     int64_t in_bytes = fp_sized_value(sized, input)->size_bytes;

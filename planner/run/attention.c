@@ -1,4 +1,5 @@
 /* What attention takes inside: next to nothing if fused, else a matrix of scores or three. */
+#include "ops/dialect.h"
 #include "planner/run/workspace.h"
 
 static const char scores_cause[] = "attention scores";
@@ -9,15 +10,19 @@ typedef struct {
     int64_t scores; /* in all */
 } attention;
 
-/* ONNX's form may fold heads into the last axis, and may bring past keys. */
+/* ONNX's forms are more than a meaning holds: they may fold heads into the last axis, and bring
+ * past keys. */
 static bool attention_of(const fp_call *call, attention *a)
 {
+    fp_meaning m;
+    bool is_plain = fp_node_meaning(call->node, &m);
     *a = (attention){fp_call_input(call, 0), fp_call_input(call, 1), fp_call_input(call, 2),
-                     fp_call_argument(call, "attn_mask", 3)};
+                     is_plain ? fp_tensor_of(call->sized, m.attention.mask)
+                              : fp_call_input(call, 3)};
     if (!a->q.count || !a->k.count || !a->v.count || a->q.rank < 2 || a->k.rank < 2 ||
         a->v.rank < 2)
         return false;
-    fp_tensor past = fp_call_argument(call, "past_key", 4);
+    fp_tensor past = is_plain ? (fp_tensor){0} : fp_call_input(call, 4);
     int64_t heads = a->q.rank == 3 ? fp_max(fp_attr_int(call->node, "q_num_heads", 1), 1) : 1;
     a->keys = fp_add_sat(a->k.dims[a->k.rank - 2], past.rank == 4 ? past.dims[2] : 0);
     a->scores = fp_mul_sat(fp_mul_sat(fp_count(a->q.dims, a->q.rank - 1), heads), a->keys);
@@ -139,7 +144,8 @@ void fp_describe_torch_attention(fp_call *call)
 {
     attention a;
     /* A node with several outputs names its kernel, and its operands are already prepared. */
-    bool is_dispatched = call->node->output_count > 1 || call->sized->model->dialect == FP_ONNX;
+    bool is_dispatched =
+        call->node->output_count > 1 || !fp_rules_of(call->sized->model)->has_strides;
     if (!attention_of(call, &a) || (is_dispatched && !call->options->math_attention))
         return;
     int mask = take(call, a.q.dtype, a.mask.dtype == FP_BOOL ? a.mask.count : 0, "attention mask");

@@ -1,17 +1,18 @@
 /* What a convolution takes inside on a card: cuDNN's workspace, or unfolded columns. */
 #include <string.h>
 
-#include "ops/op.h"
+#include "ops/kinds/meaning.h"
 #include "planner/run/workspace.h"
 
-/* FX may give one number for all axes. */
-static int64_t setting(const fp_node *node, const char *onnx, const char *fx, int axis)
+/* ONNX's fused and quantized forms are more than a meaning holds, but slide as the plain one. */
+static fp_slide slide_of(const fp_node *node, int axis)
 {
-    const char *name = fp_attr_find(node, onnx) ? onnx : fx;
-    fp_ints list = fp_attr_ints(node, name);
-    int64_t value =
-        list.count > 0 ? list.at[fp_min(axis, list.count - 1)] : fp_attr_int(node, name, 1);
-    return fp_max(value, 1);
+    fp_meaning m;
+    if (fp_node_meaning(node, &m))
+        return m.sliding.window.axes[axis];
+    fp_ints strides = fp_attr_ints(node, "strides"), dilations = fp_attr_ints(node, "dilations");
+    return (fp_slide){.stride = axis < strides.count ? fp_max(strides.at[axis], 1) : 1,
+                      .dilation = axis < dilations.count ? fp_max(dilations.at[axis], 1) : 1};
 }
 
 /* The filter is the second input, but for quantized forms, where scales come between. */
@@ -46,8 +47,9 @@ bool fp_conv_problem_of(const fp_call *call, fp_conv_problem *p)
         p->input[axis] = in->dims[channel + 1 + axis];
         p->output[axis] = out->dims[channel + 1 + axis];
         p->kernel[axis] = w.dims[2 + axis];
-        p->stride[axis] = setting(node, "strides", "stride", axis);
-        p->dilation[axis] = setting(node, "dilations", "dilation", axis);
+        fp_slide slide = slide_of(node, axis);
+        p->stride[axis] = slide.stride;
+        p->dilation[axis] = slide.dilation;
     }
     return true;
 }

@@ -27,9 +27,9 @@ static fp_role role_of(const fp_value *value)
 {
     if (value->weight)
         return fp_weight_is_folded(value->weight) ? FP_ROLE_FOLDED : FP_ROLE_WEIGHT;
-    return value->is_input                           ? FP_ROLE_INPUT
-           : fp_node_is(value->producer, "Constant") ? FP_ROLE_WEIGHT
-                                                     : FP_ROLE_ACTIVATION;
+    return value->is_input                         ? FP_ROLE_INPUT
+           : fp_node_holds_weight(value->producer) ? FP_ROLE_WEIGHT
+                                                   : FP_ROLE_ACTIVATION;
 }
 
 static fp_figure sequence_bytes(const fp_value *value, const fp_bindings *bindings)
@@ -246,12 +246,12 @@ static int64_t long_attribute_bytes(const fp_attr *attrs, int count)
 
 int64_t fp_attribute_bytes(const fp_node *node)
 {
-    return fp_node_is(node, "Constant") ? 0 : long_attribute_bytes(node->attrs, node->attr_count);
+    return fp_node_holds_weight(node) ? 0 : long_attribute_bytes(node->attrs, node->attr_count);
 }
 
 static int64_t constant_node_bytes(const fp_node *node)
 {
-    const fp_value *value = fp_node_is(node, "Constant") ? fp_node_output(node, 0) : NULL;
+    const fp_value *value = fp_node_holds_weight(node) ? fp_node_output(node, 0) : NULL;
     for (int i = 0; value && i < node->attr_count; i++)
         if (node->attrs[i].kind == FP_ATTR_TENSOR || node->attrs[i].kind == FP_ATTR_STORED)
             return node->attrs[i].tensor->weight->size_bytes;

@@ -15,16 +15,6 @@ fp_tensor fp_call_output(const fp_call *call, int index)
     return fp_tensor_of(call->sized, fp_node_output(call->node, index));
 }
 
-fp_tensor fp_call_argument(const fp_call *call, const char *name, int index)
-{
-    if (call->sized->model->dialect == FP_ONNX)
-        return fp_call_input(call, index);
-    const fp_attr *argument = fp_attr_find(call->node, name);
-    if (!argument || argument->kind != FP_ATTR_INPUTS || argument->count < 1)
-        return (fp_tensor){0};
-    return fp_call_input(call, (int)argument->integer);
-}
-
 static void hold(fp_call *call, int64_t size_bytes)
 {
     call->held_bytes = fp_add_sat(call->held_bytes, size_bytes);

@@ -39,8 +39,6 @@ typedef struct {
 
 fp_tensor fp_call_input(const fp_call *call, int index);
 fp_tensor fp_call_output(const fp_call *call, int index);
-/* An FX call's tensor argument by name; for ONNX, the input at `index`. */
-fp_tensor fp_call_argument(const fp_call *call, const char *name, int index);
 
 /* Returns a handle for fp_call_drop. Taking nothing is allowed. */
 int fp_call_take(fp_call *call, int64_t size_bytes, const char *cause, fp_basis basis);

@@ -95,29 +95,28 @@ static fp_status where_lower(fp_rule *c)
         name, first, {least, most}, flags, FP_KIND_##what, .shape = fp_shape_broadcast, \
                                                            __VA_ARGS__                  \
     }
-#define MAP(name, first, flags, what) \
-    ROW(name, first, 2, 2, flags, what, .map = FP_##what, .lower = map_lower)
-#define COMPARE(name, first, flags, how, rule) \
-    ROW(name, first, 2, 2, flags, COMPARE, .map = (how), .dtype = fp_dtype_bool, .lower = (rule))
+#define MAP(name, first, what) ROW(name, first, 2, 2, 0, what, .map = FP_##what, .lower = map_lower)
+#define COMPARE(name, first, how, rule) \
+    ROW(name, first, 2, 2, 0, COMPARE, .map = (how), .dtype = fp_dtype_bool, .lower = (rule))
 #define VARIADIC(name, how, rule) \
     ROW(name, 6, 1, FP_MANY, 0, ELEMENTWISE, .map = (how), .lower = (rule))
 
 static const fp_op rows[] = {
-    MAP("Add", 7, FP_COMMUTES, ADD),
-    MAP("Sub", 7, 0, SUB),
-    MAP("Mul", 7, FP_COMMUTES, MUL),
-    MAP("Div", 7, 0, DIV),
-    MAP("And", 7, FP_COMMUTES, AND),
-    MAP("Or", 7, FP_COMMUTES, OR),
-    MAP("Xor", 7, FP_COMMUTES, XOR),
-    MAP("BitwiseAnd", 18, FP_COMMUTES, AND),
-    MAP("BitwiseOr", 18, FP_COMMUTES, OR),
-    MAP("BitwiseXor", 18, FP_COMMUTES, XOR),
-    COMPARE("Equal", 7, FP_COMMUTES, FP_EQUAL, map_lower),
-    COMPARE("Less", 7, 0, FP_LESS, map_lower),
-    COMPARE("LessOrEqual", 12, 0, FP_LESS_EQUAL, map_lower),
-    COMPARE("Greater", 7, 0, FP_LESS, swapped_lower),
-    COMPARE("GreaterOrEqual", 12, 0, FP_LESS_EQUAL, swapped_lower),
+    MAP("Add", 7, ADD),
+    MAP("Sub", 7, SUB),
+    MAP("Mul", 7, MUL),
+    MAP("Div", 7, DIV),
+    MAP("And", 7, AND),
+    MAP("Or", 7, OR),
+    MAP("Xor", 7, XOR),
+    MAP("BitwiseAnd", 18, AND),
+    MAP("BitwiseOr", 18, OR),
+    MAP("BitwiseXor", 18, XOR),
+    COMPARE("Equal", 7, FP_EQUAL, map_lower),
+    COMPARE("Less", 7, FP_LESS, map_lower),
+    COMPARE("LessOrEqual", 12, FP_LESS_EQUAL, map_lower),
+    COMPARE("Greater", 7, FP_LESS, swapped_lower),
+    COMPARE("GreaterOrEqual", 12, FP_LESS_EQUAL, swapped_lower),
     VARIADIC("Max", FP_MAX, variadic_lower),
     VARIADIC("Min", FP_MIN, variadic_lower),
     VARIADIC("Sum", FP_ADD, variadic_lower),

@@ -73,7 +73,7 @@ static const fp_op rows[] = {
     OF_KIND("Sqrt", 1, SQRT),
     MAP("Tan", 7, FP_TAN),
     ACTIVATION("Tanh", FP_TANH),
-    UNARY("Reciprocal", 1, ELEMENTWISE, .lower = reciprocal_lower),
+    UNARY("Reciprocal", 1, RECIPROCAL, .lower = reciprocal_lower),
     UNARY("Not", 1, NOT, .lower = invert_lower),
     UNARY("BitwiseNot", 18, NOT, .lower = invert_lower),
     UNARY("IsNaN", 9, ELEMENTWISE, .dtype = fp_dtype_bool, .lower = is_nan_lower),

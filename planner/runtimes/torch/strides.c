@@ -3,7 +3,7 @@
  * Strides decide which nodes copy, and export gets two kinds wrong. It takes a convolution's result
  * to be contiguous though cuDNN keeps channels last, and away from a card it does not know that
  * fused attention keeps heads inside positions. Views and most kernels hand the difference on. */
-#include "ops/op.h"
+#include "ops/dialect.h"
 #include "planner/run/program.h"
 
 enum { PRESERVE_FORMAT = 4 }; /* as the archive numbers torch.preserve_format */
@@ -112,7 +112,7 @@ static void lay_out(const fp_call *call, fp_tensor *out)
 
 const int64_t **fp_torch_strides(const fp_program *p)
 {
-    if (p->sized->model->dialect != FP_PT2)
+    if (!fp_rules_of(p->sized->model)->has_strides)
         return NULL;
     fp_sized sized = *p->sized;
     sized.strides = FP_NEW(p->arena, const int64_t *, sized.graph.values.count);
