@@ -1,8 +1,10 @@
-"""Holds foldplan's `torch` predictions against what measure.py saw on a card. Needs no GPU.
+"""Holds foldplan's predictions against what PyTorch took on a card. Needs no GPU.
 
     python -m bench.torch_memory.compare [GROUP...] [--data FOLDER] [--device cuda] [--nodes]
+    python -m bench.torch_memory.compare --compiled [GROUP...] [--data FOLDER]
 
-The groups are fitted, held_out, operator and convolutions.
+The groups are fitted, held_out and operator; also convolutions from measure.py, and later, pattern,
+fitted_expandable and held_out_expandable from compiled.py.
 """
 
 from __future__ import annotations
@@ -24,6 +26,7 @@ from bench.measure import FOLDPLAN, ROOT
 from tests.support.archives import Archive, dense, meta
 
 MEASURED = ROOT / "tests" / "run" / "measured"
+COMPILED = MEASURED / "compiled"
 Row = dict[str, str]
 
 
@@ -53,6 +56,11 @@ def predict(model: Path, *options: str) -> Any:
     """The graph is planned as it stands, because that is what ran."""
     command = [FOLDPLAN, "plan", str(model), "--no-fold", "--quiet", "--json", "-", *options]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def as_compiled(group: str) -> list[str]:
+    keys = ",expandable-segments=on" if group.endswith("expandable") else ""
+    return ["--runtime", f"inductor{keys}"]
 
 
 def compare(row: Row, plan: Any) -> Comparison:
@@ -119,8 +127,9 @@ def compare_convolutions(rows: list[Row], folder: Path, *options: str) -> list[C
 
 def tally(errors: list[float]) -> str:
     sizes = [abs(error) for error in errors]
-    within = [sum(size <= limit for size in sizes) for limit in (0.03, 0.1)]
-    return f"of {len(sizes)}, {within[0]} within 3%, {within[1]} within 10%; worst {max(sizes):.1%}"
+    within = [sum(size <= limit for size in sizes) for limit in (0.03, 0.1, 0.25)]
+    counts = f"{within[0]} within 3%, {within[1]} within 10%, {within[2]} within 25%"
+    return f"of {len(sizes)}, {counts}; worst {max(sizes):.1%}"
 
 
 def report_graphs(rows: list[Row], folder: Path, options: list[str], has_nodes: bool) -> None:
@@ -145,22 +154,25 @@ def report_convolutions(rows: list[Row], folder: Path, options: list[str]) -> No
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", default=["fitted", "held_out", "convolutions"])
-    parser.add_argument("--data", type=Path, default=MEASURED, help="what measure.py wrote")
+    parser.add_argument("groups", nargs="*")
+    parser.add_argument("--compiled", action="store_true", help="under torch.compile")
+    parser.add_argument("--data", type=Path, help="what measure.py or compiled.py wrote")
     parser.add_argument("--device", default="cpu", help="cuda asks cuDNN instead of the formulas")
     parser.add_argument("--nodes", action="store_true", help="list the nodes that are off")
     given = parser.parse_args()
-    options = ["--device", given.device]
+    data = given.data or (COMPILED if given.compiled else MEASURED)
+    groups = given.groups or ["fitted", "held_out", "later" if given.compiled else "convolutions"]
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        unpack(given.data, folder)
-        for group in given.groups:
+        unpack(data, folder)
+        for group in groups:
+            options = ["--device", given.device, *(as_compiled(group) if given.compiled else [])]
             if group == "convolutions":
                 print("\nconvolutions")
-                report_convolutions(read_table(given.data / "convolutions.csv"), folder, options)
+                report_convolutions(read_table(data / "convolutions.csv"), folder, options)
             else:
                 print(f"\n{group:44}{'measured':>12}{'peak':>9}{'reserved':>10}")
-                rows = [r for r in read_table(given.data / "peaks.csv") if r["group"] == group]
+                rows = [r for r in read_table(data / "peaks.csv") if r["group"] == group]
                 report_graphs(rows, folder, options, given.nodes)
 
 

@@ -153,6 +153,16 @@ static void count_in_steps(const fp_program *p, const int *shown, fp_plan_run *r
     run->buffers.count = kept;
 }
 
+/* A task is named for the last of its nodes with the largest result that is no view. */
+static int64_t prominence(const fp_program *p, const fp_plan_run *run, int step)
+{
+    const fp_node *node = p->sized->nodes[run->order.items[step]];
+    const fp_value *result = fp_node_output(node, 0);
+    return !result || fp_output_is_view(p, node, result)
+               ? 0
+               : fp_sized_value(p->sized, result)->size_bytes;
+}
+
 static void add_steps(fp_arena *arena, fp_program *p, fp_plan_run *run)
 {
     const int64_t *live_bytes = sum_buffers(p, run);
@@ -162,7 +172,9 @@ static void add_steps(fp_arena *arena, fp_program *p, fp_plan_run *run)
         const fp_workspace *workspace = p->tasks.items[p->order[shown[at]]].workspace;
         fp_plan_step *step = &run->steps.items[at];
         step->live_bytes = live_bytes[shown[at]];
-        if (at == 0 || bytes_at(p, live_bytes, shown[at]) > run->activation_peak_bytes) {
+        if (at == 0 || bytes_at(p, live_bytes, shown[at]) > run->activation_peak_bytes ||
+            (shown[at] == shown[run->peak_step] &&
+             prominence(p, run, at) >= prominence(p, run, run->peak_step))) {
             run->activation_peak_bytes = bytes_at(p, live_bytes, shown[at]);
             run->peak_step = at;
             run->peak_node = run->order.items[at];

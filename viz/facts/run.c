@@ -131,6 +131,8 @@ fp_contents fp_contents_of(const fp_view *view, const fp_plan_buffer *buffer, in
     if (value >= 0)
         return (fp_contents){fp_shorten(arena, fp_type_words(arena, &view->values[value]), 36),
                              tensor_words(view, value, name_limit)};
+    if (!fp_is_workspace(view, buffer) && buffer->last + 1 < (int)view->plan->run.steps.count)
+        return (fp_contents){"temporary", "that the runtime makes"};
     if (!fp_is_workspace(view, buffer))
         return (fp_contents){"kept by libraries",
                              view->plan->run.iterations > 1 ? "or by earlier calls" : ""};

@@ -106,7 +106,9 @@ function liveRow(buffer, step, place) {
     ? [tensor.name, tensor.type]
     : isWorkspace
       ? ["workspace", steps[step].cause]
-      : ["kept by libraries or earlier calls", ""];
+      : buffer.last + 1 < steps.length
+        ? ["temporary", "that the runtime makes"]
+        : ["kept by libraries or earlier calls", ""];
   const text = element("td", "n", name, element("small", "", detail));
   if (step === focusStep && place < letterCount) {
     text.prepend(element("span", "key", String.fromCharCode("A".charCodeAt(0) + place)));
