@@ -226,6 +226,8 @@ static const option options[] = {
      "how much one fold may add to the file (default 1MiB)"},
     {"fold-quantized", NULL, parse_switch, FIELD(fold_quantized), MODELS,
      "also fold QuantizeLinear and DequantizeLinear"},
+    {"half", "float16|bfloat16", parse_choice, FIELD(half), MODELS,
+     "convert weights and arithmetic from float32"},
     {"keep", "PATTERN", parse_texts, FIELD(keep), MODELS,
      "leave nodes alone by name or type; * and ? are wildcards"},
     {"exact", NULL, parse_switch, FIELD(exact), MODELS, "make no rewrite that changes rounding"},

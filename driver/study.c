@@ -18,6 +18,7 @@ static const step opening_steps[] = {
 static const step attempt_steps[] = {
     {fp_step_simplify, "rewrite", .needs_path = true},
     {fp_step_select, .needs_path = true},
+    {fp_step_convert, .needs_path = true},
     {fp_step_run, "plan"},
     {fp_step_schedule},
 };

@@ -62,6 +62,7 @@ fp_step fp_step_dims;  /* `bindings` and plan->dims; it assumes what --dim and -
 fp_step fp_step_infer; /* the original's types and recipes */
 fp_step fp_step_simplify; /* `folded` and `inference` */
 fp_step fp_step_select;   /* `makers`, and the weights of `folded` */
+fp_step fp_step_convert;  /* the dtypes of `folded` */
 fp_step fp_step_run;      /* `run`, `sized`, plan->graph and plan->run; --reorder orders `folded` */
 fp_step fp_step_schedule; /* `writing` and plan->fold */
 

@@ -45,7 +45,7 @@ typedef struct {
     const fp_node *maker; /* of a short result that a pass stored, as it stood then; or NULL */
     bool is_sparse;
     bool is_absent; /* its values are in no file: `data` can be planned with, but not read */
-    bool is_bound;  /* it has no `origin`, as its elements came from a checkpoint or an adapter */
+    bool is_bound;  /* it has no `origin`, as its elements were bound, merged or converted */
     fp_weight_role role;
     const char
         *name; /* FX: its path in the module, "layers.0.bias"; NULL has the writer pick one */

@@ -26,6 +26,9 @@ typedef struct {
     int64_t max_growth;
     fp_texts keep;
     bool fold_quantized, exact, no_fold, no_rewrite, freeze_shapes, reorder;
+    const char *half;  /* "float16" or "bfloat16" */
+    int quantize_bits; /* 0, 4 or 8 */
+    int quantize_block;
 
     /* How to fold it. */
     int64_t fold_host_budget, fold_device_budget;

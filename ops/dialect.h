@@ -4,6 +4,7 @@
 #define FP_OPS_DIALECT_H
 
 #include "ops/kinds/meaning.h"
+#include "ops/kinds/precision.h"
 
 typedef struct {
     /* Tensors are views of storage, with strides, and operators may write into them. */
@@ -32,6 +33,8 @@ typedef struct {
     bool (*allows)(const fp_node *node);
     /* For a node that `takes_bias`. */
     void (*set_bias)(fp_node *node, fp_value *bias);
+
+    const fp_precision_rules *precision;
 } fp_dialect_rules;
 
 extern const fp_dialect_rules fp_onnx_rules, fp_aten_rules;

@@ -136,6 +136,8 @@ static bool is_free_view(const selection *s, const fp_node *node, const fp_value
     const store *held = base ? s->stores[base->id] : NULL;
     if (!held || !held->storage || !base->constant || !fp_node_has(node, FP_VIEW_OF_INPUT))
         return false;
+    if (s->settings->half && base->type.dtype == FP_F32) /* each view would be converted apart */
+        return false;
     return !fp_node_has(node, FP_MAY_COPY) ||
            (base->constant->primitive == FP_LEAF && result->constant->primitive == FP_LEAF &&
             result->constant->bytes.source);

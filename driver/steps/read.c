@@ -26,8 +26,10 @@ static void pin_kept_nodes(fp_job *job, fp_model *model)
         bool is_used = false;
         FP_EACH (graph, graphs)
             FP_EACH_NODE (node, *graph)
-                if (is_named_by(node, *pattern))
-                    is_used = node->is_pinned = true;
+                if (is_named_by(node, *pattern)) {
+                    fp_node_pin(node, NULL);
+                    is_used = true;
+                }
         if (!is_used)
             fp_job_warn(job, "--keep '%.200s' matches no node's name or type", *pattern);
     }

@@ -21,6 +21,13 @@ static const fp_schema_field rewrite_fields[] = {
     {0},
 };
 
+static const fp_schema_field unconverted_fields[] = {
+    {FP_FIELD(fp_plan_unconverted, node), &fp_schema_text, "The node's name.", FP_CORE},
+    {FP_FIELD(fp_plan_unconverted, op), &fp_schema_text, "Its operator.", FP_CORE},
+    {FP_FIELD(fp_plan_unconverted, reason), &fp_schema_text, "Why it stays as it was.", FP_CORE},
+    {0},
+};
+
 static const fp_schema_field measured_fields[] = {
     {FP_FIELD(fp_plan_measured, host_peak_bytes), &fp_schema_size, "Resident memory.", FP_CORE},
     {FP_FIELD(fp_plan_measured, device_peak_bytes), &fp_schema_size, "Held on the card.", FP_CORE},
@@ -53,5 +60,8 @@ const fp_schema_field fp_fold_fields[] = {
      "Nodes that stay although their inputs are constant, or whose operator is unknown.", FP_CORE},
     {FP_FIELD(fp_plan_fold, folded), FP_LIST_OF(FP_OBJECT_OF(fp_plan_folded, folded_fields)),
      "Weights that folding made."},
+    {FP_FIELD(fp_plan_fold, unconverted),
+     FP_LIST_OF(FP_OBJECT_OF(fp_plan_unconverted, unconverted_fields)),
+     "Nodes that --half or --quantize could not convert."},
     {0},
 };

@@ -165,4 +165,5 @@ const fp_dialect_rules fp_aten_rules = {
     .is_view = fp_aten_is_view,
     .build = fp_aten_build,
     .set_bias = set_bias,
+    .precision = &fp_aten_precision,
 };

@@ -41,4 +41,5 @@ const fp_dialect_rules fp_onnx_rules = {
     .build = fp_onnx_build,
     .allows = allows,
     .set_bias = set_bias,
+    .precision = &fp_onnx_precision,
 };

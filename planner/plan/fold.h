@@ -18,6 +18,16 @@ typedef struct {
     fp_texts operators; /* types of the nodes that it replaces, without repeats */
 } fp_plan_folded;
 
+/* A node that --half or --quantize has left as it was. */
+typedef struct {
+    const char *node, *op, *reason;
+} fp_plan_unconverted;
+
+typedef struct {
+    const char *weight;
+    double relative_error;
+} fp_plan_quantized;
+
 typedef struct {
     const char *pass;
     int64_t count;
@@ -40,6 +50,8 @@ typedef struct {
     FP_LIST(fp_plan_kept) kept;
     FP_LIST(fp_plan_folded) folded;
     FP_LIST(fp_plan_rewrite) rewrites;
+    FP_LIST(fp_plan_unconverted) unconverted;
+    FP_LIST(fp_plan_quantized) quantized; /* the worst first */
     const fp_plan_measured *measured; /* NULL for `plan` */
 } fp_plan_fold;
 

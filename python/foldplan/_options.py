@@ -25,6 +25,7 @@ class Options(TypedDict, total=False):
     freeze_shapes: bool
     max_growth: Size
     fold_quantized: bool
+    half: Literal["float16", "bfloat16"] | None
     keep: str | Iterable[str] | None
     exact: bool
     no_rewrite: bool

@@ -13,11 +13,12 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--folder", type=Path, help="where to leave the last pair of models")
+    parser.add_argument("--half", action="store_true", help="convert too, and compare loosely")
     args = parser.parse_args()
     graphs = runs = before = after = pieces = differences = 0
     with tempfile.TemporaryDirectory() as scratch:
         for seed in range(args.first, args.first + args.count):
-            outcome = compare(seed, args.folder or Path(scratch))
+            outcome = compare(seed, args.folder or Path(scratch), args.half)
             if outcome.difference:
                 differences += 1
                 print(f"seed {seed}: {outcome.difference.strip()[:400]}", flush=True)

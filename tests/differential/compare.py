@@ -27,6 +27,8 @@ from examples.run_pieces_onnxruntime import Pieces
 SYMBOLS = {"batch": (2, 3, 1, 0), "rows": (3, 3, 1, 2), "length": (4, 1, 0, 3)}
 NO_GROWTH = ["--max-growth", "0"]
 OPTIONS = [[]] * 5 + [["--exact"], NO_GROWTH, ["--max-growth", "unlimited"]]
+HALF = ["--half", "float16"]
+HALF_TOLERANCE = 0.03  # as a share of a tensor's largest value
 TABLE_LENGTH = 1 << 13  # a piece has room for one table of this many floats
 
 Feed = dict[str, Any]
@@ -103,7 +105,7 @@ def attempt(function: Any, feed: Feed) -> Any:
         return error
 
 
-def mismatch(got: Any, want: Any) -> str:
+def mismatch(got: Any, want: Any, is_half: bool) -> str:
     if isinstance(got, Exception):
         return str(got)
     for index, (a, b) in enumerate(zip(got, want, strict=True)):
@@ -111,7 +113,8 @@ def mismatch(got: Any, want: Any) -> str:
             return f"output {index} is {type(a).__name__}, not an array"
         if (a.dtype, a.shape) != (b.dtype, b.shape):
             return f"output {index} is {a.dtype}{a.shape}, not {b.dtype}{b.shape}"
-        if not np.allclose(a, b, rtol=1e-5, atol=1e-5, equal_nan=True):
+        atol = HALF_TOLERANCE * np.abs(b[np.isfinite(b)]).max(initial=1) if is_half else 1e-5
+        if not np.allclose(a, b, rtol=1e-5, atol=atol, equal_nan=True):
             return f"output {index} differs by {np.abs(a - b).max()}"
     return ""
 
@@ -130,7 +133,7 @@ def fold_twice(source: Path, output: Path, options: list[str]) -> str:
         if done.returncode != 0:
             return f"exit {done.returncode}: {done.stderr}"
     # With no growth allowed, what a fold frees can pay for one that was refused before it.
-    if again.read_bytes() == output.read_bytes() or options[:2] == NO_GROWTH:
+    if again.read_bytes() == output.read_bytes() or options[:2] == NO_GROWTH or HALF[0] in options:
         return ""
     # In IR 3, a subgraph's constants move to the main graph under new names, and so again.
     model = onnx.load(output)
@@ -185,7 +188,7 @@ def split(source: Path, options: list[str]) -> tuple[list[Path], Any]:
     return files, lambda feed: list(chain(feed).values())
 
 
-def compare(seed: int, folder: Path) -> Outcome:
+def compare(seed: int, folder: Path, is_half: bool = False) -> Outcome:
     """Leaves the models in `folder`: in.onnx, and out.onnx or pieces/."""
     rng = random.Random(seed)
     is_split = rng.random() < 0.3
@@ -202,7 +205,7 @@ def compare(seed: int, folder: Path) -> Outcome:
     if not wanted and not lacks_kernel:
         return outcome
 
-    options = [*rng.choice(OPTIONS), *["--reorder"] * (rng.random() < 0.2)]
+    options = [*rng.choice(OPTIONS), *["--reorder"] * (rng.random() < 0.2), *HALF * is_half]
     if wanted and rng.random() < 0.2:
         wanted = [rng.choice(wanted)]
         options += frozen(wanted[0][0])
@@ -222,6 +225,6 @@ def compare(seed: int, folder: Path) -> Outcome:
     if not is_split and [x.name for x in graphs[0].output] != [x.name for x in model.graph.output]:
         outcome.difference = "the outputs have other names"
     for feed, want in wanted:
-        if problem := mismatch(attempt(function, feed), want):
+        if problem := mismatch(attempt(function, feed), want, is_half):
             outcome.difference = f"{problem}, on {[x.shape for x in feed.values()]} {options}"
     return outcome

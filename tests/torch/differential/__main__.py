@@ -20,12 +20,13 @@ def arguments():
     parser.add_argument("--folder", type=Path, help="where to leave the last program's archives")
     parser.add_argument("--cache", type=Path, help="where to keep the exports, for later runs")
     parser.add_argument("--shrink", action="store_true", help="cut failing programs down")
+    parser.add_argument("--half", action="store_true", help="convert too, and compare loosely")
     return parser.parse_args()
 
 
 def check(seed, folder, args):
     """Prints the program if it fails, and returns what there is to count."""
-    program, trial = draw(seed)
+    program, trial = draw(seed, args.half)
     outcome = compare(program, trial, folder, args.cache)
     if not outcome.differences:
         return outcome.counts

@@ -26,6 +26,7 @@ class Trial:
     sizes: list[int]  # of the inputs in each call
     unflattens: bool
     share: float  # of the weights, for which a piece has room
+    tolerance: float = judge.TOLERANCE
 
 
 @dataclass
@@ -43,12 +44,15 @@ def frozen(trial, program, size):
     return replace(trial, options=[*trial.options, "--freeze-shapes", *shapes], sizes=[size] * 3)
 
 
-def draw(seed):
+def draw(seed, is_half=False):
     rng = random.Random(seed)
     program = generate(rng)
     trial = Trial(rng.choice(OPTIONS), [0, 0, 1], rng.random() < 0.15, rng.uniform(0.5, 0.95))
     if program.is_dynamic and rng.random() < 0.3:
         trial = frozen(trial, program, rng.randrange(2))
+    if is_half:
+        options = [*trial.options, "--half", "float16"]
+        trial = replace(trial, options=options, tolerance=judge.HALF_TOLERANCE)
     return program, trial
 
 
@@ -88,7 +92,7 @@ class Comparison:
 
     def difference(self, opener, path, calls):
         try:
-            return judge.difference(*opener(path), self.program, calls)
+            return judge.difference(*opener(path), self.program, calls, self.trial.tolerance)
         except Exception as error:
             return f"{type(error).__name__}: {error.__cause__ or error}"
 

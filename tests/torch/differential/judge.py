@@ -7,6 +7,7 @@ import torch
 from .builder import storage
 
 TOLERANCE = 1e-4  # as a share of a tensor's largest value
+HALF_TOLERANCE = 0.03
 LARGEST = 1e5
 
 
@@ -71,24 +72,24 @@ def record(module, program, sizes):
     return calls
 
 
-def mismatch(got, want):
+def mismatch(got, want, tolerance):
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"is {got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
     if torch.equal(got, want):
         return ""
     error = (got.double() - want.double()).abs().max()
-    return "" if error <= TOLERANCE * max(1, want.double().abs().max()) else f"is off by {error:g}"
+    return "" if error <= tolerance * max(1, want.double().abs().max()) else f"is off by {error:g}"
 
 
-def call_difference(call, tensors, modules):
+def call_difference(call, tensors, modules, tolerance):
     if tensors.keys() != call.tensors.keys():
         return "the number of outputs differs"
     for name, want in call.tensors.items():
-        if problem := mismatch(tensors[name], want):
+        if problem := mismatch(tensors[name], want, tolerance):
             return f"{name} {problem}"
     held = [members(module) for module in modules]
     for name, want in call.state.items():
-        problems = [mismatch(each[name], want) for each in held if name in each]
+        problems = [mismatch(each[name], want, tolerance) for each in held if name in each]
         if not problems and name not in call.tied:
             return f"{name} is gone"
         if problems and all(problems):
@@ -97,13 +98,13 @@ def call_difference(call, tensors, modules):
 
 
 @torch.no_grad()
-def difference(function, modules, program, calls):
+def difference(function, modules, program, calls, tolerance):
     """How `function`, whose state is in `modules`, departs from the recorded calls."""
     for number, call in enumerate(calls):
         inputs = program.inputs(call.size, number)
         torch.default_generator.manual_seed(number)
         outputs = function(*inputs)
         overwrite(outputs, call.owned)
-        if problem := call_difference(call, named(outputs, inputs), modules):
+        if problem := call_difference(call, named(outputs, inputs), modules, tolerance):
             return f"in call {number + 1}, {problem}"
     return ""
