@@ -131,13 +131,16 @@ fp_json fp_json_at(const char *start)
         return (fp_json){0};
     if (*start != '{' && *start != '[')
         return (fp_json){start, *start == '"' ? skip_string(start) : skip_word(start)};
+    /* Strings and brackets are so dense that branching on them costs more than all else. */
+    static const signed char nesting[256] = {['{'] = 1, ['['] = 1, ['}'] = -1, [']'] = -1};
     const char *at = start + 1;
-    for (int depth = 1; depth > 0; at++) {
-        if (*at == '"') /* most strings are too short to be worth a call */
-            for (at++; *at != '"'; at++)
-                at += *at == '\\';
-        else if (*at >= '[')
-            depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
+    for (int depth = 1, is_outside = 1; depth > 0; at++) {
+        if (*at == '\\') {
+            at++;
+            continue;
+        }
+        is_outside ^= *at == '"';
+        depth += is_outside * nesting[(unsigned char)*at];
     }
     return (fp_json){start, at};
 }
