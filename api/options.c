@@ -8,6 +8,7 @@
 
 #include "api/job.h"
 #include "base/text.h"
+#include "passes/convert/blocks.h"
 #include "planner/compile/profile.h"
 #include "planner/runtimes/runtimes.h"
 
@@ -152,6 +153,21 @@ static fp_status parse_device(const setting *s, fp_error *err)
     return FP_OK;
 }
 
+static fp_status parse_quantize(const setting *s, fp_error *err)
+{
+    const char *at = s->text;
+    int bits = fp_text_take(&at, "int4") ? 4 : fp_text_take(&at, "int8") ? 8 : 0;
+    int64_t block = 32;
+    if (!bits || (*at && !(fp_text_take(&at, ",") && fp_text_take(&at, "block="))))
+        return expected(s, "int8 or int4, with an optional ,block=32", err);
+    if (strchr(s->text, '=') &&
+        (!is_number(at, FP_SMALLEST_BLOCK, FP_LARGEST_BLOCK, &block) || block & (block - 1)))
+        return expected(s, "for a block of 16, 32, 64, 128 or 256", err);
+    s->job->settings.quantize_bits = bits;
+    s->job->settings.quantize_block = (int)block;
+    return FP_OK;
+}
+
 static fp_status parse_compiler(const setting *s, fp_error *err)
 {
     fp_profile profile;
@@ -228,6 +244,8 @@ static const option options[] = {
      "also fold QuantizeLinear and DequantizeLinear"},
     {"half", "float16|bfloat16", parse_choice, FIELD(half), MODELS,
      "convert weights and arithmetic from float32"},
+    {"quantize", "int8|int4[,block=32]", parse_quantize, FIELD(quantize_bits), MODELS,
+     "store the weights of products as blocks of integers (ONNX)"},
     {"keep", "PATTERN", parse_texts, FIELD(keep), MODELS,
      "leave nodes alone by name or type; * and ? are wildcards"},
     {"exact", NULL, parse_switch, FIELD(exact), MODELS, "make no rewrite that changes rounding"},

@@ -1,6 +1,7 @@
-/* --half: converts the folded model, and tells the plan what stayed as it was. */
+/* --quantize and --half: convert the folded model, and tell the plan what became of it. */
 #include "passes/convert/convert.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "driver/study.h"
@@ -11,38 +12,35 @@ static bool is_for_a_card(const fp_settings *settings)
            (settings->compiler && strstr(settings->compiler, "tensorrt"));
 }
 
-static void report_exceptions(fp_study *study, const fp_conversion *conversion)
+static int worst_first(const void *a, const void *b)
+{
+    const fp_plan_quantized *x = a, *y = b;
+    if (x->relative_error != y->relative_error)
+        return x->relative_error > y->relative_error ? -1 : 1;
+    return strcmp(x->weight, y->weight);
+}
+
+static void report(fp_study *study, const fp_conversion *conversion)
 {
     enum { MOST_WARNINGS = 8 };
+    fp_plan_fold *fold = &study->job->plan->fold;
     int warnings = 0;
     FP_EACH (exception, conversion->exceptions) {
         const char *name = fp_node_label(exception->node);
-        FP_PUSH(study->attempt, study->job->plan->fold.unconverted,
+        FP_PUSH(study->attempt, fold->unconverted,
                 (fp_plan_unconverted){name, exception->node->type, exception->reason});
         if (exception->overflows && warnings++ < MOST_WARNINGS)
             fp_job_warn(study->job, "--half: '%.200s' stays in float32: %s", name,
                         exception->reason);
     }
+    FP_EACH (entry, conversion->quantized)
+        FP_PUSH(study->attempt, fold->quantized, (fp_plan_quantized){entry->name, entry->error});
+    if (conversion->quantized.count > 0)
+        qsort(fold->quantized.items, fold->quantized.count, sizeof *fold->quantized.items,
+              worst_first);
 }
 
-static fp_status halve(fp_study *study, fp_error *err)
-{
-    const fp_settings *settings = &study->job->settings;
-    fp_dtype half = fp_dtype_named(settings->half);
-    bool on_card = is_for_a_card(settings);
-    fp_conversion conversion = {0};
-    FP_TRY(fp_convert_to_half(study->inference, half, on_card, &conversion, err));
-    report_exceptions(study, &conversion);
-    if (conversion.converted == 0)
-        fp_job_warn(study->job, "--half found nothing in float32 that it could convert");
-    else if (half == FP_BF16 && !on_card && study->folded->dialect == FP_ONNX)
-        fp_job_warn(study->job,
-                    "--half bfloat16 converts only the weights, as onnxruntime has no such "
-                    "arithmetic on a CPU; add --runtime onnxruntime-cuda to convert that too");
-    return FP_OK;
-}
-
-/* Inference forgets why selection kept a node. */
+/* Inference would forget why selection kept a node. */
 static fp_status infer_again(fp_study *study, fp_error *err)
 {
     fp_arena *scratch = fp_arena_child(study->attempt);
@@ -60,13 +58,48 @@ static fp_status infer_again(fp_study *study, fp_error *err)
     return FP_OK;
 }
 
+static fp_status quantize(fp_study *study, fp_error *err)
+{
+    const fp_settings *settings = &study->job->settings;
+    fp_blocking blocking = {settings->quantize_bits, settings->quantize_block,
+                            settings->half ? fp_dtype_named(settings->half) : FP_F32};
+    fp_conversion conversion = {0};
+    FP_TRY(fp_quantize_products(study->folded, blocking, &conversion, err));
+    report(study, &conversion);
+    if (conversion.converted == 0)
+        fp_job_warn(study->job, "--quantize found no product whose weight it could quantize");
+    return infer_again(study, err);
+}
+
+static fp_status halve(fp_study *study, fp_error *err)
+{
+    const fp_settings *settings = &study->job->settings;
+    fp_dtype half = fp_dtype_named(settings->half);
+    bool on_card = is_for_a_card(settings);
+    fp_conversion conversion = {0};
+    FP_TRY(fp_convert_to_half(study->folded, half, on_card, &conversion, err));
+    report(study, &conversion);
+    if (conversion.converted == 0)
+        fp_job_warn(study->job, "--half found nothing in float32 that it could convert");
+    else if (half == FP_BF16 && !on_card && study->folded->dialect == FP_ONNX)
+        fp_job_warn(study->job,
+                    "--half bfloat16 converts only the weights, as onnxruntime has no such "
+                    "arithmetic on a CPU; add --runtime onnxruntime-cuda to convert that too");
+    return infer_again(study, err);
+}
+
 fp_status fp_step_convert(fp_study *study, fp_error *err)
 {
-    if (!study->job->settings.half)
+    const fp_settings *settings = &study->job->settings;
+    if (!settings->quantize_bits && !settings->half)
         return FP_OK;
-    int value_ids = study->folded->value_ids;
-    FP_TRY(halve(study, err));
-    const fp_node **makers = FP_NEW(study->attempt, const fp_node *, study->folded->value_ids);
-    study->makers = memcpy(makers, study->makers, (size_t)value_ids * sizeof *makers);
-    return infer_again(study, err);
+    size_t makers_bytes = (size_t)study->folded->value_ids * sizeof *study->makers;
+    FP_TRY(fp_job_phase(study->job, "convert", err));
+    if (settings->quantize_bits)
+        FP_TRY(quantize(study, err));
+    if (settings->half)
+        FP_TRY(halve(study, err));
+    study->makers = memcpy(FP_NEW(study->attempt, const fp_node *, study->folded->value_ids),
+                           study->makers, makers_bytes);
+    return FP_OK;
 }

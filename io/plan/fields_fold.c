@@ -28,6 +28,13 @@ static const fp_schema_field unconverted_fields[] = {
     {0},
 };
 
+static const fp_schema_field quantized_fields[] = {
+    {FP_FIELD(fp_plan_quantized, weight), &fp_schema_text, "The weight's name.", FP_CORE},
+    {FP_FIELD(fp_plan_quantized, relative_error), &fp_schema_real,
+     "The Frobenius norm of its error, over its own.", FP_CORE},
+    {0},
+};
+
 static const fp_schema_field measured_fields[] = {
     {FP_FIELD(fp_plan_measured, host_peak_bytes), &fp_schema_size, "Resident memory.", FP_CORE},
     {FP_FIELD(fp_plan_measured, device_peak_bytes), &fp_schema_size, "Held on the card.", FP_CORE},
@@ -63,5 +70,8 @@ const fp_schema_field fp_fold_fields[] = {
     {FP_FIELD(fp_plan_fold, unconverted),
      FP_LIST_OF(FP_OBJECT_OF(fp_plan_unconverted, unconverted_fields)),
      "Nodes that --half or --quantize could not convert."},
+    {FP_FIELD(fp_plan_fold, quantized),
+     FP_LIST_OF(FP_OBJECT_OF(fp_plan_quantized, quantized_fields)),
+     "What --quantize did to each weight that could be read, the worst first."},
     {0},
 };

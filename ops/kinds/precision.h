@@ -1,4 +1,4 @@
-/* What converting a node to half precision must know beyond its kind. Each dialect says it of its
+/* What converting a node to fewer bits must know beyond its kind. Each dialect says it of its
  * own operators, in its precision.c. */
 #ifndef FP_OPS_KINDS_PRECISION_H
 #define FP_OPS_KINDS_PRECISION_H
@@ -35,6 +35,10 @@ typedef struct {
     fp_node *(*build_floor)(fp_node *at, fp_value *x, float least);
     /* Optional: the operand of its owner that an input of a subgraph always equals; else -1. */
     int (*operand_for)(const fp_graph *body, int input);
+    /* Optional: adds a node before `at` for that product, with its weight as the codes, scales and
+     * zero points of blocks along its columns. It has no output yet. */
+    fp_node *(*build_quantized)(fp_node *at, const struct fp_meaning *product,
+                                fp_value *const parts[3], int bits, int block_size);
 } fp_precision_rules;
 
 extern const fp_precision_rules fp_onnx_precision, fp_aten_precision;

@@ -110,4 +110,26 @@ static fp_node *build_floor(fp_node *at, fp_value *x, float least)
     return node;
 }
 
-const fp_precision_rules fp_onnx_precision = {lacks, of, is_operand, retype, build_floor};
+static fp_node *build_quantized(fp_node *at, const fp_meaning *m, fp_value *const parts[3],
+                                int bits, int block_size)
+{
+    static const char domain[] = "com.microsoft";
+    enum { WITHOUT_BIAS = 4 };
+    fp_model *model = at->graph->model;
+    if (!fp_model_opset(model, domain))
+        FP_PUSH(model->arena, model->opsets, (fp_opset){domain, 1});
+    fp_value *inputs[] = {m->x, parts[0], parts[1], parts[2], NULL, m->bias};
+    fp_node *node =
+        fp_onnx_node(at, "MatMulNBits", m->bias ? FP_COUNT(inputs) : WITHOUT_BIAS, inputs);
+    node->domain = domain;
+    node->version = fp_model_opset(model, domain);
+    const fp_dim *dims = m->weight->type.dims;
+    fp_attr_set_int(node, "K", dims[m->product.transposes_weight].n);
+    fp_attr_set_int(node, "N", dims[!m->product.transposes_weight].n);
+    fp_attr_set_int(node, "bits", bits);
+    fp_attr_set_int(node, "block_size", block_size);
+    return node;
+}
+
+const fp_precision_rules fp_onnx_precision = {
+    lacks, of, is_operand, retype, build_floor, .build_quantized = build_quantized};

@@ -3,8 +3,8 @@
 #ifndef FP_PASSES_CONVERT_CONVERT_H
 #define FP_PASSES_CONVERT_CONVERT_H
 
-#include "ir/settings.h"
-#include "ops/infer.h"
+#include "ir/graph.h"
+#include "passes/convert/blocks.h"
 
 /* A node that a conversion has left as it was, where its user would not expect that. */
 typedef struct {
@@ -14,13 +14,23 @@ typedef struct {
 } fp_exception;
 
 typedef struct {
+    const char *name;
+    double error; /* see fp_blocks_error */
+} fp_quantized;
+
+/* Its lists are in the model's arena. */
+typedef struct {
     int64_t converted; /* nodes and weights */
     FP_LIST(fp_exception) exceptions;
+    FP_LIST(fp_quantized) quantized; /* those that could be read */
 } fp_conversion;
 
-/* Turns float32 into `half`. `on_card`: the model need not also load on a CPU. The result is in the
- * model's arena. The model must be inferred again. */
-FP_MUST_USE fp_status fp_convert_to_half(fp_inference *inference, fp_dtype half, bool on_card,
+/* Each takes an inferred model, which must be inferred again afterwards. */
+
+/* Turns float32 into `half`. `on_card`: the model need not also load on a CPU. */
+FP_MUST_USE fp_status fp_convert_to_half(fp_model *model, fp_dtype half, bool on_card,
                                          fp_conversion *conversion, fp_error *err);
+FP_MUST_USE fp_status fp_quantize_products(fp_model *model, fp_blocking blocking,
+                                           fp_conversion *conversion, fp_error *err);
 
 #endif

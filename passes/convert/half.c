@@ -347,10 +347,9 @@ static int most_values(const fp_model *model, const fp_graphs *graphs)
     return count;
 }
 
-fp_status fp_convert_to_half(fp_inference *inference, fp_dtype half, bool on_card,
+fp_status fp_convert_to_half(fp_model *model, fp_dtype half, bool on_card,
                              fp_conversion *conversion, fp_error *err)
 {
-    fp_model *model = inference->model;
     const fp_dialect_rules *dialect = fp_rules_of(model);
     const char *obstacle = dialect->precision->lacks(model, half);
     if (obstacle)

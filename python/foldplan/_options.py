@@ -26,6 +26,7 @@ class Options(TypedDict, total=False):
     max_growth: Size
     fold_quantized: bool
     half: Literal["float16", "bfloat16"] | None
+    quantize: str | None
     keep: str | Iterable[str] | None
     exact: bool
     no_rewrite: bool

@@ -234,7 +234,7 @@ def test_a_plan_is_a_what_if_even_without_weights(wide_model):
         assert half[key] == written[key] == pytest.approx(whole[key] / 2, rel=0.01)
 
 
-@pytest.mark.parametrize("option", [("--half", "float16")])
+@pytest.mark.parametrize("option", [("--half", "float16"), ("--quantize", "int4,block=16")])
 def test_it_stays_within_the_budget(wide_model, option):
     output = wide_model.with_name("out.onnx")
     assert (

@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from support.command import run
 from support.exports import FORMS, Module, fold_archive, noise, parameter, save
 from torch import nn
 from torch.nn import functional
@@ -105,3 +106,10 @@ def test_a_tied_weight_is_stored_once(tmp_path):
     )
     folded = halve(tmp_path, module, (torch.arange(3),), "decomposed")
     assert folded.output.stat().st_size < 0.55 * folded.source.stat().st_size
+
+
+def test_quantizing_is_left_to_torchao(tmp_path):
+    source = save(tmp_path / "model.pt2", layer(), (X,))
+    done = run("fold", source, "-o", tmp_path / "out.pt2", "--quantize", "int4", status=None)
+    assert "torchao" in done.stderr
+    assert not (tmp_path / "out.pt2").exists()

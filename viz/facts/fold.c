@@ -168,6 +168,40 @@ fp_table fp_kept_table(const fp_view *view, size_t most)
     return table;
 }
 
+fp_table fp_quantized_table(const fp_view *view, size_t most)
+{
+    fp_arena *arena = view->arena;
+    size_t count = view->plan->fold.quantized.count;
+    if (count == 0)
+        return (fp_table){0};
+    fp_table table = {"Quantized", .columns = "rn"};
+    table.caption =
+        fp_format(arena, "%s, by relative error", fp_plural(arena, (int64_t)count, "weight"));
+    for (size_t i = 0; i < count && i < most; i++) {
+        const fp_plan_quantized *entry = &view->plan->fold.quantized.items[i];
+        FP_ROW(arena, &table, {fp_format(arena, "%.2f%%", 100 * entry->relative_error)},
+               {fp_short_name(arena, entry->weight, 80)});
+    }
+    fp_table_omit(arena, &table, most, count, "weight");
+    return table;
+}
+
+fp_table fp_unconverted_table(const fp_view *view, size_t most)
+{
+    fp_arena *arena = view->arena;
+    size_t count = view->plan->fold.unconverted.count;
+    if (count == 0)
+        return (fp_table){0};
+    fp_table table = {"Not converted", fp_plural(arena, (int64_t)count, "node"), "np"};
+    for (size_t i = 0; i < count && i < most; i++) {
+        const fp_plan_unconverted *entry = &view->plan->fold.unconverted.items[i];
+        FP_ROW(arena, &table, {fp_short_name(arena, entry->node, 80)},
+               {fp_sentence(arena, entry->reason)});
+    }
+    fp_table_omit(arena, &table, most, count, "node");
+    return table;
+}
+
 static const char *some_names(fp_arena *arena, const fp_texts *names, size_t most)
 {
     const char *text = "";

@@ -134,6 +134,8 @@ void fp_draw_report(FILE *out, const fp_view *view, const char *graph_svg,
     if (!is_fold)
         put_table(out, "fold", fp_fold_table(view, true));
     put_table(out, "kept", fp_kept_table(view, MOST_ROWS));
+    put_table(out, "quantized", fp_quantized_table(view, MOST_ROWS));
+    put_table(out, "unconverted", fp_unconverted_table(view, MOST_ROWS));
     put_table(out, "assumptions", fp_assumption_table(view));
     put_table(out, "time", fp_time_table(view));
     fputs("</div>\n", out);

@@ -107,6 +107,8 @@ static void put_fold_summary(const fp_terminal *terminal, const fp_view *view)
     put_headline(terminal, view, fp_fold_headline(view));
     put_section(terminal, fp_fold_table(view, true));
     put_table(terminal, fp_kept_table(view, 5));
+    put_table(terminal, fp_quantized_table(view, 5));
+    put_table(terminal, fp_unconverted_table(view, 5));
     put_table(terminal, fp_time_table(view));
     if (view->plan->fold.measured)
         put_run(terminal, view);
@@ -133,6 +135,8 @@ static void put_plan_summary(const fp_terminal *terminal, const fp_view *view)
         put_compile(terminal, view, false);
     put_section(terminal, fp_fold_table(view, false));
     put_table(terminal, fp_kept_table(view, 2));
+    put_table(terminal, fp_quantized_table(view, 2));
+    put_table(terminal, fp_unconverted_table(view, 2));
     put_table(terminal, fp_time_table(view));
 }
 
