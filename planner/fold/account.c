@@ -1,4 +1,5 @@
 #include "planner/fold/account.h"
+#include "ops/op.h"
 
 #include <string.h>
 
@@ -44,7 +45,7 @@ static void follow(trace *t, const fp_value *value)
     if (t->visits++ >= MOST_VISITS)
         return;
     /* Of a run-time tensor, only the shape can have been used. */
-    if (!maker || fp_node_is(maker, "Constant") || (!value->constant && t->visits > 1)) {
+    if (!maker || fp_node_holds_weight(maker) || (!value->constant && t->visits > 1)) {
         if (t->visits > 1)
             add_name(&t->sources, value->name);
         if (maker && t->visits == 1)
