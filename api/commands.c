@@ -36,9 +36,38 @@ static foldplan_status with_reason(foldplan_job *job, foldplan_status status)
 static foldplan_status run_to_verdict(foldplan_job *job, fp_command *command, fp_operands paths)
 {
     foldplan_status status = run(job, command, paths);
+    fp_job_end_loans(&job->driver);
     if (status == FOLDPLAN_OK && job->driver.plan->fits == FP_DOES_NOT_FIT)
         return with_reason(job, FOLDPLAN_OVER_BUDGET);
     return status;
+}
+
+typedef struct {
+    fp_job *job;
+    fp_loan loan;
+} lend_call;
+
+static fp_status call_lend(void *context, fp_error *err)
+{
+    const lend_call *c = context;
+    const fp_loan *loan = &c->loan;
+    if (!loan->name || loan->size_bytes < 0 || !(loan->memory || loan->read))
+        return fp_fail(err, FP_USAGE, "a loan needs a name, a size, and memory or a reader");
+    fp_job_borrow(c->job, *loan);
+    return FP_OK;
+}
+
+foldplan_status foldplan_lend(foldplan_job *job, const char *name, const void *memory,
+                              int64_t size_bytes)
+{
+    return fp_job_call(job, call_lend, &(lend_call){&job->driver, {name, size_bytes, memory}});
+}
+
+foldplan_status foldplan_lend_reader(foldplan_job *job, const char *name, int64_t size_bytes,
+                                     foldplan_reader *reader, void *user)
+{
+    fp_loan loan = {name, size_bytes, .read = reader, .user = user};
+    return fp_job_call(job, call_lend, &(lend_call){&job->driver, loan});
 }
 
 foldplan_status foldplan_fold(foldplan_job *job, const char *model, const char *output)

@@ -63,6 +63,23 @@ FOLDPLAN_API void foldplan_on_progress(foldplan_job *job, foldplan_progress *cal
 typedef void foldplan_warning(void *user, const char *text);
 FOLDPLAN_API void foldplan_on_warning(foldplan_job *job, foldplan_warning *callback, void *user);
 
+/* Lends the bytes of a data file that the model names, so that weights need not be saved first.
+ * `name` is a location of ONNX external data, or a path_name in the configs of a .pt2 archive. The
+ * loan stands in for any such file. It ends when the job's next fold, plan or split returns; until
+ * then the bytes must stay as they are. A plan reads no loan of more than 1 KiB.
+ *
+ * Pages of `memory` that are mapped from a file and were never written to are read from that file,
+ * so they do not become resident. */
+FOLDPLAN_API foldplan_status foldplan_lend(foldplan_job *job, const char *name, const void *memory,
+                                           int64_t size_bytes);
+
+/* The same for bytes that lie elsewhere, such as on a GPU. The reader fills `buffer` from `offset`
+ * and returns 0, or else the call fails. It is called on any thread, and on several at once. */
+typedef int foldplan_reader(void *user, int64_t offset, void *buffer, int64_t size_bytes);
+FOLDPLAN_API foldplan_status foldplan_lend_reader(foldplan_job *job, const char *name,
+                                                  int64_t size_bytes, foldplan_reader *reader,
+                                                  void *user);
+
 /* Each of these four leaves its plan in the job, in place of any earlier one. */
 FOLDPLAN_API foldplan_status foldplan_fold(foldplan_job *job, const char *model,
                                            const char *output);

@@ -22,6 +22,8 @@ typedef struct fp_sink {
                        fp_error *err);
     int fd;        /* likewise */
     bool computes; /* on the bytes, so that writers gain by running side by side */
+    /* Must the bytes at that offset go through `write`, although there is an `fd`? May be NULL. */
+    bool (*must_see)(const struct fp_sink *sink, int64_t offset);
 } fp_sink;
 
 /* The start of a byte range: in `source` at `offset`, or else at `memory`. */

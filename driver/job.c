@@ -10,7 +10,22 @@
 void fp_job_drop_result(fp_job *job)
 {
     fp_arena_free(job->work);
-    *job = (fp_job){job->arena, job->settings, job->listener};
+    *job = (fp_job){job->arena, job->settings, job->listener, job->loans, job->loan_arena};
+}
+
+void fp_job_borrow(fp_job *job, fp_loan loan)
+{
+    if (!job->loan_arena)
+        job->loan_arena = fp_arena_child(job->arena);
+    loan.name = fp_strdup(job->loan_arena, loan.name);
+    FP_PUSH(job->loan_arena, job->loans, loan);
+}
+
+void fp_job_end_loans(fp_job *job)
+{
+    fp_arena_free(job->loan_arena);
+    job->loan_arena = NULL;
+    job->loans = (fp_loans){0};
 }
 
 void fp_job_begin(fp_job *job)

@@ -2,6 +2,7 @@
 #ifndef FP_DRIVER_JOB_H
 #define FP_DRIVER_JOB_H
 
+#include "io/file/loans.h"
 #include "ir/settings.h"
 #include "planner/plan/plan.h"
 
@@ -17,6 +18,8 @@ typedef struct {
     fp_arena *arena; /* holds the settings, for the job's whole life */
     fp_settings settings;
     fp_listener listener;
+    fp_loans loans;       /* for the next command that reads a model */
+    fp_arena *loan_arena; /* holds them; or NULL */
 
     fp_arena *work;     /* the last command's, holding its result */
     fp_plan *plan;      /* or NULL */
@@ -31,6 +34,9 @@ typedef struct {
 void fp_job_begin(fp_job *job);
 /* Closes the last command's files too, and removes its drafts. */
 void fp_job_drop_result(fp_job *job);
+
+void fp_job_borrow(fp_job *job, fp_loan loan);
+void fp_job_end_loans(fp_job *job);
 
 /* Ends the current phase, timing it in the plan, and begins another unless `name` is NULL. Fails if
  * the listener cancels. */

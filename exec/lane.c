@@ -12,7 +12,7 @@ static bool copy_in_kernel(const fp_expr *leaf, const fp_box *box, const fp_sink
                            int64_t offset)
 {
     if (leaf->primitive != FP_LEAF || !leaf->bytes.source || leaf->bytes.source->fd < 0 ||
-        sink->fd < 0)
+        sink->fd < 0 || (sink->must_see && sink->must_see(sink, offset)))
         return false;
     off_t from = leaf->bytes.offset + box->start[0], to = offset + box->start[0];
     for (ssize_t left = box->size[0], copied; left > 0; left -= copied)

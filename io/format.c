@@ -83,7 +83,16 @@ fp_status fp_model_read(fp_arena *arena, const char *path, const fp_supplies *su
     if ((*model)->files.count == 0)
         FP_PUSH((*model)->arena, (*model)->files, file->path);
     FP_PUSH((*model)->arena, (*model)->opened, file);
+    fp_model_add_files(*model, &supplies->files);
     return FP_OK;
+}
+
+void fp_model_add_files(fp_model *model, const fp_files *files)
+{
+    FP_EACH (file, *files) {
+        FP_PUSH(model->arena, model->files, (*file)->path);
+        FP_PUSH(model->arena, model->opened, *file);
+    }
 }
 
 const fp_file *fp_model_find_file(const fp_model *model, const struct stat *about)

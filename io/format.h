@@ -2,7 +2,7 @@
 #ifndef FP_IO_FORMAT_H
 #define FP_IO_FORMAT_H
 
-#include "io/file/file.h"
+#include "io/file/loans.h"
 #include "ir/graph.h"
 #include "ir/settings.h"
 #include "recipe/payload.h"
@@ -16,7 +16,14 @@
 /* What will make up for weights that a model's file lacks. */
 typedef struct {
     bool has_checkpoint; /* so an ONNX graph may name weights that it does not hold */
+    const fp_map *lent;  /* from fp_loans_open, or NULL */
+    fp_files files;      /* that the loans are read from */
 } fp_supplies;
+
+static inline const fp_lent_file *fp_find_loan(const fp_supplies *supplies, const char *name)
+{
+    return supplies->lent ? fp_map_get_text(supplies->lent, name) : NULL;
+}
 
 /* The files of a written model, fixed before any payload is computed. */
 typedef struct {
@@ -39,7 +46,7 @@ typedef struct {
                          fp_image *image, fp_error *err);
 
     /* Optional: a sink for the model file's payloads to pass through, so that `finish` need not
-     * read them back. What the kernel copies passes it by. */
+     * read them back. */
     fp_sink *(*tap)(const fp_image *image, fp_sink *sink);
 
     /* Writes all but the payloads, which have landed and can be read back. Takes under 1 MiB. */
@@ -57,6 +64,9 @@ FP_MUST_USE fp_status fp_model_read(fp_arena *arena, const char *path, const fp_
 /* Fails if `output` is named as a file of the other format would be. */
 FP_MUST_USE fp_status fp_model_check_output_name(const fp_model *model, const char *output,
                                                  fp_error *err);
+
+/* Counts these among the model's files, so that no output replaces one. */
+void fp_model_add_files(fp_model *model, const fp_files *files);
 
 /* The one of the model's files that `about` describes, or NULL. Data files come first. */
 const fp_file *fp_model_find_file(const fp_model *model, const struct stat *about);

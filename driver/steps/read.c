@@ -41,6 +41,8 @@ fp_status fp_step_read(fp_study *study, fp_error *err)
     const char *path = job->plan->model.path;
     fp_model *model;
     fp_supplies supplies = {.has_checkpoint = job->settings.weights.count > 0};
+    int64_t readable_bytes = study->writes ? INT64_MAX : FP_SMALL_BYTES;
+    supplies.lent = fp_loans_open(job->work, &job->loans, readable_bytes, &supplies.files);
     FP_TRY(fp_model_read(job->work, path, &supplies, &model, err));
     fp_job_spare(job, job->settings.hints_path);
     fp_job_spare(job, job->settings.target_path);

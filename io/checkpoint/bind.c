@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "io/format.h"
 #include "ops/dialect.h"
 
 typedef struct {
@@ -74,7 +75,7 @@ static fp_status open_checkpoint(binder *b, const char *path)
     list_offers(b, c);
     if (fp_pair_names(b->scratch, &b->names, &c->names, &c->pairing, b->err) != FP_OK)
         return fp_wrap(b->err, "%.300s", path);
-    fp_model_add_files(b->model, &c->checkpoint);
+    fp_model_add_files(b->model, &c->checkpoint.files);
     FP_PUSH(b->scratch, b->checkpoints, c);
     return FP_OK;
 }

@@ -17,9 +17,6 @@
 #define SINGLE ".safetensors"
 #define INDEX ".safetensors.index.json"
 
-/* Further shards are opened for each read, so that descriptors do not run out. */
-enum { MOST_OPEN_FILES = 64 };
-
 typedef FP_LIST(const char *) names;
 
 static const char *path_of(const fp_checkpoint *c, const char *name)
@@ -85,7 +82,7 @@ static fp_status add_file(fp_checkpoint *c, const char *path, const fp_map *inde
     fp_status status = fp_safetensors_read(c, file, index, shard, err);
     if (status != FP_OK)
         return status == FP_IO ? status : fp_wrap(err, "%.400s", path);
-    if (c->files.count >= MOST_OPEN_FILES)
+    if (c->files.count >= FP_MOST_OPEN_FILES)
         fp_file_park(file);
     FP_PUSH(c->names, c->files, file);
     return FP_OK;

@@ -31,7 +31,7 @@ typedef struct {
     FP_LIST(fp_saved_tensor *) tensors; /* in the order of their bytes */
     fp_map *by_name;
     FP_LIST(fp_saved_note) metadata;
-    FP_LIST(const fp_file *) files; /* with the index and configs that were read */
+    fp_files files; /* with the index and configs that were read */
 } fp_checkpoint;
 
 /* `path` is a safetensors file, an index of shards, or a folder with either. In a folder, the

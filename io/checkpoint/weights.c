@@ -134,11 +134,3 @@ void fp_weight_rebind(fp_value *value, fp_ex data)
         value->declared = FP_COPY(model->arena, &type, 1);
     fp_value_set_weight(value, FP_COPY(model->arena, &weight, 1));
 }
-
-void fp_model_add_files(fp_model *model, const fp_checkpoint *checkpoint)
-{
-    FP_EACH (file, checkpoint->files) {
-        FP_PUSH(model->arena, model->files, (*file)->path);
-        FP_PUSH(model->arena, model->opened, *file);
-    }
-}

@@ -29,7 +29,4 @@ fp_ex fp_saved_as(fp_builder *b, const fp_checkpoint *checkpoint, const fp_saved
 /* Gives a weight other elements, or makes one of an input that is about to leave the list. */
 void fp_weight_rebind(fp_value *value, fp_ex data);
 
-/* Has the model answer for the checkpoint's files, so that no output replaces one. */
-void fp_model_add_files(fp_model *model, const fp_checkpoint *checkpoint);
-
 #endif

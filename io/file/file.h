@@ -15,6 +15,11 @@ typedef struct fp_file {
     int64_t size_bytes;
 } fp_file;
 
+typedef FP_LIST(const fp_file *) fp_files;
+
+/* A reader of many files parks those after this many, so that descriptors do not run out. */
+#define FP_MOST_OPEN_FILES 32
+
 /* Opens a regular file to read. Refuses folders, FIFOs and devices without blocking. */
 FP_MUST_USE fp_status fp_file_open(fp_arena *arena, const char *path, fp_file **file,
                                    fp_error *err);

@@ -14,9 +14,6 @@
 #include "io/file/sniff.h"
 #include "io/onnx/reader.h"
 
-/* Further data files are opened for each read, so that descriptors do not run out. */
-enum { MOST_OPEN_FILES = 32 };
-
 static fp_status read_nothing(const fp_source *source, int64_t offset, void *buffer, size_t size,
                               fp_error *err)
 {
@@ -75,7 +72,7 @@ static fp_status open_data(fp_reader *r, const char *location, const fp_file **f
     if (!*real)
         return FP_OK;
     FP_TRY(fp_file_open(r->arena, real, &opened, r->err));
-    if (r->model->opened.count >= MOST_OPEN_FILES)
+    if (r->model->opened.count >= FP_MOST_OPEN_FILES)
         fp_file_park(opened);
     FP_PUSH(r->arena, r->model->files, opened->path);
     FP_PUSH(r->arena, r->model->opened, opened);
@@ -128,20 +125,27 @@ fp_status fp_read_external(fp_reader *r, const Fp__Onnx__Tensor *header, fp_byte
         fp_entries_find(&r->scratch, header->external_data, header->n_external_data, "location");
     if (!location || !*location)
         return fp_fail(r->err, FP_INVALID, "its data is external, but has no location");
-    const fp_file *file;
+    const fp_file *file = NULL;
+    const fp_lent_file *lent = fp_find_loan(r->supplies, location);
     int64_t offset = 0, length = 0; /* a length of 0 is one left unsaid */
-    FP_TRY(open_data(r, location, &file));
+    if (!lent)
+        FP_TRY(open_data(r, location, &file));
     FP_TRY(read_number(r, header, "offset", &offset));
     FP_TRY(read_number(r, header, "length", &length));
 
+    int64_t file_bytes = lent ? lent->size_bytes : file ? file->size_bytes : 0;
     if (*size_bytes == FP_NO_SIZE)
-        *size_bytes = length || !file ? length : fp_max(0, file->size_bytes - offset);
+        *size_bytes = length ? length : fp_max(0, file_bytes - offset);
     if (length && length != *size_bytes)
         return fp_fail(r->err, FP_INVALID,
                        "its external length is %" PRId64 " bytes, but its shape calls for %" PRId64,
                        length, *size_bytes);
     *raw = (fp_bytes){&fp_absent_data, offset};
-    if (!file)
+    if (lent && offset + *size_bytes > file_bytes)
+        return fp_fail(r->err, FP_INVALID, "the loan '%.200s' is too short for it", location);
+    if (lent)
+        *raw = (fp_bytes){lent->bytes.source, lent->bytes.offset + offset};
+    else if (!file)
         do_without(r, header, path_of(r, location), "missing; it belongs with the model");
     else if (*size_bytes && offset + *size_bytes > file->size_bytes)
         return explain_short(r, header, file, offset + *size_bytes);

@@ -36,9 +36,9 @@ static fp_status read_storage(const fp_source *source, int64_t offset, void *buf
                               fp_error *err)
 {
     const fp_pt2_storage *storage = (const fp_pt2_storage *)source;
-    if (!storage->entry)
+    if (!storage->holder)
         return fp_fail(err, FP_UNSUPPORTED, "the archive does not hold the weight's values");
-    return storage->file->source.read(&storage->file->source, offset, buffer, size, err);
+    return storage->holder->read(storage->holder, offset, buffer, size, err);
 }
 
 fp_pt2_storage *fp_pt2_absent_storage(fp_arena *arena, fp_pt2_folder folder, int64_t size_bytes,
@@ -146,16 +146,26 @@ static fp_pt2_storage *storage_at(fp_arena *arena, fp_pt2_archive *archive, fp_p
         archive->cannot_fold = "its weights are compressed; " SAVE_AGAIN;
         return storage;
     }
-    storage->file = archive->zip.file;
-    storage->source.fd = storage->file->source.fd;
+    storage->holder = &archive->zip.file->source;
+    storage->source.fd = storage->holder->fd;
     storage->entry = entry;
     storage->name = entry->name + strlen(fp_pt2_tensor_path(arena, archive, folder, ""));
     storage->offset = entry->data;
     return storage;
 }
 
-static fp_status read_config(fp_arena *arena, fp_pt2_archive *archive, fp_pt2_folder folder,
-                             fp_error *err)
+static fp_pt2_storage *lent_storage(fp_arena *arena, fp_pt2_folder folder, const fp_lent_file *lent,
+                                    fp_json meta)
+{
+    fp_pt2_storage *storage = fp_pt2_absent_storage(arena, folder, lent->size_bytes, meta);
+    storage->holder = lent->bytes.source;
+    storage->source.fd = storage->holder->fd;
+    storage->offset = lent->bytes.offset;
+    return storage;
+}
+
+static fp_status read_config(fp_arena *arena, const fp_supplies *supplies, fp_pt2_archive *archive,
+                             fp_pt2_folder folder, fp_error *err)
 {
     const char *path = fp_pt2_config_path(arena, archive, folder);
     const fp_zip_entry *config_entry = fp_zip_find(&archive->zip, path);
@@ -178,10 +188,13 @@ static fp_status read_config(fp_arena *arena, fp_pt2_archive *archive, fp_pt2_fo
             return fp_fail(err, FP_INVALID, "'%.200s' has an entry with no name or file", path);
         const fp_zip_entry *entry =
             fp_zip_find(&archive->zip, fp_pt2_tensor_path(scratch, archive, folder, file_name));
-        if (!entry)
+        const fp_lent_file *lent = fp_find_loan(supplies, file_name);
+        if (!entry && !lent)
             return fp_fail(err, FP_INVALID, "weight '%.200s': the archive lacks its file '%.200s'",
                            name, file_name);
-        void **storage = fp_map_slot_pointer(storages, entry);
+        void **storage = fp_map_slot_pointer(storages, lent ? (const void *)lent : entry);
+        if (!*storage && lent)
+            *storage = lent_storage(arena, folder, lent, stored.meta);
         if (!*storage && entry->size_bytes > 0)
             *storage = storage_at(arena, archive, folder, entry, stored.meta);
         stored.storage = *storage;
@@ -219,7 +232,8 @@ static void list_others(fp_arena *arena, fp_pt2_archive *archive)
     }
 }
 
-fp_status fp_pt2_open(fp_arena *arena, const fp_file *file, fp_pt2_archive *archive, fp_error *err)
+fp_status fp_pt2_open(fp_arena *arena, const fp_file *file, const fp_supplies *supplies,
+                      fp_pt2_archive *archive, fp_error *err)
 {
     *archive = (fp_pt2_archive){
         .root = "", .name = "model", .stored = {fp_map_new(arena), fp_map_new(arena)}};
@@ -246,6 +260,6 @@ fp_status fp_pt2_open(fp_arena *arena, const fp_file *file, fp_pt2_archive *arch
         archive->cannot_fold = "the archive also holds compiled code, which needs the weights as "
                                "they are; save the program alone with torch.export.save";
     FP_TRY(check_byte_order(arena, archive, err));
-    FP_TRY(read_config(arena, archive, FP_PT2_WEIGHTS, err));
-    return read_config(arena, archive, FP_PT2_CONSTANTS, err);
+    FP_TRY(read_config(arena, supplies, archive, FP_PT2_WEIGHTS, err));
+    return read_config(arena, supplies, archive, FP_PT2_CONSTANTS, err);
 }

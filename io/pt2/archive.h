@@ -3,16 +3,17 @@
 #define FP_IO_PT2_ARCHIVE_H
 
 #include "base/json.h"
+#include "io/format.h"
 #include "io/zip/zip.h"
 
 /* Parameters and persistent buffers are weights; all else that the program holds is a constant. */
 typedef enum { FP_PT2_WEIGHTS, FP_PT2_CONSTANTS, FP_PT2_FOLDERS } fp_pt2_folder;
 
-/* One file of bytes, which several tensors may view. As a source it takes the archive's offsets. */
+/* One file of bytes, which several tensors may view. As a source it takes its holder's offsets. */
 typedef struct {
     fp_source source;
-    const fp_file *file;
-    const fp_zip_entry *entry; /* NULL if the bytes cannot be had: reading is then FP_UNSUPPORTED */
+    const fp_source *holder;   /* NULL if the bytes cannot be had: reading is then FP_UNSUPPORTED */
+    const fp_zip_entry *entry; /* NULL then too, or if they are lent */
     fp_pt2_folder folder;
     const char *name; /* of the entry, within that folder */
     int64_t offset, size_bytes;
@@ -38,8 +39,8 @@ typedef struct {
     const char *cannot_fold;              /* as in fp_model */
 } fp_pt2_archive;
 
-FP_MUST_USE fp_status fp_pt2_open(fp_arena *arena, const fp_file *file, fp_pt2_archive *archive,
-                                  fp_error *err);
+FP_MUST_USE fp_status fp_pt2_open(fp_arena *arena, const fp_file *file, const fp_supplies *supplies,
+                                  fp_pt2_archive *archive, fp_error *err);
 
 /* A copy of an object without the members listed. */
 fp_json fp_pt2_without(fp_arena *arena, fp_json object, const char *const *keys);

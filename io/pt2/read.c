@@ -125,9 +125,8 @@ static void pin_module_boundaries(fp_pt2_scope *scope, fp_json call_graph)
 fp_status fp_pt2_read(fp_arena *arena, fp_file *file, const fp_supplies *supplies, fp_model **model,
                       fp_error *err)
 {
-    (void)supplies;
     fp_pt2_program *program = FP_NEW(arena, fp_pt2_program, 1);
-    FP_TRY(fp_pt2_open(arena, file, &program->archive, err));
+    FP_TRY(fp_pt2_open(arena, file, supplies, &program->archive, err));
     *model = fp_model_new(arena, FP_PT2, file->path);
     (*model)->origin = program;
     (*model)->cannot_fold = program->archive.cannot_fold;

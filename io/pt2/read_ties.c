@@ -16,7 +16,7 @@ typedef struct {
 static bool lacks_bytes(const fp_value *value)
 {
     const fp_pt2_storage *storage = value->weight->storage;
-    return storage && !storage->entry && storage->size_bytes > 0 && value->weight->data;
+    return storage && !storage->holder && storage->size_bytes > 0 && value->weight->data;
 }
 
 static const char *key_of(const ties *t, const char *place, size_t length, const fp_value *value)

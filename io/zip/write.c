@@ -91,13 +91,25 @@ static int compare_offset(const void *key, const void *item)
     return offset < entry->data ? -1 : offset - entry->data >= entry->stored_bytes;
 }
 
+static fp_zip_entry *entry_at(const fp_sink *sink, int64_t offset)
+{
+    const fp_zip_entries *entries = ((const tally *)sink)->entries;
+    return bsearch(&offset, entries->items, entries->count, sizeof *entries->items, compare_offset);
+}
+
+/* What the kernel copied would have to be read back for its CRC, on one thread. */
+static bool lacks_crc(const fp_sink *sink, int64_t offset)
+{
+    const fp_zip_entry *entry = entry_at(sink, offset);
+    return entry && entry->needs_crc;
+}
+
 /* The CRC of a whole is the XOR of its parts' CRCs, each advanced over the bytes that follow it. */
 static fp_status write_tallied(fp_sink *sink, int64_t offset, const void *buffer, size_t size,
                                fp_error *err)
 {
     tally *t = (tally *)sink;
-    fp_zip_entry *entry =
-        bsearch(&offset, t->entries->items, t->entries->count, sizeof *entry, compare_offset);
+    fp_zip_entry *entry = entry_at(sink, offset);
     int64_t following = entry ? entry->data + entry->stored_bytes - offset - (int64_t)size : -1;
     if (following >= 0 && entry->needs_crc) {
         uint32_t share = (uint32_t)crc32_combine(crc32_z(0, buffer, size), 0, following);
@@ -114,7 +126,7 @@ fp_sink *fp_zip_tally(fp_arena *arena, fp_zip_entries *entries, fp_sink *sink)
             entry->crc = 0;
             entry->tallied_bytes = 0;
         }
-    tally t = {{write_tallied, sink->fd, .computes = true}, sink, entries};
+    tally t = {{write_tallied, sink->fd, .computes = true, .must_see = lacks_crc}, sink, entries};
     return FP_COPY(arena, &t, 1);
 }
 

@@ -50,12 +50,18 @@ static uLong checksum(fp_pass *p, const fp_expr *data, int64_t length, int64_t s
         if (part)
             sum = crc32(sum, part, (uInt)(count * fp_dtype_size(data->dtype)));
         fp_arena_free(arena);
+        if (!part)
+            break;
     }
     return sum;
 }
 
+/* Both have the same type. */
 static bool are_equal(fp_pass *p, const fp_expr *a, const fp_expr *b)
 {
+    if (a->primitive == FP_LEAF && b->primitive == FP_LEAF && a->bytes.source &&
+        a->bytes.source == b->bytes.source && a->bytes.offset == b->bytes.offset)
+        return true;
     bool is_equal = true;
     for (int64_t at = 0, total = fp_expr_count(a); a != b && is_equal && at < total;
          at += CHUNK_ELEMENTS) {

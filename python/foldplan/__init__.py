@@ -3,7 +3,8 @@
     plan = foldplan.plan("model.onnx", device_budget="8GiB", dim={"batch": 8})
     foldplan.fold("model.onnx", "folded.onnx", host_budget="1GiB").save("plan.svg")
 
-A model is a path, an onnx.ModelProto or a torch.export.ExportedProgram. Options are the command
+A model is a path, an onnx.ModelProto, a torch.export.ExportedProgram or a torch.onnx.ONNXProgram.
+A program's weights stream from where they lie, and are never copied whole. Options are the command
 line's, with underscores for dashes. `progress(phase, done_bytes, total_bytes)` is called from
 another thread; an exception from it cancels the work, as Ctrl-C does.
 """

@@ -17,7 +17,7 @@ def _run(
     folder = next((p for p in (Path(output).parent for output in outputs) if p.is_dir()), None)
     with Job(progress) as job:
         job.set(options)
-        with as_file(model, folder) as path:
+        with as_file(job, model, folder) as path:
             job.call(command, path, *outputs, may_exceed=not outputs)
         return plan_of(job)
 

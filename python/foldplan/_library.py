@@ -10,17 +10,20 @@ from concurrent.futures import ThreadPoolExecutor
 from ctypes import CFUNCTYPE, c_char_p, c_int, c_int64, c_void_p
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from foldplan._errors import Error, OverBudgetError, UsageError
 from foldplan._native import NATIVE, name_nvidia_packages
 from foldplan._options import Pathlike, spellings
 
 Progress = Callable[[str, int, int], object]
+Reader = Callable[[int, int, int], object]  # takes an offset, an address to fill, and a size
 
 FAILED, USAGE, OVER_BUDGET = 1, 2, 3
 
 _PROGRESS = CFUNCTYPE(c_int, c_void_p, c_char_p, c_int64, c_int64)
 _WARNING = CFUNCTYPE(None, c_void_p, c_char_p)
+_READER = CFUNCTYPE(c_int, c_void_p, c_int64, c_void_p, c_int64)
 
 
 @cache
@@ -41,6 +44,8 @@ class Job:
         self._warnings: list[str] = []
         # The library keeps only their addresses.
         self._callbacks = _PROGRESS(self._on_progress), _WARNING(self._on_warning)
+        self._on_read = _READER(self._read)
+        self._lent: list[Any] = []  # readers, and the owners of memory
         self._thread = ThreadPoolExecutor(1, "foldplan")
         self._handle = c_void_p(self._thread.submit(library().foldplan_job_new).result())
         if not self._handle:
@@ -54,8 +59,12 @@ class Job:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         """Cancels a call that is still running. A second Ctrl-C leaves it to end by itself."""
         self._stop = error
-        self._thread.submit(lambda: library().foldplan_job_free(self._handle))
+        self._thread.submit(self._free)
         self._thread.shutdown()
+
+    def _free(self) -> None:
+        library().foldplan_job_free(self._handle)
+        self._lent.clear()
 
     def _on_progress(self, _: object, phase: bytes, done_bytes: int, total_bytes: int) -> bool:
         try:
@@ -68,6 +77,23 @@ class Job:
     def _on_warning(self, _: object, text: bytes) -> None:
         self._warnings.append(text.decode(errors="replace"))
 
+    def _read(self, index: int | None, offset: int, address: int, size: int) -> bool:
+        try:
+            self._lent[index or 0](offset, address, size)
+        except BaseException as error:
+            self._stop = error
+            return True
+        return False
+
+    def lend(self, name: str, address: int, size: int, owner: object) -> None:
+        self._lent.append(owner)
+        self._call("lend", name.encode(), c_void_p(address), c_int64(size))
+
+    def lend_reader(self, name: str, size: int, reader: Reader) -> None:
+        index = c_void_p(len(self._lent))
+        self._lent.append(reader)
+        self._call("lend_reader", name.encode(), c_int64(size), self._on_read, index)
+
     def set(self, options: Mapping[str, object]) -> None:
         for name, value in options.items():
             for text in spellings(name, value):
@@ -78,8 +104,11 @@ class Job:
         encoded = [None if text is None else os.fsencode(text) for text in arguments]
         if any(text and b"\0" in text for text in encoded):
             raise UsageError("a path or option holds a NUL character")
+        self._call(name, *encoded, may_exceed=may_exceed)
+
+    def _call(self, name: str, *arguments: object, may_exceed: bool = False) -> None:
         function = getattr(library(), f"foldplan_{name}")
-        status = self._thread.submit(function, self._handle, *encoded).result()
+        status = self._thread.submit(function, self._handle, *arguments).result()
         while self._warnings:
             warnings.warn(self._warnings.pop(0), stacklevel=_levels_to_caller())
         if self._stop:

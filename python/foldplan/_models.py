@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from foldplan._errors import Error
+from foldplan._library import Job
 from foldplan._options import Pathlike
 
 if TYPE_CHECKING:
     from onnx import ModelProto
     from torch.export import ExportedProgram
+    from torch.onnx import ONNXProgram
 
-Model: TypeAlias = "Pathlike | ModelProto | ExportedProgram"
+Model: TypeAlias = "Pathlike | ModelProto | ExportedProgram | ONNXProgram"
 
 LARGEST_PROTOBUF_BYTES = 2**31 - 1
 
@@ -45,8 +47,11 @@ def _save_onnx(model: Any, path: Path) -> None:
 
 
 @contextmanager
-def as_file(model: object, folder: Path | None) -> Iterator[Pathlike]:
-    """A path to the model. One in memory is saved meanwhile, below `folder` if given."""
+def as_file(job: Job, model: object, folder: Path | None) -> Iterator[Pathlike]:
+    """A path to the model. One in memory is saved meanwhile, below `folder` if given.
+
+    Of PyTorch's programs only the graph is saved, and the weights are lent to the job.
+    """
     if isinstance(model, str | os.PathLike):
         yield model
         return
@@ -55,12 +60,19 @@ def as_file(model: object, folder: Path | None) -> Iterator[Pathlike]:
             path = Path(temporary, "model.onnx")
             _save_onnx(model, path)
         elif _is(model, "torch.export", "ExportedProgram"):
+            from foldplan import _exported
+
             path = Path(temporary, "model.pt2")
-            sys.modules["torch.export"].save(model, path)
+            _exported.save_graph(job, model, path)
+        elif _is(model, "torch.onnx", "ONNXProgram"):
+            from foldplan import _onnx_program
+
+            path = Path(temporary, "model.onnx")
+            _onnx_program.save_graph(job, model, path)
         else:
             raise TypeError(
-                "a model is a path, an onnx.ModelProto or a torch.export.ExportedProgram, "
-                f"not {type(model).__name__}"
+                "a model is a path, an onnx.ModelProto, a torch.export.ExportedProgram or a "
+                f"torch.onnx.ONNXProgram, not {type(model).__name__}"
             )
         try:
             yield path
