@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "planner/compile/slack.h"
+#include "planner/run/program.h"
 
 static bool mentions(const char *text, const fp_texts *names)
 {
@@ -79,20 +80,48 @@ static fp_status fits_at(const question *q, int64_t value, bool *fits, fp_error 
     return status == FP_INVALID ? FP_OK : status;
 }
 
+/* Narrows a size that fits and one that does not down to neighbours. `bad` may be past `most`. */
+static fp_status bisect(const question *q, int64_t next, int64_t most, int64_t *good, int64_t bad,
+                        fp_error *err)
+{
+    while (bad - *good > 1) {
+        bool fits;
+        FP_TRY(fits_at(q, next, &fits, err));
+        *(fits ? good : &bad) = next;
+        next = bad > most ? fp_min(2 * *good, most) : *good + (bad - *good) / 2;
+    }
+    return FP_OK;
+}
+
+/* An erratic allocator can take less at a larger size, where a request happens to fit memory that
+ * it has already. So sizes up to two fifths larger are sampled too, from the top. */
+static fp_status look_above(const question *q, int64_t most, int64_t *good, fp_error *err)
+{
+    int64_t bad = most + 1;
+    for (int64_t tenths = 4; tenths > 0; tenths--) {
+        int64_t next = fp_min(*good + fp_ceil_div(*good * tenths, 10), most);
+        bool fits = false;
+        if (next > *good + 1 && next < bad)
+            FP_TRY(fits_at(q, next, &fits, err));
+        if (fits) {
+            *good = next;
+            return bisect(q, next + 1, most, good, bad, err);
+        }
+        bad = next;
+    }
+    return FP_OK;
+}
+
 /* Starts from the planned value, which the model is known to accept. */
 fp_status fp_fit(fp_arena *arena, const fp_scenario *scenario, fp_texts names,
                  const fp_plan_dim *range, fp_fit_goal goal, int64_t *largest, fp_error *err)
 {
     question q = {arena, scenario, names, goal};
-    int64_t least = fp_max(range->low, 1);
+    int64_t least = fp_max(range->low, 1), good = least - 1;
     int64_t most = range->high == FP_NO_SIZE ? FP_DIM_LIMIT : range->high;
-    int64_t good = least - 1, bad = most + 1;
-    for (int64_t next = fp_min(fp_max(range->value, least), most); bad - good > 1;) {
-        bool fits;
-        FP_TRY(fits_at(&q, next, &fits, err));
-        *(fits ? &good : &bad) = next;
-        next = bad > most ? fp_min(2 * good, most) : good + (bad - good) / 2;
-    }
+    FP_TRY(bisect(&q, fp_min(fp_max(range->value, least), most), most, &good, most + 1, err));
+    if (good >= least && scenario->run.runtime->is_erratic)
+        FP_TRY(look_above(&q, most, &good, err));
     *largest = good < least ? FP_NO_SIZE : good;
     return FP_OK;
 }

@@ -15,7 +15,7 @@ typedef struct {
 } fp_task;
 typedef FP_LIST(fp_task) fp_task_list;
 
-typedef struct {
+struct fp_program {
     fp_arena *arena; /* freed when the plan is done */
     const fp_sized *sized;
     const fp_run_options *options;
@@ -39,7 +39,7 @@ typedef struct {
     int *order; /* of the tasks */
     int *host;  /* by store: the earliest store whose buffer it takes over, or itself */
     const fp_workspace *peak_workspace; /* of the task at the peak, or NULL */
-} fp_program;
+};
 
 /* A setting with two values, as in `--runtime NAME,arena=off`. */
 typedef struct {
@@ -60,6 +60,8 @@ struct fp_runtime_model {
     int64_t kernel_bytes; /* what its own kernels add to the CUDA context */
     bool chooses_order;   /* it runs whatever order we find best */
     bool ignores_order;   /* its optimisers undo any order that a file has */
+    bool is_erratic;      /* it may take much less for larger tensors */
+    bool replays_bodies;  /* its `reserve` needs the programs of subgraphs */
     bool copies_outputs;  /* a graph output is never a view */
     /* Optional: may the node write its output over this input, if that dies there? */
     bool (*works_in_place)(const fp_node *node, int input);

@@ -30,8 +30,19 @@ static fp_status plan_body(const fp_program *outer, const fp_graph *body, int64_
     for (int task = 0; task < inner.flow.task_count; task++)
         workspace->calls_blas |=
             inner.tasks.items[task].workspace && inner.tasks.items[task].workspace->calls_blas;
-    fp_arena_free(inner.arena);
+    if (outer->runtime->replays_bodies)
+        FP_PUSH(outer->arena, workspace->bodies, FP_COPY(inner.arena, &inner, 1));
+    else
+        fp_arena_free(inner.arena);
     return FP_OK;
+}
+
+static int take_body(fp_call *call, int64_t size_bytes, const char *cause)
+{
+    int handle = fp_call_take(call, size_bytes, cause, FP_BASIS_EXACT);
+    if (handle != FP_NONE)
+        call->workspace.events.items[handle].is_body = true;
+    return handle;
 }
 
 fp_status fp_describe_subgraphs(const fp_program *program, fp_call *call, fp_error *err)
@@ -44,16 +55,18 @@ fp_status fp_describe_subgraphs(const fp_program *program, fp_call *call, fp_err
         FP_TRY(plan_body(program, body, &peak_bytes, &call->workspace, err));
         if (is_loop)
             peak_bytes = fp_add_sat(peak_bytes, carried_bytes(program, body));
+        if (call->workspace.bodies.count && peak_bytes >= largest_bytes)
+            call->workspace.largest_body = call->workspace.bodies.items[i];
         largest_bytes = fp_max(largest_bytes, peak_bytes);
     }
     fp_call_make_outputs(call);
     if (!is_loop) {
         /* A branch's results become the node's outputs, and what it retains has its own store. */
         int64_t counted_bytes = fp_add_sat(call->output_bytes, call->workspace.retained_bytes);
-        fp_call_take(call, largest_bytes - counted_bytes, "the larger branch", FP_BASIS_EXACT);
+        take_body(call, largest_bytes - counted_bytes, "the larger branch");
         return FP_OK;
     }
-    int trip = fp_call_take(call, largest_bytes, "one trip of the loop", FP_BASIS_EXACT);
+    int trip = take_body(call, largest_bytes, "one trip of the loop");
     if (!program->runtime->chooses_order) {
         /* An interpreter keeps each trip's results apart, and joins them at the end. */
         fp_call_drop(call, trip);

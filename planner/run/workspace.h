@@ -10,7 +10,10 @@ typedef struct {
     int taken; /* FP_DROP: the index of the event that it undoes */
     int64_t size_bytes;
     bool is_untouched; /* the allocator must find room for it, but next to none of it is used */
+    bool is_body;      /* it stands for all that a subgraph allocates */
 } fp_event;
+
+typedef struct fp_program fp_program; /* planner/run/program.h */
 
 /* A node's allocations in order. Whatever is not dropped goes when the node ends. */
 typedef struct {
@@ -19,6 +22,9 @@ typedef struct {
     const char *cause;  /* of the largest allocation */
     fp_basis basis;
     int64_t retained_bytes; /* never given back */
+    /* For a runtime that `replays_bodies`: its subgraphs, and the one that takes most. */
+    FP_LIST(const fp_program *) bodies;
+    const fp_program *largest_body;
     bool calls_blas;
     bool adds_bias; /* through cuBLASLt, which keeps a workspace of its own */
 } fp_workspace;

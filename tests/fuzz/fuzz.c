@@ -111,7 +111,7 @@ static void fold(fp_arena *arena, foldplan_job *job, const char *path, size_t va
         {"runtime", "onnxruntime"}, {"runtime", "torch"},      {"fold-quantized", "true"},
         {"reorder", "true"},        {"device-budget", "2KiB"}, {"tile-size", "4KiB"},
         {"no-rewrite", "true"},     {"conv-algo", "im2col"},   {"iterations", "3"},
-        {"shape", "0=2x3"},         {"freeze-shapes", "true"},
+        {"shape", "0=2x3"},         {"freeze-shapes", "true"}, {"runtime", "onnxruntime-cpu"},
     };
     foldplan_set(job, options[variant % FP_COUNT(options)][0],
                  options[variant % FP_COUNT(options)][1]);

@@ -137,7 +137,7 @@ def test_an_expression_that_keeps_growing_becomes_unknown(tmp_path):
     assert results(tmp_path / "out.onnx", {"x": noise(3)})[0].shape == (3,)
 
 
-@pytest.mark.parametrize("runtime", ["arena", "onnxruntime", "torch"])
+@pytest.mark.parametrize("runtime", ["arena", "onnxruntime", "onnxruntime-cuda", "torch"])
 def test_a_size_past_64_bits_does_not_fit(tmp_path, runtime):
     nodes = [node("Relu", "x", "r"), node("Neg", "r", "y")]
     body = graph(nodes, [value("x", F32, TERA, TERA)], [value("y", F32, TERA, TERA)])

@@ -16,16 +16,18 @@ typedef struct {
     int64_t offset, end;
 } span;
 
-typedef struct {
+/* One graph. A subgraph has a pattern of its own, in the same arena. */
+typedef struct replay {
     const fp_program *program;
     fp_arena *arena;
-    fp_bfc bfc;
+    fp_bfc *bfc;
+    struct replay **bodies; /* by task, once it has run */
     /* By store, for those that are their own hosts. */
     int *last_turn;
     span *spans; /* in the pattern */
     fp_bfc_chunk **chunks;
 
-    bool is_recording;
+    bool has_run, is_recording;
     FP_LIST(span) alive; /* by offset */
     int64_t height_bytes;
     fp_bfc_chunk *block; /* the present call's, if it follows the pattern */
@@ -63,8 +65,8 @@ static void forget(replay *r, span gone)
 
 static fp_bfc_chunk *take(replay *r, int64_t size_bytes)
 {
-    fp_bfc_chunk *chunk = fp_bfc_take(&r->bfc, size_bytes);
-    fp_bfc_touch(&r->bfc, chunk, size_bytes);
+    fp_bfc_chunk *chunk = fp_bfc_take(r->bfc, size_bytes);
+    fp_bfc_touch(r->bfc, chunk, size_bytes);
     return chunk;
 }
 
@@ -79,10 +81,32 @@ static void make_outputs(replay *r, int task)
         if (r->is_recording && !made.is_held)
             r->spans[*store] = record(r, made.size_bytes);
         if (r->block && !made.is_held)
-            fp_bfc_touch(&r->bfc, r->block, r->spans[*store].end);
+            fp_bfc_touch(r->bfc, r->block, r->spans[*store].end);
         else
             r->chunks[*store] = take(r, made.size_bytes);
     }
+}
+
+static replay *replay_new(fp_arena *arena, const fp_program *p, fp_bfc *bfc);
+static fp_bfc_chunk **run_call(replay *r);
+
+static void free_outputs(replay *r, fp_bfc_chunk **outputs)
+{
+    for (int store = 0; outputs && store < r->program->flow.store_count; store++)
+        fp_bfc_free(r->bfc, outputs[store]);
+}
+
+/* A body's results are then made again as its node's. Of a loop, two trips show all. */
+static void run_body(replay *r, int task, const fp_program *body)
+{
+    bool is_first = !r->bodies[task];
+    if (is_first)
+        r->bodies[task] = replay_new(r->arena, body, r->bfc);
+    replay *inner = r->bodies[task];
+    fp_bfc_chunk **outputs = run_call(inner);
+    if (fp_node_kind(body->graph->owner) == FP_KIND_LOOP && (is_first || !r->program->graph->owner))
+        free_outputs(inner, run_call(inner));
+    free_outputs(inner, outputs);
 }
 
 static void run_kernel(replay *r, int task)
@@ -92,22 +116,26 @@ static void run_kernel(replay *r, int task)
         make_outputs(r, task);
         return;
     }
+    if (workspace->largest_body && fp_flow_is_summable(&workspace->largest_body->flow))
+        run_body(r, task, workspace->largest_body);
     size_t count = workspace->events.count;
     fp_bfc_chunk **scratch = FP_NEW(r->arena, fp_bfc_chunk *, count);
     for (size_t i = 0; i < count; i++) {
         fp_event event = workspace->events.items[i];
+        if (event.is_body)
+            continue;
         if (event.kind == FP_TAKE) {
-            scratch[i] = event.is_untouched ? fp_bfc_take(&r->bfc, event.size_bytes)
+            scratch[i] = event.is_untouched ? fp_bfc_take(r->bfc, event.size_bytes)
                                             : take(r, event.size_bytes);
         } else if (event.kind == FP_DROP) {
-            fp_bfc_free(&r->bfc, scratch[event.taken]);
+            fp_bfc_free(r->bfc, scratch[event.taken]);
             scratch[event.taken] = NULL;
         } else {
             make_outputs(r, task);
         }
     }
     while (count)
-        fp_bfc_free(&r->bfc, scratch[--count]);
+        fp_bfc_free(r->bfc, scratch[--count]);
 }
 
 static void release(replay *r, fp_row stores, int turn)
@@ -118,15 +146,25 @@ static void release(replay *r, fp_row stores, int turn)
             continue;
         if (r->is_recording)
             forget(r, r->spans[buffer]);
-        fp_bfc_free(&r->bfc, r->chunks[buffer]);
+        fp_bfc_free(r->bfc, r->chunks[buffer]);
         r->chunks[buffer] = NULL;
     }
+}
+
+static bool uses_pattern(const fp_program *p)
+{
+    FP_EACH (input, p->graph->inputs)
+        if (!(*input)->declared || (*input)->declared->rank == FP_NO_RANK)
+            return false;
+    return !fp_key_is_changed(p->options, FP_ORT_NO_PATTERN);
 }
 
 /* Returns what the call leaves to its caller, by store. On a card, it first copies the inputs. */
 static fp_bfc_chunk **run_call(replay *r)
 {
     const fp_program *p = r->program;
+    r->is_recording = !r->has_run && uses_pattern(p);
+    r->has_run = true;
     r->chunks = FP_NEW(r->arena, fp_bfc_chunk *, p->flow.store_count);
     fp_bfc_chunk **copies = FP_NEW(r->arena, fp_bfc_chunk *, p->graph->inputs.count);
     for (size_t i = 0; p->runtime->uses_card && i < p->graph->inputs.count; i++)
@@ -134,22 +172,16 @@ static fp_bfc_chunk **run_call(replay *r)
             copies[i] =
                 take(r, p->flow.stores[fp_program_store(p, p->graph->inputs.items[i])].size_bytes);
     r->block =
-        fp_bfc_has_room(&r->bfc, r->height_bytes) ? fp_bfc_take(&r->bfc, r->height_bytes) : NULL;
+        fp_bfc_has_room(r->bfc, r->height_bytes) ? fp_bfc_take(r->bfc, r->height_bytes) : NULL;
     for (int turn = 0; turn < p->flow.task_count; turn++) {
         run_kernel(r, p->order[turn]);
         release(r, fp_row_at(p->flow.uses, p->order[turn]), turn);
         release(r, fp_row_at(p->flow.makes, p->order[turn]), turn);
     }
-    fp_bfc_free(&r->bfc, r->block);
+    fp_bfc_free(r->bfc, r->block);
     for (size_t i = 0; i < p->graph->inputs.count; i++)
-        fp_bfc_free(&r->bfc, copies[i]);
+        fp_bfc_free(r->bfc, copies[i]);
     return r->chunks;
-}
-
-static void free_outputs(replay *r, fp_bfc_chunk **outputs)
-{
-    for (int store = 0; outputs && store < r->program->flow.store_count; store++)
-        fp_bfc_free(&r->bfc, outputs[store]);
 }
 
 static int *find_last_turns(fp_arena *arena, const fp_program *p)
@@ -167,13 +199,24 @@ static int *find_last_turns(fp_arena *arena, const fp_program *p)
     return last_turn;
 }
 
+static replay *replay_new(fp_arena *arena, const fp_program *p, fp_bfc *bfc)
+{
+    replay *r = FP_NEW(arena, replay, 1);
+    *r = (replay){p,
+                  arena,
+                  bfc,
+                  FP_NEW(arena, replay *, p->flow.task_count),
+                  find_last_turns(arena, p),
+                  FP_NEW(arena, span, p->flow.store_count)};
+    return r;
+}
+
 /* Unless --iterations says otherwise, the caller lets go of each call's outputs before the next. */
 static void run_calls(replay *r)
 {
     const fp_run_options *options = r->program->options;
     fp_bfc_chunk **earlier = NULL;
     for (int call = 0; call < CALLS; call++) {
-        r->is_recording = call == 0 && !fp_key_is_changed(options, FP_ORT_NO_PATTERN);
         fp_bfc_chunk **outputs = run_call(r);
         if (call + 1 >= options->iterations && (options->retain_all || options->iterations <= 1)) {
             free_outputs(r, outputs);
@@ -184,12 +227,18 @@ static void run_calls(replay *r)
     }
 }
 
-static int64_t input_bytes(const fp_program *p)
+/* The pages that the caller's inputs add. Small ones first fill what loading has left free. */
+static int64_t input_bytes(const fp_program *p, const fp_ort_weights *weights)
 {
-    int64_t total = 0;
-    FP_EACH (input, p->graph->inputs)
-        if (fp_program_store(p, *input) != FP_NONE)
-            total = fp_add_sat(total, p->flow.stores[fp_program_store(p, *input)].size_bytes);
+    int64_t total = 0, holes_bytes = weights->holes_bytes;
+    FP_EACH (input, p->graph->inputs) {
+        int store = fp_program_store(p, *input);
+        int64_t size_bytes = store == FP_NONE ? 0 : p->flow.stores[store].size_bytes;
+        int64_t filled_bytes =
+            size_bytes <= weights->largest_hole_bytes ? fp_min(size_bytes, holes_bytes) : 0;
+        holes_bytes -= filled_bytes;
+        total = fp_add_sat(total, size_bytes - filled_bytes);
+    }
     return total;
 }
 
@@ -199,24 +248,20 @@ static fp_bfc replay_under(const fp_program *p, const fp_ort_weights *weights, i
     fp_bfc_growth growth = fp_key_is_changed(p->options, FP_ORT_NO_ARENA)      ? FP_BFC_OFF
                            : fp_key_is_changed(p->options, FP_ORT_EXTEND_SAME) ? FP_BFC_AS_REQUESTED
                                                                                : FP_BFC_DOUBLING;
-    replay r = {p,
-                scratch,
-                {scratch, growth, cap_bytes},
-                find_last_turns(scratch, p),
-                FP_NEW(scratch, span, p->flow.store_count)};
+    fp_bfc bfc = {scratch, growth, cap_bytes};
+    replay *r = replay_new(scratch, p, &bfc);
     for (size_t i = 0; p->runtime->uses_card && i < weights->sizes.count; i++)
-        take(&r, weights->sizes.items[i]);
-    run_calls(&r);
+        take(r, weights->sizes.items[i]);
+    run_calls(r);
     fp_arena_free(scratch);
-    return r.bfc;
+    return bfc;
 }
 
 /* On the CPU, weights and inputs are outside the regions, and the verdict goes by touched pages. */
 void fp_ort_reserve(const fp_program *p, fp_plan_run *run)
 {
-    const fp_ort_state *state = p->state;
     bool uses_card = p->runtime->uses_card;
-    fp_ort_weights weights = fp_ort_weigh(p->arena, state->session, run->weight_bytes);
+    fp_ort_weights weights = fp_ort_weigh(p->arena, p, run->weight_bytes);
     fp_bfc bfc = replay_under(p, &weights, uses_card ? fp_program_room(p) : INT64_MAX);
     int64_t later_bytes = fp_mul_sat(fp_max(run->iterations - CALLS, 0), run->growth_bytes);
     int64_t outside_bytes = fp_add_sat(uses_card ? 0 : run->weight_bytes, later_bytes);
@@ -226,5 +271,5 @@ void fp_ort_reserve(const fp_program *p, fp_plan_run *run)
     if (!uses_card)
         run->resident_bytes =
             fp_add_sat(fp_add_sat(bfc.peak_resident_bytes, weights.resident_bytes),
-                       fp_add_sat(input_bytes(p), later_bytes));
+                       fp_add_sat(input_bytes(p, &weights), later_bytes));
 }

@@ -64,9 +64,15 @@ static bool adds_images(const fp_ort_match *match)
            fp_ort_same_shape(a, add->inputs[1].value);
 }
 
+/* A Clip's bounds must be constants. */
 static bool takes_activation(const fp_ort_match *match)
 {
     const fp_node *first = match->kernels[0];
+    for (int i = 1; i < match->kernels[1]->input_count; i++) {
+        const fp_value *bound = match->kernels[1]->inputs[i].value;
+        if (bound && !fp_ort_is_constant(bound))
+            return false;
+    }
     return fp_dtype_is_float(first->outputs[0]->type.dtype) && fp_ort_is_optimized(first);
 }
 
@@ -111,7 +117,7 @@ static const fusion extended[] = {
 /* For convolutions that do not run in blocks. */
 static const fusion residuals[] = {
     {"SummingConv", "Add(Conv(x,v,b),y)", adds_images},
-    {"SummingConv", CONV_ACTIVATIONS "(SummingConv(x))"},
+    {"SummingConv", CONV_ACTIVATIONS "(SummingConv(x))", takes_activation},
     {NULL},
 };
 /* clang-format on */
@@ -146,7 +152,7 @@ static bool try_each(fp_ort_session *s, const fusion *rule)
 {
     bool is_changed = false;
     for (; rule->pattern; rule++)
-        is_changed |= fp_ort_apply(s, try_fusion, rule);
+        is_changed |= fp_ort_may_occur(s, rule->pattern) && fp_ort_apply(s, try_fusion, rule);
     return is_changed;
 }
 

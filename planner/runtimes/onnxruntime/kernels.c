@@ -166,6 +166,8 @@ void fp_ort_describe_cpu(fp_call *call, const fp_node *kernel)
     fp_call_make_outputs(call);
     if (is_convolution(kernel) && strncmp(kernel->type, "Blocked", 7) != 0)
         describe_convolution(call, kernel);
+    else if (fp_ort_is(kernel, "QLinearGemm QLinearMatMul"))
+        take(call, FP_I32, result(kernel).count, "32-bit sums");
     else if (kind == FP_KIND_ATTENTION)
         describe_attention(call, kernel);
     else if (kind == FP_KIND_RECURRENT)

@@ -11,6 +11,7 @@ enum { FP_ORT_NO_ARENA, FP_ORT_NO_PATTERN, FP_ORT_EXTEND_SAME, FP_ORT_NO_OPTIMIZ
 /* A program's `state`. */
 typedef struct {
     const fp_ort_session *session;
+    bool *is_placed; /* by node index, for all graphs together: is it in a task yet? */
     FP_LIST(const fp_value *) tensors; /* by store: the one that it was made for, or NULL */
 } fp_ort_state;
 
@@ -30,12 +31,13 @@ void fp_ort_reuse(fp_program *program);
 /* weights.c */
 
 typedef struct {
-    int64_t load_peak_bytes; /* resident on the host */
-    int64_t resident_bytes;  /* likewise, once the session has been called */
-    FP_LIST(int64_t) sizes;  /* of the weights that it ends up with */
+    int64_t load_peak_bytes;                 /* resident on the host */
+    int64_t resident_bytes;                  /* likewise, once the session has been called */
+    int64_t holes_bytes, largest_hole_bytes; /* of those, what is free for the caller's blocks */
+    FP_LIST(int64_t) sizes;                  /* of the weights that it ends up with */
 } fp_ort_weights;
 
-fp_ort_weights fp_ort_weigh(fp_arena *arena, const fp_ort_session *s, int64_t file_bytes);
+fp_ort_weights fp_ort_weigh(fp_arena *arena, const fp_program *program, int64_t file_bytes);
 
 /* calls.c */
 void fp_ort_reserve(const fp_program *program, fp_plan_run *run);

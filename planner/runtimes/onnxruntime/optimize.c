@@ -68,6 +68,7 @@ void fp_ort_load(fp_ort_session *s, bool optimizes)
     repeat(s, extended_round);
     if (!s->uses_card) {
         fp_ort_block_channels(s);
+        fp_ort_put_channels_last(s);
         fp_ort_fuse_residuals(s);
     }
 }

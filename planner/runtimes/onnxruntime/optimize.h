@@ -23,6 +23,7 @@ bool fp_ort_fix_reshapes(fp_ort_session *s);
 
 /* transposes.c */
 bool fp_ort_push_transposes(fp_ort_session *s);
+bool fp_ort_put_channels_last(fp_ort_session *s);
 fp_ints fp_ort_permutation(const fp_ort_session *s, const fp_node *transpose);
 
 /* fusions.c */

@@ -83,6 +83,19 @@ static const char *match_tensor(fp_value *tensor, const char *at, fp_ort_match *
     return at[1] == '=' ? match_call(tensor->producer, at + 2, match) : at + 1;
 }
 
+bool fp_ort_may_occur(const fp_ort_session *s, const char *pattern)
+{
+    bool has_one = false;
+    for (size_t length; *pattern; pattern += length + 1) {
+        length = strcspn(pattern, "|(),=");
+        has_one |= fp_ort_has_had(s, pattern, length);
+        if (pattern[length] == '(' && !has_one)
+            return false;
+        has_one &= pattern[length] == '|';
+    }
+    return true;
+}
+
 bool fp_ort_looks_like(fp_value *tensor, const char *pattern, fp_ort_match *match)
 {
     if (!tensor || !tensor->producer || !has_type(tensor->producer, pattern))

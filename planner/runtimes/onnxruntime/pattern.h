@@ -19,6 +19,8 @@ typedef struct {
 
 #define FP_ORT_NAMED(match, letter) ((match).named[(letter) - 'a'])
 
+/* False if the pattern needs an operator that the session has never had. */
+bool fp_ort_may_occur(const fp_ort_session *s, const char *pattern);
 bool fp_ort_looks_like(fp_value *tensor, const char *pattern, fp_ort_match *match);
 /* The same for a kernel's result, where nothing else reads what is made on the way. */
 bool fp_ort_can_fuse(const fp_node *kernel, const char *pattern, fp_ort_match *match);

@@ -19,24 +19,55 @@ static bool copy_dequantizer(fp_ort_session *s, fp_node *kernel, const void *con
 /* Each reader gets its own, so that it can fuse with it. */
 bool fp_ort_copy_dequantizers(fp_ort_session *s)
 {
-    return fp_ort_apply(s, copy_dequantizer, NULL);
+    return FP_ORT_HAS_HAD(s, "DequantizeLinear") && fp_ort_apply(s, copy_dequantizer, NULL);
+}
+
+/* x86 kernels want unsigned activations. A signed pair is converted if it has just one reader. */
+static bool make_unsigned(fp_ort_session *s, fp_node *kernel, const void *context)
+{
+    (void)s;
+    (void)context;
+    fp_value *output = fp_node_is(kernel, "QuantizeLinear") ? kernel->outputs[0] : NULL;
+    if (output && output->type.dtype == FP_I8 &&
+        fp_ort_is(fp_value_only_reader(output), "DequantizeLinear"))
+        output->type.dtype = FP_U8;
+    return false;
+}
+
+/* The integers that a kernel's operand comes from, or that its result goes to; or FP_NO_DTYPE. */
+static fp_dtype dtype_before(const fp_value *input)
+{
+    return input && fp_ort_is(input->producer, "DequantizeLinear")
+               ? input->producer->inputs[0].value->type.dtype
+               : FP_NO_DTYPE;
+}
+
+static fp_dtype dtype_after(const fp_value *output)
+{
+    const fp_node *reader = output ? fp_value_only_reader(output) : NULL;
+    return fp_ort_is(reader, "QuantizeLinear") && reader->outputs[0]
+               ? reader->outputs[0]->type.dtype
+               : FP_NO_DTYPE;
 }
 
 static bool is_between_quantizers(const fp_node *kernel)
 {
-    for (int i = 0; i < kernel->input_count; i++) {
+    fp_dtype dtype = dtype_before(fp_node_input(kernel, 0));
+    bool has_weights = dtype && fp_ort_is(kernel, "Conv Gemm MatMul");
+    if (!dtype || (has_weights && dtype != FP_U8))
+        return false;
+    for (int i = 1; i < kernel->input_count && !fp_node_is(kernel, "Resize"); i++) {
         const fp_value *input = kernel->inputs[i].value;
-        if (input && !fp_ort_is(input->producer, "DequantizeLinear") &&
-            (i == 0 || (fp_dtype_is_float(input->type.dtype) && !fp_node_is(kernel, "Resize"))))
+        if (input && fp_dtype_is_float(input->type.dtype) &&
+            (has_weights ? !dtype_before(input) : dtype_before(input) != dtype))
             return false;
     }
     for (int i = 0; i < kernel->output_count; i++)
-        if (kernel->outputs[i] &&
-            !fp_ort_is(fp_value_only_reader(kernel->outputs[i]), "QuantizeLinear"))
+        if (dtype_after(kernel->outputs[i]) != dtype)
             return false;
     return fp_ort_is(kernel, "Add AveragePool Concat Conv Expand Flatten Gather Gemm "
                              "GlobalAveragePool LeakyRelu MatMul MaxPool Mul Reshape Resize "
-                             "Sigmoid Softmax Split Squeeze Transpose Unsqueeze Where");
+                             "Sigmoid Softmax Split Squeeze Transpose Unsqueeze");
 }
 
 static void run_on_integers(fp_ort_session *s, fp_node *kernel)
@@ -100,8 +131,10 @@ static bool fuse_quantizing(fp_ort_session *s, fp_node *kernel, const void *cont
 
 bool fp_ort_fuse_quantized(fp_ort_session *s)
 {
-    if (s->uses_card)
+    if (s->uses_card ||
+        !(FP_ORT_HAS_HAD(s, "DequantizeLinear") || FP_ORT_HAS_HAD(s, "MatMulInteger")))
         return false;
+    fp_ort_apply(s, make_unsigned, NULL);
     bool is_changed = fp_ort_apply(s, fuse_static, NULL);
     is_changed |= fp_ort_apply(s, fuse_rescaling, NULL);
     return fp_ort_apply(s, fuse_quantizing, NULL) || is_changed;

@@ -42,6 +42,11 @@ static fp_value *find_tensor(fp_ort_session *s, fp_map *tensors, const fp_value 
     return *slot;
 }
 
+static void note_type(fp_ort_session *s, fp_node *kernel)
+{
+    *fp_map_slot(s->types, kernel->type, strlen(kernel->type)) = kernel;
+}
+
 /* What a node's subgraphs read from outside follows its inputs. */
 static void add_kernel(fp_ort_session *s, fp_map *tensors, const fp_node *node)
 {
@@ -51,6 +56,7 @@ static void add_kernel(fp_ort_session *s, fp_map *tensors, const fp_node *node)
         fp_node_reads(s->arena, node, &reads);
     fp_node *kernel = fp_node_new(s->graph, NULL, "", node->op ? node->type : "custom",
                                   node->input_count + (int)reads.count, node->output_count);
+    note_type(s, kernel);
     kernel->origin = node;
     kernel->op = node->op;
     kernel->version = node->version;
@@ -70,7 +76,7 @@ fp_ort_session *fp_ort_session_new(fp_arena *arena, const fp_sized *sized, const
 {
     fp_ort_session *s = FP_NEW(arena, fp_ort_session, 1);
     *s = (fp_ort_session){arena, sized, .graph = fp_model_new(arena, FP_ONNX, "")->graph,
-                          .names = fp_map_new(arena)};
+                          .types = fp_map_new(arena), .names = fp_map_new(arena)};
     fp_arena *scratch = fp_arena_child(arena);
     fp_map *tensors = fp_map_new(scratch);
     FP_EACH_NODE (node, graph)
@@ -79,6 +85,11 @@ fp_ort_session *fp_ort_session_new(fp_arena *arena, const fp_sized *sized, const
         fp_graph_add_output(s->graph, find_tensor(s, tensors, *output));
     fp_arena_free(scratch);
     return s;
+}
+
+bool fp_ort_has_had(const fp_ort_session *s, const char *type, size_t length)
+{
+    return fp_map_get(s->types, type, length) != NULL;
 }
 
 bool fp_ort_is(const fp_node *kernel, const char *types)
@@ -130,6 +141,7 @@ fp_value *fp_ort_tensor_like(fp_ort_session *s, const fp_value *like, fp_dtype d
 fp_node *fp_ort_add(fp_ort_session *s, const char *type, fp_values inputs, fp_value *output)
 {
     fp_node *kernel = fp_node_new(s->graph, NULL, "", type, (int)inputs.count, 1);
+    note_type(s, kernel);
     for (int i = 0; i < kernel->input_count; i++)
         fp_node_set_input(kernel, i, inputs.items[i]);
     fp_node_set_output(kernel, 0, output);
@@ -239,16 +251,14 @@ void fp_ort_sort(fp_ort_session *s)
     fp_arena_free(scratch);
 }
 
+/* New kernels go after a marker, and are not visited. A removed one still leads to the next. */
 bool fp_ort_apply(fp_ort_session *s, fp_ort_rewrite *rewrite, const void *context)
 {
-    fp_arena *scratch = fp_arena_child(s->arena);
-    fp_node **kernels = FP_NEW(scratch, fp_node *, s->graph->model->node_ids + 1), **at = kernels;
-    FP_EACH_NODE (kernel, s->graph)
-        *at++ = kernel;
+    fp_node *marker = fp_node_new(s->graph, NULL, "", "", 0, 0);
     bool is_changed = false;
-    for (at = kernels; *at; at++)
-        is_changed |= !is_removed(*at) && rewrite(s, *at, context);
-    fp_arena_free(scratch);
+    for (fp_node *kernel = s->graph->first; kernel != marker; kernel = kernel->next)
+        is_changed |= !is_removed(kernel) && rewrite(s, kernel, context);
+    fp_node_remove(marker);
     if (!is_changed)
         return false;
     fp_ort_sort(s);

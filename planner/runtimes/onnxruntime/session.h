@@ -37,7 +37,8 @@ typedef struct {
     const fp_sized *sized;
     bool uses_card;
     fp_graph *graph;
-    fp_map *names;
+    fp_map *types; /* of all the kernels that it has had, so that passes can be skipped */
+    fp_map *names; /* of axes */
     int64_t name_count;
     int64_t folding_peak_bytes; /* the most that folded constants took at once */
 } fp_ort_session;
@@ -49,6 +50,10 @@ static inline fp_ort_facts *fp_ort_of(const fp_value *tensor)
 {
     return (fp_ort_facts *)tensor->origin;
 }
+
+/* Has the session had a kernel of this operator, whose name is `length` letters long? */
+bool fp_ort_has_had(const fp_ort_session *s, const char *type, size_t length);
+#define FP_ORT_HAS_HAD(s, type) fp_ort_has_had(s, type, sizeof(type) - 1)
 
 /* Is it one of these operators, which have spaces between them? `kernel` may be NULL. */
 bool fp_ort_is(const fp_node *kernel, const char *types);

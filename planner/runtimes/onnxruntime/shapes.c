@@ -9,8 +9,10 @@
 static int64_t name_for(fp_ort_session *s, const char *text)
 {
     void **slot = fp_map_slot_text(s->names, text);
-    if (!*slot)
-        *slot = FP_COPY(s->arena, &(int64_t){FP_ORT_UNPROVED - ++s->name_count}, 1);
+    if (!*slot) {
+        int64_t name = FP_ORT_UNPROVED - ++s->name_count;
+        *slot = FP_COPY(s->arena, &name, 1);
+    }
     return *(int64_t *)*slot;
 }
 

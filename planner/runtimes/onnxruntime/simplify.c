@@ -153,12 +153,11 @@ static bool is_foldable(const fp_node *kernel)
     return is_movable(kernel) && fp_ort_has_cpu_kernel(kernel);
 }
 
-/* Results stay until the pass ends, however large they are. */
+/* Results stay until the pass ends, however large they are. Each kernel runs on copies. */
 static bool fold(fp_ort_session *s, fp_node *kernel, const void *context)
 {
     if (!is_foldable(kernel)) {
-        if (kernel->is_stale)
-            fp_ort_infer(kernel);
+        fp_ort_infer(kernel);
         return false;
     }
     int64_t *folded_bytes = (int64_t *)context;
@@ -173,16 +172,18 @@ static bool fold(fp_ort_session *s, fp_node *kernel, const void *context)
         *folded_bytes = fp_add_sat(*folded_bytes, fp_max(facts->size_bytes, 0));
         fp_node_set_output(kernel, i, NULL);
     }
+    int64_t held_bytes = *folded_bytes;
+    for (int i = 0; i < kernel->input_count; i++)
+        if (fp_ort_is_constant(kernel->inputs[i].value))
+            held_bytes = fp_add_sat(held_bytes, fp_ort_of(kernel->inputs[i].value)->size_bytes);
+    s->folding_peak_bytes = fp_max(s->folding_peak_bytes, held_bytes);
     fp_ort_prune(s, kernel);
     return true;
 }
 
 bool fp_ort_fold_constants(fp_ort_session *s)
 {
-    int64_t folded_bytes = 0;
-    bool is_changed = fp_ort_apply(s, fold, &folded_bytes);
-    s->folding_peak_bytes = fp_max(s->folding_peak_bytes, folded_bytes);
-    return is_changed;
+    return fp_ort_apply(s, fold, &(int64_t){0});
 }
 
 /* Is `size` read off the same axis of the Reshape's input, or of what that was projected from? */
@@ -193,14 +194,10 @@ static bool copies_axis(fp_value *size, fp_value *input, int axis)
         return false;
     const fp_value *measured = FP_ORT_NAMED(shape, 'x');
     fp_ints place = fp_ort_ints(FP_ORT_NAMED(shape, 'g')->producer, 1, "");
-    if (place.count != 1 || place.at[0] != axis || axis >= input->type.rank ||
-        axis >= measured->type.rank)
+    if (place.count != 1 || place.at[0] != axis)
         return false;
-    int64_t proved = fp_ort_of(measured)->axes[axis].proved;
-    return measured == input ||
-           (proved != FP_ORT_UNPROVED && proved == fp_ort_of(input)->axes[axis].proved) ||
-           (fp_ort_looks_like(input, "Add(MatMul(x,w),w)", &linear) &&
-            FP_ORT_NAMED(linear, 'x') == measured);
+    return measured == input || (fp_ort_looks_like(input, "Add(MatMul(x,w),w)", &linear) &&
+                                 FP_ORT_NAMED(linear, 'x') == measured);
 }
 
 /* A shape that is joined from constants, copied axes and one other size becomes a constant. */

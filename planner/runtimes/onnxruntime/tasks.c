@@ -7,14 +7,13 @@
 typedef struct {
     fp_tasks *tasks;
     fp_ort_state *state;
-    bool *is_placed; /* by node index */
     FP_LIST(const fp_node *) stack;
     fp_values reads;
 } divider;
 
 static bool *placed(const divider *d, const fp_node *node)
 {
-    return &d->is_placed[d->tasks->program->sized->node_index[node->id]];
+    return &d->state->is_placed[d->tasks->program->sized->node_index[node->id]];
 }
 
 static void push_if_unplaced(divider *d, const fp_node *node)
@@ -125,9 +124,10 @@ static fp_status add_task(divider *d, const fp_node *kernel, fp_error *err)
 fp_status fp_ort_add_tasks(fp_tasks *tasks, const fp_ort_session *s, fp_error *err)
 {
     fp_program *p = tasks->program;
-    divider d = {tasks, FP_NEW(p->arena, fp_ort_state, 1),
-                 FP_NEW(tasks->scratch, bool, p->sized->graph.nodes.count)};
-    d.state->session = s;
+    const fp_ort_state *outer = p->state;
+    divider d = {tasks, FP_NEW(p->arena, fp_ort_state, 1)};
+    *d.state = (fp_ort_state){s, outer ? outer->is_placed
+                                       : FP_NEW(p->arena, bool, p->sized->graph.nodes.count)};
     p->state = d.state;
     FP_EACH_NODE (kernel, s->graph)
         FP_TRY(add_task(&d, kernel, err));

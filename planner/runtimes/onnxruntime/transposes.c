@@ -98,8 +98,9 @@ static bool passes_transposes(const fp_node *kernel)
     if (fp_kind_is_elementwise(kind))
         return !fp_ort_is(kernel, "BiasGelu Elu FastGelu Mish QuickGelu");
     return kind == FP_KIND_REDUCE ||
-           fp_ort_is(kernel,
-                     "Concat LogSoftmax Pad Shape Slice Softmax Split Squeeze Tile Transpose");
+           fp_ort_is(kernel, "Concat DequantizeLinear LogSoftmax Pad QLinearAveragePool "
+                             "QLinearConcat QLinearGlobalAveragePool QLinearMaxPool QuantizeLinear "
+                             "Shape Slice Softmax Split Squeeze Tile Transpose");
 }
 
 /* Is this input laid out as the result is? */
@@ -108,7 +109,7 @@ static bool follows_result(const fp_node *kernel, int place)
     const fp_value *input = kernel->inputs[place].value;
     return input && input->type.rank > 0 &&
            (place == 0 || fp_kind_is_elementwise(fp_node_kind(kernel)) ||
-            fp_node_is(kernel, "Concat"));
+            fp_node_kind(kernel) == FP_KIND_CONCAT);
 }
 
 static int cost_of(const fp_value *tensor)
@@ -235,4 +236,28 @@ bool fp_ort_push_transposes(fp_ort_session *s)
                 leads_to_transpose[kernel->inputs[i].value->producer->id] = true;
     }
     return fp_ort_apply(s, push, leads_to_transpose);
+}
+
+static bool move_channels(fp_ort_session *s, fp_node *kernel, const void *context)
+{
+    (void)context;
+    fp_value *output = fp_node_is(kernel, "QLinearConv") ? kernel->outputs[0] : NULL;
+    if (!output || output->type.rank < 3 || kernel->inputs[0].value->type.rank != output->type.rank)
+        return false;
+    fp_shape to_last = {output->type.rank};
+    for (int i = 1; i < to_last.rank; i++)
+        to_last.dims[i] = i + 1 < to_last.rank ? i + 1 : 1;
+    fp_shape to_first = inverse(&to_last);
+    transpose_input(s, kernel, 0, &to_last);
+    fp_node_set_output(kernel, 0, permuted_like(s, output, &to_last));
+    add_transpose(s, kernel->outputs[0], &to_first, output);
+    kernel->id = s->graph->model->node_ids++;
+    return true;
+}
+
+/* Quantized convolutions run between transposes, most of which then cancel. */
+bool fp_ort_put_channels_last(fp_ort_session *s)
+{
+    return FP_ORT_HAS_HAD(s, "QuantizeLinear") && fp_ort_apply(s, move_channels, NULL) &&
+           fp_ort_push_transposes(s);
 }
