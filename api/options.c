@@ -1,6 +1,7 @@
 /* The options: one table that parses them and describes them, for the command and the library. */
 #include <errno.h>
 #include <limits.h>
+#include <math.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
@@ -217,6 +218,27 @@ static fp_status parse_shape(const setting *s, fp_error *err)
     return FP_OK;
 }
 
+/* A path may hold commas itself, so keys are taken from the end. */
+static fp_status parse_adapter(const setting *s, fp_error *err)
+{
+    char *path = fp_strdup(s->job->arena, s->text), *comma, *end;
+    fp_adapter_choice choice = {path, .scale = 1};
+    for (; (comma = strrchr(path, ',')); *comma = '\0') {
+        const char *value = comma + 1;
+        if (fp_text_take(&value, "part=")) {
+            choice.part = value;
+        } else if (fp_text_take(&value, "scale=")) {
+            choice.scale = strtod(value, &end);
+            if (end == value || *end || !isfinite(choice.scale))
+                return expected(s, "a path and a number, such as lora,scale=0.5", err);
+        } else {
+            break;
+        }
+    }
+    FP_PUSH(s->job->arena, s->job->settings.adapters, choice);
+    return FP_OK;
+}
+
 #define FIELD(name) offsetof(fp_settings, name)
 #define MODELS "fold plan split"
 
@@ -233,6 +255,8 @@ static const option options[] = {
      "where to fold; auto uses a GPU where that is faster"},
     {"weights", "PATH", parse_texts, FIELD(weights), MODELS,
      "take weights from a safetensors file, index or folder"},
+    {"adapter", "PATH[,scale=S]", parse_adapter, FIELD(adapters), MODELS,
+     "merge a LoRA adapter from PEFT, diffusers or Kohya"},
     {"dim", "NAME=N", parse_dim, FIELD(dims), MODELS, "plan for this size of a dynamic dimension"},
     {"shape", "TENSOR=AxBxC", parse_shape, FIELD(shapes), MODELS,
      "plan for this shape of an input, or of what depends on data"},

@@ -7,6 +7,7 @@ the call to foldplan.fold adds to the process's resident memory, mapped files in
 route exports on the meta device, and gives the folder as --weights.
 """
 
+import multiprocessing
 import re
 import sys
 from collections.abc import Callable
@@ -79,7 +80,8 @@ class FirstResult(torch.nn.Module):
         return self.model(**dict(zip(self.names, inputs, strict=True)), **self.options)[0]
 
 
-def folder_of(case: Case, scratch: Path) -> str:
+def folder_of(name: str, scratch: Path) -> str:
+    case = CASES[name]
     if case.repository:
         return str(
             snapshot_download(case.repository, allow_patterns=["*config.json", "*.safetensors"])
@@ -139,6 +141,10 @@ def error(got: Any, want: Any) -> float:
     return float((got.float() - want.float()).abs().max() / want.float().abs().max())
 
 
+def take(route: Any, name: str, folder: str, scratch: Path) -> Any:
+    return route(CASES[name], folder, tuple(CASES[name].inputs().values()), scratch)
+
+
 def main(scratch: Path, names: list[str]) -> int:
     scratch.mkdir(parents=True, exist_ok=True)
     torch.manual_seed(0)
@@ -146,10 +152,12 @@ def main(scratch: Path, names: list[str]) -> int:
     print("| Model | Route | Peak rises by, MiB | Largest error |\n| --- | --- | ---: | ---: |")
     failures = 0
     for name in names or CASES:
-        case = CASES[name]
-        folder, inputs = folder_of(case, scratch), tuple(case.inputs().values())
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            folder = pool.apply(folder_of, (name, scratch))
         for route in (as_pt2, as_onnx, from_meta):
-            rise, largest = route(case, folder, inputs, scratch)
+            # A process of its own, so that it cannot reuse what an earlier route has freed.
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                rise, largest = pool.apply(take, (route, name, folder, scratch))
             print(f"| {name} | {route.__name__} | {rise / MIB:.0f} | {largest:.0e} |", flush=True)
             failures += rise > BUDGET + ALLOWANCE or not largest < 1e-3
     return int(failures > 0)

@@ -57,7 +57,7 @@ FP_MUST_USE fp_status fp_study_refuse(fp_study *study, const fp_refusals *more, 
 typedef fp_status fp_step(fp_study *study, fp_error *err);
 
 fp_step fp_step_read;  /* `original` */
-fp_step fp_step_bind;  /* its weights, from checkpoints */
+fp_step fp_step_bind;  /* its weights, from checkpoints and adapters */
 fp_step fp_step_dims;  /* `bindings` and plan->dims; it assumes what --dim and --shape leave open */
 fp_step fp_step_infer; /* the original's types and recipes */
 fp_step fp_step_simplify; /* `folded` and `inference` */

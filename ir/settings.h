@@ -12,6 +12,12 @@ typedef struct {
     fp_shape shape;
 } fp_shape_binding;
 
+typedef struct {
+    const char *path;
+    double scale;
+    const char *part; /* of a pipeline, to take alone; or NULL */
+} fp_adapter_choice;
+
 typedef FP_LIST(const char *) fp_texts;
 
 /* Sizes are FP_NO_SIZE and strings NULL where the user said nothing. */
@@ -21,6 +27,7 @@ typedef struct {
 
     /* Where the weights are. */
     fp_texts weights;
+    FP_LIST(fp_adapter_choice) adapters;
 
     /* What to fold. */
     int64_t max_growth;

@@ -73,7 +73,7 @@ static fp_status open_checkpoint(binder *b, const char *path)
     c->ties_embeddings =
         ties.at ? fp_json_is_true(ties) : fp_json_get(config, "model_type").at != 0;
     list_offers(b, c);
-    if (fp_pair_names(b->scratch, &b->names, &c->names, &c->pairing, b->err) != FP_OK)
+    if (fp_pair_names(b->scratch, &b->names, &c->names, FP_ALL_NAMES, &c->pairing, b->err) != FP_OK)
         return fp_wrap(b->err, "%.300s", path);
     fp_model_add_files(b->model, &c->checkpoint.files);
     FP_PUSH(b->scratch, b->checkpoints, c);

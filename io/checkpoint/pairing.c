@@ -6,18 +6,11 @@
 
 #include "base/text.h"
 #include "io/checkpoint/checkpoint.h"
+#include "io/checkpoint/spellings.h"
 
 enum {
     MOST_PREFIX_BYTES = 128,
     MOST_NAMESAKES = 64, /* an ending that more of their names share says nothing of prefixes */
-};
-
-/* Older names for the same tensor, which transformers renames as it loads. */
-static const char *const old_endings[][2] = {
-    {"LayerNorm.gamma", "LayerNorm.weight"},
-    {"LayerNorm.beta", "LayerNorm.bias"},
-    {".weight_g", ".parametrizations.weight.original0"},
-    {".weight_v", ".parametrizations.weight.original1"},
 };
 
 typedef struct {
@@ -29,19 +22,11 @@ typedef struct {
 
 typedef struct {
     fp_pairing *pairing;
-    fp_texts by_ending; /* their usual spellings, sorted as if written backwards */
+    fp_texts by_ending;        /* their usual spellings, sorted as if written backwards */
+    size_t exchangeable_bytes; /* of our names */
     fp_map *by_prefixes;
     FP_LIST(candidate *) candidates;
 } election;
-
-static const char *usual_spelling(fp_arena *arena, const char *name)
-{
-    for (size_t i = 0; i < FP_COUNT(old_endings); i++)
-        if (fp_text_ends_with(name, old_endings[i][0]))
-            return fp_format(arena, "%.*s%s", (int)(strlen(name) - strlen(old_endings[i][0])), name,
-                             old_endings[i][1]);
-    return name;
-}
 
 static int compare_backwards(const void *a, const void *b)
 {
@@ -139,6 +124,8 @@ static void vote_exchanged(election *e, const char *name, bool has_better)
 {
     for (const char *dot = next_dot(name, name); dot; dot = next_dot(name, dot + 1)) {
         size_t first = find_ending(e, dot);
+        if ((size_t)(dot - name) >= e->exchangeable_bytes || has_number(name, (size_t)(dot - name)))
+            return;
         if (!strchr(dot + 1, '.') || has_ending(e, first + MOST_NAMESAKES, dot))
             continue;
         for (size_t at = first; has_ending(e, at, dot); at++) {
@@ -184,7 +171,7 @@ static fp_status count_votes(const election *e, fp_error *err)
 static const char **translate(const fp_pairing *p, const char *name, size_t our_bytes,
                               size_t their_bytes)
 {
-    name = usual_spelling(p->arena, name);
+    name = fp_usual_spelling(p->arena, name);
     if (strncmp(name, p->prefixes.ours, our_bytes) != 0)
         return NULL;
     char theirs[2 * FP_MOST_NAME_BYTES];
@@ -220,14 +207,34 @@ static void pair_up(fp_pairing *p, const fp_texts *ours)
             }
 }
 
+/* Of the names that have a module. */
+static size_t common_bytes(const fp_texts *names)
+{
+    const char *first = NULL;
+    size_t length = SIZE_MAX;
+    FP_EACH (name, *names) {
+        if (!strchr(*name, '.'))
+            continue;
+        first = first ? first : *name;
+        size_t same = 0;
+        while (same < length && first[same] && first[same] == (*name)[same])
+            same++;
+        length = same;
+    }
+    return length;
+}
+
 fp_status fp_pair_names(fp_arena *arena, const fp_texts *ours, const fp_texts *theirs,
-                        fp_pairing *pairing, fp_error *err)
+                        fp_name_coverage coverage, fp_pairing *pairing, fp_error *err)
 {
     *pairing = (fp_pairing){arena, .theirs = fp_map_new(arena), .partners = fp_map_new(arena),
                             .their_names = theirs};
     election e = {pairing, .by_prefixes = fp_map_new(arena)};
+    e.exchangeable_bytes = coverage == FP_ALL_NAMES ? SIZE_MAX : common_bytes(ours);
+    bool has_old_vit = fp_has_old_vit_names(theirs) && !fp_has_old_vit_names(ours);
     FP_EACH (name, *theirs) {
-        const char *usual = usual_spelling(arena, *name);
+        const char *usual =
+            fp_usual_spelling(arena, has_old_vit ? fp_new_vit_name(arena, *name) : *name);
         void **slot = fp_map_slot_text(pairing->theirs, usual);
         if (*slot)
             return fp_fail(err, FP_INVALID, "it has both '%.200s' and '%.200s'", *name,
@@ -238,7 +245,7 @@ fp_status fp_pair_names(fp_arena *arena, const fp_texts *ours, const fp_texts *t
     if (e.by_ending.count > 1)
         qsort(e.by_ending.items, e.by_ending.count, sizeof *e.by_ending.items, compare_backwards);
     FP_EACH (name, *ours) {
-        const char *usual = usual_spelling(arena, *name);
+        const char *usual = fp_usual_spelling(arena, *name);
         vote_exchanged(&e, usual, vote_whole(&e, usual));
     }
     FP_TRY(count_votes(&e, err));

@@ -21,9 +21,13 @@ typedef struct {
     const fp_texts *their_names;
 } fp_pairing;
 
+/* A file that names only some weights says less about prefixes: it can take the place of ours only
+ * if all our names have that. */
+typedef enum { FP_ALL_NAMES, FP_SOME_NAMES } fp_name_coverage;
+
 /* Fails if two choices of prefixes are equally good. Neither list repeats a name. */
 FP_MUST_USE fp_status fp_pair_names(fp_arena *arena, const fp_texts *ours, const fp_texts *theirs,
-                                    fp_pairing *pairing, fp_error *err);
+                                    fp_name_coverage coverage, fp_pairing *pairing, fp_error *err);
 
 /* The place in `theirs` of what one of our names was paired with, or -1. */
 int64_t fp_partner_of(const fp_pairing *pairing, const char *our_name);

@@ -20,6 +20,7 @@ class Options(TypedDict, total=False):
     fold_device_budget: Size
     device: str | None
     weights: Pathlike | Iterable[Pathlike] | None
+    adapter: Pathlike | Iterable[Pathlike] | None
     dim: Mapping[str, int] | None
     shape: Mapping[str, Sequence[int]] | None
     freeze_shapes: bool
@@ -76,6 +77,10 @@ def spellings(name: str, value: object) -> list[str]:
         return []
     if name in ("dim", "shape") and isinstance(value, Mapping):
         return [f"{key}={_spelling(name, item)}" for key, item in value.items()]
-    if name in ("keep", "weights") and isinstance(value, Iterable) and not isinstance(value, str):
+    if (
+        name in ("keep", "weights", "adapter")
+        and isinstance(value, Iterable)
+        and not isinstance(value, str)
+    ):
         return [_spelling(name, item) for item in value]
     return [_spelling(name, value)]

@@ -88,6 +88,11 @@ def test_prefixes_may_differ(tmp_path, ours, theirs):
         {"fc.bias": "fc.bias", None: "ema.fc.bias"},
         {"fc.bias": "encoder.fc.bias", "conv.bias": "encoder.conv.bias", None: "decoder.fc.bias"},
         {"a.LayerNorm.weight": "a.LayerNorm.gamma", "a.LayerNorm.bias": "a.LayerNorm.beta"},
+        {
+            "layers.0.attention.q_proj.bias": "vit.encoder.layer.0.attention.attention.query.bias",
+            "layers.0.attention.o_proj.bias": "vit.encoder.layer.0.attention.output.dense.bias",
+            "layers.0.mlp.fc2.bias": "vit.encoder.layer.0.output.dense.bias",
+        },
     ],
 )
 def test_names_find_their_tensors(tmp_path, pairs):

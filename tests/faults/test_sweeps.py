@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 import pytest
 from support.archives import Archive, meta
-from support.checkpoints import save_shards
+from support.checkpoints import save_peft, save_shards
 from support.command import run
 from support.faults import (
     ALLOCATIONS,
@@ -77,12 +77,14 @@ def fold_an_archive(folder):
     return "fold m.pt2 -o out.pt2"
 
 
-def bind_shards(folder):
+def bind_shards_and_merge(folder):
     onnx.save(two_layers(), folder / "m.onnx")
     save_shards(folder / "saved", TWO_LAYERS)
     (folder / "saved" / "config.json").write_text("{}")
+    factors = {"layers.1.fc.lora_A.weight": noise(2, 6), "layers.1.fc.lora_B.weight": noise(6, 2)}
+    save_peft(folder / "lora", factors, r=2, alpha_pattern={r"\d\.fc": 3})
     (folder / "out.onnx").write_text("an earlier output")
-    return "fold m.onnx -o out.onnx --weights saved"
+    return "fold m.onnx -o out.onnx --weights saved --adapter lora"
 
 
 def split_over_an_earlier_split(folder):
@@ -193,7 +195,7 @@ class Sweep:
         fold_over_a_model_that_shares_its_data,
         fold_with_a_spill,
         fold_an_archive,
-        bind_shards,
+        bind_shards_and_merge,
         split_over_an_earlier_split,
         plan_with_hints,
         plan_as_json,

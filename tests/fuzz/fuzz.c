@@ -189,7 +189,11 @@ static const char *save_checkpoint(fp_arena *arena, bytes input)
 
 static void fuzz_checkpoint(fp_arena *arena, foldplan_job *job, bytes input)
 {
-    foldplan_set(job, "weights", save_checkpoint(arena, input));
+    const char *path = save_checkpoint(arena, input);
+    bool is_adapter = memmem(input.data, input.size, "lora", strlen("lora"));
+    foldplan_set(job, "weights", is_adapter ? path_of(arena, "custom.safetensors") : path);
+    if (is_adapter)
+        foldplan_set(job, "adapter", path);
     fold(arena, job, path_of(arena, "custom.bare.onnx"), input.size);
 }
 

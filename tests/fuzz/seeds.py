@@ -15,7 +15,7 @@ from nodes.cases import load
 from pitfalls import cases  # noqa: F401  (it fills CASES)
 from pitfalls.kit import CASES
 from support.archives import CODES, PROGRAM, ROOT, Archive, tensor
-from support.checkpoints import header_of, save_shards
+from support.checkpoints import header_of, save_shards, save_tensors
 from support.command import run
 from support.graphs import F32, graph, model, node, noise, value
 from support.weightless import TWO_LAYERS, two_layers
@@ -143,6 +143,21 @@ def checkpoints(folder):
     yield save_shards(folder, TWO_LAYERS, stem="custom.shard").read_bytes()
     yield unframed(TWO_LAYERS, {"net.head.bias": "layers.0.fc.bias"})
     yield unframed({f"model.{name}": x.astype(np.float16) for name, x in TWO_LAYERS.items()})
+
+    save_tensors(folder / "custom.safetensors", TWO_LAYERS)
+    down, up, row = noise(2, 6), noise(6, 2), noise(6)
+    peft = {"lora_A.weight": down, "lora_B.weight": up, "lora_magnitude_vector": row, "bias": row}
+    config = {
+        "r": 4,
+        "rank_pattern": {r"(?:l\w+?)\.[\d.]{1,2}fc": 2},
+        "alpha_pattern": {"^a.fc": 1},
+    }
+    for prefix in ("base_model.model", "unet"):
+        tensors = {f"{prefix}.layers.1.fc.{name}": x for name, x in peft.items()}
+        yield unframed(tensors, {"lora_adapter_metadata": json.dumps(config)})
+    kohya = {"lora_down.weight": down, "lora_up.weight": up, "alpha": np.array(1.0)}
+    for module in ("layers_1_fc", "input_blocks_1_0_op"):
+        yield unframed({f"lora_unet_{module}.{name}": x for name, x in kohya.items()})
 
 
 def seeds(folder, archives):

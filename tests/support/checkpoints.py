@@ -48,3 +48,10 @@ def save_shards(folder, tensors, count=2, stem="model"):
     index = folder / f"{stem}.safetensors.index.json"
     index.write_text(json.dumps({"metadata": {}, "weight_map": places}))
     return index
+
+
+def save_peft(folder, tensors, **config):
+    named = {f"base_model.model.{name}": tensor for name, tensor in tensors.items()}
+    save_tensors(folder / "adapter_model.safetensors", named)
+    (folder / "adapter_config.json").write_text(json.dumps({"peft_type": "LORA"} | config))
+    return folder

@@ -5,7 +5,7 @@ from zipfile import ZipFile
 
 import pytest
 import torch
-from support.checkpoints import save_tensors
+from support.checkpoints import save_peft, save_tensors
 from support.command import fold, run
 from support.exports import FORMS, Module, noise, save
 from torch import nn
@@ -134,3 +134,21 @@ def test_a_meta_export_splits(tmp_path):
     for piece in pieces:
         results = torch.export.load(tmp_path / "pieces" / piece["file"]).module()(*results)
     torch.testing.assert_close(results[0], model(x))
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("is_meta", [False, True])
+def test_an_adapter_is_merged_and_its_saved_head_untied(tmp_path, form, is_meta):
+    model, path = Language(), tmp_path / "in.pt2"
+    down, up, head = noise(2, 8), noise(8, 2), noise(300, 8)
+    tensors = {"mix.lora_A.weight": down, "mix.lora_B.weight": up, "head.weight": head}
+    options = ["--adapter", save_peft(tmp_path / "a", tensors, lora_alpha=1, fan_in_fan_out=True)]
+    if is_meta:
+        weightless(path, Language, (IDS,), form)
+        options += [*checkpoint(tmp_path, model, "head.weight"), *buffers(tmp_path, model)]
+    else:
+        save(path, model, (IDS,), form)
+    fold(path, tmp_path / "out.pt2", *options)
+    model.mix.weight.data += up @ down / 2
+    model.head.weight = nn.Parameter(head)
+    torch.testing.assert_close(torch.export.load(tmp_path / "out.pt2").module()(IDS), model(IDS))
