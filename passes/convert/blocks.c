@@ -27,67 +27,83 @@ static int code_bytes(fp_blocking blocking)
     return blocking.size * blocking.bits / 8;
 }
 
-static inline float code_of(float x, const grid *g)
+/* The bounds are applied to the float's bits, which are ordered alike: compilers make no vectors of
+ * comparisons that might trap. */
+static inline int32_t code_of(float x, const grid *g)
 {
-    float code = x * g->inverse + g->zero + 0.5F;
-    code = code > 0 ? code : 0;
-    return (float)(int32_t)(code < g->top ? code : g->top);
+    float code = x * g->inverse + (g->zero + 0.5F);
+    int32_t bits, top;
+    memcpy(&bits, &code, sizeof bits);
+    memcpy(&top, &g->top, sizeof top);
+    bits = bits < 0 ? 0 : bits > top ? top : bits;
+    memcpy(&code, &bits, sizeof code);
+    return (int32_t)code;
+}
+
+static inline float rounded(float x, fp_dtype half)
+{
+    uint64_t room;
+    fp_convert(half, &room, FP_F32, &x, FP_OVERFLOW);
+    return fp_load_float(half, &room);
 }
 
 /* Floats of one sign are ordered as their bits are, and NaNs come after the infinities. */
-__attribute__((always_inline)) static inline bool find_grid(const float *x, fp_blocking blocking,
-                                                            grid *g)
+__attribute__((always_inline)) static inline grid grid_of(const float *x, fp_blocking blocking)
 {
     int32_t highest = 0;
     uint32_t lowest = 1U << 31;
-    for (int i = 0; i < (blocking.size & -LANES); i++) {
-        uint32_t bits;
-        memcpy(&bits, x + i, sizeof bits);
-        highest = (int32_t)bits > highest ? (int32_t)bits : highest;
-        lowest = bits > lowest ? bits : lowest;
+    const float *end = x + blocking.size;
+    for (; x < end; x += LANES) {
+        uint32_t bits[LANES];
+        memcpy(bits, x, sizeof bits);
+        for (int i = 0; i < LANES; i++) {
+            highest = (int32_t)bits[i] > highest ? (int32_t)bits[i] : highest;
+            lowest = bits[i] > lowest ? bits[i] : lowest;
+        }
     }
     float low, high, top = (float)((1 << blocking.bits) - 1);
     memcpy(&low, &lowest, sizeof low);
     memcpy(&high, &highest, sizeof high);
     float scale = (high - low) / top;
-    if (blocking.scale_dtype == FP_F16) {
-        uint16_t half;
-        fp_convert(FP_F16, &half, FP_F32, &scale, FP_OVERFLOW);
-        fp_convert(FP_F32, &scale, FP_F16, &half, FP_OVERFLOW);
-    }
-    *g = (grid){scale, isnormal(scale) ? 1 / scale : 0, 0, top};
-    g->zero = code_of(-low, g);
-    return isfinite(scale);
+    if (blocking.scale_dtype != FP_F32)
+        scale = blocking.scale_dtype == FP_F16 ? rounded(scale, FP_F16) : rounded(scale, FP_BF16);
+    grid g = {scale, isnormal(scale) ? 1 / scale : 0, 0, top};
+    g.zero = (float)code_of(-low, &g);
+    return g;
 }
 
-FP_CLONES static bool make_records(fp_blocking blocking, const float *restrict x, int64_t blocks,
+/* A block with an element that is not finite gets a scale that is not finite either. */
+FP_CLONES static void make_records(fp_blocking blocking, const float *restrict x, int64_t blocks,
                                    uint8_t *restrict out)
 {
-    for (; blocks > 0; blocks--, x += blocking.size) {
-        grid g;
-        uint8_t codes[FP_LARGEST_BLOCK];
-        if (!find_grid(x, blocking, &g))
-            return false;
-        for (int i = 0; i < (blocking.size & -LANES); i++)
-            codes[i] = (uint8_t)(int32_t)code_of(x[i], &g);
-        for (int first = 0; blocking.bits == 4 && first < blocking.size; first += LANES)
-            for (int i = 0; i < LANES; i += 2)
-                out[(first + i) / 2] = (uint8_t)(codes[first + i] | codes[first + i + 1] << 4);
-        if (blocking.bits == 8)
-            memcpy(out, codes, (size_t)blocking.size);
-        out += code_bytes(blocking);
+    for (; blocks > 0; blocks--) {
+        grid g = grid_of(x, blocking);
+        for (const float *end = x + blocking.size; x < end; x += LANES) {
+            uint8_t codes[LANES];
+            for (int i = 0; i < LANES; i++)
+                codes[i] = (uint8_t)code_of(x[i], &g);
+            if (blocking.bits == 8) {
+                memcpy(out, codes, LANES);
+            } else {
+                uint16_t pairs[LANES / 2];
+                memcpy(pairs, codes, LANES);
+                for (int i = 0; i < LANES / 2; i++)
+                    out[i] = (uint8_t)(pairs[i] | pairs[i] >> 4);
+            }
+            out += LANES * blocking.bits / 8;
+        }
         memcpy(out, &g.scale, sizeof g.scale);
         out += sizeof g.scale;
         *out++ = (uint8_t)g.zero;
     }
-    return true;
 }
 
 static bool run_records(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
                         void *scratch)
 {
     (void)scratch;
-    return make_records(blocking_of(call), in->data, fp_count(in->shape.dims, 2), out->data);
+    make_records(blocking_of(call), in->data, fp_count(in->shape.dims, 2), out->data);
+    return true;
 }
 
 static bool run_copy(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
@@ -123,7 +139,8 @@ fp_blocks fp_quantize_blocks(fp_builder *b, fp_ex matrix, fp_blocking blocking)
         zeros =
             fp_ex_packed(b, fp_ex_bitcast(b, fp_ex_pad(b, zeros, 1, 0, count % 2, NULL), FP_U4));
     return (fp_blocks){fp_ex_slice(b, records, 2, 0, scale_at, 1),
-                       fp_ex_cast(b, scales, matrix->dtype), zeros};
+                       fp_ex_cast(b, fp_ex_cast(b, scales, blocking.scale_dtype), matrix->dtype),
+                       zeros};
 }
 
 typedef struct {
@@ -135,12 +152,12 @@ FP_CLONES static bool add_squares(fp_blocking blocking, const float *x, int64_t 
 {
     float errors[LANES] = {0}, elements[LANES] = {0};
     for (; blocks > 0; blocks--) {
-        grid g;
-        if (!find_grid(x, blocking, &g))
+        grid g = grid_of(x, blocking);
+        if (!isfinite(g.scale))
             return false;
         for (const float *end = x + blocking.size; x < end; x += LANES)
             for (int i = 0; i < LANES; i++) {
-                float error = (code_of(x[i], &g) - g.zero) * g.scale - x[i];
+                float error = ((float)code_of(x[i], &g) - g.zero) * g.scale - x[i];
                 errors[i] += error * error;
                 elements[i] += x[i] * x[i];
             }
@@ -152,26 +169,32 @@ FP_CLONES static bool add_squares(fp_blocking blocking, const float *x, int64_t 
     return true;
 }
 
-/* Halves the blocks until they are few, along the axis that leaves the longer reads. */
-static fp_status measure(fp_arena *parent, fp_ex x, int outer_axis, fp_blocking blocking,
-                         squares *sums, fp_error *err)
+typedef struct {
+    fp_blocking blocking;
+    int outer_axis; /* of the blocks: the one to halve first, so that reads are long */
+    squares sums;
+    fp_error *err;
+} survey;
+
+/* Halves the blocks until they are few. Of the parts, one in `step` is measured. */
+static fp_status measure(survey *s, fp_arena *parent, fp_ex x, int64_t step)
 {
-    enum { PART = 1 << 16 };
+    enum { PART = 1 << 15 };
     fp_builder b = {fp_arena_child(parent), .node = -1};
+    int64_t count = fp_expr_count(x), blocks = fp_count(x->dims, 2);
     fp_ex leaf;
-    fp_status status = fp_expr_count(x) > PART
-                           ? FP_OVER_BUDGET
-                           : fp_expr_evaluate(b.arena, x, 4 * FP_MIB, NULL, &leaf, err);
-    if (status == FP_OK && !add_squares(blocking, fp_expr_memory(leaf), fp_count(x->dims, 2), sums))
-        status = fp_fail(err, FP_FAULT, "it has values that are not finite, or too large");
-    if (status == FP_OVER_BUDGET && fp_count(x->dims, 2) > 1) {
-        int axis = x->dims[outer_axis] > 1 ? outer_axis : 1 - outer_axis;
+    fp_status status = count > PART ? FP_OVER_BUDGET
+                                    : fp_expr_evaluate(b.arena, x, 4 * FP_MIB, NULL, &leaf, s->err);
+    if (status == FP_OK && !add_squares(s->blocking, fp_expr_memory(leaf), blocks, &s->sums))
+        status = fp_fail(s->err, FP_FAULT, "it has values that are not finite, or too large");
+    if (status == FP_OVER_BUDGET && blocks > 1) {
+        int axis = x->dims[s->outer_axis] > 1 ? s->outer_axis : 1 - s->outer_axis;
         int64_t half = x->dims[axis] / 2, rest = x->dims[axis] - half;
+        bool skips = step > 1 && count <= step * PART;
         status =
-            measure(b.arena, fp_ex_slice(&b, x, axis, 0, half, 1), outer_axis, blocking, sums, err);
-        if (status == FP_OK)
-            status = measure(b.arena, fp_ex_slice(&b, x, axis, half, rest, 1), outer_axis, blocking,
-                             sums, err);
+            measure(s, b.arena, fp_ex_slice(&b, x, axis, half, rest, 1), skips ? step / 2 : step);
+        if (status == FP_OK && !skips)
+            status = measure(s, b.arena, fp_ex_slice(&b, x, axis, 0, half, 1), step);
     }
     fp_arena_free(b.arena);
     return status;
@@ -190,9 +213,13 @@ fp_status fp_blocks_error(fp_arena *arena, fp_ex matrix, fp_blocking blocking, d
                           fp_error *err)
 {
     fp_builder b = {fp_arena_child(arena), .node = -1};
-    squares sums = {0};
-    fp_status status = measure(b.arena, as_blocks(&b, matrix, blocking.size),
-                               !is_transposed(matrix), blocking, &sums, err);
+    survey s = {blocking, !is_transposed(matrix), .err = err};
+    int64_t step = 1;
+    while (fp_expr_count(matrix) > FP_MOST_MEASURED &&
+           fp_expr_count(matrix) / step > FP_MOST_MEASURED / 4)
+        step *= 2;
+    fp_status status = measure(&s, b.arena, as_blocks(&b, matrix, blocking.size), step);
+    squares sums = s.sums;
     fp_arena_free(b.arena);
     *error = sums.elements > 0 && isfinite(sums.elements) ? sqrt(sums.errors / sums.elements) : 0;
     return status;

@@ -7,11 +7,12 @@
 
 #define FP_SMALLEST_BLOCK 16
 #define FP_LARGEST_BLOCK 256
+#define FP_MOST_MEASURED (1 << 22) /* elements; a larger matrix is sampled */
 
 typedef struct {
     int bits;             /* 4 or 8 */
     int size;             /* elements: a power of two from the smallest block to the largest */
-    fp_dtype scale_dtype; /* float16 has scales rounded before the codes are chosen */
+    fp_dtype scale_dtype; /* scales are rounded to it before the codes are chosen */
 } fp_blocking;
 
 /* Of a K by N matrix whose columns are cut into C blocks. Codes are packed, the low bits first. */

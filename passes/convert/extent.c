@@ -125,6 +125,9 @@ static double bound_of(fp_extents *known, fp_ex x)
 
 fp_extent fp_extent_within(fp_extents *known, const fp_expr *x, double limit)
 {
-    double bound = bound_of(known, x);
+    fp_dtype from = x->primitive == FP_CAST ? x->operands[0]->dtype : x->dtype;
+    double bound = from == FP_F16                          ? 65504
+                   : from == FP_BF16 && limit > 0x1.fep127 ? 0x1.fep127
+                                                           : bound_of(known, x);
     return bound < limit ? (fp_extent){-bound, bound} : measured(known, x);
 }

@@ -60,6 +60,14 @@ def test_each_weight_is_rounded_to_the_nearest_code(tmp_path, option, bits, bloc
     ]
 
 
+def test_the_error_of_a_large_matrix_is_sampled_all_over(tmp_path):
+    w = np.tile(normal(1024, 64), (1, 65))
+    w[512:] **= 3
+    output, report = quantize(save(tmp_path, [node("MatMul", "x w", "y")], 1024, w=w), "int4")
+    (used,) = results(output, {"x": np.eye(1024, dtype="f")})
+    assert report["quantized"][0]["relative_error"] == pytest.approx(relative_error(used, w), 0.05)
+
+
 def test_gemm_shared_weights_and_the_order_of_errors(tmp_path):
     even, spiky = np.sign(normal(40, 64)), normal(64, 64) ** 5
     nodes = [node("Gemm", "x even bias", "y", transB=1), node("MatMul", "x spiky", "z")]
