@@ -20,8 +20,8 @@ from torch import Tensor, nn
 from bench.torch_memory import networks
 from bench.torch_memory.networks import Call, Case, classifier, first_result, language
 
-EAGER = {"attn_implementation": "eager"}
-WIDE = {"hidden_size": 1024, "num_attention_heads": 16, "intermediate_size": 2816}
+EAGER: dict[str, Any] = {"attn_implementation": "eager"}
+WIDE: dict[str, Any] = {"hidden_size": 1024, "num_attention_heads": 16, "intermediate_size": 2816}
 
 
 def batched(large: bool, batch: int, *shape: int) -> Tensor:
@@ -286,7 +286,7 @@ def compressing_decoder(large: bool) -> Case:
 
 
 IMAGES, SOUND = (16, 3, 224, 224), (2, 96000)
-TWO = {"num_hidden_layers": 2}
+TWO: dict[str, Any] = {"num_hidden_layers": 2}
 FITTED: dict[str, Callable[[bool], Case]] = {
     "stable_diffusion": stable_diffusion,
     "vae_decoder": vae_decoder,

@@ -72,6 +72,12 @@ def test_patterns_and_their_near_misses(graphs):
     assert beyond(results, "peak_error", 0.01) <= copied
 
 
+def test_eager_attention_stores_its_scores_if_heads_only_broadcast(graphs):
+    (row,) = [row for row in ROWS if row["name"] == "falcon.large.exported"]
+    peak_bytes = compare.predict(graphs / f"{row['name']}.pt2")["run"]["activation_peak_bytes"]
+    assert peak_bytes == pytest.approx(int(row["eager_activation_peak"]), rel=0.1)
+
+
 @pytest.mark.parametrize("name", ["resnet50.large.exported", "t5.large.decomposed"])
 def test_every_node_is_shown_after_what_it_reads(graphs, name):
     whole = plan(graphs / f"{name}.pt2", "--no-fold", "--runtime", "inductor")

@@ -68,7 +68,7 @@ static binding **slot_of(fp_decomposer *d, const fp_value *value)
     return (binding **)fp_map_slot_pointer(d->bindings, value);
 }
 
-static binding *bind(fp_decomposer *d, const fp_value *value, fp_prim *prim)
+static binding *bind_value(fp_decomposer *d, const fp_value *value, fp_prim *prim)
 {
     binding **slot = slot_of(d, value);
     *slot = *slot ? *slot : FP_NEW(d->g->arena, binding, 1);
@@ -90,7 +90,7 @@ static fp_prim *new_input(fp_decomposer *d, const fp_value *value)
 static binding *binding_of(fp_decomposer *d, const fp_value *value)
 {
     binding *b = *slot_of(d, value);
-    return b ? b : bind(d, value, new_input(d, value));
+    return b ? b : bind_value(d, value, new_input(d, value));
 }
 
 fp_prim *fp_prim_of(fp_decomposer *d, const fp_value *value)
@@ -133,7 +133,7 @@ static bool is_view_of_input(const fp_decomposer *d, const fp_value *output)
 static void bind_result(fp_decomposer *d, const fp_value *output, fp_prim *result)
 {
     if (!is_view_of_input(d, output)) {
-        bind(d, output, result);
+        bind_value(d, output, result);
         return;
     }
     const fp_value *input = fp_node_input(d->node, 0);
@@ -144,7 +144,7 @@ static void bind_result(fp_decomposer *d, const fp_value *output, fp_prim *resul
         *slot_of(d, output) = source;
         FP_PUSH(d->g->arena, d->g->definitions, (fp_definition){output, result});
     } else if (*slot_of(d, output) != source) {
-        binding *b = bind(d, output, result);
+        binding *b = bind_value(d, output, result);
         *b = (binding){result, source->base, d->node, source->base->version};
     }
 }
@@ -245,7 +245,7 @@ static bool inline_block(fp_decomposer *d)
     decompose_graph(d, body);
     for (int i = 0; i < node->output_count; i++)
         if (is_tensor(node->outputs[i]) && is_tensor(body->outputs.items[i]))
-            bind(d, node->outputs[i], fp_prim_of(d, body->outputs.items[i]));
+            bind_value(d, node->outputs[i], fp_prim_of(d, body->outputs.items[i]));
     return true;
 }
 

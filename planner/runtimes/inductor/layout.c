@@ -19,6 +19,21 @@ fp_tensor fp_stored_layout(const fp_prim *prim)
     return layout;
 }
 
+fp_tensor fp_channels_last(const fp_prim *prim)
+{
+    fp_tensor layout = prim->eager;
+    int order[FP_MAX_RANK];
+    for (int i = 0; i < layout.rank; i++)
+        order[i] = i == 0 ? 0 : i + 1 < layout.rank ? i + 1 : 1;
+    fp_tensor_arrange(&layout, order);
+    return layout;
+}
+
+fp_tensor fp_row_major(const fp_prim *prim)
+{
+    return fp_prim_type(prim->eager.dtype, prim->eager.rank, prim->eager.dims);
+}
+
 void fp_measure_formula(fp_lowering *l, fp_prim *prim)
 {
     prim->made_at = ++l->time;

@@ -18,6 +18,10 @@ fp_prim *fp_viewed(fp_prim *prim);
 /* Of a prim that is stored. */
 fp_tensor fp_stored_layout(const fp_prim *prim);
 
+/* The prim's type, dense in each of the two usual orders. */
+fp_tensor fp_row_major(const fp_prim *prim);
+fp_tensor fp_channels_last(const fp_prim *prim);
+
 /* Notes when the formula was made, and how large it is. */
 void fp_measure_formula(fp_lowering *l, fp_prim *prim);
 /* Gives the prim a buffer of this layout. */
@@ -42,5 +46,13 @@ fp_prim *fp_require_strides(fp_lowering *l, fp_prim *prim);
 fp_prim *fp_require_order(fp_lowering *l, fp_prim *prim, const fp_tensor *like, bool may_pad);
 /* In that order, and dense. */
 fp_prim *fp_require_dense(fp_lowering *l, fp_prim *prim, const fp_tensor *like);
+
+/* Each of these lowers a prim of one form, in calls.c. */
+void fp_lower_cat(fp_lowering *l, fp_prim *cat);
+void fp_store_scatter(fp_lowering *l, fp_prim *prim, bool is_only_user);
+void fp_store_product(fp_lowering *l, fp_prim *prim);
+void fp_store_conv(fp_lowering *l, fp_prim *prim);
+void fp_store_call(fp_lowering *l, fp_prim *prim);
+void fp_store_restride(fp_lowering *l, fp_prim *prim);
 
 #endif

@@ -11,7 +11,6 @@ enum {
     MOST_READS = 8,
     MOST_OPERATIONS = 30,
     MOST_OPERATIONS_OF_ONE_READ = 100,
-    MOST_POINTWISE_PARTS = 8,
     FEWEST_LOOPED_TERMS = 8,
     FEWEST_LOOPED_TAPS = 26,
 };
@@ -36,21 +35,6 @@ static void store_if_it_combines(fp_lowering *l, fp_prim *prim)
 {
     if (fp_viewed(prim)->wide_reads > 1)
         fp_store_prim(l, prim);
-}
-
-static fp_tensor channels_last(const fp_prim *prim)
-{
-    fp_tensor layout = prim->eager;
-    int order[FP_MAX_RANK];
-    for (int i = 0; i < layout.rank; i++)
-        order[i] = i == 0 ? 0 : i + 1 < layout.rank ? i + 1 : 1;
-    fp_tensor_arrange(&layout, order);
-    return layout;
-}
-
-static fp_tensor row_major(const fp_prim *prim)
-{
-    return fp_prim_type(prim->eager.dtype, prim->eager.rank, prim->eager.dims);
 }
 
 static void lower_pointwise(fp_lowering *l, fp_prim *prim)
@@ -126,145 +110,6 @@ static void lower_reduction(fp_lowering *l, fp_prim *prim)
     prim->buffer->is_split = is_split;
 }
 
-/* The parts are computed straight into the whole, unless their layouts are fixed already. */
-static void concatenate(fp_lowering *l, fp_prim *cat)
-{
-    fp_tensor layout = row_major(cat);
-    bool is_any_stored = false, is_stored_last = false, is_eager_last = false;
-    FP_EACH (part, cat->operands) {
-        const fp_buffer *buffer = part->prim->buffer;
-        fp_tensor own = buffer ? fp_stored_layout(part->prim) : part->prim->eager;
-        bool is_last = own.dims[1] > 1 && fp_tensor_is_channels_last(&own);
-        is_any_stored |= buffer != NULL;
-        is_stored_last |= buffer && !buffer->is_flexible && is_last;
-        is_eager_last |= is_last;
-    }
-    fp_pad_strides(l, &layout);
-    if (is_any_stored ? is_stored_last : is_eager_last)
-        layout = channels_last(cat);
-    FP_EACH (part, cat->operands) {
-        if (!fp_prim_is_view(part->prim))
-            fp_store_prim(l, part->prim);
-        if (!part->prim->buffer || !part->prim->buffer->is_flexible)
-            part->prim = fp_store_copy(l, part->prim);
-        part->prim->buffer->is_flexible = false;
-        for (int axis = 0; axis < layout.rank; axis++)
-            part->prim->buffer->layout.strides[axis] = layout.strides[axis];
-    }
-    fp_buffer *whole = fp_store_as(l, cat, &layout);
-    FP_EACH (part, cat->operands)
-        part->prim->buffer->within = whole;
-}
-
-/* A cat of what would have to be copied anyway is a formula that chooses between its parts. */
-static void lower_cat(fp_lowering *l, fp_prim *cat)
-{
-    size_t copied = 0;
-    bool reduces = false;
-    FP_EACH (edge, cat->operands) {
-        const fp_prim *part = fp_viewed(edge->prim);
-        copied += !part->buffer || !part->buffer->is_flexible;
-        reduces |= part->buffer ? fp_prim_reduces(part->buffer->prim) : part->reads_reduction;
-    }
-    if (cat->operands.count > MOST_POINTWISE_PARTS ||
-        !((copied && fp_prim_feeds_pointwise(cat, true)) ||
-          (copied == cat->operands.count && !reduces))) {
-        concatenate(l, cat);
-        return;
-    }
-    cat->form = FP_PRIM_POINTWISE;
-    cat->cost = 6 * (int)cat->operands.count - 1;
-    fp_measure_formula(l, cat);
-}
-
-/* It writes over its operand if that is state, or is stored and wanted by nothing else. */
-static void lower_scatter(fp_lowering *l, fp_prim *prim, bool is_only_user)
-{
-    fp_prim **target = &prim->operands.items[0].prim;
-    const fp_buffer *stored = (*target)->buffer;
-    bool is_spare =
-        stored && is_only_user && !(*target)->strides && !stored->within && !stored->prim->value;
-    if (!prim->is_state && !is_spare)
-        *target = fp_store_copy(l, *target);
-    fp_decide_layout(l, (*target)->buffer);
-    prim->made_at = ++l->time;
-    fp_store_as(l, prim, &(*target)->buffer->layout)->within = fp_buffer_owner((*target)->buffer);
-}
-
-static void lower_product(fp_lowering *l, fp_prim *prim)
-{
-    FP_EACH (edge, prim->operands) {
-        edge->prim = fp_require_strides(l, edge->prim);
-        fp_tensor layout = fp_stored_layout(edge->prim);
-        bool has_unit_stride = layout.count == 1;
-        for (int axis = 0; axis < layout.rank; axis++)
-            has_unit_stride |= layout.strides[axis] == 1 || layout.dims[axis] == 1;
-        if (!has_unit_stride)
-            edge->prim = fp_store_copy(l, edge->prim);
-    }
-    fp_tensor layout = row_major(prim);
-    fp_store_as(l, prim, &layout);
-}
-
-/* Weights too are copied into the layout, at every call. */
-static void lower_conv(fp_lowering *l, fp_prim *prim)
-{
-    bool is_last = l->g->has_channels_last && fp_prim_operand(prim, 1)->eager.rank == 4;
-    FP_EACH (edge, prim->operands) {
-        fp_store_prim(l, edge->prim);
-        fp_tensor layout =
-            edge->prim->buffer ? fp_stored_layout(edge->prim) : row_major(edge->prim);
-        is_last |= fp_tensor_prefers_channels_last(&layout);
-    }
-    fp_tensor (*lay_out)(const fp_prim *) = is_last ? channels_last : row_major;
-    FP_EACH (edge, prim->operands) {
-        fp_tensor layout = lay_out(edge->prim);
-        edge->prim = fp_require_strides(l, fp_require_order(l, edge->prim, &layout, false));
-    }
-    fp_tensor layout = lay_out(prim);
-    fp_store_as(l, prim, &layout);
-}
-
-static bool suits_attention(const fp_prim *prim)
-{
-    if (!prim->buffer)
-        return false;
-    fp_tensor layout = fp_stored_layout(prim);
-    for (int axis = 0; axis < layout.rank; axis++)
-        if (layout.dims[axis] > 1 &&
-            (axis + 1 < layout.rank ? layout.strides[axis] % 8 : layout.strides[axis] - 1))
-            return false;
-    return true;
-}
-
-static void lower_call(fp_lowering *l, fp_prim *prim)
-{
-    FP_EACH (edge, prim->operands) {
-        const fp_tensor *eager = &edge->prim->eager;
-        if (prim->form == FP_PRIM_ATTENTION && eager->rank > 0) {
-            fp_tensor like = eager->strides[eager->rank - 1] == 1 ? *eager : row_major(edge->prim);
-            if (!suits_attention(edge->prim) || edge->prim->buffer->is_flexible)
-                edge->prim = fp_require_order(l, edge->prim, &like, false);
-        }
-        edge->prim = fp_require_strides(l, edge->prim);
-        fp_decide_layout(l, edge->prim->buffer);
-    }
-    fp_store_as(l, prim, &prim->eager);
-    for (size_t i = prim->users.count; i-- > 0;)
-        fp_store_as(l, prim->users.items[i], &prim->users.items[i]->eager);
-}
-
-static void lower_restride(fp_lowering *l, fp_prim *prim)
-{
-    fp_prim *operand = fp_prim_operand(prim, 0);
-    fp_store_prim(l, operand);
-    prim->buffer =
-        fp_require_strides(l, fp_require_order(l, operand, &operand->eager, false))->buffer;
-    prim->strides = prim->eager.strides;
-    prim->stored_at = ++l->time;
-    fp_decide_layout(l, prim->buffer);
-}
-
 static void lower_prim(fp_lowering *l, fp_prim *prim)
 {
     const fp_prim *first = fp_prim_operand(prim, 0);
@@ -286,23 +131,23 @@ static void lower_prim(fp_lowering *l, fp_prim *prim)
         lower_view(l, prim);
         break;
     case FP_PRIM_RESTRIDE:
-        lower_restride(l, prim);
+        fp_store_restride(l, prim);
         break;
     case FP_PRIM_CAT:
-        lower_cat(l, prim);
+        fp_lower_cat(l, prim);
         break;
     case FP_PRIM_SCATTER:
-        lower_scatter(l, prim, is_only_user);
+        fp_store_scatter(l, prim, is_only_user);
         break;
     case FP_PRIM_PRODUCT:
-        lower_product(l, prim);
+        fp_store_product(l, prim);
         break;
     case FP_PRIM_CONV:
-        lower_conv(l, prim);
+        fp_store_conv(l, prim);
         break;
     case FP_PRIM_ATTENTION:
     case FP_PRIM_OPAQUE:
-        lower_call(l, prim);
+        fp_store_call(l, prim);
         break;
     case FP_PRIM_RESULT:
         break;
@@ -328,7 +173,7 @@ static fp_prim *as_preferred(fp_lowering *l, const fp_prim *prim, fp_prim *lower
     if (!prim->prefers_channels_last || prim->eager.rank != 4 || prim->is_output ||
         !fp_tensor_is_dense(&prim->eager))
         return lowered;
-    fp_tensor layout = channels_last(prim);
+    fp_tensor layout = fp_channels_last(prim);
     return fp_require_order(l, lowered, &layout, false);
 }
 

@@ -123,7 +123,6 @@ static fp_prim *join(fp_decomposer *d, bool stacks)
         fp_prim_read(d->g, y, *part, at);
     }
     y->kind = FP_KIND_CONCAT;
-    y->axes = 1U << axis;
     return y;
 }
 

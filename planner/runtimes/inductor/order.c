@@ -43,7 +43,8 @@ static int *depth_first(fp_arena *arena, int count, fp_rows earlier, const int64
         FP_EACH (task, next)
             if (state[*task] == UNSEEN)
                 FP_PUSH(arena, stack, (keyed){-keys[*task], -*task});
-        qsort(stack.items + base, stack.count - base, sizeof(keyed), by_key);
+        if (stack.count > base)
+            qsort(stack.items + base, stack.count - base, sizeof(keyed), by_key);
         int top = -stack.items[stack.count - 1].task;
         next = state[top] == UNSEEN ? fp_row_at(earlier, top) : (fp_row){0};
         stack.count -= state[top] != UNSEEN;

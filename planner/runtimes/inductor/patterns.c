@@ -1,5 +1,5 @@
-/* Inductor's patterns: attention that is spelled out, the padding of products, and the bias of one.
- * Each builds what replaces a prim, and then turns that prim into a view or formula of it. */
+/* Inductor's patterns: chains of casts, attention that is spelled out, the padding of products, and
+ * the bias of one. */
 #include "planner/runtimes/inductor/decompose.h"
 
 static void become(fp_prim_graph *g, fp_prim *prim, fp_prim_form form, fp_prim *operand,
@@ -110,30 +110,39 @@ static bool has_pattern(const attention *a, const fp_prim *scores)
     return a->mask == FP_KIND_ADD && a->operands[3]->eager.dtype == FP_F32;
 }
 
-/* `last` is the second product, or the view that gives it back its heads. */
+/* Are the operands, as they were before they became stacks, those of one attention with this
+ * result? */
+static bool fit_together(const attention *a, const fp_prim *first, const fp_tensor *result)
+{
+    const fp_tensor *query = &a->operands[0]->eager, *value = &a->operands[2]->eager;
+    int last = result->rank - 1;
+    for (int i = 0; i < 3; i++)
+        if (a->operands[i]->eager.rank != result->rank || result->rank < 3)
+            return false;
+    return query->dims[last] == fp_prim_operand(first, 0)->eager.dims[2] &&
+           value->dims[last] == result->dims[last] &&
+           query->count / query->dims[last] == result->count / result->dims[last];
+}
+
+/* `last` is the second product, or the view that gives it back its heads if it had any. */
 void fp_join_attention(fp_prim_graph *g, fp_prim *last)
 {
     fp_prim *second = last->form == FP_PRIM_RESHAPE ? fp_prim_operand(last, 0) : last;
-    int rank = last->eager.rank;
-    if (!is_stack_product(second) || second->operands.count > 2 ||
-        (second != last && !has_one_user(second)))
+    if (!is_stack_product(second) || second->operands.count > 2)
+        return;
+    bool has_heads = fp_prim_operand(second, 0)->form == FP_PRIM_RESHAPE;
+    fp_prim *weights = before_views_and_casts(fp_prim_operand(second, 0));
+    if (has_heads != (second != last) || (has_heads && !has_one_user(second)) || !weights->scores ||
+        !has_one_user(weights))
         return;
     attention a = {0};
-    fp_prim *weights = before_views_and_casts(fp_prim_operand(second, 0));
-    fp_prim *first =
-        weights->scores && has_one_user(weights) ? find_scores(&a, weights->scores) : NULL;
-    if (!first || (second == last) != (fp_prim_operand(second, 0)->form != FP_PRIM_RESHAPE))
+    const fp_prim *first = find_scores(&a, weights->scores);
+    if (!first)
         return;
-    a.operands[0] = unstacked(&a, fp_prim_operand(first, 0), rank);
-    a.operands[1] = unstacked(&a, fp_prim_operand(first, 1), rank);
-    a.operands[2] = unstacked(&a, fp_prim_operand(second, 1), rank);
-    for (int i = 0; i < 3; i++)
-        if (a.operands[i]->eager.rank != rank || rank < 3)
-            return;
-    if (a.operands[0]->eager.count / fp_prim_operand(first, 0)->eager.dims[2] !=
-            last->eager.count / second->eager.dims[2] ||
-        a.operands[2]->eager.dims[rank - 1] != second->eager.dims[2] ||
-        a.operands[0]->eager.dims[rank - 1] != fp_prim_operand(first, 0)->eager.dims[2] ||
+    a.operands[0] = unstacked(&a, fp_prim_operand(first, 0), last->eager.rank);
+    a.operands[1] = unstacked(&a, fp_prim_operand(first, 1), last->eager.rank);
+    a.operands[2] = unstacked(&a, fp_prim_operand(second, 1), last->eager.rank);
+    if (!fit_together(&a, first, &last->eager) ||
         !(g->program->options->fuses_attention || has_pattern(&a, first)))
         return;
     a.operands[1] = fp_prim_transpose(g, a.operands[1]);

@@ -54,13 +54,12 @@ struct fp_prim {
     int number_count;
     double numbers[FP_PRIM_NUMBERS]; /* in its formula; a whole kernel counts each once */
     int64_t result_bytes;            /* of an opaque prim, whether they are used or not */
-    uint32_t axes;                   /* of a reduction or a cat */
+    uint32_t axes;                   /* of a reduction */
     int64_t groups;                  /* of a convolution */
     fp_prim *scores;                 /* the operand of the softmax that ends here */
-    bool is_anchored;  /* it comes in a tuple, so that reordering leaves it where it is */
-    bool is_window;    /* a view or reduction of a pool */
-    bool is_efficient; /* attention by the memory-efficient kernel */
-    bool is_state;     /* the model updates it in place */
+    bool is_anchored; /* it comes in a tuple, so that reordering leaves it where it is */
+    bool is_window;   /* a view or reduction of a pool */
+    bool is_state;    /* the model updates it in place */
     bool is_output, has_effect;
 
     /* Set by fp_rewrite_prims. */

@@ -136,7 +136,6 @@ fp_prim *fp_prim_attend(fp_prim_graph *g, fp_prim *const operands[4], bool is_ef
     fp_prim *call = fp_prim_new(g, FP_PRIM_ATTENTION, &(fp_tensor){0}, NULL);
     for (int i = 0; i < 4; i++)
         fp_prim_read(g, call, given[i], NULL);
-    call->is_efficient = is_efficient;
 
     fp_tensor type = given[0]->eager;
     int order[FP_MAX_RANK], last = type.rank - 1;
