@@ -46,6 +46,7 @@ def cases() -> Iterator[tuple[str, Any, Any, list[str], int]]:
     yield "llama", model, tokens, [*layers, "embed_tokens"], 2
     yield "llama-bfloat16", copy.deepcopy(model).bfloat16(), tokens, layers, 1
     gpt2 = transformers.GPT2Config(vocab_size=320, n_embd=64, n_layer=2, n_head=4, use_cache=False)
+    gpt2._attn_implementation = "eager"  # PyTorch cannot decompose its fused attention
     yield "gpt2", transformers.GPT2LMHeadModel(gpt2), tokens, ["c_attn", "c_proj", "c_fc"], 1
     resnet = transformers.ResNetConfig(hidden_sizes=[32, 64], depths=[1, 1], embedding_size=16)
     model = transformers.ResNetForImageClassification(resnet)
