@@ -31,7 +31,7 @@ fp_status fp_command_fold(fp_job *job, fp_operands paths, fp_error *err)
         FP_TRY(fp_study_refuse(&study, &faults, err));
         FP_TRY(fp_study_attempt(&study, err));
         FP_TRY(fp_study_judge_fold(&study, err));
-        if (!study.writing.tiles.fits)
+        if (!study.writing.tiles.fits || study.shortfall)
             return fp_job_phase(job, NULL, err);
         FP_TRY(fp_study_execute(&study, &study.writing, output, &faults, err));
     } while (faults.count > 0);

@@ -14,12 +14,14 @@ static const step opening_steps[] = {
     {fp_step_infer, "infer", .needs_path = true},
 };
 
-/* Steps that change the graph belong before `select`, which decides what is folded. */
+/* A step that leaves constants to be folded belongs before `select`. */
 static const step attempt_steps[] = {
     {fp_step_simplify, "rewrite", .needs_path = true},
     {fp_step_select, .needs_path = true},
     {fp_step_convert, .needs_path = true},
-    {fp_step_run, "plan"},
+    {fp_step_runtime, "plan"},
+    {fp_step_chunk, .needs_path = true},
+    {fp_step_run},
     {fp_step_schedule},
 };
 
@@ -93,7 +95,7 @@ static void warn_of_growth(const fp_study *study)
         study->job->loans.count > 0) /* no file has them as they are */
         before = fp_add_sat(before, plan->model.weight_bytes);
     if (after - before <= before / 10 || study->original->cannot_fold ||
-        study->original->lacks_data || settings->no_fold)
+        study->original->lacks_data || settings->no_fold || plan->fold.chunks.count > 0)
         return;
     int64_t folded_bytes =
         fp_model_weight_bytes(study->attempt, study->folded) - plan->model.weight_bytes;

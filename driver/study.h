@@ -40,6 +40,7 @@ typedef struct {
     fp_arena *attempt;       /* holds `folded` and `writing` */
     fp_inference *inference; /* of `folded` */
     const fp_node **makers;  /* by value id: the node of `original` that made it */
+    const char *shortfall;   /* why chunking has not met a budget, or NULL */
     fp_writing writing;
     fp_split_folder *folder; /* while a split is being written */
 } fp_study;
@@ -63,7 +64,9 @@ fp_step fp_step_infer; /* the original's types and recipes */
 fp_step fp_step_simplify; /* `folded` and `inference` */
 fp_step fp_step_select;   /* `makers`, and the weights of `folded` */
 fp_step fp_step_convert;  /* the dtypes of `folded` */
-fp_step fp_step_run;      /* `run`, `sized`, plan->graph and plan->run; --reorder orders `folded` */
+fp_step fp_step_runtime;  /* `run` */
+fp_step fp_step_chunk;    /* `shortfall` and plan->fold.chunks; it may replace `folded` */
+fp_step fp_step_run;      /* `sized`, plan->graph and plan->run; --reorder orders `folded` */
 fp_step fp_step_schedule; /* `writing` and plan->fold */
 
 /* steps/dims.c */
@@ -76,6 +79,18 @@ const fp_value *fp_study_input(const fp_study *study, const char *option, const 
 /* Fails with "the model has no input 'x'; did you mean...", from the names that there are. */
 fp_status fp_no_such(fp_arena *arena, const char *option, const char *noun, const char *name,
                      const fp_texts *names, fp_error *err);
+
+/* steps/simplify.c */
+
+fp_inference *fp_study_inference(const fp_study *study, fp_model *model);
+/* Goes on with a clone of `folded` that has been added to. */
+void fp_study_replace_folded(fp_study *study, fp_model *clone);
+
+/* steps/run.c */
+
+/* Sizes the folded model or a version of it, with the hints. */
+FP_MUST_USE fp_status fp_study_size(const fp_study *study, fp_arena *arena, fp_model *model,
+                                    fp_sized *sized, fp_error *err);
 
 /* steps/inner_shapes.c */
 

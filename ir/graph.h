@@ -273,6 +273,8 @@ FP_MUST_USE fp_status fp_graph_verify(const fp_graph *graph, fp_error *err);
 
 /* A copy to edit, with the same ids. It borrows from `model`, which must outlive it. */
 fp_model *fp_model_clone(fp_arena *arena, const fp_model *model);
+/* A copy of a node without subgraphs, on other inputs. Nothing is known of its outputs. */
+fp_node *fp_node_copy(const fp_node *node, fp_node *before, fp_value *const *inputs);
 /* Copies the weights and nodes of `body`, with fresh ids, into `graph` before `before`. The body's
  * inputs become `inputs`, and outer values stay as they are. `outputs` receives the counterparts of
  * the body's outputs. */

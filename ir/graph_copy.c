@@ -59,7 +59,8 @@ static const fp_attr *copy_subgraphs(copier *c, fp_node *owner)
     return attrs;
 }
 
-static void copy_node(copier *c, fp_graph *graph, fp_node *before, const fp_node *node)
+/* With empty slots. */
+static fp_node *twin_of(fp_graph *graph, fp_node *before, const fp_node *node)
 {
     fp_node *copy =
         fp_node_new(graph, before, node->domain, node->type, node->input_count, node->output_count);
@@ -77,6 +78,26 @@ static void copy_node(copier *c, fp_graph *graph, fp_node *before, const fp_node
     copy->kept = node->kept;
     copy->attr_count = node->attr_count;
     copy->attrs = node->attrs;
+    return copy;
+}
+
+fp_node *fp_node_copy(const fp_node *node, fp_node *before, fp_value *const *inputs)
+{
+    fp_node *copy = twin_of(before->graph, before, node);
+    for (int i = 0; i < node->input_count; i++)
+        fp_node_set_input(copy, i, inputs[i]);
+    for (int i = 0; i < node->output_count; i++) {
+        const fp_value *output = node->outputs[i];
+        fp_node_set_output(copy, i, output ? fp_value_new(before->graph, output->name) : NULL);
+        if (output)
+            copy->outputs[i]->device = output->device;
+    }
+    return copy;
+}
+
+static void copy_node(copier *c, fp_graph *graph, fp_node *before, const fp_node *node)
+{
+    fp_node *copy = twin_of(graph, before, node);
     for (int i = 0; i < node->input_count; i++)
         fp_node_set_input(copy, i, counterpart(c, node->inputs[i].value));
     if (fp_node_subgraph(node, 0))

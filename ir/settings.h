@@ -36,6 +36,8 @@ typedef struct {
     const char *half;  /* "float16" or "bfloat16" */
     int quantize_bits; /* 0, 4 or 8 */
     int quantize_block;
+    bool chunk;
+    int64_t activation_budget; /* implies `chunk` */
 
     /* How to fold it. */
     int64_t fold_host_budget, fold_device_budget;

@@ -6,10 +6,16 @@ $(COMPARE_RULES): $(BUILD)/obj/tests/pt2/compare_rules.o $(BUILD)/libfoldplan.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 
+FORCED := $(BUILD)/tests/foldplan-forced
+
+$(FORCED): $(COMMAND_OBJECTS) $(BUILD)/obj/tests/chunk/forced.o $(BUILD)/libfoldplan.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--wrap=fp_step_chunk -o $@ $^ $(LIBS)
+
 .PHONY: test
 test: ## install what the tests need, build, and run them; TESTS= passes arguments to pytest
 	@mk/packages.sh $(BUILD_PACKAGES) $(DRAWING_PACKAGES) $(TEST_PACKAGES)
 	@+$(REMAKE) all $(UNIT_TESTS) $(FAILING_CUDA) $(FAULT_INJECTOR) $(EXAMPLE_MAKER) \
-		$(COMPARE_RULES) python-deps
+		$(COMPARE_RULES) $(FORCED) python-deps
 	@FOLDPLAN=$(abspath $(BUILD))/foldplan $(PYTHON) -m pytest -q -n $(JOBS) --ignore tests/torch \
 		$(TESTS)

@@ -8,7 +8,7 @@ FROM_IR := $(BUILD)/tests/foldplan-from-ir
 .PHONY: test-torch $(TORCH_TESTS)
 test-torch: ## install two PyTorch releases in .venv-torch, and have them judge .pt2 folds
 	@mk/packages.sh $(BUILD_PACKAGES)
-	@$(REMAKE) all $(FROM_IR)
+	@$(REMAKE) all $(FROM_IR) $(FORCED)
 	@$(RM) $(TORCH_VERSIONS:%=$(BUILD)/torch-%.log)
 	@status=0; $(REMAKE) --keep-going --output-sync $(TORCH_TESTS) || status=1; \
 	tail -qn 1 $(TORCH_VERSIONS:%=$(BUILD)/torch-%.log) | \

@@ -5,6 +5,7 @@
 
 #include "ops/kinds/meaning.h"
 #include "ops/kinds/precision.h"
+#include "ops/sizer.h"
 
 typedef struct {
     /* Tensors are views of storage, with strides, and operators may write into them. */
@@ -33,7 +34,11 @@ typedef struct {
     bool (*allows)(const fp_node *node);
     /* For a node that `takes_bias`. */
     void (*set_bias)(fp_node *node, fp_value *bias);
+    /* Optional: can it slice and join such tensors, and reshape them at every size? */
+    bool (*can_cut)(const fp_model *model, const fp_type *type);
+    bool (*can_reshape)(const fp_model *model, const fp_type *from, const fp_type *to);
 
+    const fp_size_rules *sizes;
     const fp_precision_rules *precision;
 } fp_dialect_rules;
 

@@ -11,6 +11,7 @@ from __future__ import annotations
 import json
 import re
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -50,11 +51,15 @@ def main() -> None:
         dtype = value.type[len("tensor(") : -1]
         shape = [int(given.get(dim, dim)) for dim in value.shape]
         feed[value.name] = np.ones(shape, "float32" if dtype == "float" else dtype)
+    times = []
     for call in range(3):
         print(f"call {call + 1}", file=sys.stderr, flush=True)
+        began = time.process_time()
         session.run(None, feed)
+        times.append(time.process_time() - began)
         peaks.append(status_bytes("VmHWM") - before)
-    print(json.dumps({"version": ort.__version__, "peaks": peaks, "loaded": loaded}))
+    report = {"version": ort.__version__, "peaks": peaks, "loaded": loaded, "seconds": min(times)}
+    print(json.dumps(report))
 
 
 if __name__ == "__main__":

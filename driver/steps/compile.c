@@ -51,12 +51,22 @@ static void simulate(fp_arena *arena, const fp_scenario *scenario, fp_plan *plan
     plan->compile = without_bounded;
 }
 
+static void judge_chunks(const fp_study *study)
+{
+    fp_plan *plan = study->job->plan;
+    if (study->shortfall && plan->fold.fits != FP_DOES_NOT_FIT) {
+        plan->fits = FP_DOES_NOT_FIT;
+        plan->fits_reason = study->shortfall;
+    }
+}
+
 fp_status fp_study_judge_fold(fp_study *study, fp_error *err)
 {
     fp_scenario scenario;
     FP_TRY(fp_study_scenario(study, &scenario, err));
     simulate(study->job->work, &scenario, study->job->plan);
     fp_judge_fold(study->job->work, study->job->plan);
+    judge_chunks(study);
     return FP_OK;
 }
 
@@ -95,6 +105,10 @@ fp_status fp_study_judge_model(fp_study *study, fp_error *err)
     if (fit)
         FP_PUSH(arena, plan->compile.advice, answer);
     fp_judge_plan(arena, plan);
+    /* Partitions may yet meet the other budgets. */
+    int64_t activation_budget = study->job->settings.activation_budget;
+    if (activation_budget != FP_NO_SIZE && plan->run.activation_peak_bytes > activation_budget)
+        judge_chunks(study);
     bool is_tight =
         plan->fits == FP_DOES_NOT_FIT || plan->compile.strategies[FP_EAGER].fits == FP_DOES_NOT_FIT;
     return is_tight ? fp_advise(arena, &scenario, plan, err) : FP_OK;

@@ -113,13 +113,20 @@ static fp_status gather_options(fp_study *study, fp_error *err)
     return gather_target(study, err);
 }
 
-static fp_status size_model(fp_arena *arena, const fp_study *study, fp_sized *sized, fp_error *err)
+fp_status fp_step_runtime(fp_study *study, fp_error *err)
 {
-    const fp_model *model = study->folded;
+    if (!study->run.target) /* a later attempt need not ask the card again */
+        FP_TRY(gather_options(study, err));
+    return fp_study_give_shapes(study, err);
+}
+
+fp_status fp_study_size(const fp_study *study, fp_arena *arena, fp_model *model, fp_sized *sized,
+                        fp_error *err)
+{
+    const fp_model *hinted = model;
     if (study->run.hints)
-        FP_TRY(
-            fp_hints_apply(arena, study->run.hints, study->folded, &study->bindings, &model, err));
-    return fp_size_model(arena, model, &study->bindings, sized, err);
+        FP_TRY(fp_hints_apply(arena, study->run.hints, model, &study->bindings, &hinted, err));
+    return fp_size_model(arena, hinted, &study->bindings, sized, err);
 }
 
 /* Moves the folded model's nodes into the best order, and reports on the order that they had. */
@@ -130,7 +137,7 @@ static fp_status reorder(fp_study *study, int64_t *bound_bytes, int64_t *given_b
     options.reorder = options.skip_offsets = true;
     fp_sized sized;
     fp_plan_run run;
-    FP_TRY(size_model(scratch, study, &sized, err));
+    FP_TRY(fp_study_size(study, scratch, study->folded, &sized, err));
     FP_TRY(fp_plan_running(scratch, &sized, &options, &run, err));
 
     fp_graph *graph = study->folded->graph;
@@ -151,12 +158,9 @@ fp_status fp_step_run(fp_study *study, fp_error *err)
     fp_job *job = study->job;
     fp_plan_run *run = &job->plan->run;
     int64_t bound_bytes = FP_NO_SIZE, given_bytes = FP_NO_SIZE;
-    if (!study->run.target) /* --fit comes here a second time */
-        FP_TRY(gather_options(study, err));
-    FP_TRY(fp_study_give_shapes(study, err));
     if (job->settings.reorder)
         FP_TRY(reorder(study, &bound_bytes, &given_bytes, err));
-    FP_TRY(size_model(job->work, study, &study->sized, err));
+    FP_TRY(fp_study_size(study, job->work, study->folded, &study->sized, err));
     if (!job->settings.fit_dim) /* which varies the other axes */
         FP_TRY(fp_study_check_shapes(study, err));
     if (study->run.hints)

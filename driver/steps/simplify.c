@@ -6,8 +6,9 @@
 
 /* Constants computed at once may take only so much together. That is counted against the budget
  * with the rest of the graph, and does not vary with it, so that neither does the folded model. */
-static fp_inference *new_inference(const fp_job *job, fp_model *model)
+fp_inference *fp_study_inference(const fp_study *study, fp_model *model)
 {
+    const fp_job *job = study->job;
     int64_t constant_bytes = 32 * FP_MIB + job->plan->model.node_count * FP_SMALL_BYTES;
     return fp_inference_new(model, job->settings.fold_quantized, constant_bytes);
 }
@@ -15,7 +16,7 @@ static fp_inference *new_inference(const fp_job *job, fp_model *model)
 fp_status fp_step_infer(fp_study *study, fp_error *err)
 {
     fp_job *job = study->job;
-    FP_TRY(fp_infer(new_inference(job, study->original), study->original->graph, err));
+    FP_TRY(fp_infer(fp_study_inference(study, study->original), study->original->graph, err));
     job->plan->model.weight_bytes = fp_model_weight_bytes(job->work, study->original);
     return FP_OK;
 }
@@ -50,7 +51,7 @@ fp_status fp_step_simplify(fp_study *study, fp_error *err)
 {
     const fp_settings *settings = &study->job->settings;
     study->folded = fp_model_clone(study->attempt, study->original);
-    study->inference = new_inference(study->job, study->folded);
+    study->inference = fp_study_inference(study, study->folded);
     if (settings->freeze_shapes)
         FP_TRY(freeze(study, err));
     FP_TRY(fp_infer_doubt_ranks(study->inference, !settings->no_fold, err));
@@ -71,4 +72,14 @@ fp_status fp_step_select(fp_study *study, fp_error *err)
     if (!settings->no_fold)
         fp_select_folds(study->folded, settings, &study->refusals, study->makers);
     return fp_infer_doubt_ranks(study->inference, false, err);
+}
+
+void fp_study_replace_folded(fp_study *study, fp_model *clone)
+{
+    const fp_node **makers = FP_NEW(study->attempt, const fp_node *, clone->value_ids);
+    for (int id = 0; id < study->folded->value_ids; id++)
+        makers[id] = study->makers[id];
+    study->makers = makers;
+    study->folded = clone;
+    study->inference = fp_study_inference(study, clone);
 }

@@ -35,6 +35,14 @@ static const fp_schema_field quantized_fields[] = {
     {0},
 };
 
+static const fp_schema_field chunk_fields[] = {
+    {FP_FIELD(fp_plan_chunk, nodes), &fp_schema_texts, "The names of the nodes that were copied."},
+    {FP_FIELD(fp_plan_chunk, axis), &fp_schema_count, "Of the last one's result."},
+    {FP_FIELD(fp_plan_chunk, pieces), &fp_schema_count, "How many copies there are."},
+    {FP_FIELD(fp_plan_chunk, saved_bytes), &fp_schema_size, "Estimated, at the region's peak."},
+    {0},
+};
+
 static const fp_schema_field measured_fields[] = {
     {FP_FIELD(fp_plan_measured, host_peak_bytes), &fp_schema_size, "Resident memory.", FP_CORE},
     {FP_FIELD(fp_plan_measured, device_peak_bytes), &fp_schema_size, "Held on the card.", FP_CORE},
@@ -63,6 +71,10 @@ const fp_schema_field fp_fold_fields[] = {
      "What the fold really took; null if it did not run."},
     {FP_FIELD(fp_plan_fold, rewrites), FP_LIST_OF(FP_OBJECT_OF(fp_plan_rewrite, rewrite_fields)),
      "What each pass did."},
+    {FP_FIELD(fp_plan_fold, chunks), FP_LIST_OF(FP_OBJECT_OF(fp_plan_chunk, chunk_fields)),
+     "Regions that run in pieces."},
+    {FP_FIELD(fp_plan_fold, extra_arithmetic), &fp_schema_real,
+     "What they add to the model's arithmetic, as a share of it."},
     {FP_FIELD(fp_plan_fold, kept), FP_LIST_OF(FP_OBJECT_OF(fp_plan_kept, kept_fields)),
      "Nodes that stay although their inputs are constant, or whose operator is unknown.", FP_CORE},
     {FP_FIELD(fp_plan_fold, folded), FP_LIST_OF(FP_OBJECT_OF(fp_plan_folded, folded_fields)),

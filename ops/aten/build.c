@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ops/aten/layout.h"
+#include "ops/sizer.h"
 
 fp_node *fp_aten_node(fp_graph *graph, fp_node *at, const char *type, fp_value *self)
 {
@@ -58,11 +59,11 @@ static fp_node *build_where(fp_node *at, const fp_meaning *m)
     return node;
 }
 
-/* A size as a number, or as a SymInt that `at` reads. */
-static bool find_item(const fp_node *at, fp_dim size, fp_item *item)
+/* A size as a number, or as a SymInt from the sizer or that `at` reads. */
+static bool find_item(const fp_node *at, const fp_meaning *m, fp_dim size, fp_item *item)
 {
-    *item = (fp_item){.number = size.n};
-    for (int i = 0; !fp_dim_is_static(size) && i < at->input_count; i++) {
+    *item = m->sizer ? fp_sizer_say(m->sizer, size) : (fp_item){.number = size.n};
+    for (int i = 0; !m->sizer && !fp_dim_is_static(size) && i < at->input_count; i++) {
         fp_value *input = fp_node_input(at, i);
         if (input && input->number && fp_dim_same(*input->number, size))
             item->value = input;
@@ -71,11 +72,12 @@ static bool find_item(const fp_node *at, fp_dim size, fp_item *item)
 }
 
 /* One size may be left for PyTorch to work out, if the others cannot be 0. */
-static bool find_sizes(const fp_node *at, const fp_type *type, fp_item *items)
+static bool find_sizes(const fp_node *at, const fp_meaning *m, fp_item *items)
 {
+    const fp_type *type = &m->result;
     int open = 0, may_be_zero = 0;
     for (int axis = 0; axis < type->rank; axis++) {
-        if (find_item(at, type->dims[axis], &items[axis])) {
+        if (find_item(at, m, type->dims[axis], &items[axis])) {
             may_be_zero += fp_dim_range(type->dims[axis]).low < 1;
         } else {
             items[axis].number = -1;
@@ -88,9 +90,11 @@ static bool find_sizes(const fp_node *at, const fp_type *type, fp_item *items)
 static fp_node *build_reshape(fp_node *at, const fp_meaning *m)
 {
     fp_item sizes[FP_MAX_RANK];
-    if (m->x->type.rank == FP_NO_RANK || !find_sizes(at, &m->result, sizes))
+    if (m->x->type.rank == FP_NO_RANK || !find_sizes(at, m, sizes))
         return NULL;
-    bool is_core = at->graph->model->is_functional && fp_aten_can_view(m->x, &m->result);
+    /* Whether it can be a view may vary with sizes that are worked out at run time. */
+    bool is_core =
+        !m->sizer && at->graph->model->is_functional && fp_aten_can_view(m->x, &m->result);
     fp_node *node = call(at, is_core ? "view.default" : "reshape.default", m->x);
     fp_attr_set_items(node, is_core ? "size" : "shape", sizes, m->result.rank);
     return node;
@@ -102,7 +106,8 @@ static fp_node *build_slice(fp_node *at, const fp_meaning *m)
     if (__builtin_popcount(m->axes) != 1)
         return NULL;
     fp_bounds bounds = m->bounds[fp_first_axis(m->axes)];
-    if (bounds.step < 1 || !find_item(at, bounds.start, &start) || !find_item(at, bounds.end, &end))
+    if (bounds.step < 1 || !find_item(at, m, bounds.start, &start) ||
+        !find_item(at, m, bounds.end, &end))
         return NULL;
     fp_node *node = call(at, "slice.Tensor", m->x);
     fp_attr_set_int(node, "dim", fp_first_axis(m->axes));
@@ -113,13 +118,31 @@ static fp_node *build_slice(fp_node *at, const fp_meaning *m)
     return node;
 }
 
+/* A call whose "size" is that of its result. */
+static fp_node *call_sized(fp_node *at, const char *type, fp_value *self, const fp_meaning *m)
+{
+    fp_item sizes[FP_MAX_RANK];
+    if (!(m->sizer || fp_type_is_static(&m->result, NULL)) || !find_sizes(at, m, sizes))
+        return NULL;
+    fp_node *node = call(at, type, self);
+    fp_attr_set_items(node, "size", sizes, m->result.rank);
+    return node;
+}
+
+static fp_node *build_sum(fp_node *at, const fp_meaning *m)
+{
+    fp_shape axes = fp_axes_listed(m->axes);
+    fp_node *node = call(at, "sum.dim_IntList", m->x);
+    fp_attr_set_ints(node, "dim", (fp_ints){axes.rank, axes.dims});
+    fp_attr_set_bool(node, "keepdim", m->keeps_axes);
+    return node;
+}
+
 static fp_node *build_fill(fp_node *at, const fp_meaning *m)
 {
-    fp_shape shape;
-    if (!fp_type_is_static(&m->result, &shape))
+    fp_node *node = call_sized(at, "full.default", NULL, m);
+    if (!node)
         return NULL;
-    fp_node *node = call(at, "full.default", NULL);
-    fp_attr_set_ints(node, "size", (fp_ints){shape.rank, shape.dims});
     set_number(node, "fill_value", m->operands[0].number, m->result.dtype);
     fp_attr_set_dtype(node, "dtype", m->result.dtype);
     fp_node_set_attr(node, (fp_attr){"device", FP_ATTR_STRING, .text = fp_value_device(m->x),
@@ -167,6 +190,14 @@ fp_node *fp_aten_build(fp_node *at, const fp_meaning *m)
         return node;
     case FP_KIND_SLICE:
         return build_slice(at, m);
+    case FP_KIND_EXPAND:
+        return call_sized(at, "expand.default", m->x, m);
+    case FP_KIND_REDUCE:
+        return build_sum(at, m);
+    case FP_KIND_SCATTER: /* of `weight`, over all of `x` and in place */
+        node = call(at, "copy_.default", m->x);
+        fp_attr_set_value(node, "src", m->weight);
+        return node;
     case FP_KIND_CONCAT:
         node = call(at, "cat.default", NULL);
         fp_attr_set_values(node, "tensors", m->parts.items, (int)m->parts.count);

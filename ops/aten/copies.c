@@ -154,6 +154,7 @@ static fp_status read_pad(fp_rule *c, fp_meaning *m)
     FP_TRY(fp_aten_sizes(c, fp_aten_has(c, "pad") ? "pad" : "padding", amounts, &count));
     if (count % 2 || count > 2 * rank)
         return FP_REJECT(c, "its padding does not fit its input");
+    m->wraps = border_of(c) == FP_BORDER_WRAP;
     for (int i = 0, axis = rank - 1; i < count; i += 2, axis--) {
         m->padding[axis] = (fp_padding){amounts[i], amounts[i + 1]};
         m->axes |= (uint32_t) !(fp_dim_is(amounts[i], 0) && fp_dim_is(amounts[i + 1], 0)) << axis;

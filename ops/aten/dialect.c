@@ -166,4 +166,5 @@ const fp_dialect_rules fp_aten_rules = {
     .build = fp_aten_build,
     .set_bias = set_bias,
     .precision = &fp_aten_precision,
+    .sizes = &fp_aten_size_rules,
 };

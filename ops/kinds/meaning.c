@@ -18,7 +18,8 @@ fp_status fp_read_meaning(fp_rule *c, fp_meaning *m)
     m->weight = m->bias = NULL;
     m->result = result ? *result : FP_UNKNOWN_TYPE;
     m->axes = 0;
-    m->takes_bias = false;
+    m->takes_bias = m->wraps = false;
+    m->sizer = NULL;
     if (!m->x && op->kind != FP_KIND_FILL)
         return FP_DECLINE(c, "it has no operand");
     if (!op->read && !needs_no_reading(op->kind))

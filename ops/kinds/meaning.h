@@ -61,7 +61,9 @@ typedef struct fp_meaning {
     fp_value *weight, *bias; /* of a product, convolution or norm, where it has them */
     fp_type result;          /* says all that there is of a cast, reshape or expand */
     bool takes_bias;         /* it could be given one, if it has none */
+    bool wraps;              /* a pad takes its elements from the other end */
     uint32_t axes;           /* of `x`, that it works along */
+    struct fp_sizer *sizer;  /* lets `build` say any dynamic size (ops/sizer.h); or NULL */
     union {
         fp_operand
             operands[3]; /* from FP_KIND_ADD to FP_KIND_RELU, a condition first; a fill's number */
@@ -70,7 +72,7 @@ typedef struct fp_meaning {
         fp_padding padding[FP_MAX_RANK]; /* by axis */
         fp_value *indices;               /* of FP_KIND_GATHER */
         fp_values parts;                 /* to build a concat; a node's parts are its inputs */
-        bool keeps_axes;                 /* a reduction leaves them with size 1 */
+        bool keeps_axes;                 /* a reduction leaves them with size 1; a new one sums */
         fp_multiplying product;
         fp_sliding sliding;
         fp_normalizing norm;
@@ -97,6 +99,14 @@ static inline bool fp_product_is_plain(const fp_meaning *m)
 static inline int fp_first_axis(uint32_t axes)
 {
     return __builtin_ctz(axes);
+}
+
+static inline fp_shape fp_axes_listed(uint32_t axes)
+{
+    fp_shape list = {0};
+    for (; axes; axes &= axes - 1)
+        list.dims[list.rank++] = fp_first_axis(axes);
+    return list;
 }
 
 /* Sets `axes` to one axis of `x`, which counts from the end if negative. */

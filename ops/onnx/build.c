@@ -1,5 +1,7 @@
 #include "ops/onnx/build.h"
 
+#include "ops/onnx/opsets.h"
+
 enum { SLICE_INPUTS_SINCE = 10, LISTS_AS_INPUTS_SINCE = 13 };
 
 fp_node *fp_onnx_node(fp_node *at, const char *type, int count, fp_value *const *inputs)
@@ -90,17 +92,36 @@ static fp_node *build_arithmetic(fp_node *at, const char *type, int count, const
     return fp_onnx_node(at, type, count, inputs);
 }
 
+bool fp_onnx_can_cut(const fp_model *model, const fp_type *type)
+{
+    return fp_model_opset(model, "") >= SLICE_INPUTS_SINCE && fp_opset_has(model, "Slice", type);
+}
+
+/* Without a sizer, they must be static. */
+static fp_value *list_of(fp_node *at, const fp_meaning *m, const char *role, const fp_dim *sizes,
+                         int count)
+{
+    int64_t numbers[FP_MAX_RANK];
+    if (m->sizer)
+        return fp_onnx_size_rules.list(m->sizer, sizes, count);
+    for (int i = 0; i < count; i++)
+        numbers[i] = sizes[i].n;
+    return fp_emit_ints(at, fp_derived_name(m->x, role), (fp_ints){count, numbers});
+}
+
 static fp_node *build_slice(fp_node *at, const fp_meaning *m)
 {
     static const char *const roles[] = {"starts", "ends", "axes", "steps"};
-    int64_t lists[FP_COUNT(roles)][FP_MAX_RANK], count = 0;
+    fp_dim lists[FP_COUNT(roles)][FP_MAX_RANK];
+    int count = 0;
     for (int axis = 0; m->axes >> axis; axis++) {
         if (!(m->axes >> axis & 1))
             continue;
         fp_bounds bounds = m->bounds[axis];
-        if (!bounds.step || !fp_dim_is_static(bounds.start) || !fp_dim_is_static(bounds.end))
+        bool is_static = fp_dim_is_static(bounds.start) && fp_dim_is_static(bounds.end);
+        if (!bounds.step || !(is_static || m->sizer))
             return NULL;
-        const int64_t cut[] = {bounds.start.n, bounds.end.n, axis, bounds.step};
+        const fp_dim cut[] = {bounds.start, bounds.end, fp_dim_of(axis), fp_dim_of(bounds.step)};
         for (size_t k = 0; k < FP_COUNT(roles); k++)
             lists[k][count] = cut[k];
         count++;
@@ -109,16 +130,33 @@ static fp_node *build_slice(fp_node *at, const fp_meaning *m)
         return NULL;
     fp_value *inputs[1 + FP_COUNT(roles)] = {m->x};
     for (size_t k = 0; k < FP_COUNT(roles); k++)
-        inputs[1 + k] =
-            fp_emit_ints(at, fp_derived_name(m->x, roles[k]), (fp_ints){count, lists[k]});
+        inputs[1 + k] = list_of(at, m, roles[k], lists[k], count);
     return fp_onnx_node(at, "Slice", FP_COUNT(inputs), inputs);
+}
+
+static fp_node *build_expand(fp_node *at, const fp_meaning *m)
+{
+    if (!m->sizer && !fp_type_is_static(&m->result, NULL))
+        return NULL;
+    return fp_onnx_node(at, "Expand",
+                        FP_INPUTS(m->x, list_of(at, m, "shape", m->result.dims, m->result.rank)));
+}
+
+static fp_node *build_sum(fp_node *at, const fp_meaning *m)
+{
+    fp_shape axes = fp_axes_listed(m->axes);
+    fp_node *node = fp_onnx_node(at, "ReduceSum", 1, &m->x);
+    fp_set_operand_ints(node, "axes", (fp_ints){axes.rank, axes.dims});
+    fp_attr_set_int(node, "keepdims", m->keeps_axes);
+    return node;
 }
 
 static fp_node *build_reshape(fp_node *at, const fp_meaning *m)
 {
     fp_node *node = fp_onnx_reshape_by_same_target(at, m->x, &m->result);
     node = node ? node : fp_onnx_reshape_by_axes(at, m->x, &m->result);
-    return node ? node : fp_onnx_reshape_by_constant(at, m->x, &m->result);
+    node = node ? node : fp_onnx_reshape_by_constant(at, m->x, &m->result);
+    return node ? node : fp_onnx_reshape_by_sizes(at, m->x, &m->result, m->sizer);
 }
 
 fp_node *fp_onnx_build(fp_node *at, const fp_meaning *m)
@@ -151,6 +189,10 @@ fp_node *fp_onnx_build(fp_node *at, const fp_meaning *m)
         return node;
     case FP_KIND_SLICE:
         return build_slice(at, m);
+    case FP_KIND_EXPAND:
+        return build_expand(at, m);
+    case FP_KIND_REDUCE:
+        return build_sum(at, m);
     case FP_KIND_CONCAT:
         node = fp_onnx_node(at, "Concat", (int)m->parts.count, m->parts.items);
         fp_attr_set_int(node, "axis", fp_first_axis(m->axes));

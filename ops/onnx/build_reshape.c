@@ -130,3 +130,22 @@ fp_node *fp_onnx_reshape_by_same_target(fp_node *at, fp_value *x, const fp_type 
         fp_attr_set_int(node, "allowzero", 1);
     return node;
 }
+
+/* Before `allowzero`, a size that turned out to be 0 would be read as "copy". */
+bool fp_onnx_can_reshape(const fp_model *model, const fp_type *from, const fp_type *to)
+{
+    fp_shape unused;
+    return fp_model_opset(model, "") >= ALLOWZERO_SINCE ||
+           find_target(from, to, NO_AXIS, &unused) || find_extra_axes(from, to, &unused) ||
+           find_extra_axes(to, from, &unused);
+}
+
+fp_node *fp_onnx_reshape_by_sizes(fp_node *at, fp_value *x, const fp_type *result, fp_sizer *sizer)
+{
+    if (!sizer || fp_model_opset(at->graph->model, "") < ALLOWZERO_SINCE)
+        return NULL;
+    fp_value *target = fp_onnx_size_rules.list(sizer, result->dims, result->rank);
+    fp_node *node = fp_onnx_node(at, "Reshape", FP_INPUTS(x, target));
+    fp_attr_set_int(node, "allowzero", 1);
+    return node;
+}

@@ -42,4 +42,7 @@ const fp_dialect_rules fp_onnx_rules = {
     .allows = allows,
     .set_bias = set_bias,
     .precision = &fp_onnx_precision,
+    .can_cut = fp_onnx_can_cut,
+    .can_reshape = fp_onnx_can_reshape,
+    .sizes = &fp_onnx_size_rules,
 };

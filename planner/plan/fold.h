@@ -33,6 +33,15 @@ typedef struct {
     int64_t count;
 } fp_plan_rewrite;
 
+/* Nodes that run once for each piece of their result. */
+typedef struct {
+    fp_texts nodes; /* by name, as they were before */
+    int64_t axis;   /* of the last one's result */
+    int64_t pieces, saved_bytes;
+} fp_plan_chunk;
+
+typedef FP_LIST(fp_plan_chunk) fp_plan_chunks;
+
 typedef struct {
     int64_t host_peak_bytes, device_peak_bytes;
     double seconds;
@@ -52,6 +61,8 @@ typedef struct {
     FP_LIST(fp_plan_rewrite) rewrites;
     FP_LIST(fp_plan_unconverted) unconverted;
     FP_LIST(fp_plan_quantized) quantized; /* the worst first */
+    fp_plan_chunks chunks;
+    double extra_arithmetic;          /* that they cost, as a share of the model's */
     const fp_plan_measured *measured; /* NULL for `plan` */
 } fp_plan_fold;
 

@@ -33,6 +33,8 @@ class Options(TypedDict, total=False):
     no_rewrite: bool
     no_fold: bool
     reorder: bool
+    chunk: bool
+    activation_budget: Size
     threads: int | None
     tile_size: Size
     no_sync: bool

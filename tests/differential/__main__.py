@@ -15,7 +15,7 @@ def main() -> int:
     parser.add_argument("--folder", type=Path, help="where to leave the last pair of models")
     parser.add_argument("--half", action="store_true", help="convert too, and compare loosely")
     args = parser.parse_args()
-    graphs = runs = before = after = pieces = differences = 0
+    graphs = runs = before = after = pieces = chunks = differences = 0
     with tempfile.TemporaryDirectory() as scratch:
         for seed in range(args.first, args.first + args.count):
             outcome = compare(seed, args.folder or Path(scratch), args.half)
@@ -28,8 +28,9 @@ def main() -> int:
                 before += outcome.nodes_before
                 after += outcome.nodes_after
                 pieces += outcome.pieces
+                chunks += outcome.chunks
     print(f"{graphs} graphs, {runs} runs, {before} nodes to {after}, ", end="")
-    print(f"{pieces} pieces, {differences} differences")
+    print(f"{pieces} pieces, {chunks} chunked regions, {differences} differences")
     return 1 if differences else 0
 
 

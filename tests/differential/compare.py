@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import json
 import os
 import random
 import shutil
@@ -15,7 +16,7 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 from onnx import helper
-from support.command import run
+from support.command import FORCED, run
 from support.pieces import ON_CARD
 
 from differential import arithmetic, control, layout, narrow, resizing  # noqa: F401  (steps)
@@ -40,6 +41,7 @@ class Outcome:
     nodes_before: int = 0
     nodes_after: int = 0
     pieces: int = 0
+    chunks: int = 0
     difference: str = ""
 
 
@@ -188,8 +190,16 @@ def split(source: Path, options: list[str]) -> tuple[list[Path], Any]:
     return files, lambda feed: list(chain(feed).values())
 
 
+def chunked(source: Path, options: list[str], is_full: bool) -> tuple[int, Any]:
+    """How many regions it has been forced to chunk, and the result as a function."""
+    output = source.with_name("chunked.onnx")
+    done = run("fold", source, "-o", output, "--no-sync", "--json=-", *options, program=FORCED)
+    check(output, is_full)
+    return len(json.loads(done.stdout)["fold"]["chunks"]), load(output)
+
+
 def compare(seed: int, folder: Path, is_half: bool = False) -> Outcome:
-    """Leaves the models in `folder`: in.onnx, and out.onnx or pieces/."""
+    """Leaves the models in `folder`: in.onnx, chunked.onnx, and out.onnx or pieces/."""
     rng = random.Random(seed)
     is_split = rng.random() < 0.3
     model, feeds = make_model(rng, is_split)
@@ -214,6 +224,7 @@ def compare(seed: int, folder: Path, is_half: bool = False) -> Outcome:
         is_full = passes_full_check(model)
         for file in files:
             check(file, is_full)
+        outcome.chunks, in_chunks = chunked(source, [*options, "--chunk"], is_full)
     except Exception as error:
         # A model that never ran may have impossible shapes, which folding brings to light.
         is_moot = not wanted and "Inference" in str(error) and "unsupported type" not in str(error)
@@ -225,6 +236,7 @@ def compare(seed: int, folder: Path, is_half: bool = False) -> Outcome:
     if not is_split and [x.name for x in graphs[0].output] != [x.name for x in model.graph.output]:
         outcome.difference = "the outputs have other names"
     for feed, want in wanted:
-        if problem := mismatch(attempt(function, feed), want, is_half):
-            outcome.difference = f"{problem}, on {[x.shape for x in feed.values()]} {options}"
+        for how, result in ((options, function), ([*options, "--chunk"], in_chunks)):
+            if problem := mismatch(attempt(result, feed), want, is_half):
+                outcome.difference = f"{problem}, on {[x.shape for x in feed.values()]} {how}"
     return outcome

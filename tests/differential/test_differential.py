@@ -15,3 +15,4 @@ def test_random_graphs_keep_their_results(first, tmp_path):
     assert sum(o.runs for o in outcomes.values()) > 2 * BATCH
     assert sum(0 < o.nodes_after < o.nodes_before for o in outcomes.values()) > BATCH / 2
     assert sum(o.pieces > 1 for o in outcomes.values()) > BATCH / 10
+    assert sum(o.chunks > 0 for o in outcomes.values()) > BATCH / 4

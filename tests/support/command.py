@@ -9,13 +9,14 @@ from support import schema
 
 ROOT = Path(__file__).resolve().parents[2]
 FOLDPLAN = Path(os.environ.get("FOLDPLAN", ROOT / "build" / "foldplan"))
+FORCED = FOLDPLAN.parent / "tests" / "foldplan-forced"  # its --chunk cuts whatever it can
 SANITIZED = "FOLDPLAN_SANITIZED" in os.environ
 
 
-def run(*args, status=0, timeout=120, **options):
+def run(*args, status=0, timeout=120, program=FOLDPLAN, **options):
     """The finished process. Its exit status must be `status`, unless that is None."""
     done = subprocess.run(
-        [str(FOLDPLAN), *map(str, args)],
+        [str(program), *map(str, args)],
         capture_output=True,
         text=True,
         errors="replace",

@@ -16,4 +16,5 @@ def test_random_programs_keep_their_results(first, tmp_path):
     assert {seed: o.differences for seed, o in outcomes.items() if o.differences} == {}
     # The comparison means something only if the programs export, and if each command changes them.
     counts = sum((o.counts for o in outcomes.values()), Counter())
-    assert min(counts[name] for name in ("simplified", "reordered", "cut")) >= BATCH / 2, counts
+    changes = ("simplified", "reordered", "chunked", "cut")
+    assert min(counts[name] for name in changes) >= BATCH / 2, counts

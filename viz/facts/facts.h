@@ -93,6 +93,7 @@ fp_table fp_fold_table(const fp_view *view, bool in_detail);
 fp_table fp_kept_table(const fp_view *view, size_t most);
 fp_table fp_quantized_table(const fp_view *view, size_t most);
 fp_table fp_unconverted_table(const fp_view *view, size_t most);
+fp_table fp_chunk_table(const fp_view *view, size_t most);
 fp_table fp_folded_table(const fp_view *view, size_t most);
 fp_table fp_time_table(const fp_view *view);
 

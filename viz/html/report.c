@@ -133,6 +133,7 @@ void fp_draw_report(FILE *out, const fp_view *view, const char *graph_svg,
     put_table(out, "run", fp_run_table(view));
     if (!is_fold)
         put_table(out, "fold", fp_fold_table(view, true));
+    put_table(out, "chunks", fp_chunk_table(view, MOST_ROWS));
     put_table(out, "kept", fp_kept_table(view, MOST_ROWS));
     put_table(out, "quantized", fp_quantized_table(view, MOST_ROWS));
     put_table(out, "unconverted", fp_unconverted_table(view, MOST_ROWS));

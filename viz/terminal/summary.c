@@ -106,6 +106,7 @@ static void put_fold_summary(const fp_terminal *terminal, const fp_view *view)
 {
     put_headline(terminal, view, fp_fold_headline(view));
     put_section(terminal, fp_fold_table(view, true));
+    put_table(terminal, fp_chunk_table(view, 5));
     put_table(terminal, fp_kept_table(view, 5));
     put_table(terminal, fp_quantized_table(view, 5));
     put_table(terminal, fp_unconverted_table(view, 5));
@@ -134,6 +135,7 @@ static void put_plan_summary(const fp_terminal *terminal, const fp_view *view)
     if (!is_tight)
         put_compile(terminal, view, false);
     put_section(terminal, fp_fold_table(view, false));
+    put_table(terminal, fp_chunk_table(view, 3));
     put_table(terminal, fp_kept_table(view, 2));
     put_table(terminal, fp_quantized_table(view, 2));
     put_table(terminal, fp_unconverted_table(view, 2));

@@ -216,6 +216,19 @@ static fp_status resize_lower(fp_rule *c)
     return fp_set_expr(c, 0, y);
 }
 
+/* Sizes that are given for every axis leave no doubt of the scales. */
+static bool scales_are_whole(fp_rule *c)
+{
+    resizing r;
+    if (fp_has_in(c, SIZES))
+        return !fp_attr_find(c->node, "axes") &&
+               strcmp(fp_attr_text(c->node, "keep_aspect_ratio_policy", "stretch"), "stretch") == 0;
+    bool are_whole = read_resizing(c, &r) == FP_OK;
+    for (int i = 0; are_whole && i < r.count; i++)
+        are_whole = r.scales[r.axes[i]] == floor(r.scales[r.axes[i]]);
+    return are_whole;
+}
+
 /* An element's place is the same whatever the size only for these ways of counting. */
 static fp_status resize_read(fp_rule *c, fp_meaning *m)
 {
@@ -225,7 +238,9 @@ static fp_status resize_read(fp_rule *c, fp_meaning *m)
         return FP_DECLINE(c, "the shape of its result is not known");
     for (int axis = 0; axis < m->result.rank; axis++)
         m->axes |= (uint32_t)!fp_dim_same(m->result.dims[axis], m->x->type.dims[axis]) << axis;
-    bool is_regular = how.coordinates == FP_HALF_PIXEL || how.coordinates == FP_ASYMMETRIC;
+    bool is_regular = (how.coordinates == FP_HALF_PIXEL || how.coordinates == FP_ASYMMETRIC ||
+                       how.coordinates == FP_PYTORCH_HALF_PIXEL) &&
+                      scales_are_whole(c);
     m->resize_reach = !is_regular || how.antialias ? -1 : how.filter == FP_CUBIC ? 2 : 1;
     return FP_OK;
 }

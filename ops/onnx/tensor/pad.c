@@ -1,4 +1,6 @@
 /* Operators that extend or crop axes at both ends. */
+#include <string.h>
+
 #include "ops/lower/indexing.h"
 #include "ops/onnx/tensor/operands.h"
 
@@ -57,6 +59,7 @@ static fp_status pad_read(fp_rule *c, fp_meaning *m)
     int rank = fp_in(c, 0)->rank;
     fp_elements pads = fp_list_elements(c, 1, "pads");
     fp_ints named = fp_in_ints(c, 3);
+    m->wraps = strcmp(fp_attr_text(c->node, "mode", ""), "wrap") == 0;
     if (pads.count < 0 || (named.count < 0 && fp_has_in(c, 3))) {
         m->axes = (1U << rank) - 1;
         for (int axis = 0; axis < rank; axis++)

@@ -50,7 +50,7 @@ def main():
             counts += check(seed, args.folder or Path(scratch), args)
             if seed == args.first:
                 gc.freeze()  # by now PyTorch is imported, and too large to scan again and again
-    totals = ("programs", "simplified", "reordered", "cut", "differences")
+    totals = ("programs", "simplified", "reordered", "chunked", "cut", "differences")
     print(", ".join(f"{counts[name]} {name}" for name in totals))
     return 1 if counts["differences"] else 0
 

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 import torch
-from support.command import run
+from support.command import FOLDPLAN, FORCED, run
 
 from examples.run_pieces_torch import Pieces
 
@@ -80,10 +80,10 @@ class Comparison:
         self.calls = judge.record(program.module(), program, trial.sizes)
         self.outcome = Outcome()
 
-    def foldplan(self, command, output, *options):
+    def foldplan(self, command, output, *options, program=FOLDPLAN):
         """The plan, or None if the budget is refused."""
         options = ["--no-sync", "--device", "cpu", "--json", "-", *self.trial.options, *options]
-        done = run(command, self.source, "-o", output, *options, status=None)
+        done = run(command, self.source, "-o", output, *options, status=None, program=program)
         if done.returncode == OVER_BUDGET and command == "split":
             return None
         if done.returncode:
@@ -125,6 +125,10 @@ class Comparison:
         if archives.contents(reordered) != archives.contents(folded):
             self.outcome.counts["reordered"] += 1
             self.check("fold --reorder", as_module, reordered)
+        chunked = self.folder / "chunked.pt2"
+        if self.foldplan("fold", chunked, "--chunk", program=FORCED)["fold"]["chunks"]:
+            self.outcome.counts["chunked"] += 1
+            self.check("fold --chunk", as_module, chunked)
         return plan
 
     def split(self, weight_bytes):
@@ -139,7 +143,7 @@ class Comparison:
 
 
 def compare(program, trial, folder, cache=None):
-    """Leaves in.pt2, folded.pt2, reordered.pt2 and pieces/ in `folder`."""
+    """Leaves in.pt2, folded.pt2, reordered.pt2, chunked.pt2 and pieces/ in `folder`."""
     comparison = Comparison(program, trial, folder)
     outcome = comparison.outcome
     if not comparison.calls:

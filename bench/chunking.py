@@ -1,0 +1,180 @@
+"""Measures what --chunk saves in eager PyTorch on a card, and what it costs.
+
+    python -m bench.chunking [NAME...] [--jobs 14] [--keep DIR]
+
+Each case is exported, folded with and without --chunk, and run from the two files. Peaks are
+torch.cuda.max_memory_allocated above the weights, inputs included. Cases without a budget enter
+the geometric means. Needs torch, torchvision, transformers and diffusers.
+"""
+
+from __future__ import annotations
+
+import argparse
+import fcntl
+import json
+import multiprocessing
+import statistics
+import subprocess
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import diffusers
+import torch
+import transformers as tf
+from diffusers.models.autoencoders.vae import Decoder
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
+
+from bench.measure import FOLDPLAN, GIB
+from bench.torch_memory.networks import FITTED, HELD_OUT, Call, Case
+
+
+def conv3d() -> Case:
+    return nn.Conv3d(96, 96, 3), (torch.randn(1, 96, 6, 626, 626),)
+
+
+def attention() -> Case:
+    call = Call(lambda q, k, v: (q @ k.transpose(-1, -2) / 8).softmax(-1) @ v)
+    return call, tuple(torch.randn(1, 16, 8192, 64) for _ in range(3))
+
+
+def prefill() -> Case:
+    sizes = {"hidden_size": 2048, "intermediate_size": 8192, "num_attention_heads": 16}
+    config = tf.LlamaConfig(vocab_size=1000, num_hidden_layers=2, use_cache=False, **sizes)
+
+    def layers(net: Any, x: Tensor) -> Any:
+        """Without the mask that an export of the whole model spells out."""
+        h = net.embed_tokens(x)
+        angles = net.rotary_emb(h, torch.arange(x.shape[1], device=x.device)[None])
+        for layer in net.layers:
+            h = layer(h, position_embeddings=angles)
+        return net.norm(h)
+
+    return Call(layers, tf.LlamaModel(config)), (torch.randint(1000, (1, 32768)),)
+
+
+def vae(side: int) -> Case:
+    blocks = {"up_block_types": ["UpDecoderBlock2D"] * 4, "layers_per_block": 2}
+    decoder = Decoder(4, block_out_channels=[128, 256, 512, 512], **blocks)
+    return decoder, (torch.randn(1, 4, side // 8, side // 8),)
+
+
+def video_vae() -> Case:
+    decoder = diffusers.AutoencoderKLWan().decoder
+    return decoder, (torch.randn(1, 16, 1, 180, 320),)
+
+
+@dataclass(frozen=True)
+class Trial:
+    make: Callable[[], Case]
+    budget_gib: float | None = None
+    dtype: torch.dtype = torch.bfloat16
+    uses_cudnn: bool = True
+
+
+TRIALS = {
+    "vae": Trial(partial(vae, 2048), 4.5),
+    "vae_float32": Trial(partial(vae, 1024), 2.4, torch.float32),
+    "video_vae": Trial(video_vae),
+    "conv3d": Trial(conv3d, 0.9),
+    "conv3d_columns": Trial(conv3d, 1.2, uses_cudnn=False),
+    "attention": Trial(attention, 0.25),
+    "prefill": Trial(prefill, 1.0),
+} | {name: Trial(partial(make, True)) for name, make in (FITTED | HELD_OUT).items()}
+
+
+def fold(source: Path, output: Path, options: list[str]) -> Any:
+    """A budget that is out of reach gives way to the least peak that was found."""
+    command = [FOLDPLAN, "fold", str(source), "-o", str(output), "--device=cpu", "--no-sync"]
+    done = subprocess.run([*command, *options, "--json=-"], capture_output=True, check=False)
+    if done.returncode == 3:
+        least = json.loads(done.stdout)["run"]["activation_peak_bytes"]
+        return fold(source, output, [*options, f"--activation-budget={least + least // 20}"])
+    done.check_returncode()
+    return json.loads(done.stdout)
+
+
+def measure(module: Any, inputs: tuple[Tensor, ...]) -> tuple[int, float, Tensor]:
+    """The peak, the time of a call, and the first result."""
+    torch._C._cuda_clearCublasWorkspaces()
+    before = torch.cuda.memory_allocated() - sum(x.nbytes for x in inputs)
+    module(*inputs)
+    torch.cuda.reset_peak_memory_stats()
+    times = []
+    for _ in range(3):
+        torch.cuda.synchronize()
+        began = time.perf_counter()
+        module(*inputs)
+        torch.cuda.synchronize()
+        times.append(time.perf_counter() - began)
+    peak = torch.cuda.max_memory_allocated() - before
+    return peak, min(times), tree_leaves(module(*inputs))[0]
+
+
+def compare(name: str, folder: Path) -> dict[str, float]:
+    trial = TRIALS[name]
+    torch.backends.cudnn.enabled = trial.uses_cudnn
+    torch.backends.cudnn.allow_tf32 = False
+    net, inputs = trial.make()
+    net = net.to("cuda", trial.dtype).eval()
+    inputs = tuple(x.to("cuda", trial.dtype if x.is_floating_point() else None) for x in inputs)
+    program = torch.export.export(net, inputs)
+    program.example_inputs = None
+    source, *paths = (folder / f"{name}{end}.pt2" for end in ("", ".whole", ".chunked"))
+    torch.export.save(program, source)
+
+    options = [] if trial.uses_cudnn else ["--conv-algo=im2col"]
+    fold(source, paths[0], options)
+    goal = f"--activation-budget={trial.budget_gib}GiB" if trial.budget_gib else "--chunk"
+    plan = fold(source, paths[1], [*options, goal])
+    modules = [torch.export.load(path).module() for path in paths]
+    with (folder / "card").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        (whole, slow, want), (peak, seconds, got) = (measure(m, inputs) for m in modules)
+        error = float((got - want).abs().max() / want.abs().max())
+        torch.cuda.empty_cache()
+    predicted = plan["run"]["activation_peak_bytes"]
+    regions = len(plan["fold"]["chunks"])
+    print(
+        f"| {name} | {trial.budget_gib or ''} | {whole / GIB:.2f} | {peak / GIB:.2f} |",
+        f"{predicted / GIB:.2f} | {seconds / slow:.2f} | {error:.0e} | {regions} |",
+        flush=True,
+    )
+    return {} if trial.budget_gib else {"memory": whole / peak, "time": seconds / slow}
+
+
+def attempt(name: str, folder: Path) -> dict[str, float] | None:
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    try:
+        with torch.no_grad():
+            return compare(name, folder)
+    except Exception as error:
+        print(f"| {name} | failed: {str(error)[:300]!r} |", flush=True)
+        return None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(TRIALS))
+    parser.add_argument("--jobs", type=int, default=14)
+    parser.add_argument("--keep", type=Path, help="where to leave the archives")
+    args = parser.parse_args()
+    print("| Case | Budget | Whole | Chunked | Predicted | Time | Error | Regions |", flush=True)
+    context = multiprocessing.get_context("fork")
+    with tempfile.TemporaryDirectory() as scratch, context.Pool(args.jobs, None, (), 1) as pool:
+        rows = pool.map(partial(attempt, folder=args.keep or Path(scratch)), args.names, 1)
+    for key in ("memory", "time"):
+        if ratios := [row[key] for row in rows if row]:
+            print(f"{key}: {statistics.geometric_mean(ratios):.2f} times, over {len(ratios)}")
+    return int(None in rows)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

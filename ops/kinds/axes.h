@@ -1,0 +1,23 @@
+/* Axis maps: which part of each operand a part of a result is computed from. */
+#ifndef FP_OPS_KINDS_AXES_H
+#define FP_OPS_KINDS_AXES_H
+
+#include "ops/kinds/meaning.h"
+
+#define FP_WHOLE (-1)
+
+/* The axis of an operand that an axis of the result runs along. Cut `stride` rows off either end of
+ * the operand, and the node gives its result less `spread` rows at that end. The rows that are left
+ * are as they were, but for those computed from the `halo` rows of the operand next to a cut. */
+typedef struct {
+    int axis; /* FP_WHOLE if every part of the result needs all of the operand */
+    int64_t stride, spread, halo;
+    bool needs_statistics; /* a norm: this holds once it is given the statistics of the whole */
+} fp_reach;
+
+/* Fills a reach for each of the node's inputs, given an axis of its first result. False if every
+ * row of that axis depends on all, or on where it lies. A reshape has no such map: its elements
+ * keep their order, and that says more. */
+bool fp_follow_axis(const fp_node *node, const fp_meaning *meaning, int axis, fp_reach *reaches);
+
+#endif

@@ -1,0 +1,15 @@
+/* What it costs to run a node once. */
+#ifndef FP_OPS_KINDS_COST_H
+#define FP_OPS_KINDS_COST_H
+
+#include "ops/op.h"
+
+typedef struct {
+    double operations;  /* multiplications and additions, each counted */
+    double moved_bytes; /* read and written */
+} fp_cost;
+
+/* A size that is not known counts as 0, and so does what a node's subgraphs do. */
+fp_cost fp_node_cost(const fp_node *node, const fp_bindings *bindings);
+
+#endif

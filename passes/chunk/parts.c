@@ -1,0 +1,72 @@
+/* Adding nodes whose types are known beforehand. A rule would have to allow for bounds that lie
+ * outside an axis, and its expressions would grow with every node. */
+#include "ops/dialect.h"
+#include "passes/chunk/chunk.h"
+
+void fp_chunk_set_type(fp_value *value, fp_type type)
+{
+    fp_model *model = value->graph->model;
+    const fp_dialect_rules *rules = fp_rules_of(model);
+    value->type = fp_type_tensor(model->arena, type.dtype, type.rank, type.dims);
+    value->constant = NULL;
+    value->elements = NULL;
+    if (!rules->records_types)
+        return;
+    fp_error ignored;
+    rules->lay_out(&(fp_rule){value->producer, model->arena, model->dims, .err = &ignored});
+    /* Nothing reads a recorded offset, and PyTorch is slow to load a long expression. */
+    if (value->layout && !fp_dim_is_static(value->layout->offset))
+        value->layout = FP_COPY(model->arena, (&(fp_layout){value->layout->strides}), 1);
+    value->declared = FP_COPY(model->arena, &value->type, 1);
+}
+
+fp_value *fp_chunk_make(const fp_chunker *c, const char *role, fp_meaning *m)
+{
+    m->sizer = c->sizer;
+    if (m->x && !fp_sizer_can_say_all(c->sizer, m->result.dims, m->result.rank))
+        fp_refuse(c->p);
+    fp_value *value = fp_make(c->p, role, m);
+    if (value)
+        fp_chunk_set_type(value, m->result);
+    return value;
+}
+
+fp_type fp_chunk_resized(const fp_chunker *c, const fp_type *type, int axis, fp_dim size)
+{
+    fp_dim *dims = FP_COPY(c->p->scratch, type->dims, type->rank);
+    dims[axis] = size;
+    return (fp_type){.dtype = type->dtype, type->rank, dims};
+}
+
+fp_value *fp_chunk_slice(const fp_chunker *c, fp_value *x, int axis, fp_dim start, fp_dim end)
+{
+    if (!x || (fp_dim_is(start, 0) && fp_dim_same(end, x->type.dims[axis])))
+        return x;
+    if (!fp_sizer_can_say(c->sizer, start) || !fp_sizer_can_say(c->sizer, end))
+        fp_refuse(c->p);
+    fp_dim length = fp_dim_sub(c->p->graph->model->dims, end, start);
+    fp_meaning m = {FP_KIND_SLICE, x, .result = fp_chunk_resized(c, &x->type, axis, length),
+                    .axes = 1U << axis};
+    m.bounds[axis] = (fp_bounds){start, end, 1};
+    return fp_chunk_make(c, "piece", &m);
+}
+
+fp_status fp_chunk_tidy(const fp_chunker *c)
+{
+    fp_graph *graph = c->p->graph;
+    FP_EACH_NODE (node, graph) {
+        fp_value *result = fp_node_output(node, 0);
+        if (fp_node_kind(node) != FP_KIND_CONSTANT || node->origin || !result || !result->constant)
+            continue;
+        fp_weight weight = {result->constant, fp_expr_bytes(result->constant)};
+        fp_value_set_weight(result, FP_COPY(graph->model->arena, &weight, 1));
+    }
+    FP_TRY(fp_pass_dead(c->p));
+    if (fp_rules_of(graph->model)->has_strides)
+        fp_mark_mutable(graph->model);
+    FP_TRY(fp_infer(c->p->inference, graph, c->p->err));
+    FP_EACH_NODE (node, graph) /* room for a result is no constant that was kept from folding */
+        if (!node->origin && fp_node_kind(node) == FP_KIND_FILL)
+            node->kept = NULL;
+    return FP_OK;
+}

@@ -1,0 +1,249 @@
+/* For each step that passes the target, every later node within reach is tried as the end of a
+ * region, along every axis, and the region is weighed after each node that joins it. */
+#include "planner/chunk/choose.h"
+
+#include <limits.h>
+#include <math.h>
+
+enum { REACH_STEPS = 96, MOST_PIECES = 128 };
+
+/* A region as it stood with some number of members. Bytes are of whole tensors. */
+typedef struct {
+    int members;
+    int64_t units, halo;
+    int64_t held_bytes;   /* alive all along, apart from the result */
+    int64_t dying_bytes;  /* the part of that which only the region still needs */
+    int64_t inner_bytes;  /* the most that its own tensors take at once */
+    int64_t worst_bytes;  /* of its members' steps */
+    double excess_bytes;  /* over the target, summed over those steps */
+    double split_seconds; /* work that is shared out among the pieces */
+    double whole_seconds; /* reading that each piece repeats */
+} option;
+
+/* All the options that end at one node along one axis. */
+typedef struct {
+    fp_region region;
+    FP_LIST(option) options;
+} family;
+
+typedef struct {
+    fp_arena *arena; /* NULL until it has been looked into */
+    FP_LIST(family) families;
+} ending;
+
+typedef struct {
+    fp_arena *arena;
+    const fp_territory *territory;
+    fp_memory_profile *profile;
+    const fp_chunk_goal *goal;
+    ending *endings; /* by step */
+    bool *is_taken;  /* by node id */
+} chooser;
+
+static fp_node *node_at(const chooser *c, int step)
+{
+    return c->territory->nodes[c->profile->sized->nodes[c->profile->run->order.items[step]]->id];
+}
+
+static int step_of(const chooser *c, const fp_node *node)
+{
+    return c->profile->step_of[node->id];
+}
+
+static int64_t bytes_of(const chooser *c, const fp_value *value)
+{
+    const fp_sized *sized = c->profile->sized;
+    return value ? fp_max(0, sized->graph.values.items[sized->value_index[value->id]].size_bytes)
+                 : 0;
+}
+
+/* What a member's result takes, unless it is a view. */
+static const fp_lifetime *own_life(const chooser *c, const fp_member *member, int output)
+{
+    const fp_value *value = member->node->outputs[output];
+    const fp_lifetime *life = value && !member->stays ? c->profile->lives[value->id] : NULL;
+    return life && life->maker->id == value->id ? life : NULL;
+}
+
+/* A norm that is given its statistics works on two tensors of float32. */
+static int64_t workspace_of(const chooser *c, const fp_member *member)
+{
+    const fp_value *result = member->node->outputs[0];
+    if (member->needs_statistics)
+        return bytes_of(c, result) / fp_dtype_size(result->type.dtype) * 2 * (int64_t)sizeof(float);
+    return c->profile->run->steps.items[step_of(c, member->node)].workspace_bytes;
+}
+
+/* Counts the newest member in. `inner` has, by member, the region's own bytes at that one's step.
+ */
+static void count_member(const chooser *c, const fp_region *r, int64_t *inner, option *o)
+{
+    const fp_member *member = &r->members.items[o->members];
+    const fp_pace *pace = c->goal->pace;
+    int step = step_of(c, member->node), end = step_of(c, r->members.items->node);
+    inner[o->members++] = workspace_of(c, member);
+    for (int i = 0; i < member->node->output_count; i++) {
+        const fp_lifetime *life = own_life(c, member, i);
+        for (int k = 0; life && k < o->members; k++) {
+            int at = step_of(c, r->members.items[k].node);
+            inner[k] += at >= life->first && at <= life->last ? life->size_bytes : 0;
+        }
+        if (life && life->last >= end)
+            o->held_bytes -= life->size_bytes;
+    }
+    for (int k = 0; k < o->members; k++)
+        o->inner_bytes = fp_max(o->inner_bytes, inner[k]);
+    o->worst_bytes = fp_max(o->worst_bytes, c->profile->live_bytes[step]);
+    o->excess_bytes += (double)fp_max(0, c->profile->live_bytes[step] - c->goal->target_bytes);
+    o->split_seconds += fp_node_seconds(pace, member->node, c->profile->sized->bindings);
+    for (int i = 0; i < member->node->input_count; i++)
+        if (member->operands[i].axis == FP_WHOLE && fp_node_kind(member->node) != FP_KIND_GATHER)
+            o->whole_seconds += (double)bytes_of(c, fp_node_input(member->node, i)) / pace->bytes;
+}
+
+/* The region's operands stay until its last piece. */
+static option with_operands(const chooser *c, const fp_region *r, option o)
+{
+    int end = step_of(c, r->members.items->node);
+    FP_EACH (entry, r->border) {
+        const fp_lifetime *life = c->profile->lives[entry->value->id];
+        for (const fp_border_value *other = r->border.items; life && other < entry; other++)
+            life = c->profile->lives[other->value->id] == life ? NULL : life;
+        o.held_bytes += life && life->last < end ? life->size_bytes : 0;
+        o.dying_bytes += life && life->last <= end ? life->size_bytes : 0;
+    }
+    o.units = fp_dim_evaluate(fp_region_units(r), c->profile->sized->bindings).value;
+    o.halo = fp_region_halo(r);
+    return o;
+}
+
+static const ending *ending_at(const chooser *c, int step)
+{
+    ending *e = &c->endings[step];
+    fp_node *last = node_at(c, step);
+    const fp_value *result = fp_node_output(last, 0);
+    if (e->arena || !result || !bytes_of(c, result))
+        return e;
+    e->arena = fp_arena_child(c->arena);
+    int64_t inner[FP_MOST_MEMBERS];
+    for (int axis = 0; axis < result->type.rank; axis++) {
+        family f = {0};
+        if (fp_dim_is(result->type.dims[axis], 1) ||
+            !fp_region_begin(e->arena, c->territory, last, axis, &f.region))
+            continue;
+        option o = {.held_bytes = c->profile->live_bytes[step] -
+                                  c->profile->run->steps.items[step].workspace_bytes};
+        do {
+            count_member(c, &f.region, inner, &o);
+            if (fp_region_is_whole(&f.region))
+                FP_PUSH(e->arena, f.options, with_operands(c, &f.region, o));
+        } while (fp_region_grow(&f.region));
+        FP_PUSH(e->arena, e->families, f);
+    }
+    return e;
+}
+
+/* An option, with a number of pieces. */
+typedef struct {
+    const family *family;
+    const option *option;
+    int64_t pieces, peak_bytes;
+    double extra_seconds;
+} offer;
+
+/* Where the target is out of reach, pieces stop at an eighth of what cannot shrink. */
+static offer make_offer(const chooser *c, const family *f, const option *o)
+{
+    const fp_chunk_goal *goal = c->goal;
+    int64_t result_bytes = bytes_of(c, fp_region_result(&f->region));
+    int64_t fixed_bytes = o->held_bytes + result_bytes;
+    int64_t joining_bytes = goal->writes_in_place ? 0 : fixed_bytes - o->dying_bytes + result_bytes;
+    int64_t room = fp_max(fp_max(goal->target_bytes, joining_bytes) - fixed_bytes, 0);
+    room = room > fixed_bytes / 64 ? room : fixed_bytes / 8;
+    if (o->units < 2 || o->inner_bytes <= room)
+        return (offer){0};
+    int64_t own = (int64_t)((double)o->units * (double)room / (double)o->inner_bytes) - 2 * o->halo;
+    own = fp_max(fp_max(own, o->halo), fp_ceil_div(o->units, MOST_PIECES));
+    int64_t pieces = fp_ceil_div(o->units, own),
+            window = fp_ceil_div(o->units, pieces) + 2 * o->halo;
+    if (window >= o->units)
+        return (offer){0};
+    double share = (double)window / (double)o->units, count = (double)pieces;
+    double launching = count * (o->members + 3) * goal->pace->launch_seconds;
+    return (offer){f, o, pieces,
+                   fp_max(fixed_bytes + (int64_t)(share * (double)o->inner_bytes), joining_bytes),
+                   o->split_seconds * (count * share - 1) + o->whole_seconds * (count - 1) +
+                       launching + 2 * (double)result_bytes / goal->pace->bytes};
+}
+
+/* Peaks within 3% count as equal, and then the least time for the most relief wins. */
+static bool is_better(const chooser *c, const offer *a, const offer *b)
+{
+    if (!a->pieces || a->peak_bytes > a->option->worst_bytes - a->option->worst_bytes / 32)
+        return false;
+    if (!b->pieces)
+        return true;
+    double target = (double)c->goal->target_bytes;
+    double of_a = fmax((double)a->peak_bytes, target), of_b = fmax((double)b->peak_bytes, target);
+    if ((of_a == target) != (of_b == target) || fabs(of_a - of_b) > 0.03 * of_b)
+        return of_a < of_b;
+    return a->extra_seconds * b->option->excess_bytes < b->extra_seconds * a->option->excess_bytes;
+}
+
+/* Of the options that hold the node, and none that is taken. */
+static void weigh_family(const chooser *c, const family *f, const fp_node *node, offer *best)
+{
+    int least = INT_MAX, most = 0;
+    for (; most < (int)f->region.members.count &&
+           !c->is_taken[f->region.members.items[most].node->id];
+         most++)
+        least = f->region.members.items[most].node == node ? most + 1 : least;
+    FP_EACH (o, f->options) {
+        offer next = o->members >= least && o->members <= most ? make_offer(c, f, o) : (offer){0};
+        if (is_better(c, &next, best))
+            *best = next;
+    }
+}
+
+static fp_choice accept(chooser *c, const offer *best)
+{
+    const fp_member *last = best->family->region.members.items;
+    fp_choice chunk = {.pieces = best->pieces, best->option->worst_bytes - best->peak_bytes};
+    fp_region_begin(c->arena, c->territory, last->node, last->result.axis, &chunk.region);
+    while ((int)chunk.region.members.count < best->option->members)
+        fp_region_grow(&chunk.region);
+    int end = step_of(c, last->node);
+    FP_EACH (member, chunk.region.members) {
+        c->is_taken[member->node->id] = true;
+        for (int i = 0; i < member->node->output_count; i++) {
+            const fp_lifetime *life = own_life(c, member, i);
+            for (int step = life ? life->first : end; step < end && step <= life->last; step++)
+                c->profile->live_bytes[step] -= life->size_bytes;
+        }
+    }
+    return chunk;
+}
+
+fp_choices fp_choose_chunks(fp_arena *arena, const fp_territory *territory,
+                            fp_memory_profile *profile, const fp_chunk_goal *goal)
+{
+    chooser c = {arena,
+                 territory,
+                 profile,
+                 goal,
+                 FP_NEW(arena, ending, profile->step_count),
+                 FP_NEW(arena, bool, profile->sized->model->node_ids)};
+    fp_choices chunks = {0};
+    for (int step = 0; step < profile->step_count; step++) {
+        const fp_node *node = node_at(&c, step);
+        bool is_hot = profile->live_bytes[step] > goal->target_bytes && !c.is_taken[node->id];
+        offer best = {0};
+        for (int end = step; is_hot && end < fp_min(step + REACH_STEPS, profile->step_count); end++)
+            FP_EACH (f, ending_at(&c, end)->families)
+                weigh_family(&c, f, node, &best);
+        if (best.pieces)
+            FP_PUSH(arena, chunks, accept(&c, &best));
+        fp_arena_free(c.endings[step].arena);
+    }
+    return chunks;
+}

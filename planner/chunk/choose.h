@@ -1,0 +1,28 @@
+/* Chooses which regions to run in pieces, and in how many. */
+#ifndef FP_PLANNER_CHUNK_CHOOSE_H
+#define FP_PLANNER_CHUNK_CHOOSE_H
+
+#include "ops/kinds/region.h"
+#include "planner/chunk/pace.h"
+#include "planner/chunk/profile.h"
+
+typedef struct {
+    int64_t target_bytes; /* for the profile's peak */
+    bool writes_in_place; /* a result is filled piece by piece, and so is never there twice */
+    const fp_pace *pace;
+} fp_chunk_goal;
+
+typedef struct {
+    fp_region region;
+    int64_t pieces;
+    int64_t saved_bytes; /* at the region's worst step */
+} fp_choice;
+typedef FP_LIST(fp_choice) fp_choices;
+
+/* Regions that share no node, around the steps that pass the target. Each is the cheapest that
+ * meets the target there or, where none does, the one that comes nearest. The profile is updated to
+ * match, roughly: only planning the rewritten model tells for sure. */
+fp_choices fp_choose_chunks(fp_arena *arena, const fp_territory *territory,
+                            fp_memory_profile *profile, const fp_chunk_goal *goal);
+
+#endif

@@ -1,0 +1,25 @@
+/* A rough time for running nodes. Only ratios of these times are ever used. */
+#ifndef FP_PLANNER_CHUNK_PACE_H
+#define FP_PLANNER_CHUNK_PACE_H
+
+#include "ops/kinds/cost.h"
+
+typedef struct {
+    double wide_operations, half_operations, bytes; /* a second */
+    double launch_seconds;                          /* the least that a node takes */
+    double busy_rows; /* a group norm with fewer groups in all leaves processors idle */
+} fp_pace;
+
+const fp_pace *fp_pace_of(bool uses_card);
+/* Without the launch. */
+double fp_node_seconds(const fp_pace *pace, const fp_node *node, const fp_bindings *bindings);
+
+typedef struct {
+    double seconds, operations;
+} fp_exertion;
+
+/* Of one call of the main graph. */
+fp_exertion fp_model_exertion(const fp_pace *pace, const fp_model *model,
+                              const fp_bindings *bindings);
+
+#endif

@@ -1,0 +1,89 @@
+#include "planner/chunk/profile.h"
+
+#include "ops/op.h"
+
+/* Larger sizes are absurd, and capping them keeps sums from overflowing. */
+#define LARGEST_BYTES (INT64_C(1) << 44)
+
+typedef struct {
+    fp_arena *arena;
+    fp_memory_profile *profile;
+    int *buffer_of; /* by value index, plus 1 */
+    FP_LIST(fp_lifetime *) all;
+} profiler;
+
+static int buffer_of(const profiler *p, const fp_value *value)
+{
+    return value ? p->buffer_of[p->profile->sized->value_index[value->id]] : 0;
+}
+
+/* A value that a fused kernel never stores stands for its first operand. */
+static void add_value(profiler *p, const fp_value *value, int step)
+{
+    fp_memory_profile *profile = p->profile;
+    const fp_node *node = value->producer;
+    const fp_value *operand = node ? fp_node_input(node, 0) : NULL;
+    fp_lifetime **life = &profile->lives[value->id];
+    bool is_view = node && node->flags & (FP_VIEW_OF_INPUT | FP_MUTATES) &&
+                   buffer_of(p, value) == buffer_of(p, operand);
+    if (is_view || !buffer_of(p, value)) {
+        *life =
+            operand && fp_node_kind(node) != FP_KIND_MEASURE ? profile->lives[operand->id] : NULL;
+    } else {
+        int64_t size_bytes =
+            profile->sized->graph.values.items[profile->sized->value_index[value->id]].size_bytes;
+        fp_lifetime own = {value, fp_min(fp_max(size_bytes, 0), LARGEST_BYTES), step, step};
+        *life = FP_COPY(p->arena, &own, 1);
+        FP_PUSH(p->arena, p->all, *life);
+    }
+    if (*life && (value->is_output || !node))
+        (*life)->last = profile->step_count;
+}
+
+static void add_step(profiler *p, int step)
+{
+    fp_memory_profile *profile = p->profile;
+    int index = profile->run->order.items[step];
+    const fp_node *node = profile->sized->nodes[index];
+    profile->step_of[node->id] = step;
+    FP_EACH (read, profile->sized->graph.nodes.items[index].inputs) {
+        fp_lifetime *life = profile->lives[profile->sized->values[*read]->id];
+        if (life)
+            life->last = (int)fp_max(life->last, step);
+    }
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            add_value(p, node->outputs[i], step);
+}
+
+fp_memory_profile fp_profile_run(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run)
+{
+    const fp_model *model = sized->model;
+    int steps = (int)run->order.count;
+    fp_memory_profile profile = {sized,
+                                 run,
+                                 steps,
+                                 FP_NEW(arena, int, model->node_ids),
+                                 FP_NEW(arena, fp_lifetime *, model->value_ids),
+                                 FP_NEW(arena, int64_t, steps + 2)};
+    profiler p = {arena, &profile, FP_NEW(arena, int, sized->graph.values.count)};
+    FP_EACH (buffer, run->buffers)
+        FP_EACH (value, buffer->values)
+            p.buffer_of[*value] = (int)(buffer - run->buffers.items) + 1;
+    FP_EACH (input, model->graph->inputs)
+        add_value(&p, *input, 0);
+    for (int step = 0; step < steps; step++)
+        add_step(&p, step);
+    FP_EACH (life, p.all) {
+        profile.live_bytes[(*life)->first] += (*life)->size_bytes;
+        profile.live_bytes[(*life)->last + 1] -= (*life)->size_bytes;
+    }
+    int64_t live = 0;
+    for (int step = 0; step < steps; step++) {
+        live += profile.live_bytes[step];
+        profile.live_bytes[step] =
+            live + fp_min(run->steps.items[step].workspace_bytes, LARGEST_BYTES);
+        profile.peak_bytes = fp_max(profile.peak_bytes, profile.live_bytes[step]);
+    }
+    return profile;
+}

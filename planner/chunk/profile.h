@@ -1,0 +1,26 @@
+/* A planned run, reduced to what choosing regions needs: the life of each tensor that the runtime
+ * stores, with its views. It leaves out how buffers are reused, which new nodes would change. */
+#ifndef FP_PLANNER_CHUNK_PROFILE_H
+#define FP_PLANNER_CHUNK_PROFILE_H
+
+#include "planner/plan/run.h"
+
+typedef struct {
+    const fp_value *maker; /* the value that the others are views of */
+    int64_t size_bytes;
+    int first, last; /* steps, both inclusive */
+} fp_lifetime;
+
+typedef struct {
+    const fp_sized *sized;
+    const fp_plan_run *run;
+    int step_count;
+    int *step_of;        /* by node id */
+    fp_lifetime **lives; /* by value id; NULL for what takes no memory of the run's */
+    int64_t *live_bytes; /* by step, with its workspace */
+    int64_t peak_bytes;
+} fp_memory_profile;
+
+fp_memory_profile fp_profile_run(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run);
+
+#endif

@@ -1,0 +1,140 @@
+"""--chunk on ONNX models. The differential generators judge the rewrite on far more graphs."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+from support.command import fold, plan, run
+from support.graphs import F32, MIB, f32, graph, i64, model, node, noise, value
+from support.judge import fold_and_compare, op_types
+
+ON_CPU = ["--runtime", "onnxruntime-cpu"]
+CLOSE = {"rtol": 1e-4, "atol": 1e-4}
+
+
+def attention(opset=18):
+    nodes = [
+        node("Reshape", "x heads", "split"),
+        node("Transpose", "split", "q", perm=[0, 2, 1, 3]),
+        node("Transpose", "split", "k", perm=[0, 2, 3, 1]),
+        node("MatMul", "q k", "scores"),
+        node("Softmax", "scores", "shares", axis=-1),
+        node("MatMul", "shares q", "y"),
+    ]
+    ports = [value("x", F32, 1, "length", 8)], [value("y", F32, 1, 1, "length", 8)]
+    return model(graph(nodes, *ports, heads=i64([0, 0, 1, 8])), opset)
+
+
+def decoder(padding="reflect", scale=2.0):
+    nodes = [
+        node("Conv", "x w1", "a", pads=[1] * 4, strides=[2, 2]),
+        node("Resize", "a _ scales", "b", mode="linear"),
+        node("Pad", "b pads", "c", mode=padding),
+        node("Conv", "c w2", "d", dilations=[2, 2]),
+        node("Relu", "d", "e"),
+        node("MaxPool", "e", "f", kernel_shape=[3, 3], pads=[1] * 4),
+        node("Conv", "f w3", "y"),
+    ]
+    weights = {"w1": noise(16, 1, 3, 3), "w2": noise(16, 16, 3, 3) / 16, "w3": noise(1, 16, 1, 1)}
+    weights |= {"scales": f32([1, 1, scale, scale]), "pads": i64([0, 0, 2, 2] * 2)}
+    ports = [value("x", F32, 1, 1, "height", 32)], [value("y", F32, 1, 1, None, None)]
+    return model(graph(nodes, *ports, **weights), 19)
+
+
+def normed():
+    nodes = [
+        node("Conv", "x w", "a"),
+        node("InstanceNormalization", "a gain shift", "b"),
+        node("Conv", "b wide", "c"),
+        node("Conv", "c narrow", "y"),
+    ]
+    weights = {"w": noise(2, 1, 1), "gain": noise(2), "shift": noise(2, seed=1)}
+    weights |= {"wide": noise(64, 2, 1), "narrow": noise(1, 64, 1)}
+    ports = [[value(name, F32, 1, 1, "length")] for name in "xy"]
+    return model(graph(nodes, *ports, **weights))
+
+
+def saved(folder, made):
+    onnx.save(made, folder / "m.onnx")
+    return folder / "m.onnx"
+
+
+@pytest.mark.parametrize("opset", [13, 18])
+def test_attention_meets_its_budget_and_takes_every_length(tmp_path, opset):
+    feeds = [{"x": noise(1, length, 8)} for length in (1, 2, 7, 100, 1024)]
+    options = ["--dim", "length=1024", "--activation-budget", "1MiB"]
+    _, made = fold_and_compare(tmp_path, attention(opset), *options, feeds=feeds, **CLOSE)
+    assert made["run"]["activation_peak_bytes"] <= MIB
+    assert 4 < made["fold"]["chunks"][0]["pieces"] < 20
+    # A plan of the file agrees with the plan that wrote it.
+    assert plan(tmp_path / "out.onnx", *options[:2])["run"]["activation_peak_bytes"] <= MIB
+
+
+def test_halos_pass_through_strides_resizing_padding_and_pools(tmp_path):
+    feeds = [{"x": noise(1, 1, height, 32)} for height in (3, 4, 9, 50, 511, 512)]
+    options = ["--dim", "height=512", "--activation-budget", "700KiB"]
+    _, made = fold_and_compare(tmp_path, decoder(), *options, feeds=feeds, **CLOSE)
+    assert len(made["fold"]["chunks"][0]["nodes"]) >= 6
+    assert made["fold"]["extra_arithmetic"] > 0
+
+
+@pytest.mark.parametrize("change", [{"padding": "wrap"}, {"scale": 2.002}])
+def test_what_is_not_local_stays_right(tmp_path, change):
+    feeds = [{"x": noise(1, 1, 256, 32)}]
+    options = ["--dim", "height=256", "--freeze-shapes", "--chunk"]
+    fold_and_compare(tmp_path, decoder(**change), *options, feeds=feeds, **CLOSE)
+
+
+@pytest.mark.parametrize("options", [[], ["--exact"]])
+def test_a_norm_keeps_the_statistics_of_the_whole(tmp_path, options):
+    # The mean drifts along the axis, so no piece's own statistics would do.
+    feeds = [{"x": noise(1, 1, n) + np.linspace(0, 9, n, dtype=np.float32)} for n in (2, 4096)]
+    options = [*options, "--dim", "length=4096", "--activation-budget", "200KiB"]
+    folded, _ = fold_and_compare(tmp_path, normed(), *options, feeds=feeds, rtol=1e-3, atol=1e-3)
+    assert "--exact" not in options or "ReduceSum" not in op_types(folded)
+
+
+def test_a_model_that_fits_is_left_whole(tmp_path):
+    source = saved(tmp_path, attention())
+    options = [*ON_CPU, "--dim", "length=1024", "--chunk", "--host-budget"]
+    assert plan(source, *options, "1GiB")["fold"]["chunks"] == []
+
+
+def test_the_host_budget_bounds_a_run_on_the_cpu(tmp_path):
+    source = saved(tmp_path, attention())
+    options = [*ON_CPU, "--dim", "length=8192", "--host-budget", "128MiB"]
+    assert plan(source, *options, status=3)["run"]["fits"] is False
+    assert fold(source, tmp_path / "out.onnx", *options, "--chunk")["fold"]["chunks"]
+    assert plan(tmp_path / "out.onnx", *options)["run"]["fits"] is True
+
+
+def test_a_budget_out_of_reach_writes_nothing_and_names_the_tensors(tmp_path):
+    source, output = saved(tmp_path, attention()), tmp_path / "out.onnx"
+    options = ["--dim", "length=256", "--activation-budget", "10KiB", "--json", "-"]
+    reason = json.loads(run("fold", source, "-o", output, *options, status=3).stdout)["fits_reason"]
+    assert "even in chunks" in reason
+    assert "the input 'x' (8.00 KiB)" in reason
+    assert not output.exists()
+
+
+def test_random_numbers_are_drawn_once(tmp_path):
+    nodes = [
+        node("MatMul", "x w", "a"),
+        node("RandomNormalLike", "a", "b"),
+        node("Add", "a b", "c"),
+        node("MatMul", "c v", "d"),
+        node("MatMul", "d u", "y"),
+    ]
+    weights = {"w": noise(4, 64), "v": noise(64, 1024), "u": noise(1024, 4)}
+    made = model(graph(nodes, [value("x", F32, 4096, 4)], [value("y", F32, 4096, 4)], **weights))
+    options = ["--activation-budget", "6MiB"]
+    assert fold(saved(tmp_path, made), tmp_path / "out.onnx", *options)["fold"]["chunks"]
+    folded = onnx.load(tmp_path / "out.onnx")
+    assert op_types(folded).count("RandomNormalLike") == 1
+    assert sum(len(weight.dims) == 2 for weight in folded.graph.initializer) == len(weights)
+
+
+def test_the_summary_lists_the_regions(tmp_path):
+    done = run("plan", saved(tmp_path, attention()), *ON_CPU, "--dim", "length=4096", "--chunk")
+    assert "Chunks  1 region" in done.stdout
