@@ -269,7 +269,7 @@ static const option options[] = {
      "also fold QuantizeLinear and DequantizeLinear"},
     {"half", "float16|bfloat16", parse_choice, FIELD(half), MODELS,
      "convert weights and arithmetic from float32"},
-    {"quantize", "int8|int4[,block=32]", parse_quantize, FIELD(quantize_bits), MODELS,
+    {"quantize", "int8|int4[,block=N]", parse_quantize, FIELD(quantize_bits), MODELS,
      "store the weights of products as blocks of integers (ONNX)"},
     {"keep", "PATTERN", parse_texts, FIELD(keep), MODELS,
      "leave nodes alone by name or type; * and ? are wildcards"},

@@ -1,206 +1,28 @@
 /* Chooses the nodes that stay in float32, from the graph and its weights alone.
  *
- * One sweep backwards finds what each value is used for: as a mask, or where its last digits count.
- * One forwards finds what each holds, and keeps a node wide while its operands may not fit. Then
- * tensors that are written in place take one dtype with all their views. */
-#include <math.h>
+ * Once uses.c has found what each value is for, one sweep forwards finds what each holds, and keeps
+ * a node wide while its operands may not fit. Then tensors that are written in place take one dtype
+ * with all their views. */
+#include "passes/convert/facts.h"
 
-#include "ops/kinds/meaning.h"
-#include "passes/convert/half.h"
-
-/* What a float32 value holds. A later one outranks an earlier one. */
-typedef enum {
-    CONSTANT,   /* made of weights and fills alone */
-    ACTIVATION, /* of modest size, as far as can be told */
-    COUNT,      /* made of integers, as positions are. It is wide until it meets an activation */
-    STATISTIC,  /* a sum of squares or the like. The node that applies it is wide too */
-    LARGE,      /* made of a constant that overflows. It is wide until something bounds it */
-} content;
-
-typedef struct {
-    content holds;
-    bool is_wide;
-    bool is_exact;                       /* a reader needs all its digits */
-    bool reaches_softmax, has_other_use; /* through nodes that a mask may pass */
-    bool holds_mask;                     /* whose size has been limited */
-    bool is_given; /* it is an input of the model, or was only moved from one */
-} value_facts;
-
-typedef struct {
-    fp_halving *h;
-    value_facts *values; /* by id */
-    fp_nodes order;      /* each after the nodes of its subgraphs */
-} chooser;
-
-static content higher(content a, content b)
+static fp_operand_facts survey(const fp_chooser *c, const fp_node *node)
 {
-    return a > b ? a : b;
-}
-
-/* Values that share a written storage share their facts. */
-static value_facts *facts_of(const chooser *c, const fp_value *value)
-{
-    return &c->values[value->is_mutable && c->h->storages.of ? c->h->storages.of[value->id]
-                                                             : value->id];
-}
-
-static fp_node_choice *choice_of(const chooser *c, const fp_node *node)
-{
-    return &c->h->nodes[node->id];
-}
-
-static fp_response response_of(const chooser *c, const fp_node *node)
-{
-    return choice_of(c, node)->precision.response;
-}
-
-static bool only_chooses(const chooser *c, const fp_node *node)
-{
-    fp_op_kind kind = fp_node_kind(node);
-    return fp_kind_moves_elements(kind) || kind == FP_KIND_SCATTER || kind == FP_KIND_SORT ||
-           response_of(c, node) == FP_CHOOSES;
-}
-
-/* Does it mix many elements with weights, or with each other? An outer product does not. */
-static bool is_layer(const fp_node *node)
-{
-    enum { FEW = 4 }; /* as many as coordinates have */
-    fp_op_kind kind = fp_node_kind(node);
-    fp_meaning m;
-    if (kind != FP_KIND_PRODUCT)
-        return kind > FP_KIND_PRODUCT && kind <= FP_KIND_SOFTMAX;
-    if (!fp_node_meaning(node, &m) || m.x->type.rank < 1 + m.product.transposes_x) {
-        for (int i = 0; i < node->input_count; i++)
-            if (fp_is_single(node->inputs[i].value) && node->inputs[i].value->type.rank == 1 &&
-                node->input_count == 2)
-                return false;
-        return true;
-    }
-    fp_dim inner = m.x->type.dims[m.x->type.rank - 1 - m.product.transposes_x];
-    return !fp_dim_is_static(inner) || inner.n > FEW;
-}
-
-/* Backwards. */
-
-/* Attention takes its mask after its query, key and value. */
-static bool takes_mask(const fp_node *node, int input)
-{
-    fp_op_kind kind = fp_node_kind(node);
-    return kind == FP_KIND_SOFTMAX || (kind == FP_KIND_ATTENTION && input == 3);
-}
-
-static bool passes_masks(const chooser *c, const fp_node *node, int input)
-{
-    fp_op_kind kind = fp_node_kind(node);
-    fp_meaning m;
-    if (kind == FP_KIND_PRODUCT)
-        return fp_node_meaning(node, &m) && m.bias == fp_node_input(node, input);
-    return only_chooses(c, node) || kind == FP_KIND_FILL ||
-           (fp_kind_is_elementwise(kind) && response_of(c, node) == FP_PLAIN);
-}
-
-static bool reads_only_type(const fp_node *node, int input)
-{
-    fp_op_kind kind = fp_node_kind(node);
-    return kind == FP_KIND_MEASURE || kind == FP_KIND_ASSERT ||
-           (kind == FP_KIND_CAST && input > 0) || (kind == FP_KIND_FILL && input == 0);
-}
-
-static value_facts uses_of_results(const chooser *c, const fp_node *node)
-{
-    value_facts all = {0};
-    for (int i = 0; i < node->output_count; i++) {
-        const value_facts *facts = node->outputs[i] ? facts_of(c, node->outputs[i]) : &all;
-        all.is_exact |= facts->is_exact;
-        all.reaches_softmax |= facts->reaches_softmax;
-        all.has_other_use |= facts->has_other_use;
-    }
-    return all;
-}
-
-static bool needs_digits(const chooser *c, const fp_node *node, bool is_result_exact)
-{
-    fp_op_kind kind = fp_node_kind(node);
-    const fp_value *result = fp_node_output(node, 0);
-    if (kind == FP_KIND_CAST && result && fp_dtype_is_integer(result->type.dtype))
-        return true;
-    return response_of(c, node) == FP_STEPS || kind == FP_KIND_RANGE ||
-           (is_result_exact && !is_layer(node));
-}
-
-static void trace_uses(chooser *c, const fp_graph *graph)
-{
-    const fp_node *owner = graph->owner;
-    bool is_returned = owner && fp_node_kind(owner) != FP_KIND_LOOP &&
-                       graph->outputs.count == (size_t)owner->output_count;
-    for (size_t i = 0; i < graph->outputs.count; i++) {
-        value_facts *inner = facts_of(c, graph->outputs.items[i]);
-        const value_facts *outer =
-            is_returned && owner->outputs[i] ? facts_of(c, owner->outputs[i]) : NULL;
-        inner->is_exact |= outer && outer->is_exact;
-        inner->reaches_softmax |= outer && outer->reaches_softmax;
-        inner->has_other_use |= !outer || outer->has_other_use;
-    }
-    for (const fp_node *node = graph->last; node; node = node->prev) {
-        fp_node_choice *choice = choice_of(c, node);
-        if (node->op)
-            choice->precision = c->h->rules->of(node, c->h->half, c->h->on_card);
-        const fp_graph *inner;
-        for (int i = 0; (inner = fp_node_subgraph(node, i)); i++)
-            trace_uses(c, inner);
-        fp_op_kind kind = fp_node_kind(node);
-        value_facts results = uses_of_results(c, node);
-        choice->is_wide = needs_digits(c, node, results.is_exact);
-        for (int i = 0; i < node->input_count; i++) {
-            if (!fp_is_single(node->inputs[i].value) || reads_only_type(node, i))
-                continue;
-            value_facts *facts = facts_of(c, node->inputs[i].value);
-            facts->is_exact |= choice->is_wide || fp_stays_float(choice, i);
-            if (takes_mask(node, i)) {
-                facts->reaches_softmax = true;
-            } else if (kind != FP_KIND_COMPARE) {
-                bool passes = passes_masks(c, node, i);
-                facts->reaches_softmax |= passes && results.reaches_softmax;
-                facts->has_other_use |= !passes || results.has_other_use;
-            }
-        }
-    }
-}
-
-/* Forwards. */
-
-/* What a node's float32 operands have between them. */
-typedef struct {
-    int count;
-    content holds;
-    bool has_activation, has_narrow, has_wide, holds_mask, is_given;
-} operand_facts;
-
-static operand_facts survey(const chooser *c, const fp_node *node)
-{
-    operand_facts all = {0};
+    fp_operand_facts all = {0};
     for (int i = 0; i < node->input_count; i++) {
         const fp_value *value = node->inputs[i].value;
         if (!fp_is_single(value) || fp_stays_float(choice_of(c, node), i) ||
             (reads_only_type(node, i) && fp_node_kind(node) != FP_KIND_FILL))
             continue;
-        const value_facts *facts = facts_of(c, value);
+        const fp_value_facts *facts = facts_of(c, value);
         all.count++;
         all.holds = higher(all.holds, facts->holds);
-        all.has_activation |= facts->holds == ACTIVATION;
-        all.has_narrow |= facts->holds != CONSTANT && !facts->is_wide;
-        all.has_wide |= facts->holds != CONSTANT && facts->is_wide;
+        all.has_activation |= facts->holds == FP_HOLDS_ACTIVATION;
+        all.has_narrow |= facts->holds != FP_HOLDS_CONSTANT && !facts->is_wide;
+        all.has_wide |= facts->holds != FP_HOLDS_CONSTANT && facts->is_wide;
         all.is_given |= facts->is_given;
         all.holds_mask |= facts->holds_mask;
     }
     return all;
-}
-
-static void except(chooser *c, const fp_node *node, bool overflows, const char *reason)
-{
-    choice_of(c, node)->is_wide = true;
-    FP_PUSH(c->h->model->arena, c->h->conversion->exceptions,
-            (fp_exception){node, reason, overflows});
 }
 
 /* Is there a dtype among its operands or results that would not mix with a half as it does with
@@ -241,7 +63,7 @@ static bool is_kept(const fp_node *node)
 }
 
 /* Must it stay exactly as it is, with all that is in it? */
-static bool is_fixed(const chooser *c, const fp_node *node)
+static bool is_fixed(const fp_chooser *c, const fp_node *node)
 {
     fp_op_kind kind = fp_node_kind(node);
     if (fp_node_subgraph(node, 0))
@@ -249,92 +71,6 @@ static bool is_fixed(const chooser *c, const fp_node *node)
                (kind == FP_KIND_BLOCK && !choice_of(c, node)->precision.has_kernel);
     return !node->op || is_kept(node) || has_odd_type(node) || reads_dequantized(node) ||
            kind == FP_KIND_QUANTIZE || kind == FP_KIND_DEQUANTIZE;
-}
-
-/* Judges one constant that the node computes with. `name` is NULL for an attribute. */
-static content judge_constant(chooser *c, const fp_node *node, fp_extent extent, int64_t count,
-                              const char *name, bool may_be_mask)
-{
-    static const double surely_a_mask = 1e8;
-    fp_halving *h = c->h;
-    double size = fp_extent_size(extent), limit = fp_overflow_size(h->half);
-    fp_op_kind kind = fp_node_kind(node);
-    if (size < limit) {
-        /* A lone number may be an epsilon. Among others, a small one matters only as a factor. */
-        bool matters = count == 1 || kind == FP_KIND_MUL || kind == FP_KIND_DIV;
-        return h->half == FP_F16 && size > 0 && size < 0x1p-14 && matters && !is_layer(node)
-                   ? STATISTIC
-                   : CONSTANT;
-    }
-    if (may_be_mask && kind != FP_KIND_DIV &&
-        (extent.highest < limit || (count == 1 && size >= surely_a_mask))) {
-        choice_of(c, node)->limits_masks = true;
-        return CONSTANT;
-    }
-    const char *what = name ? fp_format(h->arena, "its weight '%.200s'", name) : "a number in it";
-    except(c, node, count > 1,
-           fp_format(h->model->arena, "%s reaches %g, and would overflow %s", what, size,
-                     fp_dtype_name(h->half)));
-    return kind == FP_KIND_ACTIVATION ? COUNT : LARGE; /* there it is only a limit */
-}
-
-/* Could this operand, or an attribute if `input` is negative, be nothing but a mask? */
-static bool may_be_mask(const chooser *c, const fp_node *node, int input, const operand_facts *in)
-{
-    value_facts results = uses_of_results(c, node);
-    if (fp_node_kind(node) == FP_KIND_COMPARE) /* with the number that a mask was made of */
-        return in->holds_mask;
-    if (input >= 0 && takes_mask(node, input))
-        return true;
-    return results.reaches_softmax && !results.has_other_use &&
-           (input < 0 ? !is_layer(node) : passes_masks(c, node, input));
-}
-
-static content judge_data(chooser *c, const fp_node *node, const fp_expr *data, const char *name,
-                          bool may_be_mask)
-{
-    if (!data || data->dtype != FP_F32)
-        return CONSTANT;
-    fp_extent extent = fp_extent_within(&c->h->extents, data, fp_overflow_size(c->h->half));
-    return judge_constant(c, node, extent, fp_expr_count(data), name, may_be_mask);
-}
-
-static content judge_input(chooser *c, const fp_node *node, int index, const operand_facts *in)
-{
-    fp_node_choice *choice = choice_of(c, node);
-    const fp_value *value = node->inputs[index].value;
-    if (!fp_is_single(value) || fp_stays_float(choice, index) || reads_only_type(node, index))
-        return CONSTANT;
-    fp_op_kind kind = fp_node_kind(node);
-    bool is_mask = may_be_mask(c, node, index, in);
-    if (is_mask && facts_of(c, value)->is_given &&
-        (kind == FP_KIND_ADD || kind >= FP_KIND_PRODUCT) && kind != FP_KIND_SOFTMAX)
-        choice->given_mask = value;
-    const fp_value *weight = c->h->weights[value->id] ? c->h->weights[value->id] : value;
-    return judge_data(c, node, weight->weight ? weight->weight->data : NULL, weight->name,
-                      is_mask && fp_is_plain_weight(value));
-}
-
-static content judge_attribute(chooser *c, const fp_node *node, const fp_attr *attr, bool is_mask)
-{
-    double number = fp_attr_float(node, attr->name, 0);
-    if (!c->h->rules->is_operand(attr) || !isfinite(number))
-        return CONSTANT;
-    if (attr->kind == FP_ATTR_TENSOR)
-        return judge_data(c, node, attr->tensor->weight->data, NULL, is_mask);
-    return judge_constant(c, node, (fp_extent){fmin(number, 0), fmax(number, 0)}, 1, NULL, is_mask);
-}
-
-/* What the node's results must be taken to hold, for the sake of its constants. */
-static content judge_constants(chooser *c, const fp_node *node, const operand_facts *in)
-{
-    content worst = CONSTANT;
-    for (int i = 0; i < node->input_count; i++)
-        worst = higher(worst, judge_input(c, node, i, in));
-    for (int i = 0; i < node->attr_count; i++)
-        worst =
-            higher(worst, judge_attribute(c, node, &node->attrs[i], may_be_mask(c, node, -1, in)));
-    return worst;
 }
 
 /* Is it read by a node of that kind, but for casts and changes of shape on the way? */
@@ -350,7 +86,7 @@ static bool leads_to(const fp_value *value, fp_op_kind kind, int depth)
     return false;
 }
 
-static bool begins_statistic(const chooser *c, const fp_node *node)
+static bool begins_statistic(const fp_chooser *c, const fp_node *node)
 {
     enum { DEPTH = 3 };
     fp_op_kind kind = fp_node_kind(node);
@@ -366,22 +102,20 @@ static bool begins_statistic(const chooser *c, const fp_node *node)
     return response == FP_GROWS || kind == FP_KIND_SCAN;
 }
 
-static bool bounds(const chooser *c, const fp_node *node)
+static bool bounds(const fp_chooser *c, const fp_node *node)
 {
-    fp_op_kind kind = fp_node_kind(node);
-    return response_of(c, node) == FP_BOUNDS ||
-           (kind >= FP_KIND_ATTENTION && kind <= FP_KIND_SOFTMAX);
+    return response_of(c, node) == FP_BOUNDS || is_normalizing(fp_node_kind(node));
 }
 
 /* What a node with no float32 operand makes. */
-static content content_from_nothing(const fp_node *node)
+static fp_holding content_from_nothing(const fp_node *node)
 {
     fp_op_kind kind = fp_node_kind(node);
     const fp_value *x = fp_node_input(node, 0);
     bool is_constant =
         kind == FP_KIND_FILL || kind == FP_KIND_CONSTANT ||
         (kind == FP_KIND_CAST && x && x->constant && fp_dtype_bits(x->type.dtype) <= 16);
-    return is_constant ? CONSTANT : COUNT;
+    return is_constant ? FP_HOLDS_CONSTANT : FP_HOLDS_COUNT;
 }
 
 /* A lookup in a table, and a layer, make activations even of constants. */
@@ -403,42 +137,43 @@ static bool is_returned(const fp_node *node)
 }
 
 /* Decides for a node without subgraphs, and returns what its results hold. */
-static content choose_for(chooser *c, const fp_node *node, const operand_facts *in)
+static fp_holding choose_for(fp_chooser *c, const fp_node *node, const fp_operand_facts *in)
 {
     fp_node_choice *choice = choice_of(c, node);
-    content holds = in->count ? in->holds : content_from_nothing(node);
-    if (holds == CONSTANT && in->count && reads_at_run_time(node))
-        holds = ACTIVATION;
-    if (holds == LARGE) {
+    fp_holding holds = in->count ? in->holds : content_from_nothing(node);
+    if (holds == FP_HOLDS_CONSTANT && in->count && reads_at_run_time(node))
+        holds = FP_HOLDS_ACTIVATION;
+    if (holds == FP_HOLDS_LARGE) {
         choice->is_wide = choice->widens_weights = true;
-        return bounds(c, node) ? ACTIVATION : LARGE;
+        return bounds(c, node) ? FP_HOLDS_ACTIVATION : FP_HOLDS_LARGE;
     }
-    if (holds >= COUNT && !is_layer(node)) {
-        choice->is_wide |= holds == STATISTIC || !in->has_activation;
-        if (!in->has_activation && !(holds == STATISTIC && bounds(c, node)))
+    if (holds >= FP_HOLDS_COUNT && !fp_is_layer(node)) {
+        choice->is_wide |= holds == FP_HOLDS_STATISTIC || !in->has_activation;
+        if (!in->has_activation && !(holds == FP_HOLDS_STATISTIC && bounds(c, node)))
             return holds;
     }
     if (begins_statistic(c, node)) {
         choice->is_wide = true;
-        return STATISTIC;
+        return FP_HOLDS_STATISTIC;
     }
     /* Nothing is gained by rounding what is only moved or compared, least of all a cache. */
     bool computes = !only_chooses(c, node) && fp_is_single(fp_node_output(node, 0));
     if (!computes && in->has_wide && (!in->has_narrow || is_returned(node)))
         choice->is_wide = true;
-    return holds == CONSTANT ? CONSTANT : ACTIVATION;
+    return holds == FP_HOLDS_CONSTANT ? FP_HOLDS_CONSTANT : FP_HOLDS_ACTIVATION;
 }
 
-static void set_results(chooser *c, const fp_node *node, content holds, const operand_facts *in)
+static void set_results(fp_chooser *c, const fp_node *node, fp_holding holds,
+                        const fp_operand_facts *in)
 {
     const fp_node_choice *choice = choice_of(c, node);
     for (int i = 0; i < node->output_count; i++) {
         if (!node->outputs[i])
             continue;
-        value_facts *facts = facts_of(c, node->outputs[i]);
+        fp_value_facts *facts = facts_of(c, node->outputs[i]);
         facts->holds = higher(facts->holds, holds);
         facts->is_wide |= choice->is_wide;
-        facts->holds_mask |= (choice->limits_masks || in->holds_mask) && !is_layer(node);
+        facts->holds_mask |= (choice->limits_masks || in->holds_mask) && !fp_is_layer(node);
         facts->is_given |= in->is_given && choice->is_wide && only_chooses(c, node);
     }
 }
@@ -453,13 +188,14 @@ static bool touches_singles(const fp_node *node)
     return found;
 }
 
-static void choose_in(chooser *c, const fp_graph *graph, bool is_all_fixed);
+static void choose_in(fp_chooser *c, const fp_graph *graph, bool is_all_fixed);
 
 /* What passes into and out of a subgraph stays wide, as a model's inputs and outputs do. */
-static content choose_around(chooser *c, const fp_node *node, content handed, bool is_all_fixed)
+static fp_holding choose_around(fp_chooser *c, const fp_node *node, fp_holding handed,
+                                bool is_all_fixed)
 {
     fp_halving *h = c->h;
-    content holds = ACTIVATION;
+    fp_holding holds = FP_HOLDS_ACTIVATION;
     choice_of(c, node)->is_wide = true;
     const fp_graph *body;
     for (int i = 0; (body = fp_node_subgraph(node, i)); i++) {
@@ -470,76 +206,77 @@ static content choose_around(chooser *c, const fp_node *node, content handed, bo
             if (operand && !input->is_mutable)
                 h->weights[input->id] =
                     fp_is_plain_weight(operand) ? operand : h->weights[operand->id];
-            facts_of(c, input)->holds = handed == LARGE ? LARGE : CONSTANT;
+            facts_of(c, input)->holds =
+                handed == FP_HOLDS_LARGE ? FP_HOLDS_LARGE : FP_HOLDS_CONSTANT;
         }
         choose_in(c, body, is_all_fixed);
         FP_EACH (output, body->outputs)
-            holds = facts_of(c, *output)->holds == LARGE ? LARGE : holds;
+            holds = facts_of(c, *output)->holds == FP_HOLDS_LARGE ? FP_HOLDS_LARGE : holds;
     }
     return holds;
 }
 
 /* A layer's weights are worth storing in half precision even so. */
-static void widen_for_lack_of_kernel(chooser *c, const fp_node *node)
+static void widen_for_lack_of_kernel(fp_chooser *c, const fp_node *node)
 {
     fp_node_choice *choice = choice_of(c, node);
     fp_op_kind kind = fp_node_kind(node);
     choice->is_wide = true;
     choice->widens_weights = kind == FP_KIND_PRODUCT || kind == FP_KIND_CONV ||
                              kind == FP_KIND_RECURRENT || fp_kind_moves_elements(kind);
-    if (choice->widens_weights && is_layer(node))
-        except(c, node, false,
-               fp_format(c->h->model->arena, "its opset or its runtime has no %s form of it",
-                         fp_dtype_name(c->h->half)));
+    if (choice->widens_weights && fp_is_layer(node))
+        fp_leave_wide(c, node, false,
+                      fp_format(c->h->model->arena, "its opset or its runtime has no %s form of it",
+                                fp_dtype_name(c->h->half)));
 }
 
 /* The same as choose_for, with all else that may keep the node wide. */
-static content choose_node(chooser *c, const fp_node *node, const operand_facts *in, bool is_fixed)
+static fp_holding choose_node(fp_chooser *c, const fp_node *node, const fp_operand_facts *in,
+                              bool is_fixed)
 {
     fp_node_choice *choice = choice_of(c, node);
-    content holds = in->holds == LARGE ? LARGE : ACTIVATION;
+    fp_holding holds = in->holds == FP_HOLDS_LARGE ? FP_HOLDS_LARGE : FP_HOLDS_ACTIVATION;
     if (is_fixed) {
         choice->is_wide = true;
         return holds;
     }
-    content of_constants = judge_constants(c, node, in);
+    fp_holding of_constants = fp_judge_constants(c, node, in);
     holds = choose_for(c, node, in);
-    if (of_constants != CONSTANT) {
+    if (of_constants != FP_HOLDS_CONSTANT) {
         choice->is_wide = true;
         choice->widens_weights = false;
-        return bounds(c, node) || of_constants == COUNT ? holds : higher(holds, of_constants);
+        return bounds(c, node) || of_constants == FP_HOLDS_COUNT ? holds
+                                                                 : higher(holds, of_constants);
     }
     if (!choice->is_wide && !choice->precision.has_kernel)
         widen_for_lack_of_kernel(c, node);
     return holds;
 }
 
-static void choose_in(chooser *c, const fp_graph *graph, bool is_all_fixed)
+static void choose_in(fp_chooser *c, const fp_graph *graph, bool is_all_fixed)
 {
     FP_EACH (input, graph->inputs) {
-        value_facts *facts = facts_of(c, *input);
+        fp_value_facts *facts = facts_of(c, *input);
         facts->is_wide = true;
         facts->is_given = !graph->owner;
         if (!c->h->weights[(*input)->id])
-            facts->holds = higher(facts->holds, ACTIVATION);
+            facts->holds = higher(facts->holds, FP_HOLDS_ACTIVATION);
     }
     FP_EACH (weight, graph->weights)
         if (!fp_is_plain_weight(*weight))
-            *facts_of(c, *weight) = (value_facts){ACTIVATION, .is_wide = true};
+            *facts_of(c, *weight) = (fp_value_facts){FP_HOLDS_ACTIVATION, .is_wide = true};
     FP_EACH_NODE (node, graph) {
-        operand_facts in = survey(c, node);
+        fp_operand_facts in = survey(c, node);
         bool stays = is_all_fixed || is_fixed(c, node);
-        content holds = fp_node_subgraph(node, 0)
-                            ? choose_around(c, node, in.holds, stays)
-                            : choose_node(c, node, &in, stays || !touches_singles(node));
+        fp_holding holds = fp_node_subgraph(node, 0)
+                               ? choose_around(c, node, in.holds, stays)
+                               : choose_node(c, node, &in, stays || !touches_singles(node));
         set_results(c, node, holds, &in);
         FP_PUSH(c->h->arena, c->order, node);
     }
 }
 
-/* Afterwards. */
-
-static bool has_narrow_reader(const chooser *c, const fp_node *node)
+static bool has_narrow_reader(const fp_chooser *c, const fp_node *node)
 {
     for (int i = 0; i < node->output_count; i++)
         for (const fp_use *use = node->outputs[i] ? node->outputs[i]->uses : NULL; use;
@@ -552,12 +289,12 @@ static bool has_narrow_reader(const chooser *c, const fp_node *node)
 }
 
 /* A constant that is made at run time for wide nodes alone is made wide. */
-static void widen_constants(chooser *c)
+static void widen_constants(fp_chooser *c)
 {
     for (size_t i = c->order.count; i-- > 0;) {
         const fp_node *node = c->order.items[i];
         const fp_value *result = fp_node_output(node, 0);
-        if (fp_is_single(result) && facts_of(c, result)->holds == CONSTANT &&
+        if (fp_is_single(result) && facts_of(c, result)->holds == FP_HOLDS_CONSTANT &&
             !has_narrow_reader(c, node))
             choice_of(c, node)->is_wide = true;
     }
@@ -565,7 +302,7 @@ static void widen_constants(chooser *c)
 
 /* The written storage that a node changes or views through this input, or -1. A cast there would
  * send the write to a copy. */
-static int storage_through(const chooser *c, const fp_node *node, int input)
+static int storage_through(const fp_chooser *c, const fp_node *node, int input)
 {
     const fp_value *value = fp_node_input(node, input);
     if (!fp_is_single(value) || !value->is_mutable || fp_stays_float(choice_of(c, node), input))
@@ -575,7 +312,7 @@ static int storage_through(const chooser *c, const fp_node *node, int input)
     return is_tied ? c->h->storages.of[value->id] : -1;
 }
 
-static void settle_storages(chooser *c)
+static void settle_storages(fp_chooser *c)
 {
     fp_halving *h = c->h;
     FP_EACH (node, c->order) {
@@ -599,11 +336,11 @@ static void settle_storages(chooser *c)
 void fp_choose_precisions(fp_halving *h)
 {
     fp_model *model = h->model;
-    chooser c = {h, FP_NEW(h->arena, value_facts, model->value_ids)};
+    fp_chooser c = {h, FP_NEW(h->arena, fp_value_facts, model->value_ids)};
     h->nodes = FP_NEW(h->arena, fp_node_choice, model->node_ids);
     h->is_storage_wide = FP_NEW(h->arena, bool, model->value_ids);
     h->weights = FP_NEW(h->arena, const fp_value *, model->value_ids);
-    trace_uses(&c, model->graph);
+    fp_trace_uses(&c, model->graph);
     choose_in(&c, model->graph, false);
     widen_constants(&c);
     if (h->storages.of)

@@ -76,10 +76,12 @@ def test_position_angles_keep_their_digits(tmp_path, given):
     nodes = [
         node("Cast", "positions", "p", to=F32),
         node("MatMul", "p frequencies", "angles"),
-        node("Sin", "angles", "sines"),
+        node("Resize", "angles _ scales", "longer"),
+        node("Sin", "longer", "sines"),
         node("Mul", "x sines", "y"),
     ]
-    source = simple(nodes, inputs=[value("positions", given, 4, 1)], frequencies=W[:1])
+    inputs = [value("positions", given, 4, 1)]
+    source = simple(nodes, inputs=inputs, frequencies=W[:1, :4], scales=f32([1, 2]))
     positions = np.array([[1], [2049], [30001], [100003]], helper.tensor_dtype_to_np_dtype(given))
     converted, _ = halve(tmp_path, source, X | {"positions": positions})
     assert dtypes(converted.graph)["Mul"] == F16
