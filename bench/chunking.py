@@ -137,7 +137,7 @@ def compare(name: str, folder: Path) -> dict[str, float]:
     with (folder / "card").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         (whole, slow, want), (peak, seconds, got) = (measure(m, inputs) for m in modules)
-        error = float((got - want).abs().max() / want.abs().max())
+        error = float((got - want).abs().max() / want.abs().max().clamp(min=1e-30))
         torch.cuda.empty_cache()
     predicted = plan["run"]["activation_peak_bytes"]
     regions = len(plan["fold"]["chunks"])

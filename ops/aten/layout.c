@@ -164,7 +164,7 @@ static bool view_of(fp_dims *d, const fp_meaning *m, const fp_type *result, fp_d
         view->strides[i] =
             own >= 0 && fp_dim_same(x.dims[own], result->dims[i]) ? x.strides[own] : fp_dim_of(0);
     if (m->kind == FP_KIND_SLICE || m->kind == FP_KIND_SELECT) {
-        fp_span span = fp_span_of(d, m->bounds[axis], x.dims[axis]);
+        fp_kept_rows span = fp_rows_kept_by(d, m->bounds[axis], x.dims[axis]);
         advance(d, view, axis, fp_dim_min(d, span.start, x.dims[axis]));
         view->strides[axis] = fp_dim_mul(d, x.strides[axis], fp_dim_of(span.step));
     }

@@ -109,7 +109,7 @@ static fp_status read_slice(fp_rule *c, fp_meaning *m)
     fp_dim end = fp_aten_size(c, "end", fp_dim_of(INT64_MAX));
     int64_t step = fp_aten_has(c, "step") ? fp_attr_int(c->node, "step", 0) : 1;
     if (fp_aten_has(c, "length")) {
-        start = fp_span_of(c->dims, (fp_bounds){start, end, 1}, m->x->type.dims[axis]).start;
+        start = fp_rows_kept_by(c->dims, (fp_bounds){start, end, 1}, m->x->type.dims[axis]).start;
         end = fp_dim_add(c->dims, start, fp_aten_size(c, "length", end));
     }
     m->bounds[axis] = (fp_bounds){start, end, fp_max(step, 0)};

@@ -7,7 +7,7 @@ static fp_ex sliced(fp_rule *c, const fp_meaning *m, fp_ex x)
     for (int axis = 0; x && axis < x->rank; axis++) {
         if (!(m->axes >> axis & 1))
             continue;
-        fp_span s = fp_span_of(c->dims, m->bounds[axis], fp_dim_of(x->dims[axis]));
+        fp_kept_rows s = fp_rows_kept_by(c->dims, m->bounds[axis], fp_dim_of(x->dims[axis]));
         if (!fp_dim_is_static(s.start) || !fp_dim_is_static(s.count))
             return fp_ex_refuse(c->b, "its bounds are not constant");
         if (s.count.n != x->dims[axis] || s.step < 0)

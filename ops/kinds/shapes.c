@@ -94,12 +94,12 @@ static fp_dim forward_extent(fp_dims *dims, fp_dim start, fp_dim end, fp_dim siz
     return not_below(dims, fp_dim_sub(dims, fp_dim_min(dims, end, size), start), 0);
 }
 
-fp_span fp_span_of(fp_dims *dims, fp_bounds bounds, fp_dim size)
+fp_kept_rows fp_rows_kept_by(fp_dims *dims, fp_bounds bounds, fp_dim size)
 {
     int64_t step = bounds.step;
     if (step == 0) {
         fp_dim count = fp_dim_at_most(dims, "Slice's bounds are computed at run time", size);
-        return (fp_span){count, count, 1};
+        return (fp_kept_rows){count, count, 1};
     }
     fp_dim first = not_below(dims, place(dims, bounds.start, size), 0), extent;
     fp_dim end = place(dims, bounds.end, size);
@@ -110,8 +110,8 @@ fp_span fp_span_of(fp_dims *dims, fp_bounds bounds, fp_dim size)
         extent = not_below(dims, fp_dim_sub(dims, first, not_below(dims, end, -1)), 0);
     }
     step = fp_max(fp_min(step, FP_DIM_LIMIT), -FP_DIM_LIMIT);
-    return (fp_span){first, fp_dim_ceil_div(dims, extent, fp_dim_of(step < 0 ? -step : step)),
-                     step};
+    return (fp_kept_rows){first, fp_dim_ceil_div(dims, extent, fp_dim_of(step < 0 ? -step : step)),
+                          step};
 }
 
 /* The count is floor((in + offset) / stride), which keeps expressions short. */
@@ -182,7 +182,7 @@ static fp_dim moved_size(fp_dims *d, const fp_meaning *m, int axis)
     if (!(m->axes >> axis & 1))
         return in[axis];
     if (m->kind == FP_KIND_SLICE)
-        return fp_span_of(d, m->bounds[axis], in[axis]).count;
+        return fp_rows_kept_by(d, m->bounds[axis], in[axis]).count;
     return fp_dim_add(d, in[axis], fp_dim_add(d, m->padding[axis].before, m->padding[axis].after));
 }
 

@@ -25,9 +25,9 @@ FP_MUST_USE fp_status fp_set_product(fp_rule *c, const fp_type *x, const fp_type
 typedef struct {
     fp_dim start, count;
     int64_t step;
-} fp_span;
+} fp_kept_rows;
 
-fp_span fp_span_of(fp_dims *dims, fp_bounds bounds, fp_dim size);
+fp_kept_rows fp_rows_kept_by(fp_dims *dims, fp_bounds bounds, fp_dim size);
 
 /* How many windows fit along an axis of length `in`. With `rounds_up` the last may reach past the
  * padding, but none starts in it. */

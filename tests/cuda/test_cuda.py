@@ -147,7 +147,7 @@ def test_each_failed_call_ends_in_an_error_or_the_right_model(tmp_path):
             check=False,
             env=os.environ | {"FAIL_CUDA_CALL": str(call), "LD_LIBRARY_PATH": libraries},
         )
-        *lines, report = done.stderr.splitlines()
+        *lines, report = (line for line in done.stderr.splitlines() if "grows" not in line)
         calls, held = map(int, re.findall(r"-?\d+", report))
         assert held == 0, (call, done.stderr)
         if done.returncode == 0:

@@ -62,6 +62,16 @@ def save(program, path, cache=None):
         shutil.move(shutil.copyfile(path, cached.with_suffix(".part")), cached)
 
 
+def contradicts_itself(path):
+    """Decomposing `buffer.copy_(x)` drops the copy even where it broadcasts. The archive then
+    records shapes that its own nodes do not give."""
+    program = load(path)
+    buffers = dict(program.named_buffers())
+    updates = program.graph_signature.buffers_to_mutate
+    nodes = [node for node in program.graph.nodes if node.name in updates]
+    return any(node.meta["val"].shape != buffers[updates[node.name]].shape for node in nodes)
+
+
 def contents(path):
     """The entries, without the name of their top folder."""
     with ZipFile(path) as archive:
