@@ -22,6 +22,7 @@ def expanded(path: Path) -> dict[str, Any]:
     model, matrices = onnx.load(path), {}
     weights = {tensor.name: tensor for tensor in model.graph.initializer}
     for node in (node for node in model.graph.node if node.op_type == "MatMulNBits"):
+        del node.input[4:]  # a bias
         x, y = (
             helper.make_tensor_value_info(name, TensorProto.FLOAT, None)
             for name in (node.input[0], node.output[0])
