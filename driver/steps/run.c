@@ -7,6 +7,7 @@
 #include "io/user_json.h"
 #include "ops/dialect.h"
 #include "planner/compile/profile.h"
+#include "planner/run/program.h"
 #include "planner/runtimes/runtimes.h"
 
 enum { MOST_WARNINGS = 3 };
@@ -158,7 +159,10 @@ fp_status fp_step_run(fp_study *study, fp_error *err)
     fp_job *job = study->job;
     fp_plan_run *run = &job->plan->run;
     int64_t bound_bytes = FP_NO_SIZE, given_bytes = FP_NO_SIZE;
-    if (job->settings.reorder)
+    if (job->settings.reorder && study->run.runtime->ignores_order)
+        fp_job_warn(job, "--reorder does nothing, since %s makes its own order",
+                    study->run.runtime->name);
+    else if (job->settings.reorder)
         FP_TRY(reorder(study, &bound_bytes, &given_bytes, err));
     FP_TRY(fp_study_size(study, job->work, study->folded, &study->sized, err));
     if (!job->settings.fit_dim) /* which varies the other axes */

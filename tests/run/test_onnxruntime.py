@@ -129,6 +129,21 @@ def test_advice_gives_the_line_of_python(graphs):
     assert "it then fits" in line
 
 
+def test_the_headline_gives_what_is_resident(save):
+    """Measured, it takes 687 MiB, and its tensors only half of that."""
+    said = command.run("plan", save(LOOP), *CPU, "--dim=n=10000000").stdout
+    assert int(said.removeprefix("Runs in ").split(" MiB")[0]) == pytest.approx(687, rel=0.01)
+
+
+def test_reorder_leaves_the_order_to_onnxruntime(save, tmp_path):
+    """Its order depends on the file's, so writing that order back could raise the peak."""
+    path = save("g (float[4] x) => (float[4] y) { a = Neg(x) b = Abs(x) c = Exp(a) y = Add(b, c) }")
+    out = tmp_path / "out.onnx"
+    done = command.run("fold", path, "-o", out, "--runtime=onnxruntime-cpu", "--reorder")
+    assert "makes its own order" in done.stderr
+    assert [node.op_type for node in onnx.load(out).graph.node] == ["Neg", "Abs", "Exp", "Add"]
+
+
 def test_fit_finds_a_larger_size_that_takes_less(graphs):
     options = (graphs / "shufflenet.float32.onnx", *CPU, "--host-budget=400MiB")
     assert plan(*options, "--dim=batch=104", status=None)["run"]["fits"] is False

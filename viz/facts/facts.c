@@ -52,7 +52,7 @@ static fp_cell plan_answer(const fp_view *view)
     const fp_plan *plan = view->plan;
     size_t pieces = plan->compile.partitions.count;
     if (fp_is_fold(plan) && plan->fits != FP_DOES_NOT_FIT)
-        return (fp_cell){fp_format(view->arena, "Folded; runs in %s", fp_peak_size_words(view))};
+        return (fp_cell){fp_format(view->arena, "Folded; runs in %s", fp_need_words(view))};
     if (plan->fits == FP_DOES_NOT_FIT)
         return (fp_cell){fp_is_fold(plan) ? "Not folded" : "Does not fit", FP_BAD};
     if (plan->fits == FP_FITS && pieces > 1)
@@ -61,7 +61,7 @@ static fp_cell plan_answer(const fp_view *view)
         return (fp_cell){"Fits", FP_GOOD};
     if (fp_plan_has_budget(plan))
         return (fp_cell){"Cannot tell if it fits", FP_DOUBT};
-    return (fp_cell){fp_format(view->arena, "Runs in %s", fp_peak_size_words(view))};
+    return (fp_cell){fp_format(view->arena, "Runs in %s", fp_need_words(view))};
 }
 
 const char *fp_reason_words(const fp_view *view)

@@ -75,6 +75,8 @@ const char *fp_model_words(const fp_view *view);
 const char *fp_step_words(const fp_view *view, int step, size_t name_limit);
 /* "106 MiB", or "at least 106 MiB". */
 const char *fp_peak_size_words(const fp_view *view);
+/* The same, but what is resident where the plan knows that, since it may be twice the peak. */
+const char *fp_need_words(const fp_view *view);
 /* "106 MiB = weights 97.4 MiB + activations 9.19 MiB". */
 const char *fp_peak_words(const fp_view *view);
 /* The peak against the device budget. */

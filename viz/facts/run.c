@@ -19,13 +19,23 @@ const char *fp_step_words(const fp_view *view, int step, size_t name_limit)
                      fp_count_words(arena, view->step_count), name);
 }
 
+static const char *run_size_words(const fp_view *view, int64_t bytes)
+{
+    if (bytes == FP_NO_SIZE)
+        return "an unknown amount";
+    return fp_format(view->arena, "%s%s", view->plan->run.unknown.count ? "at least " : "",
+                     fp_size_text(bytes).text);
+}
+
 const char *fp_peak_size_words(const fp_view *view)
 {
+    return run_size_words(view, view->plan->run.peak_bytes);
+}
+
+const char *fp_need_words(const fp_view *view)
+{
     const fp_plan_run *run = &view->plan->run;
-    if (run->peak_bytes == FP_NO_SIZE)
-        return "an unknown amount";
-    return fp_format(view->arena, "%s%s", run->unknown.count ? "at least " : "",
-                     fp_size_text(run->peak_bytes).text);
+    return run_size_words(view, run->resident_bytes > 0 ? run->resident_bytes : run->peak_bytes);
 }
 
 const char *fp_peak_words(const fp_view *view)
