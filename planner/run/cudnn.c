@@ -3,7 +3,7 @@
  * Its tensor-core kernels want channels last and in multiples of 16 bytes, so the workspace is
  * mostly a second copy of input, filter and output. Which kernel it takes is decided by a model of
  * their speed that it does not publish. The thresholds here were fitted to the random convolutions
- * of bench/torch_memory on a Hopper card; docs/memory.md says how often they hold. */
+ * of bench/torch_memory on a Hopper card; docs/runtimes.md says how often they hold. */
 #include "planner/run/workspace.h"
 
 typedef enum {
