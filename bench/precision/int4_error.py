@@ -37,7 +37,8 @@ def expanded(path: Path) -> dict[str, Any]:
 def main(path: Path) -> None:
     graph = onnx.load(path).graph
     weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
-    wanted = {n.output[0]: weights.get(n.input[1]) for n in graph.node if n.op_type == "MatMul"}
+    products = [n for n in graph.node if n.op_type == "MatMul" and n.input[1] in weights]
+    wanted = {node.output[0]: weights[node.input[1]] for node in products}
     print("| Block | foldplan | onnxruntime |\n| ---: | ---: | ---: |")
     for block in (16, 32, 128):
         with tempfile.TemporaryDirectory() as folder:
