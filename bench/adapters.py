@@ -42,7 +42,7 @@ def llama(is_tied: bool = False) -> Any:
 
 
 def gpt2() -> Any:
-    config = transformers.GPT2Config(n_layer=1, n_embd=32, n_head=4, vocab_size=40)
+    config = transformers.GPT2Config(n_layer=1, n_embd=32, n_head=4)
     return transformers.GPT2LMHeadModel(config).eval()
 
 
@@ -93,7 +93,7 @@ def by_diffusers(folder: Path, has_config: bool, **options: Any) -> Trial:
     base = unet()
     adapted = copy.deepcopy(base)
     targets = ["to_q", "to_out.0", "conv1", "proj_in"]
-    config = peft.LoraConfig(4, target_modules=targets, rank_pattern={"to_q": 2}, **options)
+    config = peft.LoraConfig(r=4, target_modules=targets, rank_pattern={"to_q": 2}, **options)
     adapted.add_adapter(config)
     train(adapted)
     diffusers.StableDiffusionPipeline.save_lora_weights(
@@ -114,7 +114,8 @@ def by_kohya(folder: Path, renamed: dict[str, str] | None = None) -> Trial:
         tensors[f"lora_unet_{flat}.lora_up.weight"] = torch.randn(
             outputs, 3, *[1] * len(inputs[1:])
         )
-        tensors[f"lora_unet_{flat}.alpha"] = torch.tensor(1.0 + i % 2)
+        # Diffusers gives attention's projections the commonest alpha, whatever their own is.
+        tensors[f"lora_unet_{flat}.alpha"] = torch.tensor(2.0 if ".to_" in name else 1.0 + i % 2)
     folder.mkdir()
     save_file(tensors, folder / "pytorch_lora_weights.safetensors")
     return fused(base, folder)

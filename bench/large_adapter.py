@@ -64,7 +64,8 @@ def save(path: Path, tensors: dict[str, Tensor]) -> None:
 
 
 def generate(folder: Path, count: int, width: int) -> None:
-    places, factors = {}, {}
+    places: dict[str, str] = {}
+    factors = {}
     for first in range(0, count, LAYERS_A_SHARD):
         weights, shard = {}, f"model-{first:05}.safetensors"
         for i in range(first, min(count, first + LAYERS_A_SHARD)):

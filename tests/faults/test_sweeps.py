@@ -15,7 +15,7 @@ import numpy as np
 import onnx
 import pytest
 from support.archives import Archive, meta
-from support.checkpoints import save_peft, save_shards
+from support.checkpoints import save_peft, save_shards, save_tensors
 from support.command import run
 from support.faults import (
     ALLOCATIONS,
@@ -32,7 +32,7 @@ from support.faults import (
 from support.files import contents, linear, save_external
 from support.graphs import F32, graph, model, node, noise, value
 from support.pieces import layers, room
-from support.weightless import TWO_LAYERS, two_layers
+from support.weightless import TWO_LAYERS, showing, two_layers
 
 MOST_TURNS = int(os.environ.get("FAULT_TURNS", 150))
 SYSTEM_CALLS = f"{READS},{WRITES},{NAMINGS}"
@@ -77,14 +77,22 @@ def fold_an_archive(folder):
     return "fold m.pt2 -o out.pt2"
 
 
-def bind_shards_and_merge(folder):
+def bind_shards(folder):
     onnx.save(two_layers(), folder / "m.onnx")
     save_shards(folder / "saved", TWO_LAYERS)
     (folder / "saved" / "config.json").write_text("{}")
-    factors = {"layers.1.fc.lora_A.weight": noise(2, 6), "layers.1.fc.lora_B.weight": noise(6, 2)}
-    save_peft(folder / "lora", factors, r=2, alpha_pattern={r"\d\.fc": 3})
     (folder / "out.onnx").write_text("an earlier output")
-    return "fold m.onnx -o out.onnx --weights saved --adapter lora"
+    return "fold m.onnx -o out.onnx --weights saved"
+
+
+def plan_with_an_adapter(folder):
+    """It computes no product, as BLIS aborts if it gets no memory."""
+    weights = {"layers.1.fc.weight": noise(32, 32)}
+    onnx.save(showing(weights), folder / "m.onnx")
+    save_tensors(folder / "saved", weights)
+    factors = {"layers.1.fc.lora_A.weight": noise(2, 32), "layers.1.fc.lora_B.weight": noise(32, 2)}
+    save_peft(folder / "lora", factors, r=2, alpha_pattern={r"\d\.fc": 3})
+    return "plan m.onnx --weights saved --adapter lora --no-fold --buffers out.csv"
 
 
 def split_over_an_earlier_split(folder):
@@ -195,7 +203,8 @@ class Sweep:
         fold_over_a_model_that_shares_its_data,
         fold_with_a_spill,
         fold_an_archive,
-        bind_shards_and_merge,
+        bind_shards,
+        plan_with_an_adapter,
         split_over_an_earlier_split,
         plan_with_hints,
         plan_as_json,
