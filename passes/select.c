@@ -203,14 +203,18 @@ static bool scales(const fp_expr *x)
     return false;
 }
 
-/* The scale may also come later, on what a product or a lookup has made of the weight. */
+/* The scale may also be known only at run time, or come later, on what a product or a lookup has
+ * made of the weight. */
 static bool is_scaled_float(const selection *s, const fp_value *value)
 {
     if (!fp_dtype_is_float(value->type.dtype))
         return false;
-    FP_EACH_USE (use, value)
-        if (!s->folds[use->node->id] && !fp_kind_is_elementwise(fp_node_kind(use->node)))
+    FP_EACH_USE (use, value) {
+        fp_op_kind kind = fp_node_kind(use->node);
+        if (!s->folds[use->node->id] &&
+            (kind == FP_KIND_MUL || kind == FP_KIND_DIV || !fp_kind_is_elementwise(kind)))
             return true;
+    }
     return scales(value->constant);
 }
 

@@ -35,6 +35,8 @@ FORMS = {
     "integer zero point": """c = Cast<to=6>(u8) z = Cast<to=6>(zero) d = Sub(c, z) f = Cast<to=1>(d)
         w = Mul(f, s) y = MatMul(x, w)""",
     "scale after": "c = Cast<to=1>(i8) t = Transpose(c) p = MatMul(x, t) y = Mul(p, s)",
+    "scale from an input": """c = Cast<to=1>(i8) k = ReduceMax(x) w = Mul(c, k)
+        y = MatMul(x, w)""",
     "int4 in groups": """c = Cast<to=1>(i4) g = Reshape(c, grouped) m = Mul(g, groups)
         r = Reshape(m, square) w = Transpose(r) y = MatMul(x, w)""",
     "unpacked": """a = BitwiseAnd(pairs, mask) b = BitShift<direction="RIGHT">(pairs, four)
