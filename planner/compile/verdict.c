@@ -154,7 +154,10 @@ static const char *doubt(fp_arena *arena, const fp_plan *plan)
 static const char *way_text(fp_arena *arena, const fp_plan *plan)
 {
     const fp_plan_compile *compile = &plan->compile;
-    if (compile->strategies[FP_EAGER].fits != FP_DOES_NOT_FIT)
+    bool fits_as_it_is = compile->strategies[FP_EAGER].fits != FP_DOES_NOT_FIT;
+    if (fits_as_it_is && fp_run_budget(plan) == FP_NO_SIZE)
+        return "the host has room; no device budget was given, so the run on a GPU is not judged";
+    if (fits_as_it_is)
         return fp_format(arena, "it builds and runs %s", fp_partitions_text(arena, compile));
     if (compile->partitions.count == 1)
         return fp_format(arena, "as it is, it overflows; folded beforehand%s, it fits in one piece",

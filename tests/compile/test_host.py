@@ -29,6 +29,11 @@ def test_the_run_fits_up_to_the_host_budget(sine, compiler, card):
     assert f"n={most}, the largest that fits, saves 1.00 GiB on the host" in str(made["advice"])
 
 
+def test_a_run_on_a_card_is_not_said_to_fit_by_the_host_budget(sine):
+    made = plan(sine, "--host-budget=1GiB", f"--dim=n={16 * GIB // ROW}")
+    assert made["run"]["fits"] is None and "not judged" in made["fits_reason"]
+
+
 def test_a_small_card_is_no_obstacle(sine):
     made = plan(sine, *BARE, "--host-budget=1GiB", "--device-budget=1KiB", "--dim=n=4096")
     assert [way["device_peak_bytes"] for way in made["compile"]["strategies"].values()] == [0] * 3
