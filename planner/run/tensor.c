@@ -92,7 +92,7 @@ bool fp_tensor_prefers_channels_last(const fp_tensor *tensor)
             return false;
         has_positions |= tensor->dims[axis] > 1;
     }
-    return has_positions;
+    return has_positions && (tensor->dims[0] > 1 || tensor->strides[0] >= tensor->strides[2]);
 }
 
 bool fp_tensor_can_merge(const fp_tensor *tensor, int from, int to)

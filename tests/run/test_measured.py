@@ -100,6 +100,27 @@ def test_a_conv3d_in_a_loop_takes_what_a_user_reported(tmp_path, dtype, algorith
     assert run["peak_bytes"] / GIB == pytest.approx(reported_gib, rel=0.002)
 
 
+def test_one_image_out_of_attention_is_not_channels_last(tmp_path):
+    """Export records it so, but cuDNN took 4,098 MiB to lay it out in Stable Diffusion's VAE."""
+    small, large = [1, 256, 1024, 1024], [1, 256, 2048, 2048]
+
+    def channels_last(shape):
+        return meta(shape, "bfloat16", [256 * shape[2] ** 2, 1, 256 * shape[2], 256])
+
+    archive = Archive()
+    archive.input("x", [1, 256, 2**20], dtype="bfloat16", strides=[2**28, 1, 256])
+    archive.input("w", [256, 256, 3, 3], dtype="bfloat16")
+    archive.call("image", "reshape.default", channels_last(small), self="x", shape=small)
+    archive.call("sum", "add.Tensor", channels_last(small), self="image", other="image")
+    wider = {"self": "sum", "output_size": large[2:]}
+    archive.call("wide", "upsample_nearest2d.default", channels_last(large), **wider)
+    sliding = {"input": "wide", "weight": "w", "padding": [1, 1]}
+    archive.call("y", "conv2d.default", meta(large, "bfloat16"), **sliding)
+    archive.output("y")
+    steps = checked_run(archive.save(tmp_path / "vae.pt2"))["steps"]
+    assert steps[-1]["workspace_bytes"] == pytest.approx(4098 * 2**20, rel=0.001)
+
+
 @pytest.mark.gpu
 def test_a_card_is_probed_and_its_cudnn_asked(tmp_path, graphs):
     card = tmp_path / "card.json"

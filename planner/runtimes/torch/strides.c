@@ -69,6 +69,20 @@ static const fp_value *leader(const fp_sized *sized, const fp_node *node, const 
     return fp_node_input(node, 0);
 }
 
+/* A batch of one that a reshape has made of a transposed sequence gets a stride below its rows'.
+ * Elementwise kernels hand that on, and all others then do not take it for channels last. */
+static void sink_batch(fp_tensor *t)
+{
+    if (t->dims[0] == 1 && fp_tensor_prefers_channels_last(t))
+        t->strides[0] = fp_mul_sat(t->strides[1], t->dims[1]);
+}
+
+static bool has_sunken_batch(const fp_tensor *t)
+{
+    return t->rank > 3 && t->dims[0] == 1 && t->strides[1] == 1 && t->dims[1] > 1 &&
+           t->strides[0] < t->strides[2];
+}
+
 static void follow_input(const fp_sized *sized, const fp_node *node, fp_tensor *out)
 {
     const fp_value *input = leader(sized, node, out);
@@ -86,6 +100,10 @@ static void follow_input(const fp_sized *sized, const fp_node *node, fp_tensor *
         fp_tensor_order(&real, order);
         fp_tensor_arrange(out, order);
     }
+    if (has_sunken_batch(&real) && fp_kind_is_elementwise(fp_node_kind(node)))
+        sink_batch(out);
+    else if (has_sunken_batch(&real) && !is_view)
+        arrange_second(out, 1);
 }
 
 static void lay_out(const fp_call *call, fp_tensor *out)
@@ -107,6 +125,9 @@ static void lay_out(const fp_call *call, fp_tensor *out)
             fp_tensor_arrange(out, order);
     } else {
         follow_input(call->sized, call->node, out);
+        bool is_eager = !call->options->runtime->fuse; /* a compiler goes by what it has traced */
+        if (is_eager && kind == FP_KIND_RESHAPE && fp_call_input(call, 0).rank == 3)
+            sink_batch(out);
     }
 }
 
@@ -123,7 +144,7 @@ const int64_t **fp_torch_strides(const fp_program *p)
             if (real.rank < 2 || !real.count)
                 continue;
             lay_out(&call, &real);
-            if (!fp_tensor_same_walk(&real, &recorded))
+            if (!fp_tensor_same_walk(&real, &recorded) || has_sunken_batch(&real))
                 sized.strides[sized.value_index[call.node->outputs[i]->id]] =
                     FP_COPY(p->arena, real.strides, real.rank);
         }
