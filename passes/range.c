@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "base/size.h"
+#include "passes/extremes.h"
 #include "recipe/build.h"
 #include "recipe/evaluate.h"
 
@@ -117,21 +118,28 @@ static bool loses_elements(const scaling *s)
     return false;
 }
 
-/* The exponents of float32 and bfloat16 leave so much room that only a channel beyond 2^±94 could
- * be harmed by moderate factors. A large stored weight is taken to have none, and is not read. */
+/* The exponents of float32 and bfloat16 leave so much room that moderate factors harm only what is
+ * beyond 2^±94. A large stored weight is taken to have no channel that small. It is scanned for
+ * large elements, which is far quicker than judging each channel, unless no factor enlarges it. */
 static bool has_room(const scaling *s, fp_ex weight)
 {
     while (weight->primitive == FP_RESHAPE || weight->primitive == FP_VIEW ||
            (weight->primitive == FP_CAST &&
             weight->dtype == fp_dtype_wide(weight->operands[0]->dtype)))
         weight = weight->operands[0];
+    double gain = 0;
     for (int64_t i = 0; i < fp_expr_count(s->factors); i++) {
         double factor = fp_leaf_real(s->factors, i);
         if (factor == 0 ? s->map == FP_DIV : !(fmax(factor, 1 / factor) <= MODERATE_FACTOR))
             return false;
+        gain = fmax(gain, scaled(s, 1, i));
     }
-    return weight->primitive == FP_LEAF && fp_expr_count(weight) > ALWAYS_READ_ELEMENTS &&
-           smallest_normal(s->dtype) <= FLT_MIN;
+    if (weight->primitive != FP_LEAF || fp_expr_count(weight) <= ALWAYS_READ_ELEMENTS ||
+        smallest_normal(s->dtype) > FLT_MIN || weight->dtype == FP_F64)
+        return false;
+    fp_known_extremes known = {s->b->arena, fp_map_new(s->b->arena)};
+    double limit = FLT_MAX / 2 / gain;
+    return gain <= 1 || fp_largest_size(fp_extremes_within(&known, weight, limit)) < limit;
 }
 
 static bool channels_are_in_range(fp_builder *b, fp_ex product, fp_dtype dtype, uint32_t axes)

@@ -204,18 +204,19 @@ static bool scales(const fp_expr *x)
 }
 
 /* The scale may also be known only at run time, or come later, on what a product or a lookup has
- * made of the weight. */
+ * made of the weight. What is looked up may then still be integers. */
 static bool is_scaled_float(const selection *s, const fp_value *value)
 {
-    if (!fp_dtype_is_float(value->type.dtype))
-        return false;
+    bool is_float = fp_dtype_is_float(value->type.dtype);
     FP_EACH_USE (use, value) {
         fp_op_kind kind = fp_node_kind(use->node);
-        if (!s->folds[use->node->id] &&
-            (kind == FP_KIND_MUL || kind == FP_KIND_DIV || !fp_kind_is_elementwise(kind)))
+        bool is_table = kind == FP_KIND_GATHER && use == use->node->inputs;
+        bool is_weight =
+            kind == FP_KIND_MUL || kind == FP_KIND_DIV || !fp_kind_is_elementwise(kind);
+        if (!s->folds[use->node->id] && (is_float ? is_weight : is_table))
             return true;
     }
-    return scales(value->constant);
+    return is_float && scales(value->constant);
 }
 
 static void count_store(selection *s, const fp_value *value)

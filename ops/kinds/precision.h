@@ -7,7 +7,7 @@
 
 /* How a result's size and accuracy follow from its operands'. */
 typedef enum {
-    FP_PLAIN,
+    FP_TAME,
     FP_CHOOSES,  /* its elements are among theirs, as in a maximum or a triangle */
     FP_BOUNDS,   /* it is modest however large they are: tanh, log */
     FP_STEPS,    /* it turns on their last digits: sin, floor */

@@ -9,12 +9,12 @@ void fp_leave_wide(fp_chooser *c, const fp_node *node, bool overflows, const cha
 }
 
 /* Judges one constant that the node computes with. `name` is NULL for an attribute. */
-static fp_holding judge_constant(fp_chooser *c, const fp_node *node, fp_extent extent,
+static fp_holding judge_constant(fp_chooser *c, const fp_node *node, fp_extremes extremes,
                                  int64_t count, const char *name, bool may_be_mask)
 {
     static const double surely_a_mask = 1e8;
     fp_halving *h = c->h;
-    double size = fp_extent_size(extent), limit = fp_overflow_size(h->half);
+    double size = fp_largest_size(extremes), limit = fp_overflow_size(h->half);
     fp_op_kind kind = fp_node_kind(node);
     if (size < limit) {
         /* A lone number may be an epsilon. Among others, a small one matters only as a factor. */
@@ -24,7 +24,7 @@ static fp_holding judge_constant(fp_chooser *c, const fp_node *node, fp_extent e
                    : FP_HOLDS_CONSTANT;
     }
     if (may_be_mask && kind != FP_KIND_DIV &&
-        (extent.highest < limit || (count == 1 && size >= surely_a_mask))) {
+        (extremes.highest < limit || (count == 1 && size >= surely_a_mask))) {
         choice_of(c, node)->limits_masks = true;
         return FP_HOLDS_CONSTANT;
     }
@@ -41,8 +41,8 @@ static fp_holding judge_data(fp_chooser *c, const fp_node *node, const fp_expr *
 {
     if (!data || data->dtype != FP_F32)
         return FP_HOLDS_CONSTANT;
-    fp_extent extent = fp_extent_within(&c->h->extents, data, fp_overflow_size(c->h->half));
-    return judge_constant(c, node, extent, fp_expr_count(data), name, may_be_mask);
+    fp_extremes extremes = fp_extremes_within(&c->h->extremes, data, fp_overflow_size(c->h->half));
+    return judge_constant(c, node, extremes, fp_expr_count(data), name, may_be_mask);
 }
 
 static fp_holding judge_input(fp_chooser *c, const fp_node *node, int index,
@@ -70,7 +70,8 @@ static fp_holding judge_attribute(fp_chooser *c, const fp_node *node, const fp_a
         return FP_HOLDS_CONSTANT;
     if (attr->kind == FP_ATTR_TENSOR)
         return judge_data(c, node, attr->tensor->weight->data, NULL, is_mask);
-    return judge_constant(c, node, (fp_extent){fmin(number, 0), fmax(number, 0)}, 1, NULL, is_mask);
+    return judge_constant(c, node, (fp_extremes){fmin(number, 0), fmax(number, 0)}, 1, NULL,
+                          is_mask);
 }
 
 fp_holding fp_judge_constants(fp_chooser *c, const fp_node *node, const fp_operand_facts *in)

@@ -76,8 +76,8 @@ static fp_weight in_form(const converter *c, const fp_weight *weight, unsigned f
 static bool overflows(converter *c, const fp_expr *data)
 {
     double limit = fp_overflow_size(c->h->half);
-    fp_extent extent = fp_extent_within(&c->h->extents, data, limit);
-    return fp_extent_size(extent) >= limit;
+    fp_extremes extremes = fp_extremes_within(&c->h->extremes, data, limit);
+    return fp_largest_size(extremes) >= limit;
 }
 
 static bool takes_halves(const converter *c, const fp_use *use);

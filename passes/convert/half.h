@@ -6,7 +6,7 @@
 #include "ops/kinds/effects.h"
 #include "ops/kinds/precision.h"
 #include "passes/convert/convert.h"
-#include "passes/convert/extent.h"
+#include "passes/extremes.h"
 
 /* What a mask's "lowest number" becomes. Three of them and a score add up within float16. */
 #define FP_MASK_SIZE 16384.0
@@ -26,7 +26,7 @@ typedef struct {
     fp_dtype half;
     bool on_card;
     fp_conversion *conversion;
-    fp_extents extents;
+    fp_known_extremes extremes;
     fp_storages storages;
 
     fp_node_choice *nodes;    /* by id */

@@ -34,7 +34,7 @@ static bool passes_masks(const fp_chooser *c, const fp_node *node, int input)
     if (kind == FP_KIND_PRODUCT)
         return fp_node_meaning(node, &m) && m.bias == fp_node_input(node, input);
     return only_chooses(c, node) || kind == FP_KIND_FILL ||
-           (fp_kind_is_elementwise(kind) && response_of(c, node) == FP_PLAIN);
+           (fp_kind_is_elementwise(kind) && response_of(c, node) == FP_TAME);
 }
 
 static fp_value_facts uses_of_results(const fp_chooser *c, const fp_node *node)

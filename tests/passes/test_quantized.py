@@ -41,6 +41,8 @@ FORMS = {
         r = Reshape(m, square) w = Transpose(r) y = MatMul(x, w)""",
     "unpacked": """a = BitwiseAnd(pairs, mask) b = BitShift<direction="RIGHT">(pairs, four)
         q = Concat<axis=1>(a, b) c = Cast<to=1>(q) w = Mul(c, s) y = MatMul(x, w)""",
+    "rows of an embedding": """c = Cast<to=6>(u8) z = Cast<to=6>(zero) d = Sub(c, z)
+        i = ArgMax<axis=1, keepdims=0>(x) g = Gather(d, i) f = Cast<to=1>(g) y = Mul(f, s)""",
     "lookup": "c = Cast<to=7>(u8) w = Gather(table, c) y = MatMul(x, w)",
 }
 FEEDS = [{"x": noise(2, 64)}]
@@ -60,7 +62,7 @@ def test_only_fold_quantized_expands_integer_weights(tmp_path, form):
     assert folded.ByteSize() < model.ByteSize() + 1024
     assert any("--fold-quantized" in kept["reason"] for kept in plan["fold"]["kept"])
     folded, _ = fold_and_compare(tmp_path, model, "--fold-quantized", feeds=FEEDS, atol=0.01)
-    assert "Cast" not in op_types(folded)
+    assert op_types(folded).count("Cast") == ("embedding" in form)
 
 
 def test_integers_that_are_no_layers_weights_fold(tmp_path):

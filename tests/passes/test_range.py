@@ -81,9 +81,11 @@ def test_a_weight_larger_than_the_budget_is_checked_to_its_end(tmp_path, last, e
     assert op_types(onnx.load(tmp_path / "out.onnx")) == expected
 
 
-@pytest.mark.parametrize(("factor", "expected"), [(1e6, ["Gemm"]), (1e15, ["Gemm", "Mul"])])
-def test_a_large_float32_weight_is_read_for_an_extreme_factor(tmp_path, factor, expected):
+@pytest.mark.parametrize(
+    ("factor", "expected"), [(1e6, ["Gemm"]), (1e9, ["Gemm", "Mul"]), (1e15, ["Gemm", "Mul"])]
+)
+def test_a_large_float32_weight_does_not_overflow(tmp_path, factor, expected):
     text = "(float[1,128] x) => (float[1,128] y) { c = Gemm(x, w) y = Mul(c, k) }"
-    model = parse(text, w=np.full((128, 128), 1e25, np.float32), k=np.float32(factor))
-    feeds = [{"x": np.full((1, 128), 1e-25, np.float32)}]
+    model = parse(text, w=np.full((128, 128), 1e30, np.float32), k=np.float32(factor))
+    feeds = [{"x": np.full((1, 128), 1e-30, np.float32)}]
     assert op_types(fold_and_compare(tmp_path, model, feeds=feeds)[0]) == expected

@@ -1,6 +1,6 @@
 /* How far a constant's elements reach, found in a few MiB however large it is. */
-#ifndef FP_PASSES_CONVERT_EXTENT_H
-#define FP_PASSES_CONVERT_EXTENT_H
+#ifndef FP_PASSES_EXTREMES_H
+#define FP_PASSES_EXTREMES_H
 
 #include <math.h>
 
@@ -10,21 +10,21 @@
 /* Of the finite elements and zero. Both are infinite if the recipe is too involved to tell. */
 typedef struct {
     double lowest, highest;
-} fp_extent;
+} fp_extremes;
 
 /* Remembers what has been read. */
 typedef struct {
     fp_arena *arena;
     fp_map *measured; /* by recipe */
-} fp_extents;
+} fp_known_extremes;
 
 /* Exact if it reaches `limit`, and otherwise perhaps too wide. Data that is absent counts as zeros,
  * so that a graph can be planned without its weights. */
-fp_extent fp_extent_within(fp_extents *known, const fp_expr *x, double limit);
+fp_extremes fp_extremes_within(fp_known_extremes *known, const fp_expr *x, double limit);
 
-static inline double fp_extent_size(fp_extent extent)
+static inline double fp_largest_size(fp_extremes extremes)
 {
-    return fmax(-extent.lowest, extent.highest);
+    return fmax(-extremes.lowest, extremes.highest);
 }
 
 #endif

@@ -1,7 +1,7 @@
 /* Nearly every weight is far within range, and the stored tensors that it is made of show that. So
  * a recipe is first bounded by these, which are read once, and only computed if that leaves doubt.
  */
-#include "passes/convert/extent.h"
+#include "passes/extremes.h"
 
 #include <string.h>
 
@@ -13,13 +13,13 @@
 #define WORKING_BYTES (4 * FP_MIB)
 enum { PART = 1 << 15, LEAST_PART = 1 << 8 }; /* elements */
 
-static fp_extent joined(fp_extent a, fp_extent b)
+static fp_extremes joined(fp_extremes a, fp_extremes b)
 {
-    return (fp_extent){fmin(a.lowest, b.lowest), fmax(a.highest, b.highest)};
+    return (fp_extremes){fmin(a.lowest, b.lowest), fmax(a.highest, b.highest)};
 }
 
 /* Floats of one sign are ordered as their bits are. `count` is a multiple of LEAST_PART. */
-FP_CLONES static fp_extent extent_of_bits(const uint32_t *bits, int64_t count)
+FP_CLONES static fp_extremes extremes_of_bits(const uint32_t *bits, int64_t count)
 {
     const uint32_t sign = 1U << 31, infinity = 0x7f800000;
     int32_t highest = 0;
@@ -33,65 +33,65 @@ FP_CLONES static fp_extent extent_of_bits(const uint32_t *bits, int64_t count)
     float low, high;
     memcpy(&low, &lowest, sizeof low);
     memcpy(&high, &highest, sizeof high);
-    return (fp_extent){low, high};
+    return (fp_extremes){low, high};
 }
 
-static fp_extent read_leaf(fp_arena *arena, fp_ex leaf)
+static fp_extremes read_leaf(fp_arena *arena, fp_ex leaf)
 {
     int64_t total = fp_expr_count(leaf);
     uint32_t *bits = FP_NEW(arena, uint32_t, fp_round_up(fp_min(total, PART), LEAST_PART));
-    fp_extent extent = {0};
+    fp_extremes extremes = {0};
     fp_error ignored; /* a file that cannot be read is reported when the output is written */
     for (int64_t done = 0; done < total; done += PART) {
         int64_t count = fp_min(PART, total - done);
         if (fp_bytes_read(leaf->bytes, done * (int64_t)sizeof *bits, bits,
                           (size_t)count * sizeof *bits, &ignored) != FP_OK)
             break;
-        extent = joined(extent, extent_of_bits(bits, fp_round_up(count, LEAST_PART)));
+        extremes = joined(extremes, extremes_of_bits(bits, fp_round_up(count, LEAST_PART)));
     }
-    return extent;
+    return extremes;
 }
 
 /* Computes a recipe of float32 in halves, along its longest axis. */
-static fp_extent measure(fp_arena *parent, fp_ex x)
+static fp_extremes measure(fp_arena *parent, fp_ex x)
 {
     fp_builder b = {fp_arena_child(parent), .node = -1};
-    fp_extent extent = {0};
+    fp_extremes extremes = {0};
     fp_error ignored;
     fp_ex leaf = x;
     fp_status status = !x || x->primitive == FP_LEAF ? FP_OK : FP_OVER_BUDGET;
     if (status != FP_OK && fp_expr_count(x) <= PART)
         status = fp_expr_evaluate(b.arena, x, WORKING_BYTES, NULL, &leaf, &ignored);
     if (status == FP_OK && leaf) {
-        extent = read_leaf(b.arena, leaf);
+        extremes = read_leaf(b.arena, leaf);
     } else if (status == FP_OVER_BUDGET && fp_expr_count(x) > LEAST_PART) {
         int axis = 0;
         for (int i = 1; i < x->rank; i++)
             axis = x->dims[i] > x->dims[axis] ? i : axis;
         int64_t half = x->dims[axis] / 2, rest = x->dims[axis] - half;
-        extent = measure(b.arena, fp_ex_slice(&b, x, axis, 0, half, 1));
-        if (isfinite(extent.highest))
-            extent = joined(extent, measure(b.arena, fp_ex_slice(&b, x, axis, half, rest, 1)));
+        extremes = measure(b.arena, fp_ex_slice(&b, x, axis, 0, half, 1));
+        if (isfinite(extremes.highest))
+            extremes = joined(extremes, measure(b.arena, fp_ex_slice(&b, x, axis, half, rest, 1)));
     } else if (status == FP_OVER_BUDGET || !x) {
-        extent = (fp_extent){-INFINITY, INFINITY};
+        extremes = (fp_extremes){-INFINITY, INFINITY};
     }
     fp_arena_free(b.arena);
-    return extent;
+    return extremes;
 }
 
-static fp_extent measured(fp_extents *known, fp_ex x)
+static fp_extremes measured(fp_known_extremes *known, fp_ex x)
 {
     void **slot = fp_map_slot_pointer(known->measured, x);
     if (!*slot) {
         fp_builder b = {known->arena, .node = -1};
-        fp_extent extent = measure(known->arena, fp_ex_cast(&b, x, FP_F32));
-        *slot = FP_COPY(known->arena, &extent, 1);
+        fp_extremes extremes = measure(known->arena, fp_ex_cast(&b, x, FP_F32));
+        *slot = FP_COPY(known->arena, &extremes, 1);
     }
-    return *(const fp_extent *)*slot;
+    return *(const fp_extremes *)*slot;
 }
 
 /* No finite element is larger. Recurses down to the cuts, which limit the size of a tree. */
-static double bound_of(fp_extents *known, fp_ex x)
+static double bound_of(fp_known_extremes *known, fp_ex x)
 {
     const fp_ex *operands = x->operands;
     double bound = 0;
@@ -120,14 +120,14 @@ static double bound_of(fp_extents *known, fp_ex x)
     default:
         break;
     }
-    return fp_extent_size(measured(known, x));
+    return fp_largest_size(measured(known, x));
 }
 
-fp_extent fp_extent_within(fp_extents *known, const fp_expr *x, double limit)
+fp_extremes fp_extremes_within(fp_known_extremes *known, const fp_expr *x, double limit)
 {
     fp_dtype from = x->primitive == FP_CAST ? x->operands[0]->dtype : x->dtype;
     double bound = from == FP_F16                          ? 65504
                    : from == FP_BF16 && limit > 0x1.fep127 ? 0x1.fep127
                                                            : bound_of(known, x);
-    return bound < limit ? (fp_extent){-bound, bound} : measured(known, x);
+    return bound < limit ? (fp_extremes){-bound, bound} : measured(known, x);
 }
