@@ -22,8 +22,6 @@ static const fp_size_rules *rules_of(const fp_sizer *s)
 fp_sizer fp_sizer_begin(fp_arena *arena, fp_inference *inference)
 {
     fp_sizer s = {inference, arena, fp_map_new(arena), fp_map_new(arena)};
-    if (rules_of(&s)->computes_sizes && !rules_of(&s)->computes_sizes(inference->model))
-        return s;
     FP_EACH (input, inference->model->graph->inputs) {
         const fp_type *type = &(*input)->type;
         for (int axis = 0; type->kind == FP_TENSOR && !type->is_optional && axis < type->rank;

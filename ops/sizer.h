@@ -18,7 +18,6 @@ typedef struct fp_sizer {
 
 /* How a dialect says sizes. */
 typedef struct {
-    bool (*computes_sizes)(const fp_model *model); /* optional: may this model hold such nodes? */
     fp_value *(*measure)(fp_sizer *sizer, fp_value *x, int axis);
     fp_value *(*compute)(fp_sizer *sizer, fp_size_op op, fp_item a, fp_item b, fp_dim result);
     /* Where shapes are tensors: one that holds these sizes. */
@@ -31,7 +30,7 @@ extern const fp_size_rules fp_onnx_size_rules, fp_aten_size_rules;
 
 fp_sizer fp_sizer_begin(fp_arena *arena, fp_inference *inference);
 
-/* Does the size follow from the inputs' shapes, by operators that the model may hold? */
+/* Does the size follow from the inputs' shapes? */
 bool fp_sizer_can_say(const fp_sizer *sizer, fp_dim size);
 bool fp_sizer_can_say_all(const fp_sizer *sizer, const fp_dim *sizes, int count);
 /* A number, or a value that holds the size. It must be one that can be said. */

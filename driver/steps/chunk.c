@@ -213,6 +213,9 @@ fp_status fp_step_chunk(fp_study *study, fp_error *err)
         FP_TRY(descend(&s));
     if (s.best.chunks.count > 0)
         adopt(study, &s);
+    else if (!has_budget)
+        fp_job_warn(study->job, "--chunk: no pieces lower the peak for a tenth more time; give "
+                                "--activation-budget to spend more");
     study->shortfall = s.best.shortfall;
     return FP_OK;
 }

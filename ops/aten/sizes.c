@@ -56,4 +56,4 @@ static void restate(fp_sizer *s, fp_node *node, const fp_type *result)
         fp_attr_set_item(node, "N", fp_sizer_say(s, result->dims[0]));
 }
 
-const fp_size_rules fp_aten_size_rules = {.measure = measure, compute, .restate = restate};
+const fp_size_rules fp_aten_size_rules = {measure, compute, .restate = restate};

@@ -4,11 +4,6 @@
 
 enum { INTEGER_MIN_SINCE = 12, RESIZE_SIZES = 3 };
 
-static bool computes_sizes(const fp_model *model)
-{
-    return fp_model_opset(model, "") >= INTEGER_MIN_SINCE;
-}
-
 static fp_value *emit(fp_sizer *s, const char *type, int count, fp_value *const *inputs)
 {
     return fp_emit(fp_sizer_place(s), type, "size", count, inputs);
@@ -37,7 +32,14 @@ static fp_value *compute(fp_sizer *s, fp_size_op op, fp_item a, fp_item b, fp_di
         fp_value *rest = fp_sizer_added(s, emit(s, "Mod", FP_INPUTS(x, y)));
         x = fp_sizer_added(s, emit(s, "Sub", FP_INPUTS(x, rest)));
     }
-    fp_value *size = fp_sizer_added(s, emit(s, types[op], FP_INPUTS(x, y)));
+    fp_value *size;
+    if (op >= FP_SIZE_MIN && fp_model_opset(x->graph->model, "") < INTEGER_MIN_SINCE) {
+        fp_value *wins =
+            fp_sizer_added(s, emit(s, op == FP_SIZE_MIN ? "Less" : "Greater", FP_INPUTS(x, y)));
+        size = fp_sizer_added(s, emit(s, "Where", FP_INPUTS(wins, x, y)));
+    } else {
+        size = fp_sizer_added(s, emit(s, types[op], FP_INPUTS(x, y)));
+    }
     size->elements = FP_COPY(size->graph->model->arena, &result, 1);
     return size;
 }
@@ -77,4 +79,4 @@ static void restate(fp_sizer *s, fp_node *node, const fp_type *result)
         fp_node_set_input(node, index, list_sizes(s, result->dims, result->rank));
 }
 
-const fp_size_rules fp_onnx_size_rules = {computes_sizes, measure, compute, list_sizes, restate};
+const fp_size_rules fp_onnx_size_rules = {measure, compute, list_sizes, restate};

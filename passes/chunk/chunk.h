@@ -35,7 +35,7 @@ typedef struct {
 } fp_statistics;
 
 /* Takes them of the norm's whole operand, in pieces of its own. */
-fp_statistics fp_take_statistics(const fp_chunker *chunker, const fp_node *norm, int axis,
+fp_statistics fp_take_statistics(const fp_chunker *chunker, const fp_node *node, int axis,
                                  int64_t pieces);
 fp_value *fp_apply_statistics(const fp_chunker *chunker, const fp_statistics *statistics,
                               fp_value *piece);

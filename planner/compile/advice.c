@@ -190,8 +190,8 @@ static fp_status try_half_weights(adviser *a)
     int64_t saving = a->plan->compile.weight_bytes - compile.weight_bytes;
     if (is_worth_telling(saving, a->plan->run.peak_bytes))
         offer(a, "half_weights", saving,
-              fp_format(a->arena, "--half float16 saves %s in weights alone%s", saving_text(a, saving),
-                        outcome_text(a, &compile)));
+              fp_format(a->arena, "--half float16 saves %s in weights alone%s",
+                        saving_text(a, saving), outcome_text(a, &compile)));
     return FP_OK;
 }
 

@@ -60,7 +60,7 @@ def saved(folder, made):
     return folder / "m.onnx"
 
 
-@pytest.mark.parametrize("opset", [13, 18])
+@pytest.mark.parametrize("opset", [11, 13, 18])
 def test_attention_meets_its_budget_and_takes_every_length(tmp_path, opset):
     feeds = [{"x": noise(1, length, 8)} for length in (1, 2, 7, 100, 1024)]
     options = ["--dim", "length=1024", "--activation-budget", "1MiB"]
