@@ -82,7 +82,7 @@ static fp_dim stand_in_for(const fp_pt2_writer *w, fp_dim size)
     return *(const fp_dim *)*slot;
 }
 
-fp_dim fp_pt2_stated_size(const fp_pt2_writer *w, fp_dim size)
+static fp_dim as_stated(const fp_pt2_writer *w, fp_dim size, bool teaches)
 {
     symbols *s = w->symbols;
     fp_symbols used = fp_dim_symbols(w->scratch, size);
@@ -90,12 +90,22 @@ fp_dim fp_pt2_stated_size(const fp_pt2_writer *w, fp_dim size)
         const fp_symbol *symbol = *each;
         if (fp_map_get_text(s->stated, symbol->name))
             continue;
-        if (!fp_dims_find(w->model->dims, symbol->name) ||
-            (w->model->is_piece && !fp_dim_as_symbol(size)))
+        if (!fp_dims_find(w->model->dims, symbol->name) || (w->model->is_piece && !teaches))
             return stand_in_for(w, size);
         state(s, symbol->name, (stated){symbol->name, symbol->range, symbol->example});
     }
     return size;
+}
+
+fp_dim fp_pt2_stated_size(const fp_pt2_writer *w, fp_dim size)
+{
+    return as_stated(w, size, fp_dim_as_symbol(size) != NULL);
+}
+
+/* PyTorch learns nothing from strides. */
+fp_dim fp_pt2_stated_stride(const fp_pt2_writer *w, fp_dim stride)
+{
+    return as_stated(w, stride, false);
 }
 
 static const char *spell(const fp_symbol *symbol, void *context)

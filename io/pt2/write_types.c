@@ -56,7 +56,7 @@ static fp_dim stated_stride(const fp_pt2_writer *w, const fp_value *value, const
         if (!fp_dim_same(strides[axis], strides[inner]) &&
             fp_dim_same(strides[axis], fp_dim_mul(d, strides[inner], type->dims[inner])))
             return fp_dim_mul(d, stated_stride(w, value, g, inner, depth + 1), g->sizes[inner]);
-    return fp_pt2_stated_size(w, strides[axis]);
+    return fp_pt2_stated_stride(w, strides[axis]);
 }
 
 static geometry geometry_of(const fp_pt2_writer *w, const fp_value *value, const fp_strided *place)

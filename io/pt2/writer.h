@@ -76,6 +76,7 @@ struct fp_pt2_symbols *fp_pt2_symbols_new(const fp_pt2_writer *w);
 int64_t fp_pt2_example_of(const fp_pt2_writer *w, fp_dim size);
 /* The size, or a new symbol for it where PyTorch could not follow it. */
 fp_dim fp_pt2_stated_size(const fp_pt2_writer *w, fp_dim size);
+fp_dim fp_pt2_stated_stride(const fp_pt2_writer *w, fp_dim stride);
 /* Copies a description, unless it refers to a symbol that the program lacks. */
 bool fp_pt2_put_recorded(const fp_pt2_writer *w, const char *key, fp_json record);
 /* A size that fp_pt2_stated_size gave. */

@@ -106,6 +106,18 @@ def test_pieces_take_every_size_that_the_whole_takes(tmp_path, name, form):
     )
 
 
+def test_a_stride_tells_a_piece_no_size(tmp_path):
+    def forward(m, x):
+        rows = (x @ m.w0).mT.contiguous()
+        first, halved = rows[..., :3], F.avg_pool1d(rows, 2)
+        return (first.mT @ m.w1).sum() + (halved.mT @ m.w1).sum()
+
+    path = save(
+        tmp_path / "model.pt2", Module(forward, **squares(2)), (noise(2, 9, WIDTH),), dynamic=[[1]]
+    )
+    check(path, (noise(2, 9, WIDTH),), (noise(2, 12, WIDTH),), pieces=2)
+
+
 def test_a_piece_with_a_size_of_its_own_exports_again(tmp_path):
     path = save(tmp_path / "model.pt2", sized("pooled"), (noise(2, 9, WIDTH),), dynamic=[[0, 1]])
     last = check(path, pieces=3)["pieces"][-1]
