@@ -108,10 +108,10 @@ class Comparison:
         the last word, since export and save do not keep every program's meaning."""
         if not self.difference(opener, path, self.calls):
             return
-        if archives.contradicts_itself(self.source):
-            return
         calls = self.calls_of_archive(unflattened if opener is unflattened else as_module)
-        if calls and (problem := self.difference(opener, path, calls)):
+        if not calls or archives.contradicts_itself(self.source):
+            return
+        if problem := self.difference(opener, path, calls):
             self.outcome.differences[" ".join([command, *self.trial.options])] = problem
 
     def fold(self):
