@@ -28,8 +28,12 @@ const fp_type *fp_input_type(const fp_node *node, int index)
     return &fp_node_input(node, index)->type;
 }
 
+/* An unflattened program applies each update as soon as it has been computed. */
 static bool may_write(const fp_node *node)
 {
+    for (int i = 0; node->graph->model->updates.count > 0 && i < node->output_count; i++)
+        if (node->outputs[i] && node->outputs[i]->is_output)
+            return true;
     return node->flags & (FP_MUTATES | FP_WRITES) || fp_node_subgraph(node, 0);
 }
 

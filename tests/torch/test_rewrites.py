@@ -159,3 +159,15 @@ def test_a_plan_without_weights_merges_as_a_fold_would(tmp_path):
         module = nn.Sequential(layer, nn.BatchNorm2d(16)).eval()
     nodes = plan(save(tmp_path / "model.pt2", module, (x,)))["graph"]["nodes"]
     assert [node["op"] for node in nodes if "assert" not in node["op"]] == ["aten.conv2d.default"]
+
+
+def test_a_layer_stays_ahead_of_the_update_of_its_input(tmp_path):
+    def forward(m, x):
+        y = m.linear(x)
+        x.add_(1)
+        return m.norm(y)
+
+    module = Module(forward, linear=nn.Linear(6, 6), norm=nn.BatchNorm1d(6)).eval()
+    folded = fold_archive(save(tmp_path / "model.pt2", module, (noise(4, 6),), "decomposed"))
+    got = torch.export.unflatten(folded.after)(noise(4, 6))
+    torch.testing.assert_close(got, module(noise(4, 6)))
