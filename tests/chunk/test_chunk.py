@@ -111,10 +111,10 @@ def test_the_host_budget_bounds_a_run_on_the_cpu(tmp_path):
 
 def test_a_budget_out_of_reach_writes_nothing_and_names_the_tensors(tmp_path):
     source, output = saved(tmp_path, attention()), tmp_path / "out.onnx"
-    options = ["--dim", "length=256", "--activation-budget", "10KiB", "--json", "-"]
+    options = ["--dim", "length=32", "--activation-budget", "1500", "--json", "-"]
     reason = json.loads(run("fold", source, "-o", output, *options, status=3).stdout)["fits_reason"]
     assert "even in chunks" in reason
-    assert "the input 'x' (8.00 KiB)" in reason
+    assert "the input 'x' (1.00 KiB)" in reason
     assert not output.exists()
 
 

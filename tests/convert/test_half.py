@@ -237,6 +237,7 @@ def test_a_plan_is_a_what_if_even_without_weights(wide_model):
 
 
 @pytest.mark.parametrize("option", [("--half", "float16"), ("--quantize", "int4,block=16")])
+@pytest.mark.measures_memory
 def test_it_stays_within_the_budget(wide_model, option):
     output = wide_model.with_name("out.onnx")
     assert (
