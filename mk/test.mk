@@ -16,6 +16,6 @@ $(FORCED): $(COMMAND_OBJECTS) $(BUILD)/obj/tests/chunk/forced.o $(BUILD)/libfold
 test: ## install what the tests need, build, and run them; TESTS= passes arguments to pytest
 	@mk/packages.sh $(BUILD_PACKAGES) $(DRAWING_PACKAGES) $(TEST_PACKAGES)
 	@+$(REMAKE) all $(UNIT_TESTS) $(FAILING_CUDA) $(FAULT_INJECTOR) $(EXAMPLE_MAKER) \
-		$(COMPARE_RULES) $(FORCED) python-deps
+		$(COMPARE_RULES) $(FORCED) $(if $(FOLDPLAN_SANITIZED),,$(BUILD)/$(SHARED)) python-deps
 	@FOLDPLAN=$(abspath $(BUILD))/foldplan $(PYTHON) -m pytest -q -n $(JOBS) --ignore tests/torch \
 		$(TESTS)
