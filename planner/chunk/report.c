@@ -63,8 +63,7 @@ const char *fp_chunk_shortfall(fp_arena *arena, const fp_memory_profile *profile
                          fp_size_text(activation_budget).text, peak_text(arena, profile));
     if (run->fits != FP_DOES_NOT_FIT)
         return NULL;
-    int64_t needed_bytes =
-        fp_max(fp_add_sat(run->peak_bytes, run->slack_bytes), run->resident_bytes);
+    int64_t needed_bytes = fp_run_needed_bytes(run);
     return fp_format(
         arena, "even in chunks, the run takes %s, with %s of weights, and the %s budget is %s%s",
         fp_size_text(fp_add_sat(needed_bytes, run->context_bytes)).text,

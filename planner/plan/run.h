@@ -61,4 +61,10 @@ typedef struct {
     fp_plan_remarks oversized; /* larger than any machine */
 } fp_plan_run;
 
+/* What the verdict holds against the budget, apart from the CUDA context. */
+static inline int64_t fp_run_needed_bytes(const fp_plan_run *run)
+{
+    return fp_max(fp_add_sat(run->peak_bytes, run->slack_bytes), run->resident_bytes);
+}
+
 #endif

@@ -159,8 +159,7 @@ static int64_t breaking_call(const fp_program *p, int64_t needed_bytes)
 static void judge(const fp_program *p, fp_plan_run *run)
 {
     int64_t room = fp_program_room(p);
-    int64_t needed_bytes =
-        fp_max(fp_add_sat(run->peak_bytes, run->slack_bytes), run->resident_bytes);
+    int64_t needed_bytes = fp_run_needed_bytes(run);
     run->breaks_at_call = FP_NO_SIZE;
     if (budget_of(p) == FP_NO_SIZE)
         return;

@@ -62,6 +62,12 @@ static fp_status run_session(fp_tasks *tasks, fp_error *err)
             "onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL" \
     }
 
+/* What the models of both providers share. */
+#define ANY_PROVIDER                                                                        \
+    .compiler = "onnxruntime", .key_count = FP_ORT_KEYS, .copies_outputs = true,            \
+    .ignores_order = true, .is_erratic = true, .replays_bodies = true, .fuse = run_session, \
+    .reuse = fp_ort_reuse, .reserve = fp_ort_reserve
+
 static const fp_runtime_key cpu_keys[FP_ORT_KEYS] = {
     [FP_ORT_NO_ARENA] = {"arena", "on", "off", "options.enable_cpu_mem_arena = False"},
     [FP_ORT_NO_PATTERN] = NO_PATTERN,
@@ -76,17 +82,9 @@ static const fp_runtime_key cpu_keys[FP_ORT_KEYS] = {
 
 const fp_runtime_model fp_onnxruntime_cpu = {
     .name = "onnxruntime-cpu",
-    .compiler = "onnxruntime",
     .keys = cpu_keys,
-    .key_count = FP_ORT_KEYS,
     .alignment_bytes = 64,
-    .copies_outputs = true,
-    .ignores_order = true,
-    .is_erratic = true,
-    .replays_bodies = true,
-    .fuse = run_session,
-    .reuse = fp_ort_reuse,
-    .reserve = fp_ort_reserve,
+    ANY_PROVIDER,
 };
 
 /* Python has no switch for the card's arena, so that key is never offered as advice. */
@@ -102,16 +100,8 @@ static const fp_runtime_key cuda_keys[FP_ORT_KEYS] = {
 const fp_runtime_model fp_onnxruntime_cuda = {
     .name = "onnxruntime-cuda",
     .note = "not measured: it follows onnxruntime's source, and its CPU provider",
-    .compiler = "onnxruntime",
     .keys = cuda_keys,
-    .key_count = FP_ORT_KEYS,
     .alignment_bytes = 256,
     .uses_card = true,
-    .copies_outputs = true,
-    .ignores_order = true,
-    .is_erratic = true,
-    .replays_bodies = true,
-    .fuse = run_session,
-    .reuse = fp_ort_reuse,
-    .reserve = fp_ort_reserve,
+    ANY_PROVIDER,
 };

@@ -6,8 +6,6 @@
 #include "ops/dialect.h"
 #include "planner/run/program.h"
 
-enum { PRESERVE_FORMAT = 4 }; /* as the archive numbers torch.preserve_format */
-
 /* Dense, with axis 1 moved to `place`. */
 static void arrange_second(fp_tensor *t, int place)
 {
@@ -53,7 +51,7 @@ static bool follow_view(const fp_tensor *recorded, const fp_tensor *real, fp_ten
 static bool keeps_format(const fp_node *node)
 {
     fp_op_kind kind = fp_node_kind(node);
-    if (fp_attr_int(node, "memory_format", PRESERVE_FORMAT) != PRESERVE_FORMAT)
+    if (fp_attr_int(node, "memory_format", FP_PRESERVE_FORMAT) != FP_PRESERVE_FORMAT)
         return false;
     return kind != FP_KIND_PRODUCT && kind != FP_KIND_RECURRENT && kind != FP_KIND_NORM &&
            kind != FP_KIND_SOFTMAX && kind != FP_KIND_REDUCE && kind != FP_KIND_SCAN &&
