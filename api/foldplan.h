@@ -16,7 +16,7 @@
 extern "C" {
 #endif
 
-#define FOLDPLAN_VERSION "0.1.0"
+#define FOLDPLAN_VERSION "0.2.0"
 #define FOLDPLAN_API __attribute__((visibility("default")))
 
 /* These are also the command's exit codes. */
