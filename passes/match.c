@@ -1,5 +1,6 @@
 /* The questions that rewrites ask of a node's neighbours and constant operands. */
 #include "base/size.h"
+#include "ops/kinds/effects.h"
 #include "passes/rewrite.h"
 #include "recipe/build.h"
 #include "recipe/evaluate.h"
@@ -28,15 +29,6 @@ const fp_type *fp_input_type(const fp_node *node, int index)
     return &fp_node_input(node, index)->type;
 }
 
-/* An unflattened program applies each update as soon as it has been computed. */
-static bool may_write(const fp_node *node)
-{
-    for (int i = 0; node->graph->model->updates.count > 0 && i < node->output_count; i++)
-        if (node->outputs[i] && node->outputs[i]->is_output)
-            return true;
-    return node->flags & (FP_MUTATES | FP_WRITES) || fp_node_subgraph(node, 0);
-}
-
 /* Would the node read the same if it ran where `later` does? */
 static bool operands_hold(const fp_node *node, const fp_node *later)
 {
@@ -45,7 +37,7 @@ static bool operands_hold(const fp_node *node, const fp_node *later)
         reads_mutable |= fp_node_input(node, i) && fp_node_input(node, i)->is_mutable;
     const fp_node *between = later->prev;
     for (int step = 0; reads_mutable && between != node; step++, between = between->prev)
-        if (step == MAX_DISTANCE || !between || may_write(between))
+        if (step == MAX_DISTANCE || !between || fp_node_may_write(between))
             return false;
     return true;
 }

@@ -147,6 +147,17 @@ static fp_status lower_masked_fill(fp_rule *c)
         c, fp_ex_select(c->b, truth_of(c, "mask"), converted(c, "value"), converted(c, "self")));
 }
 
+/* It is a `where` with its operands in another order. */
+static fp_status read_masked_fill(fp_rule *c, fp_meaning *m)
+{
+    m->kind = FP_KIND_WHERE;
+    m->operands[0] = (fp_operand){fp_attr_value(c->node, "mask")};
+    m->operands[1] =
+        (fp_operand){fp_attr_value(c->node, "value"), fp_attr_float(c->node, "value", 0)};
+    m->operands[2] = (fp_operand){m->x};
+    return m->operands[0].value ? FP_OK : FP_DECLINE(c, "it has no mask");
+}
+
 static fp_status lower_clamp(fp_rule *c)
 {
     fp_ex x = fp_aten_wide(c, "self");
@@ -240,7 +251,7 @@ static const fp_op rows[] = {
     COMPARE("greater_equal", FP_LESS_EQUAL, .mode = SWAPPED),
     OF_KIND("where", WHERE, lower_where),
     ATEN("where.default"), /* nonzero, by another name */
-    POINTWISE("masked_fill", lower_masked_fill, .flags = FP_ROW_MAJOR),
+    POINTWISE("masked_fill", lower_masked_fill, .flags = FP_ROW_MAJOR, .read = read_masked_fill),
     OF_KIND("clamp", ACTIVATION, lower_clamp),
     OF_KIND("clip", ACTIVATION, lower_clamp),
     OF_KIND("clamp_min", ACTIVATION, lower_clamp),

@@ -160,6 +160,18 @@ static fp_node *build_product(fp_node *at, const fp_meaning *m)
     return node;
 }
 
+static fp_node *build_attention(fp_node *at, const fp_meaning *m)
+{
+    fp_node *node = call(at, "scaled_dot_product_attention.default", NULL);
+    fp_attr_set_value(node, "query", m->x);
+    fp_attr_set_value(node, "key", m->attention.key);
+    fp_attr_set_value(node, "value", m->attention.value);
+    if (m->attention.mask)
+        fp_attr_set_value(node, "attn_mask", m->attention.mask);
+    fp_node_set_attr(node, (fp_attr){"scale", FP_ATTR_FLOAT, .real = m->attention.scale});
+    return node;
+}
+
 fp_node *fp_aten_build(fp_node *at, const fp_meaning *m)
 {
     fp_node *node;
@@ -174,6 +186,8 @@ fp_node *fp_aten_build(fp_node *at, const fp_meaning *m)
         return build_binary(at, "div.Tensor", m);
     case FP_KIND_SQRT:
         return call(at, "sqrt.default", m->x);
+    case FP_KIND_NOT:
+        return call(at, "bitwise_not.default", m->x);
     case FP_KIND_WHERE:
         return build_where(at, m);
     case FP_KIND_CAST:
@@ -207,6 +221,8 @@ fp_node *fp_aten_build(fp_node *at, const fp_meaning *m)
         return build_fill(at, m);
     case FP_KIND_PRODUCT:
         return build_product(at, m);
+    case FP_KIND_ATTENTION:
+        return build_attention(at, m);
     default:
         return NULL;
     }

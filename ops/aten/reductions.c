@@ -164,6 +164,10 @@ static fp_status lower_sort(fp_rule *c)
 static fp_status read_reduce(fp_rule *c, fp_meaning *m)
 {
     bool takes_none = c->node->op->lower == lower_truths && fp_attr_ints(c->node, "dim").count == 0;
+    const fp_op *op = c->node->op;
+    m->total = op->lower == lower_mean                          ? FP_TOTAL_MEAN
+               : op->lower == lower_reduce && op->map == FP_ADD ? FP_TOTAL_SUM
+                                                                : FP_NO_TOTAL;
     m->keeps_axes = flag(c, "keepdim");
     return takes_none ? FP_OK : fp_aten_axes(c, "dim", m->x->type.rank, &m->axes);
 }

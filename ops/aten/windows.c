@@ -275,6 +275,21 @@ static fp_status read_upsample(fp_rule *c, fp_meaning *m)
     return FP_OK;
 }
 
+static fp_status read_adaptive(fp_rule *c, fp_meaning *m)
+{
+    int rank = m->x->type.rank, first = rank - c->node->op->spatial_rank;
+    if (first < 0)
+        return FP_DECLINE(c, "its operand has too few axes");
+    bool is_global = m->result.rank == rank;
+    for (int axis = first; axis < rank; axis++) {
+        m->axes |= 1U << axis;
+        is_global = is_global && fp_dim_is(m->result.dims[axis], 1);
+    }
+    if (is_global && c->node->op->lower == lower_adaptive_average_pool)
+        m->total = FP_TOTAL_MEAN;
+    return FP_OK;
+}
+
 #define SLIDES(name, what, rule, ...)                                              \
     ATEN(name, FP_KEEPS_CHANNELS_LAST, what, .shape = shape_window, .lower = rule, \
          .read = read_window, __VA_ARGS__)
@@ -283,7 +298,7 @@ static fp_status read_upsample(fp_rule *c, fp_meaning *m)
 #define POOL(name, rank, rule) SLIDES(name, FP_KIND_POOL, rule, .spatial_rank = rank)
 #define ADAPTIVE(name, rank, rule)                                                          \
     ATEN(name, FP_KEEPS_CHANNELS_LAST, FP_KIND_POOL, .shape = shape_resized, .lower = rule, \
-         .spatial_rank = rank)
+         .read = read_adaptive, .spatial_rank = rank)
 #define EACH_RANK(row, stem, ending, rule) \
     row(stem "1d" ending, 1, rule), row(stem "2d" ending, 2, rule), row(stem "3d" ending, 3, rule)
 #define UPSAMPLE(name, how)                                                \

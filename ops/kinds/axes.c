@@ -112,6 +112,8 @@ static bool follow_product(const question *q)
 /* A convolution mixes the axis before the spatial ones, and a pool does not. */
 static bool follow_window(const question *q)
 {
+    if (q->m->axes)
+        return follow_others(q);
     const fp_sliding *how = &q->m->sliding;
     int first = q->m->x->type.rank - how->window.rank;
     if (q->axis < first)

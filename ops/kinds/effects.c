@@ -44,6 +44,15 @@ bool fp_node_writes(const fp_node *node, int input)
             (node->flags & FP_WRITES && fp_rules_of(node->graph->model)->writes(node, input)));
 }
 
+bool fp_node_may_write(const fp_node *node)
+{
+    for (int i = 0; node->graph->model->updates.count > 0 && i < node->output_count; i++)
+        if (node->outputs[i] && node->outputs[i]->is_output)
+            return true;
+    return node->flags & (FP_MUTATES | FP_WRITES) ||
+           (fp_node_subgraph(node, 0) && !fp_node_is_pure(node));
+}
+
 bool fp_node_may_alias(const fp_node *node, int input, int output)
 {
     const fp_value *from = fp_node_input(node, input), *to = fp_node_output(node, output);

@@ -16,6 +16,9 @@ bool fp_node_is_pure(const fp_node *node);
 bool fp_node_is_ordered(const fp_node *node);
 /* May the node itself write into this input? */
 bool fp_node_writes(const fp_node *node, int input);
+/* May anything change as the node runs? An update counts where its value is computed, since an
+ * unflattened program applies it there. */
+bool fp_node_may_write(const fp_node *node);
 /* May this output share storage with this input? What subgraphs return is not looked into. */
 bool fp_node_may_alias(const fp_node *node, int input, int output);
 

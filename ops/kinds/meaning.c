@@ -18,6 +18,7 @@ fp_status fp_read_meaning(fp_rule *c, fp_meaning *m)
     m->weight = m->bias = NULL;
     m->result = result ? *result : FP_UNKNOWN_TYPE;
     m->axes = 0;
+    m->total = FP_NO_TOTAL;
     m->takes_bias = m->wraps = false;
     m->sizer = NULL;
     if (!m->x && op->kind != FP_KIND_FILL)

@@ -33,7 +33,8 @@ typedef struct {
     double alpha, beta;
 } fp_multiplying;
 
-/* Convolutions and pools, of [batch, channels, space...]. Counts are not set. */
+/* Convolutions and pools, of [batch, channels, space...]. Counts are not set. A global or adaptive
+ * pool has `axes` instead, since its windows depend on their lengths. */
 typedef struct {
     fp_window window;
     int64_t groups;
@@ -53,7 +54,11 @@ typedef struct {
 typedef struct {
     fp_value *key, *value, *mask;
     bool is_causal;
+    double scale; /* of the scores, to build one */
 } fp_attending;
+
+/* Says of a reduction or a pool that its result is the sum or the mean along `axes`. */
+typedef enum { FP_NO_TOTAL, FP_TOTAL_SUM, FP_TOTAL_MEAN } fp_total;
 
 typedef struct fp_meaning {
     fp_op_kind kind;
@@ -63,7 +68,8 @@ typedef struct fp_meaning {
     bool takes_bias;         /* it could be given one, if it has none */
     bool wraps;              /* a pad takes its elements from the other end */
     uint32_t axes;           /* of `x`, that it works along */
-    struct fp_sizer *sizer;  /* lets `build` say any dynamic size (ops/sizer.h); or NULL */
+    fp_total total;
+    struct fp_sizer *sizer; /* lets `build` say any dynamic size (ops/sizer.h); or NULL */
     union {
         fp_operand
             operands[3]; /* from FP_KIND_ADD to FP_KIND_RELU, a condition first; a fill's number */

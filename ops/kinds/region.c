@@ -12,12 +12,6 @@ static fp_dims *dims_of(const fp_region *r)
     return r->territory->sizer->inference->model->dims;
 }
 
-static bool may_write(const fp_node *node)
-{
-    return node->flags & (FP_MUTATES | FP_WRITES) ||
-           (fp_node_subgraph(node, 0) && !fp_node_is_pure(node));
-}
-
 fp_territory fp_territory_of(fp_arena *arena, const fp_sizer *sizer, bool is_exact)
 {
     const fp_model *model = sizer->inference->model;
@@ -28,7 +22,7 @@ fp_territory fp_territory_of(fp_arena *arena, const fp_sizer *sizer, bool is_exa
     FP_EACH_NODE (node, model->graph) {
         t.nodes[node->id] = node;
         t.position[node->id] = position;
-        t.writes_before[position + 1] = t.writes_before[position] + may_write(node);
+        t.writes_before[position + 1] = t.writes_before[position] + fp_node_may_write(node);
         position++;
     }
     return t;
@@ -220,7 +214,7 @@ static void admit(fp_region *r, candidate *c, bool is_written)
         c->result_halo /= fp_dim_is_static(c->factor) ? (double)c->factor.n : 1;
     }
     FP_PUSH(r->arena, r->members, c->member);
-    r->writing_members += may_write(node);
+    r->writing_members += fp_node_may_write(node);
     for (int i = 0; i < node->input_count; i++) {
         fp_dim rows = c->member.operands[i].rows;
         double halo =

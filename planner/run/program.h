@@ -60,6 +60,7 @@ struct fp_runtime_model {
     int64_t kernel_bytes; /* what its own kernels add to the CUDA context */
     bool chooses_order;   /* it runs whatever order we find best */
     bool ignores_order;   /* its optimisers undo any order that a file has */
+    bool merges_equals;   /* nodes that compute the same thing become one */
     bool is_erratic;      /* it may take much less for larger tensors */
     bool replays_bodies;  /* its `reserve` needs the programs of subgraphs */
     bool copies_outputs;  /* a graph output is never a view */

@@ -111,6 +111,14 @@ fp_status fp_nn_global_pool_shape(fp_rule *c)
 
 enum { AVERAGE, MAXIMUM, LP };
 
+static fp_status global_pool_read(fp_rule *c, fp_meaning *m)
+{
+    FP_TRY(fp_need_rank(c, 0, 3, FP_MAX_RANK));
+    m->axes = axes_from(2, m->x->type.rank);
+    m->total = c->node->op->mode == AVERAGE ? FP_TOTAL_MEAN : FP_NO_TOTAL;
+    return FP_OK;
+}
+
 static fp_status global_pool_lower(fp_rule *c)
 {
     fp_ex x = fp_in_expr(c, 0);
@@ -191,8 +199,9 @@ static fp_status unpool_lower(fp_rule *c)
 
 #define POOL(lowering) \
     .kind = FP_KIND_POOL, .shape = fp_nn_pool_shape, .lower = lowering, .read = fp_window_meaning
-#define GLOBAL(how) \
-    .kind = FP_KIND_POOL, .mode = how, .shape = fp_nn_global_pool_shape, .lower = global_pool_lower
+#define GLOBAL(how)                                                      \
+    .kind = FP_KIND_POOL, .mode = how, .shape = fp_nn_global_pool_shape, \
+    .lower = global_pool_lower, .read = global_pool_read
 
 static const fp_op rows[] = {
     ROW("MaxPool", 1, 1, 1, POOL(max_pool_lower), .dtype = fp_dtype_then_indices),

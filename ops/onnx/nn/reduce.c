@@ -56,6 +56,8 @@ static fp_status set_reduced_somewhere(fp_rule *c)
 static fp_status reduce_read(fp_rule *c, fp_meaning *m)
 {
     fp_ints axes;
+    int mode = c->node->op->mode;
+    m->total = mode == SUM ? FP_TOTAL_SUM : mode == MEAN ? FP_TOTAL_MEAN : FP_NO_TOTAL;
     m->keeps_axes = keeps_dims(c);
     return list_axes(c, &axes) ? mask_axes(c, axes, &m->axes)
                                : FP_DECLINE(c, "its axes cannot be computed");

@@ -63,10 +63,10 @@ static fp_status run_session(fp_tasks *tasks, fp_error *err)
     }
 
 /* What the models of both providers share. */
-#define ANY_PROVIDER                                                                        \
-    .compiler = "onnxruntime", .key_count = FP_ORT_KEYS, .copies_outputs = true,            \
-    .ignores_order = true, .is_erratic = true, .replays_bodies = true, .fuse = run_session, \
-    .reuse = fp_ort_reuse, .reserve = fp_ort_reserve
+#define ANY_PROVIDER                                                                          \
+    .compiler = "onnxruntime", .key_count = FP_ORT_KEYS, .copies_outputs = true,              \
+    .ignores_order = true, .merges_equals = true, .is_erratic = true, .replays_bodies = true, \
+    .fuse = run_session, .reuse = fp_ort_reuse, .reserve = fp_ort_reserve
 
 static const fp_runtime_key cpu_keys[FP_ORT_KEYS] = {
     [FP_ORT_NO_ARENA] = {"arena", "on", "off", "options.enable_cpu_mem_arena = False"},
