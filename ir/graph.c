@@ -153,9 +153,23 @@ void fp_node_set_output(fp_node *node, int index, fp_value *value)
     node->is_stale = true;
 }
 
+static bool has_site(const fp_node *node, fp_site site)
+{
+    fp_site own = fp_node_site(node);
+    return own.module == site.module && own.source == site.source && own.piece == site.piece;
+}
+
+void fp_node_set_site(fp_node *node, fp_site site)
+{
+    if (node->prev && has_site(node->prev, site))
+        node->site = node->prev->site;
+    else if (!has_site(node, site))
+        node->site = FP_COPY(node->graph->model->arena, &site, 1);
+}
+
 void fp_node_inherit(fp_node *node, const fp_node *made_for)
 {
-    node->module = made_for->module;
+    node->site = made_for->site;
     node->inherited = made_for->origin ? made_for->origin : made_for->inherited;
 }
 

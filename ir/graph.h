@@ -9,6 +9,7 @@
 
 #include "base/arena.h"
 #include "ir/attr.h"
+#include "ir/site.h"
 #include "ir/type.h"
 
 typedef struct fp_expr fp_expr; /* recipe/expr.h */
@@ -99,7 +100,7 @@ struct fp_node {
     const char *domain;   /* "" for ONNX's own; "aten" and so on for FX */
     const char *type;     /* "Conv"; "convolution.default" */
     const char *overload; /* which of the local functions of that name it calls; or NULL */
-    const char *module;   /* dotted path of the module that made it, if the file says; or NULL */
+    const fp_site *site;  /* or NULL: read it with fp_node_site */
     fp_graph *graph;
     fp_node *prev, *next;
     int input_count, output_count, attr_count;
@@ -212,8 +213,8 @@ fp_node *fp_node_new(fp_graph *graph, fp_node *before, const char *domain, const
 void fp_node_set_input(fp_node *node, int index, fp_value *value);
 /* Takes the value from its former producer, whose slot becomes empty. */
 void fp_node_set_output(fp_node *node, int index, fp_value *value);
-/* Gives a new node the module, and in the file the stack trace, of the node that it was made for.
- */
+void fp_node_set_site(fp_node *node, fp_site site);
+/* Gives a new node the site, and in the file the stack trace, of the node that it was made for. */
 void fp_node_inherit(fp_node *node, const fp_node *made_for);
 
 /* Editing. */
@@ -236,6 +237,10 @@ void fp_value_touch(const fp_value *value);
 /* NULL if omitted or past the end. */
 fp_value *fp_node_input(const fp_node *node, int index);
 fp_value *fp_node_output(const fp_node *node, int index);
+static inline fp_site fp_node_site(const fp_node *node)
+{
+    return node->site ? *node->site : (fp_site){0};
+}
 /* Is it this operator of ONNX's own domain? */
 bool fp_node_is(const fp_node *node, const char *type);
 /* Its name, or failing that its first output's, for messages. */

@@ -66,7 +66,7 @@ static fp_node *twin_of(fp_graph *graph, fp_node *before, const fp_node *node)
         fp_node_new(graph, before, node->domain, node->type, node->input_count, node->output_count);
     copy->version = node->version;
     copy->name = node->name;
-    copy->module = node->module;
+    copy->site = node->site;
     copy->is_pinned = node->is_pinned;
     copy->why_pinned = node->why_pinned;
     copy->overload = node->overload;

@@ -86,6 +86,7 @@ static fp_status chunk_once(const search *s, version *v, forecast *f, fp_sizer *
     fp_chunk_goal goal = {target_bytes, chunker.writes_in_place, s->pace};
     fp_choices chunks = fp_choose_chunks(f->arena, &territory, &f->profile, &goal);
     FP_EACH (chunk, chunks) {
+        chunker.number = (int64_t)v->chunks.count;
         FP_PUSH(v->arena, v->chunks, fp_describe_chunk(v->arena, chunk));
         *is_sound = *is_sound && fp_chunk_region(&chunker, &chunk->region, chunk->pieces);
     }

@@ -53,7 +53,7 @@ static void list_names(merger *m)
     FP_EACH (weight, weights) {
         const char *path = fp_weight_path(*weight);
         FP_EACH_USE (use, *weight) {
-            const char *module = use->node->module;
+            const char *module = fp_node_site(use->node).module;
             if (module && strchr(path, '.') && !is_within(path, module, strlen(module)))
                 add_name(m, fp_weight_path_in(m->scratch, *weight, module, strlen(module)),
                          *weight);
@@ -143,7 +143,7 @@ static void move_readers(fp_value *from, fp_value **to, const char *name, bool t
     const char *dot = strrchr(name, '.');
     for (fp_use *use = from->uses, *next; dot && use; use = next) {
         next = use->next;
-        const char *module = use->node->module;
+        const char *module = fp_node_site(use->node).module;
         bool is_inside = module && is_within(module, name, (size_t)(dot - name));
         bool is_apart = module && !is_inside && !is_within(name, module, strlen(module));
         if (!(those_within ? is_inside : is_apart))

@@ -29,6 +29,7 @@ enum {
     NODE_NAME = 3,
     NODE_OP_TYPE = 4,
     NODE_ATTRIBUTE = 5,
+    NODE_DOC_STRING = 6,
     NODE_DOMAIN = 7,
     NODE_METADATA = 9,
     NODE_SHARDING = 10,

@@ -202,6 +202,7 @@ fp_status fp_onnx_read(fp_arena *arena, fp_file *file, const fp_supplies *suppli
         .model = fp_model_new(arena, FP_ONNX, file->path),
         .record = FP_NEW(arena, fp_model_record, 1),
         .words = fp_map_new(work),
+        .sources = fp_map_new(work),
         .symbols = fp_map_new(work),
         .types = fp_map_new(work),
         .data_files = fp_map_new(work),

@@ -3,8 +3,9 @@
 
 #include "base/size.h"
 #include "io/onnx/reader.h"
+#include "io/stack_trace.h"
 
-/* Of a node's metadata, a longer entry is a stack trace or the like. */
+/* Of a node's metadata, a longer entry is of no use to us. */
 #define LONGEST_ENTRY (64 * FP_KIB)
 enum { LONGEST_INTEGER = 11 }; /* bytes, with its tag */
 
@@ -173,21 +174,24 @@ fp_status fp_read_attrs(fp_reader *r, fp_scope *scope, fp_node *owner, fp_span m
     return r->wire.status;
 }
 
-static const char *metadata_of(fp_reader *r, fp_span node, const char *key)
+static const char *value_under(fp_reader *r, Fp__Onnx__Entry *entry, const char *key,
+                               const char *otherwise)
 {
-    const char *value = NULL;
-    for (fp_span span; !value && fp_wire_find(&r->wire, &node, NODE_METADATA, &span);) {
-        Fp__Onnx__Entry *entry = span.size <= LONGEST_ENTRY ? FP_READ(r, entry, span) : NULL;
-        value = fp_entries_find(&r->scratch, &entry, entry != NULL, key);
-    }
-    return value;
+    const char *value = fp_entries_find(&r->scratch, &entry, entry != NULL, key);
+    return value ? value : otherwise;
+}
+
+static const char *start_of_text(fp_reader *r, fp_span text)
+{
+    text.size = fp_min(text.size, FP_TRACE_BYTES);
+    fp_blob bytes = {(size_t)text.size, fp_scratch_alloc(&r->scratch, (size_t)text.size)};
+    return fp_wire_copy(&r->wire, text, bytes.data) ? fp_blob_text(&r->scratch, bytes) : NULL;
 }
 
 /* The dynamo exporter writes "['', 'layer1', 'layer1.0', 'conv2d']": the modules around the node,
  * outermost first, and then its own name. */
-static const char *module_of(fp_reader *r, fp_span node)
+static const char *module_of(fp_reader *r, const char *scopes)
 {
-    const char *scopes = metadata_of(r, node, "pkg.torch.onnx.name_scopes");
     const char *quotes[4]; /* the last four, from the end */
     for (size_t i = 0; i < FP_COUNT(quotes); i++) {
         if (scopes)
@@ -199,6 +203,24 @@ static const char *module_of(fp_reader *r, fp_span node)
     fp_blob module = {(size_t)(quotes[2] - quotes[3] - 1), (uint8_t *)quotes[3] + 1};
     const char *path = fp_blob_text(&r->scratch, module);
     return *path && !strstr(path, "_empty_nn_module_stack") ? fp_read_word(r, path) : NULL;
+}
+
+/* The TorchScript exporter leaves its stack trace in the doc string, with the innermost first. */
+static fp_site site_of(fp_reader *r, fp_span node)
+{
+    const char *scopes = NULL, *trace = NULL;
+    for (fp_field field; fp_wire_next(&r->wire, &node, &field);) {
+        if (field.type != FP_WIRE_BYTES)
+            continue;
+        if (field.number == NODE_DOC_STRING && !trace)
+            trace = start_of_text(r, field.body);
+        if (field.number != NODE_METADATA || field.body.size > LONGEST_ENTRY)
+            continue;
+        Fp__Onnx__Entry *entry = FP_READ(r, entry, field.body);
+        scopes = value_under(r, entry, "pkg.torch.onnx.name_scopes", scopes);
+        trace = value_under(r, entry, "pkg.torch.onnx.stack_trace", trace);
+    }
+    return (fp_site){module_of(r, scopes), fp_trace_source(r->arena, r->sources, trace)};
 }
 
 static fp_status connect(fp_reader *r, fp_scope *scope, fp_node *node,
@@ -236,7 +258,7 @@ fp_status fp_read_node(fp_reader *r, fp_scope *scope, fp_span span)
     node->version = fp_read_version(r, domain);
     node->name = fp_read_text(r, message->name);
     node->overload = message->overload.len ? fp_read_text(r, message->overload) : NULL;
-    node->module = module_of(r, span);
+    fp_node_set_site(node, site_of(r, span));
     node->origin = FP_COPY(r->arena, (&(fp_node_record){span, domain}), 1);
 
     fp_span rest = span, sharding;

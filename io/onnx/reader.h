@@ -20,6 +20,7 @@ typedef struct {
     fp_model *model;
     fp_model_record *record;
     fp_map *words;      /* one copy of each operator type, domain, module and attribute name */
+    fp_map *sources;    /* and of each source line */
     fp_map *symbols;    /* the dimensions of the model's inputs, by name */
     fp_map *types;      /* by their bytes */
     fp_map *data_files; /* by location */

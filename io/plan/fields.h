@@ -77,6 +77,6 @@ extern const fp_schema_type fp_schema_size, fp_schema_count, fp_schema_signed, f
 extern const fp_schema_field fp_graph_fields[], fp_fold_fields[], fp_run_fields[],
     fp_compile_fields[], fp_compile_top_fields[];
 
-extern const fp_schema_type fp_schema_plan;
+extern const fp_schema_type fp_schema_piece, fp_schema_plan;
 
 #endif

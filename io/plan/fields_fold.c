@@ -40,6 +40,8 @@ static const fp_schema_field chunk_fields[] = {
     {FP_FIELD(fp_plan_chunk, axis), &fp_schema_count, "Of the last one's result."},
     {FP_FIELD(fp_plan_chunk, pieces), &fp_schema_count, "How many copies there are."},
     {FP_FIELD(fp_plan_chunk, saved_bytes), &fp_schema_size, "Estimated, at the region's peak."},
+    {FP_FIELD(fp_plan_chunk, within), FP_POINTER_TO(&fp_schema_piece),
+     "Its place in an earlier region, if it lies in one."},
     {0},
 };
 

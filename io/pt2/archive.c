@@ -172,7 +172,7 @@ static fp_status read_config(fp_arena *arena, const fp_supplies *supplies, fp_pt
     fp_json config;
     if (!config_entry)
         return fp_fail(err, FP_INVALID, "the archive lacks '%.200s'", path);
-    FP_TRY(fp_pt2_load_json(arena, &archive->zip, config_entry, false, &config, err));
+    FP_TRY(fp_pt2_load_json(arena, &archive->zip, config_entry, NULL, &config, err));
     archive->config_rest[folder] = FP_PT2_WITHOUT(arena, config, "config");
 
     fp_arena *scratch = fp_arena_child(arena);
@@ -248,7 +248,8 @@ fp_status fp_pt2_open(fp_arena *arena, const fp_file *file, const fp_supplies *s
     if (!program)
         return say_what_it_is(archive, err);
     archive->entry = program;
-    FP_TRY(fp_pt2_load_json(arena, &archive->zip, program, true, &archive->program, err));
+    FP_TRY(
+        fp_pt2_load_json(arena, &archive->zip, program, &archive->sources, &archive->program, err));
     FP_TRY(check_schema(archive->program, err));
 
     if (flat || has(archive, fp_format(arena, "data/weights/%s.pt", archive->name))) {

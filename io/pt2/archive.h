@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "io/format.h"
-#include "io/zip/zip.h"
+#include "io/pt2/long_texts.h"
 
 /* Parameters and persistent buffers are weights; all else that the program holds is a constant. */
 typedef enum { FP_PT2_WEIGHTS, FP_PT2_CONSTANTS, FP_PT2_FOLDERS } fp_pt2_folder;
@@ -33,6 +33,7 @@ typedef struct {
     const char *name;                     /* of the program */
     const fp_zip_entry *entry;            /* that holds it */
     fp_json program;                      /* with marks for its long texts */
+    fp_pt2_sources sources;               /* that those marks point to */
     fp_json config_rest[FP_PT2_FOLDERS];  /* what the configs have beside their tensors */
     fp_map *stored[FP_PT2_FOLDERS];       /* by qualified name; empty before PyTorch 2.9 */
     FP_LIST(const fp_zip_entry *) others; /* entries that a writer carries over */

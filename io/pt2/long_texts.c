@@ -5,19 +5,32 @@
 #include <string.h>
 
 #include "base/size.h"
+#include "io/stack_trace.h"
 
-/* A mark is a byte that UTF-8 never has, then an offset and a size in hexadecimal. */
+/* A mark is a byte that UTF-8 never has, then in hexadecimal an offset, a size, and the number
+ * from 1 of a stack trace's source line. */
 #define MARK '\xff'
-enum { MARK_BYTES = 1 + 8 + 8, LONGEST_HELD = 128, LONGEST_MODULE_STACK = 4096 };
+enum { PLACE_BYTES = 1 + 8 + 8, MARK_BYTES = PLACE_BYTES + 4, MOST_SOURCES = 0xFFFF };
+enum { LONGEST_HELD = 128, LONGEST_MODULE_STACK = 4096 };
+
+/* Follows the stack traces as they pass. */
+typedef struct {
+    fp_arena *arena, *scratch;
+    fp_pt2_sources *sources;
+    fp_map *seen, *numbers; /* lines by their text; and their numbers, by address */
+    size_t length;
+    char tail[FP_TRACE_BYTES]; /* of the present one */
+} tracer;
 
 /* Copies an entry but for its long strings; or with no `text`, only measures the copy. */
 typedef struct {
     fp_sink sink;
     const fp_zip_entry *entry;
     bool leaves_texts;
+    tracer *tracer; /* or NULL */
     char *text;
     int64_t size, room;
-    bool is_in_string, is_escaped, follows_colon;
+    bool is_in_string, is_in_trace, is_escaped, follows_colon;
     char string[32];                /* how the last string began */
     int64_t length, longest, start; /* of that string; where it is in `text` */
 } loader;
@@ -31,6 +44,8 @@ static int64_t longest_under(const loader *l)
     for (size_t i = 0; i < FP_COUNT(needed); i++)
         if (strstr(l->string, needed[i]))
             return INT64_MAX;
+    if (l->is_in_trace)
+        return 0;
     return strcmp(l->string, "nn_module_stack") == 0 ? LONGEST_MODULE_STACK : LONGEST_HELD;
 }
 
@@ -41,15 +56,46 @@ static void hold(loader *l, const char *bytes, int64_t count)
     l->size += count;
 }
 
+static void keep_tail(tracer *t, const char *bytes, size_t count)
+{
+    size_t added = (size_t)fp_min((int64_t)count, FP_TRACE_BYTES);
+    size_t kept = (size_t)fp_min((int64_t)t->length, (int64_t)(FP_TRACE_BYTES - added));
+    memmove(t->tail, t->tail + t->length - kept, kept);
+    memcpy(t->tail + kept, bytes + count - added, added);
+    t->length = kept + added;
+}
+
+/* The tail may begin inside an escape or a character, so it is read from its first frame. */
+static size_t end_trace(tracer *t)
+{
+    char *frame = memmem(t->tail, t->length, "File \\\"", strlen("File \\\""));
+    size_t length = frame ? (size_t)(t->tail + t->length - frame) : 0;
+    t->length = 0;
+    if (!frame)
+        return 0;
+    fp_arena *scratch = fp_arena_child(t->scratch);
+    const char *quoted = fp_format(scratch, "\"%.*s\"", (int)length, frame);
+    const char *trace = fp_json_text(scratch, (fp_json){quoted, quoted + strlen(quoted)});
+    const fp_source_line *source = fp_trace_source(t->arena, t->seen, trace);
+    fp_arena_free(scratch);
+    void **number = fp_map_slot_pointer(t->numbers, source);
+    if (!*number && source && t->sources->count < MOST_SOURCES) {
+        FP_PUSH(t->arena, *t->sources, source);
+        *number = FP_COPY(t->scratch, &t->sources->count, 1);
+    }
+    return *number ? *(size_t *)*number : 0;
+}
+
 static void end_string(loader *l, int64_t offset)
 {
     l->is_in_string = l->follows_colon = false;
     l->string[fp_min(l->length, sizeof l->string - 1)] = 0;
     if (l->length > l->longest) {
+        size_t source = l->is_in_trace && l->tracer ? end_trace(l->tracer) : 0;
         l->size = l->start + MARK_BYTES;
         if (l->text && l->size <= l->room)
-            snprintf(l->text + l->start, MARK_BYTES + 1, "%c%08" PRIx32 "%08" PRIx32, MARK,
-                     (uint32_t)(offset - l->length), (uint32_t)l->length);
+            snprintf(l->text + l->start, MARK_BYTES + 1, "%c%08" PRIx32 "%08" PRIx32 "%04" PRIx16,
+                     MARK, (uint32_t)(offset - l->length), (uint32_t)l->length, (uint16_t)source);
     }
     hold(l, "\"", 1);
 }
@@ -63,6 +109,7 @@ static int64_t load_between(loader *l, const char *bytes, int64_t size)
     l->is_in_string = count < size;
     count += l->is_in_string;
     hold(l, bytes, count);
+    l->is_in_trace = l->follows_colon && strcmp(l->string, "stack_trace") == 0;
     l->longest = longest_under(l);
     l->start = l->size;
     l->length = 0;
@@ -78,6 +125,8 @@ static int64_t load_string(loader *l, const char *bytes, int64_t size, int64_t o
     count -= l->is_escaped;
     if (l->length < kept)
         memcpy(l->string + l->length, bytes, (size_t)fp_min(count, kept - l->length));
+    if (l->is_in_trace && l->tracer)
+        keep_tail(l->tracer, bytes, (size_t)count);
     if (l->length < l->longest)
         hold(l, bytes, fp_min(count, l->longest - l->length));
     l->length += count;
@@ -103,17 +152,29 @@ static fp_status load_bytes(fp_sink *sink, int64_t offset, const void *buffer, s
 }
 
 fp_status fp_pt2_load_json(fp_arena *arena, const fp_zip *zip, const fp_zip_entry *entry,
-                           bool leaves_texts, fp_json *json, fp_error *err)
+                           fp_pt2_sources *sources, fp_json *json, fp_error *err)
 {
-    loader measure = {{load_bytes, -1}, entry, leaves_texts}, l = measure;
+    loader measure = {{load_bytes, -1}, entry, sources != NULL}, l = measure;
     FP_TRY(fp_zip_scan(arena, zip, entry, 0, entry->size_bytes, &measure.sink, err));
     l.room = measure.size + LONGEST_MODULE_STACK;
     l.text = FP_NEW(arena, char, l.room + 2);
+    fp_arena *scratch = fp_arena_child(arena);
+    tracer traces = {arena, scratch, sources, fp_map_new(scratch), fp_map_new(scratch)};
+    l.tracer = sources ? &traces : NULL;
     FP_TRY(fp_zip_scan(arena, zip, entry, 0, entry->size_bytes, &l.sink, err));
+    fp_arena_free(scratch);
     l.text[l.size] = 0;
     if (fp_json_parse(l.text, (size_t)l.size, json, err) != FP_OK)
         return fp_wrap(err, "'%.200s'", entry->name);
     return FP_OK;
+}
+
+const fp_source_line *fp_pt2_source_of(const fp_pt2_sources *sources, fp_json trace)
+{
+    if (!fp_json_is_string(trace) || trace.at[1] != MARK)
+        return NULL;
+    size_t number = strtoul(trace.at + 1 + PLACE_BYTES, NULL, 16);
+    return number ? sources->items[number - 1] : NULL;
 }
 
 /* A long text: where it is in the source's entry, and where it goes. */
@@ -134,6 +195,7 @@ typedef struct {
 
 static void leave_room(saver *s)
 {
+    s->mark[PLACE_BYTES] = '\0';
     uint64_t both = strtoull(s->mark + 1, NULL, 16);
     transfer text = {(int64_t)(both >> 32), (int64_t)(both & UINT32_MAX), s->offset};
     if (s->out)

@@ -36,9 +36,9 @@ static fp_node *new_node(call *c, const char *target, int output_count)
 }
 
 /* The stack is "key,path,class;key,path,class", innermost last. */
-static const char *module_of(call *c, fp_json metadata)
+static const char *module_of(call *c, fp_json modules)
 {
-    const char *stack = fp_json_text(c->scratch, fp_json_get(metadata, "nn_module_stack"));
+    const char *stack = fp_json_text(c->scratch, modules);
     const char *last = stack && strrchr(stack, ';') ? strrchr(stack, ';') : stack;
     const char *path = last ? strchr(last, ',') : NULL;
     if (!path || path[1] == ',' || strstr(path, "_empty_nn_module_stack"))
@@ -49,6 +49,14 @@ static const char *module_of(call *c, fp_json metadata)
         return NULL;
     path = dot ? dot + 1 : path;
     return fp_pt2_share(c->scope->reader, path, strcspn(path, ","));
+}
+
+static fp_site site_of(call *c, fp_json metadata)
+{
+    fp_json modules, trace;
+    FP_JSON_FIELDS(metadata, {"nn_module_stack", &modules}, {"stack_trace", &trace});
+    return (fp_site){module_of(c, modules),
+                     fp_pt2_source_of(&c->scope->reader->program->archive.sources, trace)};
 }
 
 static fp_status check_new_name(const call *c, const char *shared_name)
@@ -310,7 +318,7 @@ static fp_status read_node(fp_pt2_scope *scope, fp_json_item item)
     }
     c.node->origin = item.value.at;
     c.node->returns = returns_of(&c, outputs, is_single);
-    c.node->module = module_of(&c, metadata);
+    fp_node_set_site(c.node, site_of(&c, metadata));
     if (scope->why_pinned)
         fp_node_pin(c.node, scope->why_pinned);
     /* Older archives name only the results, which FX names after the node. */

@@ -72,7 +72,8 @@ void fp_pt2_put_metadata(const fp_pt2_writer *w, const fp_node *node, fp_pt2_nei
         const char *text = fp_format(w->arena, "\"%.*s\"", (int)(stack.end - stack.at), stack.at);
         fp_json_put_verbatim(w->json, "nn_module_stack", fp_json_at(text));
     } else {
-        fp_json_put_text(w->json, "nn_module_stack", stack_for(w->scratch, node->module));
+        fp_json_put_text(w->json, "nn_module_stack",
+                         stack_for(w->scratch, fp_node_site(node).module));
     }
     FP_PT2_END(w, record, "nn_module_stack");
 }

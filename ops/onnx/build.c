@@ -7,7 +7,7 @@ enum { SLICE_INPUTS_SINCE = 10, LISTS_AS_INPUTS_SINCE = 13 };
 fp_node *fp_onnx_node(fp_node *at, const char *type, int count, fp_value *const *inputs)
 {
     fp_node *node = fp_node_new(at->graph, at, "", type, count, 1);
-    node->module = at->module;
+    node->site = at->site;
     for (int i = 0; i < count; i++)
         fp_node_set_input(node, i, inputs[i]);
     return node;

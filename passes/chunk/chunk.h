@@ -9,6 +9,7 @@ typedef struct {
     fp_pass *p;
     fp_sizer *sizer;
     bool writes_in_place; /* pieces are copied into the result, and not joined at the end */
+    int64_t number;       /* of the region at hand, in the plan's list */
 } fp_chunker;
 
 /* Puts `pieces` copies of the region in the place of its last node. False if the dialect could not
@@ -21,6 +22,9 @@ FP_MUST_USE fp_status fp_chunk_tidy(const fp_chunker *chunker);
 
 /* A node for a meaning, whose result has the meaning's `result` as its type. */
 fp_value *fp_chunk_make(const fp_chunker *chunker, const char *role, fp_meaning *meaning);
+/* Notes, for the pictures, that the nodes made since the last call are the piece with this index,
+ * or with FP_NO_SIZE that they prepare or join the pieces. */
+void fp_chunk_mark(const fp_chunker *chunker, int64_t index);
 /* Gives a new value a type that is simpler than the one its rule would find. */
 void fp_chunk_set_type(fp_value *value, fp_type type);
 /* `type` with another size along one axis. */

@@ -31,6 +31,20 @@ fp_value *fp_chunk_make(const fp_chunker *c, const char *role, fp_meaning *m)
     return value;
 }
 
+void fp_chunk_mark(const fp_chunker *c, int64_t index)
+{
+    const fp_edit *edit = &c->p->edit;
+    const fp_chunk_piece *piece =
+        FP_COPY(c->p->graph->model->arena, (&(fp_chunk_piece){c->number, index}), 1);
+    for (fp_node *node = edit->at->prev; node && node->id >= edit->first_id; node = node->prev) {
+        fp_site site = fp_node_site(node);
+        if (site.piece && site.piece->chunk == c->number)
+            return;
+        site.piece = piece;
+        fp_node_set_site(node, site);
+    }
+}
+
 fp_type fp_chunk_resized(const fp_chunker *c, const fp_type *type, int axis, fp_dim size)
 {
     fp_dim *dims = FP_COPY(c->p->scratch, type->dims, type->rank);

@@ -178,6 +178,7 @@ static fp_value *assemble(unrolling *u, int64_t pieces, fp_shape order)
                     .axes = 1U << axis};
     fp_value *whole = NULL;
     for (int64_t i = 0; i < pieces; i++) {
+        fp_chunk_mark(u->c, i > 0 ? i - 1 : FP_NO_SIZE);
         fp_value *piece = m.x = transposed(u, compute_piece(u, i, pieces), order);
         FP_PUSH(p->scratch, m.parts, piece);
         if (!u->c->writes_in_place)
@@ -191,6 +192,7 @@ static fp_value *assemble(unrolling *u, int64_t pieces, fp_shape order)
             fp_chunk_make(u->c, "written",
                           &(fp_meaning){FP_KIND_SCATTER, place, piece, .result = place->type});
     }
+    fp_chunk_mark(u->c, pieces - 1);
     /* The result needs a maker that comes after the last write. */
     return whole ? fp_chunk_make(u->c, "done",
                                  &(fp_meaning){FP_KIND_IDENTITY, whole, .result = m.result})
@@ -228,6 +230,7 @@ bool fp_chunk_region(const fp_chunker *c, const fp_region *r, int64_t pieces)
                 fp_take_statistics(c, member->node, member->operands[0].axis, pieces);
     fp_shape order = memory_order(result);
     fp_value *whole = transposed(&u, assemble(&u, pieces, order), inverse_of(order));
+    fp_chunk_mark(c, FP_NO_SIZE);
     bool is_built = whole && p->edit.state != FP_EDIT_REFUSED;
     int first_id = p->edit.first_id;
     p->edit = outer;

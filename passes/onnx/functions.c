@@ -188,7 +188,9 @@ static void adopt(inliner *in, fp_node *node, const fp_node *call, const fp_func
     if (!fp_model_opset(model, node->domain))
         FP_PUSH(model->arena, model->opsets, (fp_opset){node->domain, node->version});
     node->version = fp_model_opset(model, node->domain);
-    node->module = node->module ? node->module : call->module;
+    fp_site own = fp_node_site(node), callers = fp_node_site(call);
+    fp_node_set_site(node, (fp_site){own.module ? own.module : callers.module,
+                                     own.source ? own.source : callers.source});
     const char *prefix = fp_node_label(call);
     if (*node->name)
         node->name = fp_format(model->arena, "%.200s/%s", prefix, node->name);

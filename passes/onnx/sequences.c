@@ -93,7 +93,7 @@ static bool split_to_list(fp_pass *p, fp_node *node)
 
     fp_node *split = fp_node_new(node->graph, node, "", "Split", 1, sequence->count);
     split->name = node->name;
-    split->module = node->module;
+    split->site = node->site;
     fp_node_set_input(split, 0, x);
     fp_attr_set_int(split, "axis", axis);
     fp_set_operand_ints(split, "split", (fp_ints){sequence->count, sizes});

@@ -38,6 +38,7 @@ typedef struct {
     fp_texts nodes; /* by name, as they were before */
     int64_t axis;   /* of the last one's result */
     int64_t pieces, saved_bytes;
+    const fp_chunk_piece *within; /* the piece of an earlier region that it lies in, or NULL */
 } fp_plan_chunk;
 
 typedef FP_LIST(fp_plan_chunk) fp_plan_chunks;

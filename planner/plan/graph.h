@@ -15,6 +15,8 @@ typedef struct {
     int parent;         /* the node whose subgraph it is in, or -1 */
     fp_ids inputs;      /* omitted ones left out; what its subgraphs read from outside added */
     fp_ids outputs;
+    const fp_source_line *source; /* or NULL */
+    const fp_chunk_piece *piece;  /* or NULL */
 } fp_plan_node;
 
 typedef enum { FP_ROLE_ACTIVATION, FP_ROLE_INPUT, FP_ROLE_WEIGHT, FP_ROLE_FOLDED } fp_role;

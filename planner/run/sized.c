@@ -109,7 +109,10 @@ static void add_graph(describer *d, const fp_graph *graph, int parent)
     FP_EACH_NODE (node, graph) {
         int index = d->node_index[node->id] = (int)d->sized->graph.nodes.count++;
         fp_plan_node *out = &d->sized->graph.nodes.items[index];
-        *out = (fp_plan_node){node->name, node->type, node->module, parent};
+        fp_site site = fp_node_site(node);
+        *out = (fp_plan_node){
+            node->name,         node->type, site.module, parent, .source = site.source,
+            .piece = site.piece};
         if (*node->domain)
             out->op = fp_format(d->arena, "%s.%s", node->domain, node->type);
         d->nodes[index] = node;
