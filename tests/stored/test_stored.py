@@ -1,7 +1,8 @@
 """Files that users have stored open whole in every later release.
 
-Each folder here holds files of one format version. Never change or remake them: add a folder.
-In 1/, `split` wrote plan.json and split/, and target.json is a made-up card from `probe`'s writer.
+1/ holds files of format version 1. Never change or remake them: add a folder.
+`split` wrote plan.json and split/, and target.json is a made-up card from `probe`'s writer.
+0.1.0/ holds programs for that release, which tests/packaging/test_release.py runs.
 """
 
 import json
@@ -16,22 +17,11 @@ from support.command import plan, run
 from support.files import contents, names
 from support.graphs import F32, MIB, graph, model, node, noise, value
 from support.pieces import layers, room, save
+from support.stored import assert_holds
 
 from examples.run_pieces_onnxruntime import Pieces
 
 STORED = Path(__file__).with_name("1")
-
-
-def assert_holds(new, old, where="plan"):
-    """`new` has all that `old` has, and perhaps more keys."""
-    if isinstance(old, dict):
-        for key, member in old.items():
-            assert_holds(new[key], member, f"{where}.{key}")
-    elif isinstance(old, list):
-        for a, b in zip(new, old, strict=True):
-            assert_holds(a, b, f"{where}[]")
-    else:
-        assert new == old, where
 
 
 def test_a_plan_loses_nothing(tmp_path):
