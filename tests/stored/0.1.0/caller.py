@@ -49,7 +49,7 @@ made = plan(model="model.onnx", progress=lambda name, done, total: phases.append
 assert phases and made.fits is True and made["device_budget"] == 80 * 10**9
 assert fold(model=Path("model.onnx"), output="frozen.onnx", progress=None, **options).fits
 assert split(model="model.onnx", folder="pieces", progress=None, **options)["partitions"]
-assert fold(onnx.load("model.onnx"), "out.onnx", keep="Relu").fits is None
+assert fold(onnx.load("model.onnx"), "out.onnx", keep="Relu")["fold"]["nodes_after"] == 3
 assert plan("model.onnx", dim={"batch": 8}, device_budget=1024).fits is False
 assert plan("model.onnx", fit="batch", device_budget="1GiB")["fit"]
 
