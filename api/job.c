@@ -39,6 +39,7 @@ foldplan_job *foldplan_job_new(void)
         return NULL;
     }
     job->driver.settings = fp_default_settings();
+    job->driver.configure = fp_configure;
     job->driver.listener = (fp_listener){tell_progress, tell_warning, job};
     return job;
 }

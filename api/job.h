@@ -20,6 +20,8 @@ struct foldplan_job {
 
 /* The settings of a job whose user has said nothing. */
 fp_settings fp_default_settings(void);
+/* A job's `configure`. */
+FP_MUST_USE fp_status fp_configure(fp_job *job, const fp_given_options *given, fp_error *err);
 
 /* Every entry point that can fail goes through here. Calls `body(context)` under a guard and
  * shielded from the caller (exec/caller.h), and leaves the message in the job. */

@@ -307,6 +307,8 @@ static const option options[] = {
     {"resident", "SIZE", parse_size, FIELD(resident), MODELS, "what other models hold on the card"},
     {"fit", "DIM[,DIM...]", parse_text, FIELD(fit_dim), "plan split",
      "find the largest size that fits; DIM is a name or INPUT:AXIS"},
+    {"verbose", NULL, parse_switch, FIELD(verbose), MODELS " render",
+     "print the whole summary, not only what matters most"},
     {"focus", "NODE|peak", parse_text, FIELD(focus), MODELS " render", "open the drawing here"},
     {"depth", "N", parse_count, FIELD(depth), MODELS " render", "levels of modules to draw"},
     {"capacity", "SIZE", parse_size, FIELD(capacity), "pack", "the arena that must hold them all"},
@@ -326,6 +328,21 @@ int foldplan_option(int index, const char **name, const char **value, const char
     return 1;
 }
 
+/* A switch is listed once, and only while it is on. */
+static void remember(const setting *s)
+{
+    fp_given_options *given = &s->job->given;
+    const option *o = s->option;
+    size_t kept = 0;
+    FP_EACH (earlier, *given)
+        if (o->value || earlier->name != o->name)
+            given->items[kept++] = *earlier;
+    given->count = kept;
+    const char *value = o->value ? fp_strdup(s->job->arena, s->text) : NULL;
+    if (value || *(bool *)s->field)
+        FP_PUSH(s->job->arena, *given, (fp_given_option){o->name, value, o->commands});
+}
+
 static fp_status set(void *context, fp_error *err)
 {
     setting *s = context;
@@ -335,7 +352,9 @@ static fp_status set(void *context, fp_error *err)
             if (s->option->value && !s->text)
                 return fp_fail(err, FP_USAGE, "--%s needs a value: %s", s->name, s->option->value);
             s->field = (char *)&s->job->settings + s->option->field;
-            return s->option->parse(s, err);
+            FP_TRY(s->option->parse(s, err));
+            remember(s);
+            return FP_OK;
         }
         fp_suggest(&suggestion, s->option->name);
     }
@@ -343,6 +362,14 @@ static fp_status set(void *context, fp_error *err)
         return fp_fail(err, FP_USAGE, "there is no option --%.200s; did you mean --%s?", s->name,
                        suggestion.best);
     return fp_fail(err, FP_USAGE, "there is no option --%.200s", s->name);
+}
+
+fp_status fp_configure(fp_job *job, const fp_given_options *given, fp_error *err)
+{
+    job->settings = fp_default_settings();
+    FP_EACH (each, *given)
+        FP_TRY(set(&(setting){job, each->name, each->value}, err));
+    return FP_OK;
 }
 
 foldplan_status foldplan_set(foldplan_job *job, const char *name, const char *value)

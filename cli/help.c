@@ -14,7 +14,7 @@ static const struct {
     {"dim", "Sizes to plan for"},
     {"max-growth", "Folding"},
     {"runtime", "Predicting the compile and the run"},
-    {"focus", "Drawing"},
+    {"verbose", "The summary and drawings"},
     {"capacity", "Limits"},
 };
 

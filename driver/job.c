@@ -10,7 +10,8 @@
 void fp_job_drop_result(fp_job *job)
 {
     fp_arena_free(job->work);
-    *job = (fp_job){job->arena, job->settings, job->listener, job->loans, job->loan_arena};
+    *job = (fp_job){job->arena,      job->settings, job->listener, job->loans,
+                    job->loan_arena, job->given,    job->configure};
 }
 
 void fp_job_borrow(fp_job *job, fp_loan loan)

@@ -14,12 +14,23 @@ typedef struct {
     void *context;
 } fp_listener;
 
+/* An option as it was set, for advice to repeat. */
 typedef struct {
+    const char *name, *value; /* a switch has no value */
+    const char *commands;     /* those that take it, with spaces between; NULL for all */
+} fp_given_option;
+
+typedef FP_LIST(fp_given_option) fp_given_options;
+
+typedef struct fp_job {
     fp_arena *arena; /* holds the settings, for the job's whole life */
     fp_settings settings;
     fp_listener listener;
-    fp_loans loans;       /* for the next command that reads a model */
-    fp_arena *loan_arena; /* holds them; or NULL */
+    fp_loans loans;         /* for the next command that reads a model */
+    fp_arena *loan_arena;   /* holds them; or NULL */
+    fp_given_options given; /* what made the settings, in order */
+    /* Gives a new job its settings: the defaults, and then these, by the table of options. */
+    fp_status (*configure)(struct fp_job *job, const fp_given_options *options, fp_error *err);
 
     fp_arena *work;     /* the last command's, holding its result */
     fp_plan *plan;      /* or NULL */

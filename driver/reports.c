@@ -180,6 +180,7 @@ fp_status fp_write_result(fp_job *job, fp_arena *arena, const char *format, cons
         return fp_write_report(r->arena, r->path, r->format->write, r, err);
 
     r->view = fp_view_of(r->arena, job->plan);
+    r->view.is_verbose = job->settings.verbose;
     r->view.depth = job->settings.depth;
     if (job->settings.focus)
         FP_TRY(fp_view_focus(&r->view, job->settings.focus, err));

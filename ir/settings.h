@@ -63,6 +63,7 @@ typedef struct {
     const char *fit_dim;
 
     /* Drawing. */
+    bool verbose;
     const char *focus;
     int depth; /* 0 leaves it to the drawing */
 

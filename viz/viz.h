@@ -7,7 +7,7 @@
 
 #include "viz/facts/view.h"
 
-/* One screen, leading with the verdict. */
+/* About 20 lines that lead with the answer; more if the view is verbose. */
 void fp_draw_summary(FILE *out, const fp_view *view);
 
 /* The graph, for Graphviz to lay out. `with_facts` adds the verdict and tables above it. */

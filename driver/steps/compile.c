@@ -35,7 +35,7 @@ fp_status fp_study_scenario(const fp_study *study, fp_scenario *scenario, fp_err
 }
 
 /* If nothing fits with data-dependent sizes at their bounds, something still may with less. */
-static void simulate(fp_arena *arena, const fp_scenario *scenario, fp_plan *plan)
+static void partition(fp_arena *arena, const fp_scenario *scenario, fp_plan *plan)
 {
     fp_plan_and_confirm(arena, scenario, &plan->run, &plan->compile);
     if (!plan->compile.misfit || !plan->run.bounded.count)
@@ -51,6 +51,15 @@ static void simulate(fp_arena *arena, const fp_scenario *scenario, fp_plan *plan
     plan->compile = without_bounded;
 }
 
+static void simulate(const fp_study *study, const fp_scenario *scenario)
+{
+    fp_plan *plan = study->job->plan;
+    partition(study->job->work, scenario, plan);
+    plan->compile.compiler_choice = study->job->settings.compiler  ? FP_COMPILER_NAMED
+                                    : study->run.runtime->compiler ? FP_COMPILER_IMPLIED
+                                                                   : FP_COMPILER_ASSUMED;
+}
+
 static void judge_chunks(const fp_study *study)
 {
     fp_plan *plan = study->job->plan;
@@ -64,7 +73,7 @@ fp_status fp_study_judge_fold(fp_study *study, fp_error *err)
 {
     fp_scenario scenario;
     FP_TRY(fp_study_scenario(study, &scenario, err));
-    simulate(study->job->work, &scenario, study->job->plan);
+    simulate(study, &scenario);
     fp_judge_fold(study->job->work, study->job->plan);
     judge_chunks(study);
     return FP_OK;
@@ -99,7 +108,7 @@ fp_status fp_study_judge_model(fp_study *study, fp_error *err)
 
     fp_scenario scenario;
     FP_TRY(fp_study_scenario(study, &scenario, err));
-    simulate(arena, &scenario, plan);
+    simulate(study, &scenario);
     add_assumptions(study, &scenario.compile.profile);
     plan->compile.fit = fit;
     if (fit)

@@ -63,9 +63,13 @@ static const fp_schema_field fit_fields[] = {
     {0},
 };
 
+static const char *const compiler_choices[] = {"named", "implied", "assumed", NULL};
+
 const fp_schema_field fp_compile_fields[] = {
     {FP_FIELD(fp_plan_compile, compiler), &fp_schema_text,
      "The profile that build costs come from."},
+    {FP_FIELD(fp_plan_compile, compiler_choice), FP_ENUM_OF(compiler_choices),
+     "Whether --compiler named it, the runtime implied it, or it is the default."},
     {FP_FIELD(fp_plan_compile, assumptions), &fp_schema_texts,
      "What the profile takes for granted."},
     {FP_FIELD(fp_plan_compile, idle_bytes), &fp_schema_size,
@@ -94,10 +98,14 @@ static const fp_schema_field partition_fields[] = {
 
 static const fp_schema_field advice_fields[] = {
     {FP_FIELD(fp_plan_advice, kind), &fp_schema_text_or_null,
-     "partitions, fit, order, half_weights, attention, conv_algo, compiler, setting or "
-     "torch_tensorrt."},
+     "Of its most drastic change: partitions, order, chunk, setting, half_weights, quantize, fit, "
+     "attention, compiler or torch_tensorrt. Older plans may have conv_algo."},
     {FP_FIELD(fp_plan_advice, text), &fp_schema_text, "What to change."},
     {FP_FIELD(fp_plan_advice, saving_bytes), &fp_schema_size, "What it saved when simulated."},
+    {FP_FIELD(fp_plan_advice, then_fits), &fp_schema_verdict,
+     "Whether the model then fits the budgets; null if a size is unknown or assumed."},
+    {FP_FIELD(fp_plan_advice, command), FP_POINTER_TO(&fp_schema_texts),
+     "The arguments that carry it out, from foldplan on; null for a setting elsewhere."},
     {0},
 };
 

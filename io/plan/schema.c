@@ -15,8 +15,8 @@ static void put_type(fp_json_writer *w, const fp_schema_type *type)
         [FP_SCHEMA_REAL] = "number",     [FP_SCHEMA_BOOL] = "boolean",
         [FP_SCHEMA_VERDICT] = "boolean", [FP_SCHEMA_TEXT] = "string",
         [FP_SCHEMA_DTYPE] = "string",    [FP_SCHEMA_OBJECT] = "object",
-        [FP_SCHEMA_POINTER] = "object",  [FP_SCHEMA_ASSUMED] = "object",
-        [FP_SCHEMA_LIST] = "array",      [FP_SCHEMA_SHAPE] = "array"};
+        [FP_SCHEMA_ASSUMED] = "object",  [FP_SCHEMA_LIST] = "array",
+        [FP_SCHEMA_SHAPE] = "array"};
     if (type->is_nullable) {
         fp_json_begin_array(w, "type");
         fp_json_put_text(w, NULL, names[type->kind]);
@@ -57,8 +57,14 @@ static void put_properties(fp_json_writer *w, const fp_schema_field *field)
 
 static void describe(fp_json_writer *w, const fp_schema_type *type)
 {
+    fp_schema_type pointee;
+    if (type->kind == FP_SCHEMA_POINTER) {
+        pointee = *type->item;
+        pointee.is_nullable = type->is_nullable;
+        type = &pointee;
+    }
     fp_schema_kind kind = type->kind;
-    const fp_schema_field *fields = kind == FP_SCHEMA_POINTER ? type->item->fields : type->fields;
+    const fp_schema_field *fields = type->fields;
     put_type(w, type);
     if (fields) {
         fp_json_begin_array(w, "required");

@@ -2,6 +2,7 @@
 #include "planner/compile/verdict.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* 1 for KiB, 2 for MiB, 3 for GiB. */
 static int unit_of(int64_t bytes)
@@ -19,6 +20,18 @@ const char *fp_budget_text(fp_arena *arena, int64_t bytes)
     int unit = unit_of(bytes);
     return fp_format(arena, "%" PRId64 "%ciB", fp_ceil_div(bytes, INT64_C(1) << (10 * unit)),
                      " KMG"[unit]);
+}
+
+/* The default profile keeps one name in the JSON, but an ONNX file is built by TensorRT itself. */
+const char *fp_compiler_text(fp_arena *arena, const fp_plan *plan)
+{
+    const char *name = plan->compile.compiler ? plan->compile.compiler : "";
+    bool is_onnx = plan->model.format && strcmp(plan->model.format, "onnx") == 0;
+    if (strcmp(name, "tensorrt") == 0 || (is_onnx && strcmp(name, "torch-tensorrt") == 0))
+        name = "TensorRT";
+    return plan->compile.compiler_choice == FP_COMPILER_ASSUMED
+               ? fp_format(arena, "%s (assumed)", name)
+               : name;
 }
 
 static const char *residency_text(fp_arena *arena, const fp_plan_compile *compile)
@@ -150,6 +163,24 @@ static const char *doubt(fp_arena *arena, const fp_plan *plan)
     return largest ? size_doubt(arena, plan, largest) : "a size is not known";
 }
 
+/* "the build by TensorRT (assumed) overflows the host", of a strategy that fails. */
+static const char *overflow_text(fp_arena *arena, const fp_plan *plan, int index)
+{
+    const fp_plan_strategy *strategy = &plan->compile.strategies[index];
+    int phase = FP_PHASE_LOAD;
+    while (phase < FP_PHASE_RUN && strategy->failed_phase != fp_phase_names[phase])
+        phase++;
+    const char *side =
+        fp_side_name(fp_exceeds(strategy->phases[phase].host_bytes, plan->host_budget));
+    if (phase == FP_PHASE_LOAD || phase == FP_PHASE_RUN ||
+        strcmp(plan->compile.compiler, "none") == 0)
+        return fp_format(arena, "%s it overflows the %s",
+                         phase == FP_PHASE_LOAD ? "loading" : "running", side);
+    return fp_format(arena, "the %s by %s overflows the %s",
+                     phase == FP_PHASE_FOLD ? "folding of constants" : "build",
+                     fp_compiler_text(arena, plan), side);
+}
+
 /* A model that fits only our way must not be taken to fit as it is. */
 static const char *way_text(fp_arena *arena, const fp_plan *plan)
 {
@@ -159,13 +190,40 @@ static const char *way_text(fp_arena *arena, const fp_plan *plan)
         return "the host has room; no device budget was given, so the run on a GPU is not judged";
     if (fits_as_it_is)
         return fp_format(arena, "it builds and runs %s", fp_partitions_text(arena, compile));
+    const char *overflow = overflow_text(arena, plan, FP_EAGER);
     if (compile->partitions.count == 1)
-        return fp_format(arena, "as it is, it overflows; folded beforehand%s, it fits in one piece",
+        return fp_format(arena, "%s, unless the model is folded beforehand%s", overflow,
                          compile->offloads_pieces ? " and offloaded" : "");
     if (fp_run_budget(plan) == FP_NO_SIZE)
-        return "as it is, it overflows the host; no device budget was given";
-    return fp_format(arena, "as it is, it overflows; the partitions %s",
-                     residency_text(arena, compile));
+        return fp_format(arena, "in one piece, %s; no device budget was given", overflow);
+    const char *residency = fp_format(arena, "the partitions %s", residency_text(arena, compile));
+    return plan->run.fits == FP_DOES_NOT_FIT
+               ? residency
+               : fp_format(arena, "in one piece, %s; %s", overflow, residency);
+}
+
+/* Neither chunks nor partitions make an output smaller, so one that is most of the peak is news. */
+static const char *output_remark(fp_arena *arena, const fp_plan *plan)
+{
+    FP_EACH (value, plan->graph.values)
+        if (value->is_output && value->role == FP_ROLE_ACTIVATION &&
+            value->size_bytes > plan->run.activation_peak_bytes / 2 &&
+            value->size_bytes > fp_run_budget(plan) / 4)
+            return fp_format(arena,
+                             "; the output '%.200s' is %s of the peak, so export a model that "
+                             "returns less of it",
+                             value->name, fp_size_text(value->size_bytes).text);
+    return "";
+}
+
+static const char *misfit_text(fp_arena *arena, const fp_plan *plan)
+{
+    const char *needs = misfit_needs(arena, plan);
+    if (plan->run.fits == FP_DOES_NOT_FIT)
+        return fp_format(arena, "%s%s", needs, output_remark(arena, plan));
+    if (plan->compile.strategies[FP_FOLDPLAN].fits != FP_DOES_NOT_FIT)
+        return needs;
+    return fp_format(arena, "%s: %s", overflow_text(arena, plan, FP_FOLDPLAN), needs);
 }
 
 void fp_judge_fold(fp_arena *arena, fp_plan *plan)
@@ -183,7 +241,7 @@ void fp_judge_plan(fp_arena *arena, fp_plan *plan)
     if (plan->fold.fits == FP_DOES_NOT_FIT)
         plan->fits_reason = fold_needs(arena, plan, compile->misfit);
     else if (compile->misfit)
-        plan->fits_reason = misfit_needs(arena, plan);
+        plan->fits_reason = misfit_text(arena, plan);
     else if (!fp_plan_has_budget(plan))
         plan->fits_reason = "no budget was given";
     else if (plan->fits == FP_FITS)

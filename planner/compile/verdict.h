@@ -8,6 +8,9 @@
 void fp_judge_fold(fp_arena *arena, fp_plan *plan);
 void fp_judge_plan(fp_arena *arena, fp_plan *plan);
 
+/* "inductor", "TensorRT (assumed)". */
+const char *fp_compiler_text(fp_arena *arena, const fp_plan *plan);
+
 /* "in one piece", "in 3 partitions that can all stay resident". There must be partitions. */
 const char *fp_partitions_text(fp_arena *arena, const fp_plan_compile *compile);
 

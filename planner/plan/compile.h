@@ -54,8 +54,9 @@ typedef struct {
 typedef struct {
     const char *text;     /* a sentence that stands alone, its saving included */
     int64_t saving_bytes; /* FP_NO_SIZE where there is none to give */
-    const char *kind;     /* "partitions", "fit", "order", "half_weights", "attention",
-                             "conv_algo", "compiler", "setting" or "torch_tensorrt" */
+    const char *kind;     /* of its most drastic change; docs/compile.md lists them */
+    fp_verdict then_fits;
+    const fp_texts *command; /* the arguments that carry it out; NULL if foldplan has no part */
 } fp_plan_advice;
 
 /* The answer to --fit: the largest values of a dimension, FP_NO_SIZE if none fits. */
@@ -65,9 +66,13 @@ typedef struct {
     int64_t largest_one_piece; /* likewise, for `run.fits` */
 } fp_plan_fit;
 
+/* Where the compiler comes from: --compiler, the runtime, or neither. */
+typedef enum { FP_COMPILER_NAMED, FP_COMPILER_IMPLIED, FP_COMPILER_ASSUMED } fp_compiler_choice;
+
 /* In the JSON, `partitions`, `residency` and `advice` are top-level keys. */
 typedef struct {
     const char *compiler;
+    fp_compiler_choice compiler_choice;
     fp_texts assumptions;
     int64_t idle_bytes;   /* the CUDA context and --resident, which the run's figures include */
     int64_t slack_bytes;  /* the allocator's, which each partition's figures include */

@@ -68,10 +68,11 @@ class Plan(Mapping[str, Any]):
         *,
         focus: str | None = None,
         depth: int | None = None,
+        verbose: bool = False,
     ) -> None:
         """Writes .json, .txt, .csv, .dot, .svg, .png, .pdf or .html, or a chart as SVG."""
         with Job() as job:
-            job.set({"focus": focus, "depth": depth})
+            job.set({"focus": focus, "depth": depth, "verbose": verbose})
             self._load_into(job)
             job.call("write", format, path)
 

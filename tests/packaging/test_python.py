@@ -131,7 +131,17 @@ def test_ctrl_c_cancels(foldplan, folder):
 
 
 def test_the_typed_options_are_the_commands(foldplan):
-    reports = {"json", "graph", "timeline", "arena", "buffers", "quiet", "focus", "depth"}
+    reports = {
+        "json",
+        "graph",
+        "timeline",
+        "arena",
+        "buffers",
+        "quiet",
+        "focus",
+        "depth",
+        "verbose",
+    }
     wanted = (options_of("fold").keys() | options_of("plan").keys()) - reports
     assert {name.replace("_", "-") for name in foldplan.Options.__annotations__} == wanted
 

@@ -1,6 +1,7 @@
 /* What there is to say about compiling the model. */
 #include <string.h>
 
+#include "planner/compile/verdict.h"
 #include "viz/facts/facts.h"
 #include "viz/facts/words.h"
 
@@ -54,15 +55,14 @@ static void add_peaks(const fp_view *view, fp_table *table, fp_cell name, const 
            peak_bar(plan, false, peaks.host_bytes, name.tone), remark);
 }
 
-/* The default profile keeps one name in the JSON, but an ONNX file is built by TensorRT itself. */
-static const char *compiler_words(const fp_view *view)
+const char *fp_compiler_words(const fp_view *view)
 {
-    const char *name = view->plan->compile.compiler, *format = view->plan->model.format;
-    if (name && format && strcmp(format, "onnx") == 0 && strcmp(name, "torch-tensorrt") == 0)
-        name = "tensorrt";
-    return fp_joined(view->arena, "peaks", " with ",
-                     name && strcmp(name, "tensorrt") == 0 ? "TensorRT"
-                                                           : fp_short_name(view->arena, name, 32));
+    return fp_short_name(view->arena, fp_compiler_text(view->arena, view->plan), 40);
+}
+
+static const char *peaks_words(const fp_view *view)
+{
+    return fp_joined(view->arena, "peaks", " with ", fp_compiler_words(view));
 }
 
 static bool is_all_on_host(const fp_plan *plan)
@@ -88,7 +88,7 @@ static const char *meaning(const fp_plan *plan, int index)
 static fp_table peaks_table(const fp_view *view, bool is_brief)
 {
     const fp_plan_compile *compile = &view->plan->compile;
-    fp_table table = {"Compile", compiler_words(view), "larbrbp", true};
+    fp_table table = {"Compile", peaks_words(view), "larbrbp", true};
     FP_ROW(view->arena, &table, {0}, {0}, {"device"}, {0}, {"host"}, {0}, {0});
     for (int index = 0; index < FP_STRATEGIES; index++) {
         const fp_plan_strategy *strategy = &compile->strategies[index];
@@ -166,7 +166,7 @@ fp_table fp_phase_table(const fp_view *view)
 {
     if (!was_simulated(view->plan))
         return (fp_table){0};
-    fp_table table = {"Compile", compiler_words(view), "llrrrrp", true};
+    fp_table table = {"Compile", peaks_words(view), "llrrrrp", true};
     if (fp_compile_overflows(view->plan))
         table.caption = fp_format(view->arena, "%s, %s ways; ! is over budget", table.caption,
                                   is_all_on_host(view->plan) ? "two" : "three");
@@ -219,9 +219,13 @@ fp_table fp_advice_table(const fp_view *view, size_t most)
     fp_arena *arena = view->arena;
     size_t count = view->plan->compile.advice.count;
     fp_table table = {count ? "Advice" : NULL, .columns = "lp"};
-    for (size_t i = 0; i < count && i < most; i++)
-        FP_ROW(arena, &table, {"-"},
-               {fp_sentence(arena, view->plan->compile.advice.items[i].text)});
+    for (size_t i = 0; i < count && i < most; i++) {
+        const fp_plan_advice *advice = &view->plan->compile.advice.items[i];
+        FP_ROW(arena, &table, {"-"}, {fp_sentence(arena, advice->text)});
+        if (advice->command)
+            FP_ROW(arena, &table, {0},
+                   {fp_command_words(arena, advice->command), FP_ACCENT, .is_code = true});
+    }
     fp_table_omit(arena, &table, most, count, "suggestion");
     return table;
 }

@@ -1,7 +1,6 @@
-/* Building tables, and the lines that head every summary. */
+/* Building tables, and the line that describes the model. */
 #include "viz/facts/facts.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -47,39 +46,9 @@ bool fp_is_fold(const fp_plan *plan)
     return plan->command && strcmp(plan->command, "fold") == 0;
 }
 
-static fp_cell plan_answer(const fp_view *view)
+const char *fp_dim_words(const fp_view *view, const fp_plan_dim *dim)
 {
-    const fp_plan *plan = view->plan;
-    size_t pieces = plan->compile.partitions.count;
-    if (fp_is_fold(plan) && plan->fits != FP_DOES_NOT_FIT)
-        return (fp_cell){fp_format(view->arena, "Folded; runs in %s", fp_need_words(view))};
-    if (plan->fits == FP_DOES_NOT_FIT)
-        return (fp_cell){fp_is_fold(plan) ? "Not folded" : "Does not fit", FP_BAD};
-    if (plan->fits == FP_FITS && pieces > 1)
-        return (fp_cell){fp_format(view->arena, "Fits in %zu partitions", pieces), FP_GOOD};
-    if (plan->fits == FP_FITS)
-        return (fp_cell){"Fits", FP_GOOD};
-    if (fp_plan_has_budget(plan))
-        return (fp_cell){"Cannot tell if it fits", FP_DOUBT};
-    return (fp_cell){fp_format(view->arena, "Runs in %s", fp_need_words(view))};
-}
-
-const char *fp_reason_words(const fp_view *view)
-{
-    char *text = fp_strdup(view->arena, fp_sentence(view->arena, view->plan->fits_reason));
-    text[0] = (char)toupper((unsigned char)text[0]);
-    return *text ? fp_format(view->arena, "%s.", text) : "";
-}
-
-fp_headline fp_plan_headline(const fp_view *view)
-{
-    const fp_plan *plan = view->plan;
-    bool has_no_budget =
-        plan->fits == FP_UNDECIDED && !fp_plan_has_budget(plan) && !fp_is_fold(plan);
-    const char *request = plan->run.is_on_host
-                              ? "Give --host-budget for a verdict."
-                              : "Give --device-budget or --host-budget for a verdict.";
-    return (fp_headline){plan_answer(view), has_no_budget ? request : fp_reason_words(view)};
+    return fp_short_name(view->arena, dim->name, 60);
 }
 
 static const char *budget_words(fp_arena *arena, const char *side, int64_t budget)
@@ -110,8 +79,9 @@ const char *fp_setting_words(const fp_view *view)
                   fp_size_text(plan->model.weight_bytes).text);
     for (size_t i = 0; i < plan->dims.count && i < MOST_DIMS; i++) {
         const fp_plan_dim *dim = &plan->dims.items[i];
-        text = fp_format(arena, "%s, %s=%" PRId64 "%s", text, fp_short_name(arena, dim->name, 24),
-                         dim->value, dim_remark(arena, dim));
+        text = fp_format(arena, "%s, %s=%" PRId64 "%s", text,
+                         fp_shorten(arena, fp_dim_words(view, dim), 24), dim->value,
+                         dim_remark(arena, dim));
     }
     if (plan->dims.count > MOST_DIMS)
         text = fp_joined(arena, text, ", ", "...");

@@ -3,7 +3,7 @@
 #ifndef FP_VIZ_FACTS_FACTS_H
 #define FP_VIZ_FACTS_FACTS_H
 
-#include "viz/facts/view.h"
+#include "viz/facts/live.h"
 
 typedef enum {
     FP_PLAIN,
@@ -21,6 +21,7 @@ typedef struct {
     fp_tone tone;
     double share; /* in a column of bars: how full, from 0 to 1 */
     double limit; /* and where the budget lies, or 0 */
+    bool is_code; /* to be pasted, so never wrapped or shortened */
 } fp_cell;
 
 /* The letters of fp_table's `columns`. */
@@ -69,11 +70,21 @@ fp_headline fp_plan_headline(const fp_view *view);
 fp_headline fp_fold_headline(const fp_view *view);
 /* The model's size, its dimensions and the budgets, in one line. */
 const char *fp_setting_words(const fp_view *view);
+/* A dimension, by the name that its user would give to --dim. */
+const char *fp_dim_words(const fp_view *view, const fp_plan_dim *dim);
+/* The assumed dimensions, each after `prefix`: "batch=1, seq=1", or "--dim batch=N --dim seq=N". */
+const char *fp_assumed_words(const fp_view *view, const char *prefix, bool with_values);
+/* Is its answer a request for those sizes? */
+bool fp_lacks_sizes(const fp_plan *plan);
+/* "inductor", "TensorRT (assumed)". */
+const char *fp_compiler_words(const fp_view *view);
 /* The model's file, without its folder. */
 const char *fp_model_words(const fp_view *view);
 /* "step 7 of 122, conv1 (Conv)". */
 const char *fp_step_words(const fp_view *view, int step, size_t name_limit);
-/* "106 MiB", or "at least 106 MiB". */
+/* "106 MiB", or "at least 106 MiB" if the run has sizes that are unknown. */
+const char *fp_run_size_words(const fp_view *view, int64_t bytes);
+/* That, of the peak. */
 const char *fp_peak_size_words(const fp_view *view);
 /* The same, but what is resident where the plan knows that, since it may be twice the peak. */
 const char *fp_need_words(const fp_view *view);

@@ -1,5 +1,4 @@
 /* What there is to say about running the model. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "viz/facts/facts.h"
@@ -19,7 +18,7 @@ const char *fp_step_words(const fp_view *view, int step, size_t name_limit)
                      fp_count_words(arena, view->step_count), name);
 }
 
-static const char *run_size_words(const fp_view *view, int64_t bytes)
+const char *fp_run_size_words(const fp_view *view, int64_t bytes)
 {
     if (bytes == FP_NO_SIZE)
         return "an unknown amount";
@@ -29,13 +28,13 @@ static const char *run_size_words(const fp_view *view, int64_t bytes)
 
 const char *fp_peak_size_words(const fp_view *view)
 {
-    return run_size_words(view, view->plan->run.peak_bytes);
+    return fp_run_size_words(view, view->plan->run.peak_bytes);
 }
 
 const char *fp_need_words(const fp_view *view)
 {
     const fp_plan_run *run = &view->plan->run;
-    return run_size_words(view, run->resident_bytes > 0 ? run->resident_bytes : run->peak_bytes);
+    return fp_run_size_words(view, run->resident_bytes > 0 ? run->resident_bytes : run->peak_bytes);
 }
 
 const char *fp_peak_words(const fp_view *view)
@@ -125,13 +124,16 @@ fp_table fp_run_table(const fp_view *view)
 }
 
 /* A name such as val_103 says little without the operator that makes it. */
-static const char *tensor_words(const fp_view *view, int value, size_t limit)
+static const char *tensor_words(const fp_view *view, int value, const char *name, size_t limit)
 {
-    const char *name = fp_value_words(view, value, limit);
-    const char *op = view->producer[value] < 0 ? "" : fp_op_words(view, view->producer[value], 40);
-    if (strcasestr(name, op) || fp_text_width(name) + fp_text_width(op) + 3 > limit)
+    int node = view->producer[value];
+    const char *remark = view->values[value].is_output               ? "output"
+                         : view->values[value].role == FP_ROLE_INPUT ? "input"
+                         : node < 0                                  ? ""
+                                                                     : fp_op_words(view, node, 40);
+    if (strcasestr(name, remark) || fp_text_width(name) + fp_text_width(remark) + 3 > limit)
         return name;
-    return fp_format(view->arena, "%s (%s)", name, op);
+    return fp_format(view->arena, "%s (%s)", name, remark);
 }
 
 fp_contents fp_contents_of(const fp_view *view, const fp_plan_buffer *buffer, int value,
@@ -139,8 +141,9 @@ fp_contents fp_contents_of(const fp_view *view, const fp_plan_buffer *buffer, in
 {
     fp_arena *arena = view->arena;
     if (value >= 0)
-        return (fp_contents){fp_shorten(arena, fp_type_words(arena, &view->values[value]), 36),
-                             tensor_words(view, value, name_limit)};
+        return (fp_contents){
+            fp_shorten(arena, fp_type_words(arena, &view->values[value]), 36),
+            tensor_words(view, value, fp_value_words(view, value, name_limit), name_limit)};
     if (!fp_is_workspace(view, buffer) && buffer->last + 1 < (int)view->plan->run.steps.count)
         return (fp_contents){"temporary", "that the runtime makes"};
     if (!fp_is_workspace(view, buffer))
@@ -149,6 +152,21 @@ fp_contents fp_contents_of(const fp_view *view, const fp_plan_buffer *buffer, in
     const fp_plan_step *step = &view->plan->run.steps.items[buffer->first];
     return (fp_contents){"workspace",
                          fp_shorten(arena, fp_sentence(arena, step->workspace_cause), name_limit)};
+}
+
+/* Without room for a name, the count goes with the type. */
+static fp_contents group_contents(const fp_view *view, const fp_live_group *group,
+                                  size_t name_limit)
+{
+    fp_arena *arena = view->arena;
+    fp_contents held = fp_contents_of(view, group->buffer, group->value, name_limit);
+    if (group->count == 1)
+        return held;
+    const char *count = fp_count_words(arena, group->count);
+    const char *name =
+        fp_joined(arena, count, " x ", fp_short_name(arena, group->name, name_limit));
+    return (fp_contents){name_limit ? held.type : fp_joined(arena, count, " x ", held.type),
+                         tensor_words(view, group->value, name, name_limit)};
 }
 
 fp_table fp_live_table(const fp_view *view, const fp_live *live, int step, size_t name_limit)
@@ -160,9 +178,9 @@ fp_table fp_live_table(const fp_view *view, const fp_live *live, int step, size_
                       fp_step_words(view, step, name_limit), "krbnn"};
     for (int i = 0; i < live->count; i++) {
         int value = live->items[i].value;
-        int64_t bytes = live->items[i].buffer->size_bytes;
+        int64_t bytes = live->items[i].bytes;
         bool is_bound = value >= 0 && view->values[value].certainty == FP_UPPER_BOUND;
-        fp_contents held = fp_contents_of(view, live->items[i].buffer, value, name_limit);
+        fp_contents held = group_contents(view, &live->items[i], name_limit);
         fp_cell size = {fp_format(arena, "%s%s", is_bound ? "<= " : "", fp_size_text(bytes).text),
                         is_bound || bytes == FP_NO_SIZE ? FP_DOUBT : FP_PLAIN};
         FP_ROW(arena, &table, {fp_format(arena, "%c", 'A' + i), FP_ACCENT}, size,
@@ -173,22 +191,6 @@ fp_table fp_live_table(const fp_view *view, const fp_live *live, int step, size_
         table.footer = fp_format(arena, "and %s in %s", fp_size_text(live->rest_bytes).text,
                                  fp_plural(arena, live->rest_count, "more buffer"));
     return table;
-}
-
-static const char *assumed_words(const fp_view *view)
-{
-    enum { MOST_DIMS = 8 };
-    fp_arena *arena = view->arena;
-    const char *options = "";
-    int count = 0;
-    FP_EACH (dim, view->plan->dims)
-        if (dim->is_assumed && count++ < MOST_DIMS)
-            options = fp_format(arena, "%s --dim %s=%" PRId64, options,
-                                fp_short_name(arena, dim->name, 60), dim->value);
-    if (count == 0)
-        return NULL;
-    return fp_format(arena, "planned as if%s%s; give your own sizes", options,
-                     count > MOST_DIMS ? " ..." : "");
 }
 
 static void add_remarks(const fp_view *view, fp_table *table, fp_cell kind,
@@ -211,9 +213,10 @@ fp_table fp_doubts_table(const fp_view *view, size_t most)
 {
     const fp_plan_run *run = &view->plan->run;
     fp_table table = {"Sizes in doubt", .columns = "lp"};
-    const char *assumed = assumed_words(view);
-    if (assumed)
-        FP_ROW(view->arena, &table, {"assumed", FP_DOUBT}, {assumed});
+    const char *assumed = fp_assumed_words(view, "--dim ", true);
+    if (*assumed && !fp_lacks_sizes(view->plan))
+        FP_ROW(view->arena, &table, {"assumed", FP_DOUBT},
+               {fp_format(view->arena, "planned as if %s; give your own sizes", assumed)});
     add_remarks(view, &table, (fp_cell){"absurd", FP_BAD}, &run->oversized, most);
     add_remarks(view, &table, (fp_cell){"unknown", FP_DOUBT}, &run->unknown, most);
     add_remarks(view, &table, (fp_cell){"bounded", FP_DOUBT}, &run->bounded, most);

@@ -16,6 +16,7 @@ typedef struct {
     int peak_step;         /* -1 without steps */
     int focus_step;        /* the step to open the graph at: the peak, unless asked otherwise */
     int window_begin, window_steps; /* the steps that charts show */
+    bool is_verbose;                /* the summary leaves nothing out */
     int depth;                      /* levels of modules to open; 0 leaves it to the drawing */
 } fp_view;
 
@@ -70,20 +71,5 @@ const char *fp_op_words(const fp_view *view, int node, size_t limit);
 
 /* One that holds no tensor is a node's workspace, or else something that libraries keep. */
 bool fp_is_workspace(const fp_view *view, const fp_plan_buffer *buffer);
-
-enum { FP_MOST_LIVE = 5 };
-
-/* The largest buffers alive at a step, and a total of the others, among which are those that
- * make less than a hundredth of it. */
-typedef struct {
-    int count;
-    struct {
-        const fp_plan_buffer *buffer;
-        int value; /* what it holds by then; -1 if it is no tensor */
-    } items[FP_MOST_LIVE];
-    int64_t rest_count, rest_bytes;
-} fp_live;
-
-fp_live fp_live_at(const fp_view *view, int step, int most);
 
 #endif

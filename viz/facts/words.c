@@ -114,6 +114,43 @@ const char *fp_joined(fp_arena *arena, const char *a, const char *separator, con
     return !*a ? b : !*b ? a : fp_format(arena, "%s%s%s", a, separator, b);
 }
 
+static const char *printable_copy(fp_arena *arena, const char *text)
+{
+    size_t size = 4 * strlen(text) + sizeof "...";
+    char *printable = FP_NEW(arena, char, size + 4);
+    fp_text_printable(printable, size + 4, text);
+    return printable;
+}
+
+/* Single quotes protect all but themselves. What cannot be printed needs the form $'\x1b'. */
+static const char *shell_word(fp_arena *arena, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+                                "_-+.,/:@%=";
+    if (*word && *word != '=' && !word[strspn(word, plain)])
+        return word;
+    bool has_escapes = strcmp(printable_copy(arena, word), word) != 0;
+    char *quoted = FP_NEW(arena, char, 4 * strlen(word) + sizeof "$''");
+    char *end = stpcpy(quoted, has_escapes ? "$'" : "'");
+    for (; *word; word++) {
+        if (has_escapes && strchr("\\'", *word))
+            *end++ = '\\';
+        else if (*word == '\'')
+            end = stpcpy(end, "'\\'");
+        *end++ = *word;
+    }
+    *end = '\'';
+    return printable_copy(arena, quoted);
+}
+
+const char *fp_command_words(fp_arena *arena, const fp_texts *arguments)
+{
+    fp_page *line = fp_page_new(arena);
+    FP_EACH (word, *arguments)
+        fprintf(line->out, word == arguments->items ? "%s" : " %s", shell_word(arena, *word));
+    return fp_page_close(line);
+}
+
 void fp_put_markup(FILE *out, const char *printable)
 {
     for (; *printable; printable++)

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "ir/settings.h"
 #include "planner/plan/graph.h"
 
 /* A printable name of at most `limit` characters. A longer one loses its middle. */
@@ -25,6 +26,8 @@ const char *fp_count_words(fp_arena *arena, int64_t count);
 const char *fp_plural(fp_arena *arena, int64_t count, const char *noun);
 /* "float32[1, 3, ?]". */
 const char *fp_type_words(fp_arena *arena, const fp_plan_value *value);
+/* The arguments as one printable line that a shell reads back as they are. */
+const char *fp_command_words(fp_arena *arena, const fp_texts *arguments);
 /* "a, b", or whichever of the two is not empty. */
 const char *fp_joined(fp_arena *arena, const char *a, const char *separator, const char *b);
 

@@ -6,7 +6,7 @@
 #ifndef FP_VIZ_GRAPH_OUTLINE_H
 #define FP_VIZ_GRAPH_OUTLINE_H
 
-#include "viz/facts/view.h"
+#include "viz/facts/live.h"
 
 /* One operator, one module, or neighbouring copies of a module. */
 typedef struct {

@@ -4,6 +4,7 @@
 
 #include "base/json_writer.h"
 #include "base/map.h"
+#include "viz/facts/live.h"
 #include "viz/facts/words.h"
 #include "viz/html/report.h"
 

@@ -1,4 +1,5 @@
-/* The terminal summary. */
+/* The terminal summary: the answer, and then tables from viz/facts/. By default it has only those
+ * that bear on the answer, with their first rows. --verbose has them all. */
 #include <math.h>
 #include <string.h>
 
@@ -6,19 +7,8 @@
 #include "viz/terminal/terminal.h"
 #include "viz/viz.h"
 
-enum { CHART_ROWS = 3, CHART_COLUMNS = 64, AXIS_WIDTH = 12, TENSORS_SHOWN = 3 };
-
-static void put_table(const fp_terminal *terminal, fp_table table)
-{
-    fp_terminal_table(terminal, &table);
-}
-
-static void put_section(const fp_terminal *terminal, fp_table table)
-{
-    if (table.title)
-        fputc('\n', terminal->out);
-    put_table(terminal, table);
-}
+enum { CHART_ROWS = 3, CHART_COLUMNS = 64, AXIS_WIDTH = 12, NAME_WIDTH = 56 };
+enum { BRIEF_LINES = 20, VERBOSE_ROWS = 20 };
 
 static void put_headline(const fp_terminal *terminal, const fp_view *view, fp_headline headline)
 {
@@ -84,6 +74,40 @@ static void put_chart(const fp_terminal *terminal, const fp_view *view)
     put_axis(terminal, &chart, columns);
 }
 
+typedef struct {
+    fp_table table;
+    bool follows_gap, follows_chart;
+} section;
+
+typedef struct {
+    const fp_view *view;
+    FP_LIST(section) sections;
+    size_t lines;  /* so far, if none wraps */
+    bool owes_gap; /* before the next table that has something to say */
+} summary;
+
+/* How many rows to show of a table that has `brief` by default. */
+static size_t rows(const summary *s, size_t brief)
+{
+    return s->view->is_verbose ? VERBOSE_ROWS : brief;
+}
+
+static void add(summary *s, fp_table table)
+{
+    if (!table.title)
+        return;
+    FP_PUSH(s->view->arena, s->sections, (section){table, s->owes_gap});
+    s->lines += s->owes_gap + 1 + (table.footer != NULL) +
+                (table.cells.count ? table.cells.count / strlen(table.columns) : 0);
+    s->owes_gap = false;
+}
+
+/* Only its caption, unless the summary is verbose. */
+static void add_caption(summary *s, fp_table table)
+{
+    add(s, s->view->is_verbose ? table : (fp_table){table.title, table.caption, table.columns});
+}
+
 /* Beside gigabytes of weights that do not fit, a sliver of activations only fills the screen. */
 static bool only_weights_matter(const fp_plan *plan)
 {
@@ -91,62 +115,100 @@ static bool only_weights_matter(const fp_plan *plan)
            plan->run.activation_peak_bytes < plan->run.weight_bytes / 100;
 }
 
-static void put_run(const fp_terminal *terminal, const fp_view *view)
+static void add_run(summary *s)
 {
-    put_section(terminal, fp_run_table(view));
-    if (!only_weights_matter(view->plan)) {
-        fp_live live = fp_live_at(view, view->focus_step, TENSORS_SHOWN);
-        put_chart(terminal, view);
-        put_table(terminal, fp_live_table(view, &live, view->focus_step, 56));
+    const fp_view *view = s->view;
+    s->owes_gap = true;
+    add(s, fp_run_table(view));
+    if (view->focus_step >= 0 && (view->is_verbose || !only_weights_matter(view->plan))) {
+        int most = view->is_verbose ? FP_MOST_LIVE : view->plan->compile.advice.count ? 2 : 3;
+        fp_live live = fp_live_at(view, view->focus_step, most);
+        add(s, fp_live_table(view, &live, view->focus_step, NAME_WIDTH));
+        s->sections.items[s->sections.count - 1].follows_chart = true;
     }
-    put_table(terminal, fp_doubts_table(view, 1));
+    add(s, fp_doubts_table(view, rows(s, 1)));
 }
 
-static void put_fold_summary(const fp_terminal *terminal, const fp_view *view)
+/* The strategies matter if a compiler was named, or if they and not the run break a budget. */
+static bool compile_matters(const fp_plan *plan)
 {
-    put_headline(terminal, view, fp_fold_headline(view));
-    put_section(terminal, fp_fold_table(view, true));
-    put_table(terminal, fp_chunk_table(view, 5));
-    put_table(terminal, fp_kept_table(view, 5));
-    put_table(terminal, fp_quantized_table(view, 5));
-    put_table(terminal, fp_unconverted_table(view, 5));
-    put_table(terminal, fp_time_table(view));
+    const fp_plan_compile *compile = &plan->compile;
+    bool is_named = compile->compiler_choice == FP_COMPILER_NAMED && compile->compiler &&
+                    strcmp(compile->compiler, "none") != 0;
+    return is_named || (fp_compile_overflows(plan) && plan->run.fits != FP_DOES_NOT_FIT);
+}
+
+static void add_compile(summary *s)
+{
+    const fp_view *view = s->view;
+    s->owes_gap = true;
+    if (view->is_verbose) {
+        add(s, fp_phase_table(view));
+        add(s, fp_assumption_table(view));
+    } else if (compile_matters(view->plan)) {
+        add(s, fp_strategy_table(view));
+    }
+    if (view->is_verbose || view->plan->fold.output_path)
+        add(s, fp_partition_table(view, rows(s, 3)));
+}
+
+static void add_advice(summary *s)
+{
+    s->owes_gap = true;
+    add(s, fp_advice_table(s->view, rows(s, 3)));
+}
+
+static void add_plan(summary *s)
+{
+    const fp_view *view = s->view;
+    add(s, (fp_table){fp_model_words(view), fp_setting_words(view), ""});
+    add_advice(s);
+    add_compile(s);
+    add_run(s);
+    s->owes_gap = view->is_verbose;
+    if (view->is_verbose || !view->plan->compile.advice.count)
+        add(s, fp_fold_table(view, false));
+    add_caption(s, fp_chunk_table(view, VERBOSE_ROWS));
+    add_caption(s, fp_quantized_table(view, VERBOSE_ROWS));
+    add_caption(s, fp_unconverted_table(view, VERBOSE_ROWS));
+    if (view->is_verbose) {
+        add(s, fp_kept_table(view, VERBOSE_ROWS));
+        add(s, fp_time_table(view));
+    }
+}
+
+static void add_fold(summary *s)
+{
+    const fp_view *view = s->view;
+    add_advice(s);
+    add(s, fp_fold_table(view, true));
+    add(s, fp_chunk_table(view, rows(s, 5)));
+    add(s, fp_kept_table(view, rows(s, 5)));
+    add(s, fp_quantized_table(view, rows(s, 3)));
+    add(s, fp_unconverted_table(view, rows(s, 3)));
+    add(s, fp_time_table(view));
     if (view->plan->fold.measured)
-        put_run(terminal, view);
-}
-
-static void put_compile(const fp_terminal *terminal, const fp_view *view, bool by_phase)
-{
-    put_section(terminal, by_phase ? fp_phase_table(view) : fp_strategy_table(view));
-    put_table(terminal, fp_assumption_table(view));
-    put_section(terminal, fp_partition_table(view, 4));
-    put_section(terminal, fp_advice_table(view, 6));
-}
-
-/* The run comes first, unless compiling is what breaks a budget. */
-static void put_plan_summary(const fp_terminal *terminal, const fp_view *view)
-{
-    put_headline(terminal, view, fp_plan_headline(view));
-    fp_terminal_lead(terminal, (fp_cell){fp_model_words(view)}, (fp_cell){fp_setting_words(view)});
-    bool is_tight = fp_compile_overflows(view->plan);
-    if (is_tight)
-        put_compile(terminal, view, true);
-    put_run(terminal, view);
-    if (!is_tight)
-        put_compile(terminal, view, false);
-    put_section(terminal, fp_fold_table(view, false));
-    put_table(terminal, fp_chunk_table(view, 3));
-    put_table(terminal, fp_kept_table(view, 2));
-    put_table(terminal, fp_quantized_table(view, 2));
-    put_table(terminal, fp_unconverted_table(view, 2));
-    put_table(terminal, fp_time_table(view));
+        add_run(s);
 }
 
 void fp_draw_summary(FILE *out, const fp_view *view)
 {
     fp_terminal terminal = fp_terminal_of(view->arena, out);
-    if (fp_is_fold(view->plan))
-        put_fold_summary(&terminal, view);
+    bool is_fold = fp_is_fold(view->plan);
+    summary s = {view, .lines = 2}; /* the first and the last */
+    if (is_fold)
+        add_fold(&s);
     else
-        put_plan_summary(&terminal, view);
+        add_plan(&s);
+
+    put_headline(&terminal, view, is_fold ? fp_fold_headline(view) : fp_plan_headline(view));
+    FP_EACH (each, s.sections) {
+        if (each->follows_gap)
+            fputc('\n', out);
+        if (each->follows_chart && (view->is_verbose || s.lines + CHART_ROWS + 1 <= BRIEF_LINES))
+            put_chart(&terminal, view);
+        fp_terminal_table(&terminal, &each->table);
+    }
+    if (!view->is_verbose && !is_fold)
+        fp_terminal_lead(&terminal, (fp_cell){"More"}, (fp_cell){"with --verbose", FP_QUIET});
 }

@@ -92,6 +92,11 @@ static size_t word_length(const char *text)
 /* Continues a line at column `at`, which `gap` spaces follow; further lines begin at `indent`. */
 static void put_wrapped(const fp_terminal *t, fp_cell cell, size_t at, size_t gap, size_t indent)
 {
+    if (cell.is_code) {
+        pad(t, gap);
+        fp_terminal_put(t, cell.tone, cell.text);
+        return;
+    }
     for (const char *text = cell.text + strspn(cell.text, " "); *text; gap = 1) {
         size_t length = t->wraps ? word_length(text) : strlen(text);
         const char *word = fp_strndup(t->arena, text, length);
@@ -143,7 +148,8 @@ static void put_row(const fp_terminal *t, const char *columns, const size_t *wid
     size_t at = 0, edge = 0; /* where the cursor is, and where the last column ended */
     bool is_full = false;    /* then only prose, which can wrap, is shown */
     for (size_t column = 0; columns[column]; column++) {
-        fp_cell cell = {row[column].text, is_heading ? FP_QUIET : row[column].tone};
+        fp_cell cell = row[column];
+        cell.tone = is_heading ? FP_QUIET : cell.tone;
         if (columns[column] == FP_PROSE) {
             size_t start = edge + GAP;
             put_wrapped(t, cell, at, start - at,

@@ -1,0 +1,146 @@
+/* The first line of a plan, which answers the question that was asked: how large a size may be, if
+ * the model fits, or else what it takes. */
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "viz/facts/facts.h"
+#include "viz/facts/words.h"
+
+const char *fp_reason_words(const fp_view *view)
+{
+    char *text = fp_strdup(view->arena, fp_sentence(view->arena, view->plan->fits_reason));
+    text[0] = (char)toupper((unsigned char)text[0]);
+    return *text ? fp_format(view->arena, "%s.", text) : "";
+}
+
+const char *fp_assumed_words(const fp_view *view, const char *prefix, bool with_values)
+{
+    enum { MOST_DIMS = 6 };
+    fp_arena *arena = view->arena;
+    const char *text = "";
+    int count = 0;
+    FP_EACH (dim, view->plan->dims)
+        if (dim->is_assumed && count++ < MOST_DIMS)
+            text =
+                fp_joined(arena, text, *prefix ? " " : ", ",
+                          fp_format(arena, "%s%s=%s", prefix, fp_dim_words(view, dim),
+                                    with_values ? fp_format(arena, "%" PRId64, dim->value) : "N"));
+    return count > MOST_DIMS ? fp_joined(arena, text, " ", "...") : text;
+}
+
+bool fp_lacks_sizes(const fp_plan *plan)
+{
+    bool is_assumed = false;
+    FP_EACH (dim, plan->dims)
+        is_assumed |= dim->is_assumed;
+    return is_assumed && plan->fits == FP_UNDECIDED && !fp_is_fold(plan) && !plan->compile.fit &&
+           !plan->fold.output_path;
+}
+
+/* A figure for sizes that were only assumed is easily taken for the answer. */
+static fp_headline request_for_sizes(const fp_view *view)
+{
+    const char *reason = fp_format(view->arena, "Give %s. At %s it would run in %s.",
+                                   fp_assumed_words(view, "--dim ", false),
+                                   fp_assumed_words(view, "", true), fp_need_words(view));
+    const char *answer =
+        fp_plan_has_budget(view->plan) ? "Cannot tell without the sizes" : "Needs the sizes";
+    return (fp_headline){{answer, FP_DOUBT}, reason};
+}
+
+/* What the run takes in one piece, with all that is held against its budget. */
+static const char *use_words(const fp_view *view)
+{
+    const fp_plan *plan = view->plan;
+    int64_t budget = fp_run_budget(plan);
+    if (budget == FP_NO_SIZE || plan->run.peak_bytes == FP_NO_SIZE)
+        return "";
+    int64_t bytes =
+        fp_add_sat(fp_run_needed_bytes(&plan->run), fp_max(plan->compile.idle_bytes, 0));
+    const char *size = fp_run_size_words(view, bytes), *side = fp_side_name(plan->run.is_on_host);
+    if (bytes > budget)
+        return fp_format(view->arena, "In one piece the run takes %s%s, and the %s has %s.",
+                         plan->run.fits == FP_UNDECIDED && !plan->run.unknown.count ? "up to " : "",
+                         size, side, fp_size_text(budget).text);
+    return fp_format(view->arena, "The run takes %s of the %s on the %s.", size,
+                     fp_size_text(budget).text, side);
+}
+
+static fp_cell verdict_cell(const fp_view *view)
+{
+    const fp_plan *plan = view->plan;
+    size_t pieces = plan->compile.partitions.count;
+    if (plan->fits != FP_FITS)
+        return plan->fits == FP_DOES_NOT_FIT ? (fp_cell){"Does not fit", FP_BAD}
+                                             : (fp_cell){"Cannot tell if it fits", FP_DOUBT};
+    if (pieces < 2)
+        return (fp_cell){"Fits", FP_GOOD};
+    const char *lead = plan->run.fits == FP_FITS ? "Runs whole, but builds" : "Fits";
+    return (fp_cell){fp_format(view->arena, "%s in %zu partitions", lead, pieces), FP_GOOD};
+}
+
+static fp_headline verdict(const fp_view *view)
+{
+    const fp_plan *plan = view->plan;
+    const char *use = use_words(view);
+    bool says_it_all = *use && plan->fits == FP_FITS && !fp_compile_overflows(plan);
+    return (fp_headline){verdict_cell(view),
+                         says_it_all ? use
+                                     : fp_joined(view->arena, use, " ", fp_reason_words(view))};
+}
+
+/* What else there is to know of the sizes that --fit has found. */
+static const char *fit_remark(const fp_view *view, const fp_plan_fit *fit)
+{
+    fp_arena *arena = view->arena;
+    if (fit->largest_one_piece == FP_NO_SIZE)
+        return "No size runs in one piece.";
+    if (fit->largest > fit->largest_one_piece)
+        return fp_format(arena, "In partitions, up to %" PRId64 " fits.", fit->largest);
+    if (fit->largest == fit->largest_one_piece)
+        return "";
+    if (fit->largest == FP_NO_SIZE)
+        return fp_format(arena, "No size can be built with %s.", fp_compiler_words(view));
+    return fp_format(arena, "Only up to %" PRId64 " can be built with %s.", fit->largest,
+                     fp_compiler_words(view));
+}
+
+static fp_headline largest_size(const fp_view *view, const fp_plan_fit *fit)
+{
+    fp_arena *arena = view->arena;
+    const char *name = fp_short_name(arena, fit->dim, 60);
+    bool is_whole = fit->largest_one_piece != FP_NO_SIZE;
+    int64_t largest = is_whole ? fit->largest_one_piece : fit->largest;
+    if (largest == FP_NO_SIZE)
+        return (fp_headline){{fp_format(arena, "No size of %s fits", name), FP_BAD},
+                             verdict(view).reason};
+    const char *answer =
+        fp_format(arena, "%s up to %s=%" PRId64 " in %s", is_whole ? "Runs" : "Fits", name, largest,
+                  is_whole ? "one piece" : "partitions");
+    const char *reason = fit_remark(view, fit);
+    if (view->plan->fits == FP_DOES_NOT_FIT && fit->largest != FP_NO_SIZE)
+        reason = fp_joined(arena, reason, " ", "The size that was given does not fit.");
+    else if (view->plan->fits == FP_UNDECIDED)
+        reason = fp_joined(arena, reason, " ", fp_reason_words(view));
+    return (fp_headline){{answer, view->plan->fits == FP_FITS ? FP_GOOD : FP_DOUBT}, reason};
+}
+
+fp_headline fp_plan_headline(const fp_view *view)
+{
+    const fp_plan *plan = view->plan;
+    if (fp_is_fold(plan) && plan->fits == FP_DOES_NOT_FIT)
+        return (fp_headline){{"Not folded", FP_BAD}, fp_reason_words(view)};
+    if (fp_is_fold(plan))
+        return (fp_headline){{fp_format(view->arena, "Folded; runs in %s", fp_need_words(view))},
+                             fp_reason_words(view)};
+    if (plan->compile.fit)
+        return largest_size(view, plan->compile.fit);
+    if (fp_lacks_sizes(plan))
+        return request_for_sizes(view);
+    if (plan->fits != FP_UNDECIDED || fp_plan_has_budget(plan))
+        return verdict(view);
+    return (fp_headline){{fp_format(view->arena, "Runs in %s", fp_need_words(view))},
+                         plan->run.is_on_host
+                             ? "Give --host-budget for a verdict."
+                             : "Give --device-budget or --host-budget for a verdict."};
+}

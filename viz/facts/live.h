@@ -1,0 +1,33 @@
+/* What memory holds at one step of the run. */
+#ifndef FP_VIZ_FACTS_LIVE_H
+#define FP_VIZ_FACTS_LIVE_H
+
+#include "viz/facts/view.h"
+
+enum { FP_MOST_LIVE = 5 };
+
+/* One buffer, or several that are alike, as the layers of a cache are. */
+typedef struct {
+    const fp_plan_buffer *buffer; /* the first of them */
+    int value;                    /* what that holds by then; -1 if it is no tensor */
+    int64_t count, bytes;         /* of them all; `bytes` may be FP_NO_SIZE */
+    fp_ids values;                /* what each holds */
+    const char *name;             /* of several, such as "past_key_values.*"; not yet printable */
+} fp_live_group;
+
+/* The largest groups alive at a step, and a total of the other buffers, among which are those that
+ * make less than a hundredth of it. */
+typedef struct {
+    int count;
+    fp_live_group items[FP_MOST_LIVE];
+    int64_t rest_count, rest_bytes;
+} fp_live;
+
+/* Three or more tensors form a group if they have the same type and role, come from the same
+ * operator, and have names that are the same up to the first digit. */
+fp_live fp_live_at(const fp_view *view, int step, int most);
+
+/* The value that a buffer is known by at a step, or -1 if it holds no tensor. */
+int fp_held_value(const fp_view *view, const fp_plan_buffer *buffer, int step);
+
+#endif
