@@ -27,13 +27,15 @@ def test_a_model_that_loads_overflows_the_device_or_the_host_while_building(tmp_
 
 def test_the_summary_says_what_overflows_when_and_on_what_assumption(tmp_path):
     options = ("--host-budget", 10 * LAYER, "--device-budget", 10 * LAYER, *FOLD)
-    done = run("plan", layers(tmp_path, 6), "--runtime", "onnxruntime", *options)
-    summary = " ".join(done.stdout.split())
-    assert "As it is, it overflows; the partitions can all stay resident." in summary
+    command = ("plan", layers(tmp_path, 6), "--runtime", "onnxruntime", *options)
+    summary = " ".join(run(*command).stdout.split())
+    assert summary.startswith("Runs whole, but builds in 3 partitions.")
+    assert "the build by TensorRT (assumed) overflows the host" in summary
     assert "both overflow in build" in summary and "host overflows in build" in summary
-    assert summary.count("! ") == 1 + 3  # the legend, and the three figures over budget
     assert "2x on the device and 4x on the host" in summary
-    assert "peaks with TensorRT" in summary
+    assert "(assumed)" not in run(*command, "--compiler=tensorrt").stdout
+    verbose = run(*command, "--verbose").stdout
+    assert verbose.count("! ") == 1 + 3  # the legend, and the three figures over budget
 
 
 def test_a_transpose_is_free_until_offloading_copies_it(tmp_path):

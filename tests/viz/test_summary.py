@@ -37,10 +37,18 @@ def plan_command(cut):
     return "plan", cut[0].with_name("model.onnx"), "--compiler", "none", "--device-budget", budget
 
 
-def test_plan_leads_with_the_verdict_and_fits_a_screen(cut):
-    plan, lines = cut[1], run(*plan_command(cut), env=PLAIN).stdout.splitlines()
+def summary(*arguments, status=0):
+    return run("plan", *arguments, env=PLAIN, status=status).stdout.splitlines()
+
+
+def saved(folder, nodes, inputs, outputs, **weights):
+    onnx.save(graphs.model(graphs.graph(nodes, inputs, outputs, **weights)), folder / "model.onnx")
+    return folder / "model.onnx"
+
+
+def test_verbose_has_every_strategy(cut):
+    plan, lines = cut[1], summary(*plan_command(cut)[1:], "--verbose")
     assert lines[0].startswith(f"Fits in {len(plan['partitions'])} partitions.")
-    assert len(lines) <= 45
     for name, strategy in plan["compile"]["strategies"].items():
         (line,) = [line for line in lines if line.startswith(f"  {name} ")]
         assert size_text(strategy["device_peak_bytes"]) in line
@@ -51,13 +59,40 @@ def test_plan_leads_with_the_verdict_and_fits_a_screen(cut):
     )
 
 
-def test_the_other_verdicts(tmp_path):
-    body = graphs.graph([node("Relu", "x", "y")], [value("x", F32, "n")], [value("y", F32, "n")])
-    onnx.save(graphs.model(body), model := tmp_path / "model.onnx")
-    assert run("plan", model).stdout.startswith("Runs in ")
-    assert run("plan", model, "--device-budget", "1", status=3).stdout.startswith("Does not fit.")
-    undecided = run("plan", model, "--device-budget", "80GiB", status=4).stdout
-    assert undecided.startswith("Cannot tell") and "--dim n=1" in undecided
+def test_an_ordinary_plan_takes_20_lines_and_leaves_out_a_compiler_that_was_not_named(whole, cut):
+    model = whole[0].with_name("model.onnx")
+    for arguments in ([model], [model, "--device-budget=8GiB"], plan_command(cut)[1:]):
+        lines = summary(*arguments)
+        assert len(lines) <= 20 and not any(line.startswith("Compile") for line in lines)
+    assert any(line.startswith("Compile") for line in summary(model, "--compiler=tensorrt"))
+
+
+def test_the_first_line_answers_the_question(tmp_path):
+    model = saved(tmp_path, [node("Sin", "x", "y")], [value("x", F32, "n")], [value("y", F32, "n")])
+    host = ("--runtime=onnxruntime", "--compiler=none", "--fold-host-budget=1GiB")
+    assert summary(model)[0].startswith("Needs the sizes.  Give --dim n=N. At n=1 ")
+    assert summary(model, *host, "--dim=n=1048576")[0].startswith("Runs in 8.00 MiB.")
+    host += ("--host-budget=16MiB",)
+    assert summary(model, *host, status=4)[0].startswith("Cannot tell without the sizes.  Give ")
+    assert summary(model, *host, "--dim=n=1048576")[0] == (
+        "Fits.  The run takes 8.00 MiB of the 16.0 MiB on the host."
+    )
+    assert summary(model, *host, "--dim=n=4194304", status=3)[0].startswith(
+        "Does not fit.  In one piece the run takes 32.0 MiB, and the host has 16.0 MiB."
+    )
+    assert summary(model, *host, "--fit=n")[0].startswith("Runs up to n=2097152 in one piece.")
+
+
+def test_like_buffers_share_a_row_and_outputs_keep_their_names(tmp_path):
+    names = [f"{layer}.{part}" for layer in range(12) for part in ("key", "value")]
+    nodes = [node("Neg", f"past.{name}", f"made{i}") for i, name in enumerate(names)]
+    nodes += [node("Flatten", f"made{i}", f"present.{name}") for i, name in enumerate(names)]
+    inputs = [value(f"past.{name}", F32, 4, 64) for name in names]
+    outputs = [value(f"present.{name}", F32, 4, 64) for name in names]
+    model = saved(tmp_path, nodes, inputs, outputs)
+    rows = [" ".join(line.split()) for line in summary(model, "--runtime=torch", "--no-fold")]
+    assert "24.0 KiB float32[4, 64] 24 x past.* (input)" in rows
+    assert "24.0 KiB float32[4, 64] 24 x present.* (output)" in rows
 
 
 def test_fold_is_about_the_fold(tmp_path):
@@ -80,7 +115,8 @@ def test_reasons_that_differ_only_in_figures_share_a_row(whole, tmp_path):
     kept = [{"node": 0, "reason": reason} for reason in reasons]
     path = tmp_path / "plan.json"
     path.write_text(json.dumps(whole[1] | {"fold": whole[1]["fold"] | {"kept": kept}}))
-    rows = [" ".join(line.split()) for line in render(path, ".txt").read_text().splitlines()]
+    text = render(path, ".txt", "--verbose").read_text()
+    rows = [" ".join(line.split()) for line in text.splitlines()]
     at = rows.index("Kept 4 nodes not folded")
     assert rows[at + 1 : at + 3] == [f"3 MatMul for example: {reasons[0]}", "1 MatMul is random"]
 
@@ -100,6 +136,7 @@ def test_block_characters_need_a_utf8_locale(cut):
 
 @pytest.mark.parametrize("columns", [20, 40, 60, 80])
 def test_no_line_is_wider_than_the_terminal(cut, columns):
-    printed = on_terminal(*plan_command(cut), columns=columns, NO_COLOR="1")
-    assert max(map(len, printed.splitlines())) <= columns
+    printed = on_terminal(*plan_command(cut), "--verbose", columns=columns, NO_COLOR="1")
+    prose = [line for line in printed.splitlines() if " -o " not in line]  # commands stay whole
+    assert max(map(len, prose)) <= columns
     assert "device overflows in" in " ".join(printed.split())

@@ -102,7 +102,13 @@ static fp_table peaks_table(const fp_view *view, bool is_brief)
 
 fp_table fp_strategy_table(const fp_view *view)
 {
-    return was_simulated(view->plan) ? peaks_table(view, false) : (fp_table){0};
+    if (!was_simulated(view->plan))
+        return (fp_table){0};
+    fp_table table = peaks_table(view, false);
+    const fp_texts *assumptions = &view->plan->compile.assumptions;
+    if (assumptions->count) /* the first is what a build is taken to cost */
+        table.footer = fp_sentence(view->arena, assumptions->items[0]);
+    return table;
 }
 
 fp_table fp_compile_table(const fp_view *view, size_t most)

@@ -169,7 +169,7 @@ static void add_plan(summary *s)
     if (view->is_verbose || !view->plan->compile.advice.count)
         add(s, fp_fold_table(view, false));
     add_caption(s, fp_chunk_table(view, VERBOSE_ROWS));
-    add_caption(s, fp_quantized_table(view, VERBOSE_ROWS));
+    add(s, fp_quantized_table(view, rows(s, 1)));
     add_caption(s, fp_unconverted_table(view, VERBOSE_ROWS));
     if (view->is_verbose) {
         add(s, fp_kept_table(view, VERBOSE_ROWS));
