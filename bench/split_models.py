@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from foldplan import load
 
 from bench.measure import FOLDPLAN
 
@@ -29,9 +30,8 @@ def foldplan(*args: object) -> Any:
 
 def chain_onnx(model: Path, folder: Path, feed: dict[str, Any]) -> tuple[Any, Any]:
     from bench.judge import outputs, plain_options
-    from examples.run_pieces_onnxruntime import Pieces
 
-    pieces = Pieces(folder, sess_options=plain_options(), providers=["CPUExecutionProvider"])
+    pieces = load(folder, sess_options=plain_options())
     return list(pieces(feed).values()), outputs(str(model), feed)
 
 
@@ -39,13 +39,11 @@ def chain_torch(model: Path, folder: Path) -> tuple[Any, Any]:
     import torch
     from torch.utils._pytree import tree_leaves
 
-    from examples.run_pieces_torch import Pieces
-
     program = torch.export.load(model)
     args, kwargs = program.example_inputs
     with torch.no_grad():
         want = tree_leaves(program.module()(*args, **kwargs))
-    got = Pieces(folder)(*tree_leaves((args, kwargs)))
+    got = tree_leaves(load(folder)(*args, **kwargs))
     return [t.float().numpy() for t in got], [t.float().numpy() for t in want]
 
 

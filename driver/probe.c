@@ -17,6 +17,8 @@ fp_status fp_job_probe(fp_job *job, fp_target *target, const fp_oracle **oracle,
         return fp_wrap(err, "cannot ask the GPU");
     fp_arena_defer(job->work, probe->close, probe);
     *target = probe->target;
+    target->bus_bytes_per_second = fp_target_default.bus_bytes_per_second;
+    target->slowness = fp_target_default.slowness;
     *oracle = &probe->oracle;
     fp_text_printable(target->name, sizeof target->name, probe->target.name);
     if (target->context_bytes == FP_NO_SIZE) {

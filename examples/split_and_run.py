@@ -4,12 +4,10 @@ python split_and_run.py MODEL.onnx DEVICE_BUDGET FOLDER INPUTS.npz OUTPUTS.npz
 """
 
 import sys
-from pathlib import Path
 
 import foldplan
 import numpy as np
-import onnxruntime as ort
-from run_pieces_onnxruntime import Pieces
+from run_pieces_onnxruntime import USUAL_DEVICE
 
 
 def main(model: str, device_budget: str, folder: str, inputs_path: str, outputs_path: str) -> None:
@@ -23,7 +21,7 @@ def main(model: str, device_budget: str, folder: str, inputs_path: str, outputs_
         compiler="none",
     )
     print(f"{len(plan['partitions'])} pieces, residency {plan['residency']}")
-    pieces = Pieces(Path(folder), providers=ort.get_available_providers())
+    pieces = foldplan.load(folder, device=USUAL_DEVICE)
     np.savez(outputs_path, **pieces(inputs))
 
 

@@ -2,6 +2,7 @@
 #ifndef FP_IO_FORMAT_H
 #define FP_IO_FORMAT_H
 
+#include "base/json_writer.h"
 #include "io/file/loans.h"
 #include "ir/graph.h"
 #include "ir/settings.h"
@@ -52,6 +53,9 @@ typedef struct {
     /* Writes all but the payloads, which have landed and can be read back. Takes under 1 MiB. */
     fp_status (*finish)(const fp_image *image, fp_file *const files[FP_OUTPUT_FILES],
                         fp_error *err);
+
+    /* Optional: describes how a model that was read is called, where that is not by name. */
+    void (*put_call)(fp_json_writer *w, const char *key, const fp_model *model);
 } fp_model_format;
 
 const fp_model_format *fp_format_of(fp_dialect dialect);

@@ -149,17 +149,26 @@ static fp_status read_capability(fp_json root, int64_t *capability, fp_error *er
 
 fp_status fp_read_target(fp_arena *arena, const char *path, fp_target *target, fp_error *err)
 {
-    static const char *const keys[] = {
-        "context_bytes", "memory_bytes", "compute_capability", "cudnn_version",
-        "name",          "basis",        "format_version",     NULL};
+    static const char *const keys[] = {"context_bytes",
+                                       "memory_bytes",
+                                       "compute_capability",
+                                       "cudnn_version",
+                                       "name",
+                                       "basis",
+                                       "format_version",
+                                       "bus_bytes_per_second",
+                                       NULL};
     fp_json root;
     FP_TRY(load(arena, path, "a target", keys, &root, err));
     *target = fp_target_default;
     if (read_figure(arena, root, "context_bytes", &target->context_bytes, err) ||
         read_figure(arena, root, "memory_bytes", &target->memory_bytes, err) ||
         read_figure(arena, root, "cudnn_version", &target->cudnn_version, err) ||
+        read_figure(arena, root, "bus_bytes_per_second", &target->bus_bytes_per_second, err) ||
         read_capability(root, &target->compute_capability, err))
         return fp_wrap(err, "%s", path);
+    if (target->bus_bytes_per_second <= 0)
+        return fp_fail(err, FP_INVALID, "%s: \"bus_bytes_per_second\" must be above 0", path);
     const char *name = fp_json_text(arena, fp_json_get(root, "name"));
     fp_text_printable(target->name, sizeof target->name, name ? name : path);
     if (is_given(fp_json_get(root, "context_bytes")))

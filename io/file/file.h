@@ -38,6 +38,10 @@ FP_MUST_USE fp_status fp_file_flush(const fp_file *file, fp_error *err);
 FP_MUST_USE fp_status fp_file_slurp(fp_arena *arena, const char *path, int64_t limit_bytes,
                                     char **text, size_t *size, fp_error *err);
 
+/* The CRC-32 of a range of its bytes, as zip and zlib compute it. */
+FP_MUST_USE fp_status fp_file_crc(const fp_file *file, int64_t offset, int64_t size_bytes,
+                                  uint32_t *crc, fp_error *err);
+
 /* Do both paths lead to one regular file? */
 bool fp_file_is_same(const char *path, const char *other);
 

@@ -35,10 +35,11 @@ typedef struct {
     int64_t length, longest, start; /* of that string; where it is in `text` */
 } loader;
 
-/* The longest value of this key that is held. The reader needs names and expressions whole. */
+/* The longest value of this key that is held. The reader needs names and expressions whole, and a
+ * manifest the structure of a call. */
 static int64_t longest_under(const loader *l)
 {
-    static const char *const needed[] = {"name", "target", "as_string", "expr_str"};
+    static const char *const needed[] = {"name", "target", "as_string", "expr_str", "_spec"};
     if (!l->leaves_texts || !l->follows_colon)
         return INT64_MAX;
     for (size_t i = 0; i < FP_COUNT(needed); i++)

@@ -10,4 +10,5 @@ const fp_model_format fp_pt2_format = {
     .lay_out = fp_pt2_lay_out,
     .tap = fp_pt2_tap,
     .finish = fp_pt2_finish,
+    .put_call = fp_pt2_put_call,
 };

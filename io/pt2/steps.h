@@ -11,5 +11,6 @@ fp_status fp_pt2_lay_out(fp_arena *arena, const fp_model *model, const char *dat
 fp_sink *fp_pt2_tap(const fp_image *image, fp_sink *sink);
 fp_status fp_pt2_finish(const fp_image *image, fp_file *const files[FP_OUTPUT_FILES],
                         fp_error *err);
+void fp_pt2_put_call(fp_json_writer *w, const char *key, const fp_model *model);
 
 #endif

@@ -26,6 +26,7 @@ struct fp_split_folder {
     char *stage_path;
     bool has_stage;
     fp_texts pieces;
+    fp_piece_seals *seals;
     fp_texts files, staged; /* pieces, data files and last the manifest: names, and paths for now */
     size_t moved;           /* how many are in the folder with no manifest that lists them */
 };
@@ -105,6 +106,7 @@ static bool try_names(fp_split_folder *f, int attempt, const fp_texts *earlier)
 static fp_status list_files(fp_split_folder *f, fp_error *err)
 {
     int64_t total_bytes = 0;
+    f->seals = FP_NEW(f->arena, fp_piece_seals, f->pieces.count);
     for (size_t i = 0; i < f->pieces.count; i++) {
         fp_arena *scratch = fp_arena_child(f->arena);
         const fp_model *piece = fp_piece_model(scratch, f->wiring, &f->wiring->pieces.items[i]);
@@ -114,8 +116,10 @@ static fp_status list_files(fp_split_folder *f, fp_error *err)
                    ->lay_out(scratch, piece, names[FP_DATA_FILE], &image, err));
         for (int file = 0; file < FP_OUTPUT_FILES; file++) {
             total_bytes = fp_add_sat(total_bytes, image.size_bytes[file]);
-            if (image.size_bytes[file])
+            if (image.size_bytes[file]) {
                 FP_PUSH(f->arena, f->files, names[file]);
+                f->seals[i].files[file].name = names[file];
+            }
         }
         fp_arena_free(scratch);
     }
@@ -156,6 +160,23 @@ fp_status fp_split_folder_begin(fp_arena *arena, const char *path, const fp_mode
 const char *fp_split_folder_stage(const fp_split_folder *folder, size_t index)
 {
     return fp_format(folder->arena, "%s/%s", folder->stage_path, folder->pieces.items[index]);
+}
+
+fp_status fp_split_folder_seal(fp_split_folder *folder, size_t index, fp_error *err)
+{
+    fp_arena *scratch = fp_arena_child(folder->arena);
+    for (int i = 0; i < FP_OUTPUT_FILES; i++) {
+        fp_seal *seal = &folder->seals[index].files[i];
+        if (!seal->name)
+            continue;
+        fp_file *file;
+        const char *path = fp_format(scratch, "%s/%s", folder->stage_path, seal->name);
+        FP_TRY(fp_file_open(scratch, path, &file, err));
+        seal->size_bytes = file->size_bytes;
+        FP_TRY(fp_file_crc(file, 0, file->size_bytes, &seal->crc, err));
+    }
+    fp_arena_free(scratch);
+    return FP_OK;
 }
 
 fp_texts fp_split_folder_paths(const fp_split_folder *folder)
@@ -215,7 +236,7 @@ fp_status fp_split_folder_commit(fp_split_folder *folder, const fp_plan *plan, b
                                  fp_error *err)
 {
     const char *manifest = folder->staged.items[folder->staged.count - 1];
-    FP_TRY(fp_manifest_write(folder->arena, manifest, plan, folder->wiring, &folder->pieces, err));
+    FP_TRY(fp_manifest_write(folder->arena, manifest, plan, folder->wiring, folder->seals, err));
     fp_file *file;
     if (sync) {
         FP_TRY(fp_file_open(folder->arena, manifest, &file, err));

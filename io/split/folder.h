@@ -16,6 +16,8 @@ FP_MUST_USE fp_status fp_split_folder_begin(fp_arena *arena, const char *path,
 
 /* Where to write this piece. */
 const char *fp_split_folder_stage(const fp_split_folder *folder, size_t index);
+/* Notes the size and checksum of a piece's files, once they are written. */
+FP_MUST_USE fp_status fp_split_folder_seal(fp_split_folder *folder, size_t index, fp_error *err);
 /* Where all the files will be after the commit. */
 fp_texts fp_split_folder_paths(const fp_split_folder *folder);
 

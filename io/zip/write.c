@@ -14,7 +14,6 @@ enum {
     VERSION = 45, /* the first with zip64 */
     UTF8_NAMES = 1 << 11,
     FIRST_OF_1980 = 1 << 5 | 1, /* the earliest date, so that output is reproducible */
-    CHUNK_BYTES = 64 * 1024,
 };
 
 /* A record on its way out. Names are written apart, so padding is the longest part. */
@@ -130,18 +129,6 @@ fp_sink *fp_zip_tally(fp_arena *arena, fp_zip_entries *entries, fp_sink *sink)
     return FP_COPY(arena, &t, 1);
 }
 
-static fp_status find_crc(fp_zip_entry *entry, const fp_file *file, fp_error *err)
-{
-    Bytef chunk[CHUNK_BYTES];
-    entry->crc = 0;
-    for (int64_t done = 0; done < entry->stored_bytes; done += CHUNK_BYTES) {
-        size_t size = (size_t)fp_min(CHUNK_BYTES, entry->stored_bytes - done);
-        FP_TRY(file->source.read(&file->source, entry->data + done, chunk, size, err));
-        entry->crc = (uint32_t)crc32_z(entry->crc, chunk, size);
-    }
-    return FP_OK;
-}
-
 /* The run of fields that both kinds of header have. */
 static void put_description(record *r, const fp_zip_entry *entry, int64_t extra_bytes)
 {
@@ -220,7 +207,7 @@ fp_status fp_zip_finish(const fp_zip_entries *entries, fp_file *file, fp_error *
     int64_t directory = 0;
     FP_EACH (entry, *entries) {
         if (entry->needs_crc && entry->tallied_bytes != entry->stored_bytes)
-            FP_TRY(find_crc(entry, file, err));
+            FP_TRY(fp_file_crc(file, entry->data, entry->stored_bytes, &entry->crc, err));
         FP_TRY(write_local(&r, entry, err));
         directory = entry->data + entry->stored_bytes;
     }

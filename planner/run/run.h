@@ -18,6 +18,7 @@ typedef struct {
     bool math_attention;   /* attention materialises its scores */
     bool fuses_attention;  /* attention that the graph spells out runs as one kernel */
     bool skip_offsets;     /* for what-ifs that need only the peak: no offsets, no arena's slack */
+    bool joins_weights;    /* they are one allocation, as when they stream */
     int64_t host_budget, device_budget;
     int64_t resident_bytes; /* other models, in the memory that the run takes */
     int iterations;

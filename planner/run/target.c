@@ -7,12 +7,14 @@
 
 #include "base/size.h"
 
-/* The context was measured on an H200 with CUDA 13.0 and cuDNN 9.19. */
+/* The context and the bus were measured on an H200 with CUDA 13.0 and cuDNN 9.19. */
 const fp_target fp_target_default = {
     .name = "a Hopper card",
     .compute_capability = 90,
     .memory_bytes = FP_NO_SIZE,
     .context_bytes = 614 * FP_MIB,
+    .bus_bytes_per_second = 44 * FP_GIB,
+    .slowness = 1,
     .basis = FP_BASIS_ESTIMATED,
 };
 
@@ -21,14 +23,16 @@ static const struct {
     const char *name;
     int compute_capability;
     double memory_gib;
-    bool is_measured; /* the default's context, and the kernels' workspace, hold for it */
+    int pcie_generation; /* each doubles the speed of the last; the default's is 5 */
+    double slowness;     /* roughly, by its nominal rate for products in half precision */
+    bool is_measured;    /* the default's context, and the kernels' workspace, hold for it */
 } cards[] = {
-    {"t4", 75, 14.5},          {"v100-16gb", 70, 15.5}, {"v100-32gb", 70, 31.5},
-    {"a10g", 86, 21.5},        {"l4", 89, 21.5},        {"l40s", 89, 44},
-    {"a100-40gb", 80, 39},     {"a100-80gb", 80, 79},   {"h100", 90, 79, true},
-    {"h200", 90, 139.5, true}, {"b200", 100, 178},      {"rtx3060", 86, 11.5},
-    {"rtx3090", 86, 23.5},     {"rtx4090", 89, 23.5},   {"rtx5090", 120, 31},
-    {"a6000", 86, 47},
+    {"t4", 75, 14.5, 3, 15},         {"v100-16gb", 70, 15.5, 3, 8}, {"v100-32gb", 70, 31.5, 3, 8},
+    {"a10g", 86, 21.5, 4, 14},       {"l4", 89, 21.5, 4, 8},        {"l40s", 89, 44, 4, 3},
+    {"a100-40gb", 80, 39, 4, 3},     {"a100-80gb", 80, 79, 4, 3},   {"h100", 90, 79, 5, 1, true},
+    {"h200", 90, 139.5, 5, 1, true}, {"b200", 100, 178, 5, 0.5},    {"rtx3060", 86, 11.5, 4, 40},
+    {"rtx3090", 86, 23.5, 4, 14},    {"rtx4090", 89, 23.5, 4, 6},   {"rtx5090", 120, 31, 5, 5},
+    {"a6000", 86, 47, 4, 6},
 };
 
 /* Apart from case, spaces and punctuation. */
@@ -53,6 +57,8 @@ bool fp_target_named(fp_arena *arena, const char *name, fp_target *target)
     snprintf(target->name, sizeof target->name, "%s", cards[i].name);
     target->compute_capability = cards[i].compute_capability;
     target->memory_bytes = (int64_t)(cards[i].memory_gib * FP_GIB);
+    target->bus_bytes_per_second >>= 5 - cards[i].pcie_generation;
+    target->slowness = cards[i].slowness;
     target->assumption = fp_format(
         arena, "the %s has %s, and nothing else uses it%s", target->name,
         fp_size_text(target->memory_bytes).text,

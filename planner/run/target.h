@@ -17,6 +17,8 @@ typedef struct {
     int64_t cudnn_version;      /* 91900 for 9.19.0; 0 if not known */
     int64_t memory_bytes;       /* FP_NO_SIZE if not known */
     int64_t context_bytes;      /* what a process holds once CUDA, cuBLAS and cuDNN have started */
+    int64_t bus_bytes_per_second; /* from pinned memory to the card */
+    double slowness;              /* the time of its arithmetic, where an H100's is 1 */
     fp_basis basis;
     const char *assumption; /* a sentence on what about it was not measured, or NULL */
 } fp_target;

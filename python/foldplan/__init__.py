@@ -2,6 +2,8 @@
 
     plan = foldplan.plan("model.onnx", device_budget="8GiB", dim={"batch": 8})
     foldplan.fold("model.onnx", "folded.onnx", host_budget="1GiB").save("plan.svg")
+    foldplan.split("model.pt2", "pieces", device_budget="8GiB")
+    model = foldplan.load("pieces", device="cuda")
 
 A model is a path, an onnx.ModelProto, a torch.export.ExportedProgram or a torch.onnx.ONNXProgram.
 A program's weights stream from where they lie, and are never copied whole. Options are the command
@@ -14,6 +16,25 @@ from foldplan._commands import fold, plan, split
 from foldplan._errors import Error, OverBudgetError, UsageError
 from foldplan._options import Options
 from foldplan._plan import Plan
+from foldplan._split import Split, load
 
-__all__ = ["Error", "Options", "OverBudgetError", "Plan", "UsageError", "fold", "plan", "split"]
-__version__: str = _library.library().foldplan_version().decode()
+__all__ = [
+    "Error",
+    "Options",
+    "OverBudgetError",
+    "Plan",
+    "Split",
+    "UsageError",
+    "fold",
+    "load",
+    "plan",
+    "split",
+]
+__version__: str
+
+
+def __getattr__(name: str) -> str:
+    """Asks for the version late, since `load` needs no native library."""
+    if name != "__version__":
+        raise AttributeError(f"module 'foldplan' has no attribute '{name}'")
+    return str(_library.library().foldplan_version().decode())

@@ -1,5 +1,6 @@
 """What crosses a cut: any element type, at any size that the whole model takes."""
 
+import foldplan
 import numpy as np
 import onnx
 import pytest
@@ -8,14 +9,12 @@ from support.graphs import F32, graph, model, node, noise, value
 from support.judge import assert_same, results
 from support.pieces import WIDTH, room, save, split, squares
 
-from examples.run_pieces_onnxruntime import Pieces
-
 
 def chained(path, *options):
     folder = path.with_name("pieces")
     _, manifest = split(path, folder, *room(1), *options)
     assert len(manifest["pieces"]) == 2
-    return Pieces(folder, providers=["CPUExecutionProvider"]), manifest
+    return foldplan.load(folder), manifest
 
 
 @pytest.mark.parametrize("name", ["BFLOAT16", "FLOAT8E4M3FN", "FLOAT8E5M2FNUZ"])

@@ -1,8 +1,9 @@
-"""Pieces, chained in onnxruntime by the example runner, against the original."""
+"""Pieces, chained in onnxruntime by foldplan.load, against the original."""
 
 import json
 import resource
 
+import foldplan
 import numpy as np
 import onnx
 import pytest
@@ -11,8 +12,6 @@ from support.graphs import BOOL, F32, graph, i64, node, noise, value
 from support.judge import assert_same, results
 from support.pieces import WIDTH, layers, plan_alone, room, rows, save, split, squares
 
-from examples.run_pieces_onnxruntime import Pieces
-
 
 def check(path, folder, feeds, *options, pieces):
     made, manifest = split(path, folder, *options)
@@ -20,7 +19,7 @@ def check(path, folder, feeds, *options, pieces):
     for piece, partition in zip(manifest["pieces"], made["partitions"], strict=True):
         onnx.checker.check_model(folder / piece["file"], full_check=True)
         assert len(onnx.load(folder / piece["file"]).graph.node) == len(partition["nodes"])
-    chain = Pieces(folder, providers=["CPUExecutionProvider"])
+    chain = foldplan.load(folder)
     for feed in feeds:
         assert_same(list(chain(feed).values()), results(path, feed), rtol=1e-4, atol=1e-4)
     return manifest

@@ -1,4 +1,4 @@
-"""Compares many random graphs: PYTHONPATH=tests python -m differential --count 20000"""
+"""Compares many random graphs: PYTHONPATH=tests:python python -m differential --count 20000"""
 
 import argparse
 import sys

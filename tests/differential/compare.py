@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import foldplan
 import numpy as np
 import onnx
 import onnxruntime as ort
@@ -22,7 +23,6 @@ from support.pieces import ON_CARD
 from differential import arithmetic, control, layout, narrow, resizing  # noqa: F401  (steps)
 from differential.builder import F32, I64, RUNS, Builder, fixed, grow
 from differential.dressing import dress, graphs_of
-from examples.run_pieces_onnxruntime import Pieces
 
 # Sizes in each run: unlike each other, equal, 1 and 0.
 SYMBOLS = {"batch": (2, 3, 1, 0), "rows": (3, 3, 1, 2), "length": (4, 1, 0, 3)}
@@ -185,7 +185,7 @@ def split(source: Path, options: list[str]) -> tuple[list[Path], Any]:
     if done.returncode == 3:
         done = run(*command, status=None)
     assert done.returncode == 0, f"exit {done.returncode}: {done.stderr}"
-    chain = Pieces(folder, **session_options())
+    chain = foldplan.load(folder, **session_options())
     files = [folder / piece["file"] for piece in chain.manifest["pieces"]]
     return files, lambda feed: list(chain(feed).values())
 

@@ -1,5 +1,6 @@
 """A graph that one of onnxruntime's operators holds keeps its names and what it declares."""
 
+import foldplan
 import numpy as np
 import onnx
 import pytest
@@ -8,8 +9,6 @@ from support.command import fold
 from support.graphs import F32, f32
 from support.judge import assert_same, results
 from support.pieces import split
-
-from examples.run_pieces_onnxruntime import Pieces
 
 FEED = {"input_ids": np.array([[1, 2]], np.int32), "limit": np.array([6], np.int32)}
 SEARCHES = {
@@ -63,4 +62,4 @@ def test_a_generator_still_generates(tmp_path, search, options):
 def test_so_does_its_split(tmp_path):
     onnx.save(generator("GreedySearch"), source := tmp_path / "in.onnx")
     split(source, tmp_path / "out")
-    assert_same(list(Pieces(tmp_path / "out")(FEED).values()), results(source, FEED))
+    assert_same(list(foldplan.load(tmp_path / "out")(FEED).values()), results(source, FEED))

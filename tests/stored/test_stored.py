@@ -9,6 +9,7 @@ import json
 import shutil
 from pathlib import Path
 
+import foldplan
 import numpy as np
 import onnx
 import pytest
@@ -18,8 +19,6 @@ from support.files import contents, names
 from support.graphs import F32, MIB, graph, model, node, noise, value
 from support.pieces import layers, room, save
 from support.stored import assert_holds
-
-from examples.run_pieces_onnxruntime import Pieces
 
 STORED = Path(__file__).with_name("1")
 
@@ -64,7 +63,7 @@ def test_a_target(tmp_path):
 def test_a_split_runs_and_is_replaced(tmp_path):
     """Its pieces double x and reverse its columns."""
     x = noise(3, 16)
-    assert np.array_equal(Pieces(STORED / "split")({"x": x})["y"], 2 * x[:, ::-1])
+    assert np.array_equal(foldplan.load(STORED / "split")({"x": x})["y"], 2 * x[:, ::-1])
     folder = shutil.copytree(STORED / "split", tmp_path / "split")
     run("split", layers(tmp_path, 1), "-o", folder, *room(1))
     assert names(folder) == ["manifest.json", "piece-001.1.onnx"]
@@ -92,5 +91,5 @@ def test_a_newer_version_is_refused_as_such(tmp_path, name, line):
 
 def test_the_runner_refuses_a_newer_manifest(tmp_path):
     (tmp_path / "manifest.json").write_text('{"format_version": 2}')
-    with pytest.raises(ValueError, match="format_version"):
-        Pieces(tmp_path)
+    with pytest.raises(foldplan.Error, match="format_version"):
+        foldplan.load(tmp_path)

@@ -1,12 +1,11 @@
 """Writes that are easy to miss keep their effect under fold, --reorder and split."""
 
+import foldplan
 import pytest
 import torch
 from support.command import run
 from support.exports import Module, copies, fold_archive, noise, save
 from torch.nn import functional as F
-
-from examples.run_pieces_torch import Pieces
 
 WIDTH = 32
 X = (noise(16, WIDTH),)
@@ -96,11 +95,11 @@ def check_pieces(folder, write, read):
     weights = {f"w{i}": noise(WIDTH, WIDTH, seed=i) / 4 for i in range(3)}
     path, pieces = save(folder / "model.pt2", stateful(forward, **weights), X), folder / "pieces"
     run("split", path, "-o", pieces, "--no-sync", "--compiler", "none", *TWO_LAYERS)
-    whole, chain = torch.export.load(path).module(), Pieces(pieces)
+    whole, chain = torch.export.load(path).module(), foldplan.load(pieces)
     assert len(chain.manifest["pieces"]) > 1
     for _ in range(3):
         with torch.no_grad():
-            torch.testing.assert_close(chain(*copies(X)), list(whole(*copies(X))))
+            torch.testing.assert_close(chain(*copies(X)), whole(*copies(X)))
 
 
 @each(READS)

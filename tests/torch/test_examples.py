@@ -22,7 +22,7 @@ def test_fold_before_compiling(with_package, tmp_path):
     assert "Folded 9 nodes to 3." in said and "gives the model's results" in said
 
 
-def test_run_pieces(tmp_path):
+def test_run_pieces(with_package, tmp_path):
     model = torch.nn.Sequential(*(torch.nn.Linear(256, 256, bias=False) for _ in range(4)))
     x = noise(2, 256)
     room = ["--device-budget", "640KiB", "--runtime", "onnxruntime", "--compiler", "none"]
@@ -30,7 +30,7 @@ def test_run_pieces(tmp_path):
     assert len(list(tmp_path.glob("pieces/*.pt2"))) == 2
     torch.save([x], tmp_path / "in.pt")
     example = ROOT / "examples" / "run_pieces_torch.py"
-    call(sys.executable, example, "pieces", "in.pt", "out.pt", cwd=tmp_path)
+    call(sys.executable, example, "pieces", "in.pt", "out.pt", cwd=tmp_path, **with_package)
     torch.testing.assert_close(torch.load(tmp_path / "out.pt"), [model(x)])
 
 

@@ -1,18 +1,16 @@
-"""Pieces of an archive, chained in PyTorch by the example runner, against the original."""
+"""Pieces of an archive, chained in PyTorch by foldplan.load, against the original."""
 
 import json
 from itertools import pairwise
 from zipfile import ZipFile
 
+import foldplan
 import pytest
 import torch
 from support.command import plan, run
 from support.exports import FORMS, Module, copies, noise, save
 from torch import nn
 from torch.nn import functional as F
-from torch.utils._pytree import tree_leaves
-
-from examples.run_pieces_torch import Pieces
 
 both_forms = pytest.mark.parametrize("form", FORMS)
 
@@ -37,14 +35,15 @@ def check(path, *calls, pieces, in_turn=False, is_sized=True):
         alone = plan(folder / piece["file"], *ONE_LAYER, status=None)
         assert len(alone["partitions"]) == 1 and not (is_sized and alone["run"]["unknown"])
 
-    whole, chain = torch.export.load(path).module(), Pieces(folder)
-    if in_turn:
-        chain.manifest["residency"] = "in_turn"
+    for piece in manifest["pieces"]:
+        piece["resident"] = not in_turn
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    whole, chain = torch.export.load(path).module(), foldplan.load(folder)
     for inputs in calls * 2:
         ours, theirs = copies(inputs), copies(inputs)
         with torch.no_grad():
-            want = tree_leaves(whole(*theirs))
-        torch.testing.assert_close(chain(*tree_leaves(ours)), want, rtol=1e-4, atol=1e-4)
+            want = whole(*theirs)
+        torch.testing.assert_close(chain(*ours), want, rtol=1e-4, atol=1e-4)
         torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
     return manifest
 
@@ -250,5 +249,8 @@ def test_literals_are_neither_inputs_nor_outputs(tmp_path):
     path = save(tmp_path / "model.pt2", Module(forward, **squares(2)), inputs, **dynamic)
     run("split", path, "-o", tmp_path / "pieces", "--no-sync", *ONE_LAYER)
     x = noise(6, WIDTH)
-    want, _, rows, _ = torch.export.load(path).module()(x, 3, None)
-    torch.testing.assert_close(Pieces(tmp_path / "pieces")(x), [want, rows])
+    want, chain = torch.export.load(path).module()(x, 3, None), foldplan.load(tmp_path / "pieces")
+    torch.testing.assert_close(chain.run_flat([x]), [want[0], want[2]])
+    torch.testing.assert_close(chain(x, 3, None), want)
+    with pytest.raises(foldplan.UsageError, match="fixed an argument to 3, not 4"):
+        chain(x, 4, None)

@@ -109,7 +109,10 @@ void fp_torch_reserve(const fp_program *p, fp_plan_run *run)
     FP_EACH (output, p->graph->outputs)
         if (fp_program_store(p, *output) != FP_NONE)
             r.is_output[fp_program_store(p, *output)] = true;
-    load_weights(&r, run->weight_bytes);
+    if (p->options->joins_weights)
+        fp_trace_take(&r.trace, run->weight_bytes);
+    else
+        load_weights(&r, run->weight_bytes);
     FP_EACH (input, p->graph->inputs)
         if (fp_program_store(p, *input) != FP_NONE)
             take(&r, fp_program_store(p, *input));

@@ -1,4 +1,4 @@
-"""Compares many random programs: PYTHONPATH=tests python -m tests.torch.differential"""
+"""Compares many random programs: PYTHONPATH=tests:python python -m tests.torch.differential"""
 
 import argparse
 import gc

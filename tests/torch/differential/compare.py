@@ -5,10 +5,9 @@ import random
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
+import foldplan
 import torch
 from support.command import FOLDPLAN, FORCED, run
-
-from examples.run_pieces_torch import Pieces
 
 from . import archives, judge
 from .generate import generate
@@ -67,10 +66,9 @@ def unflattened(path):
 
 
 def chained(folder):
-    pieces = Pieces(folder)
-    for piece in pieces.manifest["pieces"]:
-        pieces.resident[piece["file"]], _ = as_module(folder / piece["file"])
-    return pieces, list(pieces.resident.values())
+    with archives.shortcuts():
+        pieces = foldplan.load(folder)
+    return pieces, [pieces]
 
 
 class Comparison:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import foldplan
 import torch
 
 from .builder import storage
@@ -21,6 +22,8 @@ class Call:
 
 
 def members(module):
+    if isinstance(module, foldplan.Split):
+        return module.state()
     return dict(module.named_parameters(remove_duplicate=False)) | dict(
         module.named_buffers(remove_duplicate=False)
     )

@@ -1,0 +1,184 @@
+"""Brings each piece's weights to the device for its turn, in the memory that the plan counted.
+
+On the CPU, PyTorch's streams and events do nothing and copies end before they return, so the same
+code runs there.
+"""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from foldplan._split_archive import Archive
+from foldplan._split_manifest import MIB, Json
+
+RING = 4  # staging buffers, as planner/stream/ counts them
+USUAL_BUFFER_BYTES = 32 * MIB
+
+
+class Bus:
+    """Copies from the host on a side stream, through a ring of pinned buffers."""
+
+    def __init__(self, device: torch.device, buffer_bytes: int) -> None:
+        self._backend = torch.get_device_module(device)
+        self._device, self._buffer_bytes = device, buffer_bytes
+        self.stream = self._backend.Stream(device)
+        self._ring = deque((self._pinned(), self._backend.Event()) for _ in range(RING))
+
+    def _pinned(self) -> torch.Tensor:
+        """All have one size, a power of two, because PyTorch rounds pinned memory up to that."""
+        pins = self._device.type != "cpu"
+        with self._backend.stream(self.stream):  # which selects the card
+            return torch.empty(self._buffer_bytes, dtype=torch.uint8, device="cpu", pin_memory=pins)
+
+    def pin(self, archives: list[Archive], most_bytes: int) -> None:
+        """Pins the same share of each storage, so that staging the rest overlaps with its copy."""
+        mapped = [(a, s) for a in archives for s in a.storages.values() if s.is_mapped]
+        total = sum(len(storage.data) for _, storage in mapped)
+        most_bytes -= most_bytes % self._buffer_bytes
+        spare = torch.empty(0)
+        for archive, storage in mapped:
+            rest = storage.data[: len(storage.data) * most_bytes // total]
+            while len(rest):
+                spare = spare if len(spare) else self._pinned()
+                size = min(len(spare), len(rest))
+                storage.pinned.append(spare[:size].copy_(rest[:size]))
+                spare, rest = spare[size:], rest[size:]
+                archive.drop_pages()
+
+    def copy(self, archive: Archive, block: torch.Tensor, after: Any) -> Any:
+        """Fills `block` once the event `after` has happened. Returns the event of its end."""
+        with self._backend.stream(self.stream):
+            self.stream.wait_event(after)
+            for storage in archive.storages.values():
+                source, target = storage.data, storage.within(block)
+                for part in storage.pinned:
+                    target[: len(part)].copy_(part, non_blocking=True)
+                    source, target = source[len(part) :], target[len(part) :]
+                for start in range(0, len(source), self._buffer_bytes):
+                    part = slice(start, start + self._buffer_bytes)
+                    self._stage(source[part], target[part])
+                    archive.drop_pages()
+            return self.stream.record_event()
+
+    def _stage(self, source: torch.Tensor, target: torch.Tensor) -> None:
+        self._ring.rotate()
+        buffer, is_sent = self._ring[0]
+        is_sent.synchronize()
+        target.copy_(buffer[: len(source)].copy_(source), non_blocking=True)
+        is_sent.record(self.stream)
+
+
+class Feeder:
+    """Resident pieces are copied to a card once, and on the CPU stay mapped. The others take turns
+    in the plan's slots. Without slots, each has memory only for its turn."""
+
+    def __init__(self, device: torch.device, archives: list[Archive], manifest: Json) -> None:
+        self._backend = torch.get_device_module(device)
+        self._device, self._archives, self._pieces = device, archives, manifest["pieces"]
+        plan = manifest.get("stream") or {}
+        resident = [i for i, piece in enumerate(self._pieces) if piece["resident"]]
+        streamed = [i for i, piece in enumerate(self._pieces) if not piece["resident"]]
+        self._slots = plan["slots"] if streamed and plan.get("slots", 1) > 1 else 0
+        self._streamed = streamed if self._slots else []
+        self._uses_card = device.type != "cpu"
+        # The manifest also knows of writes that PyTorch does not count, such as batch_norm's.
+        self._written = [set(piece.get("written", ())) for piece in self._pieces]
+        for i in streamed:
+            self._keep_written(i, None)
+        if self._uses_card or self._slots:
+            self._bus = Bus(device, plan.get("staging_bytes", 0) // RING or USUAL_BUFFER_BYTES)
+        if self._slots:
+            memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+            pinned_bytes = min(plan["pinned_bytes"], memory_bytes // 2) * self._uses_card
+            self._bus.pin([archives[i] for i in streamed], pinned_bytes)
+        self._blocks = self._allocate(resident if self._uses_card else [])
+        self._weights = {
+            i: archives[i].weights(self._blocks.get(i)) for i in resident + self._streamed
+        }
+        for i in resident if self._uses_card else []:
+            self._fill_now(i, self._blocks[i])
+        self._last_call = self._stream().record_event()
+        self._copies: deque[Future[Any]] = deque()
+
+    def _stream(self) -> Any:
+        return self._backend.current_stream(self._device)
+
+    def _allocate(self, resident: list[int]) -> dict[int, torch.Tensor]:
+        """Each piece's block, all in one allocation so that the allocator wastes nothing."""
+        sizes = [self._archives[i].size_bytes for i in resident]
+        for slot in range(self._slots):
+            users = self._streamed[slot :: self._slots]
+            sizes.append(max((self._archives[i].size_bytes for i in users), default=0))
+        memory = torch.empty(sum(sizes), dtype=torch.uint8, device=self._device)
+        blocks = memory.split(sizes) if sizes else []
+        slots = {i: blocks[len(resident) + n % self._slots] for n, i in enumerate(self._streamed)}
+        return dict(zip(resident, blocks, strict=False)) | slots
+
+    def _fill_now(self, index: int, block: torch.Tensor) -> None:
+        stream = self._stream()
+        stream.wait_event(self._bus.copy(self._archives[index], block, stream.record_event()))
+
+    def _keep_written(self, index: int, block: torch.Tensor | None) -> None:
+        with torch.inference_mode(False):
+            for storage in self._archives[index].storages.values():
+                if self._written[index].intersection(storage.names):
+                    storage.keep(storage.within(block))
+
+    def state(self) -> dict[str, Any]:
+        state = {}
+        for i, names in enumerate(self._written):
+            is_resident = self._pieces[i]["resident"]
+            weights = self._weights[i] if is_resident else self._archives[i].weights(None)
+            state |= {name: weights[name] for name in sorted(names)}
+        return state
+
+    def _copy_next(self) -> None:
+        """The copy waits for all that has been launched, which includes the slot's last piece."""
+        if (index := next(self._waiting, None)) is not None:
+            work = self._archives[index], self._blocks[index], self._stream().record_event()
+            self._copies.append(self._copier.submit(self._bus.copy, *work))
+
+    @contextmanager
+    def call(self) -> Iterator[None]:
+        self._stream().wait_event(self._last_call)
+        self._waiting = iter(self._streamed)
+        try:
+            with ThreadPoolExecutor(1, "foldplan") as self._copier:
+                for _ in range(self._slots):
+                    self._copy_next()
+                yield
+        finally:
+            if self._slots:  # a call that failed may have left a copy in flight
+                self._copies.clear()
+                self._stream().wait_stream(self._bus.stream)
+            self._last_call = self._stream().record_event()
+
+    @contextmanager
+    def turn(self, index: int) -> Iterator[dict[str, Any]]:
+        """Gives the piece's weights by name. What it writes to them is kept for its next turn."""
+        archive, block = self._archives[index], self._blocks.get(index)
+        if self._pieces[index]["resident"]:
+            yield self._weights[index]
+            return
+        if self._slots:
+            self._stream().wait_event(self._copies.popleft().result())
+        with torch.inference_mode(False):  # whose tensors do not count writes
+            if self._uses_card and not self._slots:
+                self._backend.empty_cache()  # the last piece's block, which has another size
+                block = torch.empty(archive.size_bytes, dtype=torch.uint8, device=self._device)
+                self._fill_now(index, block)
+            weights = self._weights[index] if self._slots else archive.weights(block)
+        names = [name for storage in archive.storages.values() for name in storage.names]
+        versions = {name: weights[name]._version for name in names}
+        yield weights
+        self._written[index] |= {n for n in names if weights[n]._version != versions[n]}
+        self._keep_written(index, block)
+        if self._slots:
+            self._copy_next()
+        else:
+            archive.drop_pages()
