@@ -16,7 +16,7 @@ import torch
 from foldplan._split_archive import Archive
 from foldplan._split_manifest import MIB, Json
 
-RING = 4  # staging buffers, as planner/stream/ counts them
+RING = 4  # staging buffers, as planner/compile/residency.c counts them
 USUAL_BUFFER_BYTES = 32 * MIB
 
 
@@ -111,9 +111,8 @@ class Feeder:
     def _allocate(self, resident: list[int]) -> dict[int, torch.Tensor]:
         """Each piece's block, all in one allocation so that the allocator wastes nothing."""
         sizes = [self._archives[i].size_bytes for i in resident]
-        for slot in range(self._slots):
-            users = self._streamed[slot :: self._slots]
-            sizes.append(max((self._archives[i].size_bytes for i in users), default=0))
+        slot_bytes = max((self._archives[i].size_bytes for i in self._streamed), default=0)
+        sizes += [slot_bytes] * self._slots
         memory = torch.empty(sum(sizes), dtype=torch.uint8, device=self._device)
         blocks = memory.split(sizes) if sizes else []
         slots = {i: blocks[len(resident) + n % self._slots] for n, i in enumerate(self._streamed)}

@@ -1,5 +1,6 @@
 """A .pt2 split, called as the original program was."""
 
+import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -104,12 +105,12 @@ class Signature:
         except NotImplementedError as error:
             raise Error(f"import the classes that the model takes and returns: {error}") from None
         self._inputs, self._outputs = call["inputs"], call["outputs"]
-        args, kwargs = [self._takes.child(i) for i in range(2)]
+        args, kwargs = json.loads(call["in_spec"])[1]["children_spec"]
         names = call["forward_arg_names"] or []
-        self._keywords = list(kwargs.context)
+        self._keywords = list(json.loads(kwargs["context"]))
         positional = [name for name in names if name not in self._keywords]
-        if len(positional) != args.num_children:
-            positional = [f"argument {i + 1}" for i in range(args.num_children)]
+        if len(positional) != (count := len(args["children_spec"])):
+            positional = [f"argument {i + 1}" for i in range(count)]
         self._positional = positional
 
     def flatten(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
