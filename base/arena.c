@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <utlist.h>
 
 #include "base/size.h"
@@ -14,6 +15,10 @@
  * MAPPED_BYTES up are mapped, so that freeing them really lowers resident memory. */
 #define FIRST_CHUNK_BYTES ((size_t)1024)
 #define LAST_CHUNK_BYTES ((size_t)256 * 1024)
+/* An arena that has filled so many chunks goes on in huge pages. A large graph otherwise spends a
+ * fifth of its time on page faults and misses in the TLB. */
+#define SMALL_CHUNKS 24
+#define HUGE_PAGE_BYTES ((size_t)2 * 1024 * 1024)
 #ifdef FP_CHECKED /* sanitizers and injected faults should meet each allocation apart */
 #define OWN_BLOCK_BYTES ((size_t)1)
 #define MAPPED_BYTES SIZE_MAX
@@ -38,7 +43,7 @@ struct fp_arena {
     fp_arena *root, *parent, *children, *prev, *next;
     block *blocks;
     char *spare; /* the unused end of the latest chunk */
-    size_t spare_bytes, chunk_bytes;
+    size_t spare_bytes, chunk_count;
     deferred *deferred;
     /* In the root only. */
     uint64_t bytes, peak_bytes;
@@ -64,12 +69,22 @@ fp_arena *fp_arena_child(fp_arena *parent)
     return arena;
 }
 
+/* Pages cost less when they are asked for together than when each is first touched. */
+static void *map_pages(size_t bytes)
+{
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (bytes < HUGE_PAGE_BYTES ? MAP_POPULATE : 0);
+    void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+    if (pages == MAP_FAILED)
+        return NULL;
+    if (bytes >= HUGE_PAGE_BYTES)
+        madvise(pages, bytes, MADV_HUGEPAGE);
+    return pages;
+}
+
 static block *block_new(fp_arena *arena, size_t bytes)
 {
-    block *new = bytes < MAPPED_BYTES ? calloc(1, bytes)
-                                      : mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-                                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (!new || new == MAP_FAILED)
+    block *new = bytes < MAPPED_BYTES ? calloc(1, bytes) : map_pages(bytes);
+    if (!new)
         return NULL;
     *new = (block){.owner = arena, .bytes = bytes};
     DL_PREPEND(arena->blocks, new);
@@ -147,7 +162,24 @@ void fp_arena_reset_peak(fp_arena *arena)
     arena->root->peak_bytes = arena->root->bytes;
 }
 
-static void *try_alloc(fp_arena *arena, size_t count, size_t size)
+/* Begins a chunk with room for `bytes`. */
+static bool add_chunk(fp_arena *arena, size_t bytes)
+{
+    size_t chunk_bytes = arena->chunk_count >= SMALL_CHUNKS
+                             ? HUGE_PAGE_BYTES
+                             : MIN(FIRST_CHUNK_BYTES << arena->chunk_count, LAST_CHUNK_BYTES);
+    for (; chunk_bytes < sizeof(block) + bytes; chunk_bytes *= 2)
+        arena->chunk_count++;
+    block *chunk = block_new(arena, chunk_bytes);
+    if (!chunk)
+        return false;
+    arena->chunk_count++;
+    arena->spare = (char *)(chunk + 1);
+    arena->spare_bytes = chunk_bytes - sizeof *chunk;
+    return true;
+}
+
+static inline void *try_alloc(fp_arena *arena, size_t count, size_t size)
 {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
@@ -162,15 +194,8 @@ static void *try_alloc(fp_arena *arena, size_t count, size_t size)
     size_t alignment = size % 16 == 0 ? 16 : bytes >= 2 ? 8 : 1;
     size_t padding = -(uintptr_t)arena->spare & (alignment - 1);
     if (padding + bytes > arena->spare_bytes) {
-        size_t chunk_bytes = arena->chunk_bytes ? arena->chunk_bytes : FIRST_CHUNK_BYTES;
-        while (chunk_bytes < sizeof(block) + bytes)
-            chunk_bytes *= 2;
-        block *chunk = block_new(arena, chunk_bytes);
-        if (!chunk)
+        if (!add_chunk(arena, bytes))
             return NULL;
-        arena->chunk_bytes = chunk_bytes < LAST_CHUNK_BYTES ? 2 * chunk_bytes : chunk_bytes;
-        arena->spare = (char *)(chunk + 1);
-        arena->spare_bytes = chunk_bytes - sizeof *chunk;
         padding = 0;
     }
     void *memory = arena->spare + padding;

@@ -1,68 +1,101 @@
+/* Open addressing with linear probing. Cells hold the hashes, so a search reads no key but the one
+ * that it finds. (uthash follows a chain, and in a table larger than the cache each link is a miss.
+ * It also takes three times the memory.) */
 #include "base/map.h"
 
 #include <string.h>
 
-#define uthash_malloc(bytes) fp_alloc(map->arena, 1, bytes)
-#define uthash_free(memory, bytes) ((void)0)
-#include <uthash.h>
+enum { FIRST_CELLS = 8, MOST_SHARED_CELLS = 1024 };
 
+/* Entries never move, so that a slot lasts as long as its map. */
 typedef struct {
-    UT_hash_handle hh;
     void *pointer;
     char key[];
 } entry;
 
+typedef struct {
+    uint32_t hash, key_bytes;
+    entry *entry; /* NULL in a free cell */
+} cell;
+
 struct fp_map {
     fp_arena *arena;
-    entry *entries;
+    fp_arena *table_arena; /* a large table has its own, to be freed when it is outgrown */
+    cell *cells;
+    size_t count, cell_count; /* the latter is a power of two, or 0 */
 };
 
 fp_map *fp_map_new(fp_arena *arena)
 {
-    fp_map *map = FP_NEW(arena, fp_map, 1);
-    map->arena = arena;
-    return map;
+    return FP_COPY(arena, &(fp_map){arena}, 1);
 }
 
-static unsigned hash_of(const void *key, size_t key_bytes)
+/* Each bit of the result depends on every bit of the word. */
+static uint64_t mix(uint64_t word)
 {
-    unsigned hash;
-    HASH_VALUE(key, key_bytes, hash);
-    return hash;
+    unsigned __int128 product = (unsigned __int128)word * UINT64_C(0x9e3779b97f4a7c15);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-static entry *find(const fp_map *map, const void *key, size_t key_bytes, unsigned hash)
+static uint32_t hash_of(const unsigned char *key, size_t key_bytes)
 {
-    entry *found;
-    HASH_FIND_BYHASHVALUE(hh, map->entries, key, key_bytes, hash, found);
-    return found;
+    uint64_t hash = mix(key_bytes), word;
+    for (; key_bytes >= sizeof word; key += sizeof word, key_bytes -= sizeof word) {
+        memcpy(&word, key, sizeof word);
+        hash = mix(hash ^ word);
+    }
+    for (word = 0; key_bytes > 0; key_bytes--)
+        word = word << 8 | *key++;
+    return (uint32_t)mix(mix(hash ^ word));
 }
 
-/* uthash waits for a chain of ten. In a table larger than the cache, each link is a miss. */
-static void keep_chains_short(fp_map *map)
+/* The key's cell, or the free one where it belongs. */
+static cell *find(const fp_map *map, const void *key, size_t key_bytes, uint32_t hash)
 {
-    UT_hash_table *table = map->entries->hh.tbl;
-    if (table->num_items > table->num_buckets)
-        HASH_EXPAND_BUCKETS(hh, table, unused);
+    for (size_t at = hash;; at++) {
+        cell *c = &map->cells[at & (map->cell_count - 1)];
+        if (!c->entry || (c->hash == hash && c->key_bytes == key_bytes &&
+                          memcmp(c->entry->key, key, key_bytes) == 0))
+            return c;
+    }
+}
+
+static void grow(fp_map *map)
+{
+    size_t cell_count = map->cell_count ? 2 * map->cell_count : FIRST_CELLS;
+    fp_arena *own = cell_count > MOST_SHARED_CELLS ? fp_arena_child(map->arena) : NULL;
+    cell *cells = FP_NEW(own ? own : map->arena, cell, cell_count);
+    for (size_t i = 0; i < map->cell_count; i++) {
+        if (!map->cells[i].entry)
+            continue;
+        size_t at = map->cells[i].hash;
+        while (cells[at & (cell_count - 1)].entry)
+            at++;
+        cells[at & (cell_count - 1)] = map->cells[i];
+    }
+    fp_arena_free(map->table_arena);
+    *map = (fp_map){map->arena, own, cells, map->count, cell_count};
 }
 
 void *fp_map_get(const fp_map *map, const void *key, size_t key_bytes)
 {
-    entry *found = find(map, key, key_bytes, hash_of(key, key_bytes));
-    return found ? found->pointer : NULL;
+    const cell *c = map->count ? find(map, key, key_bytes, hash_of(key, key_bytes)) : NULL;
+    return c && c->entry ? c->entry->pointer : NULL;
 }
 
 void **fp_map_slot(fp_map *map, const void *key, size_t key_bytes)
 {
-    unsigned hash = hash_of(key, key_bytes);
-    entry *found = find(map, key, key_bytes, hash);
-    if (!found) {
-        found = fp_alloc(map->arena, sizeof *found + key_bytes, 1);
-        memcpy(found->key, key, key_bytes);
-        HASH_ADD_KEYPTR_BYHASHVALUE(hh, map->entries, found->key, key_bytes, hash, found);
-        keep_chains_short(map);
+    if (4 * map->count >= 3 * map->cell_count)
+        grow(map);
+    uint32_t hash = hash_of(key, key_bytes);
+    cell *c = find(map, key, key_bytes, hash);
+    if (!c->entry) {
+        entry *new = fp_alloc(map->arena, sizeof *new + key_bytes, 1);
+        memcpy(new->key, key, key_bytes);
+        *c = (cell){hash, (uint32_t)key_bytes, new};
+        map->count++;
     }
-    return &found->pointer;
+    return &c->entry->pointer;
 }
 
 void *fp_map_get_text(const fp_map *map, const char *key)
