@@ -55,12 +55,13 @@ char *fp_format(fp_arena *arena, const char *format, ...) FP_PRINTF(2, 3);
     }
 
 /* Appends the value, which may be a compound literal. Pointers into the list may move. */
-#define FP_PUSH(arena, list, ...)                                                           \
-    do {                                                                                    \
-        (list).items =                                                                      \
-            fp_grow(arena, (list).items, (list).count, &(list).room, sizeof *(list).items); \
-        (list).items[(list).count] = (__VA_ARGS__);                                         \
-        (list).count++;                                                                     \
+#define FP_PUSH(arena, list, ...)                                                               \
+    do {                                                                                        \
+        if ((list).count >= (list).room)                                                        \
+            (list).items =                                                                      \
+                fp_grow(arena, (list).items, (list).count, &(list).room, sizeof *(list).items); \
+        (list).items[(list).count] = (__VA_ARGS__);                                             \
+        (list).count++;                                                                         \
     } while (0)
 
 /* Points `item` at each element in turn. */

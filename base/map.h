@@ -1,4 +1,4 @@
-/* A hash table from byte strings to pointers: uthash, allocating from an arena. */
+/* A hash table from byte strings to pointers, allocating from an arena. */
 #ifndef FP_BASE_MAP_H
 #define FP_BASE_MAP_H
 

@@ -7,9 +7,18 @@
 fp_model *fp_model_new(fp_arena *arena, fp_dialect dialect, const char *path)
 {
     fp_model *model = FP_NEW(arena, fp_model, 1);
-    *model = (fp_model){arena, fp_dims_new(arena), dialect, path};
+    *model = (fp_model){.dims = fp_dims_new(arena), dialect, path};
+    fp_model_set_arena(model, arena);
     model->graph = fp_graph_new(model, NULL);
     return model;
+}
+
+void fp_model_set_arena(fp_model *model, fp_arena *arena)
+{
+    model->arena = arena;
+    model->node_arena = fp_arena_child(arena);
+    model->slot_arena = fp_arena_child(arena);
+    model->value_arena = fp_arena_child(arena);
 }
 
 int fp_model_opset(const fp_model *model, const char *domain)
@@ -31,7 +40,7 @@ fp_graph *fp_graph_new(fp_model *model, fp_node *owner)
 
 fp_value *fp_value_new(fp_graph *graph, const char *name)
 {
-    fp_value *value = FP_NEW(graph->model->arena, fp_value, 1);
+    fp_value *value = FP_NEW(graph->model->value_arena, fp_value, 1);
     value->id = graph->model->value_ids++;
     value->name = name;
     value->graph = graph;
@@ -92,23 +101,29 @@ fp_node *fp_node_new(fp_graph *graph, fp_node *before, const char *domain, const
                      int input_count, int output_count)
 {
     fp_model *model = graph->model;
-    fp_node *node = FP_NEW(model->arena, fp_node, 1);
+    fp_node *node = FP_NEW(model->node_arena, fp_node, 1);
     node->id = model->node_ids++;
     node->version = fp_model_opset(model, domain);
     node->name = "";
     node->domain = domain;
     node->type = type;
     node->output_count = output_count;
-    node->outputs = FP_NEW(model->arena, fp_value *, output_count);
+    node->outputs = FP_NEW(model->slot_arena, fp_value *, output_count);
     link_node(node, graph, before);
     fp_node_resize_inputs(node, input_count);
     return node;
 }
 
+static void unlink_use(fp_use *use)
+{
+    if (use->prev) /* which every member of a list has */
+        DL_DELETE(use->value->uses, use);
+    use->prev = NULL;
+}
+
 static void set_use(fp_use *use, fp_value *value)
 {
-    if (use->value)
-        DL_DELETE(use->value->uses, use);
+    unlink_use(use);
     use->value = value;
     if (value)
         DL_APPEND(value->uses, use);
@@ -128,7 +143,7 @@ void fp_node_pin(fp_node *node, const char *why)
 
 void fp_node_resize_inputs(fp_node *node, int input_count)
 {
-    fp_use *inputs = FP_NEW(node->graph->model->arena, fp_use, input_count);
+    fp_use *inputs = FP_NEW(node->graph->model->slot_arena, fp_use, input_count);
     for (int i = 0; i < input_count; i++) {
         inputs[i].node = node;
         set_use(&inputs[i], fp_node_input(node, i));
@@ -176,7 +191,8 @@ void fp_node_inherit(fp_node *node, const fp_node *made_for)
 static void drop_uses(fp_node *node)
 {
     for (int i = 0; i < node->input_count; i++)
-        set_use(&node->inputs[i], NULL);
+        unlink_use(&node->inputs[i]);
+    node->is_stale = true;
     const fp_graph *inner;
     for (int i = 0; (inner = fp_node_subgraph(node, i)); i++)
         FP_EACH_NODE (reader, inner)

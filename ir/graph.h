@@ -43,7 +43,7 @@ typedef struct {
     /* Weights with the same non-NULL `storage` are views of one allocation. */
     const void *storage;
     const void *origin;   /* the reader's record, which a writer copies it by; or NULL */
-    const fp_node *maker; /* of a short result that a pass stored, as it stood then; or NULL */
+    const fp_node *maker; /* of a short result that a pass stored, and removed; or NULL */
     bool is_sparse;
     bool is_absent; /* its values are in no file: `data` can be planned with, but not read */
     bool is_bound;  /* it has no `origin`, as its elements were bound, merged or converted */
@@ -107,6 +107,7 @@ struct fp_node {
     bool is_pinned; /* --keep: passes leave it exactly as it is */
     bool is_stale;  /* inference has yet to see it as it now stands */
     fp_returns returns;
+    unsigned flags;         /* of ops/op.h; set by inference */
     const char *why_pinned; /* NULL where it is --keep */
     fp_use *inputs;
     fp_value **outputs;    /* NULL for an omitted optional output */
@@ -115,7 +116,6 @@ struct fp_node {
     const void *inherited; /* the record of the node that it was made for, or NULL */
 
     /* Set by inference. */
-    unsigned flags;   /* of ops/op.h */
     const fp_op *op;  /* NULL for an operator that we do not know */
     const char *kept; /* why it is not folded although its inputs are constant, or NULL */
 };
@@ -186,6 +186,8 @@ struct fp_model {
     bool has_external_data;  /* ONNX: its large weights are, or would be written, in a data file */
     bool has_subgraphs;      /* or once had; if not, nothing need search the nodes for them */
     int node_ids, value_ids; /* for sizing side tables */
+    /* Children of `arena`. Each holds one kind of thing, so a walk reads memory in order. */
+    fp_arena *node_arena, *slot_arena, *value_arena;
     const void *origin;
 };
 
@@ -196,6 +198,8 @@ struct fp_model {
 
 /* A model with an empty main graph. */
 fp_model *fp_model_new(fp_arena *arena, fp_dialect dialect, const char *path);
+/* Has all that is added to the model from now on go into `arena`. */
+void fp_model_set_arena(fp_model *model, fp_arena *arena);
 /* The version at which the model imports a domain, or 0. */
 int fp_model_opset(const fp_model *model, const char *domain);
 fp_graph *fp_graph_new(fp_model *model, fp_node *owner);
@@ -221,7 +225,8 @@ void fp_node_inherit(fp_node *node, const fp_node *made_for);
 
 void fp_node_pin(fp_node *node, const char *why);
 void fp_node_resize_inputs(fp_node *node, int input_count);
-/* Unlinks a node and its subgraphs from what they read. Its `prev` and `next` stay readable. */
+/* Unlinks a node and its subgraphs from what they read. Its `prev`, `next` and inputs stay
+ * readable, so a folded value can still tell what it was made from. */
 void fp_node_remove(fp_node *node);
 /* Places a node before `before` (or last) in `graph`, which then owns its outputs. */
 void fp_node_move(fp_node *node, fp_graph *graph, fp_node *before);
@@ -235,18 +240,35 @@ void fp_value_touch(const fp_value *value);
 /* Asking. */
 
 /* NULL if omitted or past the end. */
-fp_value *fp_node_input(const fp_node *node, int index);
-fp_value *fp_node_output(const fp_node *node, int index);
 static inline fp_site fp_node_site(const fp_node *node)
 {
     return node->site ? *node->site : (fp_site){0};
+}
+static inline fp_value *fp_node_input(const fp_node *node, int index)
+{
+    return index >= 0 && index < node->input_count ? node->inputs[index].value : NULL;
+}
+static inline fp_value *fp_node_output(const fp_node *node, int index)
+{
+    return index >= 0 && index < node->output_count ? node->outputs[index] : NULL;
 }
 /* Is it this operator of ONNX's own domain? */
 bool fp_node_is(const fp_node *node, const char *type);
 /* Its name, or failing that its first output's, for messages. */
 const char *fp_node_label(const fp_node *node);
 /* The node's subgraphs in attribute order; NULL past the last. */
-fp_graph *fp_node_subgraph(const fp_node *node, int index);
+static inline fp_graph *fp_node_subgraph(const fp_node *node, int index)
+{
+    for (int i = 0; i < node->attr_count && node->graph->model->has_subgraphs; i++) {
+        const fp_attr *attr = &node->attrs[i];
+        if (attr->kind != FP_ATTR_GRAPHS)
+            continue;
+        if (index < attr->count)
+            return attr->graphs[index];
+        index -= attr->count;
+    }
+    return NULL;
+}
 /* Appends, once each, the values that the node reads: its inputs, and what its subgraphs take
  * from outside. */
 void fp_node_reads(fp_arena *arena, const fp_node *node, fp_values *reads);
@@ -257,7 +279,10 @@ static inline bool fp_weight_is_folded(const fp_weight *weight)
     return !weight->origin && !weight->is_bound;
 }
 /* Graph outputs count as read. */
-bool fp_value_is_read(const fp_value *value);
+static inline bool fp_value_is_read(const fp_value *value)
+{
+    return value && (value->uses || value->is_output);
+}
 /* The node that reads it, if there is exactly one use and it is not a graph output. */
 fp_node *fp_value_only_reader(const fp_value *value);
 /* The node that made a value before it was folded, or NULL. `makers` is a table by value id. */

@@ -30,7 +30,7 @@ static fp_value *counterpart(const copier *c, fp_value *value)
 
 static fp_value *copy_value(copier *c, fp_graph *graph, const fp_value *value)
 {
-    fp_value *copy = FP_COPY(c->model->arena, value, 1);
+    fp_value *copy = FP_COPY(c->model->value_arena, value, 1);
     if (!c->by_id)
         copy->id = c->model->value_ids++;
     copy->graph = graph;
@@ -135,7 +135,7 @@ static fp_graph *copy_graph(copier *c, fp_node *owner, const fp_graph *graph)
 fp_model *fp_model_clone(fp_arena *arena, const fp_model *model)
 {
     fp_model *clone = FP_COPY(arena, model, 1);
-    clone->arena = arena;
+    fp_model_set_arena(clone, arena);
     UNSHARE(arena, clone->opsets);
     UNSHARE(arena, clone->functions);
     UNSHARE(arena, clone->files);

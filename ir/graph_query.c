@@ -5,16 +5,6 @@
 
 #include "base/map.h"
 
-fp_value *fp_node_input(const fp_node *node, int index)
-{
-    return index >= 0 && index < node->input_count ? node->inputs[index].value : NULL;
-}
-
-fp_value *fp_node_output(const fp_node *node, int index)
-{
-    return index >= 0 && index < node->output_count ? node->outputs[index] : NULL;
-}
-
 bool fp_node_is(const fp_node *node, const char *type)
 {
     return node && !*node->domain && strcmp(node->type, type) == 0;
@@ -26,19 +16,6 @@ const char *fp_node_label(const fp_node *node)
         if (node->outputs[i])
             return node->outputs[i]->name;
     return node->name;
-}
-
-fp_graph *fp_node_subgraph(const fp_node *node, int index)
-{
-    for (int i = 0; i < node->attr_count; i++) {
-        const fp_attr *attr = &node->attrs[i];
-        if (attr->kind != FP_ATTR_GRAPHS)
-            continue;
-        if (index < attr->count)
-            return attr->graphs[index];
-        index -= attr->count;
-    }
-    return NULL;
 }
 
 static bool is_within(const fp_graph *graph, const fp_node *owner)
@@ -79,11 +56,6 @@ void fp_node_reads(fp_arena *arena, const fp_node *node, fp_values *reads)
         node->input_count > 16 || fp_node_subgraph(node, 0) ? fp_arena_child(arena) : NULL;
     collect_reads(arena, node, node, scratch ? fp_map_new(scratch) : NULL, reads);
     fp_arena_free(scratch);
-}
-
-bool fp_value_is_read(const fp_value *value)
-{
-    return value && (value->uses || value->is_output);
 }
 
 const fp_node *fp_value_maker(const fp_value *value, const fp_node *const *makers)

@@ -6,14 +6,6 @@
 
 enum { MAX_VISITS = 32 }; /* values looked at behind one folded tensor */
 
-const fp_node *fp_node_keepsake(const fp_node *node)
-{
-    fp_arena *arena = node->graph->model->arena;
-    fp_node *copy = FP_COPY(arena, node, 1);
-    copy->inputs = FP_COPY(arena, node->inputs, node->input_count);
-    return copy;
-}
-
 typedef struct {
     const fp_node *const *makers;
     const char *name; /* of the folded tensor */

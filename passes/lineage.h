@@ -4,9 +4,6 @@
 
 #include "ir/graph.h"
 
-/* A copy of a node that is about to go, whose inputs can still be followed afterwards. */
-const fp_node *fp_node_keepsake(const fp_node *node);
-
 /* Names each folded tensor of an ONNX model after the largest stored weight behind it, as
  * "fc.weight_Transpose", unless it is an output or is named after one of its sources already. */
 void fp_name_folded_weights(fp_model *model, const fp_node *const *makers);

@@ -292,10 +292,9 @@ static void limit_growth(selection *s, group *g, int64_t allowance)
 
 static void note_maker(const fp_node *node, const fp_node **makers)
 {
-    const fp_node *copy = fp_node_keepsake(node);
     for (int i = 0; i < node->output_count; i++)
         if (node->outputs[i])
-            makers[node->outputs[i]->id] = copy;
+            makers[node->outputs[i]->id] = node;
 }
 
 /* Returns how many nodes it has folded. */

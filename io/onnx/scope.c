@@ -56,6 +56,7 @@ fp_status fp_scope_link(fp_reader *r, fp_scope *scope)
     FP_EACH (pending, scope->subgraphs) {
         fp_node *owner = pending->owner;
         *pending->slot = fp_graph_new(r->model, owner);
+        r->model->has_subgraphs = true; /* a function's default gets its owner when it is inlined */
         fp_status status = fp_read_graph(r, owner ? scope : NULL, *pending->slot, pending->span);
         if (status != FP_OK && owner && !scope->outer) /* one name is enough to find the place */
             return fp_wrap(r->err, "inside node '%.200s' (%.200s)", fp_node_label(owner),

@@ -1,7 +1,6 @@
 /* Turns Constant nodes, and nodes whose short results inference has already computed, into weights.
  * Larger constants stay nodes until folds are selected, which weighs them together. */
 #include "base/size.h"
-#include "passes/lineage.h"
 #include "passes/onnx/onnx.h"
 #include "recipe/expr.h"
 
@@ -42,12 +41,11 @@ static bool store_results(fp_pass *p, fp_node *node)
 {
     if (!is_computed(node->outputs[0]) || !is_worth_storing(p, node) || !fp_node_is_pure(node))
         return false;
-    const fp_node *maker = fp_node_keepsake(node);
     for (int i = 0; i < node->output_count; i++) {
         fp_value *output = node->outputs[i];
         if (!output || !fp_value_is_read(output))
             continue;
-        fp_weight weight = {output->constant, fp_expr_bytes(output->constant), .maker = maker};
+        fp_weight weight = {output->constant, fp_expr_bytes(output->constant), .maker = node};
         fp_value_set_weight(output, FP_COPY(p->graph->model->arena, &weight, 1));
     }
     fp_retire(p, node);
