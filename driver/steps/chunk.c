@@ -1,173 +1,129 @@
 /* The step that has large tensors computed in pieces.
  *
- * The chooser only estimates. So each of its answers is tried on a clone, which the runtime's own
- * model then plans. The target falls until a clone fits the budgets or takes too long, and the last
- * gap is then halved twice. */
+ * The chooser only estimates, so the runtime's own model judges each version. The target falls
+ * until a version fits the budgets or takes too long, and the last gap is then halved twice. Fusing
+ * attention costs nothing, and comes first. Recomputing is dear, and comes when pieces alone have
+ * gone as far as they can. */
 #include <math.h>
 
-#include "driver/study.h"
-#include "ops/dialect.h"
-#include "passes/chunk/chunk.h"
-#include "planner/chunk/choose.h"
-#include "planner/chunk/report.h"
-#include "planner/run/program.h"
+#include "driver/chunk/version.h"
 
-enum { MOST_DESCENTS = 16, HALVINGS = 2, MOST_ROUNDS = 3 };
-#define DESCENT 0.65    /* of the target, from one try to the next */
+enum { MOST_DESCENTS = 16, HALVINGS = 2, MOST_ROUNDS = 3, MOST_RECOMPUTINGS = 3 };
 #define SPARE_TIME 1.10 /* what may be spent where no budget says how far to go */
-#define NEGLIGIBLE 0.97
-
-/* The folded model with some of its regions in pieces, and how that would run. */
-typedef struct {
-    fp_arena *arena; /* holds the model; NULL for the folded one itself */
-    fp_model *model;
-    fp_plan_chunks chunks;
-    int64_t live_bytes;  /* the peak, as the chooser counts it */
-    int64_t taken_bytes; /* the peak above the weights, as the budgets count it */
-    fp_exertion work;
-    const char *shortfall; /* why it does not fit, or NULL */
-} version;
 
 typedef struct {
-    fp_study *study;
-    const fp_pace *pace;
     bool aims_at_budget;
-    version whole, best;
+    fp_version *whole, *best;
+    fp_version *base;      /* what pieces are cut from */
+    bool best_is_borrowed; /* it is or was a base, and so is never freed */
     fp_error *err;
 } search;
 
-/* What is only needed until the next round. */
-typedef struct {
-    fp_arena *arena;
-    fp_sized sized;
-    fp_plan_run run;
-    fp_memory_profile profile;
-} forecast;
-
-static int64_t budget_of_run(const search *s, const fp_plan_run *run)
-{
-    return run->is_on_host ? s->study->run.host_budget : s->study->run.device_budget;
-}
-
-static fp_status predict(const search *s, version *v, forecast *f)
-{
-    fp_study *study = s->study;
-    int64_t activation_budget = study->job->settings.activation_budget;
-    fp_arena_free(f->arena);
-    f->arena = fp_arena_child(study->attempt);
-    FP_TRY(fp_study_size(study, f->arena, v->model, &f->sized, s->err));
-    FP_TRY(fp_plan_running(f->arena, &f->sized, &study->run, &f->run, s->err));
-    f->profile = fp_profile_run(f->arena, &f->sized, &f->run);
-    v->live_bytes = f->profile.peak_bytes;
-    v->taken_bytes =
-        fp_add_sat(f->run.activation_peak_bytes,
-                   activation_budget == FP_NO_SIZE ? f->run.slack_bytes - f->run.spare_bytes : 0);
-    v->work = fp_model_exertion(s->pace, v->model, &study->bindings);
-    v->shortfall = fp_chunk_shortfall(study->attempt, &f->profile, activation_budget,
-                                      budget_of_run(s, &f->run));
-    return FP_OK;
-}
-
-/* Only eager code can be told to fill a tensor bit by bit. A compiler would undo that. */
-static bool writes_in_place(const fp_study *study)
-{
-    return fp_rules_of(study->folded)->has_strides && !study->folded->is_functional &&
-           !study->run.runtime->fuse;
-}
-
-/* Chooses regions, and rewrites them. `is_sound` is cleared if that left the model of no use. */
-static fp_status chunk_once(const search *s, version *v, forecast *f, fp_sizer *sizer,
-                            int64_t target_bytes, bool *is_sound)
-{
-    const fp_settings *settings = &s->study->job->settings;
-    fp_pass p = {v->model->graph, sizer->inference, settings, f->arena, s->err};
-    fp_chunker chunker = {&p, sizer, writes_in_place(s->study)};
-    fp_territory territory = fp_territory_of(f->arena, sizer, settings->exact);
-    fp_chunk_goal goal = {target_bytes, chunker.writes_in_place, s->pace};
-    fp_choices chunks = fp_choose_chunks(f->arena, &territory, &f->profile, &goal);
-    FP_EACH (chunk, chunks) {
-        chunker.number = (int64_t)v->chunks.count;
-        FP_PUSH(v->arena, v->chunks, fp_describe_chunk(v->arena, chunk));
-        *is_sound = *is_sound && fp_chunk_region(&chunker, &chunk->region, chunk->pieces);
-    }
-    return *is_sound ? fp_chunk_tidy(&chunker) : FP_OK;
-}
-
 /* Has the search gone as far as it should, or further? */
-static bool is_far_enough(const search *s, const version *v)
+static bool is_far_enough(const search *s, const fp_version *v)
 {
     return v->chunks.count > 0 &&
            (s->aims_at_budget ? !v->shortfall
-                              : v->work.seconds > s->whole.work.seconds * SPARE_TIME);
+                              : v->work.seconds > s->whole->work.seconds * SPARE_TIME);
 }
 
-/* A later round finds the peaks that an earlier one has laid bare, inside its pieces too. A near
- * miss is left to a lower target, which mends it with fewer nodes. */
-static fp_status try_target(const search *s, int64_t target_bytes, version *v)
-{
-    *v = (version){fp_arena_child(s->study->attempt)};
-    v->model = fp_model_clone(v->arena, s->whole.model);
-    fp_inference *inference = fp_study_inference(s->study, v->model);
-    forecast f = {0};
-    FP_TRY(predict(s, v, &f));
-    bool is_sound = true;
-    for (int round = 0; round < MOST_ROUNDS; round++) {
-        size_t count = v->chunks.count;
-        int64_t before_bytes = v->live_bytes;
-        fp_sizer sizer = fp_sizer_begin(f.arena, inference);
-        FP_TRY(chunk_once(s, v, &f, &sizer, target_bytes, &is_sound));
-        if (!is_sound || v->chunks.count == count)
-            break;
-        FP_TRY(predict(s, v, &f));
-        if (v->live_bytes > before_bytes * NEGLIGIBLE || v->live_bytes * DESCENT < target_bytes ||
-            is_far_enough(s, v))
-            break;
-    }
-    if (!is_sound)
-        v->chunks.count = 0;
-    fp_arena_free(f.arena);
-    return FP_OK;
-}
-
-static bool is_better(const search *s, const version *a, const version *b)
+static bool is_better(const search *s, const fp_version *a, const fp_version *b)
 {
     if (a->chunks.count == 0 || (!s->aims_at_budget && is_far_enough(s, a)))
         return false;
     if (s->aims_at_budget && (!a->shortfall || !b->shortfall))
         return !a->shortfall && (b->shortfall || a->work.seconds < b->work.seconds);
-    return a->taken_bytes < b->taken_bytes * NEGLIGIBLE;
+    return a->taken_bytes < b->taken_bytes * FP_NEGLIGIBLE;
 }
 
-/* Keeps the version if it is the best so far. What remains of `v` is its figures. */
-static fp_status weigh(search *s, double target_bytes, version *v)
+/* Keeps the version if it is the best so far. */
+static void weigh(search *s, fp_version *v)
 {
-    if (fp_job_progress(s->study->job, 0, 0))
+    bool is_base = v == s->base;
+    if (is_better(s, v, s->best)) {
+        fp_arena_free(s->best_is_borrowed ? NULL : s->best->arena);
+        s->best = v;
+        s->best_is_borrowed = is_base;
+    } else if (!is_base) {
+        fp_arena_free(v->arena);
+    }
+}
+
+typedef struct {
+    bool is_far_enough;
+    int64_t live_bytes;
+} outcome;
+
+/* A later round finds the peaks that an earlier one has laid bare, inside its pieces too. A near
+ * miss is left to a lower target, which mends it with fewer nodes. */
+static fp_status try_target(search *s, double target_bytes, outcome *result)
+{
+    if (fp_job_progress(s->whole->study->job, 0, 0))
         return fp_fail(s->err, FP_CANCELLED, "cancelled");
-    FP_TRY(try_target(s, (int64_t)target_bytes, v));
-    bool wins = is_better(s, v, &s->best);
-    fp_arena_free(wins ? s->best.arena : v->arena);
-    s->best = wins ? *v : s->best;
+    fp_version *v = fp_version_from(s->base);
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        size_t count = v->chunks.count;
+        int64_t before_bytes = v->live_bytes;
+        FP_TRY(fp_version_cut(v, (int64_t)target_bytes, s->err));
+        if (v->chunks.count <= count || v->live_bytes > before_bytes * FP_NEGLIGIBLE ||
+            v->live_bytes * FP_DESCENT < target_bytes || is_far_enough(s, v))
+            break;
+    }
+    *result = (outcome){is_far_enough(s, v), v->live_bytes};
+    fp_arena_free(v->forecast);
+    weigh(s, v);
     return FP_OK;
 }
 
 static fp_status descend(search *s)
 {
-    double high = (double)s->whole.live_bytes, low = high * DESCENT;
-    version v;
+    double high = (double)fp_min(s->base->live_bytes, s->best->live_bytes), low = high * FP_DESCENT;
+    outcome tried;
     for (int i = 0;; i++) {
-        FP_TRY(weigh(s, low, &v));
-        if (is_far_enough(s, &v))
+        FP_TRY(try_target(s, low, &tried));
+        if (tried.is_far_enough)
             break;
         /* A target so far below what was reached is out of reach, and so is any lower one. */
-        if (i == MOST_DESCENTS || (double)v.live_bytes * DESCENT * DESCENT > low)
+        if (i == MOST_DESCENTS || (double)tried.live_bytes * FP_DESCENT * FP_DESCENT > low)
             return FP_OK;
         high = low;
-        low *= DESCENT;
+        low *= FP_DESCENT;
     }
     for (int i = 0; i < HALVINGS; i++) {
         double middle = sqrt(high * low);
-        FP_TRY(weigh(s, middle, &v));
-        *(is_far_enough(s, &v) ? &low : &high) = middle;
+        FP_TRY(try_target(s, middle, &tried));
+        *(tried.is_far_enough ? &low : &high) = middle;
+    }
+    return FP_OK;
+}
+
+/* Goes on from the version, if anything was done to it. */
+static bool build_on(search *s, fp_version *v)
+{
+    if (v->chunks.count <= s->base->chunks.count || (!s->aims_at_budget && is_far_enough(s, v))) {
+        fp_arena_free(v->arena);
+        return false;
+    }
+    s->base = v;
+    weigh(s, v);
+    return true;
+}
+
+static fp_status find_best(search *s, bool is_exact)
+{
+    fp_version *v = is_exact ? NULL : fp_version_from(s->base);
+    if (v) {
+        FP_TRY(fp_version_fuse(v, s->err));
+        build_on(s, v);
+    }
+    for (int i = 0; !is_far_enough(s, s->best); i++) {
+        FP_TRY(descend(s));
+        if (i == MOST_RECOMPUTINGS || is_far_enough(s, s->best))
+            break;
+        v = fp_version_from(s->base);
+        FP_TRY(fp_version_recompute(v, s->best->live_bytes / 8, s->err));
+        if (!build_on(s, v))
+            break;
     }
     return FP_OK;
 }
@@ -175,9 +131,9 @@ static fp_status descend(search *s)
 static void adopt(fp_study *study, const search *s)
 {
     fp_plan_fold *fold = &study->job->plan->fold;
-    fp_study_replace_folded(study, s->best.model);
-    fold->chunks = s->best.chunks;
-    fold->extra_arithmetic = s->best.work.operations / fmax(s->whole.work.operations, 1) - 1;
+    fp_study_replace_folded(study, s->best->model);
+    fold->chunks = s->best->chunks;
+    fold->extra_arithmetic = s->best->work.operations / fmax(s->whole->work.operations, 1) - 1;
     fold->extra_arithmetic = fmax(fold->extra_arithmetic, 0);
 }
 
@@ -199,24 +155,23 @@ fp_status fp_step_chunk(fp_study *study, fp_error *err)
     if (!settings->chunk && settings->activation_budget == FP_NO_SIZE)
         return FP_OK;
     warn_of_assumed_size(study);
-    search s = {study, fp_pace_of(study->run.runtime->uses_card), .whole.model = study->folded,
-                .err = err};
-    forecast f = {0};
-    FP_TRY(predict(&s, &s.whole, &f));
-    int64_t budget = budget_of_run(&s, &f.run);
+    search s = {.best_is_borrowed = true, .err = err};
+    FP_TRY(fp_version_first(study, &s.whole, err));
+    s.best = s.base = s.whole;
+    const fp_plan_run *run = &s.whole->run;
+    int64_t budget = run->is_on_host ? study->run.host_budget : study->run.device_budget;
     bool has_budget = settings->activation_budget != FP_NO_SIZE || budget != FP_NO_SIZE;
     /* Where the weights alone are too much, pieces can only help a split. */
     s.aims_at_budget = settings->activation_budget != FP_NO_SIZE ||
-                       (has_budget && f.run.weight_bytes + f.run.context_bytes < budget);
-    fp_arena_free(f.arena);
-    s.best = s.whole;
-    if (!has_budget || s.whole.shortfall)
-        FP_TRY(descend(&s));
-    if (s.best.chunks.count > 0)
+                       (has_budget && run->weight_bytes + run->context_bytes < budget);
+    if (!has_budget || s.whole->shortfall)
+        FP_TRY(find_best(&s, settings->exact));
+    if (s.best->chunks.count > 0)
         adopt(study, &s);
     else if (!has_budget)
         fp_job_warn(study->job, "--chunk: no pieces lower the peak for a tenth more time; give "
                                 "--activation-budget to spend more");
-    study->shortfall = s.best.shortfall;
+    study->shortfall = s.best->shortfall;
+    fp_arena_free(s.whole->arena);
     return FP_OK;
 }

@@ -37,7 +37,9 @@ static const fp_schema_field quantized_fields[] = {
 
 static const fp_schema_field chunk_fields[] = {
     {FP_FIELD(fp_plan_chunk, nodes), &fp_schema_texts, "The names of the nodes that were copied."},
-    {FP_FIELD(fp_plan_chunk, axis), &fp_schema_count, "Of the last one's result."},
+    {FP_FIELD(fp_plan_chunk, how), &fp_schema_text, "pieces, summed, recomputed or fused."},
+    {FP_FIELD(fp_plan_chunk, axis), &fp_schema_size,
+     "Of the last one's result, or of what it sums. Null if none is cut."},
     {FP_FIELD(fp_plan_chunk, pieces), &fp_schema_count, "How many copies there are."},
     {FP_FIELD(fp_plan_chunk, saved_bytes), &fp_schema_size, "Estimated, at the region's peak."},
     {FP_FIELD(fp_plan_chunk, within), FP_POINTER_TO(&fp_schema_piece),

@@ -136,8 +136,14 @@ static fp_dtype dtype_of_softmax(const fp_rule *c, int output)
     return flag(c, "half_to_float") ? FP_F32 : fp_aten_default_dtype(c, output);
 }
 
-#define SOFTMAX(name, ...)                                                                   \
-    ATEN(name, .kind = FP_KIND_SOFTMAX, .read = fp_aten_read_dim, .dtype = dtype_of_softmax, \
+static fp_status read_softmax(fp_rule *c, fp_meaning *m)
+{
+    m->is_logarithmic = c->node->op->mode == LOGARITHM;
+    return fp_aten_read_dim(c, m);
+}
+
+#define SOFTMAX(name, ...)                                                               \
+    ATEN(name, .kind = FP_KIND_SOFTMAX, .read = read_softmax, .dtype = dtype_of_softmax, \
          __VA_ARGS__)
 #define LAYER_NORM(name, ...) ATEN(name, .kind = FP_KIND_NORM, .read = read_layer_norm, __VA_ARGS__)
 #define SPATIAL_NORM(name, ...) \

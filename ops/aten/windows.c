@@ -280,6 +280,7 @@ static fp_status read_adaptive(fp_rule *c, fp_meaning *m)
     int rank = m->x->type.rank, first = rank - c->node->op->spatial_rank;
     if (first < 0)
         return FP_DECLINE(c, "its operand has too few axes");
+    m->sliding = (fp_sliding){0};
     bool is_global = m->result.rank == rank;
     for (int axis = first; axis < rank; axis++) {
         m->axes |= 1U << axis;

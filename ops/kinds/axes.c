@@ -112,8 +112,6 @@ static bool follow_product(const question *q)
 /* A convolution mixes the axis before the spatial ones, and a pool does not. */
 static bool follow_window(const question *q)
 {
-    if (q->m->axes)
-        return follow_others(q);
     const fp_sliding *how = &q->m->sliding;
     int first = q->m->x->type.rank - how->window.rank;
     if (q->axis < first)
@@ -162,11 +160,26 @@ static bool follow_norm(const question *q)
     return set(q, m->x, (fp_reach){q->axis, 1, 1, .needs_statistics = works_along(q)});
 }
 
-bool fp_follow_axis(const fp_node *node, const fp_meaning *m, int axis, fp_reach *reaches)
+static question ask(const fp_node *node, const fp_meaning *m, int axis, fp_reach *reaches)
 {
-    const question q = {node, m, axis, reaches};
     for (int i = 0; i < node->input_count; i++)
         reaches[i] = row_for_row(FP_WHOLE);
+    return (question){node, m, axis, reaches};
+}
+
+bool fp_follow_summed_axis(const fp_node *node, const fp_meaning *m, int axis, fp_reach *reaches)
+{
+    const question q = ask(node, m, axis, reaches);
+    if (m->kind != FP_KIND_PRODUCT)
+        return m->total && works_along(&q) && set(&q, m->x, row_for_row(axis));
+    return fp_product_is_plain(m) && axis > 0 && axis == m->x->type.rank - 1 &&
+           m->weight->type.rank >= 2 && set(&q, m->x, row_for_row(axis)) &&
+           set(&q, m->weight, row_for_row(m->weight->type.rank - 2));
+}
+
+bool fp_follow_axis(const fp_node *node, const fp_meaning *m, int axis, fp_reach *reaches)
+{
+    const question q = ask(node, m, axis, reaches);
     if (m->kind == FP_KIND_FILL)
         return true;
     if (m->x->type.rank == FP_NO_RANK)

@@ -19,5 +19,9 @@ typedef struct {
  * row of that axis depends on all, or on where it lies. A reshape has no such map: its elements
  * keep their order, and that says more. */
 bool fp_follow_axis(const fp_node *node, const fp_meaning *meaning, int axis, fp_reach *reaches);
+/* The same for an axis of `x` that a sum, a mean or a plain product adds up along. The totals of
+ * its parts then add up to the whole's. */
+bool fp_follow_summed_axis(const fp_node *node, const fp_meaning *meaning, int axis,
+                           fp_reach *reaches);
 
 #endif

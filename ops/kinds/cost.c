@@ -16,7 +16,7 @@ static double count_of(const fp_type *type, const fp_bindings *bindings)
     return count;
 }
 
-static double bytes_of(const fp_value *value, const fp_bindings *bindings)
+double fp_value_bytes(const fp_value *value, const fp_bindings *bindings)
 {
     return value ? count_of(&value->type, bindings) * fp_dtype_bits(value->type.dtype) / 8 : 0;
 }
@@ -47,12 +47,12 @@ fp_cost fp_node_cost(const fp_node *node, const fp_bindings *bindings)
         (fp_node_has(node, FP_VIEW_OF_INPUT) && kind != FP_KIND_CAST))
         return cost;
     for (int i = 0; i < node->output_count; i++)
-        cost.moved_bytes += bytes_of(node->outputs[i], bindings);
+        cost.moved_bytes += fp_value_bytes(node->outputs[i], bindings);
     /* Slices and gathers read only what they give. */
     if (fp_kind_moves_elements(kind))
         return (fp_cost){0, 2 * cost.moved_bytes};
     for (int i = 0; i < node->input_count; i++)
-        cost.moved_bytes += bytes_of(fp_node_input(node, i), bindings);
+        cost.moved_bytes += fp_value_bytes(fp_node_input(node, i), bindings);
     fp_meaning m;
     bool sums = kind == FP_KIND_PRODUCT || kind == FP_KIND_CONV || kind == FP_KIND_ATTENTION;
     cost.operations = count_of(&result->type, bindings) *

@@ -34,7 +34,7 @@ typedef struct {
 } fp_multiplying;
 
 /* Convolutions and pools, of [batch, channels, space...]. Counts are not set. A global or adaptive
- * pool has `axes` instead, since its windows depend on their lengths. */
+ * pool has a window of rank 0, since its windows depend on the lengths of `axes`. */
 typedef struct {
     fp_window window;
     int64_t groups;
@@ -79,6 +79,7 @@ typedef struct fp_meaning {
         fp_value *indices;               /* of FP_KIND_GATHER */
         fp_values parts;                 /* to build a concat; a node's parts are its inputs */
         bool keeps_axes;                 /* a reduction leaves them with size 1; a new one sums */
+        bool is_logarithmic;             /* of a softmax */
         fp_multiplying product;
         fp_sliding sliding;
         fp_normalizing norm;

@@ -5,7 +5,8 @@
 #include "ops/dialect.h"
 #include "ops/kinds/effects.h"
 
-enum { MOST_OPERANDS = 64 };
+enum { MOST_OPERANDS = 64, MOST_PASSES = 32 };
+enum { MOST_REPEATS = 3 }; /* passes that run one member */
 
 static fp_dims *dims_of(const fp_region *r)
 {
@@ -64,6 +65,7 @@ static void coarsen(fp_region *r, fp_dim factor)
 typedef struct {
     fp_member member;
     fp_dim factor;
+    bool is_summed;     /* `member.result.axis` is then of its first operand */
     double result_halo; /* in the present units */
     int64_t halo_rows[MOST_OPERANDS];
 } candidate;
@@ -94,21 +96,29 @@ static bool follow_reshape(fp_dims *d, const fp_meaning *m, candidate *c)
     return false;
 }
 
+/* May its elements be added up a piece at a time? */
+static bool can_sum(const fp_region *r, const fp_value *operand, const fp_meaning *m)
+{
+    return !r->territory->is_exact && fp_dtype_is_float(operand->type.dtype) &&
+           operand->type.dtype == m->result.dtype && operand->type.rank < FP_MAX_RANK &&
+           r->pass_count < MOST_PASSES;
+}
+
 static bool follow_reaches(const fp_region *r, const fp_meaning *m, candidate *c)
 {
     fp_dims *d = dims_of(r);
     const fp_node *node = c->member.node;
     fp_slicing result = c->member.result;
     fp_reach reaches[MOST_OPERANDS];
-    if (!fp_follow_axis(node, m, result.axis, reaches))
+    if (!(c->is_summed ? fp_follow_summed_axis : fp_follow_axis)(node, m, result.axis, reaches))
         return false;
     for (int i = 0; i < node->input_count; i++) {
         fp_reach reach = reaches[i];
         if (reach.axis == FP_WHOLE)
             continue;
         const fp_value *operand = fp_node_input(node, i);
-        bool is_plain =
-            !reach.halo && fp_dim_same(operand->type.dims[reach.axis], m->result.dims[result.axis]);
+        bool is_plain = c->is_summed || (!reach.halo && fp_dim_same(operand->type.dims[reach.axis],
+                                                                    m->result.dims[result.axis]));
         fp_dim rows;
         if (!divide(d, result.rows, fp_dim_of(reach.spread), &rows)) {
             rows = result.rows;
@@ -118,12 +128,11 @@ static bool follow_reaches(const fp_region *r, const fp_meaning *m, candidate *c
         if ((!is_plain && !fp_dim_is(result.outer, 1)) ||
             (operand->constant && !fp_kind_is_elementwise(m->kind) &&
              m->kind != FP_KIND_ATTENTION) ||
-            (reach.needs_statistics &&
-             (r->territory->is_exact || !fp_dtype_is_float(operand->type.dtype))))
+            ((reach.needs_statistics || c->is_summed) && !can_sum(r, operand, m)))
             return false;
         c->member.operands[i] =
             (fp_slicing){reach.axis, result.outer, fp_dim_mul(d, rows, fp_dim_of(reach.stride))};
-        c->member.needs_statistics |= reach.needs_statistics;
+        c->member.own_pass |= reach.needs_statistics ? 1U << r->pass_count : 0;
         c->halo_rows[i] = reach.halo + reach.stride - 1; /* a spoilt row of the result spans that */
     }
     return true;
@@ -165,7 +174,8 @@ static bool follow(const fp_region *r, fp_node *node, fp_slicing result, candida
         c->member.operands[i] = (fp_slicing){FP_WHOLE};
         c->halo_rows[i] = 0;
     }
-    if (!(m.kind == FP_KIND_RESHAPE ? follow_reshape(dims_of(r), &m, c) : follow_reaches(r, &m, c)))
+    bool reshapes = m.kind == FP_KIND_RESHAPE && !c->is_summed;
+    if (!(reshapes ? follow_reshape(dims_of(r), &m, c) : follow_reaches(r, &m, c)))
         return false;
     for (int i = 0; i < node->input_count; i++)
         if (c->member.operands[i].axis != FP_WHOLE && !can_be_cut(r, fp_node_input(node, i)))
@@ -198,8 +208,8 @@ static void add_operand(fp_region *r, const fp_member *member, int index, double
         slicing.axis == FP_WHOLE || !cut_alike(slicing, entry->slicing) || member->stays;
     entry->must_be_made |=
         must_be_made || (slicing.axis != FP_WHOLE && !fp_dim_is(slicing.outer, 1));
-    /* A norm's statistics are taken of the whole, which therefore counts as another reader. */
-    entry->sliced_uses += slicing.axis != FP_WHOLE && !member->needs_statistics;
+    entry->sliced_uses += slicing.axis != FP_WHOLE;
+    entry->passes |= member->passes | (index == 0 ? member->own_pass : 0);
     entry->halo_units = fmax(entry->halo_units, halo_units);
     r->halo_units = fmax(r->halo_units, halo_units);
 }
@@ -215,6 +225,7 @@ static void admit(fp_region *r, candidate *c, bool is_written)
     }
     FP_PUSH(r->arena, r->members, c->member);
     r->writing_members += fp_node_may_write(node);
+    r->pass_count += c->member.own_pass != 0;
     for (int i = 0; i < node->input_count; i++) {
         fp_dim rows = c->member.operands[i].rows;
         double halo =
@@ -250,19 +261,28 @@ static bool is_dense(const fp_value *value)
     return count == spanned;
 }
 
-bool fp_region_begin(fp_arena *arena, const fp_territory *territory, fp_node *last, int axis,
+int fp_count_cuts(const fp_node *last)
+{
+    const fp_value *result = fp_node_output(last, 0), *x = fp_node_input(last, 0);
+    if (!result || result->type.rank == FP_NO_RANK)
+        return 0;
+    return result->type.rank + (x && x->type.rank != FP_NO_RANK ? x->type.rank : 0);
+}
+
+bool fp_region_begin(fp_arena *arena, const fp_territory *territory, fp_node *last, int cut,
                      fp_region *r)
 {
-    *r = (fp_region){territory, arena};
-    candidate c = {.result_halo = 0};
+    const fp_type *result = &last->outputs[0]->type;
+    *r = (fp_region){territory, arena, .is_summed = cut >= result->rank};
+    candidate c = {.is_summed = r->is_summed};
+    fp_slicing slicing = {r->is_summed ? cut - result->rank : cut, fp_dim_of(1), fp_dim_of(1)};
     for (int i = 1; i < last->output_count; i++)
         if (fp_value_is_read(last->outputs[i]))
             return false;
-    if (!is_dense(last->outputs[0]) ||
-        !follow(r, last, (fp_slicing){axis, fp_dim_of(1), fp_dim_of(1)}, &c))
+    if (!is_dense(last->outputs[0]) || !follow(r, last, slicing, &c))
         return false;
     admit(r, &c, true);
-    return true;
+    return !fp_dim_is(fp_region_units(r), 1);
 }
 
 /* Of several results, only a split's are all cut alike; any other's must be unread. */
@@ -271,6 +291,7 @@ static bool try_maker(fp_region *r, const fp_border_value *wanted)
     fp_node *node = wanted->value->producer;
     candidate c = {.result_halo = 0};
     bool is_written = false, stays = false;
+    uint32_t passes = 0;
     for (int i = 0; i < node->output_count; i++) {
         const fp_value *result = node->outputs[i];
         const fp_border_value *entry = result ? find(r, result) : NULL;
@@ -281,11 +302,15 @@ static bool try_maker(fp_region *r, const fp_border_value *wanted)
         is_written |= entry && entry->must_be_made &&
                       (result->is_mutable || fp_dim_is(entry->slicing.outer, 1));
         c.result_halo = fmax(c.result_halo, entry ? entry->halo_units : 0);
+        passes |= entry ? entry->passes : 0;
     }
+    if (fp_node_has(node, FP_MUTATES)) /* a norm may see its writes through another view */
+        passes = (uint32_t)((UINT64_C(1) << r->pass_count) - 1);
     if ((stays && (fp_node_kind(node) != FP_KIND_RESHAPE || is_written)) ||
-        !follow(r, node, wanted->slicing, &c))
+        __builtin_popcount(passes) > MOST_REPEATS || !follow(r, node, wanted->slicing, &c))
         return false;
     c.member.stays = stays;
+    c.member.passes = passes;
     size_t kept = 0;
     FP_EACH (entry, r->border)
         if (entry->value->producer != node)
@@ -332,7 +357,9 @@ fp_value *fp_region_result(const fp_region *r)
 fp_dim fp_region_units(const fp_region *r)
 {
     fp_slicing slicing = r->members.items->result;
-    return fp_dim_floor_div(dims_of(r), fp_region_result(r)->type.dims[slicing.axis],
+    const fp_value *cut =
+        r->is_summed ? fp_node_input(r->members.items->node, 0) : fp_region_result(r);
+    return fp_dim_floor_div(dims_of(r), cut->type.dims[slicing.axis],
                             fp_dim_max(dims_of(r), slicing.rows, fp_dim_of(1)));
 }
 

@@ -4,7 +4,11 @@
  * its own axis, each has a whole number of rows for each *unit* of the region. A piece is a run of
  * units, and computing it means running the same nodes on their operands with all other units cut
  * away. Windows spoil the rows next to a cut, so a piece takes a halo of further units on either
- * side, which are cropped from its result. */
+ * side, which are cropped from its result.
+ *
+ * Two things need all units. The last node may sum over them, and the pieces' results are then
+ * added up. A norm may take its statistics over them: a *pass* does that first, and runs whichever
+ * members make the norm's operand once more. */
 #ifndef FP_OPS_KINDS_REGION_H
 #define FP_OPS_KINDS_REGION_H
 
@@ -23,8 +27,9 @@ typedef struct {
 typedef struct {
     fp_node *node;
     fp_slicing result, *operands; /* all its results are cut alike */
-    bool needs_statistics;        /* see fp_reach */
     bool stays;                   /* a view that others read whole: pieces get copies of it */
+    uint32_t own_pass;            /* the bit of the pass that takes its statistics, or 0 */
+    uint32_t passes;              /* those that run it */
 } fp_member;
 
 /* A tensor that members read, and no member makes. */
@@ -36,6 +41,7 @@ typedef struct {
     bool must_be_made; /* the region is not whole until a member makes it */
     bool is_passed;    /* its maker cannot join */
     double halo_units;
+    uint32_t passes; /* those that read it */
 } fp_border_value;
 
 /* What all regions of one graph share. */
@@ -53,13 +59,16 @@ typedef struct {
     FP_LIST(fp_member) members; /* from the last to the first */
     FP_LIST(fp_border_value) border;
     double halo_units;
-    int writing_members;
+    int writing_members, pass_count;
+    bool is_summed; /* the last node's `result` tells how its first operand is cut */
 } fp_region;
 
 fp_territory fp_territory_of(fp_arena *arena, const fp_sizer *sizer, bool is_exact);
 
-/* Starts a region that gives the node's result in pieces along an axis. False if it cannot. */
-bool fp_region_begin(fp_arena *arena, const fp_territory *territory, fp_node *last, int axis,
+/* The ways to cut a node are numbered: the axes of its result, and then those of its operand. */
+int fp_count_cuts(const fp_node *last);
+/* Starts a region that ends at the node. False if it cannot be cut that way. */
+bool fp_region_begin(fp_arena *arena, const fp_territory *territory, fp_node *last, int cut,
                      fp_region *region);
 /* Adds the latest node that can join. False if there is none. */
 bool fp_region_grow(fp_region *region);

@@ -1,4 +1,5 @@
-/* Rewrites regions so that they run in pieces. planner/chunk/ chooses them. */
+/* The rewrites that lower a run's peak. planner/chunk/ chooses regions, and driver/steps/chunk.c
+ * keeps a rewrite only if the runtime's model says that it helps. */
 #ifndef FP_PASSES_CHUNK_CHUNK_H
 #define FP_PASSES_CHUNK_CHUNK_H
 
@@ -9,39 +10,30 @@ typedef struct {
     fp_pass *p;
     fp_sizer *sizer;
     bool writes_in_place; /* pieces are copied into the result, and not joined at the end */
-    int64_t number;       /* of the region at hand, in the plan's list */
+    bool keeps_apart;     /* the runtime would merge what is computed twice, and hold it */
+    int64_t number;       /* of the rewrite at hand, in the plan's list */
 } fp_chunker;
 
 /* Puts `pieces` copies of the region in the place of its last node. False if the dialect could not
  * say something: the graph is then of no use. */
 bool fp_chunk_region(const fp_chunker *chunker, const fp_region *region, int64_t pieces);
-/* After the last region: stores the new constants, and drops what nothing reads any longer. */
-FP_MUST_USE fp_status fp_chunk_tidy(const fp_chunker *chunker);
 
-/* What the files of this folder share. As in rewrite.h, NULL passes through. */
-
-/* A node for a meaning, whose result has the meaning's `result` as its type. */
-fp_value *fp_chunk_make(const fp_chunker *chunker, const char *role, fp_meaning *meaning);
-/* Notes, for the pictures, that the nodes made since the last call are the piece with this index,
- * or with FP_NO_SIZE that they prepare or join the pieces. */
-void fp_chunk_mark(const fp_chunker *chunker, int64_t index);
-/* Gives a new value a type that is simpler than the one its rule would find. */
-void fp_chunk_set_type(fp_value *value, fp_type type);
-/* `type` with another size along one axis. */
-fp_type fp_chunk_resized(const fp_chunker *chunker, const fp_type *type, int axis, fp_dim size);
-/* The rows from `start` up to `end`, which lie within the axis. */
-fp_value *fp_chunk_slice(const fp_chunker *chunker, fp_value *x, int axis, fp_dim start,
-                         fp_dim end);
-
-/* A norm over the axis that is cut, as a scale and shift: (x - mean) * factors + shift. */
+/* What one of the next two rewrites has done. */
 typedef struct {
-    fp_value *mean, *factors, *shift;
-} fp_statistics;
+    fp_nodes nodes; /* those that it replaced, in order; none if it did nothing */
+    int64_t copies;
+} fp_replacement;
 
-/* Takes them of the norm's whole operand, in pieces of its own. */
-fp_statistics fp_take_statistics(const fp_chunker *chunker, const fp_node *node, int axis,
-                                 int64_t pieces);
-fp_value *fp_apply_statistics(const fp_chunker *chunker, const fp_statistics *statistics,
-                              fp_value *piece);
+/* If the node ends an attention that is spelled out, makes that one operator. */
+fp_replacement fp_fuse_attention(const fp_chunker *chunker, fp_node *last);
+
+/* The nodes that make a value cheaply from much smaller ones, if its readers are far enough apart
+ * for that to be worth doing again. They are in order. */
+fp_nodes fp_recomputable(fp_arena *arena, const fp_value *value, const fp_bindings *bindings);
+/* Gives each group of its readers a copy of those nodes. */
+fp_replacement fp_recompute(const fp_chunker *chunker, fp_value *value, fp_nodes chain);
+
+/* After the last rewrite: stores the new constants, and drops what nothing reads any longer. */
+FP_MUST_USE fp_status fp_chunk_tidy(const fp_chunker *chunker);
 
 #endif

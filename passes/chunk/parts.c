@@ -1,7 +1,8 @@
 /* Adding nodes whose types are known beforehand. A rule would have to allow for bounds that lie
  * outside an axis, and its expressions would grow with every node. */
+#include "passes/chunk/parts.h"
+
 #include "ops/dialect.h"
-#include "passes/chunk/chunk.h"
 
 void fp_chunk_set_type(fp_value *value, fp_type type)
 {
@@ -52,17 +53,64 @@ fp_type fp_chunk_resized(const fp_chunker *c, const fp_type *type, int axis, fp_
     return (fp_type){.dtype = type->dtype, type->rank, dims};
 }
 
-fp_value *fp_chunk_slice(const fp_chunker *c, fp_value *x, int axis, fp_dim start, fp_dim end)
+fp_value *fp_chunk_reshape(const fp_chunker *c, fp_value *x, int rank, const fp_dim *dims)
 {
-    if (!x || (fp_dim_is(start, 0) && fp_dim_same(end, x->type.dims[axis])))
+    fp_type result = {.dtype = x ? x->type.dtype : FP_NO_DTYPE, rank, dims};
+    return x ? fp_chunk_make(c, "reshaped", &(fp_meaning){FP_KIND_RESHAPE, x, .result = result})
+             : NULL;
+}
+
+fp_value *fp_chunk_transpose(const fp_chunker *c, fp_value *x, fp_shape order)
+{
+    fp_dim dims[FP_MAX_RANK];
+    bool moves = false;
+    for (int axis = 0; x && axis < order.rank; axis++) {
+        dims[axis] = x->type.dims[order.dims[axis]];
+        moves |= order.dims[axis] != axis;
+    }
+    if (!moves)
         return x;
-    if (!fp_sizer_can_say(c->sizer, start) || !fp_sizer_can_say(c->sizer, end))
+    fp_type result = {.dtype = x->type.dtype, order.rank, dims};
+    return fp_chunk_make(c, "permuted",
+                         &(fp_meaning){FP_KIND_TRANSPOSE, x, .result = result, .order = order});
+}
+
+fp_value *fp_chunk_slice(const fp_chunker *c, fp_value *x, int axis, fp_bounds rows, bool apart)
+{
+    if (!x)
+        return NULL;
+    fp_model *model = c->p->graph->model;
+    fp_meaning m = {FP_KIND_SLICE, x, .result = x->type};
+    if (axis != FP_WHOLE &&
+        !(fp_dim_is(rows.start, 0) && fp_dim_same(rows.end, x->type.dims[axis]))) {
+        if (!fp_sizer_can_say(c->sizer, rows.start) || !fp_sizer_can_say(c->sizer, rows.end))
+            fp_refuse(c->p);
+        m.result =
+            fp_chunk_resized(c, &x->type, axis, fp_dim_sub(model->dims, rows.end, rows.start));
+        m.axes = 1U << axis;
+        m.bounds[axis] = rows;
+    }
+    /* It takes all of another axis, up to an end that no other slice names. */
+    int spare = m.axes == 1;
+    if (apart && c->keeps_apart && spare < x->type.rank) {
+        m.axes |= 1U << spare;
+        m.bounds[spare] = (fp_bounds){fp_dim_of(0), fp_dim_of(FP_DIM_LIMIT + model->node_ids), 1};
+    }
+    return m.axes ? fp_chunk_make(c, "piece", &m) : x;
+}
+
+bool fp_chunk_finish(const fp_chunker *c, fp_edit outer, fp_value *value)
+{
+    fp_edit edit = c->p->edit;
+    fp_chunk_mark(c, FP_NO_SIZE);
+    if (!value)
         fp_refuse(c->p);
-    fp_dim length = fp_dim_sub(c->p->graph->model->dims, end, start);
-    fp_meaning m = {FP_KIND_SLICE, x, .result = fp_chunk_resized(c, &x->type, axis, length),
-                    .axes = 1U << axis};
-    m.bounds[axis] = (fp_bounds){start, end, 1};
-    return fp_chunk_make(c, "piece", &m);
+    if (!fp_end_edit(c->p, outer) || !value)
+        return false;
+    fp_node_set_output(value->producer, 0, edit.at->outputs[0]);
+    for (fp_node *node = edit.at->prev; node && node->id >= edit.first_id; node = node->prev)
+        node->is_stale = false;
+    return true;
 }
 
 fp_status fp_chunk_tidy(const fp_chunker *c)

@@ -1,11 +1,16 @@
 /* For each step that passes the target, every later node within reach is tried as the end of a
- * region, along every axis, and the region is weighed after each node that joins it. */
+ * region, along every axis, and the region is weighed after each node that joins it. A layer that
+ * repeats an earlier one is given that one's end and axis without a search. */
 #include "planner/chunk/choose.h"
 
 #include <limits.h>
 #include <math.h>
 
-enum { REACH_STEPS = 96, MOST_PIECES = 128 };
+#include "base/map.h"
+
+enum { REACH_STEPS = 96, MEMORY_STEPS = 32, MOST_PIECES = 128 };
+/* What statistics add to a norm: kernels, and bytes moved for each byte of their workspace. */
+enum { STATISTICS_KERNELS = 11, STATISTICS_TRAFFIC = 7 };
 
 /* A region as it stood with some number of members. Bytes are of whole tensors. */
 typedef struct {
@@ -18,10 +23,13 @@ typedef struct {
     double excess_bytes;  /* over the target, summed over those steps */
     double split_seconds; /* work that is shared out among the pieces */
     double whole_seconds; /* reading that each piece repeats */
+    double pass_seconds;  /* work that passes for statistics do again */
+    int kernels;          /* of one piece, those passes included */
 } option;
 
 /* All the options that end at one node along one axis. */
 typedef struct {
+    int cut;
     fp_region region;
     FP_LIST(option) options;
 } family;
@@ -38,6 +46,7 @@ typedef struct {
     const fp_chunk_goal *goal;
     ending *endings; /* by step */
     bool *is_taken;  /* by node id */
+    fp_map *lessons; /* by the surroundings of a step */
 } chooser;
 
 static fp_node *node_at(const chooser *c, int step)
@@ -69,7 +78,7 @@ static const fp_lifetime *own_life(const chooser *c, const fp_member *member, in
 static int64_t workspace_of(const chooser *c, const fp_member *member)
 {
     const fp_value *result = member->node->outputs[0];
-    if (member->needs_statistics)
+    if (member->own_pass)
         return bytes_of(c, result) / fp_dtype_size(result->type.dtype) * 2 * (int64_t)sizeof(float);
     return c->profile->run->steps.items[step_of(c, member->node)].workspace_bytes;
 }
@@ -95,7 +104,13 @@ static void count_member(const chooser *c, const fp_region *r, int64_t *inner, o
         o->inner_bytes = fp_max(o->inner_bytes, inner[k]);
     o->worst_bytes = fp_max(o->worst_bytes, c->profile->live_bytes[step]);
     o->excess_bytes += (double)fp_max(0, c->profile->live_bytes[step] - c->goal->target_bytes);
-    o->split_seconds += fp_node_seconds(pace, member->node, c->profile->sized->bindings);
+    double seconds = fp_node_seconds(pace, member->node, c->profile->sized->bindings);
+    int passes = __builtin_popcount(member->passes);
+    o->split_seconds += seconds;
+    o->pass_seconds += seconds * passes;
+    o->kernels += 1 + passes + (member->own_pass ? STATISTICS_KERNELS : 0);
+    if (member->own_pass)
+        o->pass_seconds += (double)workspace_of(c, member) * STATISTICS_TRAFFIC / pace->bytes;
     for (int i = 0; i < member->node->input_count; i++)
         if (member->operands[i].axis == FP_WHOLE && fp_node_kind(member->node) != FP_KIND_GATHER)
             o->whole_seconds += (double)bytes_of(c, fp_node_input(member->node, i)) / pace->bytes;
@@ -126,10 +141,9 @@ static const ending *ending_at(const chooser *c, int step)
         return e;
     e->arena = fp_arena_child(c->arena);
     int64_t inner[FP_MOST_MEMBERS];
-    for (int axis = 0; axis < result->type.rank; axis++) {
-        family f = {0};
-        if (fp_dim_is(result->type.dims[axis], 1) ||
-            !fp_region_begin(e->arena, c->territory, last, axis, &f.region))
+    for (int cut = 0; cut < fp_count_cuts(last); cut++) {
+        family f = {cut};
+        if (!fp_region_begin(e->arena, c->territory, last, cut, &f.region))
             continue;
         option o = {.held_bytes = c->profile->live_bytes[step] -
                                   c->profile->run->steps.items[step].workspace_bytes};
@@ -156,8 +170,12 @@ static offer make_offer(const chooser *c, const family *f, const option *o)
 {
     const fp_chunk_goal *goal = c->goal;
     int64_t result_bytes = bytes_of(c, fp_region_result(&f->region));
-    int64_t fixed_bytes = o->held_bytes + result_bytes;
-    int64_t joining_bytes = goal->writes_in_place ? 0 : fixed_bytes - o->dying_bytes + result_bytes;
+    /* A total is there three times: so far, a piece's share, and the two added. */
+    int64_t fixed_bytes = o->held_bytes + result_bytes * (f->region.is_summed ? 3 : 1);
+    double joined_bytes = (double)result_bytes * 2;
+    int64_t joining_bytes = goal->writes_in_place || f->region.is_summed
+                                ? 0
+                                : fixed_bytes - o->dying_bytes + result_bytes;
     int64_t room = fp_max(fp_max(goal->target_bytes, joining_bytes) - fixed_bytes, 0);
     room = room > fixed_bytes / 64 ? room : fixed_bytes / 8;
     if (o->units < 2 || o->inner_bytes <= room)
@@ -169,11 +187,13 @@ static offer make_offer(const chooser *c, const family *f, const option *o)
     if (window >= o->units)
         return (offer){0};
     double share = (double)window / (double)o->units, count = (double)pieces;
-    double launching = count * (o->members + 3) * goal->pace->launch_seconds;
+    double launching = count * (o->kernels + 3) * goal->pace->launch_seconds;
+    joined_bytes *= f->region.is_summed ? 2 * count : 1;
     return (offer){f, o, pieces,
                    fp_max(fixed_bytes + (int64_t)(share * (double)o->inner_bytes), joining_bytes),
-                   o->split_seconds * (count * share - 1) + o->whole_seconds * (count - 1) +
-                       launching + 2 * (double)result_bytes / goal->pace->bytes};
+                   o->split_seconds * (count * share - 1) + o->pass_seconds * count * share +
+                       o->whole_seconds * (count - 1) + launching +
+                       joined_bytes / goal->pace->bytes};
 }
 
 /* Peaks within 3% count as equal, and then the least time for the most relief wins. */
@@ -209,7 +229,7 @@ static fp_choice accept(chooser *c, const offer *best)
 {
     const fp_member *last = best->family->region.members.items;
     fp_choice chunk = {.pieces = best->pieces, best->option->worst_bytes - best->peak_bytes};
-    fp_region_begin(c->arena, c->territory, last->node, last->result.axis, &chunk.region);
+    fp_region_begin(c->arena, c->territory, last->node, best->family->cut, &chunk.region);
     while ((int)chunk.region.members.count < best->option->members)
         fp_region_grow(&chunk.region);
     int end = step_of(c, last->node);
@@ -224,23 +244,64 @@ static fp_choice accept(chooser *c, const offer *best)
     return chunk;
 }
 
-fp_choices fp_choose_chunks(fp_arena *arena, const fp_territory *territory,
-                            fp_memory_profile *profile, const fp_chunk_goal *goal)
+/* Where the best region for a step ends, counted from that step, and how it is cut. */
+typedef struct {
+    int distance, cut;
+} lesson;
+
+/* A digest of the nodes and sizes around a step. A collision costs a good region at worst. */
+static uint64_t surroundings_of(const chooser *c, int step)
 {
+    uint64_t digest = 0;
+    int end = (int)fp_min(step + REACH_STEPS, c->profile->step_count);
+    for (int at = (int)fp_max(step - MEMORY_STEPS, 0); at < end; at++) {
+        const fp_node *node = node_at(c, at);
+        const int64_t facts[] = {at - step, fp_node_kind(node), c->is_taken[node->id],
+                                 bytes_of(c, fp_node_output(node, 0)), c->profile->live_bytes[at]};
+        for (size_t i = 0; i < FP_COUNT(facts); i++)
+            digest = (digest ^ (uint64_t)facts[i]) * 0x100000001b3 + (digest >> 32);
+    }
+    return digest;
+}
+
+static offer best_offer(const chooser *c, int step)
+{
+    uint64_t surroundings = surroundings_of(c, step);
+    void **slot = fp_map_slot(c->lessons, &surroundings, sizeof surroundings);
+    const lesson *known = *slot;
+    lesson learnt = {-1};
+    offer best = {0};
+    for (int distance = 0; distance < fp_min(REACH_STEPS, c->profile->step_count - step);
+         distance++) {
+        if (known && distance != known->distance)
+            continue;
+        FP_EACH (f, ending_at(c, step + distance)->families) {
+            if (!known || f->cut == known->cut)
+                weigh_family(c, f, node_at(c, step), &best);
+            learnt = best.family == f ? (lesson){distance, f->cut} : learnt;
+        }
+    }
+    *slot = known ? *slot : FP_COPY(c->arena, &learnt, 1);
+    return best;
+}
+
+fp_choices fp_choose_chunks(fp_arena *arena, const fp_territory *territory,
+                            const fp_memory_profile *given, const fp_chunk_goal *goal)
+{
+    fp_memory_profile profile = *given;
+    profile.live_bytes = FP_COPY(arena, given->live_bytes, given->step_count);
     chooser c = {arena,
                  territory,
-                 profile,
+                 &profile,
                  goal,
-                 FP_NEW(arena, ending, profile->step_count),
-                 FP_NEW(arena, bool, profile->sized->model->node_ids)};
+                 FP_NEW(arena, ending, profile.step_count),
+                 FP_NEW(arena, bool, profile.sized->model->node_ids),
+                 fp_map_new(arena)};
     fp_choices chunks = {0};
-    for (int step = 0; step < profile->step_count; step++) {
-        const fp_node *node = node_at(&c, step);
-        bool is_hot = profile->live_bytes[step] > goal->target_bytes && !c.is_taken[node->id];
-        offer best = {0};
-        for (int end = step; is_hot && end < fp_min(step + REACH_STEPS, profile->step_count); end++)
-            FP_EACH (f, ending_at(&c, end)->families)
-                weigh_family(&c, f, node, &best);
+    for (int step = 0; step < profile.step_count; step++) {
+        bool is_hot =
+            profile.live_bytes[step] > goal->target_bytes && !c.is_taken[node_at(&c, step)->id];
+        offer best = is_hot ? best_offer(&c, step) : (offer){0};
         if (best.pieces)
             FP_PUSH(arena, chunks, accept(&c, &best));
         fp_arena_free(c.endings[step].arena);

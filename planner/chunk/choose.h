@@ -20,9 +20,9 @@ typedef struct {
 typedef FP_LIST(fp_choice) fp_choices;
 
 /* Regions that share no node, around the steps that pass the target. Each is the cheapest that
- * meets the target there or, where none does, the one that comes nearest. The profile is updated to
- * match, roughly: only planning the rewritten model tells for sure. */
+ * meets the target there or, where none does, the one that comes nearest. Their savings are rough:
+ * only planning the rewritten model tells for sure. */
 fp_choices fp_choose_chunks(fp_arena *arena, const fp_territory *territory,
-                            fp_memory_profile *profile, const fp_chunk_goal *goal);
+                            const fp_memory_profile *profile, const fp_chunk_goal *goal);
 
 #endif

@@ -5,9 +5,11 @@ enum { MOST_NAMED = 3 };
 fp_plan_chunk fp_describe_chunk(fp_arena *arena, const fp_choice *chunk)
 {
     const fp_region *r = &chunk->region;
-    fp_plan_chunk described = {
-        .axis = r->members.items->result.axis, chunk->pieces, chunk->saved_bytes};
-    described.within = fp_node_site(r->members.items->node).piece;
+    fp_plan_chunk described = {.how = r->is_summed ? "summed" : "pieces",
+                               r->members.items->result.axis,
+                               chunk->pieces,
+                               chunk->saved_bytes,
+                               fp_node_site(r->members.items->node).piece};
     for (size_t i = r->members.count; i-- > 0;)
         FP_PUSH(arena, described.nodes, fp_node_label(r->members.items[i].node));
     return described;

@@ -35,8 +35,9 @@ typedef struct {
 
 /* Nodes that run once for each piece of their result. */
 typedef struct {
-    fp_texts nodes; /* by name, as they were before */
-    int64_t axis;   /* of the last one's result */
+    fp_texts nodes;  /* by name, as they were before */
+    const char *how; /* "pieces", "summed", "recomputed" or "fused" */
+    int64_t axis;    /* of the last one's result, or of what it sums; FP_NO_SIZE if none is cut */
     int64_t pieces, saved_bytes;
     const fp_chunk_piece *within; /* the piece of an earlier region that it lies in, or NULL */
 } fp_plan_chunk;

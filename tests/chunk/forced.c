@@ -22,11 +22,11 @@ static int draw(picker *p, int count)
 }
 
 /* How many members the largest region has that is whole, free, and not above a random size. */
-static size_t members_from(picker *p, fp_node *last, int axis)
+static size_t members_from(picker *p, fp_node *last, int cut)
 {
     fp_region r;
     size_t most = 1 + (size_t)draw(p, 16), count = 0;
-    bool goes_on = fp_region_begin(p->arena, &p->territory, last, axis, &r);
+    bool goes_on = fp_region_begin(p->arena, &p->territory, last, cut, &r);
     while (goes_on && !p->is_taken[r.members.items[r.members.count - 1].node->id]) {
         count = fp_region_is_whole(&r) ? r.members.count : count;
         goes_on = count < most && fp_region_grow(&r);
@@ -37,20 +37,31 @@ static size_t members_from(picker *p, fp_node *last, int axis)
 static void pick(picker *p, fp_node *last, fp_choices *choices)
 {
     const fp_value *result = fp_node_output(last, 0);
-    int rank = result && !result->constant ? result->type.rank : 0;
-    for (int tries = 0; tries < rank; tries++) {
-        int axis = draw(p, rank);
-        size_t count = members_from(p, last, axis);
+    int cuts = result && !result->constant ? fp_count_cuts(last) : 0;
+    for (int tries = 0; tries < cuts; tries++) {
+        int cut = draw(p, cuts);
+        size_t count = members_from(p, last, cut);
         if (count == 0)
             continue;
         fp_choice choice = {.pieces = 2 + draw(p, 3)};
-        fp_region_begin(p->arena, &p->territory, last, axis, &choice.region);
+        fp_region_begin(p->arena, &p->territory, last, cut, &choice.region);
         while (choice.region.members.count < count)
             fp_region_grow(&choice.region);
         FP_EACH (member, choice.region.members)
             p->is_taken[member->node->id] = true;
         FP_PUSH(p->arena, *choices, choice);
         return;
+    }
+}
+
+static void recompute_all(const fp_chunker *c, const fp_bindings *bindings)
+{
+    int first_copy = c->p->graph->model->node_ids;
+    for (fp_node *node = c->p->graph->last; node; node = node->prev) {
+        fp_value *value = node->id < first_copy ? fp_node_output(node, 0) : NULL;
+        fp_nodes chain = value ? fp_recomputable(c->p->scratch, value, bindings) : (fp_nodes){0};
+        if (chain.count > 0)
+            fp_recompute(c, value, chain);
     }
 }
 
@@ -61,17 +72,22 @@ fp_status chunk_by_force(fp_study *study, fp_error *err)
     fp_arena *arena = study->attempt;
     fp_model *model = fp_model_clone(arena, study->folded);
     fp_sizer sizer = fp_sizer_begin(arena, fp_study_inference(study, model));
-    picker p = {fp_territory_of(arena, &sizer, study->job->settings.exact), arena,
-                FP_NEW(arena, bool, model->node_ids), (uint32_t)model->value_ids};
+    fp_pass pass = {model->graph, sizer.inference, &study->job->settings, arena, err};
+    picker p = {.arena = arena, .seed = (uint32_t)model->value_ids};
+    bool has_strides = fp_rules_of(model)->has_strides, says_yes = draw(&p, 2);
+    fp_chunker chunker = {&pass, &sizer, has_strides && !model->is_functional && says_yes,
+                          !has_strides && says_yes};
+    recompute_all(&chunker, &study->bindings);
+    FP_TRY(fp_chunk_tidy(&chunker));
+
+    sizer = fp_sizer_begin(arena, sizer.inference);
+    p.territory = fp_territory_of(arena, &sizer, study->job->settings.exact);
+    p.is_taken = FP_NEW(arena, bool, model->node_ids);
     fp_choices choices = {0};
     for (fp_node *node = model->graph->last; node; node = node->prev)
         pick(&p, node, &choices);
-
-    fp_pass pass = {model->graph, sizer.inference, &study->job->settings, arena, err};
-    bool may_write = fp_rules_of(model)->has_strides && !model->is_functional;
-    fp_chunker chunker = {&pass, &sizer, may_write && draw(&p, 2)};
     fp_plan_chunks chunks = {0};
-    for (size_t i = choices.count; i-- > 0;) {
+    for (size_t i = choices.count; i-- > 0; chunker.number++) {
         FP_PUSH(arena, chunks, fp_describe_chunk(arena, &choices.items[i]));
         if (!fp_chunk_region(&chunker, &choices.items[i].region, choices.items[i].pieces))
             return FP_OK;

@@ -115,6 +115,7 @@ static fp_status global_pool_read(fp_rule *c, fp_meaning *m)
 {
     FP_TRY(fp_need_rank(c, 0, 3, FP_MAX_RANK));
     m->axes = axes_from(2, m->x->type.rank);
+    m->sliding = (fp_sliding){0};
     m->total = c->node->op->mode == AVERAGE ? FP_TOTAL_MEAN : FP_NO_TOTAL;
     return FP_OK;
 }

@@ -14,6 +14,7 @@ static fp_status softmax_axes(fp_rule *c, int *axis, uint32_t *axes)
 static fp_status softmax_read(fp_rule *c, fp_meaning *m)
 {
     int axis;
+    m->is_logarithmic = fp_node_is(c->node, "LogSoftmax");
     return softmax_axes(c, &axis, &m->axes);
 }
 
