@@ -89,8 +89,8 @@ FOLDPLAN_API foldplan_status foldplan_split(foldplan_job *job, const char *model
 FOLDPLAN_API foldplan_status foldplan_load(foldplan_job *job, const char *plan_json);
 
 /* Writes the job's result to `path`, or to standard output for "-". `format` is "text", "json",
- * "csv", "dot", "svg", "png", "pdf", "html", or "timeline" or "arena" (both SVG); NULL takes it
- * from the extension. */
+ * "csv", "dot", "svg", "png", "pdf", "html", or "timeline", "arena" or "sweep" (all SVG); NULL
+ * takes it from the extension. */
 FOLDPLAN_API foldplan_status foldplan_write(foldplan_job *job, const char *format,
                                             const char *path);
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "api/job.h"
 #include "base/text.h"
@@ -40,7 +41,6 @@ fp_settings fp_default_settings(void)
                          .fold_device_budget = FP_NO_SIZE,
                          .tile_bytes = FP_NO_SIZE,
                          .iterations = 1,
-                         .resident = FP_NO_SIZE,
                          .capacity = FP_NO_SIZE};
 }
 
@@ -219,6 +219,54 @@ static fp_status parse_shape(const setting *s, fp_error *err)
     return FP_OK;
 }
 
+static void add_sweep_size(fp_arena *arena, fp_sweep *sweep, int64_t size)
+{
+    FP_EACH (earlier, sweep->sizes)
+        if (*earlier == size)
+            return;
+    FP_PUSH(arena, sweep->sizes, size);
+}
+
+static fp_status parse_sweep(const setting *s, fp_error *err)
+{
+    enum { MOST_SIZES = 256 };
+    const char *at;
+    fp_sweep sweep = {name_before(s, &at)};
+    while (sweep.dim && at && *at && sweep.sizes.count < MOST_SIZES) {
+        int64_t size;
+        at = scan_number(at, FP_DIM_LIMIT, &size);
+        add_sweep_size(s->job->arena, &sweep, size);
+        if (at && *at)
+            at = *at == ',' && at[1] ? at + 1 : NULL;
+    }
+    if (!sweep.sizes.count || !at || *at)
+        return expected(s, "a dimension and up to 256 sizes, such as batch=1,8,64", err);
+    if (s->job->settings.sweeps.count == FP_MOST_SWEEPS)
+        return fp_fail(err, FP_USAGE, "--sweep can be given twice, and no more");
+    FP_PUSH(s->job->arena, s->job->settings.sweeps, sweep);
+    return FP_OK;
+}
+
+static bool is_size_or_file(const char *text, fp_resident_choice *choice)
+{
+    choice->path = fp_size_parse(text, &choice->bytes) ? NULL : text;
+    choice->bytes = choice->path ? 0 : choice->bytes;
+    return !choice->path || access(text, F_OK) == 0;
+}
+
+static fp_status parse_resident(const setting *s, fp_error *err)
+{
+    const char *text = fp_strdup(s->job->arena, s->text), *sign = strchr(text, '=');
+    fp_resident_choice choice = {text, text};
+    if (!is_size_or_file(text, &choice)) {
+        if (!sign || sign == text || !is_size_or_file(sign + 1, &choice))
+            return expected(s, "a size such as 8GiB, nor a file or folder that exists", err);
+        choice.name = fp_strndup(s->job->arena, text, (size_t)(sign - text));
+    }
+    FP_PUSH(s->job->arena, s->job->settings.residents, choice);
+    return FP_OK;
+}
+
 /* A path may hold commas itself, so keys are taken from the end. */
 static fp_status parse_adapter(const setting *s, fp_error *err)
 {
@@ -304,7 +352,12 @@ static const option options[] = {
      "a card such as rtx4090, or one that `foldplan probe` saved"},
     {"compiler", "NAME[,KEY=VALUE...]", parse_compiler, FIELD(compiler), MODELS,
      "torch-tensorrt[-trim] (default), tensorrt, [aot]inductor or none"},
-    {"resident", "SIZE", parse_size, FIELD(resident), MODELS, "what other models hold on the card"},
+    {"share-cache", NULL, parse_switch, FIELD(share_cache), MODELS,
+     "each `present` output is written over its `past` input"},
+    {"resident", "[NAME=]SIZE|FILE", parse_resident, FIELD(residents), MODELS,
+     "another model, checkpoint or saved plan on the card"},
+    {"sweep", "DIM=A,B,C", parse_sweep, FIELD(sweeps), MODELS,
+     "plan at each of these sizes; twice gives a table"},
     {"fit", "DIM[,DIM...]", parse_text, FIELD(fit_dim), "plan split",
      "find the largest size that fits; DIM is a name or INPUT:AXIS"},
     {"verbose", NULL, parse_switch, FIELD(verbose), MODELS " render",

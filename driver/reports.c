@@ -113,6 +113,7 @@ static const output_format formats[] = {
     {"html", ".html", write_html},
     {"timeline", NULL, write_drawing, fp_draw_timeline},
     {"arena", NULL, write_drawing, fp_draw_arena},
+    {"sweep", NULL, write_drawing, fp_draw_sweep},
 };
 
 /* With its dot; the end of the path if there is none. */
@@ -174,6 +175,10 @@ fp_status fp_write_result(fp_job *job, fp_arena *arena, const char *format, cons
         return fp_write_report(r->arena, r->path, write_report_text, job->report, err);
     if (!job->plan)
         return fp_fail(err, FP_USAGE, "there is no plan to write: fold, plan or load one first");
+
+    if (r->format->draw == fp_draw_sweep && !job->plan->sweep.count)
+        return fp_fail(err, FP_USAGE, "%.400s: the plan has no sweep to draw; make it with --sweep",
+                       path);
 
     /* A mistyped --focus must not cost a long fold its record. */
     if (r->format->write == write_json || r->format->write == write_csv)

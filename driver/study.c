@@ -8,20 +8,23 @@ typedef struct {
 } step;
 
 static const step opening_steps[] = {
-    {fp_step_read, "read"},
-    {fp_step_bind},
-    {fp_step_dims},
-    {fp_step_infer, "infer", .needs_path = true},
+    {fp_step_read, "read"}, {fp_step_bind},
+    {fp_step_dims},         {fp_step_infer, "infer", .needs_path = true},
+    {fp_step_lengths},      {fp_step_residents},
 };
 
 /* A step that leaves constants to be folded belongs before `select`. */
-static const step attempt_steps[] = {
+static const step model_steps[] = {
     {fp_step_simplify, "rewrite", .needs_path = true},
     {fp_step_select, .needs_path = true},
     {fp_step_convert, .needs_path = true},
     {fp_step_runtime, "plan"},
     {fp_step_chunk, .needs_path = true},
     {fp_step_run},
+};
+
+static const step closing_steps[] = {
+    {fp_step_sweep},
     {fp_step_schedule},
 };
 
@@ -73,14 +76,56 @@ fp_status fp_study_refuse(fp_study *study, const fp_refusals *more, fp_error *er
     return FP_OK;
 }
 
-static fp_status attempt(fp_study *study, fp_error *err)
+static fp_status make_model(fp_study *study, fp_error *err)
 {
     fp_job *job = study->job;
     fp_plan_fold *fold = &job->plan->fold;
     fp_arena_free(study->attempt);
     study->attempt = fp_arena_child(job->work);
     *fold = (fp_plan_fold){.host_budget = fold->host_budget, .device_budget = fold->device_budget};
-    return take_steps(study, attempt_steps, FP_COUNT(attempt_steps), err);
+    return take_steps(study, model_steps, FP_COUNT(model_steps), err);
+}
+
+static fp_status attempt(fp_study *study, fp_error *err)
+{
+    FP_TRY(make_model(study, err));
+    return take_steps(study, closing_steps, FP_COUNT(closing_steps), err);
+}
+
+static void ignore_warning(void *context, const char *text)
+{
+    (void)context, (void)text;
+}
+
+fp_study *fp_study_fork(fp_arena *arena, const fp_study *study)
+{
+    const fp_plan *plan = study->job->plan;
+    fp_job *job = FP_COPY(arena, study->job, 1);
+    job->work = arena;
+    job->listener.warn = ignore_warning;
+    job->spared = (fp_texts){0};
+    job->plan = plan_new(job, plan->command, plan->model.path);
+    job->plan->device_budget = plan->device_budget; /* which may be the target's */
+    job->plan->model = plan->model;
+    job->plan->fold = plan->fold;
+    FP_EACH (dim, plan->dims)
+        FP_PUSH(arena, job->plan->dims, *dim);
+
+    fp_study *fork = FP_COPY(arena, study, 1);
+    fork->job = job;
+    fork->is_fork = true;
+    fork->attempt = NULL;
+    fork->bindings = *fp_bindings_with(arena, &study->bindings, &(fp_bindings){0});
+    fp_study_index_dims(fork);
+    return fork;
+}
+
+fp_status fp_study_replan(fp_study *fork, fp_error *err)
+{
+    const fp_settings *s = &fork->job->settings;
+    bool depends_on_sizes =
+        s->chunk || s->activation_budget != FP_NO_SIZE || s->freeze_shapes || s->reorder;
+    return depends_on_sizes ? make_model(fork, err) : fp_step_run(fork, err);
 }
 
 /* Folds add weights, inlining adds nodes, and each has its own switch. */

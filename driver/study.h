@@ -25,15 +25,20 @@ typedef struct {
     fp_job *job;
     const char *command;   /* for the plan to record */
     bool writes;           /* the fold will run here and now, and is planned for this machine */
+    bool is_fork;          /* its sizes are not those that the user gave */
     bool cuts_pieces;      /* they take memory beside the whole graph */
     const char *data_name; /* for the output's data file, or NULL; before the first attempt */
 
     fp_model *original;   /* as read, and inferred */
     fp_model *folded;     /* rewritten, with recipes as weights */
     fp_map *inputs;       /* the original's, by name */
+    fp_map *dims;         /* the plan's, by name */
     fp_bindings bindings; /* a value for every dimension of the inputs */
     fp_sized sized;       /* `folded` under `bindings` */
     fp_run_options run;   /* how the run was planned, for what-ifs */
+
+    const fp_token_rule *tokens; /* or NULL */
+    fp_position_tables position_tables;
 
     const fp_device *device; /* the card, once it has been opened */
     fp_refusals refusals;    /* nodes that earlier attempts have found must stay */
@@ -54,6 +59,12 @@ FP_MUST_USE fp_status fp_study_attempt(fp_study *study, fp_error *err);
 /* Adds to the refusals; fails if the node is there already, so that attempts come to an end. */
 FP_MUST_USE fp_status fp_study_refuse(fp_study *study, const fp_refusals *more, fp_error *err);
 
+/* A copy to try other sizes on, with a job and a plan of its own in `arena`. It warns of nothing.
+ */
+fp_study *fp_study_fork(fp_arena *arena, const fp_study *study);
+/* Brings a fork's run up to date with its sizes, rewriting the model anew if they affect that. */
+FP_MUST_USE fp_status fp_study_replan(fp_study *fork, fp_error *err);
+
 /* The steps, in their order, with what each fills. */
 typedef fp_status fp_step(fp_study *study, fp_error *err);
 
@@ -61,13 +72,16 @@ fp_step fp_step_read;  /* `original` */
 fp_step fp_step_bind;  /* its weights, from checkpoints and adapters */
 fp_step fp_step_dims;  /* `bindings` and plan->dims; it assumes what --dim and --shape leave open */
 fp_step fp_step_infer; /* the original's types and recipes */
-fp_step fp_step_simplify; /* `folded` and `inference` */
-fp_step fp_step_select;   /* `makers`, and the weights of `folded` */
-fp_step fp_step_convert;  /* the dtypes of `folded` */
-fp_step fp_step_runtime;  /* `run` */
-fp_step fp_step_chunk;    /* `shortfall` and plan->fold.chunks; it may replace `folded` */
-fp_step fp_step_run;      /* `sized`, plan->graph and plan->run; --reorder orders `folded` */
-fp_step fp_step_schedule; /* `writing` and plan->fold */
+fp_step fp_step_lengths;   /* `tokens` and `position_tables`; it may work out a dimension */
+fp_step fp_step_residents; /* plan->residents */
+fp_step fp_step_simplify;  /* `folded` and `inference` */
+fp_step fp_step_select;    /* `makers`, and the weights of `folded` */
+fp_step fp_step_convert;   /* the dtypes of `folded` */
+fp_step fp_step_runtime;   /* `run` */
+fp_step fp_step_chunk;     /* `shortfall` and plan->fold.chunks; it may replace `folded` */
+fp_step fp_step_run;       /* `sized`, plan->graph and plan->run; --reorder orders `folded` */
+fp_step fp_step_sweep;     /* plan->sweep */
+fp_step fp_step_schedule;  /* `writing` and plan->fold */
 
 /* steps/dims.c */
 
@@ -79,6 +93,36 @@ const fp_value *fp_study_input(const fp_study *study, const char *option, const 
 /* Fails with "the model has no input 'x'; did you mean...", from the names that there are. */
 fp_status fp_no_such(fp_arena *arena, const char *option, const char *noun, const char *name,
                      const fp_texts *names, fp_error *err);
+
+/* The plan's dimension of that name, or NULL. */
+fp_plan_dim *fp_study_dim(const fp_study *study, const char *name);
+/* Makes `dims` from the plan. */
+void fp_study_index_dims(fp_study *study);
+/* A copy of the dimension that a name or "INPUT:AXIS" stands for, with that text as its label. */
+FP_MUST_USE fp_status fp_study_find_dim(const fp_study *study, const char *option, const char *text,
+                                        fp_plan_dim *dim, fp_error *err);
+/* Fails if the value is out of the dimension's range. */
+FP_MUST_USE fp_status fp_check_dim_value(const char *option, const fp_plan_dim *dim, int64_t value,
+                                         fp_error *err);
+/* The value at which the dimension's label has this size. Fails if there is none. */
+FP_MUST_USE fp_status fp_dim_value_for(const char *option, const fp_plan_dim *dim, int64_t size,
+                                       int64_t *value, fp_error *err);
+
+/* steps/groups.c */
+
+/* The group of these dimensions, with its range. */
+fp_dim_group fp_study_group(const fp_study *study, const fp_plan_dim *members, size_t count,
+                            bool keeps_proportions);
+/* The first few ways to make the inputs smaller, most often the batch first. */
+fp_dim_groups fp_study_dim_groups(const fp_study *study);
+/* The width of an image if this is its height, and the reverse; or NULL. */
+const fp_plan_dim *fp_study_other_side(const fp_study *study, const char *name);
+/* The values for --dim that give the group this value, and all that follows from it. */
+fp_texts fp_study_dim_texts(const fp_study *study, const fp_dim_group *group, int64_t value);
+/* Makes that change to `bindings` and plan->dims, as if the user had. */
+void fp_study_resize(fp_study *study, fp_resize change);
+/* A clause on the position table that is too short for `bindings`, or NULL. */
+const char *fp_study_outgrown(const fp_study *study);
 
 /* steps/simplify.c */
 

@@ -276,6 +276,12 @@ const fp_symbol *fp_dims_find(const fp_dims *dims, const char *name)
     return atom && !atom->symbol.why ? &atom->symbol : NULL;
 }
 
+void fp_dims_label(fp_dims *dims, const char *name, const char *label)
+{
+    fp_atom *atom = fp_map_get_text(dims->symbols, name);
+    atom->symbol.label = fp_strdup(dims->arena, label);
+}
+
 const fp_symbol *fp_dim_first_symbol(fp_dim a)
 {
     while (a.poly) {

@@ -37,6 +37,7 @@ typedef struct {
     const fp_dim *at_most;  /* a sound upper bound, or NULL */
     const fp_dim *recorded; /* what the file claims, or NULL */
     const char *written_as; /* the file's own word for it, or NULL */
+    const char *label; /* what messages call it, in place of a name that says nothing; or NULL */
 } fp_symbol;
 
 fp_dims *fp_dims_new(fp_arena *arena);
@@ -80,6 +81,8 @@ const fp_symbol *fp_dim_as_symbol(fp_dim a);
 const fp_symbol *fp_dim_first_symbol(fp_dim a);
 /* The dimension of the inputs that has this name, or NULL. */
 const fp_symbol *fp_dims_find(const fp_dims *dims, const char *name);
+/* Sets the label of that dimension, which must exist. */
+void fp_dims_label(fp_dims *dims, const char *name, const char *label);
 
 fp_dim fp_dim_add(fp_dims *dims, fp_dim a, fp_dim b);
 fp_dim fp_dim_sub(fp_dims *dims, fp_dim a, fp_dim b);
@@ -103,7 +106,10 @@ fp_dim fp_dim_select(fp_dims *dims, fp_dim truth, fp_dim then, fp_dim otherwise)
 fp_range fp_dim_range(fp_dim a);
 /* "2*batch*seq + 1". */
 const char *fp_dim_text(fp_arena *arena, fp_dim a);
-/* The reverse. False for any other text, or if it names a symbol that does not exist yet. */
+/* The same for messages, with labels in place of names. */
+const char *fp_dim_labelled(fp_arena *arena, fp_dim a);
+/* The reverse of fp_dim_text. False for any other text, or if it names a symbol that does not exist
+ * yet. */
 bool fp_dim_parse(fp_dims *dims, const char *text, fp_dim *a);
 
 /* Values for symbols. They live outside the graph, so that one graph serves many what-ifs. */

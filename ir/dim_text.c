@@ -3,19 +3,23 @@
 
 #include <inttypes.h>
 
-static const char *atom_text(fp_arena *arena, const fp_atom *atom)
+static const char *sum_text(fp_arena *arena, fp_dim a, bool uses_labels);
+
+static const char *atom_text(fp_arena *arena, const fp_atom *atom, bool uses_labels)
 {
     static const char *const functions[] = {[FP_ATOM_FLOOR_DIV] = "floordiv",
                                             [FP_ATOM_MIN] = "min",
                                             [FP_ATOM_MAX] = "max",
                                             [FP_ATOM_BROADCAST] = "broadcast"};
     if (atom->kind == FP_ATOM_SYMBOL)
-        return atom->symbol.name;
-    const char *a = fp_dim_text(arena, atom->a), *b = fp_dim_text(arena, atom->b);
+        return uses_labels && atom->symbol.label ? atom->symbol.label : atom->symbol.name;
+    const char *a = sum_text(arena, atom->a, uses_labels),
+               *b = sum_text(arena, atom->b, uses_labels);
     return fp_format(arena, "%s(%s, %s)", functions[atom->kind], a, b);
 }
 
-static const char *append_term(fp_arena *arena, const char *text, const fp_term *term)
+static const char *append_term(fp_arena *arena, const char *text, const fp_term *term,
+                               bool uses_labels)
 {
     bool negative = term->coefficient < 0;
     uint64_t size = negative ? 0 - (uint64_t)term->coefficient : (uint64_t)term->coefficient;
@@ -25,16 +29,26 @@ static const char *append_term(fp_arena *arena, const char *text, const fp_term 
                       : fp_format(arena, "%s%s", text, sign);
     for (int i = 0; i < term->degree; i++)
         text = fp_format(arena, "%s%s%s", text, i > 0 || shows_size ? "*" : "",
-                         atom_text(arena, term->atoms[i]));
+                         atom_text(arena, term->atoms[i], uses_labels));
     return text;
+}
+
+static const char *sum_text(fp_arena *arena, fp_dim a, bool uses_labels)
+{
+    const char *text = "";
+    for (int i = 0; a.poly && i < a.poly->count; i++)
+        text = append_term(arena, text, &a.poly->terms[i], uses_labels);
+    return a.n != 0 || !a.poly ? append_term(arena, text, &(fp_term){a.n}, uses_labels) : text;
 }
 
 const char *fp_dim_text(fp_arena *arena, fp_dim a)
 {
-    const char *text = "";
-    for (int i = 0; a.poly && i < a.poly->count; i++)
-        text = append_term(arena, text, &a.poly->terms[i]);
-    return a.n != 0 || !a.poly ? append_term(arena, text, &(fp_term){a.n}) : text;
+    return sum_text(arena, a, false);
+}
+
+const char *fp_dim_labelled(fp_arena *arena, fp_dim a)
+{
+    return sum_text(arena, a, true);
 }
 
 static void add_symbols(fp_arena *arena, fp_dim a, fp_symbols *symbols)

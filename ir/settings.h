@@ -20,6 +20,20 @@ typedef struct {
 
 typedef FP_LIST(const char *) fp_texts;
 
+typedef struct {
+    const char *name;
+    const char *given; /* the option's whole value */
+    const char *path;  /* NULL for a size */
+    int64_t bytes;
+} fp_resident_choice;
+
+enum { FP_MOST_SWEEPS = 2 };
+
+typedef struct {
+    const char *dim;
+    FP_LIST(int64_t) sizes; /* at least one, and no two alike */
+} fp_sweep;
+
 /* Sizes are FP_NO_SIZE and strings NULL where the user said nothing. */
 typedef struct {
     /* The user's machine. */
@@ -56,10 +70,12 @@ typedef struct {
     const char *retain_outputs; /* "last" or "all" */
     int iterations;             /* at least 1 */
     const char *hints_path, *target_path;
+    bool share_cache;
+    FP_LIST(fp_sweep) sweeps;
 
     /* The compile to predict. */
     const char *compiler;
-    int64_t resident;
+    FP_LIST(fp_resident_choice) residents;
     const char *fit_dim;
 
     /* Drawing. */

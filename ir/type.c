@@ -90,7 +90,7 @@ const char *fp_type_text(fp_arena *arena, const fp_type *type)
     const char *dims = type->rank == FP_NO_RANK ? "..." : "";
     for (int axis = 0; axis < type->rank; axis++)
         dims = fp_format(arena, "%s%s%s", dims, axis ? ", " : "",
-                         fp_dim_text(arena, type->dims[axis]));
+                         fp_dim_labelled(arena, type->dims[axis]));
     return fp_format(arena, "%s%s[%s]", type->kind == FP_SEQUENCE ? "sequence of " : "",
                      fp_dtype_name(type->dtype), dims);
 }

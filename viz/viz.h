@@ -16,6 +16,8 @@ void fp_draw_dot(FILE *out, const fp_view *view, bool with_facts);
 /* SVG: memory over the steps, and the buffers' offsets over the steps. */
 void fp_draw_timeline(FILE *out, const fp_view *view);
 void fp_draw_arena(FILE *out, const fp_view *view);
+/* SVG: the peak against the sizes of a sweep. */
+void fp_draw_sweep(FILE *out, const fp_view *view);
 
 /* One HTML page that needs no other file. `graph_svg` is the graph laid out, or else NULL and
  * `graph_problem` says why not. */

@@ -16,7 +16,7 @@ fp_status fp_study_scenario(const fp_study *study, fp_scenario *scenario, fp_err
         study->run,
         {.host_budget = settings->host_budget,
          .device_budget = study->job->plan->device_budget,
-         .resident_bytes = fp_max(0, settings->resident),
+         .resident_bytes = study->run.resident_bytes,
          .fold = &plan->fold},
     };
     fp_compile_options *options = &scenario->compile;

@@ -1,87 +1,45 @@
 /* --fit: the largest size of a dimension that the budgets allow. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "driver/study.h"
 
-/* Dimensions that vary together. */
-typedef struct {
-    fp_texts names;
-    fp_plan_dim range; /* what all allow; assumed if all are */
-} subject;
-
-static const fp_plan_dim *dim_named(const fp_study *study, const char *name)
-{
-    FP_EACH (dim, study->job->plan->dims)
-        if (!strcmp(dim->name, name))
-            return dim;
-    return NULL;
-}
-
-/* A .pt2 has lost the names that its dimensions were given, so "INPUT:AXIS" finds one too. */
-static const fp_plan_dim *find_dim(const fp_study *study, const char *text, fp_error *err)
+/* An image's other side comes along if the user has left it open. */
+static fp_status find_group(const fp_study *study, fp_dim_group *group, fp_error *err)
 {
     fp_arena *arena = study->job->work;
-    const fp_plan_dim *dim = dim_named(study, text);
-    const char *colon = strrchr(text, ':');
-    if (!dim && colon && colon[1] && !colon[1 + strspn(colon + 1, "0123456789")]) {
-        const fp_value *input =
-            fp_study_input(study, "--fit", fp_strndup(arena, text, (size_t)(colon - text)), err);
-        long axis = strtol(colon + 1, NULL, 10);
-        if (!input)
-            return NULL;
-        if (axis < input->type.rank)
-            dim = dim_named(study, fp_dim_text(arena, input->type.dims[axis]));
-    }
-    if (dim)
-        return dim;
-    fp_texts names = {0};
-    FP_EACH (other, study->job->plan->dims)
-        FP_PUSH(arena, names, other->name);
-    fp_no_such(arena, "--fit", "dynamic dimension", text, &names, err);
-    return NULL;
-}
-
-static void include(fp_arena *arena, subject *s, const fp_plan_dim *dim)
-{
-    FP_PUSH(arena, s->names, dim->name);
-    if (s->names.count == 1) {
-        s->range = *dim;
-        return;
-    }
-    s->range.name = fp_format(arena, "%s,%s", s->range.name, dim->name);
-    s->range.low = fp_max(s->range.low, dim->low);
-    if (s->range.high == FP_NO_SIZE || (dim->high != FP_NO_SIZE && dim->high < s->range.high))
-        s->range.high = dim->high;
-    s->range.is_assumed &= dim->is_assumed;
-}
-
-static fp_status find_subject(const fp_study *study, subject *s, fp_error *err)
-{
-    fp_arena *arena = study->job->work;
+    FP_LIST(fp_plan_dim) members = {0};
     for (const char *at = study->job->settings.fit_dim; at;) {
-        size_t length = dim_named(study, at) ? strlen(at) : strcspn(at, ",");
-        const fp_plan_dim *dim = find_dim(study, fp_strndup(arena, at, length), err);
-        if (!dim)
-            return FP_USAGE;
-        include(arena, s, dim);
+        size_t length = fp_study_dim(study, at) ? strlen(at) : strcspn(at, ",");
+        fp_plan_dim dim = {0};
+        FP_TRY(fp_study_find_dim(study, "--fit", fp_strndup(arena, at, length), &dim, err));
+        FP_PUSH(arena, members, *fp_study_dim(study, dim.name));
         at = at[length] ? at + length + 1 : NULL;
     }
+    const fp_plan_dim *side = fp_study_other_side(study, members.items[0].name);
+    if (members.count == 1 && side && side->is_assumed && members.items[0].is_assumed)
+        FP_PUSH(arena, members, *side);
+    *group = fp_study_group(study, members.items, members.count, false);
     return FP_OK;
 }
 
 static fp_status plan_at(fp_study *study, fp_resize change, fp_error *err)
 {
-    fp_bindings changed = fp_resize_bindings(study->job->work, &study->bindings, change);
-    FP_EACH (dim, study->job->plan->dims) {
-        const fp_binding *binding = fp_bindings_find(&changed, dim->name);
-        if (binding) {
-            dim->value = binding->value;
-            dim->is_assumed = false;
-        }
-    }
+    fp_study_resize(study, change);
     return fp_step_run(study, err);
+}
+
+static fp_texts sizes_at(const fp_study *study, const fp_dim_group *group, int64_t value)
+{
+    return value == FP_NO_SIZE ? (fp_texts){0} : fp_study_dim_texts(study, group, value);
+}
+
+/* What stops the group short of the budget, as a clause; or NULL. */
+static const char *limit_at(const fp_dim_group *group, int64_t value)
+{
+    if (value == FP_NO_SIZE || value != group->range.high)
+        return NULL;
+    return group->limit ? group->limit : "the model allows no more";
 }
 
 /* How much lower the run's peak is at the answer than at the size that the user gave. */
@@ -127,17 +85,19 @@ fp_status fp_study_fit(fp_study *study, fp_plan_fit *fit, fp_plan_advice *answer
         return fp_fail(err, FP_USAGE, "--fit needs --%s-budget", side);
     if (job->settings.freeze_shapes)
         return fp_fail(err, FP_USAGE, "--fit cannot vary a dimension under --freeze-shapes");
-    subject s = {0};
-    const fp_plan_dim *dim = &s.range;
+    fp_dim_group group = {0};
+    const fp_plan_dim *dim = &group.range;
     fp_scenario scenario;
-    FP_TRY(find_subject(study, &s, err));
+    FP_TRY(find_group(study, &group, err));
     FP_TRY(fp_study_scenario(study, &scenario, err));
-    fit->dim = dim->name;
-    FP_TRY(fp_fit(job->work, &scenario, s.names, dim, FP_IN_PARTITIONS, &fit->largest, err));
-    FP_TRY(
-        fp_fit(job->work, &scenario, s.names, dim, FP_IN_ONE_PIECE, &fit->largest_one_piece, err));
+    *fit = (fp_plan_fit){dim->name, .label = dim->label};
+    FP_TRY(fp_fit(job->work, &scenario, &group, FP_IN_PARTITIONS, &fit->largest, err));
+    FP_TRY(fp_fit(job->work, &scenario, &group, FP_IN_ONE_PIECE, &fit->largest_one_piece, err));
+    fit->sizes = sizes_at(study, &group, fit->largest);
+    fit->sizes_one_piece = sizes_at(study, &group, fit->largest_one_piece);
+    fit->limit = limit_at(&group, fp_max(fit->largest, fit->largest_one_piece));
 
-    fp_resize largest = {s.names, fit->largest};
+    fp_resize largest = {&group, fit->largest};
     int64_t saving_bytes = FP_NO_SIZE;
     if (fit->largest != FP_NO_SIZE)
         FP_TRY(dim->is_assumed ? plan_at(study, largest, err)

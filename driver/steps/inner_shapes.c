@@ -89,7 +89,7 @@ static fp_status check_shape(const fp_study *study, const fp_shape_binding *give
             : planned->dims[axis] != FP_NO_SIZE && size > planned->dims[axis]
                 ? fp_format(study->job->work, "it is at most %" PRId64, planned->dims[axis])
                 : fp_format(study->job->work, "the model makes it %.200s",
-                            fp_dim_text(study->job->work, value->type.dims[axis]));
+                            fp_dim_labelled(study->job->work, value->type.dims[axis]));
         return fp_fail(err, FP_USAGE, "--shape: axis %d of '%.200s' cannot be %" PRId64 ": %s",
                        axis, given->input, size, reason);
     }

@@ -99,10 +99,12 @@ static fp_status gather_options(fp_study *study, fp_error *err)
         .math_attention = is(settings->attention, "math"),
         .host_budget = settings->host_budget,
         .device_budget = settings->device_budget,
-        .resident_bytes = fp_max(0, settings->resident),
         .iterations = settings->iterations,
         .retain_all = is(settings->retain_outputs, "all"),
+        .shares_cache = settings->share_cache,
     };
+    FP_EACH (resident, study->job->plan->residents)
+        study->run.resident_bytes = fp_add_sat(study->run.resident_bytes, resident->bytes);
     fp_profile compiler;
     FP_TRY(fp_profile_parse(settings->compiler, &compiler, err));
     const char *implied = fp_rules_of(study->folded)->has_strides ? compiler.runtime : NULL;
@@ -154,6 +156,15 @@ static fp_status reorder(fp_study *study, int64_t *bound_bytes, int64_t *given_b
     return FP_OK;
 }
 
+static void warn_if_unshared(fp_job *job, const fp_plan_cache *cache)
+{
+    if (!cache)
+        fp_job_warn(job, "--share-cache: the model has no key-value cache");
+    else if (cache->obstacle)
+        fp_job_warn(job, "--share-cache: %s cannot be shared, and is planned twice: %s",
+                    cache->can_share ? "part of the cache" : "the cache", cache->obstacle);
+}
+
 fp_status fp_step_run(fp_study *study, fp_error *err)
 {
     fp_job *job = study->job;
@@ -165,7 +176,7 @@ fp_status fp_step_run(fp_study *study, fp_error *err)
     else if (job->settings.reorder)
         FP_TRY(reorder(study, &bound_bytes, &given_bytes, err));
     FP_TRY(fp_study_size(study, job->work, study->folded, &study->sized, err));
-    if (!job->settings.fit_dim) /* which varies the other axes */
+    if (!job->settings.fit_dim && !study->is_fork) /* which vary the other axes */
         FP_TRY(fp_study_check_shapes(study, err));
     if (study->run.hints)
         FP_EACH (hint, study->run.hints->operators)
@@ -183,6 +194,8 @@ fp_status fp_step_run(fp_study *study, fp_error *err)
         run->fits = FP_UNDECIDED;
     if (!has_assumed_dims && study->sized.cannot_run)
         fp_job_warn(job, "the model cannot run at these sizes: %s", study->sized.cannot_run);
+    if (job->settings.share_cache)
+        warn_if_unshared(job, run->cache);
     for (size_t i = 0; i < run->oversized.count && i < MOST_WARNINGS; i++)
         fp_job_warn(job, "%s", run->oversized.items[i].reason);
     return FP_OK;

@@ -33,7 +33,7 @@ static fp_status freeze(fp_study *study, fp_error *err)
         else if (dynamic++ < MOST_NAMED)
             fp_job_warn(study->job,
                         "--freeze-shapes: '%.200s' was given no size, and stays dynamic",
-                        dim->name);
+                        dim->label);
     }
     if (dynamic > MOST_NAMED)
         fp_job_warn(study->job, "--freeze-shapes: so do %d more dimensions", dynamic - MOST_NAMED);

@@ -63,9 +63,9 @@ static void list_offers(const binder *b, fp_paired_checkpoint *c)
 
 static fp_status open_checkpoint(binder *b, const char *path)
 {
-    static const char *const stems[] = {"model", "diffusion_pytorch_model", NULL};
     fp_paired_checkpoint *c = FP_NEW(b->scratch, fp_paired_checkpoint, 1);
-    FP_TRY(fp_checkpoint_open(b->model->arena, b->scratch, path, stems, &c->checkpoint, b->err));
+    FP_TRY(fp_checkpoint_open(b->model->arena, b->scratch, path, fp_model_stems, &c->checkpoint,
+                              b->err));
     fp_json config = {0};
     if (c->checkpoint.folder == path)
         FP_TRY(fp_checkpoint_read_json(&c->checkpoint, "config.json", &config, b->err));

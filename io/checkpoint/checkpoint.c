@@ -166,6 +166,8 @@ static fp_status add_any_files(fp_checkpoint *c, fp_error *err)
     return FP_OK;
 }
 
+const char *const fp_model_stems[] = {"model", "diffusion_pytorch_model", NULL};
+
 static fp_status add_folder(fp_checkpoint *c, const char *const *stems, fp_error *err)
 {
     for (; *stems; stems++) {

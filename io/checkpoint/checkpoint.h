@@ -34,6 +34,9 @@ typedef struct {
     fp_files files; /* with the index and configs that were read */
 } fp_checkpoint;
 
+/* What transformers and diffusers call a whole model's checkpoint. */
+extern const char *const fp_model_stems[];
+
 /* `path` is a safetensors file, an index of shards, or a folder with either. In a folder, the
  * first of `stems` that names one is taken; NULL ends them. Messages begin with a path. */
 FP_MUST_USE fp_status fp_checkpoint_open(fp_arena *arena, fp_arena *names, const char *path,

@@ -36,6 +36,36 @@ static const fp_schema_field dim_fields[] = {
     {FP_FIELD(fp_plan_dim, high), &fp_schema_size, "The greatest; null if there is no limit."},
     {FP_FIELD(fp_plan_dim, value), &fp_schema_signed, "As planned."},
     {FP_FIELD(fp_plan_dim, is_assumed), &fp_schema_bool, "The user gave no value."},
+    {FP_FIELD(fp_plan_dim, label), &fp_schema_text_or_null,
+     "Its name, or INPUT:AXIS if an exporter made the name up. --dim takes this too."},
+    {FP_FIELD(fp_plan_dim, scale), &fp_schema_count,
+     "The size that goes with the label is scale * value + offset."},
+    {FP_FIELD(fp_plan_dim, offset), &fp_schema_signed, "See scale."},
+    {0},
+};
+
+static const fp_schema_field resident_fields[] = {
+    {FP_FIELD(fp_plan_resident, name), &fp_schema_text,
+     "The name that it was given, or its file's."},
+    {FP_FIELD(fp_plan_resident, given), &fp_schema_text, "The value of its --resident."},
+    {FP_FIELD(fp_plan_resident, kind), &fp_schema_text, "size, model, checkpoint or plan."},
+    {FP_FIELD(fp_plan_resident, bytes), &fp_schema_count, "What it holds between its calls."},
+    {0},
+};
+
+static const fp_schema_field point_fields[] = {
+    {FP_FIELD(fp_plan_point, dims), FP_SCHEMA(FP_SCHEMA_SIZES, sizeof(fp_schema_list)),
+     "The sizes, under the names that --sweep was given.", FP_CORE},
+    {FP_FIELD(fp_plan_point, peak_bytes), &fp_schema_size, "run.peak_bytes there.", FP_CORE},
+    {FP_FIELD(fp_plan_point, fits), &fp_schema_verdict, "run.fits there.", FP_CORE},
+    {FP_FIELD(fp_plan_point, needed_bytes), &fp_schema_size,
+     "What the budget must hold: the peak, the slack, the context and what is resident."},
+    {FP_FIELD(fp_plan_point, partitions), &fp_schema_size,
+     "How many it takes to fit; null if none do."},
+    {FP_FIELD(fp_plan_point, largest), &fp_schema_size,
+     "fit.largest_one_piece there; null without --fit."},
+    {FP_FIELD(fp_plan_point, cannot_run), &fp_schema_text_or_null,
+     "Why the model refuses these sizes, whatever its memory."},
     {0},
 };
 
@@ -68,6 +98,10 @@ static const fp_schema_field plan_fields[] = {
     {FP_FIELD_AS(NULL, fp_plan, compile), FP_OBJECT_OF(fp_plan_compile, fp_compile_top_fields)},
     {FP_FIELD(fp_plan, run), FP_OBJECT_OF(fp_plan_run, fp_run_fields),
      "Running the folded model in one piece.", FP_CORE},
+    {FP_FIELD(fp_plan, residents), FP_LIST_OF(FP_OBJECT_OF(fp_plan_resident, resident_fields)),
+     "What else is in the memory that the run takes."},
+    {FP_FIELD(fp_plan, sweep), FP_LIST_OF(FP_OBJECT_OF(fp_plan_point, point_fields)),
+     "The run at each size of --sweep; the last dimension varies fastest."},
     {FP_FIELD(fp_plan, graph), FP_OBJECT_OF(fp_plan_graph, fp_graph_fields),
      "The model after folding. Every node and value elsewhere is an id from here.", FP_CORE},
     {FP_FIELD(fp_plan, phases), FP_LIST_OF(FP_OBJECT_OF(fp_plan_phase, phase_fields)),

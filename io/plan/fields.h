@@ -18,6 +18,7 @@ typedef enum {
     FP_SCHEMA_OBJECT,  /* a struct */
     FP_SCHEMA_POINTER, /* to an `item`, or NULL */
     FP_SCHEMA_LIST,    /* an FP_LIST of `item` */
+    FP_SCHEMA_SIZES,   /* an FP_LIST of fp_binding, as an object */
 
     /* These stand for no single member. */
     FP_SCHEMA_VERSION, /* FP_PLAN_FORMAT_VERSION */

@@ -60,6 +60,12 @@ static const fp_schema_field fit_fields[] = {
      "Its largest value that builds and runs, in partitions if need be. Null if none does."},
     {FP_FIELD(fp_plan_fit, largest_one_piece), &fp_schema_size,
      "Its largest value that runs in one piece. Null if none does."},
+    {FP_FIELD(fp_plan_fit, label), &fp_schema_text_or_null, "As people know it; see dims."},
+    {FP_FIELD(fp_plan_fit, sizes), &fp_schema_texts,
+     "The values for --dim that give `largest`, with the dimensions that follow from it."},
+    {FP_FIELD(fp_plan_fit, sizes_one_piece), &fp_schema_texts, "Likewise for largest_one_piece."},
+    {FP_FIELD(fp_plan_fit, limit), &fp_schema_text_or_null,
+     "What stopped the search before the budget did, such as a position table."},
     {0},
 };
 

@@ -32,6 +32,22 @@ static const fp_schema_field unknown_fields[] = {
 static const fp_schema_type remarks = {FP_SCHEMA_LIST, sizeof(fp_plan_remarks),
                                        .item = FP_OBJECT_OF(fp_plan_unknown, unknown_fields)};
 
+static const fp_schema_field cache_fields[] = {
+    {FP_FIELD(fp_plan_cache, bytes), &fp_schema_count, "One copy of it, as a call leaves it."},
+    {FP_FIELD(fp_plan_cache, bytes_per_token), &fp_schema_count,
+     "For one position of one sequence."},
+    {FP_FIELD(fp_plan_cache, sequences), &fp_schema_count, "How many it holds."},
+    {FP_FIELD(fp_plan_cache, length), &fp_schema_count, "The positions of each."},
+    {FP_FIELD(fp_plan_cache, is_shared), &fp_schema_bool, "The run holds one copy, and not two."},
+    {FP_FIELD(fp_plan_cache, can_share), &fp_schema_bool,
+     "--share-cache saves the second copy, or part of it."},
+    {FP_FIELD(fp_plan_cache, obstacle), &fp_schema_text_or_null, "A node that needs two copies."},
+    {FP_FIELD(fp_plan_cache, past), &fp_schema_values, "The inputs or weights that hold it."},
+    {FP_FIELD(fp_plan_cache, present), &fp_schema_values,
+     "The outputs that continue them. Empty if they are written in place."},
+    {0},
+};
+
 const fp_schema_field fp_run_fields[] = {
     {FP_FIELD(fp_plan_run, runtime), &fp_schema_text, "As --runtime names it."},
     {FP_FIELD(fp_plan_run, note), &fp_schema_text_or_null,
@@ -73,6 +89,8 @@ const fp_schema_field fp_run_fields[] = {
      "activation_peak_bytes in the model's own order."},
     {FP_FIELD(fp_plan_run, arena_bytes), &fp_schema_size, "The end of the highest buffer.",
      FP_CORE},
+    {FP_FIELD(fp_plan_run, cache), FP_POINTER_TO(FP_OBJECT_OF(fp_plan_cache, cache_fields)),
+     "The model's key-value cache; null if it has none."},
     {FP_FIELD(fp_plan_run, iterations), &fp_schema_count,
      "The figures are those of the last of this many calls."},
     {FP_FIELD(fp_plan_run, growth_bytes), &fp_schema_size, "What each further call adds."},

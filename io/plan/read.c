@@ -37,12 +37,17 @@ static fp_status check_id(reader *r, fp_json json)
                   "its position in the list");
 }
 
-static fp_status check_assumed(reader *r, fp_json json)
+static fp_status read_sizes(reader *r, fp_json json, void *at)
 {
+    FP_LIST(fp_binding) sizes = {0};
     FP_TRY(expect(r, fp_json_is_object(json), "an object"));
-    FP_EACH_JSON (member, json)
-        if (expect(r, fp_json_whole(member.value, &(int64_t){0}), "a whole number") != FP_OK)
-            return fp_wrap(r->err, "'%.200s'", fp_json_text(r->arena, member.key));
+    FP_EACH_JSON (member, json) {
+        fp_binding size = {fp_json_text(r->arena, member.key)};
+        if (expect(r, fp_json_whole(member.value, &size.value), "a whole number") != FP_OK)
+            return fp_wrap(r->err, "'%.200s'", size.name);
+        FP_PUSH(r->arena, sizes, size);
+    }
+    memcpy(at, &sizes, sizeof sizes);
     return FP_OK;
 }
 
@@ -184,8 +189,10 @@ static fp_status read_typed(reader *r, const fp_schema_type *type, fp_json json,
         return check_id(r, json);
     case FP_SCHEMA_SHAPE:
         return read_shape(r, json, at);
-    case FP_SCHEMA_ASSUMED:
-        return check_assumed(r, json);
+    case FP_SCHEMA_SIZES:
+        return read_sizes(r, json, at);
+    case FP_SCHEMA_ASSUMED: /* only checked, since `dims` says the same */
+        return read_sizes(r, json, &(fp_schema_list){0});
     case FP_SCHEMA_VERSION: /* checked before all else */
         break;
     }

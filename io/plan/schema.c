@@ -16,7 +16,7 @@ static void put_type(fp_json_writer *w, const fp_schema_type *type)
         [FP_SCHEMA_VERDICT] = "boolean", [FP_SCHEMA_TEXT] = "string",
         [FP_SCHEMA_DTYPE] = "string",    [FP_SCHEMA_OBJECT] = "object",
         [FP_SCHEMA_ASSUMED] = "object",  [FP_SCHEMA_LIST] = "array",
-        [FP_SCHEMA_SHAPE] = "array"};
+        [FP_SCHEMA_SHAPE] = "array",     [FP_SCHEMA_SIZES] = "object"};
     if (type->is_nullable) {
         fp_json_begin_array(w, "type");
         fp_json_put_text(w, NULL, names[type->kind]);
@@ -82,7 +82,7 @@ static void describe(fp_json_writer *w, const fp_schema_type *type)
         fp_json_put_int(w, "minimum", 0);
     } else if (kind == FP_SCHEMA_LIST || kind == FP_SCHEMA_SHAPE) {
         put_schema(w, "items", NULL, kind == FP_SCHEMA_LIST ? type->item : &fp_schema_size);
-    } else if (kind == FP_SCHEMA_ASSUMED) {
+    } else if (kind == FP_SCHEMA_ASSUMED || kind == FP_SCHEMA_SIZES) {
         put_schema(w, "additionalProperties", NULL, &fp_schema_signed);
     } else if (kind == FP_SCHEMA_VERSION) {
         fp_json_put_int(w, "const", FP_PLAN_FORMAT_VERSION);

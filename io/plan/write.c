@@ -63,6 +63,16 @@ static void write_assumed(fp_json_writer *json, const char *key, const fp_plan *
     fp_json_end_object(json);
 }
 
+static void write_sizes(fp_json_writer *json, const char *key, const void *at)
+{
+    FP_LIST(fp_binding) sizes;
+    memcpy(&sizes, at, sizeof sizes);
+    fp_json_begin_object(json, key);
+    FP_EACH (size, sizes)
+        fp_json_put_int(json, size->name, size->value);
+    fp_json_end_object(json);
+}
+
 static bool is_null(const fp_schema_type *type, const void *at)
 {
     switch (type->kind) {
@@ -130,6 +140,9 @@ static void write_typed(writer *w, const char *key, const fp_schema_type *type, 
         break;
     case FP_SCHEMA_LIST:
         write_list(w, key, type->item, at);
+        break;
+    case FP_SCHEMA_SIZES:
+        write_sizes(json, key, at);
         break;
     case FP_SCHEMA_VERSION:
         fp_json_put_int(json, key, FP_PLAN_FORMAT_VERSION);

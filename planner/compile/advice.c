@@ -165,10 +165,9 @@ static fp_status try_smaller(adviser *a)
         return FP_OK;
     int tries = MOST_DIMS_TO_FIT;
     FP_EACH (dim, plan->dims) {
-        fp_resize smaller = {{&dim->name, 1}, FP_NO_SIZE};
+        fp_resize smaller = {&(fp_dim_group){{&dim->name, 1}, *dim}, FP_NO_SIZE};
         if (dim->value > fp_max(dim->low, 1) && tries-- > 0)
-            FP_TRY(
-                fp_fit(a->scratch, a->scenario, smaller.names, dim, goal, &smaller.value, a->err));
+            FP_TRY(fp_fit(a->scratch, a->scenario, smaller.group, goal, &smaller.value, a->err));
         if (smaller.value == FP_NO_SIZE || smaller.value >= dim->value)
             continue;
         fp_scenario what_if;

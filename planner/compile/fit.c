@@ -1,43 +1,17 @@
 /* Doubles a dimension until the plan breaks, then bisects. */
 #include "planner/compile/fit.h"
 
-#include <string.h>
-
 #include "planner/compile/slack.h"
 #include "planner/run/program.h"
 
-static bool mentions(const char *text, const fp_texts *names)
-{
-    FP_EACH (name, *names)
-        if (strstr(text, *name))
-            return true;
-    return false;
-}
-
-fp_bindings fp_resize_bindings(fp_arena *arena, fp_bindings *bindings, fp_resize change)
-{
-    fp_bindings changed = {0};
-    FP_EACH (name, change.names) {
-        fp_bindings_set(arena, &changed, *name, change.value);
-        fp_bindings_set(arena, bindings, *name, change.value);
-    }
-    FP_EACH (binding, *bindings) {
-        if (fp_bindings_find(&changed, binding->name) || !mentions(binding->name, &change.names))
-            continue;
-        int64_t value = fp_dim_formula(arena, binding->name, bindings, binding->name);
-        if (value >= 0)
-            fp_bindings_set(arena, &changed, binding->name, binding->value = value);
-    }
-    return changed;
-}
+/* How far below a size the search looks for one that the model's guards accept. */
+enum { MOST_REFUSED = 256 };
 
 fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario, fp_resize change,
                          fp_scenario *what_if, fp_error *err)
 {
-    fp_bindings *bindings = FP_NEW(arena, fp_bindings, 1);
-    FP_EACH (binding, *scenario->sized->input_bindings)
-        fp_bindings_set(arena, bindings, binding->name, binding->value);
-    fp_resize_bindings(arena, bindings, change);
+    fp_bindings changes = fp_resize_changes(arena, scenario->sized->input_bindings, change);
+    fp_bindings *bindings = fp_bindings_with(arena, scenario->sized->input_bindings, &changes);
     fp_sized *sized = FP_NEW(arena, fp_sized, 1);
     *what_if = *scenario;
     what_if->sized = sized;
@@ -47,16 +21,42 @@ fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario, fp_resize
 typedef struct {
     fp_arena *arena;
     const fp_scenario *scenario;
-    fp_texts names;
+    const fp_dim_group *group;
     fp_fit_goal goal;
 } question;
+
+/* Only guards that the changed dimensions settle by themselves are heeded. */
+static bool is_refused(fp_arena *arena, const question *q, int64_t value)
+{
+    const fp_sized *sized = q->scenario->sized;
+    fp_bindings changes =
+        fp_resize_changes(arena, sized->input_bindings, (fp_resize){q->group, value});
+    FP_EACH (guard, sized->model->guards) {
+        fp_figure truth = fp_dim_evaluate(guard->truth, &changes);
+        if (truth.certainty == FP_EXACT && !truth.value)
+            return true;
+    }
+    return false;
+}
+
+/* The nearest size at or below `value` that the model takes, or FP_NO_SIZE. */
+static int64_t accepted_size(const question *q, int64_t value)
+{
+    fp_arena *scratch = fp_arena_child(q->arena);
+    int64_t grain = fp_max(q->group->grain, 1), size = value / grain * grain;
+    int64_t least = fp_max(fp_max(q->group->range.low, 1), size - MOST_REFUSED * grain);
+    while (size >= least && is_refused(scratch, q, size))
+        size -= grain;
+    fp_arena_free(scratch);
+    return size >= least ? size : FP_NO_SIZE;
+}
 
 static fp_status plan_at(fp_arena *arena, const question *q, int64_t value, bool *fits,
                          fp_error *err)
 {
     fp_scenario what_if;
     fp_plan_run run;
-    FP_TRY(fp_scenario_at(arena, q->scenario, (fp_resize){q->names, value}, &what_if, err));
+    FP_TRY(fp_scenario_at(arena, q->scenario, (fp_resize){q->group, value}, &what_if, err));
     if (what_if.sized->cannot_run && !q->scenario->sized->cannot_run)
         return FP_OK;
     FP_TRY(fp_plan_running(arena, what_if.sized, &what_if.run, &run, err));
@@ -74,8 +74,9 @@ static fp_status plan_at(fp_arena *arena, const question *q, int64_t value, bool
 static fp_status fits_at(const question *q, int64_t value, bool *fits, fp_error *err)
 {
     fp_arena *scratch = fp_arena_child(q->arena);
+    int64_t size = accepted_size(q, value);
     *fits = false;
-    fp_status status = plan_at(scratch, q, value, fits, err);
+    fp_status status = size == FP_NO_SIZE ? FP_OK : plan_at(scratch, q, size, fits, err);
     fp_arena_free(scratch);
     return status == FP_INVALID ? FP_OK : status;
 }
@@ -113,15 +114,16 @@ static fp_status look_above(const question *q, int64_t most, int64_t *good, fp_e
 }
 
 /* Starts from the planned value, which the model is known to accept. */
-fp_status fp_fit(fp_arena *arena, const fp_scenario *scenario, fp_texts names,
-                 const fp_plan_dim *range, fp_fit_goal goal, int64_t *largest, fp_error *err)
+fp_status fp_fit(fp_arena *arena, const fp_scenario *scenario, const fp_dim_group *group,
+                 fp_fit_goal goal, int64_t *largest, fp_error *err)
 {
-    question q = {arena, scenario, names, goal};
+    question q = {arena, scenario, group, goal};
+    const fp_plan_dim *range = &group->range;
     int64_t least = fp_max(range->low, 1), good = least - 1;
     int64_t most = range->high == FP_NO_SIZE ? FP_DIM_LIMIT : range->high;
     FP_TRY(bisect(&q, fp_min(fp_max(range->value, least), most), most, &good, most + 1, err));
     if (good >= least && scenario->run.runtime->is_erratic)
         FP_TRY(look_above(&q, most, &good, err));
-    *largest = good < least ? FP_NO_SIZE : good;
+    *largest = good < least ? FP_NO_SIZE : accepted_size(&q, good);
     return FP_OK;
 }

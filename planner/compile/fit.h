@@ -3,6 +3,7 @@
 #define FP_PLANNER_COMPILE_FIT_H
 
 #include "planner/compile/compile.h"
+#include "planner/compile/resize.h"
 #include "planner/run/run.h"
 
 /* All that a plan's run and compile are made from. A what-if changes a copy. */
@@ -12,26 +13,16 @@ typedef struct {
     fp_compile_options compile;
 } fp_scenario;
 
-/* One new value for some dimensions. */
-typedef struct {
-    fp_texts names;
-    int64_t value;
-} fp_resize;
-
-/* Makes the change, also to dimensions that are named by a formula in its names, such as
- * "past + seq". Returns all that it has set. */
-fp_bindings fp_resize_bindings(fp_arena *arena, fp_bindings *bindings, fp_resize change);
-
 /* The scenario after the change. FP_INVALID if the model cannot run at that size. */
 FP_MUST_USE fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario, fp_resize change,
                                      fp_scenario *what_if, fp_error *err);
 
 typedef enum { FP_IN_PARTITIONS, FP_IN_ONE_PIECE } fp_fit_goal;
 
-/* Finds a value for the named dimensions that meets the goal, where the next does not or is out of
- * `range`, whose own value is tried first. FP_NO_SIZE if there is none. */
-FP_MUST_USE fp_status fp_fit(fp_arena *arena, const fp_scenario *scenario, fp_texts names,
-                             const fp_plan_dim *range, fp_fit_goal goal, int64_t *largest,
+/* Finds a value for the group that meets the goal, where the next does not or is out of its range.
+ * Its present value is tried first. FP_NO_SIZE if there is none. */
+FP_MUST_USE fp_status fp_fit(fp_arena *arena, const fp_scenario *scenario,
+                             const fp_dim_group *group, fp_fit_goal goal, int64_t *largest,
                              fp_error *err);
 
 #endif

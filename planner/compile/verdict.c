@@ -151,7 +151,7 @@ static const char *doubt(fp_arena *arena, const fp_plan *plan)
         if (dim->is_assumed)
             return fp_format(arena,
                              "'%.200s' is only assumed to be %" PRId64 ": give --dim or --shape",
-                             dim->name, dim->value);
+                             fp_plan_dim_label(dim), fp_plan_dim_size(dim, dim->value));
     FP_EACH (unknown, plan->run.unknown)
         if (unknown->value >= 0)
             return size_doubt(arena, plan, unknown);

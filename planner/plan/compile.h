@@ -62,8 +62,11 @@ typedef struct {
 /* The answer to --fit: the largest values of a dimension, FP_NO_SIZE if none fits. */
 typedef struct {
     const char *dim;
-    int64_t largest;           /* for which the plan's `fits` is not false */
-    int64_t largest_one_piece; /* likewise, for `run.fits` */
+    int64_t largest;                 /* for which the plan's `fits` is not false */
+    int64_t largest_one_piece;       /* likewise, for `run.fits` */
+    const char *label;               /* `dim` for people; a stored plan may lack it and the rest */
+    fp_texts sizes, sizes_one_piece; /* the two answers as values for --dim, with what follows */
+    const char *limit; /* a clause on what stopped the search short of the budget, or NULL */
 } fp_plan_fit;
 
 /* Where the compiler comes from: --compiler, the runtime, or neither. */

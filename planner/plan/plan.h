@@ -5,6 +5,8 @@
 #ifndef FP_PLANNER_PLAN_PLAN_H
 #define FP_PLANNER_PLAN_PLAN_H
 
+#include <inttypes.h>
+
 #include "planner/plan/compile.h"
 #include "planner/plan/fold.h"
 #include "planner/plan/graph.h"
@@ -24,7 +26,53 @@ typedef struct {
     int64_t low, high; /* its range; `high` is FP_NO_SIZE where there is no limit */
     int64_t value;     /* as planned */
     bool is_assumed;   /* the user gave no value */
+    /* What people know it by: its name, or an input's axis such as "image:2" if an exporter made
+     * the name up. That axis has `scale` * value + `offset` elements. A stored plan may lack these.
+     */
+    const char *label;
+    int64_t scale, offset;
 } fp_plan_dim;
+
+static inline const char *fp_plan_dim_label(const fp_plan_dim *dim)
+{
+    return dim->label ? dim->label : dim->name;
+}
+
+/* The size that goes with its label. */
+static inline int64_t fp_plan_dim_size(const fp_plan_dim *dim, int64_t value)
+{
+    return fp_add_sat(fp_mul_sat(fp_max(dim->scale, 1), value), dim->offset);
+}
+
+/* "image:2=512", as --dim takes it. */
+static inline const char *fp_plan_dim_text(fp_arena *arena, const fp_plan_dim *dim, int64_t value)
+{
+    return fp_format(arena, "%s=%" PRId64, fp_plan_dim_label(dim), fp_plan_dim_size(dim, value));
+}
+
+static inline bool fp_plan_dim_allows(const fp_plan_dim *dim, int64_t value)
+{
+    return value >= dim->low && value <= (dim->high == FP_NO_SIZE ? FP_DIM_LIMIT : dim->high);
+}
+
+/* Something else in the memory that the run takes. */
+typedef struct {
+    const char *name;
+    const char *given; /* the value of its --resident */
+    const char *kind;  /* "size", "model", "checkpoint" or "plan" */
+    int64_t bytes;
+} fp_plan_resident;
+
+/* The run at one size of a sweep, or one pair of sizes. */
+typedef struct {
+    FP_LIST(fp_binding) dims; /* as --sweep named them */
+    int64_t peak_bytes;
+    int64_t needed_bytes;   /* what the budget must hold, with all overhead */
+    fp_verdict fits;        /* in one piece */
+    int64_t partitions;     /* how many it takes to fit; FP_NO_SIZE if none do */
+    int64_t largest;        /* the answer to --fit there, in one piece; or FP_NO_SIZE */
+    const char *cannot_run; /* why the model refuses these sizes, or NULL */
+} fp_plan_point;
 
 typedef struct {
     const char *name;
@@ -42,6 +90,8 @@ typedef struct {
     fp_plan_fold fold;
     fp_plan_run run;
     fp_plan_compile compile;
+    FP_LIST(fp_plan_resident) residents;
+    FP_LIST(fp_plan_point) sweep;  /* the last dimension varies fastest */
     FP_LIST(fp_plan_phase) phases; /* measured */
     FP_LIST(const char *) warnings;
     bool was_loaded; /* from JSON, rather than made by this job */

@@ -27,6 +27,16 @@ typedef struct {
 
 typedef FP_LIST(fp_plan_unknown) fp_plan_remarks;
 
+/* A key-value cache. A token is one position of one sequence. */
+typedef struct {
+    int64_t bytes; /* of one copy, as a call leaves it */
+    int64_t bytes_per_token, sequences, length;
+    bool is_shared;       /* the run holds one copy, and not two */
+    bool can_share;       /* --share-cache does that, for all of it or for some */
+    const char *obstacle; /* a clause on a node that needs two copies, or NULL */
+    fp_ids past, present; /* values; a cache that is written in place has no `present` */
+} fp_plan_cache;
+
 typedef struct {
     const char *runtime;
     bool is_on_host;  /* it takes the host's memory, not the device's */
@@ -48,6 +58,7 @@ typedef struct {
     int64_t lower_bound_bytes;              /* for activation_peak_bytes, over all orders */
     int64_t given_order_peak_bytes;         /* activation_peak_bytes in the model's own order */
     int64_t arena_bytes;
+    const fp_plan_cache *cache; /* or NULL */
 
     int64_t iterations;     /* the figures above are those of the last of this many calls */
     int64_t growth_bytes;   /* what each further call adds */

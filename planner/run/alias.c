@@ -1,4 +1,4 @@
-/* When two values may share memory: as a view, or by working in place. */
+/* When two values may share memory: as a view, as one cache, or by working in place. */
 #include "ops/dialect.h"
 #include "planner/run/program.h"
 
@@ -39,6 +39,12 @@ bool fp_output_is_view(const fp_program *program, const fp_node *node, const fp_
     int64_t in_bytes = fp_sized_value(sized, input)->size_bytes;
     int64_t out_bytes = fp_sized_value(sized, output)->size_bytes;
     return output == node->outputs[0] && (in_bytes == out_bytes || out_bytes == FP_NO_SIZE);
+}
+
+const fp_cache_tensor *fp_shared_cache(const fp_program *program, const fp_value *value)
+{
+    return program->options->shares_cache && value ? fp_cache_sharing(&program->cache, value)
+                                                   : NULL;
 }
 
 bool fp_input_can_be_overwritten(const fp_program *program, const fp_node *node,

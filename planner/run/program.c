@@ -114,13 +114,17 @@ static fp_status fuse_nothing(fp_tasks *b, fp_error *err)
     return FP_OK;
 }
 
+/* A shared cache has room for the present from the start. */
 static void add_inputs(fp_tasks *b)
 {
     const fp_sized *sized = b->program->sized;
-    FP_EACH (input, b->program->graph->inputs)
+    FP_EACH (input, b->program->graph->inputs) {
+        const fp_cache_tensor *shared = fp_shared_cache(b->program, *input);
+        int64_t size_bytes = shared ? fp_cache_tensor_bytes(sized, shared)
+                                    : fp_sized_value(sized, *input)->size_bytes;
         if (fp_value_needs_store(sized, *input))
-            fp_task_hold(b, *input,
-                         fp_tasks_add_held(b, fp_sized_value(sized, *input)->size_bytes));
+            fp_task_hold(b, *input, fp_tasks_add_held(b, size_bytes));
+    }
 }
 
 fp_status fp_program_build(fp_program *p, fp_error *err)
@@ -138,6 +142,7 @@ fp_status fp_program_build(fp_program *p, fp_error *err)
     /* A subgraph's inputs are its owner's to count. */
     if (!p->graph->owner) {
         p->storages = fp_find_storages(p->arena, p->sized->model);
+        p->cache = fp_find_cache(p->arena, p->sized->model);
         add_inputs(&b);
     }
     FP_TRY((p->runtime->fuse ? p->runtime->fuse : fuse_nothing)(&b, err));

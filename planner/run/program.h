@@ -4,6 +4,7 @@
 
 #include "ops/kinds/effects.h"
 #include "planner/order/flow.h"
+#include "planner/run/cache.h"
 #include "planner/run/workspace.h"
 
 typedef struct fp_tasks fp_tasks; /* planner/run/tasks.h */
@@ -24,6 +25,7 @@ struct fp_program {
     int *store_of; /* by value index, in the flow of the value's own graph; or FP_NONE */
     int *task_of;  /* by node id, likewise */
     fp_storages storages;
+    fp_kv_cache cache;
 
     /* From here on, each graph has its own. */
     const fp_graph *graph;
@@ -97,6 +99,8 @@ int fp_program_store(const fp_program *program, const fp_value *value);
 bool fp_needs_no_copy(const fp_node *node, const fp_tensor *in, const fp_tensor *out);
 /* Does this output share the storage of the node's input 0? */
 bool fp_output_is_view(const fp_program *program, const fp_node *node, const fp_value *output);
+/* The value's place in a cache whose past and present have one buffer in this run, or NULL. */
+const fp_cache_tensor *fp_shared_cache(const fp_program *program, const fp_value *value);
 /* Could the node write its one output over this input, were the input to die there? */
 bool fp_input_can_be_overwritten(const fp_program *program, const fp_node *node,
                                  const fp_value *input);

@@ -104,6 +104,20 @@ static void add_totals(const fp_program *p, fp_plan_run *run)
         run->library_bytes = p->flow.stores[p->library_store].size_bytes;
 }
 
+static const fp_plan_cache *describe_cache(fp_arena *arena, const fp_program *p)
+{
+    fp_plan_cache *cache = fp_describe_cache(arena, p->sized, &p->cache);
+    if (cache)
+        cache->is_shared = true;
+    FP_EACH (tensor, p->cache.tensors)
+        if (tensor->present &&
+            fp_program_store(p, tensor->present) != fp_program_store(p, tensor->past))
+            cache->is_shared = false;
+    if (cache && cache->is_shared)
+        cache->obstacle = NULL; /* a compiler has found a way round it */
+    return cache;
+}
+
 /* The least trusted of the figures that make up the peak. */
 static fp_basis peak_basis(const fp_program *p, const fp_plan_run *run)
 {
@@ -198,6 +212,7 @@ fp_status fp_plan_running(fp_arena *arena, const fp_sized *sized, const fp_run_o
     fp_program_liveness(arena, &p, run);
     fp_list_doubts(arena, &p, run);
     add_totals(&p, run);
+    run->cache = describe_cache(arena, &p);
     run->peak_basis = fp_basis_name(peak_basis(&p, run));
     judge(&p, run);
     fp_arena_free(p.arena);

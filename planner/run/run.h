@@ -23,6 +23,7 @@ typedef struct {
     int64_t resident_bytes; /* other models, in the memory that the run takes */
     int iterations;
     bool retain_all;         /* the caller keeps every call's outputs, not just the last one's */
+    bool shares_cache;       /* the caller gives a cache's past and present one buffer */
     const fp_hints *hints;   /* for workspace; fp_hints_apply gives a model their outputs */
     const fp_target *target; /* NULL for fp_target_default */
     const fp_oracle *oracle; /* NULL to estimate by formula */

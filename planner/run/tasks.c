@@ -131,6 +131,9 @@ void fp_task_set_workspace(fp_tasks *t, fp_call *call)
 static int store_for(fp_tasks *t, const fp_node *node, const fp_value *output)
 {
     const fp_program *p = t->program;
+    const fp_cache_tensor *shared = fp_shared_cache(p, output);
+    if (shared)
+        return fp_program_store(p, shared->past);
     if (fp_output_is_view(p, node, output))
         return fp_program_store(p, node->inputs[0].value);
     return fp_value_needs_store(p->sized, output)

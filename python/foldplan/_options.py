@@ -9,6 +9,7 @@ from foldplan._errors import UsageError
 
 Pathlike = str | os.PathLike[str]
 Size = int | float | str | None
+Resident = int | float | Pathlike
 
 
 class Options(TypedDict, total=False):
@@ -46,7 +47,9 @@ class Options(TypedDict, total=False):
     hints: Pathlike | None
     target: Pathlike | None
     compiler: str | None
-    resident: Size
+    share_cache: bool
+    resident: Resident | Iterable[Resident] | Mapping[str, Resident] | None
+    sweep: Mapping[str, Iterable[int]] | None
     fit: str | None
 
 
@@ -66,8 +69,8 @@ def _spelling(name: str, value: object) -> str:
         return f"{value:.0f}" if value.is_integer() or value > 1024 else str(value)
     if isinstance(value, str | os.PathLike):
         return os.fspath(value)
-    if isinstance(value, Iterable) and name == "shape":
-        return "x".join(map(str, value))
+    if isinstance(value, Iterable) and name in ("shape", "sweep"):
+        return ("x" if name == "shape" else ",").join(map(str, value))
     if isinstance(value, Iterable):
         raise UsageError(f"{name} cannot be a {type(value).__name__}; see foldplan.Options")
     return str(value)
@@ -77,10 +80,10 @@ def spellings(name: str, value: object) -> list[str]:
     """The command-line arguments that a keyword argument stands for."""
     if value is None:
         return []
-    if name in ("dim", "shape") and isinstance(value, Mapping):
+    if name in ("dim", "shape", "sweep", "resident") and isinstance(value, Mapping):
         return [f"{key}={_spelling(name, item)}" for key, item in value.items()]
     if (
-        name in ("keep", "weights", "adapter")
+        name in ("keep", "weights", "adapter", "resident")
         and isinstance(value, Iterable)
         and not isinstance(value, str)
     ):

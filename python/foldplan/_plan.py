@@ -64,7 +64,7 @@ class Plan(Mapping[str, Any]):
     def save(
         self,
         path: Pathlike,
-        format: Literal["timeline", "arena"] | None = None,
+        format: Literal["timeline", "arena", "sweep"] | None = None,
         *,
         focus: str | None = None,
         depth: int | None = None,

@@ -48,7 +48,7 @@ bool fp_is_fold(const fp_plan *plan)
 
 const char *fp_dim_words(const fp_view *view, const fp_plan_dim *dim)
 {
-    return fp_short_name(view->arena, dim->name, 60);
+    return fp_short_name(view->arena, fp_plan_dim_label(dim), 60);
 }
 
 static const char *budget_words(fp_arena *arena, const char *side, int64_t budget)
@@ -60,10 +60,12 @@ static const char *budget_words(fp_arena *arena, const char *side, int64_t budge
 /* Whether it is assumed, and its range if the model limits it. */
 static const char *dim_remark(fp_arena *arena, const fp_plan_dim *dim)
 {
-    const char *range = dim->high != FP_NO_SIZE
-                            ? fp_format(arena, "%" PRId64 " to %" PRId64, dim->low, dim->high)
-                        : dim->low > 1 ? fp_format(arena, "%" PRId64 " or more", dim->low)
-                                       : "";
+    const char *range =
+        dim->high != FP_NO_SIZE
+            ? fp_format(arena, "%" PRId64 " to %" PRId64, fp_plan_dim_size(dim, dim->low),
+                        fp_plan_dim_size(dim, dim->high))
+        : dim->low > 1 ? fp_format(arena, "%" PRId64 " or more", fp_plan_dim_size(dim, dim->low))
+                       : "";
     const char *remark = fp_format(arena, "%s%s%s", dim->is_assumed ? "assumed" : "",
                                    dim->is_assumed && *range ? ", " : "", range);
     return *remark ? fp_format(arena, " (%s)", remark) : "";
@@ -80,8 +82,8 @@ const char *fp_setting_words(const fp_view *view)
     for (size_t i = 0; i < plan->dims.count && i < MOST_DIMS; i++) {
         const fp_plan_dim *dim = &plan->dims.items[i];
         text = fp_format(arena, "%s, %s=%" PRId64 "%s", text,
-                         fp_shorten(arena, fp_dim_words(view, dim), 24), dim->value,
-                         dim_remark(arena, dim));
+                         fp_shorten(arena, fp_dim_words(view, dim), 24),
+                         fp_plan_dim_size(dim, dim->value), dim_remark(arena, dim));
     }
     if (plan->dims.count > MOST_DIMS)
         text = fp_joined(arena, text, ", ", "...");

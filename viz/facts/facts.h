@@ -111,6 +111,8 @@ fp_table fp_folded_table(const fp_view *view, size_t most);
 fp_table fp_time_table(const fp_view *view);
 
 fp_table fp_run_table(const fp_view *view);
+fp_table fp_cache_table(const fp_view *view);
+fp_table fp_residents_table(const fp_view *view);
 /* A `name_limit` of 0 leaves the names out. */
 fp_table fp_live_table(const fp_view *view, const fp_live *live, int step, size_t name_limit);
 fp_table fp_doubts_table(const fp_view *view, size_t most);

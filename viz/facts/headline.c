@@ -21,10 +21,11 @@ const char *fp_assumed_words(const fp_view *view, const char *prefix, bool with_
     int count = 0;
     FP_EACH (dim, view->plan->dims)
         if (dim->is_assumed && count++ < MOST_DIMS)
-            text =
-                fp_joined(arena, text, *prefix ? " " : ", ",
-                          fp_format(arena, "%s%s=%s", prefix, fp_dim_words(view, dim),
-                                    with_values ? fp_format(arena, "%" PRId64, dim->value) : "N"));
+            text = fp_joined(arena, text, *prefix ? " " : ", ",
+                             fp_format(arena, "%s%s=%s", prefix, fp_dim_words(view, dim),
+                                       with_values ? fp_format(arena, "%" PRId64,
+                                                               fp_plan_dim_size(dim, dim->value))
+                                                   : "N"));
     return count > MOST_DIMS ? fp_joined(arena, text, " ", "...") : text;
 }
 
@@ -89,35 +90,55 @@ static fp_headline verdict(const fp_view *view)
                                      : fp_joined(view->arena, use, " ", fp_reason_words(view))};
 }
 
+/* "height=512, width=512". A stored plan may have only the number. */
+static const char *answer_words(const fp_view *view, const fp_texts *sizes, int64_t largest)
+{
+    enum { MOST_SIZES = 4 };
+    fp_arena *arena = view->arena;
+    const char *text = "";
+    for (size_t i = 0; i < sizes->count && i < MOST_SIZES; i++)
+        text = fp_joined(arena, text, ", ", fp_short_name(arena, sizes->items[i], 60));
+    return *text ? text
+                 : fp_format(arena, "%s=%" PRId64,
+                             fp_short_name(arena, view->plan->compile.fit->dim, 60), largest);
+}
+
 /* What else there is to know of the sizes that --fit has found. */
 static const char *fit_remark(const fp_view *view, const fp_plan_fit *fit)
 {
     fp_arena *arena = view->arena;
+    const char *largest = answer_words(
+        view, &(fp_texts){fit->sizes.items, fp_min(fit->sizes.count, 1)}, fit->largest);
     if (fit->largest_one_piece == FP_NO_SIZE)
         return "No size runs in one piece.";
     if (fit->largest > fit->largest_one_piece)
-        return fp_format(arena, "In partitions, up to %" PRId64 " fits.", fit->largest);
+        return fp_format(arena, "In partitions, up to %s fits.", largest);
     if (fit->largest == fit->largest_one_piece)
         return "";
     if (fit->largest == FP_NO_SIZE)
         return fp_format(arena, "No size can be built with %s.", fp_compiler_words(view));
-    return fp_format(arena, "Only up to %" PRId64 " can be built with %s.", fit->largest,
+    return fp_format(arena, "Only up to %s can be built with %s.", largest,
                      fp_compiler_words(view));
 }
 
 static fp_headline largest_size(const fp_view *view, const fp_plan_fit *fit)
 {
     fp_arena *arena = view->arena;
-    const char *name = fp_short_name(arena, fit->dim, 60);
+    const char *name = fp_short_name(arena, fit->label ? fit->label : fit->dim, 60);
     bool is_whole = fit->largest_one_piece != FP_NO_SIZE;
     int64_t largest = is_whole ? fit->largest_one_piece : fit->largest;
     if (largest == FP_NO_SIZE)
         return (fp_headline){{fp_format(arena, "No size of %s fits", name), FP_BAD},
                              verdict(view).reason};
     const char *answer =
-        fp_format(arena, "%s up to %s=%" PRId64 " in %s", is_whole ? "Runs" : "Fits", name, largest,
+        fp_format(arena, "%s up to %s in %s", is_whole ? "Runs" : "Fits",
+                  answer_words(view, is_whole ? &fit->sizes_one_piece : &fit->sizes, largest),
                   is_whole ? "one piece" : "partitions");
     const char *reason = fit_remark(view, fit);
+    if (fit->limit)
+        reason = fp_joined(
+            arena, reason, " ",
+            fp_format(arena, "It stops there because %s.", fp_sentence(arena, fit->limit)));
     if (view->plan->fits == FP_DOES_NOT_FIT && fit->largest != FP_NO_SIZE)
         reason = fp_joined(arena, reason, " ", "The size that was given does not fit.");
     else if (view->plan->fits == FP_UNDECIDED)

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "viz/facts/sweep.h"
 #include "viz/facts/words.h"
 #include "viz/terminal/terminal.h"
 #include "viz/viz.h"
@@ -120,6 +121,7 @@ static void add_run(summary *s)
     const fp_view *view = s->view;
     s->owes_gap = true;
     add(s, fp_run_table(view));
+    add(s, fp_cache_table(view));
     if (view->focus_step >= 0 && (view->is_verbose || !only_weights_matter(view->plan))) {
         int most = view->is_verbose ? FP_MOST_LIVE : view->plan->compile.advice.count ? 2 : 3;
         fp_live live = fp_live_at(view, view->focus_step, most);
@@ -152,6 +154,12 @@ static void add_compile(summary *s)
         add(s, fp_partition_table(view, rows(s, 3)));
 }
 
+static void add_sweep(summary *s)
+{
+    s->owes_gap = true;
+    add(s, fp_sweep_table(s->view));
+}
+
 static void add_advice(summary *s)
 {
     s->owes_gap = true;
@@ -162,6 +170,8 @@ static void add_plan(summary *s)
 {
     const fp_view *view = s->view;
     add(s, (fp_table){fp_model_words(view), fp_setting_words(view), ""});
+    add(s, fp_residents_table(view));
+    add_sweep(s);
     add_advice(s);
     add_compile(s);
     add_run(s);
@@ -189,6 +199,7 @@ static void add_fold(summary *s)
     add(s, fp_time_table(view));
     if (view->plan->fold.measured)
         add_run(s);
+    add_sweep(s);
 }
 
 void fp_draw_summary(FILE *out, const fp_view *view)

@@ -1,10 +1,10 @@
 /* The shapes of onnxruntime's attention operators. */
+#include "ops/kinds/past.h"
 #include "ops/lower/shorthand.h"
 #include "ops/onnx/nn/heads.h"
 #include "ops/onnx/nn/shared.h"
 
-/* Attention and QAttention project their own input; the row's `operand` is the index of the past.
- */
+/* Attention and QAttention project their own input. */
 enum { PROJECTING_PAST = 4, QUANTIZED_PAST = 8 };
 
 static fp_dtype projecting_dtype(const fp_rule *c, int output)
@@ -52,9 +52,10 @@ static fp_status read_packed(fp_rule *c, int index, fp_heads *h)
     return FP_OK;
 }
 
+enum { PAST_KEY = 6, PAST_LENGTH = 8 };
+
 static fp_status multi_head_shape(fp_rule *c)
 {
-    enum { PAST_KEY = 6, PAST_LENGTH = 8 };
     fp_heads h[3];
     fp_dtype dtype = fp_in(c, QUERY)->dtype;
     if (!fp_has_in(c, KEY) && fp_in(c, QUERY)->rank != 5)
@@ -138,9 +139,9 @@ static const fp_op rows[] = {
     ROW("Attention", 1, 2, FP_MANY, ATTENTION(projecting_shape), .operand = PROJECTING_PAST),
     ROW("QAttention", 1, 5, FP_MANY, ATTENTION(projecting_shape), .operand = QUANTIZED_PAST,
         .dtype = projecting_dtype),
-    ROW("MultiHeadAttention", 1, 1, FP_MANY, ATTENTION(multi_head_shape)),
+    ROW("MultiHeadAttention", 1, 1, FP_MANY, ATTENTION(multi_head_shape), .operand = PAST_KEY),
     ROW("GroupQueryAttention", 1, 1, FP_MANY, ATTENTION(group_query_shape),
-        .dtype = group_query_dtype),
+        .dtype = group_query_dtype, .operand = GROUP_PAST_KEY, .mode = FP_FILLS_PAST),
     ROW("RotaryEmbedding", 1, 4, 4, FP_ANY_RANK, .shape = fp_shape_as_input),
     ROW("MRotaryEmbedding", 1, 4, 4, FP_ANY_RANK, .shape = fp_shape_as_input),
     ROW("LinearAttention", 1, 3, 6, .shape = linear_shape, .dtype = fp_nn_linear_attention_dtype),

@@ -169,7 +169,7 @@ static fp_status rotary_lower(fp_rule *c)
 
 static const fp_op rows[] = {
     ROW("Attention", 23, 3, 7, .kind = FP_KIND_ATTENTION, .shape = attention_shape,
-        .dtype = attention_dtype, .lower = attention_lower),
+        .dtype = attention_dtype, .lower = attention_lower, .operand = PAST_KEY),
     ROW("RotaryEmbedding", 23, 3, 4, FP_ANY_RANK, .shape = fp_shape_as_input,
         .lower = rotary_lower),
 };

@@ -77,8 +77,10 @@ static void add_output(divider *d, const fp_node *kernel, int index)
     const fp_program *p = d->tasks->program;
     const fp_value *tensor = kernel->outputs[index];
     fp_ort_facts *facts = fp_ort_of(tensor);
-    facts->store =
-        is_view(p, kernel, index) ? store_of(p, kernel->inputs[0].value) : make_store(d, tensor);
+    const fp_cache_tensor *shared = tensor->is_output ? fp_shared_cache(p, facts->value) : NULL;
+    facts->store = shared                      ? fp_program_store(p, shared->past)
+                   : is_view(p, kernel, index) ? store_of(p, kernel->inputs[0].value)
+                                               : make_store(d, tensor);
     if (!facts->value)
         return;
     place(d, facts->value->producer);
