@@ -4,8 +4,8 @@ python -m bench.check_pt2 CORPUS/*.pt2 [--through llama_lora.core]
 
 Runs $FOLDPLAN, or else build/foldplan.
 
-Each is folded under a host budget, and called twice on its sample inputs and, if it is dynamic,
-twice at a second size. An archive without weights is planned instead. Those named by --through also
+Each is folded under a host budget, and verified on its sample inputs and, if it is dynamic, at a
+second size. An archive without weights is planned instead. Those named by --through also
 go through torch.compile and torch.onnx.export, which need a C++ compiler and onnxscript.
 """
 
@@ -17,32 +17,15 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import foldplan
 import torch
-from torch import Tensor
 from torch.export import ExportedProgram
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
+from torch.utils._pytree import tree_leaves
 
 from bench.measure import FOLDPLAN, measure
 
-# Of a result's largest magnitude. Other dtypes must be equal.
-TOLERANCE = {torch.float32: 1e-4, torch.float16: 1e-2, torch.bfloat16: 2e-2}
-TOLERANCE |= {torch.float64: 1e-10, torch.complex64: 1e-4}
 
-Call = tuple[tuple[Any, ...], dict[str, Any]]
-
-
-class WideProducts(TorchDispatchMode):  # type: ignore[misc, unused-ignore]
-    """Computes bfloat16 products in float32, which is many times faster on most CPUs."""
-
-    def __torch_dispatch__(self, op: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        is_product = op.overloadpacket.__name__ in ("mm", "bmm", "addmm")
-        if is_product and args[0].dtype == torch.bfloat16:
-            return op(*(operand.float() for operand in args), **kwargs or {}).bfloat16()
-        return op(*args, **kwargs or {})
-
-
-def foldplan(*args: Path | str) -> tuple[dict[str, Any], str]:
+def run_command(*args: Path | str) -> tuple[dict[str, Any], str]:
     """The plan, and the time and peak memory that GNU time saw."""
     run = measure([FOLDPLAN, *args, "--quiet", "--json", "-"])
     if run.failure:
@@ -55,46 +38,15 @@ def has_weights(path: Path) -> bool:
         return any(i.file_size for i in archive.infolist() if "/weights/weight_" in i.filename)
 
 
-def sample_calls(program: ExportedProgram) -> list[Call]:
-    """The sample inputs, and if they are dynamic the same with each such axis one longer."""
-    samples, structure = tree_flatten(program.example_inputs)
-    placeholders = program.graph.find_nodes(op="placeholder")
-    longer, is_dynamic = [], False
-    for node, sample in zip(placeholders[-len(samples) :], samples, strict=True):
-        for axis, size in enumerate(node.meta["val"].shape if isinstance(sample, Tensor) else ()):
-            if isinstance(size, torch.SymInt):
-                sample, is_dynamic = torch.cat([sample, sample.narrow(axis, 0, 1)], axis), True
-        longer.append(sample)
-    return [tree_unflatten(leaves, structure) for leaves in [samples, longer][: 1 + is_dynamic]]
-
-
-def difference(got: Any, want: Any) -> float:
-    worst = 0.0
-    for ours, theirs in zip(tree_leaves(got), tree_leaves(want), strict=True):
-        if ours is None and theirs is None:
-            continue
-        ours, theirs = torch.as_tensor(ours), torch.as_tensor(theirs)
-        if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
-            raise RuntimeError(f"{ours.dtype}{ours.shape} for {theirs.dtype}{theirs.shape}")
-        differs = ~torch.isclose(ours, theirs, rtol=0, atol=0, equal_nan=True)
-        if not differs.any():
-            continue
-        if theirs.dtype not in TOLERANCE:
-            raise RuntimeError(f"a result of {theirs.dtype} differs")
-        error = float((ours - theirs)[differs].abs().max() / theirs.abs().nan_to_num(0, 0).max())
-        if not error <= TOLERANCE[theirs.dtype]:
-            raise RuntimeError(f"a result is off by {error:.1e}")
-        worst = max(worst, error)
-    return worst
-
-
-def through_compilers(program: ExportedProgram, call: Call, want: Any) -> str:
-    args, kwargs = call
-    compiled = difference(torch.compile(program.module())(*args, **kwargs), want)
-    onnx = torch.onnx.export(program, args, kwargs=kwargs, dynamo=True, verbose=False)
+def through_compilers(original: ExportedProgram, folded: ExportedProgram) -> str:
+    args, kwargs = original.example_inputs
+    wanted = tree_leaves(original.module()(*args, **kwargs))
+    onnx = torch.onnx.export(folded, args, kwargs=kwargs, dynamo=True, verbose=False)
     assert onnx is not None
-    exported = difference(onnx(*args, **kwargs), want)
-    return f"; torch.compile off by {compiled:.0e}, torch.onnx.export by {exported:.0e}"
+    for model in (torch.compile(folded.module()), onnx):
+        for got, want in zip(tree_leaves(model(*args, **kwargs)), wanted, strict=True):
+            torch.testing.assert_close(got, want, rtol=0, atol=1e-4 * float(want.abs().max()))
+    return "; torch.compile and torch.onnx.export agree"
 
 
 def constant_products(program: ExportedProgram) -> int:
@@ -109,29 +61,24 @@ def constant_products(program: ExportedProgram) -> int:
 
 def check(path: Path, output: Path, args: argparse.Namespace) -> str:
     if not has_weights(path):
-        plan, cost = foldplan("plan", path)
+        plan, cost = run_command("plan", path)
         weights, peak = plan["model"]["weight_bytes"], plan["run"]["peak_bytes"]
         return f"planned in {cost}: weights {weights / 2**30:.2f} GiB, peak {peak / 2**30:.2f} GiB"
     budget = ["--device", "cpu", "--host-budget", args.host_budget, "--no-sync"]
-    plan, cost = foldplan("fold", path, "-o", output, *budget)
+    plan, cost = run_command("fold", path, "-o", output, *budget)
     with zipfile.ZipFile(output) as archive:
         if damaged := archive.testzip():
             raise RuntimeError(f"{damaged} has a wrong CRC")
 
+    if not (found := foldplan.verify(path, output, measure=False)):
+        raise RuntimeError(found)
     original, folded = torch.export.load(path), torch.export.load(output)
-    calls, before, after = sample_calls(original), original.module(), folded.module()
-    with WideProducts():
-        results = [before(*inputs, **keywords) for inputs, keywords in calls * 2]
-        worst = max(
-            difference(after(*inputs, **keywords), want)
-            for (inputs, keywords), want in zip(calls * 2, results, strict=True)
-        )
     return (
         f"{plan['model']['node_count']} to {plan['fold']['nodes_after']} nodes"
         f" ({constant_products(original)} to {constant_products(folded)} constant products),"
         f" {output.stat().st_size / path.stat().st_size:.3f} of the size, in {cost};"
-        f" off by {worst:.0e} at {len(calls)} size(s)"
-    ) + (through_compilers(folded, calls[0], results[0]) if path.stem in args.through else "")
+        f" off by {found.error:.0e} at {len(found.sizes)} size(s)"
+    ) + (through_compilers(original, folded) if path.stem in args.through else "")
 
 
 def main() -> None:
@@ -145,7 +92,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder, torch.no_grad():
             try:
                 outcome = check(path, Path(folder) / path.name, args)
-            except RuntimeError as error:
+            except (RuntimeError, AssertionError, foldplan.Error) as error:
                 outcome, failures = f"FAILED: {error}", failures + 1
         print(f"{path.stem:28}{outcome}", flush=True)
     sys.exit(failures > 0)

@@ -17,10 +17,10 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime as ort
+from foldplan._verify.in_onnxruntime import session_options
+from foldplan._verify.stretches import Stretches, wants_stretches
 
-from bench.judge import plain_options, session_with
 from bench.measure import FOLDPLAN
-from bench.stretches import Stretches, wants_stretches
 
 Measured = dict[str, tuple[list[int] | None, int]]  # a sequence has bytes, but no shape
 MAKE_SEQUENCES = {"SplitToSequence", "SequenceConstruct", "SequenceInsert", "SequenceErase"}
@@ -70,12 +70,12 @@ def measure(path: Path, feed: dict[str, Any]) -> Measured:
     """The shape and bytes of each node's results, in a run without optimisations."""
     model = onnx.load(path, load_external_data=False)
     tensors, sequences = add_probes(model.graph)
-    options = plain_options()
+    options = session_options("onnxruntime")
     options.execution_order = ort.ExecutionOrder.PRIORITY_BASED  # probes soon after their tensors
     options.add_session_config_entry(
         "session.model_external_initializers_file_folder_path", str(path.parent)
     )
-    start = partial(session_with, options)
+    start = partial(ort.InferenceSession, sess_options=options, providers=["CPUExecutionProvider"])
     is_long = wants_stretches(model)
     session = Stretches(model, start) if is_long else start(model.SerializeToString())
     results = iter(session.run(None, feed))

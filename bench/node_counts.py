@@ -14,10 +14,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import foldplan
 import onnx
 
-from bench.judge import MOST_ERROR, open_session
 from bench.measure import files_of, fold_command
 from bench.race import model_in
 
@@ -43,40 +42,6 @@ BEST_OTHER = {
 }
 UNRANKED = ["deep-10000", "deep-100000"]
 MAX_GROWTH = 1.03
-
-Arrays = dict[str, Any]
-
-
-def results(model: Path, sample: Arrays) -> Arrays:
-    """The outputs for the sample, and for it with every dynamic dimension cut to about half."""
-    session = open_session(str(model))
-    smaller = {}
-    for info in session.get_inputs():
-        array = sample[info.name]
-        cuts = zip(info.shape, array.shape, strict=True)
-        smaller[info.name] = array[
-            tuple(slice(None if isinstance(dim, int) else (size + 1) // 2) for dim, size in cuts)
-        ]
-    is_dynamic = any(smaller[name].shape != sample[name].shape for name in smaller)
-    return {
-        f"{size} output {index}": output
-        for size, feed in {"full": sample, "half": smaller}.items()
-        if size == "full" or is_dynamic
-        for index, output in enumerate(session.run(None, feed))
-    }
-
-
-def expected(model: Path, sample: Arrays, cache: Path) -> Arrays:
-    saved = cache / f"{model.name}.npz"
-    if not saved.exists():
-        np.savez(saved, **results(model, sample))
-    return dict(np.load(saved))
-
-
-def relative_error(got: Arrays, want: Arrays) -> float:
-    if any(got[key].shape != want[key].shape for key in want):
-        return float("inf")
-    return float(np.max([np.abs(got[k] - want[k]).max() / np.abs(want[k]).max() for k in want]))
 
 
 def total_bytes(model: Path) -> int:
@@ -120,19 +85,17 @@ def is_stable(once: Path, folder: Path) -> bool:
     )
 
 
-def measure(model: Path, scratch: Path, cache: Path) -> bool:
+def measure(model: Path, scratch: Path) -> bool:
     """Prints the model's row of the table. True if all is as it should be."""
     once, plan = fold(model, scratch / "once")
     onnx.checker.check_model(once)
     graph, best = read_graph(once), BEST_OTHER.get(model.stem)
-    sample = dict(np.load(f"{model}.inputs.npz"))
-    want = expected(model, sample, cache)
-    error = relative_error(results(once, sample), want)
+    found = foldplan.verify(model, once, runtime="onnxruntime", measure=False)
     growth = total_bytes(once) / total_bytes(model)
     checks = {
         "more nodes": best is None or len(graph.node) <= best,
         "too large": growth <= MAX_GROWTH,
-        "wrong results": error <= MOST_ERROR,
+        "wrong results": found.matches,
         "a second fold changes it": is_stable(once, scratch / "twice"),
         "constant nodes without a reason": not unexplained(graph, plan),
     }
@@ -143,8 +106,8 @@ def measure(model: Path, scratch: Path, cache: Path) -> bool:
         f"{best:,}" if best else "",
         f"{len(graph.node):,}",
         f"{growth - 1:+.1%}",
-        f"{error:.0e}" if error else "0",
-        len({key.split()[0] for key in want}),
+        f"{found.error:.0e}" if found.error else "0",
+        len(found.sizes),
     ]
     print("|", " | ".join(map(str, cells)), "|", faults, flush=True)
     return not faults
@@ -154,7 +117,6 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="the folder of corpus models")
     parser.add_argument("names", nargs="*", help="models to measure; all by default")
-    parser.add_argument("--cache", type=Path, help="a folder that keeps the originals' outputs")
     args = parser.parse_intermixed_args()
     print("| Model | Before | Best other | foldplan | File size | Largest error | Sizes run |")
     print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
@@ -162,7 +124,7 @@ def main() -> int:
     for name in args.names or [*BEST_OTHER, *UNRANKED]:
         with tempfile.TemporaryDirectory() as folder:
             model, scratch = model_in(args.corpus, name), Path(folder)
-            failures += not measure(model, scratch, args.cache or scratch)
+            failures += not measure(model, scratch)
     return 1 if failures else 0
 
 

@@ -4,8 +4,7 @@ under onnxruntime at two input sizes. Also checks the planned sizes, as check_si
 python -m bench.published [NAME...] [foldplan options]
 
 An error is the largest difference between the outputs, as a share of the largest output. Piper
-draws noise at run time; it is compared with both noise scales at zero, and its random operators
-must still be in the folded model.
+draws noise at run time, for which both models get the same seeds.
 """
 
 import argparse
@@ -16,12 +15,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import foldplan
 import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download, list_repo_files
 
 from bench.check_sizes import judge
-from bench.judge import plain_options, session_with
 from bench.measure import FOLDPLAN
 
 SIZES = ((1, 9), (2, 14))  # batch and length
@@ -51,7 +50,7 @@ def piper_feed(batch: int, length: int) -> Feed:
     return {
         "input": tokens(batch, length, 130),
         "input_lengths": np.full(batch, length, np.int64),
-        "scales": np.array([0, 1, 0], np.float32),
+        "scales": np.array([0.667, 1, 0.8], np.float32),
     }
 
 
@@ -68,23 +67,8 @@ SOURCES = {
 }
 
 
-def results(path: Path, feeds: list[Feed]) -> list[Any]:
-    session = session_with(plain_options(), str(path))
-    return [output for feed in feeds for output in session.run(None, feed)]
-
-
-def error(got: Any, want: Any) -> float:
-    if (got.dtype, got.shape) != (want.dtype, want.shape):
-        return float("inf")
-    return float(np.abs(got - want).max() / np.abs(want).max())
-
-
-def operators(path: Path) -> list[str]:
-    return [node.op_type for node in onnx.load(path, load_external_data=False).graph.node]
-
-
-def random_operators(types: list[str]) -> list[str]:
-    return sorted(op for op in types if op.startswith("Random"))
+def node_count(path: Path) -> int:
+    return len(onnx.load(path, load_external_data=False).graph.node)
 
 
 def compare(label: str, original: Path, feeds: list[Feed], options: list[str]) -> bool:
@@ -94,19 +78,19 @@ def compare(label: str, original: Path, feeds: list[Feed], options: list[str]) -
         command = [FOLDPLAN, "fold", original, "-o", folded, "--no-sync", "--quiet", *options]
         subprocess.run([str(word) for word in command], check=True, stdout=subprocess.DEVNULL)
         onnx.checker.check_model(folded)
-        before, after = operators(original), operators(folded)
+        before, after = node_count(original), node_count(folded)
         size = sum(file.stat().st_size for file in Path(folder).iterdir())
-        pairs = zip(results(folded, feeds), results(original, feeds), strict=True)
-        worst = float(np.max([error(got, want) for got, want in pairs]))
-    matches = worst <= TOLERANCE and random_operators(before) == random_operators(after)
+        found = foldplan.verify(
+            original, folded, feeds, tolerance=TOLERANCE, runtime="onnxruntime", measure=False
+        )
     sizes = judge(original, feeds[0])
     print(
-        f"| {label} | {len(before):,} | {len(after):,} | {size / original.stat().st_size:.3f} "
-        f"| {worst:.1e} | {'yes' if matches else 'NO'} "
+        f"| {label} | {before:,} | {after:,} | {size / original.stat().st_size:.3f} "
+        f"| {found.error:.1e} | {'yes' if found else 'NO'} "
         f"| {' / '.join(f'{count:,}' for count in sizes.values())} |",
         flush=True,
     )
-    return matches and not sizes["wrong"]
+    return found.matches and not sizes["wrong"]
 
 
 def main() -> int:

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+import foldplan
+
 from bench.measure import Command, Run, files_of, measure, median, warm
 
 Contenders = Mapping[str, Command]
@@ -27,12 +29,11 @@ def empty(folder: Path) -> None:
 
 
 def wrongness(model: Path, folded: Path) -> str:
-    """Judged in a process of its own, which gives the memory back."""
-    command = [sys.executable, "-m", "bench.judge", str(model), str(folded)]
-    judged = subprocess.run(command, capture_output=True, text=True, check=False)
-    return f"wrong: {(judged.stderr.strip() or '?').splitlines()[-1][:200]}" * bool(
-        judged.returncode
-    )
+    try:
+        found = foldplan.verify(model, folded, runtime="onnxruntime", measure=False)
+    except foldplan.Error as error:
+        return f"wrong: {str(error)[:200]}"
+    return "" if found else f"wrong: off by {found.error:.2g} of an output's largest value"
 
 
 def race(

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from foldplan import load
+from foldplan import verify
 
 from bench.measure import FOLDPLAN
 
@@ -26,25 +26,6 @@ def foldplan(*args: object) -> Any:
     command = [FOLDPLAN, *map(str, args), "--json", "-", "--quiet"]
     done = subprocess.run(command, capture_output=True, text=True)
     return json.loads(done.stdout) if done.stdout else sys.exit(done.stderr)
-
-
-def chain_onnx(model: Path, folder: Path, feed: dict[str, Any]) -> tuple[Any, Any]:
-    from bench.judge import outputs, plain_options
-
-    pieces = load(folder, sess_options=plain_options())
-    return list(pieces(feed).values()), outputs(str(model), feed)
-
-
-def chain_torch(model: Path, folder: Path) -> tuple[Any, Any]:
-    import torch
-    from torch.utils._pytree import tree_leaves
-
-    program = torch.export.load(model)
-    args, kwargs = program.example_inputs
-    with torch.no_grad():
-        want = tree_leaves(program.module()(*args, **kwargs))
-    got = tree_leaves(load(folder)(*args, **kwargs))
-    return [t.float().numpy() for t in got], [t.float().numpy() for t in want]
 
 
 def dim_options(dims: list[dict[str, Any]]) -> list[str]:
@@ -78,8 +59,7 @@ def check(model: Path, folder: Path) -> bool:
     pieces = json.loads((folder / "manifest.json").read_text())["pieces"]
     alone = [plan_alone(folder / piece["file"], whole["dims"], card) for piece in pieces]
     fitting = sum(fits_whole(p, made["compile"]["offloads_pieces"]) for p in alone)
-    got, want = chain_onnx(model, folder, feed) if feed else chain_torch(model, folder)
-    error = max(np.abs(a - b).max() / np.abs(b).max() for a, b in zip(got, want, strict=True))
+    error = verify(model, folder, measure=False).error
     print(
         f"{model.name:24}{len(pieces):3} pieces, {fitting:3} fit alone, error {error:.1e}, "
         f"split in {peak >> 20} MiB",

@@ -135,6 +135,11 @@ static foldplan_status set_output(request *r, const char *path)
     return FOLDPLAN_OK;
 }
 
+bool asks_for_help(const char *word)
+{
+    return strcmp(word, "-h") == 0 || strcmp(word, "--help") == 0;
+}
+
 static foldplan_status parse_dashed(char ***arguments, foldplan_job *job, request *r)
 {
     const char *word = **arguments;
@@ -142,7 +147,7 @@ static foldplan_status parse_dashed(char ***arguments, foldplan_job *job, reques
         return set_output(r, take_value(arguments));
     if (strncmp(word, "--output=", 9) == 0)
         return set_output(r, word + 9);
-    if (strcmp(word, "-h") == 0 || strcmp(word, "--help") == 0)
+    if (asks_for_help(word))
         r->wants_help = true;
     else if (strcmp(word, "-q") == 0)
         r->is_quiet = true;

@@ -18,7 +18,7 @@ typedef struct {
     const char *operands; /* as the help shows them */
     int operand_count;
     const char *output; /* what -o names, or NULL if it takes none */
-    foldplan_status (*run)(foldplan_job *job, const request *r);
+    foldplan_status (*run)(foldplan_job *job, const request *r); /* NULL: Python has it */
     const char *help;
     bool has_verdict; /* it studies a model or plans, and its summary leads with the outcome */
 } command;
@@ -45,6 +45,7 @@ typedef struct {
 /* Options of both kinds in turn; false past the last. */
 bool option_at(int index, option *found);
 bool option_applies(const option *o, const command *c);
+bool asks_for_help(const char *word);
 
 /* Sorts the arguments after the command's name into the request and the job. On a mistake it says
  * what is wrong, and returns the exit code. */

@@ -53,6 +53,7 @@ static const command commands[] = {
      true},
     {"pack", "BUFFERS.csv", 1, "OUT.csv", run_pack, "give any allocator's buffers their offsets"},
     {"probe", "", 0, "FILE", run_probe, "save this GPU's figures, for --target"},
+    {"verify", "ORIGINAL RESULT", 2, NULL, NULL, "run both, and compare; needs the Python package"},
 };
 
 static volatile sig_atomic_t interruption;
@@ -107,6 +108,11 @@ static bool outputs_are_joined(void)
 static foldplan_status run(foldplan_job *job, const command *c, char **arguments)
 {
     request r = {c};
+    if (!c->run && !(arguments[0] && asks_for_help(arguments[0])))
+        return MISTAKE("%s runs models in onnxruntime or PyTorch, so it comes with the Python "
+                       "package: `pip install .` in foldplan's source, or install its wheel; then "
+                       "`python -m foldplan %s`",
+                       c->name, c->name);
     foldplan_status status = parse_arguments(arguments, job, &r);
     if (status == FOLDPLAN_OK && r.wants_help)
         print_help(stdout, c);
@@ -146,8 +152,7 @@ static foldplan_status answer_without_command(char **words)
     }
     if (strcmp(words[0], "--version") == 0 || strcmp(words[0], "-V") == 0) {
         printf("foldplan %s\n", foldplan_version());
-    } else if (strcmp(words[0], "--help") != 0 && strcmp(words[0], "-h") != 0 &&
-               strcmp(words[0], "help") != 0) {
+    } else if (!asks_for_help(words[0]) && strcmp(words[0], "help") != 0) {
         if (access(words[0], F_OK) == 0)
             return MISTAKE("a command comes first, as in `foldplan plan %.200s`", words[0]);
         return MISTAKE("there is no command '%.200s'; try fold, plan or `foldplan --help`",

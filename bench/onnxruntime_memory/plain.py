@@ -20,8 +20,9 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime as ort
+from foldplan._verify.in_onnxruntime import session_options
 
-from bench.judge import plain_options, session_with
 from bench.measure import FOLDPLAN
 
 
@@ -47,9 +48,7 @@ def with_shapes(model: Path, shapes: dict[str, list[int]], folder: Path) -> Path
 
 
 def measure(model: Path, dims: dict[str, int]) -> int:
-    options = plain_options()
-    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
-    session = session_with(options, str(model))
+    session = ort.InferenceSession(model, session_options("onnxruntime"), ["CPUExecutionProvider"])
     feed = {}
     for value in session.get_inputs():
         element = getattr(onnx.TensorProto, value.type[len("tensor(") : -1].upper())

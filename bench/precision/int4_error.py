@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnxruntime as ort
 from onnx import TensorProto, helper, numpy_helper
 
-from bench.judge import plain_session
 from bench.measure import fold_command
 
 
@@ -30,7 +30,8 @@ def expanded(path: Path) -> dict[str, Any]:
         alone = helper.make_graph([node], "product", [x], [y], [weights[n] for n in node.input[1:]])
         proto = helper.make_model(alone, opset_imports=model.opset_import, ir_version=9)
         identity = np.eye(helper.get_node_attr_value(node, "K"), dtype=np.float32)
-        matrices[y.name] = plain_session(proto.SerializeToString()).run(None, {x.name: identity})[0]
+        session = ort.InferenceSession(proto.SerializeToString(), None, ["CPUExecutionProvider"])
+        matrices[y.name] = session.run(None, {x.name: identity})[0]
     return matrices
 
 

@@ -2,6 +2,7 @@
 
     plan = foldplan.plan("model.onnx", device_budget="8GiB", dim={"batch": 8})
     foldplan.fold("model.onnx", "folded.onnx", host_budget="1GiB").save("plan.svg")
+    assert foldplan.verify("model.onnx", "folded.onnx")
     foldplan.split("model.pt2", "pieces", device_budget="8GiB")
     model = foldplan.load("pieces", device="cuda")
 
@@ -13,22 +14,29 @@ another thread; an exception from it cancels the work, as Ctrl-C does.
 
 from foldplan import _library
 from foldplan._commands import fold, plan, split
+from foldplan._diff import Diff, diff
 from foldplan._errors import Error, OverBudgetError, UsageError
 from foldplan._options import Options
 from foldplan._plan import Plan
 from foldplan._split import Split, load
+from foldplan._verify import verify
+from foldplan._verify.report import Verification
 
 __all__ = [
+    "Diff",
     "Error",
     "Options",
     "OverBudgetError",
     "Plan",
     "Split",
     "UsageError",
+    "Verification",
+    "diff",
     "fold",
     "load",
     "plan",
     "split",
+    "verify",
 ]
 __version__: str
 

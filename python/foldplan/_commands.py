@@ -5,7 +5,7 @@ from typing import Unpack
 
 from foldplan._library import Job, Progress
 from foldplan._models import Model, as_file
-from foldplan._options import Options, Pathlike, check_names
+from foldplan._options import Options, Pathlike, check_names, with_files
 from foldplan._plan import Plan, plan_of
 
 
@@ -15,8 +15,8 @@ def _run(
     check_names(options)
     # The usual place for temporary files may be memory, which is what is short.
     folder = next((p for p in (Path(output).parent for output in outputs) if p.is_dir()), None)
-    with Job(progress) as job:
-        job.set(options)
+    with with_files(options) as settings, Job(progress) as job:
+        job.set(settings)
         with as_file(job, model, folder) as path:
             job.call(command, path, *outputs, may_exceed=not outputs)
         return plan_of(job)

@@ -46,6 +46,28 @@ def _save_onnx(model: Any, path: Path) -> None:
     )
 
 
+def _not_a_model(model: object) -> TypeError:
+    return TypeError(
+        "a model is a path, an onnx.ModelProto, a torch.export.ExportedProgram or a "
+        f"torch.onnx.ONNXProgram, not {type(model).__name__}"
+    )
+
+
+def saved_whole(model: Any, stem: Path) -> tuple[Path, str]:
+    """A path from which a runtime can load the model, and what to call it in a message."""
+    if isinstance(model, str | os.PathLike):
+        return Path(model), os.fspath(model)
+    if _is(model, "onnx", "ModelProto"):
+        _save_onnx(model, path := stem.with_suffix(".onnx"))
+    elif _is(model, "torch.export", "ExportedProgram"):
+        sys.modules["torch.export"].save(model, path := stem.with_suffix(".pt2"))
+    elif _is(model, "torch.onnx", "ONNXProgram"):
+        model.save(path := stem.with_suffix(".onnx"), external_data=True)
+    else:
+        raise _not_a_model(model)
+    return path, f"the {type(model).__name__}"
+
+
 @contextmanager
 def as_file(job: Job, model: object, folder: Path | None) -> Iterator[Pathlike]:
     """A path to the model. One in memory is saved meanwhile, below `folder` if given.
@@ -70,10 +92,7 @@ def as_file(job: Job, model: object, folder: Path | None) -> Iterator[Pathlike]:
             path = Path(temporary, "model.onnx")
             _onnx_program.save_graph(job, model, path)
         else:
-            raise TypeError(
-                "a model is a path, an onnx.ModelProto, a torch.export.ExportedProgram or a "
-                f"torch.onnx.ONNXProgram, not {type(model).__name__}"
-            )
+            raise _not_a_model(model)
         try:
             yield path
         except Error as error:  # the file is gone by the time that anyone reads its name

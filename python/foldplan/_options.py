@@ -1,11 +1,15 @@
 """The command line's options as keyword arguments. The library checks their values."""
 
 import difflib
+import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, TypedDict
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Literal, TypedDict
 
-from foldplan._errors import UsageError
+from foldplan._errors import Error, UsageError
 
 Pathlike = str | os.PathLike[str]
 Size = int | float | str | None
@@ -44,8 +48,8 @@ class Options(TypedDict, total=False):
     attention: Literal["fused", "math"] | None
     iterations: int | None
     retain_outputs: Literal["last", "all"] | None
-    hints: Pathlike | None
-    target: Pathlike | None
+    hints: Pathlike | Mapping[str, Any] | None
+    target: Pathlike | Mapping[str, Any] | None
     compiler: str | None
     share_cache: bool
     resident: Resident | Iterable[Resident] | Mapping[str, Resident] | None
@@ -60,6 +64,32 @@ def check_names(options: Options) -> None:
             near = difflib.get_close_matches(name, Options.__annotations__, 1, 0.75)
             hint = f"did you mean {near[0]}?" if near else "see foldplan.Options"
             raise UsageError(f"there is no option {name}; {hint}")
+
+
+def _as_json(value: Any) -> object:
+    """For what json does not know, such as NumPy's integers."""
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise UsageError(f"hints and targets cannot hold a {type(value).__name__}")
+
+
+@contextmanager
+def with_files(options: Options) -> Iterator[dict[str, object]]:
+    """The options, with hints or a target that is a dictionary saved as a file meanwhile."""
+    files: dict[str, Path] = {}
+    with ExitStack() as stack:
+        for name in ("hints", "target"):
+            if isinstance(value := options.get(name), Mapping):
+                files[name] = Path(stack.enter_context(tempfile.TemporaryDirectory()), name)
+                files[name].write_text(json.dumps(value, default=_as_json))
+        try:
+            yield {**options, **files}
+        except Error as error:  # the files are gone by the time that anyone reads their names
+            for name, path in files.items():
+                error.args = (str(error).replace(str(path), name),)
+            raise
 
 
 def _spelling(name: str, value: object) -> str:

@@ -12,7 +12,7 @@ from foldplan._library import Job
 from foldplan._options import Pathlike
 
 
-def _written(job: Job, kind: str) -> str:
+def written(job: Job, kind: str) -> str:
     """The job's result in one of foldplan_write's text formats."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report")
@@ -59,7 +59,7 @@ class Plan(Mapping[str, Any]):
     def _as(self, kind: str) -> str:
         with Job() as job:
             self._load_into(job)
-            return _written(job, kind)
+            return written(job, kind)
 
     def save(
         self,
@@ -88,6 +88,6 @@ class Plan(Mapping[str, Any]):
 def plan_of(job: Job) -> Plan:
     """The job's own plan, which needs no checking."""
     plan = Plan.__new__(Plan)
-    plan._text = _written(job, "json")
+    plan._text = written(job, "json")
     plan._data = json.loads(plan._text)
     return plan

@@ -9,7 +9,9 @@ import numpy as np
 import onnx
 import pytest
 from support.command import plan as plan_by_command
+from support.command import run
 from support.files import contents, linear, linear_feed, save_external
+from support.graphs import F32, graph, model, node, value
 from support.judge import assert_same, op_types, results
 from support.manual import options_of
 from support.pieces import LAYER, layers
@@ -76,11 +78,37 @@ def test_errors_name_a_model_in_memory_and_not_its_temporary_file(foldplan, fold
 
 
 @pytest.mark.parametrize(
-    "options", [{"capacity": 1}, {"focus": "peak"}, {"fit": ["a", "b"]}, {"hints": {"a": {}}}]
+    "options", [{"capacity": 1}, {"focus": "peak"}, {"fit": ["a", "b"]}, {"keep": [["a"]]}]
 )
 def test_an_option_that_would_be_dropped_or_garbled_is_refused(foldplan, options):
     with pytest.raises(foldplan.UsageError, match="see foldplan.Options"):
         foldplan.plan("in.onnx", **options)
+
+
+def test_hints_and_a_target_may_be_dictionaries(foldplan, folder):
+    ports = [value("x", F32, 4)], [value("y", F32, None)]
+    custom = model(graph([node("Blur", "x", "y", domain="mine")], *ports), domains=["mine"])
+    blur = {"outputs": [{"shape": (np.int64(250),), "dtype": "float32"}], "workspace_bytes": "1MiB"}
+    card = {"memory_bytes": "2 GiB", "context_bytes": 12345}
+    plan = foldplan.plan(custom, hints={"operators": {"Blur": blur}}, target=card)
+    assert plan["run"]["steps"][0]["workspace_bytes"] == 2**20
+    assert plan["graph"]["values"][-1]["size_bytes"] == 1000
+    assert (plan["device_budget"], plan["run"]["context_bytes"]) == (2**31, 12345)
+    with pytest.raises(foldplan.Error, match="^[^/]*hints: .*operatorz"):
+        foldplan.plan(custom, hints={"operatorz": {}})
+
+
+def test_diff_is_the_commands(foldplan, folder):
+    path = layers(folder, 2, batch="batch")
+    old, new = (foldplan.plan(path, dim={"batch": size}) for size in (100, 200))
+    old.save("old.json")
+    new.save("new.json")
+    assert str(foldplan.diff(old, "new.json")) == run("diff", "old.json", "new.json").stdout
+    assert foldplan.diff(old, new).passes and foldplan.diff(new, old, fail_above="5%").passes
+    assert not foldplan.diff("old.json", new, fail_above="5%").passes
+    assert foldplan.diff(old, new, fail_above=2**30).passes
+    foldplan.diff(old, new).save("diff.txt")
+    assert (folder / "diff.txt").read_text() == str(foldplan.diff(old, new))
 
 
 def test_one_set_of_options_serves_plan_and_fold(foldplan, folder):

@@ -2,25 +2,16 @@
 
 import importlib
 import re
-import sys
 from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
 import torch
 from support.exports import Module, noise, parameter
-from support.shipping import python_package
 from torch import nn
 
 MIB = 1 << 20
 WIDTH = 1024
-
-
-@pytest.fixture(scope="module")
-def foldplan(tmp_path_factory):
-    sys.path.insert(0, str(python_package(tmp_path_factory.mktemp("site"))["PYTHONPATH"]))
-    yield importlib.import_module("foldplan")
-    del sys.path[0]
 
 
 def figure(file, name):

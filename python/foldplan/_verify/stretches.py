@@ -1,7 +1,7 @@
 """Runs a very long graph in onnxruntime a stretch of nodes at a time.
 
-onnxruntime's time to load a graph grows with the square of its length: deep-100000 does not
-load in a quarter of an hour.
+onnxruntime's time to load a graph grows with the square of its length: one of 100,000 nodes does
+not load in a quarter of an hour.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,8 @@ from typing import Any
 import onnx
 from onnx import helper
 
-MOST_NODES = 20_000  # in one session
+from foldplan._verify.subject import MOST_NODES
+
 NODES_A_STRETCH = 250
 
 
@@ -34,6 +35,9 @@ class Stretches:
     def get_inputs(self) -> Any:
         empty = helper.make_graph([], "inputs", self.model.graph.input, self.model.graph.input)
         return self.session_of(empty).get_inputs()
+
+    def get_outputs(self) -> Any:
+        return self.model.graph.output
 
     def session_of(self, graph: onnx.GraphProto) -> Any:
         versions = {"opset_imports": self.model.opset_import, "ir_version": self.model.ir_version}

@@ -1,0 +1,82 @@
+"""Converts models with --half float16, and ONNX ones with onnxconverter-common too.
+
+python -m bench.precision.half [--published] [--alone] [MODEL...]
+
+A result must run, and be within 1e-2 of each output's largest value by foldplan.verify, at two
+sizes if it is dynamic. An ONNX file must also pass onnx.checker's full check, and runs in
+onnxruntime at its defaults.
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import foldplan
+import onnx
+from huggingface_hub import hf_hub_download
+
+from bench.measure import Command, files_of, fold_command, measure
+from bench.published import SIZES, SOURCES, Feed
+
+TOLERANCE = 1e-2
+PUBLISHED = {
+    "minilm": "onnx/model.onnx",
+    "piper": "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
+    "kokoro": "onnx/model.onnx",
+}
+
+Verdict = tuple[bool, str]
+
+
+def total_bytes(model: Path) -> int:
+    return sum(file.stat().st_size for file in files_of(model))
+
+
+def verdict(command: Command, model: Path, output: Path, feeds: list[Feed] | None) -> Verdict:
+    if measure(command).failure:
+        return False, "does not convert"
+    try:
+        if output.suffix == ".onnx":
+            onnx.checker.check_model(output, full_check=True)
+        found = foldplan.verify(model, output, feeds, tolerance=TOLERANCE, measure=False)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+        return False, "fails the checker"
+    except foldplan.Error:
+        return False, "does not run"
+    return found.matches, f"{found.error:.1e}" if found.error < float("inf") else "differs"
+
+
+def compare(name: str, model: Path, feeds: list[Feed] | None, is_alone: bool) -> list[Verdict]:
+    """Prints the model's row of the table."""
+    with tempfile.TemporaryDirectory() as folder:
+        ours, theirs = Path(folder, f"half{model.suffix}"), Path(folder, "rival.onnx")
+        command: Command = fold_command(model, ours, "--half", "float16", "--no-sync")
+        verdicts = [verdict(command, model, ours, feeds)]
+        share = f"{total_bytes(ours) / total_bytes(model):.2f}" if ours.exists() else ""
+        if model.suffix == ".onnx" and not is_alone:
+            command = [sys.executable, "-m", "bench.precision.rivals", "half", model, theirs]
+            verdicts.append(verdict(command, model, theirs, feeds))
+    print(f"| {name} | {share} | {' | '.join(text for _, text in verdicts)} |", flush=True)
+    return verdicts
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", type=Path)
+    parser.add_argument("--published", action="store_true", help=f"also {', '.join(PUBLISHED)}")
+    parser.add_argument("--alone", action="store_true", help="without onnxconverter-common")
+    args = parser.parse_args()
+    print("| Model | File size, as a share | foldplan | onnxconverter-common |")
+    print("| --- | ---: | ---: | ---: |")
+    rows = [compare(path.name, path, None, args.alone) for path in args.models]
+    for name, file in PUBLISHED.items() if args.published else ():
+        path = Path(hf_hub_download(SOURCES[name].repository, file))
+        rows.append(compare(name, path, [SOURCES[name].feed(*s) for s in SIZES], args.alone))
+    ours, theirs = ([row[side][0] for row in rows if len(row) > side] for side in (0, 1))
+    print(f"| Right | | {sum(ours)} of {len(ours)} | {sum(theirs)} of {len(theirs)} |")
+    return not all(ours)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

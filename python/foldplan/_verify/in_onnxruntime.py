@@ -1,0 +1,144 @@
+"""Runs an ONNX model or split in onnxruntime, with the settings of a `--runtime`."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import onnxruntime as ort
+
+import foldplan
+from foldplan._errors import Error, UsageError
+from foldplan._verify.compare import Result, Results
+from foldplan._verify.inputs import Port
+from foldplan._verify.runner import Feed, Runner, forget_peak, peak_resident_bytes, resident_bytes
+from foldplan._verify.subject import MOST_NODES
+
+MEASURED_CALLS = 3  # the second allocates the block for the memory pattern that the first recorded
+DTYPES = {"float": "float32", "double": "float64"}
+
+
+def session_options(runtime: str) -> Any:
+    """On one thread, as the planner's model of the runtime has it."""
+    name, *words = runtime.split(",")
+    if name == "onnxruntime":
+        words += ["arena=off", "mem-pattern=off", "optimize=off"]
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    options.enable_cpu_mem_arena = "arena=off" not in words
+    options.enable_mem_pattern = "mem-pattern=off" not in words
+    if "optimize=off" in words:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if "extend=same" in words:
+        kinds = ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT
+        arena = ort.OrtArenaCfg(0, 1, -1, -1)
+        ort.create_and_register_allocator(ort.OrtMemoryInfo("Cpu", *kinds), arena)
+        options.add_session_config_entry("session.use_env_allocators", "1")
+    return options
+
+
+def _flattened(name: str, value: Any) -> Iterator[tuple[str, Result]]:
+    """A sequence gives a result for each item, and a list of maps is one table."""
+    if isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
+        yield from _flattened(f"{name}.keys", np.array([list(item) for item in value]))
+        yield from _flattened(name, np.array([list(item.values()) for item in value]))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _flattened(f"{name}[{index}]", item)
+    else:
+        array = np.asarray(value)
+        yield name, Result(array.dtype.name, array)
+
+
+class OnnxRunner(Runner):
+    def _session(self, model: str | bytes, options: Any) -> Any:
+        provider: Any = "CPUExecutionProvider"
+        if self.task.device != "cpu":
+            if "CUDAExecutionProvider" not in ort.get_available_providers():
+                raise Error("this onnxruntime has no CUDA provider; install onnxruntime-gpu")
+            provider = "CUDAExecutionProvider", {"device_id": self.task.device[5:] or "0"}
+        return ort.InferenceSession(model, options, providers=[provider])
+
+    def _long_session(self, options: Any) -> Any:
+        path = str(self.subject.path)
+        options.enable_mem_reuse = False  # planning it is slow
+        if find_spec("onnx"):
+            import onnx
+
+            from foldplan._verify.stretches import Stretches, wants_stretches
+
+            if wants_stretches(model := onnx.load(path, load_external_data=False)):
+                return Stretches(model, lambda stretch: self._session(stretch, options))
+        return self._session(path, options)
+
+    def load(self) -> None:
+        path, options = self.subject.path, session_options(self.task.runtime)
+        self._is_used = False
+        self._model: Any = None
+        if self.subject.manifest:
+            self._model = foldplan.load(path, device=self.task.device, sess_options=options)
+        elif self.subject.node_count > MOST_NODES:
+            self._model = self._long_session(options)
+        else:
+            self._model = self._session(str(path), options)
+
+    def ports(self) -> list[Port]:
+        ports = []
+        for value in self._model.get_inputs():
+            dtype = value.type.removeprefix("tensor(").removesuffix(")")
+            axes = [
+                f"{value.name}[{i}]" if axis in (None, "", "?", -1) else axis
+                for i, axis in enumerate(value.shape)
+            ]
+            ports += [Port(value.name, DTYPES.get(dtype, dtype), axes)] * ("(" not in dtype)
+        return ports
+
+    def stored(self) -> Feed | None:
+        file = self.subject.stored_inputs
+        return self.from_user(file) if file.is_file() else None
+
+    def from_user(self, given: Any) -> Feed:
+        if isinstance(given, str | os.PathLike):
+            given = dict(np.load(given))
+        names = [value.name for value in self._model.get_inputs()]
+        if not isinstance(given, Mapping):
+            values = given if isinstance(given, tuple) else (given,)
+            if len(values) != len(names):
+                raise UsageError(f"{len(values)} inputs were given for {', '.join(names)}")
+            given = dict(zip(names, values, strict=True))
+        return {name: np.asarray(x) if hasattr(x, "shape") else x for name, x in given.items()}
+
+    def from_arrays(self, arrays: dict[str, Any]) -> Feed:
+        dtypes = {port.name: port.dtype.replace("string", "str") for port in self.ports()}
+        return {name: array.astype(dtypes[name], order="C") for name, array in arrays.items()}
+
+    def _run(self, feed: Feed) -> dict[str, Any]:
+        self._is_used = True
+        if self.subject.manifest:
+            return dict(self._model(feed))
+        names = [value.name for value in self._model.get_outputs()]
+        return dict(zip(names, self._model.run(None, feed), strict=True))
+
+    def call(self, arguments: Feed) -> Results:
+        if self._is_used and self.subject.is_random:  # only a new session draws the same again
+            self.load()
+        outputs = self._run(arguments)
+        return {k: result for name, x in outputs.items() for k, result in _flattened(name, x)}
+
+    def measured_call(self, read: Callable[[], Any]) -> tuple[Results, int | None]:
+        """The rise in resident memory over loading and three calls, as in `run.resident_bytes`."""
+        forget_peak()
+        before = resident_bytes()
+        self.load()
+        feed = read()
+        if self.task.device != "cpu" or self.subject.node_count > MOST_NODES:
+            return self.call(feed), None
+        for _ in range(MEASURED_CALLS - 1):
+            self._run(feed)
+        if self.subject.is_random:
+            self._run(feed)
+            peak = peak_resident_bytes()
+            return self.call(feed), peak - before
+        return self.call(feed), peak_resident_bytes() - before
