@@ -64,7 +64,7 @@ def _checked(shapes: Shapes, tensor: Json, value: Any) -> Any:
     return np.asarray(value)
 
 
-def _to_runtime(tensor: Json, value: Any) -> Any:
+def to_runtime(tensor: Json, value: Any) -> Any:
     if not isinstance(value, np.ndarray) or not _is_numeric(tensor):
         return value
     array = np.asarray(value, order="C")
@@ -74,7 +74,7 @@ def _to_runtime(tensor: Json, value: Any) -> Any:
     return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(array.view(bits), number)
 
 
-def _from_runtime(tensor: Json, value: Any) -> Any:
+def from_runtime(tensor: Json, value: Any) -> Any:
     """A copy where possible, since an OrtValue keeps its session's memory alive."""
     if not isinstance(value, ort.OrtValue) or not value.is_tensor() or tensor["dtype"] in PACKED:
         return value
@@ -153,7 +153,7 @@ class OnnxSplit(Split):
 
     def _run(self, session: ort.InferenceSession, piece: Json, inputs: list[Any]) -> list[Any]:
         given = [(t, x) for t, x in zip(piece["inputs"], inputs, strict=True) if x is not None]
-        feed = {t["name"]: _to_runtime(t, x) for t, x in given}
+        feed = {t["name"]: to_runtime(t, x) for t, x in given}
         outputs = piece["outputs"]
         if all(map(_is_numeric, piece["inputs"] + outputs)):
             results = self._run_bound(session, piece, feed)
@@ -163,7 +163,7 @@ class OnnxSplit(Split):
             results = session.run(None, feed, self._run_options)
         if piece["resident"] and self._kind == "cuda":
             return list(results)
-        return list(map(_from_runtime, outputs, results))
+        return list(map(from_runtime, outputs, results))
 
     def run_flat(self, inputs: list[Any]) -> list[Any]:
         return list(self(self._named(inputs)).values())
@@ -189,7 +189,7 @@ class OnnxSplit(Split):
                 return results
 
             results = self._chain(values, run)
-        return {t["name"]: _from_runtime(t, x) for t, x in zip(outputs, results, strict=True)}
+        return {t["name"]: from_runtime(t, x) for t, x in zip(outputs, results, strict=True)}
 
     def _checked_inputs(self, inputs: Mapping[str, Any], more: dict[str, Any]) -> dict[str, Any]:
         tensors = {tensor["name"]: tensor for tensor in self.manifest["inputs"]}

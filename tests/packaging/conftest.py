@@ -1,11 +1,10 @@
-import importlib
 import os
 
 import onnx
 import pytest
 from support.command import ROOT
 from support.files import linear
-from support.shipping import make, python_package
+from support.shipping import imported, make, python_package
 
 
 @pytest.fixture
@@ -23,7 +22,7 @@ def with_package(tmp_path_factory):
 def foldplan(with_package, folder, monkeypatch):
     monkeypatch.syspath_prepend(with_package["PYTHONPATH"])
     monkeypatch.chdir(folder)
-    return importlib.import_module("foldplan")
+    return imported(with_package)
 
 
 @pytest.fixture(scope="session")

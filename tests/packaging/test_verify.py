@@ -126,6 +126,16 @@ def test_the_tolerance_follows_the_results_floats(verify, foldplan):
     assert not (found := verify(full, "int4.onnx")) and "quantized" in str(found)
 
 
+def test_bfloat16_goes_in_and_out(verify):
+    def times(factor):
+        nodes = [node("Cast", "x", "f", to=F32), node("Mul", "f w", "m")]
+        nodes += [node("Cast", "m", "y", to=TensorProto.BFLOAT16)]
+        x, y = ([value(name, TensorProto.BFLOAT16, 8)] for name in "xy")
+        return model(graph(nodes, x, y, w=f32(factor)))
+
+    assert verify(times(4), times(2)).error == 0.5
+
+
 def test_a_split_runs_at_the_sizes_that_it_was_cut_for(verify, foldplan, folder):
     path = layers(folder, 4, batch="batch")
     room = {"device_budget": 2.5 * LAYER, "runtime": "onnxruntime", "compiler": "none"}

@@ -1,6 +1,7 @@
 """Makes the forms in which foldplan ships, and runs programs in a clean environment."""
 
 import fcntl
+import importlib
 import os
 import shutil
 import subprocess
@@ -48,3 +49,10 @@ def python_package(folder):
     make("native", f"NATIVE={folder}/foldplan/native")
     places = [f"{folder}/foldplan/native/bin", os.path.dirname(sys.executable), os.environ["PATH"]]
     return {"PYTHONPATH": folder, "PATH": ":".join(places)}
+
+
+def imported(environment):
+    """That package. Other tests may have imported it from the source, which has no library."""
+    library = importlib.import_module("foldplan._library")
+    library.NATIVE = environment["PYTHONPATH"] / "foldplan" / "native"
+    return importlib.import_module("foldplan")

@@ -73,7 +73,13 @@ def test_a_split_is_run_and_measured_in_a_process_of_its_own(foldplan, monkeypat
     in_this_process(monkeypatch, ["original"])
     layers = nn.Sequential(*(nn.Linear(2048, 2048, False) for _ in range(4)))
     program = torch.export.export(layers, (noise(1, 2048),))
-    room = {"device_budget": "40MiB", "runtime": "arena", "compiler": "none", "device": "cpu"}
+    room = {
+        "device_budget": "40MiB",
+        "target": {"context_bytes": 0},
+        "runtime": "arena",
+        "compiler": "none",
+        "device": "cpu",
+    }
     foldplan.split(program, tmp_path, no_sync=True, **room)
     found = foldplan.verify(program, tmp_path)
     assert found and 16 * MIB <= found.measured_bytes < 56 * MIB

@@ -30,10 +30,16 @@ TOLERANCES = {"bfloat16": 5e-2, "float16": 1e-2}
 FULL_TOLERANCE = 1e-4
 
 
-def _runtime_and_device(format: str, runtime: str | None, device: str | None) -> tuple[str, str]:
-    names = RUNTIMES[format]
+def _runtime_and_device(
+    result: Subject, runtime: str | None, device: str | None
+) -> tuple[str, str]:
+    format, names = result.format, RUNTIMES[result.format]
     is_on_card = (device or "").startswith("cuda")
-    runtime = runtime or ("onnxruntime-cuda" if format == "onnx" and is_on_card else names[0])
+    if not runtime and format == "onnx":
+        runtime = "onnxruntime-cuda" if is_on_card else "onnxruntime-cpu"
+        if len(result.files) > 1:  # as foldplan.load opens pieces
+            runtime += ",arena=off,mem-pattern=off"
+    runtime = runtime or names[0]
     name = runtime.partition(",")[0]
     if name not in names:
         raise UsageError(f"a .{format} model runs in {' or '.join(names)}, not in {name}")
@@ -112,7 +118,7 @@ def verify(
         if tolerance is None:
             narrow = (TOLERANCES[dtype] for dtype in TOLERANCES if dtype in second.dtypes)
             tolerance = next(narrow, FULL_TOLERANCE)
-        runtime, device = _runtime_and_device(first.format, runtime, device)
+        runtime, device = _runtime_and_device(second, runtime, device)
         if "," in runtime:
             first.plan(runtime=runtime)  # to have its settings checked
         task = Task(

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
-import foldplan
 from foldplan._errors import Error, UsageError
+from foldplan._split import load
+from foldplan._split_manifest import Json
+from foldplan._split_onnx import AS_BITS, from_runtime, to_runtime
 from foldplan._verify.compare import Result, Results
 from foldplan._verify.inputs import Port
 from foldplan._verify.runner import Feed, Runner, forget_peak, peak_resident_bytes, resident_bytes
@@ -37,6 +39,18 @@ def session_options(runtime: str) -> Any:
         ort.create_and_register_allocator(ort.OrtMemoryInfo("Cpu", *kinds), arena)
         options.add_session_config_entry("session.use_env_allocators", "1")
     return options
+
+
+def _tensor(port: Any) -> Json:
+    dtype = port.type.removeprefix("tensor(").removesuffix(")")
+    return {"name": port.name, "dtype": DTYPES.get(dtype, dtype), "shape": port.shape}
+
+
+def _as_type(array: Any, dtype: str) -> Any:
+    """NumPy has no bfloat16, so that is given as its bits."""
+    if dtype == "bfloat16":
+        return (array.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+    return array.astype(str if dtype == "string" else dtype, order="C")
 
 
 def _flattened(name: str, value: Any) -> Iterator[tuple[str, Result]]:
@@ -78,7 +92,7 @@ class OnnxRunner(Runner):
         self._is_used = False
         self._model: Any = None
         if self.subject.manifest:
-            self._model = foldplan.load(path, device=self.task.device, sess_options=options)
+            self._model = load(path, device=self.task.device, sess_options=options)
         elif self.subject.node_count > MOST_NODES:
             self._model = self._long_session(options)
         else:
@@ -87,12 +101,12 @@ class OnnxRunner(Runner):
     def ports(self) -> list[Port]:
         ports = []
         for value in self._model.get_inputs():
-            dtype = value.type.removeprefix("tensor(").removesuffix(")")
+            dtype = _tensor(value)["dtype"]
             axes = [
                 f"{value.name}[{i}]" if axis in (None, "", "?", -1) else axis
                 for i, axis in enumerate(value.shape)
             ]
-            ports += [Port(value.name, DTYPES.get(dtype, dtype), axes)] * ("(" not in dtype)
+            ports += [Port(value.name, dtype, axes)] * ("(" not in dtype)
         return ports
 
     def stored(self) -> Feed | None:
@@ -111,21 +125,40 @@ class OnnxRunner(Runner):
         return {name: np.asarray(x) if hasattr(x, "shape") else x for name, x in given.items()}
 
     def from_arrays(self, arrays: dict[str, Any]) -> Feed:
-        dtypes = {port.name: port.dtype.replace("string", "str") for port in self.ports()}
-        return {name: array.astype(dtypes[name], order="C") for name, array in arrays.items()}
+        dtypes = {port.name: port.dtype for port in self.ports()}
+        return {name: _as_type(array, dtypes[name]) for name, array in arrays.items()}
+
+    def _tensors(self) -> tuple[list[Json], list[Json]]:
+        """The inputs and outputs, as a manifest lists them."""
+        if manifest := self.subject.manifest:
+            return manifest["inputs"], manifest["outputs"]
+        inputs, outputs = self._model.get_inputs(), self._model.get_outputs()
+        return list(map(_tensor, inputs)), list(map(_tensor, outputs))
 
     def _run(self, feed: Feed) -> dict[str, Any]:
         self._is_used = True
         if self.subject.manifest:
             return dict(self._model(feed))
-        names = [value.name for value in self._model.get_outputs()]
-        return dict(zip(names, self._model.run(None, feed), strict=True))
+        inputs, outputs = self._tensors()
+        if any(tensor["dtype"] in AS_BITS for tensor in inputs + outputs):
+            values = {t["name"]: to_runtime(t, feed[t["name"]]) for t in inputs}
+            results = map(from_runtime, outputs, self._model.run_with_ort_values(None, values))
+        else:
+            results = self._model.run(None, feed)
+        return {tensor["name"]: x for tensor, x in zip(outputs, results, strict=True)}
 
     def call(self, arguments: Feed) -> Results:
         if self._is_used and self.subject.is_random:  # only a new session draws the same again
             self.load()
         outputs = self._run(arguments)
-        return {k: result for name, x in outputs.items() for k, result in _flattened(name, x)}
+        results: Results = {}
+        for tensor in self._tensors()[1]:
+            name, value = tensor["name"], outputs[tensor["name"]]
+            if tensor["dtype"] == "bfloat16":
+                results[name] = Result("bfloat16", (value.astype(np.uint32) << 16).view(np.float32))
+            else:
+                results.update(_flattened(name, value))
+        return results
 
     def measured_call(self, read: Callable[[], Any]) -> tuple[Results, int | None]:
         """The rise in resident memory over loading and three calls, as in `run.resident_bytes`."""

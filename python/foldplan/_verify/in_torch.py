@@ -18,8 +18,8 @@ from torch.export.graph_signature import ConstantArgument, InputKind
 from torch.export.passes import move_to_device_pass
 from torch.utils import _pytree as pytree
 
-import foldplan
 from foldplan._errors import Error, UsageError
+from foldplan._split import load
 from foldplan._verify.compare import Result, Results
 from foldplan._verify.inputs import Port
 from foldplan._verify.runner import Feed, Runner, forget_peak, peak_resident_bytes, resident_bytes
@@ -72,10 +72,9 @@ class TorchRunner(Runner):
     def load(self) -> None:
         self._import_types()
         self._buffers: list[tuple[torch.Tensor, int]] = []
+        compiles = self.task.runtime.startswith("inductor")
         if self.subject.manifest:
-            if self.task.runtime.startswith("inductor"):
-                raise UsageError("a split runs in eager PyTorch; leave out the runtime")
-            self._module: Any = foldplan.load(self.subject.path, device=self.task.device)
+            self._module: Any = load(self.subject.path, self.task.device, compile=compiles)
             return
         with self.subject.path.open("rb") as file:  # by path, PyTorch wants the name to end in .pt2
             program = torch.export.load(file)
@@ -85,7 +84,7 @@ class TorchRunner(Runner):
         self._program = move_to_device_pass(program, self.task.device)
         self._module = self._program.module()
         self._buffers = [(buffer, buffer._version) for buffer in self._module.buffers()]
-        if self.task.runtime.startswith("inductor"):
+        if compiles:
             self._module = torch.compile(self._module)
 
     def _inputs(self) -> dict[str, Any]:

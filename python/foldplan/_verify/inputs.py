@@ -101,6 +101,7 @@ def second_shapes(ports: list[Port], first: Shapes) -> Iterator[Shapes]:
         lambda size: size,
     ]
     guesses = [changed(batch, length) for length in lengths for batch in (other, int)]
+    guesses += [changed(batch, int) for batch in lengths]
     return _distinct(guesses, [first])
 
 

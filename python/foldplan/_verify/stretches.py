@@ -32,12 +32,14 @@ class Stretches:
     def __init__(self, model: onnx.ModelProto, open_session: Callable[[bytes], Any]) -> None:
         self.model, self.open_session = model, open_session
 
+    def _ports(self, values: Any) -> Any:
+        return self.session_of(helper.make_graph([], "ports", values, values)).get_inputs()
+
     def get_inputs(self) -> Any:
-        empty = helper.make_graph([], "inputs", self.model.graph.input, self.model.graph.input)
-        return self.session_of(empty).get_inputs()
+        return self._ports(self.model.graph.input)
 
     def get_outputs(self) -> Any:
-        return self.model.graph.output
+        return self._ports(self.model.graph.output)
 
     def session_of(self, graph: onnx.GraphProto) -> Any:
         versions = {"opset_imports": self.model.opset_import, "ir_version": self.model.ir_version}

@@ -125,7 +125,8 @@ class Subject:
                 tensor["shape"] or [], shapes.get(tensor["name"], []), strict=False
             )
         }
-        staying, turns = 0, [0]
+        has_arenas = runtime.startswith("onnxruntime-") and "arena=off" not in runtime
+        staying = running = waiting = 0
         for file, dims, piece in zip(self.files, self.dims, self.manifest["pieces"], strict=True):
             names = {word for d in dims for word in [d["name"], *re.findall(r"\w+", d["name"])]}
             dim = {name: sizes[name] for name in names if name in sizes}
@@ -133,11 +134,13 @@ class Subject:
             if peak is None:
                 return None
             if piece.get("resident", self.manifest["residency"] == "all"):
-                # A session keeps its arena, whereas PyTorch's pieces share their activations' room.
-                stays = peak if self.format == "onnx" else piece["weight_bytes"]
+                stays = peak if has_arenas else piece["weight_bytes"]
                 staying, peak = staying + stays, peak - stays
-            turns.append(peak)
-        return staying + max(turns)
+            else:
+                waiting = max(waiting, piece["weight_bytes"])
+            running = max(running, peak)
+        slots: int = (self.manifest.get("stream") or {}).get("slots", 1)
+        return staying + running + (slots - 1) * waiting
 
 
 def _peak(made: Plan, device: str) -> int | None:
