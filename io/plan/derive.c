@@ -1,5 +1,7 @@
 #include "io/plan/derive.h"
 
+#include <string.h>
+
 /* A buffer of one step that holds no value is that step's workspace. */
 static void derive_steps(fp_arena *arena, fp_plan_run *run)
 {
@@ -75,6 +77,19 @@ static void derive_dims(fp_arena *arena, fp_json assumed, fp_plan *plan)
     }
 }
 
+/* Before streaming, all partitions were resident or none. */
+static void derive_residency(fp_plan_compile *compile)
+{
+    int first_step = 0;
+    FP_EACH (partition, compile->partitions) {
+        if (partition->arrives_at < 0) {
+            partition->resident = compile->residency && strcmp(compile->residency, "all") == 0;
+            partition->arrives_at = partition->resident ? 0 : first_step;
+        }
+        first_step += (int)partition->nodes.count;
+    }
+}
+
 void fp_plan_derive(fp_arena *arena, fp_json root, fp_plan *plan)
 {
     fp_json run, graph, dims, assumed, command, steps, peak_step;
@@ -91,5 +106,6 @@ void fp_plan_derive(fp_arena *arena, fp_json root, fp_plan *plan)
         derive_dims(arena, assumed, plan);
     if (!command.at)
         plan->command = plan->fold.measured ? "fold" : "plan";
+    derive_residency(&plan->compile);
     derive_values(arena, fp_json_get(graph, "values"), plan);
 }

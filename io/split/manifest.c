@@ -94,9 +94,21 @@ static void put_piece(fp_json_writer *w, const manifest *m, size_t index)
     fp_json_put_natural(w, "weight_bytes", partition->weight_bytes);
     fp_json_put_natural(w, "host_peak_bytes", partition->host_peak_bytes);
     fp_json_put_natural(w, "device_peak_bytes", partition->device_peak_bytes);
+    fp_json_put_bool(w, "resident", partition->resident);
     put_written(w, piece);
     put_tensors(w, m, "inputs", &piece->inputs);
     put_tensors(w, m, "outputs", &piece->outputs);
+    fp_json_end_object(w);
+}
+
+static void put_stream(fp_json_writer *w, const fp_plan_stream *stream)
+{
+    if (!stream)
+        return;
+    fp_json_begin_object(w, "stream");
+    fp_json_put_int(w, "slots", stream->slots);
+    fp_json_put_int(w, "staging_bytes", stream->staging_bytes);
+    fp_json_put_int(w, "pinned_bytes", stream->pinned_bytes);
     fp_json_end_object(w);
 }
 
@@ -115,6 +127,7 @@ static fp_status put_manifest(FILE *out, const void *context, fp_error *err)
     fp_json_put_natural(w, "host_peak_bytes", run.host_bytes);
     fp_json_put_natural(w, "device_peak_bytes", run.device_bytes);
     fp_json_put_natural(w, "idle_bytes", compile->idle_bytes);
+    put_stream(w, compile->stream);
     fp_json_begin_array(w, "dims");
     FP_EACH (dim, m->plan->dims) {
         fp_json_begin_object(w, NULL);

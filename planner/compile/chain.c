@@ -130,6 +130,7 @@ static void add_tensor(builder *b, int index, int *covered_until)
         return;
     fp_chain_tensor tensor = {fp_max(0, value->size_bytes), life.made, life.last_read, -1};
     const fp_plan_buffer *buffer = b->buffer_of[index];
+    tensor.views_weight = !buffer;
     if (buffer && tensor.size_bytes <= buffer->size_bytes) {
         int *until = &covered_until[buffer - b->timeline->run->buffers.items];
         if (*until <= life.made) {

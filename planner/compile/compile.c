@@ -5,6 +5,8 @@
 
 #include <limits.h>
 
+#include "planner/compile/residency.h"
+
 /* How far apart the nodes of a group may be, if keeping all groups whole leaves no way to fit. */
 enum { NEARBY_STEPS = 4 };
 
@@ -193,37 +195,51 @@ static int64_t resident_activation_bytes(const simulation *s, const fp_subchains
     return s->options->profile.is_torch_tensorrt && pieces->count > 1 ? sum : most;
 }
 
+static fp_load all_together(const simulation *s, const fp_subchains *pieces)
+{
+    fp_load all = {0, resident_activation_bytes(s, pieces)};
+    FP_EACH (piece, *pieces)
+        all.weight_bytes = fp_add_sat(all.weight_bytes, piece->load.weight_bytes);
+    return all;
+}
+
+static bool takes_turns(const simulation *s, const fp_subchains *pieces)
+{
+    return !is_within(s->options, running(s, all_together(s, pieces), 0));
+}
+
 /* Each piece is loaded, built and saved before the next. */
 static void simulate_pieces(const simulation *s, const fp_subchains *pieces)
 {
     const fp_plan_fold *fold = s->options->fold;
     fp_plan_peaks *phases = s->compile->strategies[FP_FOLDPLAN].phases;
     phases[FP_PHASE_FOLD] = (fp_plan_peaks){fold->host_peak_bytes, fold->device_peak_bytes};
-    fp_load all = {0, resident_activation_bytes(s, pieces)};
+    fp_load all = all_together(s, pieces);
     fp_plan_peaks in_turn = {0};
     FP_EACH (piece, *pieces) {
         phases[FP_PHASE_LOAD] = higher(phases[FP_PHASE_LOAD], loading(s, piece->load.weight_bytes));
         phases[FP_PHASE_BUILD] = higher(phases[FP_PHASE_BUILD], building_piece(s, piece->load));
         in_turn = higher(in_turn, running(s, with_own_slack(s, piece->load), 0));
-        all.weight_bytes = fp_add_sat(all.weight_bytes, piece->load.weight_bytes);
     }
     in_turn.host_bytes = fp_max(in_turn.host_bytes, phases[FP_PHASE_LOAD].host_bytes);
-    bool takes_turns = !is_within(s->options, running(s, all, 0));
+    bool turns = takes_turns(s, pieces);
     s->compile->resident_peak_bytes = in_use(s, all);
-    s->compile->residency = takes_turns ? "in_turn" : "all";
-    s->compile->moved_bytes = takes_turns ? all.weight_bytes : 0;
-    phases[FP_PHASE_RUN] = takes_turns ? in_turn : running(s, all, 0);
+    s->compile->residency = turns ? "in_turn" : "all";
+    s->compile->moved_bytes = turns ? all.weight_bytes : 0;
+    phases[FP_PHASE_RUN] = turns ? in_turn : running(s, all, 0);
 }
 
 static void list_pieces(const simulation *s, const fp_subchains *pieces)
 {
+    bool turns = takes_turns(s, pieces);
     FP_EACH (piece, *pieces) {
         fp_plan_peaks peaks = piece_peaks(s, piece->load);
         size_t count = (size_t)(piece->end - piece->first);
         fp_ids nodes = {count ? s->run->order.items + piece->first : NULL, count, count};
         FP_PUSH(s->arena, s->compile->partitions,
                 (fp_plan_partition){nodes, piece->load.weight_bytes, peaks.host_bytes,
-                                    peaks.device_bytes, piece->boundary_bytes});
+                                    peaks.device_bytes, piece->boundary_bytes, !turns,
+                                    turns ? piece->first : 0});
     }
 }
 
@@ -380,12 +396,21 @@ void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run
     /* Build costs are assumptions, so of equal ways the one with most room to spare is best. */
     if (fits && !options->counts_only)
         fp_balance(s.scratch, &chain, (fp_limit){piece_fits, &s}, &pieces);
+    bool streams = fits && options->loader && takes_turns(&s, &pieces);
+    fp_streaming way = {0};
+    if (streams) {
+        way = fp_choose_residency(s.scratch, &timeline, &chain, (fp_limit){piece_fits, &s}, pieces,
+                                  options, compile);
+        pieces = way.pieces;
+    }
     if (fits)
         list_pieces(&s, &pieces);
     else
         compile->misfit = explain_misfit(&s, &chain, &pieces);
     simulate_whole(&s, whole.activation_bytes);
     simulate_pieces(&s, &pieces);
+    if (streams)
+        fp_note_residency(arena, &way, options, compile);
     if (!fits) {
         compile->residency = NULL;
         compile->moved_bytes = compile->resident_peak_bytes = FP_NO_SIZE;

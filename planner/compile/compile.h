@@ -5,6 +5,15 @@
 #include "planner/compile/chain.h"
 #include "planner/compile/eager.h"
 #include "planner/plan/plan.h"
+#include "planner/run/target.h"
+
+/* How foldplan.load runs pieces that take turns on a card. */
+typedef struct {
+    const fp_target *target;
+    bool maps_weights;   /* and copies them itself; else it opens a session for each turn */
+    bool frees_inputs;   /* a piece frees each input after its last reader */
+    int64_t slack_bytes; /* the allocator's, where it has all the weights in one block */
+} fp_loader;
 
 typedef struct {
     fp_profile profile;
@@ -15,7 +24,8 @@ typedef struct {
     const fp_plan_fold *fold;
     bool has_assumed_dims;
     fp_counting counting;
-    bool counts_only; /* for what-ifs that ask only if there are partitions, and how many */
+    bool counts_only;        /* for what-ifs that ask only if there are partitions, and how many */
+    const fp_loader *loader; /* NULL leaves out streaming, which never changes whether they fit */
 } fp_compile_options;
 
 static inline int64_t *fp_budget_on(fp_compile_options *options, bool is_host)

@@ -15,6 +15,7 @@ typedef struct {
      * `last_read` or the one after, that costs memory which the steps do not count. -1 if it does
      * so from the cut on. */
     int held_from;
+    bool views_weight; /* so the steps count nothing for it */
 } fp_chain_tensor;
 
 typedef struct {

@@ -2,6 +2,7 @@
  * own way, which only planning it alone can tell. */
 #include "planner/compile/slack.h"
 
+#include "ops/dialect.h"
 #include "planner/compile/piece.h"
 #include "planner/compile/verdict.h"
 #include "planner/run/program.h"
@@ -147,10 +148,46 @@ static fp_plan_peaks confirm(fp_arena *arena, const fp_scenario *scenario, const
     return needs;
 }
 
+/* Its slack is that of an allocator with no cap, since the card may be larger than the budget. */
+static fp_loader loader_for(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run)
+{
+    fp_run_options options = scenario->run;
+    fp_loader loader = {options.target ? options.target : &fp_target_default,
+                        .maps_weights = fp_rules_of(scenario->sized->model)->has_strides,
+                        .slack_bytes = run->slack_bytes};
+    loader.frees_inputs = loader.maps_weights && !options.runtime->fuse;
+    if (!loader.maps_weights || !options.runtime->reserve)
+        return loader;
+    options.device_budget = FP_NO_SIZE;
+    options.joins_weights = options.skip_offsets = true;
+    fp_arena *scratch = fp_arena_child(arena);
+    fp_plan_run joined;
+    fp_error ignored = {0};
+    if (fp_plan_running(scratch, scenario->sized, &options, &joined, &ignored) == FP_OK)
+        loader.slack_bytes = joined.slack_bytes;
+    fp_arena_free(scratch);
+    return loader;
+}
+
+/* Cuts again for streaming. Those pieces too must fit one at a time, for runners that do that. */
+static void stream(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
+                   fp_plan_compile *compile)
+{
+    fp_loader loader = loader_for(arena, scenario, run);
+    fp_scenario streamed = *scenario;
+    streamed.compile.loader = &loader;
+    fp_plan_compile found;
+    if (cut(arena, &streamed, run, &found) == FP_NO_SIZE &&
+        found.strategies[FP_FOLDPLAN].fits == compile->strategies[FP_FOLDPLAN].fits)
+        *compile = found;
+}
+
 void fp_plan_and_confirm(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
                          fp_plan_compile *compile)
 {
     int64_t run_bytes = cut(arena, scenario, run, compile), budget = budget_for(scenario, run);
+    if (!compile->misfit && compile->moved_bytes && !run->is_on_host)
+        stream(arena, scenario, run, compile);
     if (!compile->misfit || budget == FP_NO_SIZE)
         return;
     fp_plan_misfit misfit = *compile->misfit;

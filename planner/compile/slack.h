@@ -9,7 +9,8 @@
 void fp_plan_with_slack(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
                         fp_plan_compile *compile);
 
-/* Likewise, and if none fit, tries the budgets that it names and raises them until they do. */
+/* Likewise, and plans their streaming if they take turns on a card. If none fit, it tries the
+ * budgets that it names and raises them until they do. */
 void fp_plan_and_confirm(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
                          fp_plan_compile *compile);
 

@@ -41,7 +41,20 @@ typedef struct {
     fp_ids nodes; /* a stretch of run.order */
     int64_t weight_bytes, host_peak_bytes, device_peak_bytes;
     int64_t boundary_bytes; /* what crosses the cut after it */
+    bool resident;          /* its weights stay where the model runs */
+    int arrives_at; /* the step from which they are there; unless resident, until its last step */
 } fp_plan_partition;
+
+/* How partitions take turns on a card. The times are rough. */
+typedef struct {
+    int64_t slots; /* partitions in flight: 2 if one is copied while another runs, else 1 */
+    int64_t slot_bytes, resident_bytes;
+    int64_t weight_room_bytes;           /* all that weights may take on the card */
+    int64_t activation_bytes;            /* with the allocator's slack */
+    int64_t staging_bytes, pinned_bytes; /* on the host: a ring of buffers; copies of weights */
+    double copy_seconds, compute_seconds, call_seconds;
+    const char *bound_by; /* "bus" or "arithmetic" */
+} fp_plan_stream;
 
 /* Why no partitions fit. */
 typedef struct {
@@ -87,6 +100,7 @@ typedef struct {
     const char *residency;                 /* "all" or "in_turn"; NULL without partitions */
     int64_t resident_peak_bytes;           /* the device peak with all partitions loaded at once */
     int64_t moved_bytes;                   /* what one run loads, when partitions take turns */
+    const fp_plan_stream *stream;          /* NULL unless they do so on a card */
     FP_LIST(fp_plan_advice) advice;
     const fp_plan_fit *fit; /* or NULL */
 } fp_plan_compile;

@@ -20,6 +20,10 @@ RING = 4  # staging buffers, as planner/compile/residency.c counts them
 USUAL_BUFFER_BYTES = 32 * MIB
 
 
+def has_own_memory(device: torch.device) -> bool:
+    return bool(device.type != "cpu")
+
+
 class Bus:
     """Copies from the host on a side stream, through a ring of pinned buffers."""
 
@@ -85,7 +89,7 @@ class Feeder:
         streamed = [i for i, piece in enumerate(self._pieces) if not piece["resident"]]
         self._slots = plan["slots"] if streamed and plan.get("slots", 1) > 1 else 0
         self._streamed = streamed if self._slots else []
-        self._uses_card = device.type != "cpu"
+        self._uses_card = has_own_memory(device)
         # The manifest also knows of writes that PyTorch does not count, such as batch_norm's.
         self._written = [set(piece.get("written", ())) for piece in self._pieces]
         for i in streamed:
