@@ -15,7 +15,7 @@ static fp_status check_spares_settings(const fp_settings *s, const char *output,
 
 fp_status fp_command_fold(fp_job *job, fp_operands paths, fp_error *err)
 {
-    fp_study study = {job, "fold", .writes = true};
+    fp_study study = {job, "fold", .writes = true, .output_path = paths.output};
     fp_output *output;
     FP_TRY(fp_study_open(&study, paths.input, err));
     FP_TRY(fp_model_check_output_name(study.original, paths.output, err));
@@ -31,6 +31,8 @@ fp_status fp_command_fold(fp_job *job, fp_operands paths, fp_error *err)
         FP_TRY(fp_study_refuse(&study, &faults, err));
         FP_TRY(fp_study_attempt(&study, err));
         FP_TRY(fp_study_judge_fold(&study, err));
+        if (study.shortfall)
+            FP_TRY(fp_study_advise(&study, err));
         if (!study.writing.tiles.fits || study.shortfall)
             return fp_job_phase(job, NULL, err);
         FP_TRY(fp_study_execute(&study, &study.writing, output, &faults, err));

@@ -9,5 +9,6 @@ fp_status fp_command_plan(fp_job *job, fp_operands paths, fp_error *err)
     FP_TRY(fp_study_use_card(&study, err));
     FP_TRY(fp_study_attempt(&study, err));
     FP_TRY(fp_study_judge_model(&study, err));
+    FP_TRY(fp_study_advise(&study, err));
     return fp_job_phase(job, NULL, err);
 }

@@ -58,12 +58,14 @@ static fp_status write_split(fp_study *study, const char *path, fp_error *err)
 static fp_status plan_pieces(fp_study *study, fp_error *err)
 {
     FP_TRY(fp_study_attempt(study, err));
-    return fp_study_judge_model(study, err);
+    FP_TRY(fp_study_judge_model(study, err));
+    return fp_study_advise(study, err);
 }
 
 fp_status fp_command_split(fp_job *job, fp_operands paths, fp_error *err)
 {
-    fp_study study = {job, "split", .writes = true, .cuts_pieces = true};
+    fp_study study = {job, "split", .writes = true, .cuts_pieces = true,
+                      .output_path = paths.output};
     FP_TRY(fp_study_open(&study, paths.input, err));
     FP_TRY(fp_study_use_card(&study, err));
     FP_TRY(plan_pieces(&study, err));

@@ -20,13 +20,15 @@ typedef struct {
     fp_tile_plan tiles; /* its arena holds both */
 } fp_writing;
 
-typedef struct {
+typedef struct fp_study {
     /* The command fills these. */
     fp_job *job;
-    const char *command;   /* for the plan to record */
-    bool writes;           /* the fold will run here and now, and is planned for this machine */
-    bool is_fork;          /* its sizes are not those that the user gave */
-    bool cuts_pieces;      /* they take memory beside the whole graph */
+    const char *command;     /* for the plan to record */
+    bool writes;             /* the fold will run here and now, and is planned for this machine */
+    bool is_fork;            /* its sizes are not those that the user gave */
+    bool cuts_pieces;        /* they take memory beside the whole graph */
+    const char *output_path; /* what -o names, or NULL */
+    const struct fp_study *tried_for; /* whose advice this is a trial of, or NULL */
     const char *data_name; /* for the output's data file, or NULL; before the first attempt */
 
     fp_model *original;   /* as read, and inferred */
@@ -156,15 +158,20 @@ fp_refusals fp_misfit_refusals(const fp_study *study, const fp_writing *writing)
 /* steps/compile.c and steps/fit.c, after an attempt */
 
 /* Both fill plan->compile, plan->fits and plan->fits_reason. The first judges the fold alone. The
- * second judges the compile and the run too, answers --fit, and advises. */
+ * second judges the compile and the run too, and answers --fit. */
 FP_MUST_USE fp_status fp_study_judge_fold(fp_study *study, fp_error *err);
 FP_MUST_USE fp_status fp_study_judge_model(fp_study *study, fp_error *err);
+bool fp_study_passes_activation_budget(const fp_study *study);
 /* What the run and the compile are planned from. */
 FP_MUST_USE fp_status fp_study_scenario(const fp_study *study, fp_scenario *scenario,
                                         fp_error *err);
 /* Answers --fit. If the user left the dimension open, it plans the run again at the answer. */
-FP_MUST_USE fp_status fp_study_fit(fp_study *study, fp_plan_fit *fit, fp_plan_advice *answer,
-                                   fp_error *err);
+FP_MUST_USE fp_status fp_study_fit(fp_study *study, fp_plan_fit *fit, fp_error *err);
+
+/* advice/search.c, after judging */
+
+/* Fills plan->compile.advice. A model that fits as it is gets none, unless --fit asked. */
+fp_step fp_study_advise;
 
 /* steps/execute.c */
 

@@ -84,7 +84,9 @@ static fp_extremes measured(fp_known_extremes *known, fp_ex x)
     void **slot = fp_map_slot_pointer(known->measured, x);
     if (!*slot) {
         fp_builder b = {known->arena, .node = -1};
-        fp_extremes extremes = measure(known->arena, fp_ex_cast(&b, x, FP_F32));
+        fp_extremes extremes = {0};
+        if (!known->skips_large || fp_expr_count(x) <= PART)
+            extremes = measure(known->arena, fp_ex_cast(&b, x, FP_F32));
         *slot = FP_COPY(known->arena, &extremes, 1);
     }
     return *(const fp_extremes *)*slot;

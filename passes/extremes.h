@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     fp_arena *arena;
     fp_map *measured; /* by recipe */
+    bool skips_large; /* and takes them for absent */
 } fp_known_extremes;
 
 /* Exact if it reaches `limit`, and otherwise perhaps too wide. Data that is absent counts as zeros,

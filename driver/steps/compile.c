@@ -1,7 +1,6 @@
-/* The compile's part of a study: strategies, partitions, advice and the verdict. */
+/* The compile's part of a study: strategies, partitions and the verdict. */
 #include "driver/study.h"
 #include "ops/dialect.h"
-#include "planner/compile/advice.h"
 #include "planner/compile/invented.h"
 #include "planner/compile/slack.h"
 #include "planner/compile/verdict.h"
@@ -60,6 +59,12 @@ static void simulate(const fp_study *study, const fp_scenario *scenario)
                                                                    : FP_COMPILER_ASSUMED;
 }
 
+bool fp_study_passes_activation_budget(const fp_study *study)
+{
+    const fp_job *job = study->job;
+    return fp_exceeds(job->plan->run.activation_peak_bytes, job->settings.activation_budget);
+}
+
 static void judge_chunks(const fp_study *study)
 {
     fp_plan *plan = study->job->plan;
@@ -102,23 +107,16 @@ fp_status fp_study_judge_model(fp_study *study, fp_error *err)
     fp_arena *arena = study->job->work;
     fp_plan *plan = study->job->plan;
     fp_plan_fit *fit = study->job->settings.fit_dim ? FP_NEW(arena, fp_plan_fit, 1) : NULL;
-    fp_plan_advice answer;
     if (fit)
-        FP_TRY(fp_study_fit(study, fit, &answer, err));
+        FP_TRY(fp_study_fit(study, fit, err));
 
     fp_scenario scenario;
     FP_TRY(fp_study_scenario(study, &scenario, err));
     simulate(study, &scenario);
     add_assumptions(study, &scenario.compile.profile);
     plan->compile.fit = fit;
-    if (fit)
-        FP_PUSH(arena, plan->compile.advice, answer);
     fp_judge_plan(arena, plan);
-    /* Partitions may yet meet the other budgets. */
-    int64_t activation_budget = study->job->settings.activation_budget;
-    if (activation_budget != FP_NO_SIZE && plan->run.activation_peak_bytes > activation_budget)
+    if (fp_study_passes_activation_budget(study)) /* partitions may yet meet the others */
         judge_chunks(study);
-    bool is_tight =
-        plan->fits == FP_DOES_NOT_FIT || plan->compile.strategies[FP_EAGER].fits == FP_DOES_NOT_FIT;
-    return is_tight ? fp_advise(arena, &scenario, plan, err) : FP_OK;
+    return FP_OK;
 }

@@ -12,6 +12,12 @@ static bool is_for_a_card(const fp_settings *settings)
            (settings->compiler && strstr(settings->compiler, "tensorrt"));
 }
 
+/* A trial of advice must be quick, and reading weights only finds the rare one that must stay. */
+static bool trusts_weights(const fp_study *study)
+{
+    return study->tried_for && study->job->plan->model.weight_bytes > 64 * FP_MIB;
+}
+
 static int worst_first(const void *a, const void *b)
 {
     const fp_plan_quantized *x = a, *y = b;
@@ -63,7 +69,7 @@ static fp_status quantize(fp_study *study, fp_error *err)
     const fp_settings *settings = &study->job->settings;
     fp_blocking blocking = {settings->quantize_bits, settings->quantize_block,
                             settings->half ? fp_dtype_named(settings->half) : FP_F32};
-    fp_conversion conversion = {0};
+    fp_conversion conversion = {trusts_weights(study)};
     FP_TRY(fp_quantize_products(study->folded, blocking, &conversion, err));
     report(study, &conversion);
     if (conversion.converted == 0)
@@ -76,7 +82,7 @@ static fp_status halve(fp_study *study, fp_error *err)
     const fp_settings *settings = &study->job->settings;
     fp_dtype half = fp_dtype_named(settings->half);
     bool on_card = is_for_a_card(settings);
-    fp_conversion conversion = {0};
+    fp_conversion conversion = {trusts_weights(study)};
     FP_TRY(fp_convert_to_half(study->folded, half, on_card, &conversion, err));
     report(study, &conversion);
     if (conversion.converted == 0)

@@ -1,5 +1,4 @@
 /* --fit: the largest size of a dimension that the budgets allow. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "driver/study.h"
@@ -42,42 +41,7 @@ static const char *limit_at(const fp_dim_group *group, int64_t value)
     return group->limit ? group->limit : "the model allows no more";
 }
 
-/* How much lower the run's peak is at the answer than at the size that the user gave. */
-static fp_status find_saving(const fp_study *study, const fp_scenario *scenario, fp_resize answer,
-                             int64_t *saving_bytes, fp_error *err)
-{
-    fp_arena *scratch = fp_arena_child(study->job->work);
-    fp_scenario what_if;
-    fp_plan_run run;
-    FP_TRY(fp_scenario_at(scratch, scenario, answer, &what_if, err));
-    FP_TRY(fp_plan_running(scratch, what_if.sized, &what_if.run, &run, err));
-    if (run.peak_bytes < study->job->plan->run.peak_bytes)
-        *saving_bytes = study->job->plan->run.peak_bytes - run.peak_bytes;
-    fp_arena_free(scratch);
-    return FP_OK;
-}
-
-static const char *answer_text(fp_arena *arena, const fp_plan_dim *dim, const fp_plan_fit *fit,
-                               int64_t saving_bytes, const char *side)
-{
-    if (fit->largest == FP_NO_SIZE)
-        return fp_format(arena, "no value of %.200s fits", fit->dim);
-    const char *text =
-        fp_format(arena, "%.200s=%" PRId64 " %s", fit->dim, fit->largest,
-                  fit->largest == dim->high ? "fits, and is the largest that the model allows"
-                                            : "is the largest that fits");
-    if (saving_bytes != FP_NO_SIZE)
-        text = fp_format(arena, "%s, and saves %s on the %s", text, fp_size_text(saving_bytes).text,
-                         side);
-    if (fit->largest_one_piece == FP_NO_SIZE)
-        return fp_format(arena, "%s; none runs in one piece", text);
-    if (fit->largest_one_piece == fit->largest)
-        return text;
-    return fp_format(arena, "%s; %" PRId64 " is the largest that runs in one piece", text,
-                     fit->largest_one_piece);
-}
-
-fp_status fp_study_fit(fp_study *study, fp_plan_fit *fit, fp_plan_advice *answer, fp_error *err)
+fp_status fp_study_fit(fp_study *study, fp_plan_fit *fit, fp_error *err)
 {
     fp_job *job = study->job;
     const char *side = fp_side_name(job->plan->run.is_on_host);
@@ -97,12 +61,6 @@ fp_status fp_study_fit(fp_study *study, fp_plan_fit *fit, fp_plan_advice *answer
     fit->sizes_one_piece = sizes_at(study, &group, fit->largest_one_piece);
     fit->limit = limit_at(&group, fp_max(fit->largest, fit->largest_one_piece));
 
-    fp_resize largest = {&group, fit->largest};
-    int64_t saving_bytes = FP_NO_SIZE;
-    if (fit->largest != FP_NO_SIZE)
-        FP_TRY(dim->is_assumed ? plan_at(study, largest, err)
-                               : find_saving(study, &scenario, largest, &saving_bytes, err));
-    *answer =
-        (fp_plan_advice){answer_text(job->work, dim, fit, saving_bytes, side), saving_bytes, "fit"};
-    return FP_OK;
+    bool takes_answer = dim->is_assumed && fit->largest != FP_NO_SIZE;
+    return takes_answer ? plan_at(study, (fp_resize){&group, fit->largest}, err) : FP_OK;
 }

@@ -84,6 +84,9 @@ static fp_status gather_target(fp_study *study, fp_error *err)
         FP_TRY(find_target(job->work, job->settings.target_path, target, err));
         if (job->plan->device_budget == FP_NO_SIZE)
             job->plan->device_budget = study->run.device_budget = target->memory_bytes;
+    } else if (study->tried_for) { /* which has asked the card already */
+        *target = *study->tried_for->run.target;
+        study->run.oracle = study->tried_for->run.oracle;
     } else if (job->settings.device == FP_DEVICE_CUDA && !study->writes) {
         FP_TRY(fp_job_probe(job, target, &study->run.oracle, err));
     }

@@ -34,7 +34,7 @@ static fp_status measure(const sweeper *s, fp_study *trial, fp_plan_point *point
     fp_scenario scenario;
     FP_TRY(fp_study_replan(trial, s->err));
     if (trial->job->settings.fit_dim && !trial->writes)
-        FP_TRY(fp_study_fit(trial, &fit, &(fp_plan_advice){0}, s->err));
+        FP_TRY(fp_study_fit(trial, &fit, s->err));
     FP_TRY(fp_study_scenario(trial, &scenario, s->err));
     scenario.compile.counts_only = true;
     fp_plan_with_slack(trial->job->work, &scenario, &plan->run, &plan->compile);

@@ -20,7 +20,8 @@ typedef struct {
 
 /* Its lists are in the model's arena. */
 typedef struct {
-    int64_t converted; /* nodes and weights */
+    bool trusts_weights; /* given: large ones are not read, but taken to convert */
+    int64_t converted;   /* nodes and weights */
     FP_LIST(fp_exception) exceptions;
     FP_LIST(fp_quantized) quantized; /* those that could be read */
 } fp_conversion;

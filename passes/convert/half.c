@@ -355,9 +355,14 @@ fp_status fp_convert_to_half(fp_model *model, fp_dtype half, bool on_card,
     if (obstacle)
         return fp_fail(err, FP_UNSUPPORTED, "--half: %s", obstacle);
     fp_arena *arena = fp_arena_child(model->arena);
-    fp_halving h = {
-        arena,   model,      dialect->precision,         half,
-        on_card, conversion, {arena, fp_map_new(arena)}, fp_find_storages(arena, model)};
+    fp_halving h = {arena,
+                    model,
+                    dialect->precision,
+                    half,
+                    on_card,
+                    conversion,
+                    {arena, fp_map_new(arena), conversion->trusts_weights},
+                    fp_find_storages(arena, model)};
     fp_choose_precisions(&h);
 
     fp_graphs graphs = {0};

@@ -54,7 +54,9 @@ static quantized quantize(quantizer *q, const fp_meaning *m)
     /* A plan may be made without the weights. Writing reports any other that cannot be read. */
     fp_error err;
     fp_quantized entry = {stored_behind(m->weight)->name};
-    fp_status status = fp_blocks_error(q->scratch, matrix, blocking, &entry.error, &err);
+    fp_status status = q->conversion->trusts_weights
+                           ? FP_UNSUPPORTED
+                           : fp_blocks_error(q->scratch, matrix, blocking, &entry.error, &err);
     if (status == FP_FAULT)
         return (quantized){.failure =
                                fp_format(b.arena, "weight '%.200s': %s", entry.name, err.message)};

@@ -1,105 +1,67 @@
-/* Tries the changes that a user could make, and words those that help. */
 #include "planner/compile/advice.h"
 
 #include <inttypes.h>
 
-#include "ops/op.h"
 #include "planner/compile/slack.h"
 #include "planner/compile/verdict.h"
-#include "planner/run/program.h"
-
-/* Unasked, only models this small are searched for a size that fits: it takes a dozen plans. */
-enum { MOST_NODES_TO_FIT = 5000 };
 
 typedef struct {
     fp_arena *arena, *scratch;
     const fp_scenario *scenario;
-    fp_plan *plan;
+    const fp_plan *plan;
+    fp_plan_advices *found;
     fp_error *err;
 } adviser;
 
-static void offer(adviser *a, const char *kind, int64_t saving_bytes, const char *text)
+int64_t fp_least_saving(const fp_plan *plan)
 {
-    FP_PUSH(a->arena, a->plan->compile.advice, (fp_plan_advice){text, saving_bytes, kind});
+    int64_t budget = fp_run_budget(plan), peak_bytes = plan->run.peak_bytes;
+    return fp_max((budget == FP_NO_SIZE ? peak_bytes : fp_min(peak_bytes, budget)) / 50, 1);
 }
 
-/* A saving too small to matter would only crowd out those that do. */
-static bool is_worth_telling(int64_t saving_bytes, int64_t of_bytes)
+/* Of a strategy over `eager`, on the side where that overflows. */
+static fp_saving saving_of(const fp_plan *plan, const fp_plan_strategy *after)
 {
-    return saving_bytes > 0 && saving_bytes >= of_bytes / 50;
+    const fp_plan_strategy *eager = &plan->compile.strategies[FP_EAGER];
+    bool is_host = !fp_exceeds(eager->device_peak_bytes, plan->device_budget);
+    int64_t peak_bytes = 0;
+    for (int phase = 0; phase < FP_PHASES; phase++)
+        peak_bytes = fp_max(peak_bytes, fp_bytes_on(after->phases[phase], is_host));
+    int64_t bytes = (is_host ? eager->host_peak_bytes : eager->device_peak_bytes) - peak_bytes;
+    return (fp_saving){bytes > 0 ? bytes : FP_NO_SIZE, is_host};
 }
 
-/* "1.50 GiB on the device", or on the host if the run is there. */
-static const char *saving_text(adviser *a, int64_t saving_bytes)
+fp_saving fp_saving_of_partitions(const fp_plan *plan)
 {
-    return fp_format(a->scratch, "%s on the %s", fp_size_text(saving_bytes).text,
-                     fp_side_name(a->plan->run.is_on_host));
+    fp_plan_strategy ours = plan->compile.strategies[FP_FOLDPLAN];
+    ours.phases[FP_PHASE_FOLD] = (fp_plan_peaks){0}; /* it has budgets of its own */
+    return saving_of(plan, &ours);
 }
 
-/* How the partitions change, if they do. */
-static const char *outcome_text(adviser *a, const fp_plan_compile *after)
+fp_plan_advice fp_advice_of(fp_arena *arena, const char *kind, const char *action, fp_saving saving,
+                            fp_verdict then_fits, const char *way)
 {
-    const fp_plan_compile *before = &a->plan->compile;
-    if (after->misfit || (after->partitions.count == before->partitions.count &&
-                          !after->moved_bytes == !before->moved_bytes))
-        return "";
-    return fp_format(a->scratch, "; it then fits %s", fp_partitions_text(a->scratch, after));
+    const char *saves = saving.bytes == FP_NO_SIZE ? ""
+                                                   : fp_format(arena, "saves %s on the %s; ",
+                                                               fp_size_text(saving.bytes).text,
+                                                               fp_side_name(saving.is_on_host));
+    const char *verdict = then_fits == FP_FITS           ? "it then fits"
+                          : then_fits == FP_DOES_NOT_FIT ? "it is still over the budget"
+                                                         : "it may then fit";
+    bool tells_way = way && then_fits != FP_DOES_NOT_FIT;
+    const char *text = fp_format(arena, "%s: %s%s%s%s", action, saves, verdict,
+                                 tells_way ? " " : "", tells_way ? way : "");
+    return (fp_plan_advice){text, saving.bytes, kind, then_fits};
 }
 
-/* Offers `change`, from which `run` follows, if it saves enough. */
-static void offer_saving(adviser *a, const fp_scenario *what_if, const fp_plan_run *run,
-                         int64_t saving, const char *kind, const char *change)
+/* Offers an action after which the model compiles as in `after`. */
+static void offer(adviser *a, const char *kind, const char *action, fp_saving saving,
+                  const fp_plan_compile *after)
 {
-    if (!is_worth_telling(saving, a->plan->run.peak_bytes))
-        return;
-    fp_compile_options options = what_if->compile;
-    options.counts_only = true;
-    fp_plan_compile compile;
-    fp_plan_compiling(a->scratch, what_if->sized, run, &options, &compile);
-    offer(a, kind, saving,
-          fp_format(a->arena, "%s saves %s%s", change, saving_text(a, saving),
-                    outcome_text(a, &compile)));
-}
-
-static void offer_run(adviser *a, const fp_scenario *what_if, const fp_plan_run *run,
-                      const char *kind, const char *change)
-{
-    int64_t saving = a->plan->run.activation_peak_bytes - run->activation_peak_bytes;
-    offer_saving(a, what_if, run, saving, kind, change);
-}
-
-static fp_status try_run(adviser *a, const fp_scenario *what_if, const char *kind,
-                         const char *change)
-{
-    fp_plan_run run;
-    FP_TRY(fp_plan_running(a->scratch, what_if->sized, &what_if->run, &run, a->err));
-    offer_run(a, what_if, &run, kind, change);
-    return FP_OK;
-}
-
-static int64_t least_needed_bytes(const fp_plan_run *run)
-{
-    return fp_add_sat(run->peak_bytes, run->slack_bytes - run->spare_bytes);
-}
-
-/* The runtime's own settings, one at a time. They mostly change the allocator's slack. */
-static fp_status try_settings(adviser *a)
-{
-    const fp_runtime_model *runtime = a->scenario->run.runtime;
-    for (int i = 0; i < runtime->key_count; i++) {
-        const fp_runtime_key *key = &runtime->keys[i];
-        if (!key->how || fp_key_is_changed(&a->scenario->run, i))
-            continue;
-        fp_scenario what_if = *a->scenario;
-        what_if.run.changed_keys |= 1U << i;
-        fp_plan_run run;
-        FP_TRY(fp_plan_running(a->scratch, what_if.sized, &what_if.run, &run, a->err));
-        const char *change = fp_format(a->scratch, "%s (--runtime %s,%s=%s)", key->how,
-                                       runtime->name, key->name, key->changed);
-        int64_t saving = least_needed_bytes(&a->plan->run) - least_needed_bytes(&run);
-        offer_saving(a, &what_if, &run, saving, "setting", change);
-    }
-    return FP_OK;
+    FP_PUSH(a->arena, *a->found,
+            fp_advice_of(a->arena, kind, action, saving,
+                         after->misfit ? FP_DOES_NOT_FIT : after->strategies[FP_FOLDPLAN].fits,
+                         after->misfit ? NULL : fp_partitions_text(a->scratch, after)));
 }
 
 /* Scores are stored by an attention operator's math kernel, or because the graph spells them out.
@@ -109,119 +71,25 @@ static fp_status try_attention(adviser *a)
     fp_scenario what_if = *a->scenario;
     what_if.run.math_attention = false;
     what_if.run.fuses_attention = fp_spells_out_attention(what_if.sized);
-    bool has_scores = a->scenario->run.math_attention || what_if.run.fuses_attention;
-    return has_scores ? try_run(a, &what_if, "attention", "fused attention") : FP_OK;
-}
-
-static fp_status try_convolution(adviser *a)
-{
-    bool has_workspace = false;
-    for (size_t step = 0; step < a->plan->run.order.count; step++) {
-        const fp_op *op = a->scenario->sized->nodes[a->plan->run.order.items[step]]->op;
-        has_workspace |=
-            op && op->kind == FP_KIND_CONV && a->plan->run.steps.items[step].workspace_bytes > 0;
-    }
-    fp_scenario what_if = *a->scenario;
-    what_if.run.im2col = !what_if.run.im2col;
-    const char *change = what_if.run.im2col ? "convolving by unfolded columns (--conv-algo im2col)"
-                                            : "convolving with cuDNN (--conv-algo cudnn)";
-    return has_workspace ? try_run(a, &what_if, "conv_algo", change) : FP_OK;
-}
-
-/* A static compiler's plan has the better order already; any other runtime follows the file's. */
-static fp_status try_order(adviser *a)
-{
-    const fp_plan_run *run = &a->plan->run;
-    if (run->lower_bound_bytes == FP_NO_SIZE) /* the sizes are too large to order */
+    if (!a->scenario->run.math_attention && !what_if.run.fuses_attention)
         return FP_OK;
-    const char *change = "a better order (foldplan fold --reorder)";
-    fp_scenario what_if = *a->scenario;
-    what_if.run.reorder = true;
-    if (!what_if.run.runtime->chooses_order) {
-        int64_t most = run->activation_peak_bytes - run->lower_bound_bytes;
-        return is_worth_telling(most, run->peak_bytes) ? try_run(a, &what_if, "order", change)
-                                                       : FP_OK;
-    }
-    int64_t saving = run->given_order_peak_bytes - run->activation_peak_bytes;
-    if (is_worth_telling(saving, run->peak_bytes))
-        offer(a, "order", saving,
-              fp_format(a->arena, "%s, which this plan counts on, saves %s", change,
-                        saving_text(a, saving)));
-    return FP_OK;
-}
-
-enum { MOST_DIMS_TO_FIT = 8 }; /* each takes many plans of the whole model */
-
-/* The first dimension, most often the batch, that can shrink enough: for some partitions to fit if
- * none do, and else for the model to run in one piece. */
-static fp_status try_smaller(adviser *a)
-{
-    const fp_plan *plan = a->plan;
-    fp_fit_goal goal = plan->compile.misfit ? FP_IN_PARTITIONS : FP_IN_ONE_PIECE;
-    int64_t fixed_bytes = fp_add_sat(plan->run.weight_bytes, plan->compile.idle_bytes);
-    if (plan->compile.fit || plan->run.fits != FP_DOES_NOT_FIT ||
-        plan->run.order.count > MOST_NODES_TO_FIT ||
-        (goal == FP_IN_ONE_PIECE && fixed_bytes > fp_run_budget(plan)))
+    fp_plan_run run;
+    FP_TRY(fp_plan_running(a->scratch, what_if.sized, &what_if.run, &run, a->err));
+    fp_saving saving = {a->plan->run.activation_peak_bytes - run.activation_peak_bytes,
+                        run.is_on_host};
+    if (saving.bytes < fp_least_saving(a->plan))
         return FP_OK;
-    int tries = MOST_DIMS_TO_FIT;
-    FP_EACH (dim, plan->dims) {
-        fp_resize smaller = {&(fp_dim_group){{&dim->name, 1}, *dim}, FP_NO_SIZE};
-        if (dim->value > fp_max(dim->low, 1) && tries-- > 0)
-            FP_TRY(fp_fit(a->scratch, a->scenario, smaller.group, goal, &smaller.value, a->err));
-        if (smaller.value == FP_NO_SIZE || smaller.value >= dim->value)
-            continue;
-        fp_scenario what_if;
-        FP_TRY(fp_scenario_at(a->scratch, a->scenario, smaller, &what_if, a->err));
-        const char *change =
-            fp_format(a->scratch, "%.200s=%" PRId64 ", the largest that %s,", dim->name,
-                      smaller.value, goal == FP_IN_ONE_PIECE ? "runs in one piece" : "fits");
-        return try_run(a, &what_if, "fit", change);
-    }
-    return FP_OK;
-}
-
-static fp_status try_half_weights(adviser *a)
-{
-    fp_compile_options options = a->scenario->compile;
-    options.counting.halves_weights = options.counts_only = true;
+    const char *action =
+        !what_if.run.fuses_attention
+            ? "run attention in a fused kernel, as torch.nn.attention.sdpa_kernel("
+              "SDPBackend.EFFICIENT_ATTENTION) does"
+        : what_if.sized->model->dialect == FP_ONNX
+            ? "export its attention as one operator, from F.scaled_dot_product_attention with "
+              "opset_version=23, for a runtime that fuses it"
+            : "export it with F.scaled_dot_product_attention in place of its products and softmax";
     fp_plan_compile compile;
-    fp_plan_compiling(a->scratch, a->scenario->sized, &a->plan->run, &options, &compile);
-    int64_t saving = a->plan->compile.weight_bytes - compile.weight_bytes;
-    if (is_worth_telling(saving, a->plan->run.peak_bytes))
-        offer(a, "half_weights", saving,
-              fp_format(a->arena, "--half float16 saves %s in weights alone%s",
-                        saving_text(a, saving), outcome_text(a, &compile)));
-    return FP_OK;
-}
-
-/* Offers a way past a budget that `eager` breaks. */
-static void offer_way(adviser *a, const char *kind, const char *way, const fp_plan_strategy *after)
-{
-    const fp_plan_strategy *eager = &a->plan->compile.strategies[FP_EAGER];
-    bool is_device = fp_exceeds(eager->device_peak_bytes, a->plan->device_budget);
-    int64_t peak = 0;
-    for (int phase = 0; phase < FP_PHASES; phase++)
-        peak = fp_max(peak, fp_bytes_on(after->phases[phase], !is_device));
-    int64_t saving = (is_device ? eager->device_peak_bytes : eager->host_peak_bytes) - peak;
-    offer(a, kind, saving,
-          fp_format(a->arena, "%s saves %s on the %s", way, fp_size_text(saving).text,
-                    fp_side_name(!is_device)));
-}
-
-static fp_status try_partitions(adviser *a)
-{
-    const fp_plan_compile *compile = &a->plan->compile;
-    if (compile->misfit || compile->strategies[FP_EAGER].fits != FP_DOES_NOT_FIT)
-        return FP_OK;
-    const char *way =
-        compile->partitions.count > 1
-            ? fp_format(a->scratch, "building %zu partitions one at a time (foldplan split)",
-                        compile->partitions.count)
-        : compile->offloads_pieces ? "folding beforehand (foldplan fold) and offloading the module"
-                                   : "folding beforehand (foldplan fold)";
-    fp_plan_strategy ours = compile->strategies[FP_FOLDPLAN];
-    ours.phases[FP_PHASE_FOLD] = (fp_plan_peaks){0}; /* it has budgets of its own */
-    offer_way(a, "partitions", way, &ours);
+    fp_plan_with_slack(a->scratch, &what_if, &run, &compile);
+    offer(a, "attention", action, saving, &compile);
     return FP_OK;
 }
 
@@ -234,19 +102,21 @@ static fp_plan_compile compiled_with(adviser *a, fp_profile profile)
     return compile;
 }
 
-/* For those who will not compile at all, the assumed build may be all that stands in the way. */
+/* For those who will not compile at all, a build that was only assumed may be all that stands in
+ * the way. */
 static fp_status try_no_compiler(adviser *a)
 {
-    const fp_plan_misfit *misfit = a->plan->compile.misfit;
-    if (!misfit)
+    const fp_plan *plan = a->plan;
+    if (!plan->compile.misfit || plan->compile.compiler_choice != FP_COMPILER_ASSUMED)
         return FP_OK;
     fp_profile none;
     FP_TRY(fp_profile_parse("none", &none, a->err));
     fp_plan_compile compile = compiled_with(a, none);
     if (!compile.misfit)
-        offer(a, "compiler", FP_NO_SIZE,
-              fp_format(a->arena, "only the build is too large: with --compiler none it fits %s",
-                        fp_partitions_text(a->scratch, &compile)));
+        offer(a, "compiler",
+              fp_format(a->scratch, "run it without a build by %s",
+                        fp_compiler_text(a->scratch, plan)),
+              (fp_saving){FP_NO_SIZE}, &compile);
     return FP_OK;
 }
 
@@ -314,29 +184,30 @@ static fp_status try_torch_tensorrt(adviser *a)
                    OFFLOAD ", enable_resource_partitioning=True, cpu_memory_budget=%" PRId64,
                    a->plan->host_budget)},
         {&trimmed.strategies[FP_FOLDPLAN], can_trim, true,
-         fp_format(a->scratch, "%s" TRIM ", on what foldplan split --compiler %s%s writes,",
+         fp_format(a->scratch, "%s" TRIM ", on what foldplan split --compiler %s%s writes",
                    trimmed.offloads_pieces ? OFFLOAD " and " : "", trimming.name, version)},
     };
     size_t i = 0;
     while (i < FP_COUNT(ways) && (!ways[i].is_offered || ways[i].strategy->fits == FP_DOES_NOT_FIT))
         i++;
     if (i < FP_COUNT(ways))
-        offer_way(a, "torch_tensorrt",
-                  fp_format(a->scratch, "Torch-TensorRT %swith %s",
-                            ways[i].needs_new_release && !profile.release ? "2.10 or later " : "",
-                            ways[i].settings),
-                  ways[i].strategy);
+        FP_PUSH(a->arena, *a->found,
+                fp_advice_of(
+                    a->arena, "torch_tensorrt",
+                    fp_format(a->scratch, "run Torch-TensorRT %swith %s",
+                              ways[i].needs_new_release && !profile.release ? "2.10 or later " : "",
+                              ways[i].settings),
+                    saving_of(a->plan, ways[i].strategy), ways[i].strategy->fits, NULL));
     return FP_OK;
 }
 
-fp_status fp_advise(fp_arena *arena, const fp_scenario *scenario, fp_plan *plan, fp_error *err)
+fp_status fp_advise_elsewhere(fp_arena *arena, const fp_scenario *scenario, const fp_plan *plan,
+                              fp_plan_advices *found, fp_error *err)
 {
-    static fp_status (*const trials[])(adviser *) = {
-        try_partitions,  try_no_compiler, try_torch_tensorrt, try_settings,     try_attention,
-        try_convolution, try_order,       try_smaller,        try_half_weights,
-    };
+    static fp_status (*const trials[])(adviser *) = {try_no_compiler, try_torch_tensorrt,
+                                                     try_attention};
     for (size_t i = 0; i < FP_COUNT(trials); i++) {
-        adviser a = {arena, fp_arena_child(arena), scenario, plan, err};
+        adviser a = {arena, fp_arena_child(arena), scenario, plan, found, err};
         FP_TRY(trials[i](&a));
         fp_arena_free(a.scratch);
     }

@@ -24,7 +24,7 @@ def test_the_largest_batch_fits_and_the_next_does_not(tmp_path, runtime):
     made = plan(path, *options, "--fit", "batch")
     largest, whole = made["fit"]["largest"], made["fit"]["largest_one_piece"]
     assert made["assumed_dims"] == {} and made["dims"][0]["value"] == largest
-    assert f"batch={largest} " in advice(made)["fit"]["text"]
+    assert f"batch={largest}" in advice(made)["fit"]["command"]
     plan(path, *options, "--dim", f"batch={largest}")
     plan(path, *options, "--dim", f"batch={largest + 1}", status=3)
     for batch, fits in ((whole, True), (whole + 1, False)):
@@ -69,8 +69,8 @@ def test_fit_varies_several_dimensions_together(tmp_path):
 def test_a_batch_that_is_too_large_gets_a_smaller_one_unasked(tmp_path):
     path = layers(tmp_path, 2, batch="batch")
     found = advice(plan(path, *room(2), "--dim", "batch=1000", status=3))["fit"]
-    largest = plan(path, *room(2), "--fit", "batch")["fit"]["largest"]
-    assert found["text"].startswith(f"batch={largest},") and found["saving_bytes"] > LAYER
+    largest = plan(path, *room(2), "--fit", "batch")["fit"]["largest_one_piece"]
+    assert f"batch={largest}:" in found["text"] and found["saving_bytes"] > LAYER
 
 
 def test_fit_says_when_nothing_fits(tmp_path):
@@ -89,9 +89,11 @@ def test_no_advice_where_all_fits(tmp_path):
 
 
 def test_half_precision_and_partitions(tmp_path):
-    made = plan(layers(tmp_path, 4), *room(2))
+    path = layers(tmp_path, 4)
+    made = plan(path, *room(2))
     found = advice(made)
-    assert found["half_weights"]["saving_bytes"] == 2 * LAYER
+    saving = peak(path, *BARE) - peak(path, *BARE, "--half=float16")
+    assert found["half_weights"]["saving_bytes"] == saving >= 2 * LAYER
     assert "one piece" in found["half_weights"]["text"]
     eager, _, ours = made["compile"]["strategies"].values()
     saving = eager["device_peak_bytes"] - ours["device_peak_bytes"]
@@ -111,13 +113,13 @@ def test_a_build_that_alone_is_too_large_is_pointed_out(tmp_path):
     plan(path, "--host-budget", 2 * LAYER, *BARE)
 
 
-def test_the_other_convolution_algorithm(tmp_path):
+def test_what_changes_only_the_prediction_is_not_advised(tmp_path):
     ends = [[value(name, F32, 1, 32, 256, 256)] for name in "xy"]
     conv = node("Conv", "x k", "y", pads=[1, 1, 1, 1])
     path = save(tmp_path, [conv], *ends, k=noise(32, 32, 3, 3))
     slow = ("--conv-algo", "im2col")
     found = advice(plan(path, *slow, *NO_ROOM, status=3))
-    assert found["conv_algo"]["saving_bytes"] == peak(path, *slow) - peak(path)
+    assert peak(path) < peak(path, *slow) and "conv_algo" not in found and "cudnn" not in str(found)
 
 
 def test_fused_attention(tmp_path):

@@ -31,7 +31,9 @@ def test_a_plan_loses_nothing(tmp_path):
 
 def test_a_plan_is_drawn_and_compared(tmp_path):
     stored = STORED / "plan.json"
-    run("render", stored, "-o", tmp_path / "plan.txt", "--graph", tmp_path / "plan.dot")
+    run(
+        "render", stored, "-o", tmp_path / "plan.txt", "--verbose", "--graph", tmp_path / "plan.dot"
+    )
     summary = (tmp_path / "plan.txt").read_text()
     assert all(fact in summary for fact in ("2 partitions", "540 KiB", "batch=36", "art.Paint"))
     assert "NonZero" in (tmp_path / "plan.dot").read_text()

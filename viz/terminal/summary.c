@@ -191,6 +191,7 @@ static void add_fold(summary *s)
 {
     const fp_view *view = s->view;
     add_advice(s);
+    s->owes_gap = true;
     add(s, fp_fold_table(view, true));
     add(s, fp_chunk_table(view, rows(s, 5)));
     add(s, fp_kept_table(view, rows(s, 5)));

@@ -1,0 +1,108 @@
+/* A set of changes as a sentence, and as the command that makes them. */
+#include <string.h>
+#include <sys/stat.h>
+
+#include "driver/advice/adviser.h"
+
+/* What the changes of a set have to say together. */
+typedef struct {
+    const char *kind, *words, *tags;
+    bool has_setting, writes_model;
+} summary;
+
+static summary sum_up(const fp_adviser *a, const fp_outcome *outcome)
+{
+    summary s = {"partitions", "", "", .writes_model = !outcome->set};
+    for (size_t i = 0; i < a->changes.count; i++) {
+        const fp_change *change = &a->changes.items[i];
+        if (!fp_set_has(outcome->set, i))
+            continue;
+        s.kind = change->kind ? change->kind : s.kind;
+        s.words = fp_format(a->arena, "%s%s%s", s.words, *s.words ? ", and " : "", change->words);
+        if (change->tag)
+            s.tags = fp_format(a->arena, "%s.%s", s.tags, change->tag);
+        s.has_setting |= change->is_elsewhere;
+        s.writes_model |= !change->is_elsewhere;
+    }
+    if (strcmp(outcome->command, "split") == 0) {
+        s.words = fp_format(a->arena, "%s%ssplit it", s.words, *s.words ? ", and " : "");
+        s.writes_model = true;
+    }
+    s.words = *s.words ? s.words : "fold it beforehand";
+    return s;
+}
+
+/* The user's own output, or else a name in the current folder that nothing has yet. */
+static const char *output_path(const fp_adviser *a, const char *command, const char *tags)
+{
+    const fp_study *study = a->study;
+    const fp_plan_model *model = &study->job->plan->model;
+    if (study->output_path && strcmp(study->command, command) == 0)
+        return study->output_path;
+    const char *slash = strrchr(model->path, '/'), *name = slash ? slash + 1 : model->path;
+    const char *dot = strrchr(name, '.');
+    int length = (int)fp_min(dot && dot > name ? dot - name : (int64_t)strlen(name), 150);
+    bool is_split = strcmp(command, "split") == 0;
+    const char *stem =
+        fp_format(a->arena, "%.*s%s", length, name, *tags || is_split ? tags : ".folded");
+    const char *ending = is_split ? "pieces" : model->format;
+    const char *path = fp_format(a->arena, "%s.%s", stem, ending);
+    struct stat about;
+    for (int number = 2; lstat(path, &about) == 0; number++)
+        path = fp_format(a->arena, "%s-%d.%s", stem, number, ending);
+    return path;
+}
+
+static void add_path(fp_arena *arena, fp_texts *words, const char *path)
+{
+    FP_PUSH(arena, *words, fp_format(arena, "%s%s", *path == '-' ? "./" : "", path));
+}
+
+static const fp_texts *command_of(const fp_adviser *a, const fp_outcome *outcome, const char *tags)
+{
+    fp_arena *arena = a->study->job->work;
+    fp_texts *words = FP_NEW(arena, fp_texts, 1);
+    FP_PUSH(arena, *words, "foldplan");
+    FP_PUSH(arena, *words, outcome->command);
+    add_path(arena, words, a->study->job->plan->model.path);
+    FP_PUSH(arena, *words, "-o");
+    add_path(arena, words, output_path(a, outcome->command, tags));
+    fp_given_options options = fp_changed_options(a, outcome->set, outcome->command);
+    FP_EACH (option, options) {
+        bool is_joined = option->value && *option->value == '-';
+        FP_PUSH(arena, *words,
+                is_joined ? fp_format(arena, "--%s=%s", option->name, option->value)
+                          : fp_format(arena, "--%s", option->name));
+        if (option->value && !is_joined)
+            FP_PUSH(arena, *words, fp_strdup(arena, option->value));
+    }
+    return words;
+}
+
+/* A setting mostly changes what is held beside the tensors, so its saving counts that too. */
+static fp_saving saving_of(const fp_adviser *a, const fp_outcome *outcome, const summary *s)
+{
+    const fp_plan *plan = a->study->job->plan;
+    const fp_outcome *now = a->outcomes.items;
+    if (!outcome->set)
+        return fp_saving_of_partitions(plan);
+    int64_t bytes = now->peak_bytes - outcome->peak_bytes;
+    if (s->has_setting || bytes <= 0)
+        bytes = now->needed_bytes - outcome->needed_bytes;
+    return (fp_saving){bytes > 0 ? bytes : FP_NO_SIZE, plan->run.is_on_host};
+}
+
+fp_plan_advice fp_word_offer(const fp_adviser *a, const fp_outcome *outcome)
+{
+    const fp_study *study = a->study;
+    fp_arena *arena = study->job->work;
+    summary s = sum_up(a, outcome);
+    fp_plan_advice advice = fp_advice_of(arena, s.kind, s.words, saving_of(a, outcome, &s),
+                                         outcome->fits, outcome->way_text);
+    /* A model that was lent from memory has no file for a command to name. */
+    if (s.writes_model && study->job->loans.count == 0 && !study->original->cannot_fold)
+        advice.command = command_of(a, outcome, s.tags);
+    if (advice.command && study->original->lacks_data)
+        advice.text = fp_format(arena, "%s; to write it, add its --weights", advice.text);
+    return advice;
+}
