@@ -91,9 +91,9 @@ def test_chunks_that_fall_short_come_with_a_budget_that_they_meet(tmp_path):
 
 
 def test_a_fold_that_refuses_is_advised_too_and_keeps_its_output(tmp_path):
-    options = ("--device-budget", "100KiB", *BARE, "--chunk", "--dim", f"n={ROWS}", "--json", "-")
-    made = json.loads(run("fold", mlp(tmp_path, "n"), "-o", "mine.onnx", *options, status=3).stdout)
-    assert "--chunk" in made["advice"][0]["command"] and made["advice"][0]["then_fits"]
+    options = ("-o", "mine.onnx", *room(3), "--chunk", "--json", "-")
+    made = json.loads(run("fold", layers(tmp_path, 4), *options, status=3).stdout)
+    assert made["advice"][0]["command"][1] == "split" and made["advice"][0]["then_fits"]
     written = [follow(item).name for item in made["advice"] if item["command"][1] == "fold"]
     assert set(written) == {"mine.onnx"}
 
