@@ -3,7 +3,7 @@
 python -m bench.pictures CORPUS/*.onnx CORPUS/*.pt2 [--browser] [--fold-budget MIB]
 
 Drawing is timed as `foldplan render`, so it includes reading the plan back. With --browser,
-Chromium opens the report, and its slowest response to a click, a sort or a search is timed.
+Chromium opens the report, and its slowest response to a click, a zoom, a sort or a search is timed.
 With --fold-budget, each model is also folded under that budget, with every report.
 """
 
@@ -20,6 +20,8 @@ from tests.support.browser import Browser
 MOST_SECONDS, MOST_BOXES, MOST_REPORT_BYTES, MOST_RESPONSE_SECONDS = 5, 300, 10_000_000, 1
 ACTIONS = [
     "chooseStep(steps.length >> 1)",
+    "openDownTo(steps[chosenStep])",
+    "zoomBy(0.5, chosenStep)",
     "document.querySelector('#tensors th button').click()",
     "search.value = 'float 1'; filterTensors()",
 ]

@@ -1,11 +1,9 @@
 /* foldplan diff: reports what grew between two saved plans, and holds it to --fail-above. */
-#include <stdlib.h>
-#include <string.h>
-
+#include "planner/compile/diff.h"
 #include "base/text.h"
 #include "driver/commands.h"
 #include "io/plan/json.h"
-#include "planner/compile/diff.h"
+#include "viz/facts/changes.h"
 
 enum { MOST_CAUSES = 10 };
 
@@ -23,20 +21,6 @@ static void add_line(report *r, const char *text)
     FP_PUSH(r->job->work, r->text, '\n');
 }
 
-/* "+6.82 GiB (+408%)". */
-static const char *growth_text(fp_arena *arena, const fp_change *change)
-{
-    if (change->before < 0 || change->after < 0)
-        return "";
-    int64_t growth = change->after - change->before;
-    const char *sign = growth < 0 ? "-" : "+";
-    const char *size = fp_format(arena, "%s%s", sign, fp_size_text(llabs(growth)).text);
-    if (change->before == 0 || growth / 1000 > change->before)
-        return size;
-    int tenths = (int)((double)llabs(growth) * 1000 / (double)change->before + 0.5);
-    return fp_format(arena, "%s (%s%d.%d%%)", size, sign, tenths / 10, tenths % 10);
-}
-
 static void add_table(report *r, const char *heading, const fp_changes *changes, size_t most)
 {
     fp_arena *arena = r->job->work;
@@ -47,8 +31,8 @@ static void add_table(report *r, const char *heading, const fp_changes *changes,
     for (size_t i = 0; i < changes->count && i < most; i++) {
         const fp_change *change = &changes->items[i];
         add_line(r, fp_format(arena, "%10s  %10s  %-24s%s", fp_size_text(change->before).text,
-                              fp_size_text(change->after).text, growth_text(arena, change),
-                              change->what));
+                              fp_size_text(change->after).text,
+                              fp_growth_words(arena, change->before, change->after), change->what));
     }
     if (changes->count > most)
         add_line(r, fp_format(arena, "%48sand %zu smaller", "", changes->count - most));
@@ -76,12 +60,16 @@ fp_status fp_command_diff(fp_job *job, fp_operands paths, fp_error *err)
     fp_plan *before, *after;
     FP_TRY(fp_plan_read_json(arena, paths.input, &before, err));
     FP_TRY(fp_plan_read_json(arena, paths.new_input, &after, err));
+    after->was_loaded = true;
 
     fp_diff diff = fp_diff_plans(arena, before, after);
+    job->diff = FP_COPY(arena, &diff, 1);
+    fp_job_spare(job, paths.input);
+    fp_job_spare(job, paths.new_input);
     const fp_change *worst = fp_diff_worst(&diff, gate);
-    const char *finding =
-        worst ? fp_format(arena, "%s grew, %s", worst->what, growth_text(arena, worst))
-              : diff.regression;
+    const char *finding = worst ? fp_format(arena, "%s grew, %s", worst->what,
+                                            fp_growth_words(arena, worst->before, worst->after))
+                                : diff.regression;
     if (!limit) {
         write_report(r, &diff, finding ? finding : "no total grew");
         return FP_OK;

@@ -4,7 +4,7 @@
 
 #include "io/file/loans.h"
 #include "ir/settings.h"
-#include "planner/plan/plan.h"
+#include "planner/compile/diff.h"
 
 /* Hears how a command is going, on the command's thread. */
 typedef struct {
@@ -32,11 +32,12 @@ typedef struct fp_job {
     /* Gives a new job its settings: the defaults, and then these, by the table of options. */
     fp_status (*configure)(struct fp_job *job, const fp_given_options *options, fp_error *err);
 
-    fp_arena *work;     /* the last command's, holding its result */
-    fp_plan *plan;      /* or NULL */
-    const char *report; /* the result of a command that makes no plan, or NULL */
-    const char *phase;  /* or NULL */
-    fp_texts spared;    /* files that the last command read or made, which no report may replace */
+    fp_arena *work;      /* the last command's, holding its result */
+    fp_plan *plan;       /* or NULL */
+    const char *report;  /* the result of a command that makes no plan, or NULL */
+    const fp_diff *diff; /* what `diff` found, to be drawn; or NULL */
+    const char *phase;   /* or NULL */
+    fp_texts spared;     /* files that the last command read or made, which no report may replace */
     double began, phase_began;
     int64_t resident_bytes, peak_resident_bytes; /* of the process, when the command began */
 } fp_job;

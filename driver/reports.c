@@ -9,6 +9,7 @@
 #include "planner/fold/budget.h"
 #include "viz/facts/words.h"
 #include "viz/graph/layout.h"
+#include "viz/modules/modules.h"
 #include "viz/viz.h"
 
 typedef struct output_format output_format;
@@ -56,61 +57,35 @@ static fp_status write_drawing(FILE *out, const void *context, fp_error *err)
     return FP_OK;
 }
 
-static void draw_dot(FILE *out, const fp_view *view)
-{
-    fp_draw_dot(out, view, true);
-}
-
 /* What the job holds now that its tiles are done. A card that it has used is still open. */
 static int64_t held_bytes(const request *r)
 {
-    const fp_plan_fold *fold = &r->job->plan->fold;
+    const fp_plan_fold *fold = &r->view.plan->fold;
     if (fold->measured && fold->device_peak_bytes > 0)
         return fold->host_peak_bytes;
     return FP_PROCESS_BYTES + (int64_t)fp_arena_bytes(r->arena);
 }
 
 /* The job's host budget bounds it and `dot` together, whatever became of the command. */
-static fp_status lay_out(const request *r, const char *format, bool with_facts, FILE *out,
-                         fp_error *err)
-{
-    const fp_plan *plan = r->job->plan;
-    fp_page *dot = fp_page_new(r->arena);
-    fp_draw_dot(dot->out, &r->view, with_facts);
-    fp_layout_room room = {plan->was_loaded ? FP_NO_SIZE : plan->fold.host_budget, held_bytes(r)};
-    return fp_lay_out(r->arena, fp_page_close(dot), format, room, out, err);
-}
-
 static fp_status write_picture(FILE *out, const void *context, fp_error *err)
 {
     const request *r = context;
-    return lay_out(r, r->format->name, true, out, err);
-}
-
-static fp_status write_html(FILE *out, const void *context, fp_error *err)
-{
-    (void)err;
-    const request *r = context;
-    fp_page *graph = fp_page_new(r->arena);
-    fp_error problem;
-    if (lay_out(r, "svg", false, graph->out, &problem) == FP_OK) {
-        fp_draw_report(out, &r->view, fp_page_close(graph), NULL);
-    } else {
-        fp_job_warn(r->job, "%s, so the report has no graph", problem.message);
-        fp_draw_report(out, &r->view, NULL, problem.message);
-    }
-    return FP_OK;
+    const fp_plan *plan = r->view.plan;
+    fp_page *dot = fp_page_new(r->arena);
+    fp_draw_dot(dot->out, &r->view);
+    fp_layout_room room = {plan->was_loaded ? FP_NO_SIZE : plan->fold.host_budget, held_bytes(r)};
+    return fp_lay_out(r->arena, fp_page_close(dot), r->format->name, room, out, err);
 }
 
 static const output_format formats[] = {
     {"text", ".txt", write_drawing, fp_draw_summary},
     {"json", ".json", write_json},
     {"csv", ".csv", write_csv},
-    {"dot", ".dot", write_drawing, draw_dot},
+    {"dot", ".dot", write_drawing, fp_draw_dot},
     {"svg", ".svg", write_picture},
     {"png", ".png", write_picture},
     {"pdf", ".pdf", write_picture},
-    {"html", ".html", write_html},
+    {"html", ".html", write_drawing, fp_draw_report},
     {"timeline", NULL, write_drawing, fp_draw_timeline},
     {"arena", NULL, write_drawing, fp_draw_arena},
     {"sweep", NULL, write_drawing, fp_draw_sweep},
@@ -159,7 +134,7 @@ static fp_status write_dot_instead(request *r, fp_error *err)
     FP_TRY(choose_format("dot", path, &r->format, err));
     FP_TRY(fp_write_report(r->arena, path, r->format->write, r, err));
     const char *text = fp_format(r->arena, "%s; wrote %s instead", problem.message, path);
-    if (r->job->plan->was_loaded)
+    if (r->view.plan->was_loaded)
         return fp_fail(err, problem.status, "%s", text);
     fp_job_warn(r->job, "%s", text);
     return FP_OK;
@@ -173,20 +148,23 @@ fp_status fp_write_result(fp_job *job, fp_arena *arena, const char *format, cons
     FP_TRY(choose_format(format, r->path, &r->format, err));
     if (!job->plan && job->report && r->format->draw == fp_draw_summary)
         return fp_write_report(r->arena, r->path, write_report_text, job->report, err);
-    if (!job->plan)
+    /* A mistyped --focus must not cost a long fold its record. */
+    bool is_record = r->format->write == write_json || r->format->write == write_csv;
+    if (!job->plan && (is_record || !job->diff))
         return fp_fail(err, FP_USAGE, "there is no plan to write: fold, plan or load one first");
-
-    if (r->format->draw == fp_draw_sweep && !job->plan->sweep.count)
+    const fp_plan *plan = job->diff ? job->diff->after : job->plan;
+    if (r->format->draw == fp_draw_sweep && !plan->sweep.count)
         return fp_fail(err, FP_USAGE, "%.400s: the plan has no sweep to draw; make it with --sweep",
                        path);
-
-    /* A mistyped --focus must not cost a long fold its record. */
-    if (r->format->write == write_json || r->format->write == write_csv)
+    if (is_record)
         return fp_write_report(r->arena, r->path, r->format->write, r, err);
 
-    r->view = fp_view_of(r->arena, job->plan);
+    r->view = fp_view_of(r->arena, plan);
+    r->view.diff = job->diff;
     r->view.is_verbose = job->settings.verbose;
     r->view.depth = job->settings.depth;
+    if (r->format->draw != fp_draw_summary)
+        fp_find_modules(&r->view);
     if (job->settings.focus)
         FP_TRY(fp_view_focus(&r->view, job->settings.focus, err));
     fp_status status = fp_write_report(r->arena, r->path, r->format->write, r, err);

@@ -25,6 +25,12 @@
 #define FP_SLACK_COLOUR "#e3d5b8"
 #define FP_FOLDED_COLOUR "#007a5a"
 #define FP_UNKNOWN_COLOUR "#a8437c"
+#define FP_UNKNOWN_WASH "#f6e6ef"
+#define FP_CHUNK_COLOUR "#00697a"
+#define FP_CHUNK_WASH "#e0f2f4"
+#define FP_BAD_COLOUR "#b2182b"
+#define FP_GROWN_WASH "#fbe3e4"
+#define FP_SHRUNK_WASH "#d3ecdf"
 #define FP_PARTITION_COLOUR "#5e3c99"
 #define FP_PARTITION_WASH "#e6dff2"
 
@@ -50,7 +56,7 @@ static inline const char *fp_tone_colour(fp_tone tone)
         [FP_PLAIN] = FP_INK,
         [FP_QUIET] = FP_GREY,
         [FP_GOOD] = FP_FOLDED_COLOUR,
-        [FP_BAD] = "#b2182b",
+        [FP_BAD] = FP_BAD_COLOUR,
         [FP_DOUBT] = FP_UNKNOWN_COLOUR,
         [FP_ACCENT] = FP_PEAK_COLOUR,
         [FP_PIECE] = FP_PARTITION_COLOUR,

@@ -10,8 +10,10 @@
 /* About 20 lines that lead with the answer; more if the view is verbose. */
 void fp_draw_summary(FILE *out, const fp_view *view);
 
-/* The graph, for Graphviz to lay out. `with_facts` adds the verdict and tables above it. */
-void fp_draw_dot(FILE *out, const fp_view *view, bool with_facts);
+/* The pictures need the view's modules. Each marks what changed, if the view has a diff. */
+
+/* The graph under the verdict and its tables, for Graphviz to lay out. */
+void fp_draw_dot(FILE *out, const fp_view *view);
 
 /* SVG: memory over the steps, and the buffers' offsets over the steps. */
 void fp_draw_timeline(FILE *out, const fp_view *view);
@@ -19,9 +21,7 @@ void fp_draw_arena(FILE *out, const fp_view *view);
 /* SVG: the peak against the sizes of a sweep. */
 void fp_draw_sweep(FILE *out, const fp_view *view);
 
-/* One HTML page that needs no other file. `graph_svg` is the graph laid out, or else NULL and
- * `graph_problem` says why not. */
-void fp_draw_report(FILE *out, const fp_view *view, const char *graph_svg,
-                    const char *graph_problem);
+/* One HTML page that needs no other file. */
+void fp_draw_report(FILE *out, const fp_view *view);
 
 #endif

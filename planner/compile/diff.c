@@ -1,7 +1,9 @@
 /* Compares two plans: their totals, then node by node.
  *
- * Ids differ between plans, and names may repeat, so a node's counterpart is the one with the same
- * operator and label that comes at the same place among those. */
+ * Ids differ between plans, names may repeat, and an exporter numbers them anew when a layer is
+ * added. So a node's counterpart is the one with the same operator and module, or without a module
+ * the same name, that comes at the same place among those. The copies in a chunked region's later
+ * pieces have the counterparts of the first's. */
 #include "planner/compile/diff.h"
 
 #include <inttypes.h>
@@ -70,8 +72,10 @@ static void compare_totals(differ *d)
 /* What a node of the main graph adds to memory. */
 typedef struct cost {
     const char *label, *workspace_cause;
+    const char *key; /* the same for counterparts */
     int64_t workspace_bytes, output_bytes, weight_bytes;
-    struct cost *next; /* of the same label */
+    int counterpart;   /* a step of the other plan, or -1 */
+    struct cost *next; /* with the same key */
 } cost;
 
 static const char *label_of(fp_arena *arena, const fp_plan_graph *graph, int index)
@@ -83,6 +87,14 @@ static const char *label_of(fp_arena *arena, const fp_plan_graph *graph, int ind
     return fp_format(arena, "node '%.200s' (%.200s)", name, node->op);
 }
 
+/* What a chunked region cuts and joins with has no name, and no counterpart. */
+static const char *key_of(fp_arena *arena, const fp_plan_node *node, const char *label)
+{
+    return node->module && (*node->name || !node->piece)
+               ? fp_format(arena, "%.400s in %.400s", node->op, node->module)
+               : label;
+}
+
 /* By step. A buffer counts where it is made, so views add nothing; a weight where it is first
  * read. */
 static cost *costs_of(fp_arena *arena, const fp_plan *plan)
@@ -92,9 +104,10 @@ static cost *costs_of(fp_arena *arena, const fp_plan *plan)
     bool *is_counted = FP_NEW(arena, bool, plan->graph.values.count);
     for (size_t step = 0; step < run->order.count; step++) {
         cost *c = &costs[step];
-        *c = (cost){label_of(arena, &plan->graph, run->order.items[step]),
-                    run->steps.items[step].workspace_cause,
-                    fp_max(0, run->steps.items[step].workspace_bytes)};
+        const char *label = label_of(arena, &plan->graph, run->order.items[step]);
+        *c = (cost){label, run->steps.items[step].workspace_cause,
+                    key_of(arena, &plan->graph.nodes.items[run->order.items[step]], label),
+                    fp_max(0, run->steps.items[step].workspace_bytes), .counterpart = -1};
         FP_EACH (input, plan->graph.nodes.items[run->order.items[step]].inputs) {
             const fp_plan_value *value = &plan->graph.values.items[*input];
             if (fp_role_is_weight(value->role) && !is_counted[*input])
@@ -143,21 +156,67 @@ static int by_growth(const void *left, const void *right)
     return growth(a) == growth(b) ? strcmp(a->what, b->what) : growth(a) < growth(b) ? 1 : -1;
 }
 
-static void compare_nodes(differ *d)
+static const fp_plan_node *node_at(const fp_plan *plan, size_t step)
 {
-    cost *before = costs_of(d->arena, d->before), *after = costs_of(d->arena, d->after);
-    fp_map *waiting = fp_map_new(d->arena);
+    return &plan->graph.nodes.items[plan->run.order.items[step]];
+}
+
+static void pair_steps(const differ *d, cost *before, cost *after)
+{
+    fp_map *waiting = fp_map_new(d->arena), *copies = fp_map_new(d->arena);
     for (size_t step = d->before->run.order.count; step-- > 0;) {
-        void **first = fp_map_slot_text(waiting, before[step].label);
+        void **first = fp_map_slot_text(waiting, before[step].key);
         before[step].next = *first;
         *first = &before[step];
     }
     for (size_t step = 0; step < d->after->run.order.count; step++) {
-        void **first = fp_map_slot_text(waiting, after[step].label);
-        cost *counterpart = *first;
-        *first = counterpart ? counterpart->next : NULL;
-        compare_node(d, counterpart, &after[step]);
+        const fp_plan_node *node = node_at(d->after, step);
+        void **first = fp_map_slot_text(waiting, after[step].key), *none = NULL;
+        void **copied =
+            node->piece && *node->name ? fp_map_slot_text(copies, after[step].label) : &none;
+        cost *old = *first;
+        if (*copied && !(old && strcmp(old->label, after[step].label) == 0)) {
+            old = *copied;
+        } else if (old) {
+            *first = old->next;
+            old->counterpart = (int)step;
+        }
+        *copied = old;
+        after[step].counterpart = old ? (int)(old - before) : -1;
     }
+}
+
+static int64_t old_step_bytes(const differ *d, size_t step)
+{
+    const fp_plan_step *at = &d->before->run.steps.items[step];
+    return fp_add_sat(fp_max(at->live_bytes, 0), fp_max(at->workspace_bytes, 0));
+}
+
+static fp_step_change *step_changes(const differ *d, const cost *before, const cost *after)
+{
+    size_t count = d->after->run.order.count;
+    fp_step_change *steps = FP_NEW(d->arena, fp_step_change, count);
+    for (size_t step = 0; step < count; step++) {
+        int old = after[step].counterpart;
+        steps[step] = (fp_step_change){old < 0 ? FP_NO_SIZE : old_step_bytes(d, (size_t)old),
+                                       after[step].weight_bytes};
+    }
+    fp_step_change *heir = steps;
+    for (size_t old = 0; count > 0 && old < d->before->run.order.count; old++) {
+        heir = before[old].counterpart < 0 ? heir : &steps[before[old].counterpart];
+        heir->bytes = fp_max(heir->bytes, old_step_bytes(d, old));
+        heir->weight_growth = fp_add_sat(heir->weight_growth, -before[old].weight_bytes);
+    }
+    return steps;
+}
+
+static void compare_nodes(differ *d)
+{
+    cost *before = costs_of(d->arena, d->before), *after = costs_of(d->arena, d->after);
+    pair_steps(d, before, after);
+    d->diff.steps = step_changes(d, before, after);
+    for (const cost *c = after; c < after + d->after->run.order.count; c++)
+        compare_node(d, c->counterpart < 0 ? NULL : &before[c->counterpart], c);
     if (d->diff.causes.count)
         qsort(d->diff.causes.items, d->diff.causes.count, sizeof(fp_change), by_growth);
 }
@@ -206,7 +265,7 @@ static void compare_facts(differ *d)
 
 fp_diff fp_diff_plans(fp_arena *arena, const fp_plan *before, const fp_plan *after)
 {
-    differ d = {arena, before, after};
+    differ d = {arena, before, after, {before, after}};
     compare_totals(&d);
     compare_nodes(&d);
     compare_facts(&d);

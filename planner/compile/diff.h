@@ -12,11 +12,20 @@ typedef struct {
 
 typedef FP_LIST(fp_change) fp_changes;
 
+/* What the old plan had at the counterpart of a step of the new one. A step that only the old plan
+ * has counts with the one before it, so that its peak is not lost. */
 typedef struct {
-    fp_changes totals;      /* by phase */
-    fp_changes causes;      /* by node, the largest growth first; only what grew */
-    fp_texts notes;         /* differences that are no size */
-    const char *regression; /* a reason to fail any gate, or NULL */
+    int64_t bytes;         /* activations and workspace; FP_NO_SIZE if the step is new */
+    int64_t weight_growth; /* of the weights that are first read here; negative if they shrank */
+} fp_step_change;
+
+typedef struct {
+    const fp_plan *before, *after;
+    const fp_step_change *steps; /* by step of the new plan */
+    fp_changes totals;           /* by phase */
+    fp_changes causes;           /* by node, the largest growth first; only what grew */
+    fp_texts notes;              /* differences that are no size */
+    const char *regression;      /* a reason to fail any gate, or NULL */
 } fp_diff;
 
 fp_diff fp_diff_plans(fp_arena *arena, const fp_plan *before, const fp_plan *after);

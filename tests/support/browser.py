@@ -88,15 +88,22 @@ class Browser:
         found = f"document.querySelectorAll({json.dumps(selector)})"
         return self.evaluate(f"[...{found}].map(e => {expression})")
 
-    def click(self, selector: str, across: float = 0.5) -> None:
-        """Clicks with the mouse, that far across the first matching element."""
+    def point(self, selector: str, across: float) -> dict[str, float]:
+        """Scrolls to the first matching element, and gives the point that far across it."""
         box = self.evaluate(
             f"{{ const e = document.querySelector({json.dumps(selector)});"
             "e.scrollIntoView({block: 'center'}); e.getBoundingClientRect().toJSON() }"
         )
-        x, y = box["x"] + across * box["width"], box["y"] + box["height"] / 2
-        for kind in ("mousePressed", "mouseReleased"):
-            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+        return {"x": box["x"] + across * box["width"], "y": box["y"] + box["height"] / 2}
+
+    def drag(self, selector: str, start: float, end: float) -> None:
+        """Presses the mouse that far across an element, and lets go that far."""
+        for kind, across in (("mousePressed", start), ("mouseReleased", end)):
+            point = self.point(selector, across)
+            self.call("Input.dispatchMouseEvent", type=kind, **point, button="left", clickCount=1)
+
+    def click(self, selector: str, across: float = 0.5) -> None:
+        self.drag(selector, across, across)
 
     def type(self, text: str) -> None:
         self.call("Input.insertText", text=text)

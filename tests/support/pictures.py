@@ -88,10 +88,23 @@ def texts(element):
     return [text.strip() for text in runs if text.strip()]
 
 
+def band_bytes(svg, name, steps):
+    """How thick a band of the timeline's last plot is at each of the steps that it shows."""
+    frame = svg.findall(f".//{SVG}rect[@class='plot']")[-1]
+    left, width, height, most = (float(frame.get(k)) for k in ("x", "width", "height", "data-most"))
+    outline = svg.findall(f".//{SVG}path[@data-band='{name}']")[-1].get("d")
+    blocks = re.findall(r"M([\d.]+) ([\d.]+)V([\d.]+)H([\d.]+)", outline)
+    sizes = [0] * steps
+    for begin, low, high, end in (map(float, block) for block in blocks):
+        for step in range(*(round((x - left) / width * steps) for x in (begin, end))):
+            sizes[step] = (low - high) / height * most
+    return sizes
+
+
 @dataclass
 class Box:
     panel: int
-    nodes: range
+    nodes: range  # of the main graph, in the order drawn
     texts: list
 
 

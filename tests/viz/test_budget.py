@@ -27,7 +27,7 @@ def test_a_budget_too_small_for_dot_gets_the_dot_file(model, tmp_path):
     done = run("fold", model, "-o", "out.onnx", "--host-budget", "12MiB", *reports, cwd=tmp_path)
     assert "dot needs about" in done.stderr and "plan.dot" in done.stderr
     assert not (tmp_path / "plan.svg").exists()
-    assert "The graph is left out" in (tmp_path / "plan.html").read_text()
+    assert (tmp_path / "plan.html").exists()
     assert pictures.boxes(pictures.render(tmp_path / "plan.json", ".svg"))
 
 

@@ -1,12 +1,11 @@
 """The timeline and the arena map."""
 
 import json
-import re
 from xml.etree import ElementTree
 
 import pytest
 from support.command import run
-from support.pictures import SVG, saved_plan, size_text, step_bytes, texts, tower
+from support.pictures import SVG, band_bytes, saved_plan, size_text, step_bytes, texts, tower
 
 
 def chart(path, option, folder):
@@ -23,13 +22,9 @@ def frame_of(svg):
 
 def test_the_timeline_is_as_high_as_each_step(whole, tmp_path):
     svg, levels = chart(whole[0], "--timeline", tmp_path), step_bytes(whole[1])
-    left, bottom, width = frame_of(svg)
-    outline = svg.findall(f"{SVG}path[@fill='#e69f00']")[-1].get("d")  # the top layer
-    runs = [(float(x), bottom - float(y)) for y, x in re.findall(r"V([\d.]+)H([\d.]+)", outline)]
-    scale = max(height for _, height in runs) / max(levels)
-    for step, level in enumerate(levels):
-        middle = left + width * (step + 0.5) / len(levels)
-        assert next(h for end, h in runs if end > middle) == pytest.approx(level * scale, abs=0.2)
+    assert band_bytes(svg, "activations", len(levels)) == pytest.approx(
+        levels, abs=max(levels) / 500
+    )
 
 
 def test_the_timeline_labels_budget_cuts_and_peak(cut, tmp_path):

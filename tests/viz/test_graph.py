@@ -13,13 +13,14 @@ from support.pictures import boxes, needs_dot, render, size_text, step_bytes, te
 
 def assert_honest(svg, plan):
     """The first panel covers every node once, and each box shows its worst step."""
-    found, levels = boxes(svg), dict(zip(plan["run"]["order"], step_bytes(plan), strict=True))
+    found, by_node = boxes(svg), sorted(zip(plan["run"]["order"], step_bytes(plan), strict=True))
+    nodes, levels = zip(*by_node, strict=True)
     covered = [n for box in found if box.panel == 1 for n in box.nodes]
-    assert covered == [n["id"] for n in plan["graph"]["nodes"]]
+    assert covered == list(range(len(nodes)))
     for box in found:
-        assert size_text(max(levels.get(n, 0) for n in box.nodes)) in box.texts
+        assert size_text(max(levels[n] for n in box.nodes)) in [t.lstrip("≥ ") for t in box.texts]
         is_marked = any(text.split(" ")[0] == "peak" for text in box.texts)
-        assert is_marked == (plan["run"]["peak_node"] in box.nodes)
+        assert is_marked == (nodes.index(plan["run"]["peak_node"]) in box.nodes)
     return found
 
 
@@ -49,6 +50,10 @@ def test_repeats_are_found_without_names(tmp_path):
     model = pictures.tower()
     for each in model.graph.node:
         each.name = ""
+        for names in (each.input, each.output):
+            names[:] = [name.replace("/", "_") for name in names]
+    for each in (*model.graph.initializer, *model.graph.output):
+        each.name = each.name.replace("/", "_")
     path, plan = pictures.saved_plan(tmp_path, model)
     svg = render(path, ".svg")
     (repeat,) = (box for box in assert_honest(svg, plan) if "×" in box.texts[0])
@@ -138,7 +143,7 @@ def test_subgraphs_and_unknown_sizes(tmp_path):
     body = graphs.graph(nodes, inputs, [onnx.helper.make_empty_tensor_value_info("z")])
     path, plan = pictures.saved_plan(tmp_path, graphs.model(body, domains=["custom"]))
     choice, mystery = assert_honest(render(path, ".svg"), plan)
-    assert choice.texts[0] == "If" and len(choice.nodes) == 3
+    assert choice.texts[0] == "If" and "3 nodes" in choice.texts
     assert "? 1 unknown" in mystery.texts
 
 
@@ -177,7 +182,7 @@ def test_without_dot_the_dot_file_is_written(whole, tmp_path):
     assert "b.dot" in done.stderr
     run("render", whole[0], "-o", tmp_path / "c.html", env=bare)
     report = (tmp_path / "c.html").read_text()
-    assert "install graphviz" in report and 'class="plot"' in report
+    assert report == render(whole[0], ".html").read_text()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.dot", "b.dot", "c.html"]
 
 

@@ -1,12 +1,14 @@
 """The HTML report, in headless Chromium."""
 
 import json
+from xml.etree import ElementTree
 
 import pytest
-from support.pictures import live_at, needs_dot, render, size_text, step_bytes
+from support.pictures import band_bytes, live_at, render, size_text, step_bytes
 
 LIVE_SIZES = "#step tbody td:first-child"
 NAMES, SIZES = "#tensors tbody td:nth-child(1)", "#tensors tbody td:nth-child(4)"
+VISIBLE_TEXT = "e.checkVisibility() && e.textContent"
 EXACT = "Number(e.title.replace(/\\D/g, ''))"
 
 
@@ -61,18 +63,64 @@ def test_clicking_a_chart_shows_what_is_live(page, cut, chart):
     assert_shows_step(page, plan, plan["run"]["peak_step"])
 
 
-@needs_dot
-def test_the_step_is_marked_in_the_graph_and_a_box_chooses_its_worst(page, cut):
-    plan, count = cut[1], len(cut[1]["run"]["order"])
-    page.click("#timeline .plot", across=1 - 0.5 / count)
-    (marked,) = page.each("#graph .current", "e.id")
-    assert marked.endswith(f"_{count}")
+def box_named(page, title):
+    """A selector for the first box with that title."""
+    ranges = page.each(
+        "#graph .box", "[e.querySelector('.title').textContent, e.dataset.begin, e.dataset.end]"
+    )
+    _, begin, end = next(found for found in ranges if found[0] == title)
+    return f'#graph .box[data-begin="{begin}"][data-end="{end}"]'
 
-    (first,) = page.each("#graph [id^=p1_box_0_]", "e.id")
-    page.click(f"#{first}")
-    levels = step_bytes(plan)[: int(first.split("_")[-1])]
-    assert_shows_step(page, plan, levels.index(max(levels)))
-    assert first in page.each("#graph .current", "e.id")
+
+def visible_titles(page):
+    return [text for text in page.each("#graph .title", VISIBLE_TEXT) if text]
+
+
+def test_any_module_opens_and_closes_in_place(page, cut):
+    plan = cut[1]
+    before = visible_titles(page)
+    assert "blocks.7" in before and "blocks.0–11 ×12" in before
+    block = box_named(page, "blocks.7")
+    page.click(f"{block} .title")
+    at = before.index("blocks.7") + 1
+    inside = ["Softmax", "mlp", "Max", "Neg", "Sigmoid"]
+    assert visible_titles(page) == before[:at] + inside + before[at:]
+
+    page.click(f"{block} .box + .box .level")  # the figure of its mlp
+    names = [plan["graph"]["nodes"][node]["name"] for node in plan["run"]["order"]]
+    own = {s: size for s, size in enumerate(step_bytes(plan)) if "blocks.7/mlp" in names[s]}
+    assert_shows_step(page, plan, max(own, key=own.get))
+    assert page.each("#graph .current .title")[:4] == ["net", "blocks.0–11 ×12", "blocks.7", "mlp"]
+    assert "up0" not in visible_titles(page)
+    page.click("#step [name=reveal]")
+    assert "up0" in visible_titles(page)
+
+    page.click(f"{block} .title")
+    assert visible_titles(page) == before
+
+
+def test_the_timeline_zooms_and_names_its_modules(page, cut):
+    plan, levels = cut[1], step_bytes(cut[1])
+    names = [plan["graph"]["nodes"][node]["name"] for node in plan["run"]["order"]]
+
+    def assert_shows_steps(shown):
+        svg = ElementTree.fromstring(page.each("#timeline svg", "e.outerHTML")[0])
+        drawn = band_bytes(svg, "activations", len(shown))
+        assert drawn == pytest.approx([levels[step] for step in shown], abs=max(levels) / 500)
+        page.click("#timeline .plot", across=1.5 / len(shown))
+        assert_shows_step(page, plan, shown[1])
+
+    page.drag("#timeline .plot", 20.5 / len(levels), 59.5 / len(levels))
+    assert_shows_steps(range(20, 60))
+    bands = page.each("#timeline .band title")
+    blocks = sorted({name.split("/")[2] for name in names[20:60]})
+    assert [band for band in bands if band.startswith("blocks.")] == blocks
+
+    page.click(f"#timeline .band:nth-child({bands.index('blocks.3') + 1} of .band)")
+    assert_shows_steps([step for step, name in enumerate(names) if "/blocks.3/" in name])
+    assert {"net › blocks.3", "mlp", "Softmax"} <= set(page.each("#timeline .band title"))
+    page.click("#timeline [name=all]")
+    assert_shows_steps(range(len(levels)))
 
 
 def test_search(page, cut):

@@ -7,6 +7,7 @@ from support import graphs, pictures
 from support.archives import PROGRAM, Archive, meta
 from support.command import plan
 from support.graphs import F32, node, value
+from support.pictures import boxes, needs_dot, render, texts
 
 CALLER = ("/home/me/net.py", 7, "forward", "return self.block(x)")
 MINE = ("/home/me/torch/bléck.py", 41, "forward", 'x = self.act(x, "<b>\\n")')
@@ -65,3 +66,19 @@ def test_the_torchscript_exporters_doc_strings(tmp_path):
     model.graph.node[1].doc_string = "Takes the sine (see page 2): of its input."
     _, made = pictures.saved_plan(tmp_path, model)
     assert sources(made) == [{"file": MINE[0], "line": MINE[1], "code": ""}, None]
+
+
+@needs_dot
+def test_nodes_and_buffers_show_their_lines(tmp_path, browser):
+    model = chain(2)
+    for each, frame in zip(model.graph.node, (MINE, CALLER), strict=True):
+        each.metadata_props.add(key="pkg.torch.onnx.stack_trace", value=trace_of([frame]))
+    path, _ = pictures.saved_plan(tmp_path, model)
+    lines = [f"bléck.py:41: {MINE[3]}", f"net.py:7: {CALLER[3]}"]
+    svg = render(path, ".svg", "--focus", "sin1")
+    assert all(line in box.texts for line, box in zip(lines, boxes(svg), strict=True))
+    assert "net.py:7" in texts(svg)  # beside the output, which is live
+    browser.open(render(path, ".html", "--focus", "sin1"))
+    assert browser.each("#graph .source") == lines
+    assert lines[1] in browser.each("#step td .source")
+    assert sorted(browser.each("#tensors .source")) == ["", *lines]

@@ -53,7 +53,7 @@ static void put_outline(const fp_plot *plot)
 {
     const fp_view *view = plot->view;
     int columns = fp_plot_columns(plot);
-    int64_t *tops = FP_NEW(view->arena, int64_t, columns);
+    fp_extent *tops = FP_NEW(view->arena, fp_extent, columns);
     FP_EACH (buffer, view->plan->run.buffers) {
         int first = (int)fp_max(buffer->first, view->window_begin);
         int last = (int)fp_min(buffer->last, view->window_begin + view->window_steps - 1);
@@ -61,9 +61,9 @@ static void put_outline(const fp_plot *plot)
             continue;
         for (int column = fp_step_column(view, first, columns);
              column <= fp_step_column(view, last, columns); column++)
-            tops[column] = fp_max(tops[column], end_of(buffer));
+            tops[column].high = fp_max(tops[column].high, end_of(buffer));
     }
-    fp_plot_area(plot, tops, FP_GRID);
+    fp_plot_band(plot, tops, FP_GRID, "");
 }
 
 static void put_buffer(const fp_plot *plot, const fp_plan_buffer *buffer, size_t shade)
@@ -80,11 +80,14 @@ static void put_buffer(const fp_plot *plot, const fp_plan_buffer *buffer, size_t
             "<rect x=\"%.2f\" y=\"%.2f\" width=\"%.2f\" height=\"%.2f\" fill=\"%s\"%s><title>",
             fp_plot_x(plot, buffer->first), fp_plot_y(plot, end_of(buffer)), width, height, colour,
             fmin(width, height) >= 3 ? " stroke=\"#fff\" stroke-width=\".6\"" : "");
-    fp_contents held =
-        fp_contents_of(&view, buffer, buffer->values.count ? buffer->values.items[0] : -1, 60);
+    int value = buffer->values.count ? buffer->values.items[0] : -1;
+    fp_contents held = fp_contents_of(&view, buffer, value, 60);
+    const char *source = fp_source_words(&view, fp_buffer_maker(&view, buffer, value), 80);
     fp_put_markup(plot->out, fp_joined(view.arena, held.name, ", ", held.type));
-    fprintf(plot->out, ": %s, steps %d to %d</title></rect>\n",
-            fp_size_text(buffer->size_bytes).text, buffer->first, buffer->last);
+    fprintf(plot->out, ": %s, steps %d to %d%s", fp_size_text(buffer->size_bytes).text,
+            buffer->first, buffer->last, *source ? "\n" : "");
+    fp_put_markup(plot->out, source);
+    fputs("</title></rect>\n", plot->out);
     fp_arena_free(view.arena);
 }
 

@@ -93,16 +93,39 @@ static double column_x(const fp_plot *plot, int column)
     return FP_PLOT_LEFT + (double)FP_PLOT_WIDTH * column / fp_plot_columns(plot);
 }
 
-void fp_plot_area(const fp_plot *plot, const int64_t *bytes, const char *colour)
+/* Neighbours of one extent make one rectangle. */
+void fp_plot_band(const fp_plot *plot, const fp_extent *extents, const char *colour,
+                  const char *attributes)
 {
-    int columns = fp_plot_columns(plot);
-    fprintf(plot->out, "<path fill=\"%s\" d=\"M%d %d", colour, FP_PLOT_LEFT,
-            plot->top + plot->height);
-    for (int column = 0; column < columns; column++)
-        if (column + 1 == columns || bytes[column + 1] != bytes[column])
-            fprintf(plot->out, "V%.1fH%.1f", fp_plot_y(plot, bytes[column]),
-                    column_x(plot, column + 1));
-    fprintf(plot->out, "V%dZ\"/>\n", plot->top + plot->height);
+    fprintf(plot->out, "<path fill=\"%s\"%s d=\"", colour, attributes);
+    for (int columns = fp_plot_columns(plot), begin = 0, end; begin < columns; begin = end) {
+        fp_extent extent = extents[begin];
+        for (end = begin + 1; end < columns && !memcmp(&extents[end], &extent, sizeof extent);)
+            end++;
+        if (extent.high > extent.low)
+            fprintf(plot->out, "M%.1f %.1fV%.1fH%.1fV%.1fZ", column_x(plot, begin),
+                    fp_plot_y(plot, extent.low), fp_plot_y(plot, extent.high), column_x(plot, end),
+                    fp_plot_y(plot, extent.low));
+    }
+    fputs("\"/>\n", plot->out);
+}
+
+void fp_plot_slab(const fp_plot *plot, fp_extent extent, const char *colour)
+{
+    double top = fp_plot_y(plot, extent.high);
+    if (extent.high > extent.low)
+        put_rect(plot->out, FP_PLOT_LEFT, top, FP_PLOT_WIDTH, fp_plot_y(plot, extent.low) - top,
+                 colour);
+}
+
+void fp_plot_pin(const fp_plot *plot, double step)
+{
+    fprintf(plot->out, "<g data-pin=\"%.1f\">", step);
+}
+
+void fp_plot_unpin(const fp_plot *plot)
+{
+    fputs("</g>\n", plot->out);
 }
 
 static void put_line(FILE *out, double x1, double y1, double x2, double y2, const char *colour,
@@ -142,6 +165,7 @@ static void put_cuts(const fp_plot *plot)
     double drawn = FP_PLOT_LEFT, step = 0;
     for (size_t i = 0; compile->partitions.count > 1 && i < compile->partitions.count; i++) {
         double left = fp_plot_x(plot, step);
+        fp_plot_pin(plot, step);
         step =
             fmin(step + (double)compile->partitions.items[i].nodes.count, plot->view->step_count);
         if (left >= drawn + LEAST_GAP && left < FP_PLOT_LEFT + FP_PLOT_WIDTH) {
@@ -152,6 +176,7 @@ static void put_cuts(const fp_plot *plot)
         if (fp_plot_x(plot, step) - left >= LABEL_WIDTH)
             fp_chart_text(plot->out, left + 5, plot->top + plot->height - 6, "start",
                           FP_PARTITION_COLOUR, fp_format(plot->view->arena, "P%zu", i + 1));
+        fp_plot_unpin(plot);
     }
 }
 
@@ -160,13 +185,16 @@ void fp_plot_marks(const fp_plot *plot)
     put_cuts(plot);
     const fp_view *view = plot->view;
     double x = fp_plot_x(plot, view->peak_step + 0.5);
+    fp_plot_pin(plot, view->peak_step + 0.5);
     if (x > FP_PLOT_LEFT && x < FP_PLOT_LEFT + FP_PLOT_WIDTH)
         put_line(plot->out, x, plot->top, x, plot->top + plot->height, FP_PEAK_COLOUR, false);
+    fp_plot_unpin(plot);
     fprintf(plot->out,
-            "<rect class=\"plot\" data-begin=\"%d\" data-steps=\"%d\" x=\"%d\" y=\"%d\" "
+            "<rect class=\"plot\" data-begin=\"%d\" data-steps=\"%d\" data-most=\"%lld\" x=\"%d\" "
+            "y=\"%d\" "
             "width=\"%d\" height=\"%d\" fill=\"none\" stroke=\"" FP_RULE "\"/>\n",
-            view->window_begin, view->window_steps, FP_PLOT_LEFT, plot->top, FP_PLOT_WIDTH,
-            plot->height);
+            view->window_begin, view->window_steps, (long long)plot->most, FP_PLOT_LEFT, plot->top,
+            FP_PLOT_WIDTH, plot->height);
 }
 
 bool fp_plot_is_left(const fp_plot *plot, int step)
@@ -183,14 +211,14 @@ void fp_plot_level(const fp_plot *plot, int64_t bytes, const char *colour, const
                   peak_is_left ? "end" : "start", colour, text);
 }
 
-static void put_band(const fp_plot *plot, const fp_panel_box *box, int begin, int end)
+static void put_band(const fp_plot *plot, const fp_panel *panel, int box, int begin, int end)
 {
     double x = column_x(plot, begin), width = column_x(plot, end) - x;
     double y = plot->top + plot->height + 24;
     if (width < 3)
         return;
     put_rect(plot->out, x + 0.5, y, width - 1, 20, FP_GRID);
-    const char *title = fp_box_title(plot->view, box);
+    const char *title = fp_box_title(plot->view, panel, &panel->boxes.items[box]);
     if (width_of(title) > width - 4)
         title = fp_format(plot->view->arena, "%.*s…", (int)strcspn(title, ", "), title);
     if (width_of(title) <= width - 4)
@@ -204,21 +232,21 @@ static void put_modules(const fp_plot *plot)
     const fp_panel *panel = outline.items; /* or in a close-up, the last that fills half of it */
     FP_EACH (inner, outline)
         if (view->window_steps < view->step_count &&
-            inner->whole.node_count >= view->window_steps / 2)
+            fp_part_size(&inner->whole) >= view->window_steps / 2)
             panel = inner;
     int columns = fp_plot_columns(plot), begin = 0, current = -1;
     for (int column = 0; column < columns; column++) {
         int step = fp_column_step(view, column, columns);
-        int box = fp_panel_find(panel, view->plan->run.order.items[step]);
+        int box = fp_panel_find(panel, fp_place_of_step(view, step));
         if (box == current)
             continue;
         if (current >= 0)
-            put_band(plot, &panel->boxes.items[current], begin, column);
+            put_band(plot, panel, current, begin, column);
         begin = column;
         current = box;
     }
     if (current >= 0)
-        put_band(plot, &panel->boxes.items[current], begin, columns);
+        put_band(plot, panel, current, begin, columns);
 }
 
 void fp_plot_steps(const fp_plot *plot)
@@ -229,8 +257,10 @@ void fp_plot_steps(const fp_plot *plot)
         gap = i % 3 == 1 ? gap * 5 / 2 : gap * 2;
     double y = plot->top + plot->height + 16;
     fp_chart_text(plot->out, FP_PLOT_LEFT - 16, y, "end", FP_GREY, "step");
+    fputs("<g class=\"steps\">\n", plot->out);
     for (int64_t step = fp_round_up(view->window_begin, gap); step < end; step += gap)
         fp_chart_text(plot->out, fp_plot_x(plot, (double)step + 0.5), y, "middle", FP_GREY,
                       fp_count_words(plot->view->arena, step));
     put_modules(plot);
+    fputs("</g>\n", plot->out);
 }

@@ -36,8 +36,18 @@ bool fp_plot_is_left(const fp_plot *plot, int step);
 /* One for each step, or for each pixel if there are more steps than that. */
 int fp_plot_columns(const fp_plot *plot);
 
-/* Fills from the axis up to each column's size. */
-void fp_plot_area(const fp_plot *plot, const int64_t *bytes, const char *colour);
+typedef struct {
+    int64_t low, high; /* bytes; empty unless `high` is the greater */
+} fp_extent;
+
+/* Fills each column's extent. `attributes` is more markup for the path. */
+void fp_plot_band(const fp_plot *plot, const fp_extent *extents, const char *colour,
+                  const char *attributes);
+/* Fills one extent across the plot. */
+void fp_plot_slab(const fp_plot *plot, fp_extent extent, const char *colour);
+/* What is drawn between these two stays with its step when the report zooms. */
+void fp_plot_pin(const fp_plot *plot, double step);
+void fp_plot_unpin(const fp_plot *plot);
 /* Grid lines and their sizes: to go behind the data. */
 void fp_plot_grid(const fp_plot *plot);
 /* Partition cuts, a line through the peak, and the frame that the report takes clicks on. */

@@ -210,32 +210,6 @@ static const char *some_names(fp_arena *arena, const fp_texts *names, size_t mos
     return names->count > most ? fp_format(arena, "%s, ...", text) : text;
 }
 
-fp_table fp_chunk_table(const fp_view *view, size_t most)
-{
-    fp_arena *arena = view->arena;
-    const fp_plan_fold *fold = &view->plan->fold;
-    if (fold->chunks.count == 0)
-        return (fp_table){0};
-    fp_table table = {"Chunks", .columns = "rrrrp", .has_heading = true};
-    table.caption = fp_format(arena, "%s, with %.0f%% more arithmetic",
-                              fp_plural(arena, (int64_t)fold->chunks.count, "region"),
-                              100 * fold->extra_arithmetic);
-    FP_ROW(arena, &table, {"saves"}, {"pieces"}, {"axis"}, {"nodes"}, {"from and to"});
-    for (size_t i = 0; i < fold->chunks.count && i < most; i++) {
-        const fp_plan_chunk *chunk = &fold->chunks.items[i];
-        const fp_texts *nodes = &chunk->nodes;
-        const char *span = nodes->count ? fp_short_name(arena, nodes->items[0], 40) : "";
-        if (nodes->count > 1)
-            span = fp_joined(arena, span, " to ",
-                             fp_short_name(arena, nodes->items[nodes->count - 1], 40));
-        FP_ROW(arena, &table, {fp_size_words(arena, chunk->saved_bytes)},
-               {fp_count_words(arena, chunk->pieces)}, {fp_count_words(arena, chunk->axis)},
-               {fp_count_words(arena, (int64_t)nodes->count)}, {span});
-    }
-    fp_table_omit(arena, &table, most, fold->chunks.count, "region");
-    return table;
-}
-
 static int64_t folded_bytes(const fp_view *view, size_t index)
 {
     return view->values[view->plan->fold.folded.items[index].value].size_bytes;

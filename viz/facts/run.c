@@ -175,7 +175,7 @@ fp_table fp_live_table(const fp_view *view, const fp_live *live, int step, size_
         return (fp_table){0};
     fp_arena *arena = view->arena;
     fp_table table = {step == view->peak_step ? "Live at the peak" : "Live at the focus",
-                      fp_step_words(view, step, name_limit), "krbnn"};
+                      fp_step_words(view, step, name_limit), "krbnna"};
     for (int i = 0; i < live->count; i++) {
         int value = live->items[i].value;
         int64_t bytes = live->items[i].bytes;
@@ -185,7 +185,9 @@ fp_table fp_live_table(const fp_view *view, const fp_live *live, int step, size_
                         is_bound || bytes == FP_NO_SIZE ? FP_DOUBT : FP_PLAIN};
         FP_ROW(arena, &table, {fp_format(arena, "%c", 'A' + i), FP_ACCENT}, size,
                fp_bar_cell(bytes, fp_step_bytes(view, step), FP_ACCENT), {held.type},
-               {name_limit ? held.name : "", FP_QUIET});
+               {name_limit ? held.name : "", FP_QUIET},
+               {fp_source_words(view, fp_buffer_maker(view, live->items[i].buffer, value), 0),
+                FP_QUIET});
     }
     if (live->rest_count > 0)
         table.footer = fp_format(arena, "and %s in %s", fp_size_text(live->rest_bytes).text,

@@ -1,10 +1,9 @@
 /* The questions that every drawing asks of a plan. */
 #include "viz/facts/view.h"
 
-#include <stdlib.h>
+#include <inttypes.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "viz/facts/words.h"
 
 static int *unset_indices(fp_arena *arena, size_t count)
@@ -20,6 +19,29 @@ static int worst_step(const fp_view *view, int begin, int end)
         if (fp_step_bytes(view, step) > fp_step_bytes(view, worst))
             worst = step;
     return worst;
+}
+
+/* A subgraph's values have no buffers of their own: they count in their parent's step. */
+static const bool *incomplete_steps(const fp_view *view)
+{
+    fp_arena *scratch = fp_arena_child(view->arena);
+    int *change = FP_NEW(scratch, int, view->step_count + 1);
+    FP_EACH (buffer, view->plan->run.buffers)
+        if (buffer->size_bytes == FP_NO_SIZE) {
+            change[buffer->first]++;
+            change[buffer->last + 1]--;
+        }
+    bool *is_incomplete = FP_NEW(view->arena, bool, view->step_count);
+    for (int step = 0, unknown = 0; step < view->step_count; step++)
+        is_incomplete[step] = (unknown += change[step]) > 0;
+    for (int node = 0, step = -1; node < view->node_count; node++) {
+        step = view->step_of[node] < 0 ? step : view->step_of[node];
+        FP_EACH (value, view->nodes[node].outputs)
+            if (step >= 0 && view->values[*value].certainty == FP_UNKNOWN)
+                is_incomplete[step] = true;
+    }
+    fp_arena_free(scratch);
+    return is_incomplete;
 }
 
 fp_view fp_view_of(fp_arena *arena, const fp_plan *plan)
@@ -43,7 +65,7 @@ fp_view fp_view_of(fp_arena *arena, const fp_plan *plan)
     }
     view.step_of = step_of;
     view.producer = producer;
-    view.block_of = fp_find_blocks(&view);
+    view.is_incomplete = incomplete_steps(&view);
     view.peak_step = view.step_count == 0       ? -1
                      : plan->run.peak_step >= 0 ? plan->run.peak_step
                                                 : worst_step(&view, 0, view.step_count);
@@ -66,6 +88,19 @@ int fp_column_step(const fp_view *view, int column, int columns)
 {
     return worst_step(view, column_begin(view, column, columns),
                       column_begin(view, column + 1, columns));
+}
+
+fp_column fp_column_of(const fp_view *view, int column, int columns)
+{
+    const fp_plan_step *worst = &view->plan->run.steps.items[fp_column_step(view, column, columns)];
+    fp_column shown = {fp_max(worst->live_bytes, 0), fp_max(worst->workspace_bytes, 0), FP_NO_SIZE};
+    int end = column_begin(view, column + 1, columns);
+    for (int step = column_begin(view, column, columns); step < end; step++) {
+        shown.is_incomplete |= view->is_incomplete[step];
+        if (view->diff)
+            shown.old_bytes = fp_max(shown.old_bytes, view->diff->steps[step].bytes);
+    }
+    return shown;
 }
 
 int fp_step_column(const fp_view *view, int step, int columns)
@@ -124,19 +159,6 @@ int64_t fp_layers_at(const fp_view *view, int step, int64_t sizes[FP_LAYERS])
     return total;
 }
 
-fp_path fp_node_path(const fp_view *view, int node)
-{
-    enum { LONGEST = 1000 };
-    const char *module = view->nodes[node].module, *name = view->nodes[node].name;
-    if (view->block_of && view->block_of[node])
-        module = view->block_of[node];
-    if (module)
-        return (fp_path){module, (int)strnlen(module, LONGEST), '.'};
-    name += name[0] == '/';
-    const char *slash = memrchr(name, '/', strnlen(name, LONGEST));
-    return (fp_path){name, slash ? (int)(slash - name) : 0, '/'};
-}
-
 const char *fp_node_words(const fp_view *view, int node, size_t limit)
 {
     const char *name = view->nodes[node].name;
@@ -160,69 +182,41 @@ const char *fp_op_words(const fp_view *view, int node, size_t limit)
     return fp_short_name(view->arena, op, limit);
 }
 
-/* Is `name` a run of whole levels in the path? Dots and slashes stand for each other. */
-static bool is_in_module(fp_path path, const char *name)
+/* What is done says more than what it is assigned to, so that goes first. */
+static const char *code_words(fp_arena *arena, const char *code, size_t limit)
 {
-    int length = (int)strnlen(name, (size_t)path.length + 1);
-    for (int start = 0; length > 0 && start + length <= path.length; start++) {
-        if (start > 0 && !strchr("./", path.text[start - 1]))
-            continue;
-        const char *at = path.text + start;
-        int same = 0;
-        while (same < length &&
-               (at[same] == name[same] || (strchr("./", at[same]) && strchr("./", name[same]))))
-            same++;
-        if (same == length && (start + length == path.length || strchr("./", at[length])))
-            return true;
-    }
-    return false;
+    const char *words = fp_sentence(arena, code), *sign = strstr(words, " = ");
+    if (fp_text_width(words) > limit && sign && !memchr(words, '(', (size_t)(sign - words)))
+        words = sign + strlen(" = ");
+    return fp_cut_short(arena, words, limit);
 }
 
-static int node_named(const fp_view *view, const char *name)
+const char *fp_source_words(const fp_view *view, int node, size_t limit)
 {
-    for (int node = 0; node < view->node_count; node++)
-        if (strcmp(view->nodes[node].name, name) == 0)
-            return node;
-    char *end;
-    long id = strtol(name, &end, 10);
-    return end != name && !*end && id >= 0 && id < view->node_count ? (int)id : -1;
-}
-
-static int step_named(const fp_view *view, const char *name)
-{
-    int node = node_named(view, name), worst = -1;
-    while (node >= 0 && view->step_of[node] < 0)
-        node = view->nodes[node].parent;
-    if (node >= 0)
-        return view->step_of[node];
-    for (int step = 0; step < view->step_count; step++)
-        if ((worst < 0 || fp_step_bytes(view, step) > fp_step_bytes(view, worst)) &&
-            is_in_module(fp_node_path(view, view->plan->run.order.items[step]), name))
-            worst = step;
-    return worst;
-}
-
-fp_status fp_view_focus(fp_view *view, const char *name, fp_error *err)
-{
-    if (strcmp(name, "peak") == 0)
-        return FP_OK;
-    int step = step_named(view, name);
-    if (step >= 0) {
-        view->focus_step = step;
-        return FP_OK;
-    }
-    fp_suggestion suggestion = {name};
-    fp_suggest(&suggestion, "peak");
-    for (int node = 0; node < view->node_count; node++)
-        fp_suggest(&suggestion, view->nodes[node].name);
-    const char *hint =
-        suggestion.best ? fp_format(view->arena, "; did you mean '%s'?", suggestion.best) : "";
-    return fp_fail(err, FP_USAGE, "--focus: the folded model has no node or module '%.200s'%s",
-                   name, hint);
+    enum { LEAST_CODE = 10 };
+    const fp_source_line *source = node < 0 ? NULL : view->nodes[node].source;
+    if (!source)
+        return "";
+    const char *name = source->file;
+    for (const char *at = name; *at; at++)
+        name = *at == '/' || *at == '\\' ? at + 1 : name;
+    const char *place =
+        fp_format(view->arena, "%s:%" PRId64, fp_short_name(view->arena, name, 32), source->line);
+    size_t used = fp_text_width(place) + strlen(": ");
+    if (used + LEAST_CODE > limit)
+        return place;
+    return fp_joined(view->arena, place, ": ", code_words(view->arena, source->code, limit - used));
 }
 
 bool fp_is_workspace(const fp_view *view, const fp_plan_buffer *buffer)
 {
     return buffer->values.count == 0 && buffer->first == buffer->last &&
            view->plan->run.steps.items[buffer->first].workspace_bytes > 0;
+}
+
+int fp_buffer_maker(const fp_view *view, const fp_plan_buffer *buffer, int value)
+{
+    if (value >= 0)
+        return view->producer[value];
+    return fp_is_workspace(view, buffer) ? view->plan->run.order.items[buffer->first] : -1;
 }

@@ -59,6 +59,16 @@ const char *fp_shorten(fp_arena *arena, const char *printable, size_t limit)
     return fp_format(arena, "%.*s...%s", (int)(head - printable), printable, tail);
 }
 
+const char *fp_cut_short(fp_arena *arena, const char *printable, size_t limit)
+{
+    if (fp_text_width(printable) <= limit)
+        return printable;
+    const char *end = printable;
+    for (size_t used = 3; *end && used + byte_width(*end) <= limit; end++)
+        used += byte_width(*end);
+    return fp_format(arena, "%.*s...", (int)(end - printable), printable);
+}
+
 const char *fp_short_name(fp_arena *arena, const char *name, size_t limit)
 {
     enum { END_BYTES = 200 }; /* no more than this of either end can show */

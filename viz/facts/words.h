@@ -11,6 +11,8 @@
 const char *fp_short_name(fp_arena *arena, const char *name, size_t limit);
 /* The same for text that is printable already. */
 const char *fp_shorten(fp_arena *arena, const char *printable, size_t limit);
+/* The same, but it loses its end. */
+const char *fp_cut_short(fp_arena *arena, const char *printable, size_t limit);
 /* A printable sentence, cut at its end if it runs to hundreds of characters. "" for NULL. */
 const char *fp_sentence(fp_arena *arena, const char *text);
 

@@ -9,31 +9,21 @@ enum {
 
 typedef struct {
     const fp_view *view;
-    const fp_live *live;
+    const bool *is_live; /* by value */
     const fp_panel *panel;
     fp_traffic *from; /* by position: into the box at hand */
     int *arrows_out;  /* by position */
     fp_arrows arrows;
 } column;
 
-static bool is_live(const fp_live *live, int value)
-{
-    for (int i = 0; i < live->count; i++)
-        if (live->items[i].value == value)
-            return true;
-    return false;
-}
-
 static void find_flows(column *c, size_t index)
 {
     const fp_view *view = c->view;
     const fp_panel_box *box = &c->panel->boxes.items[index];
     memset(c->from, 0, (index + 1) * sizeof *c->from);
-    for (int node = box->first.begin; node < box->last.end; node++) {
-        if (view->step_of[node] < 0)
-            continue;
-        FP_EACH (value, view->nodes[node].inputs) {
-            int maker = view->producer[*value];
+    for (int place = box->first.begin; place < box->last.end; place++) {
+        FP_EACH (value, view->nodes[view->modules->node_at[place]].inputs) {
+            int maker = fp_place_of_maker(view, *value);
             size_t tail = (size_t)fp_panel_find(c->panel, maker) + 1;
             if (tail > index || (maker < 0 && view->values[*value].role != FP_ROLE_INPUT))
                 continue;
@@ -41,7 +31,7 @@ static void find_flows(column *c, size_t index)
             if (!flow->exists || view->values[*value].size_bytes > flow->bytes)
                 flow->bytes = view->values[*value].size_bytes;
             flow->exists = true;
-            flow->is_live |= is_live(c->live, *value);
+            flow->is_live |= c->is_live[*value];
         }
     }
 }
@@ -83,10 +73,10 @@ static void add_arrows_into(column *c, size_t index, bool are_live)
     }
 }
 
-fp_arrows fp_arrows_of(const fp_view *view, const fp_live *live, const fp_panel *panel)
+fp_arrows fp_arrows_of(const fp_view *view, const bool *is_live, const fp_panel *panel)
 {
     size_t count = panel->boxes.count;
-    column c = {view, live, panel, FP_NEW(view->arena, fp_traffic, count),
+    column c = {view, is_live, panel, FP_NEW(view->arena, fp_traffic, count),
                 FP_NEW(view->arena, int, count)};
     for (size_t index = 0; index < count; index++)
         add_arrows_into(&c, index, true);

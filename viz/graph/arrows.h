@@ -19,7 +19,7 @@ typedef struct {
 
 typedef FP_LIST(fp_arrow) fp_arrows;
 
-/* Neighbours always get one, even if nothing flows between them. */
-fp_arrows fp_arrows_of(const fp_view *view, const fp_live *live, const fp_panel *panel);
+/* Neighbours always get one, even if nothing flows between them. `is_live` is by value. */
+fp_arrows fp_arrows_of(const fp_view *view, const bool *is_live, const fp_panel *panel);
 
 #endif

@@ -10,21 +10,6 @@
 #include "viz/theme.h"
 #include "viz/viz.h"
 
-/* The model's one input with its type, or the names of several. */
-static const char *input_words(const fp_view *view)
-{
-    const char *names = "", *type = "";
-    int count = 0;
-    for (int id = 0; id < (int)view->plan->graph.values.count; id++)
-        if (view->values[id].role == FP_ROLE_INPUT && count++ < 3) {
-            names = fp_joined(view->arena, names, ", ", fp_value_words(view, id, 18));
-            type = fp_shorten(view->arena, fp_type_words(view->arena, &view->values[id]), 36);
-        }
-    if (count == 0)
-        return "no inputs";
-    return fp_joined(view->arena, names, " ", count == 1 ? type : count > 3 ? "…" : "");
-}
-
 /* Writes a node up to its other attributes, and returns its id. Panels count from 1. */
 static const char *begin_node(FILE *out, const fp_view *view, size_t panel, const char *name)
 {
@@ -46,7 +31,16 @@ static void put_arrow(FILE *out, const char *const *ids, const fp_arrow *arrow)
         fputs("style=invis];\n", out);
 }
 
-/* A card's id holds its range of nodes, which is how the report finds a step's box. */
+static void put_outputs(FILE *out, const fp_view *view, const char *last_id)
+{
+    const char *id = begin_node(out, view, 1, "exit");
+    fputs("label=<", out);
+    fp_label_text(out, FP_GREY, 10, false,
+                  fp_format(view->arena, "out: %s", fp_ends_words(view, true)));
+    fprintf(out, ">];\n\t\t\t%s -> %s [weight=100];\n", last_id, id);
+}
+
+/* A card's id holds its range of places. */
 static void put_column(FILE *out, fp_picture *picture, size_t index)
 {
     const fp_view *view = picture->view;
@@ -54,7 +48,7 @@ static void put_column(FILE *out, fp_picture *picture, size_t index)
     const char **ids = FP_NEW(view->arena, const char *, panel->boxes.count + 1);
     ids[0] = begin_node(out, view, index + 1, "entry");
     fputs("label=<", out);
-    fp_label_text(out, FP_GREY, 10, false, index ? "from outside" : input_words(view));
+    fp_label_entry(out, picture, index);
     fputs(">];\n", out);
 
     const fp_box_card *cards = fp_label_cards(picture, index);
@@ -64,9 +58,11 @@ static void put_column(FILE *out, fp_picture *picture, size_t index)
         ids[i + 1] = begin_node(out, view, index + 1, name);
         fprintf(out, "tooltip=\"%s\", label=<%s>];\n", cards[i].tooltip, cards[i].label);
     }
-    fp_arrows arrows = fp_arrows_of(view, &picture->live, panel);
+    fp_arrows arrows = fp_arrows_of(view, picture->is_live, panel);
     FP_EACH (arrow, arrows)
         put_arrow(out, ids, arrow);
+    if (index == 0)
+        put_outputs(out, view, ids[panel->boxes.count]);
 }
 
 /* Its wide border is in the body's white, and serves as a gutter. */
@@ -113,6 +109,11 @@ static fp_picture picture_of(const fp_view *view)
     fp_picture picture = {view, fp_live_at(view, view->focus_step, FP_MOST_LIVE)};
     picture.outline = fp_outline_of(view, &picture.live);
     picture.counted_in = FP_NEW(view->arena, int, view->plan->graph.values.count);
+    bool *is_live = FP_NEW(view->arena, bool, view->plan->graph.values.count);
+    for (int i = 0; i < picture.live.count; i++)
+        FP_EACH (value, picture.live.items[i].values)
+            is_live[*value] = true;
+    picture.is_live = is_live;
     const fp_plan_compile *compile = &view->plan->compile;
     if (compile->partitions.count > 1) {
         int *partition_of = FP_NEW(view->arena, int, view->node_count);
@@ -124,7 +125,7 @@ static fp_picture picture_of(const fp_view *view)
     return picture;
 }
 
-void fp_draw_dot(FILE *out, const fp_view *view, bool with_facts)
+void fp_draw_dot(FILE *out, const fp_view *view)
 {
     fp_picture picture = picture_of(view);
     fputs("digraph plan {\n"
@@ -135,10 +136,7 @@ void fp_draw_dot(FILE *out, const fp_view *view, bool with_facts)
           out);
     if (picture.outline.count > 0)
         put_body(out, &picture);
-    if (with_facts) {
-        fputs("\tlabel=<", out);
-        fp_label_facts(out, &picture);
-        fputs(">;\n", out);
-    }
-    fputs("}\n", out);
+    fputs("\tlabel=<", out);
+    fp_label_facts(out, &picture);
+    fputs(">;\n}\n", out);
 }

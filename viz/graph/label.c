@@ -85,8 +85,10 @@ fp_phrase fp_chip(const char *letter)
     return (fp_phrase){letter, FP_PAPER, 10, true, FP_PEAK_COLOUR};
 }
 
+/* The marks get a line of their own only if they would make the picture wider. */
 void fp_label_legend(FILE *out, const fp_picture *picture)
 {
+    enum { KEYS = 4, HEAT_WIDTH = 16, LONGEST_LINE = 900 };
     const fp_view *view = picture->view;
     const char *top = fp_size_words(view->arena, fp_step_bytes(view, view->peak_step));
     const char *where = view->focus_step == view->peak_step ? "peak" : "focus";
@@ -96,18 +98,28 @@ void fp_label_legend(FILE *out, const fp_picture *picture)
         fp_chip("A"),
         {fp_format(view->arena, "makes what is live at the %s;", where), FP_GREY, 10},
         {"orange arrows carry it   ", FP_PEAK_COLOUR, 10},
+        {picture->has_unknowns ? "≥ counts only the known sizes   " : "", FP_UNKNOWN_COLOUR, 10},
+        {view->plan->fold.chunks.count ? "R1 chunked region   " : "", FP_CHUNK_COLOUR, 10},
+        {view->diff ? "▲ grew   " : "", fp_tone_colour(FP_BAD), 10},
+        {view->diff ? "▼ shrank   " : "", fp_tone_colour(FP_GOOD), 10},
         {picture->has_folds ? "♦ folded weights   " : "", FP_FOLDED_COLOUR, 10},
         {picture->partition_of ? "P1 partition" : "", FP_PARTITION_COLOUR, 10},
     };
-    fputs(FP_LABEL_TABLE "><tr>", out);
+    int lead = fp_phrases_width(&scale, 1) + FP_HEATS * HEAT_WIDTH;
+    size_t count = FP_COUNT(keys);
+    size_t first = lead + fp_phrases_width(keys, count) <= LONGEST_LINE ? count : KEYS;
+    fputs(FP_LABEL_TABLE "><tr><td>" FP_LABEL_TABLE "><tr>", out);
     fp_label_block(out, 1, 20, NULL);
     fputs("<td>", out);
     fp_label_phrases(out, &scale, 1, 1, 0);
     fputs("</td>", out);
     for (int heat = 0; heat < FP_HEATS; heat++)
-        fp_label_block(out, 16, 11, fp_heat_colour(heat));
+        fp_label_block(out, HEAT_WIDTH, 11, fp_heat_colour(heat));
     fp_label_block(out, PHRASE_GAP, 1, NULL);
     fputs("<td>", out);
-    fp_label_phrases(out, keys, FP_COUNT(keys), FP_COUNT(keys), 0);
+    fp_label_phrases(out, keys, first, first, 0);
+    fputs("</td></tr></table></td></tr><tr><td>", out);
+    fp_label_phrases(out, keys + first, count - first, count - first,
+                     lead + fp_phrases_width(keys, first));
     fputs("</td></tr></table>", out);
 }

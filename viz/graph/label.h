@@ -35,12 +35,13 @@ fp_phrase fp_chip(const char *letter);
 /* What the picture knows while it draws its boxes. */
 typedef struct {
     const fp_view *view;
-    fp_live live; /* at the focus */
+    fp_live live;        /* at the focus */
+    const bool *is_live; /* by value: it is in one of those buffers */
     fp_outline outline;
     const int *partition_of; /* by node; NULL if the model is in one piece */
     int *counted_in;         /* by value: the last card that counted this weight */
     int cards;
-    bool has_folds;
+    bool has_folds, has_unknowns; /* on the cards so far */
 } fp_picture;
 
 typedef struct {
@@ -50,6 +51,10 @@ typedef struct {
 
 /* A card for each box of a panel, all of one width. */
 fp_box_card *fp_label_cards(fp_picture *picture, size_t panel);
+/* What enters a panel, with the letters of the live buffers that the model is given. */
+void fp_label_entry(FILE *out, const fp_picture *picture, size_t panel);
+/* Printable: "x float32[1, 3]", or "input_ids, 60 × past_key_values.*". */
+const char *fp_ends_words(const fp_view *view, bool are_outputs);
 /* The verdict, with a chart and tables. */
 void fp_label_facts(FILE *out, const fp_picture *picture);
 void fp_label_legend(FILE *out, const fp_picture *picture);

@@ -1,120 +1,97 @@
 /* A box's card: what it is on the left, and on the right the memory at its worst step. */
-#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "viz/facts/changes.h"
+#include "viz/facts/chunks.h"
 #include "viz/facts/words.h"
 #include "viz/graph/label.h"
+#include "viz/graph/tally.h"
 #include "viz/theme.h"
 
 /* In points. Panels share the page, and a card takes more only if its words need it. */
-enum { PAGE_WIDTH = 900, LEVEL_WIDTH = 64, MARGINS = 60 };
-
-/* Totals over a box's nodes. */
-typedef struct {
-    int first_step, last_step, worst_step;
-    int first_partition, last_partition;
-    int64_t weight_bytes, workspace_bytes;
-    int folded, kept, unknown, bounded;
-} tally;
-
-static void count_values(fp_picture *picture, const fp_plan_node *node, tally *t)
-{
-    FP_EACH (id, node->inputs) {
-        const fp_plan_value *value = &picture->view->values[*id];
-        if (!fp_role_is_weight(value->role) || picture->counted_in[*id] == picture->cards)
-            continue;
-        picture->counted_in[*id] = picture->cards;
-        t->weight_bytes = fp_add_sat(t->weight_bytes, fp_max(value->size_bytes, 0));
-        t->folded += value->role == FP_ROLE_FOLDED;
-    }
-    FP_EACH (id, node->outputs) {
-        t->unknown += picture->view->values[*id].certainty == FP_UNKNOWN;
-        t->bounded += picture->view->values[*id].certainty == FP_UPPER_BOUND;
-    }
-}
-
-static tally tally_of(fp_picture *picture, const fp_panel_box *box)
-{
-    const fp_view *view = picture->view;
-    tally t = {INT_MAX, 0, view->step_of[box->first.begin], INT_MAX, 0};
-    picture->cards++;
-    for (int node = box->first.begin; node < box->last.end; node++) {
-        count_values(picture, &view->nodes[node], &t);
-        int step = view->step_of[node];
-        if (step < 0)
-            continue;
-        t.first_step = (int)fp_min(t.first_step, step);
-        t.last_step = (int)fp_max(t.last_step, step);
-        if (step == view->peak_step ||
-            fp_step_bytes(view, step) > fp_step_bytes(view, t.worst_step))
-            t.worst_step = step;
-        t.workspace_bytes =
-            fp_max(t.workspace_bytes, view->plan->run.steps.items[step].workspace_bytes);
-        if (picture->partition_of) {
-            t.first_partition = (int)fp_min(t.first_partition, picture->partition_of[node]);
-            t.last_partition = (int)fp_max(t.last_partition, picture->partition_of[node]);
-        }
-    }
-    FP_EACH (kept, view->plan->fold.kept)
-        t.kept += kept->node >= box->first.begin && kept->node < box->last.end;
-    return t;
-}
-
-static bool box_holds(const fp_panel_box *box, int node)
-{
-    return node >= box->first.begin && node < box->last.end;
-}
-
-/* The node that makes a live buffer, or -1. */
-static int maker_of(const fp_picture *picture, int index)
-{
-    const fp_view *view = picture->view;
-    const fp_plan_buffer *buffer = picture->live.items[index].buffer;
-    int value = picture->live.items[index].value;
-    return value >= 0                      ? view->producer[value]
-           : fp_is_workspace(view, buffer) ? view->plan->run.order.items[buffer->first]
-                                           : -1;
-}
+enum { PAGE_WIDTH = 900, LEVEL_WIDTH = 68, CHANGE_WIDTH = 76, MARGINS = 60 };
 
 /* Does a later panel show what is inside it? */
 static bool is_opened(const fp_picture *picture, size_t panel, const fp_panel_box *box)
 {
-    const fp_view *view = picture->view;
-    return box_holds(box, view->plan->run.order.items[view->focus_step]) &&
-           panel + 1 < picture->outline.count;
+    return panel + 1 < picture->outline.count &&
+           fp_box_holds(box, picture->outline.items[panel + 1].whole.begin);
 }
 
-/* Is this the innermost box that shows the node? */
+/* Is this the innermost box that shows the place? */
 static bool is_last_to_show(const fp_picture *picture, size_t panel, const fp_panel_box *box,
-                            int node)
+                            int place)
 {
-    return box_holds(box, node) && (panel + 1 == picture->outline.count ||
-                                    fp_panel_find(&picture->outline.items[panel + 1], node) < 0);
+    return fp_box_holds(box, place) &&
+           (panel + 1 == picture->outline.count ||
+            fp_panel_find(&picture->outline.items[panel + 1], place) < 0);
 }
 
-/* What an operator makes, or how much a module holds. */
-static const char *detail_words(const fp_view *view, const fp_panel_box *box, const tally *t)
+static bool makes(const fp_picture *picture, size_t panel, const fp_panel_box *box,
+                  const fp_live_group *group)
+{
+    const fp_view *view = picture->view;
+    FP_EACH (value, group->values)
+        if (is_last_to_show(picture, panel, box, fp_place_of_maker(view, *value)))
+            return true;
+    return fp_is_workspace(view, group->buffer) &&
+           is_last_to_show(picture, panel, box, fp_place_of_step(view, group->buffer->first));
+}
+
+static fp_phrase chip_of(const fp_picture *picture, int index, bool is_shown)
+{
+    return fp_chip(is_shown ? fp_format(picture->view->arena, "%c", 'A' + index) : "");
+}
+
+void fp_label_entry(FILE *out, const fp_picture *picture, size_t panel)
+{
+    const fp_view *view = picture->view;
+    fp_phrase phrases[1 + FP_MOST_LIVE] = {
+        {panel ? "from outside" : fp_format(view->arena, "in: %s", fp_ends_words(view, false)),
+         FP_GREY, 10}};
+    for (int i = 0; i < picture->live.count; i++) {
+        int value = picture->live.items[i].value;
+        phrases[1 + i] = chip_of(picture, i, panel == 0 && value >= 0 && view->producer[value] < 0);
+    }
+    fp_label_phrases(out, phrases, 1 + picture->live.count, 1 + picture->live.count, 0);
+}
+
+/* What an operator makes, what a chunked region gains, or how much a module holds. */
+static fp_phrase detail_of(const fp_view *view, const fp_panel_box *box, const fp_tally *t)
 {
     fp_arena *arena = view->arena;
-    const fp_plan_node *node = &view->nodes[box->first.begin];
-    int nodes = box->last.end - box->first.begin;
-    if (nodes == 1 && node->outputs.count > 0) {
+    const fp_plan_node *node = &view->nodes[view->modules->node_at[box->first.begin]];
+    const char *what = fp_plural(arena, t->nodes, "node"), *size = "";
+    if (t->is_one_region) {
+        what = fp_region_words(view, t->regions[0]);
+    } else if (t->nodes == 1 && node->outputs.count > 0) {
         const fp_plan_value *made = &view->values[node->outputs.items[0]];
-        return fp_joined(arena, fp_shorten(arena, fp_type_words(arena, made), 36), FP_DOT_SEPARATOR,
-                         made->size_bytes < 0 ? "" : fp_size_words(arena, made->size_bytes));
+        what = fp_shorten(arena, fp_type_words(arena, made), 36);
+        size = made->size_bytes < 0 ? "" : fp_size_words(arena, made->size_bytes);
+    } else if (t->weight_bytes >= FP_KIB) {
+        size = fp_format(arena, "weights %s", fp_size_text(t->weight_bytes).text);
     }
-    const char *weights = t->weight_bytes < FP_KIB
-                              ? ""
-                              : fp_format(arena, "weights %s", fp_size_text(t->weight_bytes).text);
-    return fp_joined(arena, fp_plural(arena, nodes, "node"), FP_DOT_SEPARATOR, weights);
+    return (fp_phrase){fp_joined(arena, what, FP_DOT_SEPARATOR, size),
+                       t->is_one_region ? FP_CHUNK_COLOUR : FP_GREY, 10};
 }
 
-/* What a card says on its left, in two lines. */
+static fp_phrase weight_change(fp_arena *arena, int64_t growth)
+{
+    bool is_notable = growth >= FP_KIB || growth <= -FP_KIB;
+    return (fp_phrase){is_notable ? fp_format(arena, "%s %s of weights", growth > 0 ? "▲" : "▼",
+                                              fp_size_text(llabs(fp_max(growth, -INT64_MAX))).text)
+                                  : "",
+                       fp_tone_colour(growth > 0 ? FP_BAD : FP_GOOD), 10};
+}
+
+/* What a card says on its left, in two or three lines. */
 typedef struct {
-    tally tally;
+    fp_tally tally;
     fp_phrase heading[3 + FP_MOST_LIVE]; /* title, module, workspace and live buffers */
-    fp_phrase details[5];                /* what it is, and badges */
+    fp_phrase details[7];                /* what it is, and badges */
+    fp_phrase source;
 } face;
 
 static const char *count_badge(fp_arena *arena, const char *format, int count)
@@ -122,7 +99,7 @@ static const char *count_badge(fp_arena *arena, const char *format, int count)
     return count ? fp_format(arena, format, fp_count_words(arena, count)) : "";
 }
 
-static const char *partition_badge(const fp_picture *picture, const tally *t)
+static const char *partition_badge(const fp_picture *picture, const fp_tally *t)
 {
     if (!picture->partition_of)
         return "";
@@ -131,17 +108,30 @@ static const char *partition_badge(const fp_picture *picture, const tally *t)
                      t->first_partition + 1, t->last_partition + 1);
 }
 
+/* The regions inside a box, unless its title names the only one. */
+static const char *region_badge(const fp_view *view, const fp_panel_box *box, const fp_tally *t)
+{
+    if (t->region_count > FP_REGIONS_NAMED)
+        return fp_format(view->arena, "%d regions from R%d", t->region_count, t->regions[0] + 1);
+    if (box->part_count == 1 && t->is_one_region && fp_part_region(view, &box->first) >= 0)
+        return "";
+    const char *text = "";
+    for (int i = 0; i < t->region_count; i++)
+        text = fp_joined(view->arena, text, " ", fp_format(view->arena, "R%d", t->regions[i] + 1));
+    return text;
+}
+
 static void add_heading(const fp_picture *picture, size_t panel, const fp_panel_box *box, face *f)
 {
     const fp_view *view = picture->view;
     fp_arena *arena = view->arena;
-    const char *title = fp_box_title(view, box);
+    const char *title = fp_box_title(view, &picture->outline.items[panel], box);
     const char *context = fp_box_context(view, &picture->outline.items[panel], box);
-    if (strncasecmp(title, context, strlen(context)) == 0)
+    if (strncasecmp(title, context, strlen(context)) == 0 && strchr("./", title[strlen(context)]))
         context = ""; /* layer1/layer1.0, or relu/Relu */
-    context = fp_shorten(arena, context, 40 - fp_min(fp_text_width(title), 28));
-    if (*context && box->part_count == 1 && box->node_count > 1) {
-        char separator = fp_node_path(view, box->first.begin).separator;
+    context = fp_shorten(arena, context, 44 - fp_min(fp_text_width(title), 24));
+    if (*context && box->part_count == 1 && fp_box_size(box) > 1) {
+        char separator = fp_path_at(view, box->first.begin).separator;
         title = fp_format(arena, "%s%c%s", context, separator, title);
         context = "";
     }
@@ -152,36 +142,43 @@ static void add_heading(const fp_picture *picture, size_t panel, const fp_panel_
     f->heading[2] = (fp_phrase){
         is_notable ? fp_format(arena, "workspace %s", fp_size_text(workspace).text) : "",
         FP_WORKSPACE_INK, 10};
-    for (int i = 0; i < FP_MOST_LIVE; i++) {
-        bool is_made_here =
-            i < picture->live.count && is_last_to_show(picture, panel, box, maker_of(picture, i));
-        f->heading[3 + i] = fp_chip(is_made_here ? fp_format(arena, "%c", 'A' + i) : "");
-    }
+    for (int i = 0; i < FP_MOST_LIVE; i++)
+        f->heading[3 + i] =
+            chip_of(picture, i,
+                    i < picture->live.count && makes(picture, panel, box, &picture->live.items[i]));
 }
 
+/* An operator has its source line, and so has a box whose nodes all come from one. */
 static face face_of(fp_picture *picture, size_t panel, const fp_panel_box *box)
 {
     const fp_view *view = picture->view;
     fp_arena *arena = view->arena;
-    tally t = tally_of(picture, box);
+    fp_tally t = fp_tally_of(picture, box);
     const char *doubt = t.unknown ? count_badge(arena, "? %s unknown", t.unknown)
                                   : count_badge(arena, "? %s bounded", t.bounded);
     face f = {t, .details = {
-                     {detail_words(view, box, &t), FP_GREY, 10},
+                     detail_of(view, box, &t),
+                     weight_change(arena, t.weight_growth),
                      {doubt, FP_UNKNOWN_COLOUR, 10},
                      {count_badge(arena, "%s kept", t.kept), FP_GREY, 10},
                      {count_badge(arena, "♦%s", t.folded), FP_FOLDED_COLOUR, 10},
+                     {region_badge(view, box, &t), FP_CHUNK_COLOUR, 10, true},
                      {panel == 0 ? partition_badge(picture, &t) : "", FP_PARTITION_COLOUR, 10},
                  }};
     add_heading(picture, panel, box, &f);
+    int line = t.has_one_source ? view->modules->node_at[box->first.begin] : -1;
+    f.source =
+        (fp_phrase){fp_source_words(view, line, picture->outline.count > 2 ? 56 : 76), FP_GREY, 9};
     picture->has_folds |= t.folded > 0;
+    picture->has_unknowns |= t.is_incomplete;
     return f;
 }
 
 static int width_of(const face *f)
 {
-    return (int)fp_max(fp_phrases_width(f->heading, FP_COUNT(f->heading)),
-                       fp_phrases_width(f->details, FP_COUNT(f->details)));
+    return (int)fp_max(fp_max(fp_phrases_width(f->heading, FP_COUNT(f->heading)),
+                              fp_phrases_width(f->details, FP_COUNT(f->details))),
+                       fp_phrases_width(&f->source, 1));
 }
 
 static void put_face(FILE *out, const face *f, int width)
@@ -191,18 +188,18 @@ static void put_face(FILE *out, const face *f, int width)
     fp_label_phrases(out, f->heading, FP_COUNT(f->heading), 2, width);
     fputs("</td></tr><tr><td>", out);
     fp_label_phrases(out, f->details, FP_COUNT(f->details), 1, width);
+    if (*f->source.text) {
+        fputs("</td></tr><tr><td>", out);
+        fp_label_phrases(out, &f->source, 1, 1, width);
+    }
     fputs("</td></tr></table></td>", out);
 }
 
-static void put_level(FILE *out, const fp_view *view, int step, const char *note)
+static void put_figure(FILE *out, int width, const char *fill, const char *ink, const char *figure,
+                       const char *note)
 {
-    double share =
-        (double)fp_step_bytes(view, step) / (double)fp_max(fp_step_bytes(view, view->peak_step), 1);
-    int heat = share >= 1 ? FP_HEATS - 1 : (int)(share * FP_HEATS);
-    const char *ink = heat >= 3 ? FP_PAPER : FP_INK;
-    fprintf(out, "<td width=\"%d\" bgcolor=\"%s\">", LEVEL_WIDTH,
-            step == view->peak_step ? FP_PEAK_COLOUR : fp_heat_colour(heat));
-    fp_label_text(out, ink, 12, true, fp_size_text(fp_step_bytes(view, step)).text);
+    fprintf(out, "<td width=\"%d\" bgcolor=\"%s\">", width, fill);
+    fp_label_text(out, ink, 12, true, figure);
     if (*note) {
         fputs("<br/>", out);
         fp_label_text(out, ink, 10, false, note);
@@ -210,16 +207,57 @@ static void put_level(FILE *out, const fp_view *view, int step, const char *note
     fputs("</td>", out);
 }
 
+/* A sum that leaves something out takes no colour from the scale, and says that it is a bound. */
+static void put_level(FILE *out, const fp_view *view, const fp_tally *t, const char *note)
+{
+    int64_t bytes = fp_step_bytes(view, t->worst_step);
+    double share = (double)bytes / (double)fp_max(fp_step_bytes(view, view->peak_step), 1);
+    int heat = share >= 1 ? FP_HEATS - 1 : (int)(share * FP_HEATS);
+    const char *fill = fp_heat_colour(heat), *ink = heat >= 3 ? FP_PAPER : FP_INK;
+    const char *figure = fp_size_words(view->arena, bytes);
+    if (t->is_incomplete) {
+        const char *least = fp_format(view->arena, "≥ %s", figure);
+        figure = *note ? least : "unknown";
+        note = *note ? note : least;
+        fill = FP_UNKNOWN_WASH;
+        ink = FP_UNKNOWN_COLOUR;
+    }
+    bool is_peak = t->worst_step == view->peak_step;
+    put_figure(out, LEVEL_WIDTH, is_peak ? FP_PEAK_COLOUR : fill, is_peak ? FP_PAPER : ink, figure,
+               note);
+}
+
+/* A change of less than a hundredth is none. */
+static void put_change(FILE *out, const fp_view *view, const fp_tally *t)
+{
+    int64_t before = t->old_bytes, after = fp_step_bytes(view, t->worst_step);
+    if (before == FP_NO_SIZE) {
+        put_figure(out, CHANGE_WIDTH, FP_GROWN_WASH, FP_BAD_COLOUR, "new", "");
+        return;
+    }
+    const char *was = fp_format(view->arena, "was %s", fp_size_text(before).text);
+    int64_t change = llabs(after - before);
+    bool grew = after > before;
+    if (change <= before / 100 || t->is_incomplete)
+        put_figure(out, CHANGE_WIDTH, FP_PAPER, FP_GREY, t->is_incomplete ? "?" : "=",
+                   t->is_incomplete ? "" : was);
+    else
+        put_figure(out, CHANGE_WIDTH, grew ? FP_GROWN_WASH : FP_SHRUNK_WASH,
+                   fp_tone_colour(fp_growth_tone(before, after)),
+                   fp_format(view->arena, "%s %s", grew ? "▲" : "▼", fp_size_text(change).text),
+                   was);
+}
+
 static fp_box_card card_of(const fp_picture *picture, size_t panel, const fp_panel_box *box,
                            const face *f, int width)
 {
     const fp_view *view = picture->view;
-    const tally *t = &f->tally;
+    const fp_tally *t = &f->tally;
     bool is_peak = t->worst_step == view->peak_step;
-    bool is_focus = box_holds(box, view->plan->run.order.items[view->focus_step]);
+    bool is_focus = fp_box_holds(box, fp_place_of_step(view, view->focus_step));
     const char *note = is_peak ? "peak" : is_focus ? "focus" : "";
     if (is_opened(picture, panel, box))
-        note = fp_format(view->arena, "%s → %zu", note, panel + 2);
+        note = fp_joined(view->arena, note, " ", fp_format(view->arena, "→ %zu", panel + 2));
     const char *border = is_peak      ? FP_PEAK_COLOUR
                          : is_focus   ? FP_INK
                          : t->unknown ? FP_UNKNOWN_COLOUR
@@ -227,11 +265,14 @@ static fp_box_card card_of(const fp_picture *picture, size_t panel, const fp_pan
 
     fp_page *page = fp_page_new(view->arena);
     fprintf(page->out,
-            "<table border=\"%d\" color=\"%s\" bgcolor=\"" FP_PAPER "\" cellborder=\"0\" "
+            "<table border=\"%d\" color=\"%s\" bgcolor=\"%s\" cellborder=\"0\" "
             "cellspacing=\"0\" cellpadding=\"0\"%s><tr>",
-            is_peak || is_focus ? 2 : 1, border, t->unknown ? " style=\"dashed\"" : "");
+            is_peak || is_focus ? 2 : 1, border, t->is_one_region ? FP_CHUNK_WASH : FP_PAPER,
+            t->unknown ? " style=\"dashed\"" : "");
     put_face(page->out, f, width - (is_peak || is_focus ? 2 : 0));
-    put_level(page->out, view, t->worst_step, note);
+    if (view->diff)
+        put_change(page->out, view, t);
+    put_level(page->out, view, t, note);
     fputs("</tr></table>", page->out);
     return (fp_box_card){
         fp_page_close(page),
@@ -245,7 +286,8 @@ fp_box_card *fp_label_cards(fp_picture *picture, size_t panel)
     const fp_panel *shown = &picture->outline.items[panel];
     size_t count = shown->boxes.count;
     face *faces = FP_NEW(picture->view->arena, face, count);
-    int width = PAGE_WIDTH / (int)fp_max(picture->outline.count, 2) - LEVEL_WIDTH - MARGINS;
+    int width = PAGE_WIDTH / (int)fp_max(picture->outline.count, 2) - LEVEL_WIDTH - MARGINS -
+                (picture->view->diff ? CHANGE_WIDTH : 0);
     for (size_t i = 0; i < count; i++) {
         faces[i] = face_of(picture, panel, &shown->boxes.items[i]);
         width = (int)fp_max(width, width_of(&faces[i]) + 4);

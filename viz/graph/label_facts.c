@@ -1,8 +1,10 @@
 /* The head of the picture: the verdict, and under it, side by side, the peak, what is live at it,
- * and how the model compiles or folds. Table cells are the only way to draw bars in DOT. */
+ * and how the model compiles or folds. A diff has the two peaks side by side, and what grew.
+ * Table cells are the only way to draw bars in DOT. */
 #include <math.h>
 #include <string.h>
 
+#include "viz/facts/changes.h"
 #include "viz/facts/words.h"
 #include "viz/graph/label.h"
 #include "viz/theme.h"
@@ -11,23 +13,28 @@ enum {
     LINE = 160, /* characters */
     ROW_HEIGHT = 15,
     GUTTER = 22,
+    WIDEST_SHELF = 1120,
     CHART_HEIGHT = 42,
     COLUMN_WIDTH = 3,
     BAR_WIDTH = 52,
     PARTITIONS_SHOWN = 3,
+    REGIONS_SHOWN = 10,
+    CAUSES_SHOWN = 6,
 };
 
-/* Rows of a table. Graphviz stretches the shorter of two neighbours, so each counts its height and
- * is filled out to the tallest. */
+/* Rows of a table. Graphviz stretches a table to the room that it is given, so each counts its size
+ * and is filled out to that room. */
 typedef struct {
     const fp_view *view;
     fp_page *page;
     int width, height;
+    int widest;                       /* of its rows */
+    int64_t gauge_bytes, chart_bytes; /* at the far end of each; 0 to fit the view alone */
 } section;
 
 static section section_new(const fp_view *view, int width)
 {
-    return (section){view, fp_page_new(view->arena), width};
+    return (section){view, fp_page_new(view->arena), width, .widest = width};
 }
 
 static FILE *begin_row(section *s, int height)
@@ -61,8 +68,14 @@ static void put_gap(section *s, int height)
     end_row(s);
 }
 
+static int text_width(const char *text, int points, bool is_bold)
+{
+    return fp_phrases_width(&(fp_phrase){text, NULL, points, is_bold}, 1);
+}
+
 static void put_line(section *s, const char *colour, int points, bool is_bold, const char *text)
 {
+    s->widest = (int)fp_max(s->widest, text_width(text, points, is_bold));
     fp_label_text(begin_row(s, points + 4), colour, points, is_bold, text);
     end_row(s);
 }
@@ -70,7 +83,8 @@ static void put_line(section *s, const char *colour, int points, bool is_bold, c
 static void put_heading(section *s, const char *title, fp_cell caption)
 {
     put_line(s, FP_INK, 14, true, title);
-    put_line(s, fp_tone_colour(caption.tone), 11, false, caption.text);
+    if (caption.text)
+        put_line(s, fp_tone_colour(caption.tone), 11, false, caption.text);
     put_gap(s, 3);
 }
 
@@ -143,10 +157,25 @@ static void put_cell(FILE *out, char kind, fp_cell cell)
     fp_label_block(out, kind == FP_KEY ? 1 : 7, 1, NULL);
 }
 
-static section table_section(const fp_view *view, fp_table table)
+static int table_width(const fp_table *table, bool with_asides)
+{
+    int width = 0;
+    for (size_t column = 0, columns = strlen(table->columns); column < columns; column++) {
+        char kind = table->columns[column];
+        int widest = kind == FP_BAR ? BAR_WIDTH + 5 : kind == FP_KEY ? 16 : 0;
+        for (size_t i = column; i < table->cells.count; i += columns)
+            widest = (int)fp_max(widest, text_width(table->cells.items[i].text, 11, false));
+        width += with_asides || kind != FP_ASIDE ? widest + 2 : 0;
+    }
+    return width;
+}
+
+static section table_section(const fp_view *view, fp_table table, bool with_asides)
 {
     section s = section_new(view, 0);
     size_t columns = strlen(table.columns);
+    FP_EACH (cell, table.cells)
+        cell->text = fp_cut_short(view->arena, cell->text, LINE - 20);
     put_heading(&s, table.title, (fp_cell){table.caption, FP_QUIET});
     if (table.cells.count > 0) {
         FILE *out = begin_strip(&s, ROW_HEIGHT * (int)(table.cells.count / columns));
@@ -154,9 +183,12 @@ static section table_section(const fp_view *view, fp_table table)
             fp_cell cell = table.cells.items[i];
             cell.tone = i < columns && table.has_heading ? FP_QUIET : cell.tone;
             fputs(i > 0 && i % columns == 0 ? "</tr>\n<tr>" : "", out);
-            if (table.columns[i % columns] != FP_ASIDE)
+            if (with_asides || table.columns[i % columns] != FP_ASIDE)
                 put_cell(out, table.columns[i % columns], cell);
         }
+        int width = table_width(&table, with_asides);
+        fp_label_block(out, s.widest - width, 1, NULL);
+        s.widest = (int)fp_max(s.widest, width);
         end_strip(&s);
     }
     if (table.footer)
@@ -169,7 +201,8 @@ static void put_gauge(section *s)
 {
     const fp_view *view = s->view;
     int64_t sizes[FP_LAYERS], total = fp_layers_at(view, view->peak_step, sizes);
-    int64_t budget = fp_run_budget(view->plan), whole = fp_max(total, budget);
+    int64_t budget = fp_run_budget(view->plan),
+            whole = fp_max(fp_max(total, budget), s->gauge_bytes);
     stretch stretches[FP_LAYERS + 1];
     fp_phrase keys[FP_LAYERS];
     size_t count = 0;
@@ -196,13 +229,13 @@ static void put_gauge(section *s)
 }
 
 /* A bar of the timeline, as high as the worst of its steps. Its cells run from the top down. */
-static void put_column(FILE *out, const fp_view *view, int step, int width, bool is_peak)
+static void put_column(FILE *out, fp_column column, int64_t top, int width, bool is_peak)
 {
-    int64_t top = fp_step_bytes(view, view->peak_step);
-    int total = scaled(fp_step_bytes(view, step), top, CHART_HEIGHT);
-    int live = scaled(view->plan->run.steps.items[step].live_bytes, top, CHART_HEIGHT);
+    int total = scaled(fp_add_sat(column.live_bytes, column.workspace_bytes), top, CHART_HEIGHT);
+    int live = scaled(column.live_bytes, top, CHART_HEIGHT);
     const int heights[] = {CHART_HEIGHT - total, total - live, live};
-    const char *colours[] = {NULL, FP_WORKSPACE_COLOUR, FP_ACTIVATION_COLOUR};
+    const char *colours[] = {column.is_incomplete ? FP_UNKNOWN_WASH : NULL, FP_WORKSPACE_COLOUR,
+                             FP_ACTIVATION_COLOUR};
     fputs("<td>" FP_LABEL_TABLE ">", out);
     for (size_t i = 0; i < FP_COUNT(heights); i++)
         if (heights[i] > 0) {
@@ -242,24 +275,26 @@ static void put_timeline(section *s)
 {
     int columns = (int)fp_min(s->width / COLUMN_WIDTH, s->view->step_count);
     const fp_view chart = fp_view_for_chart(s->view, columns), *view = &chart;
+    int64_t top = fp_max(fp_step_bytes(view, view->peak_step), s->chart_bytes);
+    bool is_incomplete = fp_column_of(view, 0, 1).is_incomplete;
     int peak = fp_step_column(view, view->peak_step, columns);
     put_gap(s, 5);
     FILE *out = begin_strip(s, CHART_HEIGHT);
     for (int column = 0; column < columns; column++)
-        put_column(out, view, fp_column_step(view, column, columns),
+        put_column(out, fp_column_of(view, column, columns), top,
                    (column + 1) * s->width / columns - column * s->width / columns, column == peak);
     end_strip(s);
     if (view->plan->compile.partitions.count > 1 && view->window_steps == view->step_count)
         put_cuts(s);
     put_line(s, FP_GREY, 10, false,
-             fp_format(view->arena, "Activations and workspace %s", fp_window_words(view)));
+             fp_format(view->arena, "Activations and workspace %s%s", fp_window_words(view),
+                       is_incomplete ? "; unknown where pink" : ""));
 }
 
-static section peak_section(const fp_view *view, int width)
+static section peak_section(section s, const char *title)
 {
-    section s = section_new(view, width);
-    const char *run = view->plan->compile.partitions.count > 1 ? "in one piece" : "of a run";
-    put_heading(&s, fp_format(view->arena, "Peak %s: %s", run, fp_peak_size_words(view)),
+    const fp_view *view = s.view;
+    put_heading(&s, fp_joined(view->arena, title, ": ", fp_peak_size_words(view)),
                 fp_budget_use(view));
     put_gauge(&s);
     put_timeline(&s);
@@ -279,41 +314,114 @@ static fp_table third_table(const fp_view *view)
     return is_notable ? fp_compile_table(view, PARTITIONS_SHOWN) : (fp_table){0};
 }
 
-static void put_sections(section *head, const fp_picture *picture)
+typedef FP_LIST(section) sections;
+
+static void add_table(sections *all, const fp_view *view, fp_table table, bool with_asides)
+{
+    if (table.title)
+        FP_PUSH(view->arena, *all, table_section(view, table, with_asides));
+}
+
+/* Sections stand side by side, on as many shelves as they need. Returns the end of one shelf. */
+static section *shelf_end(section *first, const sections *all, int *width)
+{
+    section *end = first + 1;
+    for (*width = first->widest; end < all->items + all->count; end++) {
+        if (*width + GUTTER + end->widest > WIDEST_SHELF)
+            break;
+        *width += GUTTER + end->widest;
+    }
+    return end;
+}
+
+static void put_shelf(section *head, section *first, const section *end, int width)
+{
+    int height = 0;
+    for (const section *s = first; s < end; s++)
+        height = (int)fp_max(height, s->height + 1);
+    put_gap(head, 10);
+    FILE *out = begin_strip(head, height);
+    for (section *s = first; s < end; s++) {
+        put_gap(s, height - s->height);
+        fp_label_block(out, s > first ? GUTTER : 0, 1, NULL);
+        fprintf(out, "<td>" FP_LABEL_TABLE ">%s</table></td>", fp_page_close(s->page));
+    }
+    fp_label_block(out, head->widest - width, 1, NULL);
+    end_strip(head);
+}
+
+static void put_shelves(section *head, sections all)
+{
+    int width;
+    for (section *first = all.items; first < all.items + all.count;) {
+        first = shelf_end(first, &all, &width);
+        head->widest = (int)fp_max(head->widest, width);
+    }
+    for (section *first = all.items, *end; first < all.items + all.count; first = end) {
+        end = shelf_end(first, &all, &width);
+        put_shelf(head, first, end, width);
+    }
+}
+
+static void add_live(sections *all, const fp_picture *picture, size_t name_limit)
 {
     const fp_view *view = picture->view;
-    fp_table third = third_table(view);
-    section sections[3];
-    int count = 0, height = 0;
-    sections[count++] = peak_section(view, third.title ? 290 : 430);
-    sections[count++] = table_section(
-        view, fp_live_table(view, &picture->live, view->focus_step, third.title ? 0 : 44));
-    if (third.title)
-        sections[count++] = table_section(view, third);
-    for (int i = 0; i < count; i++)
-        height = (int)fp_max(height, sections[i].height + 1);
+    add_table(all, view, fp_live_table(view, &picture->live, view->focus_step, name_limit), true);
+}
 
-    FILE *out = begin_strip(head, height);
-    for (int i = 0; i < count; i++) {
-        put_gap(&sections[i], height - sections[i].height);
-        fp_label_block(out, i ? GUTTER : 0, 1, NULL);
-        fprintf(out, "<td>" FP_LABEL_TABLE ">%s</table></td>", fp_page_close(sections[i].page));
+static sections plan_sections(const fp_picture *picture)
+{
+    const fp_view *view = picture->view;
+    const char *title =
+        view->plan->compile.partitions.count > 1 ? "Peak in one piece" : "Peak of a run";
+    fp_table third = third_table(view);
+    sections all = {0};
+    FP_PUSH(view->arena, all, peak_section(section_new(view, third.title ? 290 : 400), title));
+    add_live(&all, picture, third.title ? 26 : 44);
+    add_table(&all, view, third, false);
+    add_table(&all, view, fp_chunk_table(view, REGIONS_SHOWN), true);
+    if (view->plan->run.unknown.count > 0)
+        add_table(&all, view, fp_doubts_table(view, 1), true);
+    return all;
+}
+
+/* Both peaks are drawn to one scale. */
+static sections diff_sections(const fp_picture *picture)
+{
+    const fp_view *view = picture->view, old = fp_view_of(view->arena, view->diff->before);
+    section before = section_new(&old, 290), after = section_new(view, 290);
+    int64_t sizes[FP_LAYERS];
+    sections all = {0};
+    if (old.step_count > 0) {
+        before.gauge_bytes = after.gauge_bytes =
+            fp_max(fp_max(fp_layers_at(&old, old.peak_step, sizes), fp_run_budget(old.plan)),
+                   fp_max(fp_layers_at(view, view->peak_step, sizes), fp_run_budget(view->plan)));
+        before.chart_bytes = after.chart_bytes =
+            fp_max(fp_step_bytes(&old, old.peak_step), fp_step_bytes(view, view->peak_step));
+        FP_PUSH(view->arena, all, peak_section(before, "Before"));
     }
-    end_strip(head);
+    FP_PUSH(view->arena, all, peak_section(after, "After"));
+    add_table(&all, view, fp_totals_table(view), true);
+    add_live(&all, picture, 26);
+    /* Where regions are new, what grew is only what cuts and joins their pieces. */
+    bool is_newly_chunked = view->plan->fold.chunks.count > old.plan->fold.chunks.count;
+    add_table(&all, view,
+              is_newly_chunked ? fp_chunk_table(view, REGIONS_SHOWN)
+                               : fp_causes_table(view, CAUSES_SHOWN),
+              true);
+    return all;
 }
 
 void fp_label_facts(FILE *out, const fp_picture *picture)
 {
     const fp_view *view = picture->view;
-    fp_headline headline = fp_plan_headline(view);
+    fp_headline headline = fp_picture_headline(view);
     section head = section_new(view, 0);
     put_line(&head, fp_tone_colour(headline.answer.tone), 22, true,
              fp_format(view->arena, "%s: %s", fp_model_words(view), headline.answer.text));
     put_paragraph(&head, FP_INK, 12, headline.reason);
     put_paragraph(&head, FP_GREY, 11, fp_setting_words(view));
-    if (view->step_count > 0) {
-        put_gap(&head, 10);
-        put_sections(&head, picture);
-    }
+    if (view->step_count > 0)
+        put_shelves(&head, view->diff ? diff_sections(picture) : plan_sections(picture));
     fprintf(out, FP_LABEL_TABLE ">%s</table>", fp_page_close(head.page));
 }

@@ -12,13 +12,14 @@ enum {
     SPARE_BOXES = 64,       /* held beyond the limit, so that merging has a choice */
     FEW_CHILDREN = 3,       /* too few for a panel of their own */
     MOST_LEVELS = 32,
+    STRANGERS = 4,
 };
 
 typedef struct {
     const fp_view *view;
     const fp_live *live;
     fp_panel *panel;
-    int focus; /* a node */
+    int focus; /* a place */
     int limit; /* of boxes */
     int room;  /* for boxes that opening a module would add */
     int depth; /* levels to open whatever the room; 0 for none */
@@ -26,26 +27,21 @@ typedef struct {
     bool is_last; /* no panel follows, so open all the way to the focus */
 } builder;
 
-static bool holds(const fp_part *part, int node)
-{
-    return node >= part->begin && node < part->end;
-}
-
 /* The focus outranks the makers of what is live there and its neighbours, and they all others. But
  * the first panel is for the model's shape, so lone operators there are left to the second. */
 static double standing_of(const builder *b, const fp_part *part)
 {
-    double unit = b->panel->whole.bulk + b->panel->whole.node_count;
-    double standing = part->bulk + part->node_count + (part->node_count > 1 ? unit / 40 : 0);
-    if (b->is_first && part->node_count == 1)
+    double unit = b->panel->whole.bulk + fp_part_size(&b->panel->whole);
+    double standing = part->bulk + fp_part_size(part) + (fp_part_size(part) > 1 ? unit / 40 : 0);
+    if (b->is_first && fp_part_size(part) == 1)
         return standing;
-    if (holds(part, b->focus))
+    if (fp_part_holds(part, b->focus))
         return 1000 * unit;
     if (part->end == b->focus || part->begin == b->focus + 1)
         standing += unit / 4;
     for (int i = 0; i < b->live->count; i++) {
         int value = b->live->items[i].value;
-        if (value >= 0 && holds(part, b->view->producer[value]))
+        if (value >= 0 && fp_part_holds(part, fp_place_of_maker(b->view, value)))
             standing += 4 * unit * (double)fp_max(b->live->items[i].buffer->size_bytes, 0) /
                         (double)fp_max(fp_step_bytes(b->view, b->view->focus_step), 1);
     }
@@ -61,10 +57,17 @@ static void merge(fp_panel *panel, fp_panel_box *box)
     if (next->chief.bulk > box->chief.bulk)
         box->chief = next->chief;
     box->part_count += next->part_count;
-    box->node_count += next->node_count;
     box->bulk += next->bulk;
     box->standing += next->standing;
     memmove(box + 1, box + 2, (size_t)(last - next) * sizeof *box);
+}
+
+/* Neighbours in different modules are the last to be merged. */
+static double pair_standing(const fp_panel_box *pair)
+{
+    bool are_siblings = pair[0].last.name_begin == pair[1].first.name_begin ||
+                        pair[0].last.name_end == 0 || pair[1].first.name_end == 0;
+    return (pair[0].standing + pair[1].standing) * (are_siblings ? 1 : STRANGERS);
 }
 
 /* The first of the two neighbours with least standing, of at least two boxes. */
@@ -72,7 +75,7 @@ static fp_panel_box *least_pair(const fp_panel *panel)
 {
     fp_panel_box *least = panel->boxes.items, *last = least + panel->boxes.count - 1;
     for (fp_panel_box *box = least; box < last; box++)
-        if (box[0].standing + box[1].standing < least[0].standing + least[1].standing)
+        if (pair_standing(box) < pair_standing(least))
             least = box;
     return least;
 }
@@ -81,7 +84,7 @@ static fp_panel_box *least_pair(const fp_panel *panel)
 static void thin_out(const builder *b)
 {
     fp_panel *panel = b->panel;
-    bool is_overview = b->is_first && b->depth == 0 && panel->whole.node_count > b->limit;
+    bool is_overview = b->is_first && b->depth == 0 && fp_part_size(&panel->whole) > b->limit;
     while (panel->boxes.count > 1) {
         fp_panel_box *pair = least_pair(panel);
         bool is_negligible = pair[0].standing + pair[1].standing < panel->whole.bulk / 200;
@@ -94,20 +97,9 @@ static void thin_out(const builder *b)
 static void add_box(builder *b, fp_part part)
 {
     FP_PUSH(b->view->arena, b->panel->boxes,
-            (fp_panel_box){part, part, part, 1, part.node_count, part.bulk, standing_of(b, &part)});
+            (fp_panel_box){part, part, part, 1, part.bulk, standing_of(b, &part)});
     if (b->panel->boxes.count > (size_t)b->limit + SPARE_BOXES)
         merge(b->panel, least_pair(b->panel));
-}
-
-/* Where the names of a part's children begin in their paths. */
-static int inner_skip(const fp_part *part)
-{
-    return part->copies > 1 ? part->name_begin : part->name_end ? part->name_end + 1 : 0;
-}
-
-static fp_part child_at(const fp_view *view, const fp_part *parent, int at)
-{
-    return fp_next_part(view, at, parent->end, inner_skip(parent), parent->copies == 1);
 }
 
 /* Stops counting once past the limit. */
@@ -115,27 +107,50 @@ static int count_children(const builder *b, const fp_part *parent)
 {
     int count = 0;
     for (int at = parent->begin; at < parent->end && count <= b->limit; count++)
-        at = child_at(b->view, parent, at).end;
+        at = fp_child_at(b->view, parent, at).end;
     return count;
 }
 
 static bool is_most_of_panel(const builder *b, const fp_part *part, double share)
 {
-    return part->copies == 1 && part->node_count >= share * b->panel->whole.node_count;
+    return part->copies == 1 && fp_part_size(part) >= share * fp_part_size(&b->panel->whole);
 }
 
-static bool should_open(builder *b, const fp_part *part, int level)
+/* The part itself, or the innermost module in it that holds all of its nodes. */
+static fp_part unwrapped(const fp_view *view, fp_part part)
 {
-    if (part->node_count == 1)
+    while (fp_part_region(view, &part) < 0 && part.copies == 1) {
+        fp_part child = fp_child_at(view, &part, part.begin);
+        if (child.end < part.end || child.name_end == 0)
+            break;
+        part = child;
+    }
+    return part;
+}
+
+static bool is_region(const fp_view *view, fp_part part)
+{
+    part = unwrapped(view, part);
+    return fp_part_region(view, &part) >= 0;
+}
+
+/* A chunked region stays one box, and the next panel shows one of its pieces. */
+static bool should_open(builder *b, const fp_part *parent, const fp_part *part, int level)
+{
+    if (fp_part_size(part) == 1)
         return false;
     if (b->depth > 0)
         return level < b->depth || is_most_of_panel(b, part, 0.97);
-    bool must = is_most_of_panel(b, part, 0.8) || (b->is_last && holds(part, b->focus));
-    if (!must && !holds(part, b->focus) && !is_most_of_panel(b, part, 0.3))
+    if (is_region(b->view, *part))
+        return false;
+    bool fills_parent = part->copies == 1 && fp_part_size(part) >= 0.9 * fp_part_size(parent);
+    bool must = fills_parent || is_most_of_panel(b, part, 0.8) ||
+                (b->is_last && fp_part_holds(part, b->focus));
+    if (!must && !fp_part_holds(part, b->focus) && !is_most_of_panel(b, part, 0.3))
         return false;
     int added = count_children(b, part) - 1;
-    bool has_few_children = holds(part, b->focus) && part->copies == 1 && added < FEW_CHILDREN &&
-                            (!b->is_first || added <= b->room);
+    bool has_few_children = fp_part_holds(part, b->focus) && part->copies == 1 &&
+                            added < FEW_CHILDREN && (!b->is_first || added <= b->room);
     if (!must && !has_few_children && (added > b->room || !is_most_of_panel(b, part, 0.3)))
         return false;
     b->room -= added;
@@ -144,16 +159,16 @@ static bool should_open(builder *b, const fp_part *part, int level)
 
 static void share_path(const fp_view *view, fp_panel *panel, const fp_part *module)
 {
-    panel->shared_path = fp_node_path(view, module->begin).text;
-    panel->shared = inner_skip(module);
+    panel->shared = fp_path_at(view, module->begin);
+    panel->shared.length = module->name_end;
 }
 
 static void add_children(builder *b, const fp_part *parent, int level, int nesting)
 {
     for (int at = parent->begin; at < parent->end;) {
-        fp_part part = child_at(b->view, parent, at);
+        fp_part part = fp_child_at(b->view, parent, at);
         at = part.end;
-        if (nesting == MOST_LEVELS || !should_open(b, &part, level)) {
+        if (nesting == MOST_LEVELS || !should_open(b, parent, &part, level)) {
             add_box(b, part);
             continue;
         }
@@ -165,11 +180,15 @@ static void add_children(builder *b, const fp_part *parent, int level, int nesti
     }
 }
 
-static fp_panel open_panel(const fp_view *view, const fp_live *live, fp_part whole, size_t index)
+static fp_panel open_panel(const fp_view *view, const fp_live *live, fp_part whole, int focus,
+                           size_t index)
 {
     fp_panel panel = {whole};
     share_path(view, &panel, &whole);
-    builder b = {view, live, &panel, view->plan->run.order.items[view->focus_step]};
+    if (index > 0 && whole.name_end == 0)
+        panel.shared =
+            fp_shared_path(fp_path_at(view, whole.begin), fp_path_at(view, whole.end - 1));
+    builder b = {view, live, &panel, focus};
     b.is_first = index == 0;
     b.depth = b.is_first ? view->depth : 0;
     b.limit = b.depth > 0 ? MOST_BOXES_ASKED : MOST_BOXES;
@@ -180,14 +199,12 @@ static fp_panel open_panel(const fp_view *view, const fp_live *live, fp_part who
     return panel;
 }
 
-static fp_part whole_model(const fp_view *view)
+static fp_part child_holding(const fp_view *view, const fp_part *parent, int place)
 {
-    fp_part whole = {0, view->node_count, .copies = 1, .node_count = view->step_count};
-    while (view->step_of[whole.begin] < 0)
-        whole.begin++;
-    FP_EACH (value, view->plan->graph.values)
-        whole.bulk += (double)fp_max(value->size_bytes, 0);
-    return whole;
+    fp_part child = fp_child_at(view, parent, parent->begin);
+    while (child.end <= place)
+        child = fp_child_at(view, parent, child.end);
+    return child;
 }
 
 /* What the next panel shows of the box that holds the focus. */
@@ -196,19 +213,37 @@ static fp_part part_to_open(const fp_view *view, const fp_panel *panel, int focu
     const fp_panel_box *box = &panel->boxes.items[fp_panel_find(panel, focus)];
     fp_part part = box->first;
     if (box->part_count > 1)
-        return (fp_part){part.begin, box->last.end, .copies = 1, .node_count = box->node_count,
-                         .bulk = box->bulk};
-    for (int at = part.begin; box->first.copies > 1 && at <= focus; at = part.end)
-        part = child_at(view, &box->first, at);
-    return part;
+        return (fp_part){part.begin, box->last.end, .copies = 1, .bulk = box->bulk};
+    if (is_region(view, part)) {
+        fp_part region = unwrapped(view, part);
+        part = child_holding(view, &region, focus);
+        part = part.name_end > 0 && fp_part_size(&part) > 1 ? part : region;
+    }
+    return part.copies > 1 ? child_holding(view, &part, focus) : part;
 }
 
-/* A panel of a few boxes that only leads on to `next` is passed over, unless it shows a repeat. */
-static bool says_little(const fp_panel *panel, const fp_part *next, int focus)
+/* A panel of a few boxes that only leads on to `next` is passed over, unless it shows a repeat
+ * or a region. */
+static bool says_little(const fp_view *view, const fp_panel *panel, const fp_part *next, int focus)
 {
     const fp_panel_box *box = &panel->boxes.items[fp_panel_find(panel, focus)];
-    bool leads_on = next->node_count > 1 && next->node_count < panel->whole.node_count;
-    return leads_on && panel->boxes.count <= FEW_CHILDREN && box->first.copies == 1;
+    bool leads_on = fp_part_size(next) > 1 && fp_part_size(next) < fp_part_size(&panel->whole);
+    return leads_on && panel->boxes.count <= FEW_CHILDREN && box->first.copies == 1 &&
+           !is_region(view, box->first);
+}
+
+/* Where the first panel already shows the focus's operator, the others go to where the largest
+ * buffers come from: a decoder's peak is at its head, but its cache is made in its layers. */
+static int place_to_open(const fp_view *view, const fp_live *live, const fp_panel *first)
+{
+    int focus = fp_place_of_step(view, view->focus_step), place = focus;
+    for (int i = 0; fp_box_size(&first->boxes.items[fp_panel_find(first, place)]) == 1; i++) {
+        if (i == live->count)
+            return focus;
+        int maker = live->items[i].value < 0 ? -1 : fp_place_of_maker(view, live->items[i].value);
+        place = maker < 0 ? focus : maker;
+    }
+    return place;
 }
 
 fp_outline fp_outline_of(const fp_view *view, const fp_live *live)
@@ -216,25 +251,26 @@ fp_outline fp_outline_of(const fp_view *view, const fp_live *live)
     fp_outline outline = {0};
     if (view->step_count == 0)
         return outline;
-    int focus = view->plan->run.order.items[view->focus_step];
-    fp_part part = whole_model(view);
+    int focus = fp_place_of_step(view, view->focus_step);
+    fp_part part = fp_whole_model(view);
     do {
-        fp_panel panel = open_panel(view, live, part, outline.count);
+        fp_panel panel = open_panel(view, live, part, focus, outline.count);
+        focus = outline.count == 0 ? place_to_open(view, live, &panel) : focus;
         part = part_to_open(view, &panel, focus);
-        if (outline.count == 0 || !says_little(&panel, &part, focus))
+        if (outline.count == 0 || !says_little(view, &panel, &part, focus))
             FP_PUSH(view->arena, outline, panel);
-    } while (part.node_count > 1 && outline.count < MOST_PANELS);
+    } while (fp_part_size(&part) > 1 && outline.count < MOST_PANELS);
     return outline;
 }
 
-int fp_panel_find(const fp_panel *panel, int node)
+int fp_panel_find(const fp_panel *panel, int place)
 {
-    if (!holds(&panel->whole, node))
+    if (!fp_part_holds(&panel->whole, place))
         return -1;
     size_t low = 0, high = panel->boxes.count - 1;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (node < panel->boxes.items[middle].last.end)
+        if (place < panel->boxes.items[middle].last.end)
             high = middle;
         else
             low = middle + 1;

@@ -4,11 +4,13 @@
 
 #include "base/json_writer.h"
 #include "base/map.h"
-#include "viz/facts/live.h"
+#include "viz/facts/chunks.h"
 #include "viz/facts/words.h"
 #include "viz/html/report.h"
+#include "viz/modules/parts.h"
 
-enum { NAME_BYTES = 4500000, LONGEST_NAME = 160, SHORTEST_NAME = 8 };
+enum { NAME_BYTES = 3500000, LONGEST_NAME = 160, SHORTEST_NAME = 8 };
+enum { SOURCE_BYTES = 500000, LONGEST_LINE = 160, MOST_LEVELS = 32 };
 
 typedef struct {
     fp_json_writer json;
@@ -117,6 +119,97 @@ static void put_steps(writer *w)
         put_name(w, *word);
 }
 
+/* Each step has a number in the list of lines, where 0 is none. Lines past SOURCE_BYTES get that.
+ */
+static void put_sources(writer *w)
+{
+    const fp_view *view = w->view;
+    catalogue lines = {fp_map_new(view->arena)};
+    size_t bytes = 0;
+    word_number(view->arena, &lines, "");
+    begin_column(w, "stepSource");
+    FP_EACH (node, view->plan->run.order) {
+        const fp_source_line *source = view->nodes[*node].source;
+        char key[LONGEST_NAME + 24] = "";
+        if (source)
+            snprintf(key, sizeof key, "%lld %s", (long long)source->line,
+                     source->file + fp_max((int64_t)strlen(source->file) - LONGEST_NAME, 0));
+        const char *words = NULL;
+        if (!fp_map_get(lines.numbers, key, strlen(key) + 1)) {
+            words = bytes < SOURCE_BYTES ? fp_source_words(view, *node, LONGEST_LINE) : "";
+            bytes += strlen(words);
+            key[0] = *words ? key[0] : '\0';
+        }
+        put_number(w, number_of(view->arena, &lines, key, strlen(key) + 1, words));
+    }
+    begin_column(w, "sources");
+    FP_EACH (line, lines.items)
+        fp_json_put_text(&w->json, NULL, *line);
+}
+
+/* A run of steps with something of unknown size has its first step, and the one after its last. */
+static void put_marks_by_step(writer *w)
+{
+    const fp_view *view = w->view;
+    begin_column(w, "incomplete");
+    for (int step = 0; step <= view->step_count; step++)
+        if ((step < view->step_count && view->is_incomplete[step]) !=
+            (step > 0 && view->is_incomplete[step - 1]))
+            put_index(w, step);
+    begin_column(w, "partitionSteps");
+    FP_EACH (partition, view->plan->compile.partitions)
+        put_number(w, (int64_t)partition->nodes.count);
+    begin_column(w, "stepOld");
+    for (int step = 0; view->diff && step < view->step_count; step++)
+        put_number(w, view->diff->steps[step].bytes);
+}
+
+static void put_graph(writer *w)
+{
+    const fp_view *view = w->view;
+    const fp_plan_run *run = &view->plan->run;
+    begin_column(w, "stepPlace");
+    for (int step = 0; step < view->step_count; step++)
+        put_index(w, fp_place_of_step(view, step));
+    begin_column(w, "stepReadCount");
+    FP_EACH (node, run->order)
+        put_number(w, (int64_t)view->nodes[*node].inputs.count);
+    begin_column(w, "stepReads");
+    FP_EACH (node, run->order)
+        FP_EACH (value, view->nodes[*node].inputs)
+            put_index(w, *value);
+}
+
+/* Outer before inner, each as its first place, size, number of copies and name. */
+static void put_modules(writer *w, const fp_part *parent, int level)
+{
+    for (int place = parent->begin; place < parent->end && level < MOST_LEVELS;) {
+        fp_part part = fp_child_at(w->view, parent, place);
+        place = part.end;
+        if (part.name_end == 0)
+            continue;
+        fp_view brief = *w->view;
+        brief.arena = fp_arena_child(brief.arena);
+        put_index(w, part.begin);
+        put_number(w, fp_part_size(&part));
+        put_number(w, part.copies);
+        fp_json_put_text(&w->json, NULL, fp_part_name(&brief, &part, w->name_limit));
+        fp_arena_free(brief.arena);
+        put_modules(w, &part, level + 1);
+    }
+}
+
+static void put_regions(writer *w)
+{
+    const fp_view *view = w->view;
+    begin_column(w, "regions");
+    for (size_t i = 0; i < view->plan->fold.chunks.count; i++) {
+        put_number(w, view->modules->regions[i].begin);
+        put_number(w, view->modules->regions[i].end);
+        fp_json_put_text(&w->json, NULL, fp_region_words(view, i));
+    }
+}
+
 /* Values of one type, size and role are of one kind. */
 static int64_t kind_number(fp_arena *arena, catalogue *kinds, const fp_plan_value *value)
 {
@@ -189,8 +282,14 @@ void fp_report_data(FILE *out, const fp_view *view)
     fp_json_begin_array(&w.json, "marks");
     put_number(&w, view->peak_step);
     put_number(&w, view->focus_step);
-    put_number(&w, fp_live_at(view, view->focus_step, FP_MOST_LIVE).count);
     put_steps(&w);
+    put_sources(&w);
+    put_marks_by_step(&w);
+    put_graph(&w);
+    fp_part whole = fp_whole_model(view);
+    begin_column(&w, "modules");
+    put_modules(&w, &whole, 0);
+    put_regions(&w);
     put_values(&w);
     put_buffers(&w);
     fp_json_end_array(&w.json);

@@ -1,9 +1,9 @@
-/* The HTML report. All but its two interactive tables reads without scripts. */
+/* The HTML report. All but its modules and its two interactive tables reads without scripts. */
 #include "viz/html/report.h"
 
 #include <string.h>
 
-#include "viz/facts/facts.h"
+#include "viz/facts/changes.h"
 #include "viz/facts/words.h"
 #include "viz/viz.h"
 
@@ -24,7 +24,8 @@ static void put_element(FILE *out, const char *tag, fp_tone tone, const char *te
 
 static void put_cell(FILE *out, const char *tag, char kind, fp_cell cell)
 {
-    fprintf(out, "<%s class=\"%c %s\">", tag, kind, tone_classes[cell.tone]);
+    fprintf(out, "<%s class=\"%c %s%s\">", tag, kind, tone_classes[cell.tone],
+            cell.is_code ? " code" : "");
     if (cell.share > 0) {
         fprintf(out, "<span class=\"bar\"><span style=\"width:%.1f%%\"></span>", 100 * cell.share);
         if (cell.limit > 0)
@@ -57,7 +58,7 @@ static void put_table(FILE *out, const char *id, fp_table table)
 
 static void put_head(FILE *out, const fp_view *view)
 {
-    fp_headline headline = fp_plan_headline(view);
+    fp_headline headline = fp_picture_headline(view);
     const char *title =
         fp_format(view->arena, "%s: %s", fp_model_words(view), headline.answer.text);
     fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
@@ -76,26 +77,27 @@ static void put_head(FILE *out, const fp_view *view)
     fputs("</header>\n", out);
 }
 
-static void put_explorer(FILE *out, const fp_view *view, const char *graph_svg,
-                         const char *graph_problem)
+static void put_explorer(FILE *out, const fp_view *view)
 {
     fputs("<div class=\"explorer\">\n<div>\n<section id=\"timeline\">\n", out);
     fp_draw_timeline(out, view);
-    fputs("</section>\n<section id=\"graph\">\n", out);
-    const char *svg = graph_svg ? strstr(graph_svg, "<svg") : NULL;
-    if (svg)
-        fputs(svg, out);
-    else
-        put_element(out, "p", FP_DOUBT,
-                    fp_format(view->arena, "The graph is left out: %s.",
-                              fp_sentence(view->arena, graph_problem)));
-    fputs("</section>\n<section id=\"arena\">\n", out);
+    fputs("<div class=\"controls\" hidden><button name=\"in\">Zoom in</button>"
+          "<button name=\"out\">Zoom out</button>"
+          "<button name=\"earlier\">Earlier</button><button name=\"later\">Later</button>"
+          "<button name=\"all\">Whole run</button><span class=\"quiet\">"
+          "Drag across the chart, or click a module, to zoom.</span></div>\n</section>\n"
+          "<section id=\"graph\" hidden>\n<h2>Modules</h2>\n"
+          "<p class=\"quiet\">Click a module to open or close it. On its right are the activations "
+          "and workspace at its worst step; click them to go there.</p>\n</section>\n"
+          "<section id=\"arena\">\n",
+          out);
     fp_draw_arena(out, view);
     fputs("</section>\n</div>\n"
           "<section id=\"step\" hidden>\n<h2></h2>\n"
           "<div class=\"controls\"><input type=\"range\" min=\"0\" aria-label=\"Step\">"
-          "<button type=\"button\">Peak</button></div>\n"
-          "<p class=\"node\"></p><p class=\"total\"></p>\n"
+          "<button name=\"peak\">Peak</button>"
+          "<button name=\"reveal\">Show module</button></div>\n"
+          "<p class=\"node\"></p><p class=\"source\"></p><p class=\"total\"></p>\n"
           "<div class=\"scroll\"><table><tbody></tbody></table></div>\n"
           "<p class=\"quiet\">Click a chart, a box or a tensor to see what is live there.</p>\n"
           "</section>\n</div>\n",
@@ -106,26 +108,29 @@ static void put_tensors(FILE *out)
 {
     fputs("<section id=\"tensors\" hidden>\n<h2>Tensors</h2>\n"
           "<div class=\"controls\"><input type=\"search\" aria-label=\"Search the tensors\" "
-          "placeholder=\"Search by name, type or role\"><span class=\"count quiet\"></span></div>\n"
+          "placeholder=\"Search by name, type, role or source\"><span class=\"count "
+          "quiet\"></span></div>\n"
           "<div class=\"scroll\"><table><thead><tr></tr></thead><tbody></tbody></table></div>\n"
           "<button type=\"button\" class=\"more\">Show more</button>\n</section>\n",
           out);
 }
 
-void fp_draw_report(FILE *out, const fp_view *view, const char *graph_svg,
-                    const char *graph_problem)
+void fp_draw_report(FILE *out, const fp_view *view)
 {
     put_head(out, view);
     fputs("<div class=\"cards\">\n", out);
+    put_table(out, "totals", fp_totals_table(view));
+    put_table(out, "causes", fp_causes_table(view, MOST_ROWS));
     bool is_fold = fp_is_fold(view->plan); /* its verdict is about the fold alone */
     if (is_fold)
         put_table(out, "fold", fp_fold_table(view, true));
     else
         put_table(out, "strategies", fp_strategy_table(view));
     put_table(out, "advice", fp_advice_table(view, MOST_ROWS));
+    put_table(out, "chunks", fp_chunk_table(view, MOST_ROWS));
     put_table(out, "doubts", fp_doubts_table(view, MOST_REMARKS));
     fputs("</div>\n", out);
-    put_explorer(out, view, graph_svg, graph_problem);
+    put_explorer(out, view);
     put_tensors(out);
     fputs("<div class=\"cards\">\n", out);
     put_table(out, "phases", fp_phase_table(view));
@@ -133,7 +138,6 @@ void fp_draw_report(FILE *out, const fp_view *view, const char *graph_svg,
     put_table(out, "run", fp_run_table(view));
     if (!is_fold)
         put_table(out, "fold", fp_fold_table(view, true));
-    put_table(out, "chunks", fp_chunk_table(view, MOST_ROWS));
     put_table(out, "kept", fp_kept_table(view, MOST_ROWS));
     put_table(out, "quantized", fp_quantized_table(view, MOST_ROWS));
     put_table(out, "unconverted", fp_unconverted_table(view, MOST_ROWS));

@@ -6,10 +6,10 @@
 
 #include "viz/facts/view.h"
 
-/* report.css and report.js. */
+/* report.css, and the scripts one after another. */
 extern const char fp_report_style[], fp_report_script[];
 
-/* The steps, tensors and buffers for the script, as JSON that is safe inside <script>. */
+/* The steps, modules, tensors and buffers for the script, as JSON that is safe inside <script>. */
 void fp_report_data(FILE *out, const fp_view *view);
 
 #endif

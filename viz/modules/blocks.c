@@ -2,7 +2,9 @@
  *
  * Each short row of nodes votes for the distance to its last occurrence. The likeliest distances
  * are then tried as periods, so the work is linear in the nodes. */
-#include "viz/facts/view.h"
+#include "viz/modules/modules.h"
+
+#include <string.h>
 
 enum { ROW = 8, LONGEST_PERIOD = 4096, ROWS_REMEMBERED = 4 * LONGEST_PERIOD, MOST_PERIODS = 16 };
 
@@ -86,41 +88,33 @@ static void take_likeliest(finder *f, int64_t *votes)
     }
 }
 
-static bool has_module(const fp_view *view, int node)
+static void name_blocks(const finder *f, fp_path *paths)
 {
-    return fp_node_path(view, node).length > 0;
-}
-
-static const char **name_blocks(const finder *f)
-{
-    const fp_view *view = f->view;
-    const char **names = FP_NEW(view->arena, const char *, view->node_count), *name = NULL;
-    for (int node = 0, count = 0; node < view->node_count; node++) {
+    const char *name = "";
+    for (int node = 0, count = 0; node < f->view->node_count; node++) {
         if (f->begins_block[node])
-            name = fp_format(view->arena, "block.%d", count++);
-        if (f->is_taken[node] && !has_module(view, node))
-            names[node] = name;
+            name = fp_format(f->view->arena, "block.%d", count++);
+        if (f->is_taken[node] && paths[node].length == 0)
+            paths[node] = (fp_path){name, (int)strlen(name), '.'};
     }
-    return names;
 }
 
-const char **fp_find_blocks(const fp_view *view)
+void fp_name_blocks(const fp_view *view, fp_path *paths)
 {
     int named = 0;
     for (int node = 0; node < view->node_count; node++)
-        named += has_module(view, node);
+        named += paths[node].length > 0 || view->nodes[node].piece;
     if (named >= view->node_count - named)
-        return NULL;
+        return;
 
     fp_arena *scratch = fp_arena_child(view->arena);
     finder f = {view, FP_NEW(scratch, uint32_t, view->node_count),
                 FP_NEW(scratch, bool, view->node_count), FP_NEW(scratch, bool, view->node_count)};
     for (int node = 0; node < view->node_count; node++) {
         f.marks[node] = mark_of(view, &view->nodes[node]);
-        f.is_taken[node] = has_module(view, node);
+        f.is_taken[node] = paths[node].length > 0 || view->nodes[node].piece;
     }
     take_likeliest(&f, votes_of(&f, scratch));
-    const char **names = name_blocks(&f);
+    name_blocks(&f, paths);
     fp_arena_free(scratch);
-    return names;
 }
