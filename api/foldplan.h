@@ -94,7 +94,8 @@ FOLDPLAN_API foldplan_status foldplan_load(foldplan_job *job, const char *plan_j
 FOLDPLAN_API foldplan_status foldplan_write(foldplan_job *job, const char *format,
                                             const char *path);
 
-/* These three leave a short report in the job, for foldplan_write as "text". */
+/* These three leave a short report in the job, for foldplan_write as "text". A diff can also be
+ * written as any picture, which then shows the new plan with what changed marked. */
 FOLDPLAN_API foldplan_status foldplan_diff(foldplan_job *job, const char *old_json,
                                            const char *new_json);
 FOLDPLAN_API foldplan_status foldplan_pack(foldplan_job *job, const char *buffers_csv,

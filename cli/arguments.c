@@ -9,8 +9,8 @@
 static const option own_options[] = {
     {"quiet", NULL, PLANS " diff pack probe", "print only warnings and errors; also -q"},
     {"json", "FILE", MODELS, "write the plan as JSON; - is standard output", "json"},
-    {"graph", "FILE", PLANS, "draw the plan, as .svg, .png, .pdf, .dot or .html"},
-    {"timeline", "FILE", PLANS, "draw memory over the steps of a run, as SVG", "timeline"},
+    {"graph", "FILE", PLANS " diff", "draw the plan, as .svg, .png, .pdf, .dot or .html"},
+    {"timeline", "FILE", PLANS " diff", "draw memory over the steps of a run, as SVG", "timeline"},
     {"arena", "FILE", PLANS, "draw offsets over the steps of a run, as SVG", "arena"},
     {"sweep-chart", "FILE", PLANS, "draw the peak against the sizes of --sweep, as SVG", "sweep"},
     {"buffers", "FILE", PLANS, "write the run's buffers as CSV, for `foldplan pack`", "csv"},

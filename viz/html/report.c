@@ -130,6 +130,11 @@ void fp_draw_report(FILE *out, const fp_view *view)
     put_table(out, "chunks", fp_chunk_table(view, MOST_ROWS));
     put_table(out, "doubts", fp_doubts_table(view, MOST_REMARKS));
     fputs("</div>\n", out);
+    if (view->plan->sweep.count > 0) {
+        fputs("<section id=\"sweep\">\n", out);
+        fp_draw_sweep(out, view);
+        fputs("</section>\n", out);
+    }
     put_explorer(out, view);
     put_tensors(out);
     fputs("<div class=\"cards\">\n", out);
