@@ -29,7 +29,8 @@ def test_interleaved_modules_are_drawn_whole(tmp_path):
     ]
     nodes.append(node("Sum", " ".join(f"{b}9" for b in branches), "y", name="/Sum"))
     svg, _ = drawn(tmp_path, nodes, [value("x", F32, 999)], [value("y", F32, 999)])
-    assert [box.texts[:2] for box in first_panel(svg)[:-1]] == [[b, "9 nodes"] for b in branches]
+    modules = [(box.texts[0], len(box.nodes)) for box in first_panel(svg)]
+    assert modules == [*((b, 9) for b in branches), ("Sum", 1)]
 
 
 def test_a_module_that_is_called_twice_is_drawn_twice(tmp_path):
