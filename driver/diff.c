@@ -21,7 +21,7 @@ static void add_line(report *r, const char *text)
     FP_PUSH(r->job->work, r->text, '\n');
 }
 
-static void add_table(report *r, const char *heading, const fp_changes *changes, size_t most)
+static void add_table(report *r, const char *heading, const fp_size_changes *changes, size_t most)
 {
     fp_arena *arena = r->job->work;
     if (!changes->count)
@@ -29,7 +29,7 @@ static void add_table(report *r, const char *heading, const fp_changes *changes,
     add_line(r, "");
     add_line(r, fp_format(arena, "%10s  %10s  %-24s%s", "old", "new", "change", heading));
     for (size_t i = 0; i < changes->count && i < most; i++) {
-        const fp_change *change = &changes->items[i];
+        const fp_size_change *change = &changes->items[i];
         add_line(r, fp_format(arena, "%10s  %10s  %-24s%s", fp_size_text(change->before).text,
                               fp_size_text(change->after).text,
                               fp_growth_words(arena, change->before, change->after), change->what));
@@ -66,7 +66,7 @@ fp_status fp_command_diff(fp_job *job, fp_operands paths, fp_error *err)
     job->diff = FP_COPY(arena, &diff, 1);
     fp_job_spare(job, paths.input);
     fp_job_spare(job, paths.new_input);
-    const fp_change *worst = fp_diff_worst(&diff, gate);
+    const fp_size_change *worst = fp_diff_worst(&diff, gate);
     const char *finding = worst ? fp_format(arena, "%s grew, %s", worst->what,
                                             fp_growth_words(arena, worst->before, worst->after))
                                 : diff.regression;

@@ -22,7 +22,7 @@ typedef struct {
 static void compare_total(differ *d, const char *what, int64_t before, int64_t after)
 {
     if (before != after)
-        FP_PUSH(d->arena, d->diff.totals, (fp_change){what, before, after});
+        FP_PUSH(d->arena, d->diff.totals, (fp_size_change){what, before, after});
 }
 
 /* Without the CUDA context and other residents, which belong to the card. */
@@ -130,7 +130,7 @@ static void compare_cause(differ *d, const char *label, const char *cause, int64
 {
     if (after > before)
         FP_PUSH(d->arena, d->diff.causes,
-                (fp_change){fp_format(d->arena, "%s: %s", label, cause), before, after});
+                (fp_size_change){fp_format(d->arena, "%s: %s", label, cause), before, after});
 }
 
 static void compare_node(differ *d, const cost *before, const cost *after)
@@ -145,14 +145,14 @@ static void compare_node(differ *d, const cost *before, const cost *after)
     compare_cause(d, label, "weights", before->weight_bytes, after->weight_bytes);
 }
 
-static int64_t growth(const fp_change *change)
+static int64_t growth(const fp_size_change *change)
 {
     return change->before < 0 || change->after < 0 ? 0 : change->after - change->before;
 }
 
 static int by_growth(const void *left, const void *right)
 {
-    const fp_change *a = left, *b = right;
+    const fp_size_change *a = left, *b = right;
     return growth(a) == growth(b) ? strcmp(a->what, b->what) : growth(a) < growth(b) ? 1 : -1;
 }
 
@@ -218,7 +218,7 @@ static void compare_nodes(differ *d)
     for (const cost *c = after; c < after + d->after->run.order.count; c++)
         compare_node(d, c->counterpart < 0 ? NULL : &before[c->counterpart], c);
     if (d->diff.causes.count)
-        qsort(d->diff.causes.items, d->diff.causes.count, sizeof(fp_change), by_growth);
+        qsort(d->diff.causes.items, d->diff.causes.count, sizeof(fp_size_change), by_growth);
 }
 
 static void note_text(differ *d, const char *what, const char *before, const char *after)
@@ -289,9 +289,9 @@ fp_status fp_gate_parse(const char *text, fp_gate *gate, fp_error *err)
                    text);
 }
 
-const fp_change *fp_diff_worst(const fp_diff *diff, fp_gate gate)
+const fp_size_change *fp_diff_worst(const fp_diff *diff, fp_gate gate)
 {
-    const fp_change *worst = NULL;
+    const fp_size_change *worst = NULL;
     FP_EACH (total, diff->totals) {
         __int128 allowed = (__int128)fp_max(0, total->before) * gate.hundredths_of_percent / 10000;
         if (growth(total) > allowed + gate.bytes && (!worst || growth(total) >= growth(worst)))

@@ -8,9 +8,9 @@
 typedef struct {
     const char *what;      /* "run peak"; "node 'conv' (Conv): workspace (im2col columns)" */
     int64_t before, after; /* FP_NO_SIZE when unknown */
-} fp_change;
+} fp_size_change;
 
-typedef FP_LIST(fp_change) fp_changes;
+typedef FP_LIST(fp_size_change) fp_size_changes;
 
 /* What the old plan had at the counterpart of a step of the new one. A step that only the old plan
  * has counts with the one before it, so that its peak is not lost. */
@@ -22,8 +22,8 @@ typedef struct {
 typedef struct {
     const fp_plan *before, *after;
     const fp_step_change *steps; /* by step of the new plan */
-    fp_changes totals;           /* by phase */
-    fp_changes causes;           /* by node, the largest growth first; only what grew */
+    fp_size_changes totals;      /* by phase */
+    fp_size_changes causes;      /* by node, the largest growth first; only what grew */
     fp_texts notes;              /* differences that are no size */
     const char *regression;      /* a reason to fail any gate, or NULL */
 } fp_diff;
@@ -39,6 +39,6 @@ typedef struct {
 FP_MUST_USE fp_status fp_gate_parse(const char *text, fp_gate *gate, fp_error *err);
 
 /* Of the totals that grew by more than the gate allows, the one that grew most; or NULL. */
-const fp_change *fp_diff_worst(const fp_diff *diff, fp_gate gate);
+const fp_size_change *fp_diff_worst(const fp_diff *diff, fp_gate gate);
 
 #endif

@@ -49,15 +49,15 @@ fp_headline fp_picture_headline(const fp_view *view)
     return (fp_headline){answer, *notes ? fp_format(arena, "Also, %s.", notes) : ""};
 }
 
-static fp_table change_table(const fp_view *view, fp_table table, const fp_changes *changes,
+static fp_table change_table(const fp_view *view, fp_table table, const fp_size_changes *changes,
                              size_t most)
 {
     fp_arena *arena = view->arena;
     table.columns = "rrln";
     table.has_heading = true;
     FP_ROW(arena, &table, {"old"}, {"new"}, {"change"}, {""});
-    for (const fp_change *c = changes->items; c < changes->items + fp_min(changes->count, most);
-         c++)
+    for (const fp_size_change *c = changes->items;
+         c < changes->items + fp_min(changes->count, most); c++)
         FP_ROW(arena, &table, {fp_size_words(arena, c->before)}, {fp_size_words(arena, c->after)},
                {fp_growth_words(arena, c->before, c->after), fp_growth_tone(c->before, c->after)},
                {fp_short_name(arena, c->what, 64)});
@@ -69,7 +69,7 @@ fp_table fp_totals_table(const fp_view *view)
 {
     if (!view->diff || view->diff->totals.count == 0)
         return (fp_table){0};
-    const fp_changes *totals = &view->diff->totals;
+    const fp_size_changes *totals = &view->diff->totals;
     return change_table(view, (fp_table){"Totals", "those that changed, by phase"}, totals,
                         totals->count);
 }
