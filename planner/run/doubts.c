@@ -42,7 +42,7 @@ static void check_value(fp_arena *arena, const fp_program *p, int index, fp_plan
     const fp_plan_value *planned = &p->sized->graph.values.items[index];
     const fp_value *value = p->sized->values[index];
     const char *why = planned->why ? planned->why : "its shape is not known";
-    if (p->store_of[index] == FP_NONE ||
+    if (p->store_of[index] == FP_NONE || (value->producer && fp_shared_cache(p, value)) ||
         (value->producer && fp_output_is_view(p, value->producer, value)))
         return;
     if (planned->size_bytes == FP_NO_SIZE)

@@ -1,48 +1,15 @@
-/* Finds the dimension that counts all tokens: the one that attention holds against the cache's
- * length, in its scores, its mask or its present output. */
-#include "ops/kinds/past.h"
+/* Finds a decoder's three token counts. The cache gives two of them. The total is the length of the
+ * mask: the one input that ends in a dimension that nothing else has. */
+#include <string.h>
+
+#include "base/map.h"
+#include "ops/op.h"
 #include "planner/run/lengths.h"
 
-static void add_axis(fp_arena *arena, const fp_value *value, int from_end, fp_symbols *symbols)
+static const fp_symbol *input_symbol(fp_dim dim)
 {
-    if (!value || value->type.rank < 2)
-        return;
-    fp_symbols more = fp_dim_symbols(arena, value->type.dims[value->type.rank - from_end]);
-    FP_EACH (symbol, more)
-        if (!(*symbol)->why)
-            FP_PUSH(arena, *symbols, *symbol);
-}
-
-/* The input dimensions that say how many keys the node works with. */
-static fp_symbols key_symbols(fp_arena *arena, const fp_node *node)
-{
-    fp_symbols symbols = {0};
-    if (fp_node_kind(node) == FP_KIND_SOFTMAX)
-        add_axis(arena, fp_node_input(node, 0), 1, &symbols);
-    if (fp_node_kind(node) != FP_KIND_ATTENTION)
-        return symbols;
-    add_axis(arena, fp_attention_past(node, 1) ? fp_node_output(node, 1) : fp_node_input(node, 1),
-             2, &symbols);
-    for (int i = 0; i < node->input_count; i++)
-        add_axis(arena, node->inputs[i].value, 1, &symbols);
-    return symbols;
-}
-
-static const fp_symbol *total_at(fp_arena *arena, const fp_node *node,
-                                 const fp_token_counts *counts)
-{
-    const fp_symbol *total = NULL;
-    bool has_past = false;
-    fp_symbols symbols = key_symbols(arena, node);
-    FP_EACH (symbol, symbols) {
-        has_past |= *symbol == counts->past;
-        if (*symbol == counts->past || *symbol == fp_dim_as_symbol(counts->added))
-            continue;
-        if (total && total != *symbol)
-            return NULL;
-        total = *symbol;
-    }
-    return has_past ? total : NULL;
+    const fp_symbol *symbol = fp_dim_as_symbol(dim);
+    return symbol && !symbol->why ? symbol : NULL;
 }
 
 /* An attention operator adds a key for each query. A Concat adds its other part. */
@@ -55,8 +22,33 @@ static bool find_added(const fp_cache_tensor *pair, fp_dim *added)
     if (fp_node_kind(writer) == FP_KIND_SCATTER || !part || part->type.rank < from_end)
         return false;
     *added = part->type.dims[part->type.rank - from_end];
-    const fp_symbol *symbol = fp_dim_as_symbol(*added);
-    return fp_dim_is_static(*added) || (symbol && !symbol->why);
+    return fp_dim_is_static(*added) || input_symbol(*added);
+}
+
+static bool may_be_mask(const fp_value *input)
+{
+    return input->type.rank >= 2 && !strstr(input->name, "position") &&
+           (!fp_dtype_is_float(input->type.dtype) || strcasestr(input->name, "mask"));
+}
+
+/* NULL unless there is exactly one. */
+static const fp_symbol *find_total(fp_arena *arena, const fp_values *inputs, fp_dim added)
+{
+    fp_map *others = fp_map_new(arena);
+    FP_EACH (input, *inputs)
+        for (int axis = 0; axis < (*input)->type.rank - may_be_mask(*input); axis++)
+            *fp_map_slot_pointer(others, fp_dim_first_symbol((*input)->type.dims[axis])) = *input;
+    const fp_symbol *total = NULL;
+    FP_EACH (input, *inputs) {
+        const fp_type *type = &(*input)->type;
+        const fp_symbol *last = may_be_mask(*input) ? input_symbol(type->dims[type->rank - 1]) : NULL;
+        if (!last || last == total || last == input_symbol(added) || fp_map_get_pointer(others, last))
+            continue;
+        if (total)
+            return NULL;
+        total = last;
+    }
+    return total;
 }
 
 bool fp_find_token_counts(fp_arena *arena, const fp_model *model, const fp_kv_cache *cache,
@@ -65,14 +57,7 @@ bool fp_find_token_counts(fp_arena *arena, const fp_model *model, const fp_kv_ca
     const fp_cache_tensor *pair = cache->tensors.items;
     if (!pair || !pair->writer || !find_added(pair, &counts->added))
         return false;
-    counts->past = fp_dim_as_symbol(pair->past->type.dims[pair->axis]);
-    counts->total = NULL;
-    if (!counts->past || counts->past->why || counts->past == fp_dim_as_symbol(counts->added))
-        return false;
-    fp_graphs graphs = {0};
-    fp_graph_collect(arena, model->graph, &graphs);
-    FP_EACH (graph, graphs)
-        for (const fp_node *node = (*graph)->first; node && !counts->total; node = node->next)
-            counts->total = total_at(arena, node, counts);
-    return counts->total != NULL;
+    counts->past = input_symbol(pair->past->type.dims[pair->axis]);
+    counts->total = find_total(arena, &model->graph->inputs, counts->added);
+    return counts->past && counts->total && counts->past != input_symbol(counts->added);
 }
