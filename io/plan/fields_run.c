@@ -93,6 +93,8 @@ const fp_schema_field fp_run_fields[] = {
      "The model's key-value cache; null if it has none."},
     {FP_FIELD(fp_plan_run, iterations), &fp_schema_count,
      "The figures are those of the last of this many calls."},
+    {FP_FIELD(fp_plan_run, decode_steps), &fp_schema_count,
+     "If not 0, resident_bytes is for a decode loop of this many calls, in place of three alike."},
     {FP_FIELD(fp_plan_run, growth_bytes), &fp_schema_size, "What each further call adds."},
     {FP_FIELD(fp_plan_run, breaks_at_call), &fp_schema_size,
      "The first call, from 1, that passes the budget."},

@@ -61,6 +61,7 @@ typedef struct {
     const fp_plan_cache *cache; /* or NULL */
 
     int64_t iterations;     /* the figures above are those of the last of this many calls */
+    int64_t decode_steps;   /* or 0: the allocator's figures are for a decode loop this long */
     int64_t growth_bytes;   /* what each further call adds */
     int64_t breaks_at_call; /* the first call, from 1, that passes the budget; or FP_NO_SIZE */
 

@@ -43,8 +43,9 @@ bool fp_output_is_view(const fp_program *program, const fp_node *node, const fp_
 
 const fp_cache_tensor *fp_shared_cache(const fp_program *program, const fp_value *value)
 {
-    return program->options->shares_cache && value ? fp_cache_sharing(&program->cache, value)
-                                                   : NULL;
+    const fp_cache_tensor *tensor =
+        program->options->shares_cache ? fp_cache_entry(&program->cache, value) : NULL;
+    return tensor && tensor->present && !tensor->obstacle ? tensor : NULL;
 }
 
 bool fp_input_can_be_overwritten(const fp_program *program, const fp_node *node,

@@ -265,10 +265,9 @@ fp_kv_cache fp_find_cache(fp_arena *arena, const fp_model *model)
     return cache;
 }
 
-const fp_cache_tensor *fp_cache_sharing(const fp_kv_cache *cache, const fp_value *value)
+const fp_cache_tensor *fp_cache_entry(const fp_kv_cache *cache, const fp_value *value)
 {
-    const fp_cache_tensor *tensor = fp_map_get_pointer(cache->by_value, value);
-    return tensor && tensor->present && !tensor->obstacle ? tensor : NULL;
+    return fp_map_get_pointer(cache->by_value, value);
 }
 
 /* Its sizes, for the plan. */

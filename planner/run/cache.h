@@ -21,8 +21,8 @@ typedef struct {
 /* For an inferred model. */
 fp_kv_cache fp_find_cache(fp_arena *arena, const fp_model *model);
 
-/* The entry of a past or present value, if the caller could give the two one buffer; else NULL. */
-const fp_cache_tensor *fp_cache_sharing(const fp_kv_cache *cache, const fp_value *value);
+/* The entry that the value is the past or present of, or NULL. */
+const fp_cache_tensor *fp_cache_entry(const fp_kv_cache *cache, const fp_value *value);
 
 /* The larger of its past and present. */
 int64_t fp_cache_tensor_bytes(const fp_sized *sized, const fp_cache_tensor *tensor);

@@ -63,7 +63,8 @@ static void add_dependencies(fp_tasks *b)
     }
 }
 
-/* One store stands for all that earlier calls have left behind. */
+/* One store stands for all that earlier calls have left behind. The last call's cache is not among
+ * that, being this call's input. */
 static void add_earlier_calls(fp_tasks *b)
 {
     fp_program *p = b->program;
@@ -71,7 +72,8 @@ static void add_earlier_calls(fp_tasks *b)
     bool *is_counted = FP_NEW(b->scratch, bool, b->draft.stores.count);
     FP_EACH (output, p->graph->outputs) {
         int store = fp_program_store(p, *output);
-        if (store != FP_NONE && !is_counted[store] &&
+        bool is_fed_back = !p->options->retain_all && fp_cache_entry(&p->cache, *output);
+        if (store != FP_NONE && !is_counted[store] && !is_fed_back &&
             b->draft.stores.items[store].maker != FP_NONE) {
             output_bytes = fp_add_sat(output_bytes, fp_tasks_store_bytes(b, store));
             is_counted[store] = true;

@@ -41,8 +41,10 @@ static const fp_symbol *find_total(fp_arena *arena, const fp_values *inputs, fp_
     const fp_symbol *total = NULL;
     FP_EACH (input, *inputs) {
         const fp_type *type = &(*input)->type;
-        const fp_symbol *last = may_be_mask(*input) ? input_symbol(type->dims[type->rank - 1]) : NULL;
-        if (!last || last == total || last == input_symbol(added) || fp_map_get_pointer(others, last))
+        const fp_symbol *last =
+            may_be_mask(*input) ? input_symbol(type->dims[type->rank - 1]) : NULL;
+        if (!last || last == total || last == input_symbol(added) ||
+            fp_map_get_pointer(others, last))
             continue;
         if (total)
             return NULL;

@@ -97,9 +97,13 @@ static const char *allocator_words(const fp_view *view)
 static const char *resident_words(const fp_view *view)
 {
     const fp_plan_run *run = &view->plan->run;
+    const char *calls = run->decode_steps
+                            ? fp_format(view->arena, "over %s",
+                                        fp_plural(view->arena, run->decode_steps, "decoding step"))
+                            : "over three calls";
     return fp_format(view->arena, "%s resident %s; the allocator reserves %s",
                      fp_size_text(run->resident_bytes).text,
-                     run->resident_bytes == run->load_bytes ? "while it loads" : "over three calls",
+                     run->resident_bytes == run->load_bytes ? "while it loads" : calls,
                      fp_size_text(run->reserved_bytes).text);
 }
 

@@ -5,7 +5,6 @@
  * enough for that, and they stay, so the peak comes with the second call. */
 #include <string.h>
 
-#include "planner/runtimes/onnxruntime/bfc.h"
 #include "planner/runtimes/onnxruntime/onnxruntime.h"
 
 enum { CALLS = 3 };
@@ -215,6 +214,12 @@ static replay *replay_new(fp_arena *arena, const fp_program *p, fp_bfc *bfc)
 static void run_calls(replay *r)
 {
     const fp_run_options *options = r->program->options;
+    int64_t decode_steps = fp_ort_decode_steps(r->program);
+    if (decode_steps) {
+        fp_ort_replay_decoding(r->program, decode_steps, r->bfc);
+        run_call(r);
+        return;
+    }
     fp_bfc_chunk **earlier = NULL;
     for (int call = 0; call < CALLS; call++) {
         fp_bfc_chunk **outputs = run_call(r);
@@ -231,8 +236,10 @@ static void run_calls(replay *r)
 static int64_t input_bytes(const fp_program *p, const fp_ort_weights *weights)
 {
     int64_t total = 0, holes_bytes = weights->holes_bytes;
+    bool decodes = fp_ort_decode_steps(p) > 0;
     FP_EACH (input, p->graph->inputs) {
-        int store = fp_program_store(p, *input);
+        int store =
+            decodes && fp_ort_is_fed_back(p, *input) ? FP_NONE : fp_program_store(p, *input);
         int64_t size_bytes = store == FP_NONE ? 0 : p->flow.stores[store].size_bytes;
         int64_t filled_bytes =
             size_bytes <= weights->largest_hole_bytes ? fp_min(size_bytes, holes_bytes) : 0;
@@ -267,6 +274,7 @@ void fp_ort_reserve(const fp_program *p, fp_plan_run *run)
     int64_t outside_bytes = fp_add_sat(uses_card ? 0 : run->weight_bytes, later_bytes);
     run->reserved_bytes = fp_add_sat(bfc.peak_reserved_bytes, outside_bytes);
     run->allocated_bytes = fp_add_sat(bfc.peak_allocated_bytes, outside_bytes);
+    run->decode_steps = fp_ort_decode_steps(p);
     run->load_bytes = weights.load_peak_bytes;
     if (!uses_card)
         run->resident_bytes =

@@ -120,6 +120,8 @@ static void describe_attention(fp_call *call, const fp_node *kernel)
     } else {
         for (int i = 0; i < 3; i++)
             take_like(call, input(kernel, i), 1, "transposed copies");
+        for (int i = 0; i < 2 && fp_attr_int(kernel, "do_rotary", 0); i++)
+            take_like(call, input(kernel, i), 1, "rotated copies");
         keys = input(kernel, 1).rank == 3 ? input(kernel, 1).dims[1] : keys;
     }
     if (fp_node_is(kernel, "MultiHeadAttention") && !present.is_known &&

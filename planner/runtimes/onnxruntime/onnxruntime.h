@@ -3,6 +3,7 @@
 #define FP_PLANNER_RUNTIMES_ONNXRUNTIME_ONNXRUNTIME_H
 
 #include "planner/run/tasks.h"
+#include "planner/runtimes/onnxruntime/bfc.h"
 #include "planner/runtimes/onnxruntime/session.h"
 
 /* The keys of --runtime. Each names the value that is not the default. */
@@ -38,6 +39,15 @@ typedef struct {
 } fp_ort_weights;
 
 fp_ort_weights fp_ort_weigh(fp_arena *arena, const fp_program *program, int64_t file_bytes);
+
+/* decoding.c */
+
+/* The calls of the decode loop that ends in the planned one; 0 if it is planned by itself. */
+int64_t fp_ort_decode_steps(const fp_program *program);
+/* In such a loop, is this input an earlier call's output, and so in the arena? */
+bool fp_ort_is_fed_back(const fp_program *program, const fp_value *input);
+/* Leaves the arena as the last call finds it. */
+void fp_ort_replay_decoding(const fp_program *program, int64_t steps, fp_bfc *bfc);
 
 /* calls.c */
 void fp_ort_reserve(const fp_program *program, fp_plan_run *run);
