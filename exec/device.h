@@ -7,7 +7,7 @@
 #include "recipe/backend.h"
 
 /* Raised with any change to this file or to what it includes. */
-#define FP_CUDA_INTERFACE 1
+#define FP_CUDA_INTERFACE 2
 
 typedef struct fp_card fp_card;
 struct fp_probe; /* exec/probe.h */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/size.h"
+#include "recipe/carry.h"
 
 /* True if the kernel has copied all of it. Any trouble is left for plain reads and writes to name.
  */
@@ -25,39 +26,50 @@ static bool copy_in_kernel(const fp_expr *leaf, const fp_box *box, const fp_sink
 static void compute(fp_worker *w, const fp_tile_task *task, const fp_box *box)
 {
     fp_backend *backend = w->evaluator.backend;
-    fp_tile_compute(&w->evaluator, &task->tiling, box, w->memory, task->memory_bytes);
+    int64_t lane_bytes = w->queue->schedule->lanes[w->side].bytes_each;
+    bool carries = fp_carrier_of(task->tiling.recipe); /* and so has only one try */
+    fp_tile_compute(&w->evaluator, &task->tiling, box, w->memory,
+                    carries ? lane_bytes : task->memory_bytes);
     /* The planner sized the tile by samples, and some element needs more than they did. */
-    if (backend->error.status == FP_OVER_BUDGET) {
+    if (backend->error.status == FP_OVER_BUDGET && !carries) {
         backend->error.status = FP_OK;
-        fp_tile_compute(&w->evaluator, &task->tiling, box, w->memory,
-                        w->queue->schedule->lanes[w->side].bytes_each);
+        fp_tile_compute(&w->evaluator, &task->tiling, box, w->memory, lane_bytes);
     }
     if (backend->wait)
         backend->wait(backend);
 }
 
-/* Returns the tile's bytes. A failure is left in the back end. */
-static int64_t run_tile(fp_worker *w, const fp_claim *claim)
+static void run_tile(fp_worker *w, const fp_claim *claim, const fp_box *box)
 {
     const fp_tile_task *task = claim->task;
-    const fp_expr *recipe = task->tiling.recipe;
-    fp_box whole = fp_box_whole(recipe->dims, recipe->rank);
-    fp_box box = fp_grid_cell(&whole, task->tiling.tile.outer, claim->tile);
-    fp_box_bytes stretches = fp_box_bytes_of(recipe, &box);
-    int64_t bytes = stretches.count * stretches.bytes_each;
     fp_sink *sink = w->queue->execution->sinks[task->file];
-    if (copy_in_kernel(recipe, &box, sink, task->offset))
-        return bytes;
-    compute(w, task, &box);
+    if (copy_in_kernel(task->tiling.recipe, box, sink, task->offset))
+        return;
+    compute(w, task, box);
     if (!claim->is_wanted)
-        return bytes;
+        return;
 
+    fp_box_bytes stretches = fp_box_bytes_of(task->tiling.recipe, box);
     if (!sink->computes)
         pthread_mutex_lock(&w->queue->turns[task->file]);
     w->evaluator.backend->store(w->evaluator.backend, w->memory, &stretches, sink, task->offset);
     if (!sink->computes)
         pthread_mutex_unlock(&w->queue->turns[task->file]);
-    return bytes;
+}
+
+/* A failure is left in the back end. */
+static void run_claim(fp_worker *w, const fp_claim *claim)
+{
+    const fp_tiling *tiling = &claim->task->tiling;
+    fp_box whole = fp_box_whole(tiling->recipe->dims, tiling->recipe->rank);
+    fp_box turn = fp_grid_cell(&whole, fp_tiling_turn(tiling).outer, claim->tile);
+    int64_t tiles = fp_grid_count(&turn, tiling->tile.outer);
+    for (int64_t i = 0; i < tiles && !w->evaluator.backend->error.status && !w->queue->has_failed;
+         i++) {
+        fp_box box = fp_grid_cell(&turn, tiling->tile.outer, i);
+        run_tile(w, claim, &box);
+        fp_queue_advance(w->queue, fp_box_count(&box) * fp_dtype_size(tiling->recipe->dtype));
+    }
 }
 
 /* Starts a finished tensor on its way to the disk, so that the final flush is short. */
@@ -72,9 +84,11 @@ static void write_behind(const fp_execution *execution, const fp_tile_task *task
 static void run_tiles(fp_worker *w)
 {
     w->evaluator.backend->is_abandoned = &w->queue->has_failed;
-    for (fp_claim claim; fp_queue_claim(w->queue, w->side, &claim);)
-        if (fp_queue_finish(w->queue, &claim, run_tile(w, &claim), w->evaluator.backend))
+    for (fp_claim claim; fp_queue_claim(w->queue, w->side, &claim);) {
+        run_claim(w, &claim);
+        if (fp_queue_finish(w->queue, &claim, w->evaluator.backend))
             write_behind(w->queue->execution, claim.task);
+    }
 }
 
 static fp_status run_on_cpu(fp_worker *w, size_t bytes, fp_error *err)

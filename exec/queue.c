@@ -104,7 +104,16 @@ bool fp_queue_await(fp_queue *q, double done_bytes)
     return goes_on;
 }
 
-bool fp_queue_finish(fp_queue *q, const fp_claim *claim, int64_t bytes, fp_backend *backend)
+void fp_queue_advance(fp_queue *q, int64_t bytes)
+{
+    pthread_mutex_lock(&q->lock);
+    q->done_bytes += bytes;
+    if (q->waiters > 0)
+        pthread_cond_broadcast(&q->changed);
+    pthread_mutex_unlock(&q->lock);
+}
+
+bool fp_queue_finish(fp_queue *q, const fp_claim *claim, fp_backend *backend)
 {
     size_t index = (size_t)(claim->task - q->schedule->tasks.items);
     fp_status status = backend->error.status;
@@ -117,7 +126,6 @@ bool fp_queue_finish(fp_queue *q, const fp_claim *claim, int64_t bytes, fp_backe
     } else if (status != FP_OK) {
         fp_queue_fail(q, &backend->error);
     }
-    q->done_bytes += bytes;
     q->execution->tile_count[claim->task->side]++;
     count_tiles(q, index, 1);
     bool is_last = q->tasks[index].tiles_left == 0;

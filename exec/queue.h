@@ -45,8 +45,9 @@ typedef struct {
 
 /* Takes the side's next tile, waiting for the spills that it reads. False when there is none. */
 bool fp_queue_claim(fp_queue *q, int side, fp_claim *claim);
+void fp_queue_advance(fp_queue *q, int64_t bytes);
 /* Notes the tile as done, with the back end's error if it has one. True if its task is done too. */
-bool fp_queue_finish(fp_queue *q, const fp_claim *claim, int64_t bytes, fp_backend *backend);
+bool fp_queue_finish(fp_queue *q, const fp_claim *claim, fp_backend *backend);
 
 /* Waits until this many bytes are done. False if the lanes have ended. */
 bool fp_queue_await(fp_queue *q, double done_bytes);

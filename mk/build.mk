@@ -47,7 +47,7 @@ $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	@$(COMPILE) -c -o $@ $<
 
 # The kernels are the only code that gains from the vectoriser.
-$(BUILD)/obj/recipe/cpu/%.o: COMPILE += -O3 -fno-trapping-math
+$(BUILD)/obj/recipe/cpu/%.o $(BUILD)/obj/recipe/calls/%.o: COMPILE += -O3 -fno-trapping-math
 
 $(BUILD)/gen/%.pb-c.c: %.proto
 	@mkdir -p $(@D)

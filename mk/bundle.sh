@@ -7,7 +7,7 @@ mkdir -p "$libraries" "$licenses"
 
 ldd "$program" | awk '$2 == "=>" && $3 ~ /^\// { print $1, $3 }' | while read -r name path; do
     case $name in
-    libc.so* | libm.so* | libdl.so* | libpthread.so* | librt.so* | ld-* | /*) continue ;;
+    libc.so* | libm.so* | libmvec.so* | libdl.so* | libpthread.so* | librt.so* | ld-* | /*) continue ;;
     esac
     real=$(readlink -f "$path")
     install -m 644 "$real" "$libraries/$name"

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/size.h"
+#include "recipe/formula.h"
 
 #define ALIGNMENT 64
 
@@ -101,7 +102,19 @@ fp_array fp_array_like(fp_evaluator *e, const fp_array *operands, int count, fp_
     return array;
 }
 
-fp_array fp_array_densify(fp_evaluator *e, const fp_array *array, fp_dtype dtype)
+bool fp_array_runs_like(const fp_array *array, const fp_array *operands, int count)
+{
+    int wanted[FP_MAX_RANK], order[FP_MAX_RANK];
+    size_t bytes = (size_t)order_axes(array, wanted) * sizeof *order;
+    for (int i = 0; i < count; i++) {
+        order_axes(&operands[i], order);
+        if (distinct_count(&operands[i]) == distinct_count(array) && !memcmp(order, wanted, bytes))
+            return true;
+    }
+    return false;
+}
+
+bool fp_array_is_dense(const fp_evaluator *e, const fp_array *array, fp_dtype dtype)
 {
     fp_array dense = fp_array_dense(array->dims, array->rank, dtype);
     /* cuDNN wants more alignment than an element's own. */
@@ -109,7 +122,13 @@ fp_array fp_array_densify(fp_evaluator *e, const fp_array *array, fp_dtype dtype
     bool is_dense = array->address % (uintptr_t)alignment == 0;
     for (int axis = 0; axis < array->rank; axis++)
         is_dense &= array->dims[axis] == 1 || array->strides[axis] == dense.strides[axis];
-    if (is_dense) {
+    return is_dense;
+}
+
+fp_array fp_array_densify(fp_evaluator *e, const fp_array *array, fp_dtype dtype)
+{
+    fp_array dense = fp_array_dense(array->dims, array->rank, dtype);
+    if (fp_array_is_dense(e, array, dtype)) {
         dense.address = array->address;
         return dense;
     }
@@ -135,10 +154,8 @@ static void add_axis(fp_loop *loop, const fp_array *arrays, int axis)
 static double weight(const fp_loop *loop)
 {
     if (loop->kind == FP_LOOP_MAP)
-        return loop->map >= FP_EXP || loop->map == FP_POW     ? 40
-               : loop->map <= FP_DIV && loop->dtype == FP_F32 ? 1
-                                                              : 6;
-    return loop->kind == FP_LOOP_COPY || loop->kind == FP_LOOP_CAST ? 1.5 : 6;
+        return !fp_map_is_elementary(loop->map) ? 1 : loop->dtype == FP_F32 ? 10 : 40;
+    return loop->kind == FP_LOOP_GATHER ? 6 : 1.5;
 }
 
 void fp_array_loop(fp_evaluator *e, fp_loop *loop, const fp_array *arrays, int count)

@@ -12,6 +12,9 @@ fp_array fp_array_new(fp_evaluator *e, const int64_t *dims, int rank, fp_dtype d
 /* Room for an elementwise result, laid out like its operands so that loops run along memory. Where
  * they all repeat along an axis, so does it. */
 fp_array fp_array_like(fp_evaluator *e, const fp_array *operands, int count, fp_dtype dtype);
+/* Would that room be laid out as `array` is, with no axis repeating? */
+bool fp_array_runs_like(const fp_array *array, const fp_array *operands, int count);
+bool fp_array_is_dense(const fp_evaluator *e, const fp_array *array, fp_dtype dtype);
 /* `array` itself if it is dense, row-major and aligned, else such a copy. */
 fp_array fp_array_densify(fp_evaluator *e, const fp_array *array, fp_dtype dtype);
 

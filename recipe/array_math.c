@@ -2,6 +2,7 @@
 #include "recipe/array.h"
 
 #include <limits.h>
+#include <stdlib.h>
 
 #include "base/size.h"
 
@@ -10,6 +11,27 @@ static fp_array slice(fp_array array, int axis, int64_t start, int64_t count)
     array.address += (uintptr_t)(start * array.strides[axis]);
     array.dims[axis] = count;
     return array;
+}
+
+/* Does the axis make short rows, of which there are many? */
+static bool makes_short_rows(const fp_array *x, int axis)
+{
+    enum { SHORT_ROW = 32, MANY_ROWS = 8 };
+    bool is_innermost = x->strides[axis] != 0;
+    for (int i = 0; i < x->rank; i++)
+        is_innermost &= x->dims[i] == 1 || llabs(x->strides[i]) >= llabs(x->strides[axis]);
+    return is_innermost && x->dims[axis] <= SHORT_ROW &&
+           fp_count(x->dims, x->rank) >= MANY_ROWS * x->dims[axis];
+}
+
+/* A copy that has the axis outermost in memory. */
+static fp_array turned_outward(fp_evaluator *e, const fp_array *x, int axis, fp_dtype dtype)
+{
+    fp_array layout = *x;
+    layout.strides[axis] = INT64_MAX;
+    fp_array turned = fp_array_like(e, &layout, 1, dtype);
+    fp_array_copy(e, &turned, x, dtype);
+    return turned;
 }
 
 /* Folds each axis in half until one element is left. That is pairwise summation, whose error grows
@@ -21,6 +43,10 @@ fp_array fp_array_reduce(fp_evaluator *e, const fp_expr *reduction, fp_array x)
     bool is_ours = false;
     for (int axis = 0; axis < x.rank; axis++) {
         while (reduction->reduce.axes >> axis & 1 && x.dims[axis] > 1) {
+            if (!e->is_device && makes_short_rows(&x, axis)) {
+                x = turned_outward(e, &x, axis, dtype);
+                is_ours = true;
+            }
             int64_t size = x.dims[axis], half = size / 2;
             fp_array low = slice(x, axis, 0, half), high = slice(x, axis, half, half);
             /* The first fold makes room of our own; later ones work in place. */

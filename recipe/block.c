@@ -4,6 +4,7 @@
 
 #include "base/size.h"
 #include "recipe/array.h"
+#include "recipe/carry.h"
 #include "recipe/region.h"
 
 fp_evaluator *fp_evaluator_new(fp_arena *arena, int tree_size)
@@ -88,7 +89,19 @@ static fp_array reshape(fp_evaluator *e, const fp_expr *x, const fp_box *box)
     return out;
 }
 
-static fp_array concat(fp_evaluator *e, const fp_expr *x, const fp_box *box)
+/* Where a block's result belongs. A primitive that can put it there at once saves a copy. */
+typedef struct {
+    const fp_array *array;
+    bool is_filled;
+} destination;
+
+static fp_array filling(destination *to)
+{
+    to->is_filled = true;
+    return *to->array;
+}
+
+static fp_array concat(fp_evaluator *e, const fp_expr *x, const fp_box *box, destination *to)
 {
     fp_array out = {0};
     fp_box place = *box, needed;
@@ -99,7 +112,7 @@ static fp_array concat(fp_evaluator *e, const fp_expr *x, const fp_box *box)
         if (needed.size[x->axis] == box->size[x->axis])
             return part;
         if (out.rank == 0)
-            out = fp_array_new(e, box->size, box->rank, x->dtype);
+            out = to ? filling(to) : fp_array_new(e, box->size, box->rank, x->dtype);
         place.size[x->axis] = needed.size[x->axis];
         fp_array target = fp_array_part(&out, box, &place);
         fp_array_copy(e, &target, &part, x->dtype);
@@ -115,13 +128,14 @@ static fp_array iota(fp_evaluator *e, const fp_box *box)
     return out;
 }
 
-static fp_array elementwise(fp_evaluator *e, const fp_expr *x, const fp_box *box)
+static fp_array elementwise(fp_evaluator *e, const fp_expr *x, const fp_box *box, destination *to)
 {
     fp_array arrays[FP_LOOP_ARRAYS];
     int count = 1;
     for (; count <= x->operand_count; count++)
         arrays[count] = held_part(e, x->operands[count - 1], box);
-    arrays[0] = fp_array_like(e, arrays + 1, count - 1, x->dtype);
+    bool is_direct = to && fp_array_runs_like(to->array, arrays + 1, count - 1);
+    arrays[0] = is_direct ? filling(to) : fp_array_like(e, arrays + 1, count - 1, x->dtype);
     fp_loop loop = {FP_LOOP_SELECT, x->dtype, .node = x->node};
     if (x->primitive == FP_CAST) {
         loop.kind = FP_LOOP_CAST;
@@ -163,26 +177,64 @@ static fp_dense as_tensor(const fp_array *dense, fp_dtype dtype)
     return tensor;
 }
 
-/* Computes all of the axes past the batch, since the function knows no less. */
-static fp_array call(fp_evaluator *e, const fp_expr *x, const fp_box *box, fp_box *whole)
+static fp_dense operand_of_call(fp_evaluator *e, const fp_expr *x, int index, const fp_box *box)
 {
+    const fp_expr *in = x->operands[index];
+    fp_dense tensor = {in->dtype, fp_expr_shape(in)};
+    if (x->call->reads_itself >> index & 1 && in->primitive == FP_LEAF) {
+        tensor.bytes = in->bytes;
+    } else {
+        fp_array array = operand(e, x, index, box, NULL, NULL);
+        array = fp_array_densify(e, &array, in->dtype);
+        tensor = as_tensor(&array, in->dtype);
+        tensor.bytes.memory = tensor.data;
+    }
+    tensor.error = e->backend ? &e->backend->error : NULL;
+    return tensor;
+}
+
+static fp_dense state_of_call(fp_evaluator *e, const fp_host_function *function, const fp_box *box)
+{
+    fp_box state = fp_carry_box(function, box);
+    fp_dtype dtype = function->carry.dtype;
+    e->next_carry = fp_array_new(e, state.size, state.rank, dtype);
+    if (e->carry.rank && function->carry.is_kept && box->start[function->carry.axis] > 0)
+        fp_array_copy(e, &e->next_carry, &e->carry, dtype);
+    return as_tensor(&e->next_carry, dtype);
+}
+
+/* Computes all of the axes that the function cannot split, since it knows no less. */
+static fp_array call(fp_evaluator *e, const fp_expr *x, const fp_box *box, fp_box *whole,
+                     destination *to)
+{
+    const fp_host_function *function = x->call;
+    for (int axis = 0; axis < x->rank; axis++)
+        if (!fp_region_splits(function, axis)) {
+            whole->start[axis] = 0;
+            whole->size[axis] = x->dims[axis];
+        }
     fp_dense in[FP_MAX_OPERANDS];
+    double elements = (double)fp_box_count(whole);
+    int64_t scratch_bytes = function->scratch_bytes;
     for (int i = 0; i < x->operand_count; i++) {
-        fp_array array = operand(e, x, i, box, NULL, NULL);
-        array = fp_array_densify(e, &array, x->operands[i]->dtype);
-        in[i] = as_tensor(&array, x->operands[i]->dtype);
-        e->effort.elements += 10 * (double)fp_count(array.dims, array.rank);
+        in[i] = operand_of_call(e, x, i, box);
+        int64_t count = fp_count(in[i].shape.dims, in[i].shape.rank);
+        elements += (double)count;
+        if (i == 0)
+            scratch_bytes =
+                fp_add_sat(scratch_bytes, fp_mul_sat(count, function->scratch_bytes_each));
     }
-    for (int axis = x->call->batch_rank; axis < x->rank; axis++) {
-        whole->start[axis] = 0;
-        whole->size[axis] = x->dims[axis];
-    }
-    fp_array out = fp_array_new(e, whole->size, whole->rank, x->dtype);
+    if (function->carry.count)
+        in[x->operand_count] = state_of_call(e, function, whole);
+    bool is_direct = to && fp_box_contains(box, whole) && fp_array_is_dense(e, to->array, x->dtype);
+    fp_array out = is_direct ? filling(to) : fp_array_new(e, whole->size, whole->rank, x->dtype);
     fp_dense result = as_tensor(&out, x->dtype);
-    void *scratch = (void *)fp_evaluator_take(e, x->call->scratch_bytes);
+    result.start = whole->start;
+    void *scratch = (void *)fp_evaluator_take(e, scratch_bytes);
     e->effort.calls++;
-    e->effort.elements += 10 * (double)fp_box_count(whole);
-    if (fp_evaluator_is_live(e) && !x->call->run(x->call, in, &result, scratch))
+    e->effort.nanoseconds +=
+        function->nanoseconds ? function->nanoseconds(x, &result.shape) : 2.5 * elements;
+    if (fp_evaluator_is_live(e) && !function->run(function, in, &result, scratch))
         fp_backend_fault(e->backend, x->node);
     return out;
 }
@@ -199,8 +251,9 @@ static fp_array accumulation(fp_evaluator *e, const fp_expr *x, const fp_box *bo
                                       : fp_array_conv(e, x, box, first, second);
 }
 
-/* Computes at least `box`; a call may widen `computed`, which starts as `box`. */
-static fp_array compute(fp_evaluator *e, const fp_expr *x, const fp_box *box, fp_box *computed)
+/* Computes at least `box`; a call may widen `computed`, which starts as `box`. `to` may be NULL. */
+static fp_array compute(fp_evaluator *e, const fp_expr *x, const fp_box *box, fp_box *computed,
+                        destination *to)
 {
     switch (x->primitive) {
     case FP_IOTA:
@@ -210,18 +263,18 @@ static fp_array compute(fp_evaluator *e, const fp_expr *x, const fp_box *box, fp
     case FP_RESHAPE:
         return reshape(e, x, box);
     case FP_CONCAT:
-        return concat(e, x, box);
+        return concat(e, x, box, to);
     case FP_CAST:
     case FP_MAP:
     case FP_SELECT:
-        return elementwise(e, x, box);
+        return elementwise(e, x, box, to);
     case FP_GATHER: {
         fp_array out = fp_array_new(e, box->size, box->rank, x->dtype);
         gather(e, x, box, NULL, &out);
         return out;
     }
     case FP_CALL:
-        return call(e, x, box, computed);
+        return call(e, x, box, computed, to);
     default:
         assert(x->primitive == FP_REDUCE || x->primitive == FP_PRODUCT || x->primitive == FP_CONV);
         return accumulation(e, x, box, NULL);
@@ -230,10 +283,10 @@ static fp_array compute(fp_evaluator *e, const fp_expr *x, const fp_box *box, fp
 
 /* Kept out of line, so that its arrays do not swell every frame of the recursion. */
 __attribute__((noinline)) static void compute_and_hold(fp_evaluator *e, const fp_expr *x,
-                                                       const fp_box *box)
+                                                       const fp_box *box, destination *to)
 {
     fp_box computed = *box;
-    fp_array array = compute(e, x, box, &computed);
+    fp_array array = compute(e, x, box, &computed, to);
     e->held[e->held_count++] = (fp_held){x, computed, array};
 }
 
@@ -246,14 +299,14 @@ static void hold_operands(fp_evaluator *e, const fp_expr *x, const fp_box *box, 
             find_held(e, in, &needed))
             continue;
         hold_operands(e, in, &needed, NULL);
-        compute_and_hold(e, in, &needed);
+        compute_and_hold(e, in, &needed, NULL);
     }
 }
 
-static fp_array evaluate(fp_evaluator *e, const fp_expr *x, const fp_box *box)
+static fp_array evaluate(fp_evaluator *e, const fp_expr *x, const fp_box *box, destination *to)
 {
     if (x->primitive != FP_LEAF)
-        compute_and_hold(e, x, box);
+        compute_and_hold(e, x, box, to);
     return held_part(e, x, box);
 }
 
@@ -266,12 +319,16 @@ bool fp_block_compute(fp_evaluator *e, const fp_expr *root, const fp_box *box, c
     if (root->primitive == FP_GATHER) {
         gather(e, root, box, chunk, out);
     } else {
-        fp_array result = chunk->rank ? accumulation(e, root, box, chunk) : evaluate(e, root, box);
-        if (is_first)
-            fp_array_copy(e, out, &result, root->dtype);
-        else
+        destination to = {out};
+        fp_array result =
+            chunk->rank ? accumulation(e, root, box, chunk) : evaluate(e, root, box, &to);
+        if (!is_first)
             fp_array_map(e, root->primitive == FP_REDUCE ? root->reduce.map : FP_ADD, root->dtype,
                          out, out, &result);
+        else if (!to.is_filled)
+            fp_array_copy(e, out, &result, root->dtype);
     }
+    if (e->carry.rank)
+        fp_array_copy(e, &e->carry, &e->next_carry, fp_carrier_of(root)->carry.dtype);
     return e->used_bytes <= e->scratch_bytes;
 }

@@ -28,6 +28,7 @@ typedef struct {
     double calls;
     double rows, elements; /* of loops; elements of slow functions count several times */
     double flops, packed;  /* of products: arithmetic, and operand elements */
+    double nanoseconds;    /* of host functions */
     int64_t blas_bytes;    /* the most that one product needs packed */
 } fp_effort;
 
@@ -41,6 +42,9 @@ typedef struct {
     /* The loads come first; results within the current block follow, and are found again. */
     int load_count, held_count;
     fp_held *held;
+    /* For a recipe that carries, the state of the block's lines; else its rank is 0. A block works
+     * on a copy, since it may turn out too large and be done again. */
+    fp_array carry, next_carry;
 } fp_evaluator;
 
 /* For dry runs, until it is given a back end, of recipes with a `tree_size` up to this. */
@@ -54,7 +58,7 @@ fp_array fp_array_part(const fp_array *array, const fp_box *outer, const fp_box 
 int64_t fp_scratch_bytes(int64_t count, fp_dtype dtype);
 
 /* Computes `box` of `root` into `out`, over one chunk of its inner axes: setting it for the first
- * chunk, accumulating for the others. False, with `out` as it was, if scratch is too small. */
+ * chunk, accumulating for the others. False, with nothing accumulated, if scratch is too small. */
 bool fp_block_compute(fp_evaluator *e, const fp_expr *root, const fp_box *box, const fp_box *chunk,
                       bool is_first, const fp_array *out);
 

@@ -5,10 +5,7 @@
 
 #include "base/size.h"
 
-/* A call costs about as much as reading this many bytes. So stretches that begin no further apart
- * are read together, gaps and all, through a window on the stack: a load takes no more memory than
- * its box. */
-#define CLOSE_BYTES 4096
+/* Close stretches pass through a window on the stack: a load takes no more memory than its box. */
 #define WINDOW_BYTES 32768
 
 fp_box fp_box_whole(const int64_t *dims, int rank)
@@ -102,7 +99,7 @@ static cluster cluster_of(const fp_box_bytes *s)
     int axis = s->outer_rank;
     int64_t stride = fp_count(t->dims + axis, t->rank - axis) * fp_dtype_size(t->dtype);
     cluster c = {1, s->bytes_each, stride};
-    for (; t->bytes.source && axis-- > 0 && stride <= CLOSE_BYTES; stride *= t->dims[axis]) {
+    for (; t->bytes.source && axis-- > 0 && stride <= FP_CLOSE_BYTES; stride *= t->dims[axis]) {
         c.stretches *= s->box->size[axis];
         c.bytes += (s->box->size[axis] - 1) * stride;
     }

@@ -4,6 +4,11 @@
 
 #include "recipe/expr.h"
 
+/* A call to read costs about as much as this many bytes more. So what lies no further apart is read
+ * together, gaps and all. */
+#define FP_CLOSE_BYTES 4096
+#define FP_READ_BYTE_NANOSECONDS 0.15
+
 typedef struct {
     int rank;
     int64_t start[FP_MAX_RANK], size[FP_MAX_RANK];

@@ -71,6 +71,8 @@ fp_ex fp_ex_cast(fp_builder *b, fp_ex x, fp_dtype dtype);
 fp_ex fp_ex_cast_rounding(fp_builder *b, fp_ex x, fp_dtype dtype, fp_rounding rounding);
 /* `x` in fp_dtype_wide of its type. */
 fp_ex fp_ex_widen(fp_builder *b, fp_ex x);
+/* `x` in a type that a map or a reduction takes as it is. Whole-byte integers stay as they are. */
+fp_ex fp_ex_workable(fp_builder *b, fp_ex x);
 fp_ex fp_ex_unary(fp_builder *b, fp_map_kind map, fp_ex x);
 fp_ex fp_ex_binary(fp_builder *b, fp_map_kind map, fp_ex x, fp_ex y);
 /* `x` with a number of its own dtype on the right. */
@@ -87,7 +89,8 @@ fp_ex fp_ex_matmul(fp_builder *b, fp_ex x, fp_ex y);
 fp_ex fp_ex_conv(fp_builder *b, fp_ex x, fp_ex w, int64_t groups, const int64_t *strides,
                  const int64_t *dilations);
 
-/* The last resort: it runs on the CPU only, and all but its batch axes must fit in memory. */
+/* The last resort: it runs on the CPU only, and all but its batch axes must fit in memory. Those
+ * that several operators use are in calls/calls.h. */
 fp_ex fp_ex_call(fp_builder *b, fp_host_function call, const fp_ex *operands, int count,
                  fp_dtype dtype, fp_shape shape);
 

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/size.h"
+#include "recipe/number.h"
 
 static const struct {
     int operands;
@@ -43,6 +44,14 @@ fp_ex fp_ex_widen(fp_builder *b, fp_ex x)
     return x ? fp_ex_cast(b, x, fp_dtype_wide(x->dtype)) : NULL;
 }
 
+fp_ex fp_ex_workable(fp_builder *b, fp_ex x)
+{
+    if (x && x->dtype == FP_BOOL)
+        return fp_ex_cast(b, x, FP_U8);
+    return x && fp_dtype_is_integer(x->dtype) && fp_dtype_bits(x->dtype) >= 8 ? x
+                                                                              : fp_ex_widen(b, x);
+}
+
 /* Are both there, and of one dtype? */
 static bool are_alike(fp_builder *b, fp_ex x, fp_ex y)
 {
@@ -74,9 +83,11 @@ static fp_ex apply(fp_builder *b, fp_map_kind map, fp_ex x, fp_ex y, int count)
     if (maps[map].operands != count ||
         !(fp_dtype_is_float(x->dtype) ? maps[map].floats : maps[map].integers))
         return no_arithmetic(b, x->dtype);
-    fp_ex wide = fp_ex_widen(b, x);
-    fp_ex operands[] = {wide, x == y ? wide : fp_ex_widen(b, y)};
-    fp_expr pattern = {FP_MAP, fp_dtype_wide(x->dtype), .map = map};
+    fp_ex first = fp_ex_workable(b, x);
+    if (!first)
+        return NULL;
+    fp_ex operands[] = {first, x == y ? first : fp_ex_workable(b, y)};
+    fp_expr pattern = {FP_MAP, first->dtype, .map = map};
     bool compares = map == FP_EQUAL || map == FP_LESS || map == FP_LESS_EQUAL;
     return fp_ex_cast(b, elementwise(b, pattern, operands, count), compares ? FP_BOOL : x->dtype);
 }
@@ -86,8 +97,29 @@ fp_ex fp_ex_unary(fp_builder *b, fp_map_kind map, fp_ex x)
     return apply(b, map, x, x, 1);
 }
 
+static bool is_all(fp_ex x, double number)
+{
+    const void *element = fp_dtype_wide(x->dtype) ? fp_expr_uniform(x) : NULL;
+    double value;
+    return element && fp_convert(FP_F64, &value, x->dtype, element, FP_OVERFLOW) && value == number;
+}
+
+/* Squares and cubes are products, as they are in onnxruntime and PyTorch. */
+static fp_ex power(fp_builder *b, fp_ex x, fp_ex y)
+{
+    fp_ex general = apply(b, FP_POW, x, y, 2);
+    if (!general || !(is_all(y, 2) || is_all(y, 3)))
+        return general;
+    fp_ex base = fp_ex_workable(b, x), product = apply(b, FP_MUL, base, base, 2);
+    if (is_all(y, 3))
+        product = apply(b, FP_MUL, product, base, 2);
+    return fp_ex_broadcast(b, fp_ex_cast(b, product, x->dtype), fp_expr_shape(general));
+}
+
 fp_ex fp_ex_binary(fp_builder *b, fp_map_kind map, fp_ex x, fp_ex y)
 {
+    if (map == FP_POW)
+        return power(b, x, y);
     return apply(b, map, x, y, 2);
 }
 
@@ -117,7 +149,7 @@ static fp_ex identity(fp_builder *b, fp_map_kind map, fp_dtype dtype)
 
 fp_ex fp_ex_reduce(fp_builder *b, fp_map_kind map, fp_ex x, uint32_t axes)
 {
-    fp_ex wide = fp_ex_widen(b, x);
+    fp_ex wide = fp_ex_workable(b, x);
     if (!wide)
         return NULL;
     if (map != FP_ADD && map != FP_MUL && map != FP_MIN && map != FP_MAX)
@@ -130,6 +162,8 @@ fp_ex fp_ex_reduce(fp_builder *b, fp_map_kind map, fp_ex x, uint32_t axes)
         return fp_ex_broadcast(b, identity(b, map, x->dtype), shape);
     if (fp_expr_count(x) == fp_count(shape.dims, shape.rank))
         return x;
+    if (x->dtype == FP_BOOL && map == FP_ADD) /* a sum of bytes could wrap to false */
+        map = FP_MAX;
     fp_expr pattern = {FP_REDUCE, wide->dtype, .reduce = {map, axes}};
     return fp_ex_cast(b, fp_ex_make(b, pattern, &shape, &wide, 1), x->dtype);
 }
@@ -139,6 +173,73 @@ static fp_shape with_matrix(fp_shape batch, int64_t rows, int64_t columns)
     batch.dims[batch.rank++] = rows;
     batch.dims[batch.rank++] = columns;
     return batch;
+}
+
+/* How many bits its integers can have, whatever type they have since been widened to. */
+static int integer_bits(fp_ex x)
+{
+    int bits = fp_dtype_bits(x->dtype);
+    const fp_expr *in = x->operand_count ? x->operands[0] : NULL;
+    bool moves = (x->primitive == FP_VIEW || x->primitive == FP_RESHAPE) && in->dtype == x->dtype;
+    bool widens = x->primitive == FP_CAST && fp_dtype_is_integer(in->dtype) &&
+                  fp_dtype_bits(in->dtype) < bits && fp_dtype_is_signed(x->dtype);
+    return moves || widens ? integer_bits(in) : bits;
+}
+
+/* Integers as `count` digits of `bits` each. The highest has the sign. */
+typedef struct {
+    int count, bits;
+} digits;
+
+static fp_ex digit_of(fp_builder *b, fp_ex x, digits d, int index)
+{
+    if (index > 0)
+        x = fp_ex_scalar(b, FP_SHIFT_RIGHT, x, index * d.bits);
+    if (index < d.count - 1)
+        x = fp_ex_scalar(b, FP_AND, x, ldexp(1, d.bits) - 1);
+    return fp_ex_cast(b, x, FP_F64);
+}
+
+/* The fewest digits whose sums of `k` products f64 holds exactly. False if that takes too many. */
+static bool choose_digits(fp_ex x, fp_ex y, int64_t k, digits *of_x, digits *of_y)
+{
+    enum { MOST_PRODUCTS = 16 };
+    for (int products = 1; products <= MOST_PRODUCTS; products++)
+        for (int count = 1; count <= products; count++) {
+            *of_x = (digits){count, (int)fp_ceil_div(integer_bits(x), count)};
+            *of_y = (digits){products / count, (int)fp_ceil_div(integer_bits(y), products / count)};
+            if (ldexp((double)k, of_x->bits + of_y->bits) <= 0x1p53)
+                return true;
+        }
+    return false;
+}
+
+/* BLAS has no integers. Large products go through f64, a pair of digits at a time. Small ones are
+ * sums of [..., M, K, 1] * [..., 1, K, N] over K. */
+static fp_ex integer_product(fp_builder *b, fp_ex x, fp_ex y, fp_shape shape)
+{
+    enum { LARGE_SIDE = 16 };
+    int rank = shape.rank;
+    int64_t k = x->dims[rank - 1];
+    digits of_x, of_y;
+    if (fp_min(k, fp_min(shape.dims[rank - 2], shape.dims[rank - 1])) < LARGE_SIDE ||
+        !choose_digits(x, y, k, &of_x, &of_y)) {
+        fp_ex terms =
+            fp_ex_binary(b, FP_MUL, fp_ex_unsqueeze(b, x, rank), fp_ex_unsqueeze(b, y, rank - 2));
+        return fp_ex_reshape(b, fp_ex_reduce(b, FP_ADD, terms, 1u << (rank - 1)), shape);
+    }
+    fp_ex sum = NULL;
+    for (int i = 0; i < of_x.count; i++)
+        for (int j = 0; j < of_y.count; j++) {
+            int shift = i * of_x.bits + j * of_y.bits;
+            if (shift >= fp_dtype_bits(x->dtype))
+                continue;
+            fp_ex term = fp_ex_matmul(b, digit_of(b, x, of_x, i), digit_of(b, y, of_y, j));
+            term = fp_ex_cast(b, fp_ex_cast(b, term, FP_I64), x->dtype);
+            sum = shift ? fp_ex_binary(b, FP_ADD, sum, fp_ex_scalar(b, FP_SHIFT_LEFT, term, shift))
+                        : term;
+        }
+    return sum;
 }
 
 fp_ex fp_ex_matmul(fp_builder *b, fp_ex x, fp_ex y)
@@ -153,17 +254,17 @@ fp_ex fp_ex_matmul(fp_builder *b, fp_ex x, fp_ex y)
     fp_dtype dtype = x->dtype;
     int64_t m = x->dims[x->rank - 2], k = x->dims[x->rank - 1], n = y->dims[y->rank - 1];
     fp_shape shape = with_matrix(batch, m, n);
-    x = fp_ex_broadcast(b, fp_ex_widen(b, x), with_matrix(batch, m, k));
-    y = fp_ex_broadcast(b, fp_ex_widen(b, y), with_matrix(batch, k, n));
-    if (fp_dtype_is_float(dtype) && k > 0) {
-        fp_expr pattern = {FP_PRODUCT, fp_dtype_wide(dtype)};
-        return fp_ex_cast(b, fp_ex_make(b, pattern, &shape, (fp_ex[]){x, y}, 2), dtype);
-    }
-    /* BLAS has no integers: sum [..., M, K, 1] * [..., 1, K, N] over K. */
-    fp_ex terms = fp_ex_binary(b, FP_MUL, fp_ex_unsqueeze(b, x, shape.rank),
-                               fp_ex_unsqueeze(b, y, batch.rank));
-    fp_ex sums = fp_ex_reduce(b, FP_ADD, terms, 1u << (batch.rank + 1));
-    return fp_ex_cast(b, fp_ex_reshape(b, sums, shape), dtype);
+    fp_ex (*prepare)(fp_builder *, fp_ex) = dtype == FP_BOOL ? fp_ex_widen : fp_ex_workable;
+    x = fp_ex_broadcast(b, prepare(b, x), with_matrix(batch, m, k));
+    y = fp_ex_broadcast(b, prepare(b, y), with_matrix(batch, k, n));
+    if (!x || !y)
+        return NULL;
+    if (k == 0)
+        return fp_ex_broadcast(b, fp_ex_integer(b, dtype, 0), shape);
+    fp_ex product = fp_dtype_is_float(dtype)
+                        ? fp_ex_make(b, (fp_expr){FP_PRODUCT, x->dtype}, &shape, (fp_ex[]){x, y}, 2)
+                        : integer_product(b, x, y, shape);
+    return fp_ex_cast(b, product, dtype);
 }
 
 /* Splits `axis` into [groups, rest]. */
@@ -216,13 +317,15 @@ fp_ex fp_ex_conv(fp_builder *b, fp_ex x, fp_ex w, int64_t groups, const int64_t 
 fp_ex fp_ex_call(fp_builder *b, fp_host_function call, const fp_ex *operands, int count,
                  fp_dtype dtype, fp_shape shape)
 {
-    bool agree = count <= FP_MAX_OPERANDS && call.batch_rank <= shape.rank;
+    bool agree = count < FP_MAX_OPERANDS && call.batch_rank <= shape.rank;
     for (int i = 0; agree && i < count; i++) {
         if (!operands[i])
             return NULL;
+        if (call.reads_itself >> i & 1)
+            continue;
         agree = call.batch_rank <= operands[i]->rank;
         for (int axis = 0; agree && axis < call.batch_rank; axis++)
-            agree = operands[i]->dims[axis] == shape.dims[axis];
+            agree = operands[i]->dims[axis] == shape.dims[axis] || operands[i]->dims[axis] == 1;
     }
     if (!agree)
         return fp_ex_refuse(b, "the operands differ in their batch axes");

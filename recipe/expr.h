@@ -24,7 +24,7 @@ typedef enum {
     FP_RESHAPE,
     FP_CONCAT,  /* along `axis` */
     FP_CAST,    /* with `rounding` */
-    FP_MAP,     /* `map` of one or two operands of its own shape and wide dtype */
+    FP_MAP,     /* `map` of one or two operands of its own shape and dtype: f32, f64 or integers */
     FP_SELECT,  /* operand 0 ? operand 1 : operand 2 */
     FP_GATHER,  /* operand 0 at the int64 places along `axis` that operand 1 gives, element-wise */
     FP_REDUCE,  /* `reduce.map` along `reduce.axes`, which become 1 */
@@ -42,15 +42,21 @@ typedef struct {
     const int8_t *axis;
 } fp_view_rule;
 
-/* Dense elements in host memory. */
+/* Part of a tensor, dense, in host memory. */
 typedef struct {
     fp_dtype dtype;
     fp_shape shape;
     void *data;
+    const int64_t *start; /* of a result: where the part begins in the whole */
+    /* An operand that the function reads for itself has these, for fp_dense_read, and no `data`. */
+    fp_bytes bytes;
+    fp_error *error;
 } fp_dense;
 
-/* A host function of dense tensors. The first `batch_rank` axes are common to the operands and
- * the result and independent of each other: tiles split only those, and `run` may be handed any
+struct fp_expr;
+
+/* A host function of dense tensors. The first `batch_rank` axes are common to the result and the
+ * operands, unless an operand's has size 1: tiles split only those, and `run` may be handed any
  * part of them. It runs on any thread and must not allocate. */
 typedef struct fp_host_function {
     /* Fills `out`; false if some value has no defined result, such as an index out of range. */
@@ -60,6 +66,21 @@ typedef struct fp_host_function {
     int64_t scratch_bytes;
     int64_t args[4];     /* for `run` */
     const void *context; /* likewise; must live as long as the recipe */
+
+    int64_t scratch_bytes_each; /* more scratch, for each element of operand 0 that it is handed */
+    /* Bit i if it reads what it needs of operand i for itself. Such an operand has any shape. */
+    unsigned reads_itself;
+    /* If `count` is not 0, all axes are batch axes, and each line along this one is computed in
+     * order. After the operands comes their state, with `count` elements in place of each line. The
+     * function sets it where the line starts, and finds it as it left it when it is handed the next
+     * part. */
+    struct {
+        int axis, count;
+        fp_dtype dtype;
+        bool is_kept; /* from tile to tile, by the executor; else a part is always whole lines */
+    } carry;
+    /* For the planner: what a part of this shape takes. NULL for a few nanoseconds an element. */
+    double (*nanoseconds)(const struct fp_expr *self, const fp_shape *part);
 } fp_host_function;
 
 typedef struct fp_expr {
@@ -96,7 +117,14 @@ fp_shape fp_expr_shape(const fp_expr *expr);
 int64_t fp_expr_count(const fp_expr *expr);
 /* Bytes in a file, where 2- and 4-bit elements are packed. */
 int64_t fp_expr_bytes(const fp_expr *expr);
+/* The bytes of its leaves down to the cuts, shared ones counted each time. */
+int64_t fp_expr_leaf_bytes(const fp_expr *expr);
 /* Its elements if it is a leaf in memory, else NULL. */
 const void *fp_expr_memory(const fp_expr *expr);
+/* Its element if all that it does is repeat the only one of a leaf in memory, else NULL. */
+const void *fp_expr_uniform(const fp_expr *expr);
+
+/* Reads `count` elements of an operand from number `first` on. False if the file fails. */
+bool fp_dense_read(const fp_dense *operand, int64_t first, int64_t count, void *to);
 
 #endif

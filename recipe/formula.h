@@ -18,12 +18,13 @@ static FP_HD uint64_t fp_power(uint64_t base, uint64_t exponent)
 }
 
 /* The vocabulary of maps.def. */
-#define BITS(x) ((uint64_t)(x))
+#define BITS(x) ((U)(x))
+#define WIDTH (8 * (U)sizeof(T))
 #define FAULT (*ok = false, (T)0)
 #define NEGATIVE(x) ((x) < 1 && (x) != 0)
-#define DIVIDES(x, y) ((y) != 0 && !(NEGATIVE(y) && (y) + 1 == 0 && BITS(x) == BITS(INT64_MIN)))
+#define DIVIDES(x, y) ((y) != 0 && !(NEGATIVE(y) && (y) + 1 == 0 && BITS(x) == (U)1 << (WIDTH - 1)))
 
-static FP_HD float fp_map_f32(fp_map_kind map, float x, float y)
+static FP_HD float fp_map_f32(fp_map_kind map, float x, float y, bool *ok)
 {
     typedef float T;
 #define WITH_SIGN_OF(r, y) ((r) == 0 ? copysign((T)0, y) : ((r) < 0) != ((y) < 0) ? (r) + (y) : (r))
@@ -36,11 +37,11 @@ static FP_HD float fp_map_f32(fp_map_kind map, float x, float y)
     switch (map) {
 #include "recipe/maps.def"
     default:
-        return x;
+        return FAULT;
     }
 }
 
-static FP_HD double fp_map_f64(fp_map_kind map, double x, double y)
+static FP_HD double fp_map_f64(fp_map_kind map, double x, double y, bool *ok)
 {
     typedef double T;
 #define FP_ANY_MAP FLOAT_CASE
@@ -49,7 +50,7 @@ static FP_HD double fp_map_f64(fp_map_kind map, double x, double y)
     switch (map) {
 #include "recipe/maps.def"
     default:
-        return x;
+        return FAULT;
     }
 }
 
@@ -59,9 +60,24 @@ static FP_HD double fp_map_f64(fp_map_kind map, double x, double y)
     case FP_##name:                                      \
         return (T)(value);
 
+static FP_HD int32_t fp_map_i32(fp_map_kind map, int32_t x, int32_t y, bool *ok)
+{
+    typedef int32_t T;
+    typedef uint32_t U;
+#define FP_ANY_MAP INTEGER_CASE
+#define FP_FLOAT_MAP(...)
+#define FP_INT_MAP(name, operands, value) INTEGER_CASE(name, operands, , value)
+    switch (map) {
+#include "recipe/maps.def"
+    default:
+        return FAULT;
+    }
+}
+
 static FP_HD int64_t fp_map_i64(fp_map_kind map, int64_t x, int64_t y, bool *ok)
 {
     typedef int64_t T;
+    typedef uint64_t U;
 #define FP_ANY_MAP INTEGER_CASE
 #define FP_FLOAT_MAP(...)
 #define FP_INT_MAP(name, operands, value) INTEGER_CASE(name, operands, , value)
@@ -75,6 +91,7 @@ static FP_HD int64_t fp_map_i64(fp_map_kind map, int64_t x, int64_t y, bool *ok)
 static FP_HD uint64_t fp_map_u64(fp_map_kind map, uint64_t x, uint64_t y, bool *ok)
 {
     typedef uint64_t T;
+    typedef uint64_t U;
 #define FP_ANY_MAP INTEGER_CASE
 #define FP_FLOAT_MAP(...)
 #define FP_INT_MAP(name, operands, value) INTEGER_CASE(name, operands, , value)
@@ -86,6 +103,7 @@ static FP_HD uint64_t fp_map_u64(fp_map_kind map, uint64_t x, uint64_t y, bool *
 }
 
 #undef BITS
+#undef WIDTH
 #undef FAULT
 #undef NEGATIVE
 #undef DIVIDES
@@ -93,28 +111,40 @@ static FP_HD uint64_t fp_map_u64(fp_map_kind map, uint64_t x, uint64_t y, bool *
 #undef FLOAT_CASE
 #undef INTEGER_CASE
 
+static FP_HD bool fp_map_is_elementary(fp_map_kind map)
+{
+    return map >= FP_EXP || map == FP_POW || map == FP_ATAN2;
+}
+
 /* A unary map is given its operand twice. False on a fault. */
 static FP_HD bool fp_map_element(fp_map_kind map, fp_dtype dtype, void *out, const void *x,
                                  const void *y)
 {
     bool ok = true;
-    if (dtype == FP_F32)
+    if (dtype == FP_F32) {
         FP_ELEMENT(float, out) =
-            fp_canonical_f32(fp_map_f32(map, FP_ELEMENT(float, x), FP_ELEMENT(float, y)));
-    else if (dtype == FP_F64)
+            fp_canonical_f32(fp_map_f32(map, FP_ELEMENT(float, x), FP_ELEMENT(float, y), &ok));
+    } else if (dtype == FP_F64) {
         FP_ELEMENT(double, out) =
-            fp_canonical_f64(fp_map_f64(map, FP_ELEMENT(double, x), FP_ELEMENT(double, y)));
-    else if (dtype == FP_I64)
-        FP_ELEMENT(int64_t, out) =
-            fp_map_i64(map, FP_ELEMENT(int64_t, x), FP_ELEMENT(int64_t, y), &ok);
-    else
+            fp_canonical_f64(fp_map_f64(map, FP_ELEMENT(double, x), FP_ELEMENT(double, y), &ok));
+    } else if (dtype == FP_U64) {
         FP_ELEMENT(uint64_t, out) =
             fp_map_u64(map, FP_ELEMENT(uint64_t, x), FP_ELEMENT(uint64_t, y), &ok);
+    } else {
+        int64_t p = fp_load_integer(dtype, x), q = fp_load_integer(dtype, y);
+        if (dtype == FP_I64 || dtype == FP_U32)
+            fp_store_integer(dtype, out, fp_map_i64(map, p, q, &ok));
+        else
+            fp_store_integer(dtype, out, fp_map_i32(map, (int32_t)p, (int32_t)q, &ok));
+    }
     return ok;
 }
 
 static FP_HD void fp_copy_element(int size, char *out, const char *in)
 {
+#ifndef __CUDACC__
+    memcpy(out, in, (size_t)size);
+#else
     if (size == 1)
         *out = *in;
     else if (size == 2)
@@ -124,6 +154,7 @@ static FP_HD void fp_copy_element(int size, char *out, const char *in)
     else
         for (int at = 0; at < size; at += 8)
             FP_ELEMENT(uint64_t, out + at) = FP_ELEMENT(uint64_t, in + at);
+#endif
 }
 
 #define FP_NO_PLACE INT64_MIN

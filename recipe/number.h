@@ -169,6 +169,8 @@ static FP_HD int64_t fp_load_integer(fp_dtype dtype, const void *in)
         return is_signed ? (int64_t)FP_ELEMENT(int32_t, in) : (int64_t)FP_ELEMENT(uint32_t, in);
     if (bits == 16)
         return is_signed ? FP_ELEMENT(int16_t, in) : FP_ELEMENT(uint16_t, in);
+    if (bits == 8)
+        return is_signed ? FP_ELEMENT(int8_t, in) : FP_ELEMENT(uint8_t, in);
     int code = FP_ELEMENT(uint8_t, in), sign = is_signed << (bits - 1);
     return dtype == FP_BOOL ? code != 0 : (code ^ sign) - sign;
 }
@@ -223,9 +225,13 @@ static FP_HD bool fp_store_truncated(fp_dtype dtype, void *out, double x)
     int bits = fp_integer_bits(dtype);
     bool is_signed = fp_integer_is_signed(dtype);
     double whole = trunc(x), half_range = (double)(UINT64_C(1) << (bits - 1));
-    bool fits = is_signed ? whole >= -half_range && whole < half_range
-                          : whole >= 0 && whole < 2 * half_range;
-    fp_store_integer(dtype, out, !fits ? 0 : is_signed ? (int64_t)whole : (int64_t)(uint64_t)whole);
+    double lowest = is_signed ? -half_range : 0;
+    bool fits = (whole >= lowest) & (whole < lowest + 2 * half_range);
+    double safe = fits ? whole : 0;
+    if (bits < 32 || dtype == FP_I32) /* the only conversion that every vector unit has */
+        fp_store_integer(dtype, out, (int32_t)safe);
+    else
+        fp_store_integer(dtype, out, is_signed ? (int64_t)safe : (int64_t)(uint64_t)safe);
     return fits && (bits >= 8 || whole == x);
 }
 
@@ -241,6 +247,10 @@ static FP_HD bool fp_convert(fp_dtype to, void *out, fp_dtype from, const void *
             FP_ELEMENT(double, out) = from == FP_U64 ? (double)(uint64_t)x : (double)x;
         else
             fp_store_float(to, out, from == FP_U64 ? (float)(uint64_t)x : (float)x, rounding);
+        return true;
+    }
+    if (to == FP_BOOL && from != FP_F64) {
+        fp_store_integer(to, out, fp_load_float(from, in) != 0);
         return true;
     }
     double x = from == FP_F64 ? FP_ELEMENT(double, in) : fp_load_float(from, in);

@@ -124,6 +124,12 @@ static void conv_region(const fp_expr *x, int operand, const fp_box *box, const 
     }
 }
 
+bool fp_region_splits(const fp_host_function *call, int axis)
+{
+    bool needs_whole_lines = call->carry.count && !call->carry.is_kept && axis == call->carry.axis;
+    return axis < call->batch_rank && !needs_whole_lines;
+}
+
 bool fp_region_of(const fp_expr *x, int operand, const fp_box *box, const fp_box *chunk,
                   fp_box *needed)
 {
@@ -161,8 +167,11 @@ bool fp_region_of(const fp_expr *x, int operand, const fp_box *box, const fp_box
         conv_region(x, operand, box, chunk, needed);
         break;
     case FP_CALL:
-        for (int axis = 0; axis < x->call->batch_rank; axis++)
-            copy_axis(needed, axis, box, axis);
+        if (x->call->reads_itself >> operand & 1)
+            return in->primitive != FP_LEAF;
+        for (int axis = 0; axis < x->rank; axis++)
+            if (fp_region_splits(x->call, axis) && in->dims[axis] > 1)
+                copy_axis(needed, axis, box, axis);
         break;
     default:
         break;

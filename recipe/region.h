@@ -17,6 +17,9 @@ fp_box fp_region_inner(const fp_expr *x);
 bool fp_region_of(const fp_expr *x, int operand, const fp_box *box, const fp_box *chunk,
                   fp_box *needed);
 
+/* Can the function compute a part of its result along that axis? */
+bool fp_region_splits(const fp_host_function *call, int axis);
+
 /* A reshape pairs runs of axes that hold equal numbers of elements. Ends are exclusive. */
 typedef struct {
     int in_begin, in_end, out_begin, out_end;

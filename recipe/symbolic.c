@@ -79,6 +79,8 @@ static fp_dim map(follower *f, fp_map_kind kind, fp_dim x, fp_dim y)
         return are_truths ? fp_dim_max(dims, x, y) : opaque(f);
     case FP_XOR:
         return are_truths ? fp_dim_sub(dims, one, fp_dim_equal(dims, x, y)) : opaque(f);
+    case FP_PROVIDED:
+        return is_within(y, 1, INT64_MAX) ? x : fp_dim_floor_div(dims, x, y);
     case FP_NEG:
         return fp_dim_sub(dims, zero, x);
     case FP_ABS:
@@ -150,7 +152,8 @@ static fp_dim follow(follower *f, const fp_expr *x, const fp_box *at)
         return cast(f, x->dtype, follow(f, x->operands[0], at));
     case FP_MAP: {
         fp_dim first = follow(f, x->operands[0], at);
-        return map(f, x->map, first, x->operand_count == 2 ? follow(f, x->operands[1], at) : first);
+        fp_dim second = x->operand_count == 2 ? follow(f, x->operands[1], at) : first;
+        return cast(f, x->dtype, map(f, x->map, first, second));
     }
     case FP_SELECT: {
         fp_dim truth = cast(f, FP_BOOL, follow(f, x->operands[0], at));
@@ -160,7 +163,7 @@ static fp_dim follow(follower *f, const fp_expr *x, const fp_box *at)
     case FP_GATHER:
         return gather(f, x, at);
     case FP_REDUCE:
-        return reduce(f, x, at);
+        return cast(f, x->dtype, reduce(f, x, at));
     default:
         return opaque(f);
     }

@@ -1,6 +1,7 @@
 #include "recipe/tile.h"
 
 #include "base/size.h"
+#include "recipe/carry.h"
 #include "recipe/region.h"
 
 static bool is_used_in_place(const fp_evaluator *e, const fp_expr *leaf)
@@ -62,7 +63,7 @@ typedef struct {
     fp_evaluator *e;
     const fp_tiling *tiling;
     const fp_box *box;
-    fp_array out;
+    fp_array out, carry;
     uintptr_t spare; /* the memory after the result */
     int64_t spare_bytes;
 } tile;
@@ -115,7 +116,15 @@ static bool is_first(const fp_box *chunk)
 static void compute_block(tile *t, const piece *p)
 {
     fp_array out = fp_array_part(&t->out, t->box, &p->box);
-    if (!fp_block_compute(t->e, t->tiling->recipe, &p->box, &p->chunk, is_first(&p->chunk), &out))
+    const fp_host_function *carrier = fp_carrier_of(t->tiling->recipe);
+    if (carrier) {
+        fp_box all = fp_carry_box(carrier, t->box), some = fp_carry_box(carrier, &p->box);
+        t->e->carry = fp_array_part(&t->carry, &all, &some);
+    }
+    bool fits =
+        fp_block_compute(t->e, t->tiling->recipe, &p->box, &p->chunk, is_first(&p->chunk), &out);
+    t->e->carry.rank = 0;
+    if (!fits)
         in_halves(t, p, compute_block);
 }
 
@@ -149,6 +158,24 @@ static void load_and_compute(tile *t, const piece *p)
     in_grid(t, p, &t->tiling->block, compute_block);
 }
 
+int64_t fp_tile_carry_bytes(const fp_expr *recipe, const fp_box *box)
+{
+    const fp_host_function *carrier = fp_carrier_of(recipe);
+    if (!carrier)
+        return 0;
+    fp_box state = fp_carry_box(carrier, box);
+    return fp_scratch_bytes(fp_box_count(&state), carrier->carry.dtype);
+}
+
+fp_extent fp_tiling_turn(const fp_tiling *tiling)
+{
+    fp_extent turn = tiling->tile;
+    const fp_host_function *carrier = fp_carrier_of(tiling->recipe);
+    if (carrier)
+        turn.outer[carrier->carry.axis] = tiling->recipe->dims[carrier->carry.axis];
+    return turn;
+}
+
 void fp_tile_compute(fp_evaluator *e, const fp_tiling *tiling, const fp_box *box, char *memory,
                      int64_t memory_bytes)
 {
@@ -158,13 +185,17 @@ void fp_tile_compute(fp_evaluator *e, const fp_tiling *tiling, const fp_box *box
         e->backend->load(e->backend, memory, &from);
         return;
     }
-    int64_t out_bytes = fp_scratch_bytes(fp_box_count(box), recipe->dtype);
-    tile t = {e,
-              tiling,
-              box,
-              fp_array_dense(box->size, box->rank, recipe->dtype),
-              (uintptr_t)memory + (uintptr_t)out_bytes,
-              memory_bytes - out_bytes};
+    tile t = {e, tiling, box, fp_array_dense(box->size, box->rank, recipe->dtype)};
     t.out.address = (uintptr_t)memory;
+    int64_t out_bytes = fp_scratch_bytes(fp_box_count(box), recipe->dtype);
+    const fp_host_function *carrier = fp_carrier_of(recipe);
+    if (carrier) { /* at the far end, where the next tile finds it whatever its own size */
+        fp_box state = fp_carry_box(carrier, box);
+        memory_bytes = (memory_bytes - fp_tile_carry_bytes(recipe, box)) / 8 * 8;
+        t.carry = fp_array_dense(state.size, state.rank, carrier->carry.dtype);
+        t.carry.address = (uintptr_t)memory + (uintptr_t)memory_bytes;
+    }
+    t.spare = (uintptr_t)memory + (uintptr_t)out_bytes;
+    t.spare_bytes = memory_bytes - out_bytes;
     in_grid(&t, &(piece){*box, fp_region_inner(recipe)}, &tiling->tile, load_and_compute);
 }

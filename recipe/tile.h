@@ -2,7 +2,8 @@
  *
  * A tile's leaves are loaded in their stored dtypes, in few long reads. It is then computed in
  * blocks small enough for the cache, so that a chain of operators makes one trip through memory.
- * Its memory holds the result, then the loads, then the blocks' scratch. */
+ * Its memory holds the result, then the loads, then the blocks' scratch, and last any state that it
+ * carries to the next tile. */
 #ifndef FP_RECIPE_TILE_H
 #define FP_RECIPE_TILE_H
 
@@ -28,6 +29,11 @@ typedef struct {
  */
 fp_load_cost fp_tile_list_loads(fp_evaluator *e, const fp_expr *root, const fp_box *box,
                                 const fp_box *chunk, uintptr_t address);
+
+int64_t fp_tile_carry_bytes(const fp_expr *recipe, const fp_box *box);
+
+/* What a lane takes on in one turn: a tile, or all that follow each other along a carried line. */
+fp_extent fp_tiling_turn(const fp_tiling *tiling);
 
 /* Computes a tile, dense, at the start of `memory`. The planner sizes tiles and blocks by samples;
  * one that turns out to need more is done in halves. Failures, FP_OVER_BUDGET among them if even

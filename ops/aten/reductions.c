@@ -106,7 +106,7 @@ static fp_status lower_arg_extreme(fp_rule *c)
     if (!fp_aten_has(c, "dim"))
         x = fp_ex_reshape(c->b, x, FP_SHAPE(fp_expr_count(x)));
     fp_map_kind extreme = c->node->op->map;
-    fp_ex places = fp_nn_arg_extreme(c->b, extreme, x, axis, false);
+    fp_ex places = fp_nn_arg_extreme(c->b, extreme, x, axis, (fp_arg_rule){.nan_wins = true});
     if (c->node->output_count == 1)
         return fp_aten_set(c, 0, places);
     FP_TRY(fp_aten_set(c, 0, fp_ex_reduce(c->b, extreme, fp_ex_widen(c->b, x), 1U << axis)));
@@ -131,8 +131,7 @@ static fp_ex has_no_ties(fp_builder *b, fp_ex x, int axis, int64_t count, bool d
     int64_t pairs = fp_min(count, x->dims[axis] - 1);
     if (pairs < 1)
         return fp_ex_integer(b, FP_I64, 1);
-    fp_ex places = fp_ex_argsort(b, x, axis, pairs + 1, descending);
-    fp_ex sorted = fp_ex_widen(b, fp_ex_take_along(b, x, places, axis));
+    fp_ex sorted = fp_ex_widen(b, fp_ex_sort(b, x, axis, pairs + 1, descending).values);
     fp_ex earlier = fp_ex_slice(b, sorted, axis, 0, pairs, 1);
     fp_ex later = fp_ex_slice(b, sorted, axis, 1, pairs, 1);
     fp_ex differs =
@@ -150,10 +149,11 @@ static fp_status lower_sort(fp_rule *c)
     bool descending =
         fp_aten_has(c, "k") ? fp_attr_int(c->node, "largest", 1) : flag(c, "descending");
     int64_t count = fp_attr_int(c->node, "k", x->dims[axis]);
-    fp_ex places = fp_ex_argsort(c->b, x, axis, count, descending);
+    fp_sorted sorted = fp_ex_sort(c->b, x, axis, count, descending);
+    fp_ex places = sorted.places;
     bool has_values = c->node->output_count > 1;
     if (has_values)
-        FP_TRY(fp_aten_set(c, 0, fp_ex_take_along(c->b, x, places, axis)));
+        FP_TRY(fp_aten_set(c, 0, sorted.values));
     if (!flag(c, "stable") && fp_has_out(c, has_values) &&
         fp_value_is_read(c->node->outputs[has_values]))
         places = fp_nn_provided(c->b, places, has_no_ties(c->b, x, axis, count, descending));

@@ -19,16 +19,13 @@ fp_ex fp_nn_along(fp_builder *b, fp_ex x, int axis, int rank)
 
 fp_ex fp_nn_provided(fp_builder *b, fp_ex x, fp_ex truth)
 {
-    fp_ex one = over(b, fp_ex_integer(b, FP_I64, 1), fp_ex_cast(b, truth, FP_I64));
-    fp_ex wide = fp_ex_widen(b, x);
-    return cast_like(b, times(b, wide, cast_like(b, one, wide)), x);
+    fp_ex workable = fp_ex_workable(b, x);
+    return cast_like(b, fp_ex_binary(b, FP_PROVIDED, workable, cast_like(b, truth, workable)), x);
 }
 
 fp_ex fp_nn_not_nan(fp_builder *b, fp_ex x)
 {
-    if (!x || !fp_dtype_is_float(x->dtype))
-        return x;
-    return fp_nn_provided(b, x, fp_ex_binary(b, FP_EQUAL, x, x));
+    return x && fp_dtype_is_float(x->dtype) ? fp_ex_unary(b, FP_NOT_NAN, x) : x;
 }
 
 fp_ex fp_nn_places(fp_builder *b, fp_ex indices)
@@ -100,20 +97,23 @@ fp_ex fp_nn_norm(fp_builder *b, fp_ex x, uint32_t axes, double p)
     return fp_nn_root(b, fp_ex_reduce(b, FP_ADD, fp_nn_abs_power(b, x, p), axes), p);
 }
 
-fp_ex fp_nn_arg_extreme(fp_builder *b, fp_map_kind extreme, fp_ex x, int axis, bool last)
+fp_ex fp_nn_arg_extreme(fp_builder *b, fp_map_kind extreme, fp_ex x, int axis, fp_arg_rule rule)
 {
-    x = fp_ex_widen(b, x);
+    x = fp_ex_workable(b, x);
     if (!x)
         return NULL;
     if (axis < 0 || axis >= x->rank || x->dims[axis] == 0)
         return fp_ex_refuse(b, "there are no elements to choose from");
-    fp_ex place = fp_ex_iota(b, x->dims[axis], axis, x->rank);
-    fp_ex nowhere = fp_ex_integer(b, FP_I64, last ? -1 : x->dims[axis]);
-    fp_ex wins = fp_ex_binary(b, FP_EQUAL, x, fp_ex_reduce(b, extreme, x, 1U << axis));
-    fp_ex found = fp_ex_select(b, wins, place, nowhere);
-    if (fp_dtype_is_float(x->dtype))
+    int64_t length = x->dims[axis];
+    fp_dtype narrowest = length <= INT16_MAX ? FP_I16 : length <= INT32_MAX ? FP_I32 : FP_I64;
+    fp_ex place = fp_ex_cast(b, fp_ex_iota(b, length, axis, x->rank), narrowest);
+    fp_ex best = fp_ex_reduce(b, extreme, x, 1U << axis);
+    fp_ex wins = fp_ex_binary(b, FP_EQUAL, x, rule.nan_wins ? best : fp_nn_not_nan(b, best));
+    fp_ex found =
+        fp_ex_select(b, wins, place, fp_ex_integer(b, narrowest, rule.last ? -1 : length));
+    if (rule.nan_wins && fp_dtype_is_float(x->dtype))
         found = fp_ex_select(b, fp_ex_binary(b, FP_EQUAL, x, x), found, place);
-    return fp_ex_reduce(b, last ? FP_MAX : FP_MIN, found, 1U << axis);
+    return fp_ex_cast(b, fp_ex_reduce(b, rule.last ? FP_MAX : FP_MIN, found, 1U << axis), FP_I64);
 }
 
 fp_ex fp_nn_log_sum_exp(fp_builder *b, fp_ex x, uint32_t axes)

@@ -29,8 +29,14 @@ fp_ex fp_nn_norm(fp_builder *b, fp_ex x, uint32_t axes, double p);
 /* |x| to the p, and the p-th root; exact for 1 and 2. */
 fp_ex fp_nn_abs_power(fp_builder *b, fp_ex x, double p);
 fp_ex fp_nn_root(fp_builder *b, fp_ex x, double p);
-/* The int64 place of the first (or last) FP_MAX or FP_MIN along `axis`. A NaN wins. */
-fp_ex fp_nn_arg_extreme(fp_builder *b, fp_map_kind extreme, fp_ex x, int axis, bool last);
+
+typedef struct {
+    bool last;     /* of equal elements, not the first */
+    bool nan_wins; /* else a NaN is a fault */
+} fp_arg_rule;
+
+/* The int64 place of the FP_MAX or FP_MIN along `axis`. */
+fp_ex fp_nn_arg_extreme(fp_builder *b, fp_map_kind extreme, fp_ex x, int axis, fp_arg_rule rule);
 
 fp_ex fp_nn_log_sum_exp(fp_builder *b, fp_ex x, uint32_t axes);
 fp_ex fp_nn_softmax(fp_builder *b, fp_ex x, uint32_t axes);

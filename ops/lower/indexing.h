@@ -6,7 +6,7 @@
 #ifndef FP_OPS_LOWER_INDEXING_H
 #define FP_OPS_LOWER_INDEXING_H
 
-#include "recipe/build.h"
+#include "recipe/calls/calls.h"
 
 /* Layout. */
 
@@ -33,16 +33,6 @@ fp_ex fp_ex_flat_index(fp_builder *b, fp_ex coordinates, const int64_t *dims);
 /* The first `count` elements of `x` along each axis but `skipped`, where `count` is `like`'s. */
 fp_ex fp_ex_corner(fp_builder *b, fp_ex x, fp_ex like, int skipped);
 
-/* How a scatter or a scan joins the next element to what it has. */
-typedef enum {
-    FP_JOIN_REPLACE,
-    FP_JOIN_ADD,
-    FP_JOIN_MUL,
-    FP_JOIN_MIN,
-    FP_JOIN_MAX,
-    FP_JOIN_LOG_ADD_EXP, /* floats only */
-} fp_join;
-
 /* The reverse of take_along: `x` with each update joined, in order, to the element that `indices`
  * names along `axis`. `updates` broadcasts to `indices`, whose other axes may be shorter than
  * `x`'s. */
@@ -50,10 +40,5 @@ fp_ex fp_ex_scatter(fp_builder *b, fp_ex x, fp_ex indices, fp_ex updates, int ax
 /* The same, where the last axis of `coordinates` names places in `x`'s leading axes, and each
  * update is a whole block of the remaining ones. */
 fp_ex fp_ex_scatter_nd(fp_builder *b, fp_ex x, fp_ex coordinates, fp_ex updates, fp_join join);
-/* Running results along `axis`, each including its own element. Accumulates in the wide dtype. */
-fp_ex fp_ex_scan(fp_builder *b, fp_ex x, int axis, fp_join join);
-/* The int64 places of the first `count` elements in sorted order along `axis`; take_along gives
- * their values. Ties keep their order, and NaN is the largest number. */
-fp_ex fp_ex_argsort(fp_builder *b, fp_ex x, int axis, int64_t count, bool descending);
 
 #endif

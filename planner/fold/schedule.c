@@ -5,6 +5,8 @@
 #include "base/size.h"
 #include "planner/fold/tiling.h"
 #include "planner/fold/workload.h"
+#include "recipe/calls/calls.h"
+#include "recipe/carry.h"
 #include "recipe/cuts.h"
 #include "recipe/make.h"
 #include "recipe/region.h"
@@ -72,7 +74,7 @@ static void add_task(scheduler *s, const fp_tiling_choice *choice, int side, int
     fp_box whole = fp_box_whole(x->dims, x->rank);
     int64_t limit_bytes = s->limits->lanes[side].bytes_each;
     fp_tile_task task = {choice->tiling,
-                         fp_grid_count(&whole, choice->tiling.tile.outer),
+                         fp_grid_count(&whole, fp_tiling_turn(&choice->tiling).outer),
                          fp_min(choice->bytes, limit_bytes),
                          side,
                          file,
@@ -123,7 +125,7 @@ static bool fits(const scheduler *s, const fp_tiling_choice *choice, int side)
 static fp_tiling_choice tile_for(scheduler *s, fp_ex x, int side)
 {
     s->dry->is_device = side == FP_ON_DEVICE;
-    return fp_choose_tiling(s->dry, x, wanted_bytes(s, side));
+    return fp_choose_tiling(s->dry, fp_carrying(&s->builder, x), wanted_bytes(s, side));
 }
 
 static double untiled_seconds(scheduler *s, fp_ex x, int side)
@@ -165,9 +167,10 @@ static void find_cuts(scheduler *s, fp_ex x, bool feeds_a_mix, exprs *cuts)
     for (int i = 0; i < x->operand_count; i++) {
         fp_ex operand = x->operands[i];
         bool feeds = feeds_a_mix || mixes_elements(x);
-        if (operand->operand_count == 0)
+        bool is_read_by_call = x->primitive == FP_CALL && x->call->reads_itself >> i & 1;
+        if (is_read_by_call ? operand->primitive == FP_LEAF : operand->operand_count == 0)
             continue;
-        if (mixes_elements(operand) || x->primitive == FP_RESHAPE ||
+        if (is_read_by_call || mixes_elements(operand) || x->primitive == FP_RESHAPE ||
             (feeds && operand->primitive != FP_VIEW) ||
             (x->primitive == FP_CALL && reads_columns(operand)))
             FP_PUSH(s->builder.arena, *cuts, operand);
@@ -193,10 +196,9 @@ static bool hides_a_need(fp_ex x, bool is_joined)
     return hides;
 }
 
-static bool cutting_pays(scheduler *s, const fp_tiling_choice *uncut, double untiled, int side,
-                         const exprs *cuts)
+static bool cutting_pays(scheduler *s, fp_ex x, const fp_tiling_choice *uncut, double untiled,
+                         int side, const exprs *cuts)
 {
-    fp_ex x = uncut->tiling.recipe;
     if (uncut->bytes > wanted_bytes(s, side) || hides_a_need(x, false))
         return true;
     if (uncut->seconds < 1.5 * untiled)
@@ -260,12 +262,15 @@ __attribute__((noinline)) static void add_uncut(scheduler *s, fp_ex x, int file,
     double untiled[FP_SIDES] = {[FP_ON_CPU] = untiled_seconds(s, x, FP_ON_CPU)};
     int side = side_for(s, x, untiled);
     fp_tiling_choice choice = tile_for(s, x, side);
-    find_cuts(s, x, false, cuts);
-    if (cuts->count > 0 && cutting_pays(s, &choice, untiled[side], side, cuts))
+    fp_ex top = x; /* what carries its state stays at the root, with the casts above it */
+    while (top->primitive == FP_CAST && choice.tiling.recipe != x)
+        top = top->operands[0];
+    find_cuts(s, top, false, cuts);
+    if (cuts->count > 0 && cutting_pays(s, x, &choice, untiled[side], side, cuts))
         return;
     cuts->count = 0;
     if (choice.bytes > wanted_bytes(s, side) && fits(s, &choice, side))
-        choice = fp_choose_tiling(s->dry, x,
+        choice = fp_choose_tiling(s->dry, choice.tiling.recipe,
                                   fp_min(2 * choice.bytes, s->limits->lanes[side].bytes_each));
     if (side == FP_ON_DEVICE && !fits(s, &choice, side))
         choice = tile_for(s, x, side = FP_ON_CPU);
@@ -274,12 +279,52 @@ __attribute__((noinline)) static void add_uncut(scheduler *s, fp_ex x, int file,
     add_task(s, &choice, side, file, offset);
 }
 
+/* A gather as it is loads its whole axis for each tile. This gives the one that reads only the rows
+ * that it needs, if that is faster even where its table must be spilled first; else `x`. */
+__attribute__((noinline)) static fp_ex fetched_if_faster(scheduler *s, fp_ex x)
+{
+    fp_ex table = x->operands[0];
+    table = table->primitive == FP_VIEW ? table->operands[0] : table;
+    if (fp_expr_bytes(table) < fp_min(COPY_BYTES, wanted_bytes(s, FP_ON_CPU)))
+        return x;
+    fp_builder b = {s->builder.arena, x->node};
+    fp_ex fetch = fp_ex_fetch(&b, x);
+    if (!fetch || fetch->has_cuts)
+        return x;
+    double seconds = 0;
+    fp_ex operands[] = {fetch->operands[0], fetch->operands[1]};
+    if (operands[1]->primitive != FP_LEAF) {
+        seconds = untiled_seconds(s, operands[1], FP_ON_CPU);
+        operands[1] = spill_leaf(s, operands[1], 0);
+    }
+    fp_tiling_choice choice = tile_for(s, fp_ex_remake(&b, fetch, operands), FP_ON_CPU);
+    bool is_faster = seconds + choice.seconds < tile_for(s, x, FP_ON_CPU).seconds;
+    return is_faster && choice.bytes <= wanted_bytes(s, FP_ON_CPU) ? fetch : x;
+}
+
+/* Does it leave the bytes of its operand as they are? */
+static bool only_reshapes(fp_ex x)
+{
+    if (x->primitive != FP_VIEW)
+        return x->primitive == FP_RESHAPE;
+    fp_ex in = x->operands[0];
+    for (int j = 0, before = -1; j < x->rank; j++) {
+        int axis = x->view.axis[j];
+        if (x->dims[j] > 1 &&
+            (axis <= before || x->view.step[j] != 1 || x->dims[j] != in->dims[axis]))
+            return false;
+        before = x->dims[j] > 1 ? axis : before;
+    }
+    return fp_expr_count(x) == fp_expr_count(in);
+}
+
 static void add_recipe(scheduler *s, fp_ex x, int file, int64_t offset)
 {
     for (;; x = fp_cuts_substitute(&s->builder, x, s->stand_ins)) {
-        /* A reshape at the root changes no byte. */
-        while (x->primitive == FP_RESHAPE)
+        while (only_reshapes(x))
             x = x->operands[0];
+        if (x->primitive == FP_GATHER)
+            x = fetched_if_faster(s, x);
         exprs cuts = {0};
         add_uncut(s, x, file, offset, &cuts);
         if (cuts.count == 0)

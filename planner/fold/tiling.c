@@ -16,13 +16,14 @@ typedef struct {
 static const rates cpu_rates = {300, 12, 0.25, 0.016, 0.6};
 static const rates device_rates = {6000, 0, 0.01, 0.0001, 0.002};
 #define READ_CALL 700.0
-#define READ_BYTE 0.15
 #define WRITE_CALL 2500.0
 #define WRITE_BYTE 0.4
 
 /* Room for a block's intermediates in a second-level cache; products gain more from size. */
 #define CACHE_BYTES (384 * FP_KIB)
 #define PRODUCT_BLOCK_BYTES (4 * FP_MIB)
+/* A tile of this size is still in a cache when it is computed and written. */
+#define WARM_TILE_BYTES FP_MIB
 /* Enough to fill a card. The rest of its memory saves more as tiles, which are read once. */
 #define DEVICE_BLOCK_BYTES (16 * FP_MIB)
 #define PRODUCT_FLOPS_AN_ELEMENT 256
@@ -107,7 +108,7 @@ static price price_block(search *s, const fp_extent *block)
     const fp_effort *f = &e->effort;
     p.nanoseconds = blocks / samples *
                     (f->calls * r->call + f->rows * r->row + f->elements * r->element +
-                     f->flops * r->flop + f->packed * r->packed);
+                     f->flops * r->flop + f->packed * r->packed + f->nanoseconds);
     return p;
 }
 
@@ -137,14 +138,15 @@ static price price_tile(search *s, const fp_extent *tile)
         fp_box chunk = sample(&s->inner, tile->inner, i);
         fp_load_cost loads = fp_tile_list_loads(s->e, recipe, &box, &chunk, 0);
         load_bytes = fp_max(load_bytes, loads.bytes);
-        p.nanoseconds +=
-            tiles * chunks / samples * (loads.reads * READ_CALL + loads.read_bytes * READ_BYTE);
+        p.nanoseconds += tiles * chunks / samples *
+                         (loads.reads * READ_CALL + loads.read_bytes * FP_READ_BYTE_NANOSECONDS);
     }
     fp_box_bytes writes = fp_box_bytes_of(recipe, &box);
     p.nanoseconds +=
         tiles * (double)writes.count * (WRITE_CALL + (double)writes.bytes_each * WRITE_BYTE);
-    p.bytes = fp_add_sat(fp_add_sat(p.bytes, load_bytes),
-                         fp_scratch_bytes(fp_box_count(&box), recipe->dtype));
+    p.bytes =
+        fp_add_sat(fp_add_sat(p.bytes, fp_add_sat(load_bytes, fp_tile_carry_bytes(recipe, &box))),
+                   fp_scratch_bytes(fp_box_count(&box), recipe->dtype));
     return p;
 }
 
@@ -221,6 +223,20 @@ static fp_extent find(search *s, int64_t limit_bytes, price *found)
     return extent;
 }
 
+/* The rates know nothing of caches, so a smaller tile that they price alike is the better one. */
+static void shrink_while_free(search *s, fp_extent *tile, price *now)
+{
+    double most = now->nanoseconds * 1.03;
+    fp_extent smaller = *tile;
+    for (price p = *now;
+         p.bytes > WARM_TILE_BYTES && halve_best(s, &smaller, &p) && p.nanoseconds <= most;) {
+        if (p.bytes < now->bytes) {
+            *tile = smaller;
+            *now = p;
+        }
+    }
+}
+
 static search begin(fp_evaluator *e, const fp_expr *recipe)
 {
     search s = {e, recipe, fp_box_whole(recipe->dims, recipe->rank), fp_region_inner(recipe)};
@@ -267,6 +283,8 @@ fp_tiling_choice fp_choose_tiling(fp_evaluator *e, const fp_expr *recipe, int64_
     s.price_of = price_tile;
     price p;
     fp_extent tile = find(&s, limit_bytes, &p);
+    if (!e->is_device && p.bytes <= limit_bytes)
+        shrink_while_free(&s, &tile, &p);
     price_tile(&s, &tile); /* again, for what it leaves in `s` and `e` */
     return (fp_tiling_choice){{recipe, tile, block_within(&s, &tile), s.scratch_bytes},
                               p.bytes,

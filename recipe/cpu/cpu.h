@@ -12,10 +12,39 @@
 #define FP_CLONES
 #endif
 
-/* The loop's last axis, with its arrays at `at`. These take the common dense cases, with the same
- * results as recipe/formula.h, and return false for the rest and on a fault. */
-bool fp_cpu_vector_cast(const fp_loop *loop, char *const *at);
-bool fp_cpu_vector_map(const fp_loop *loop, char *const *at);
+/* Before a loop whose result is apart from its operands, or in the very place of one. */
+#ifdef __clang__
+#define FP_INDEPENDENT
+#else
+#define FP_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+/* Calls an inlined function with its last argument, the size of an element, as a constant. */
+#define FP_BY_SIZE(size, function, ...)         \
+    ((size) == 1    ? function(__VA_ARGS__, 1)  \
+     : (size) == 2  ? function(__VA_ARGS__, 2)  \
+     : (size) == 4  ? function(__VA_ARGS__, 4)  \
+     : (size) == 8  ? function(__VA_ARGS__, 8)  \
+     : (size) == 16 ? function(__VA_ARGS__, 16) \
+                    : function(__VA_ARGS__, size))
+
+/* `count` dense elements, as recipe/formula.h defines them. False on a fault. */
+bool fp_cpu_cast(fp_dtype to, char *out, fp_dtype from, const char *in, int64_t count,
+                 fp_rounding rounding);
+bool fp_cpu_map(fp_map_kind map, fp_dtype dtype, char *out, const char *x, const char *y,
+                int64_t count);
+void fp_cpu_select(int size, char *out, const char *truth, const char *then, const char *otherwise,
+                   int64_t count);
+/* A map of f32 that is an elementary function. */
+void fp_cpu_elementary(fp_map_kind map, char *out, const char *x, const char *y, int64_t count);
+
+/* Elements in rows and columns. Strides are in bytes. */
+typedef struct {
+    char *data;
+    int64_t row_stride, column_stride;
+} fp_plane;
+
+void fp_cpu_copy(int size, int64_t rows, int64_t columns, fp_plane to, fp_plane from);
 
 /* out[j][i] = in[i][j] for `rows` by `columns` elements of `size` bytes. Strides are in bytes. */
 void fp_cpu_transpose(int size, int64_t rows, int64_t columns, char *out, int64_t out_stride,

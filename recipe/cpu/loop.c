@@ -1,7 +1,12 @@
-/* Runs a loop a row at a time, each by the fastest means that its strides allow. */
+/* Runs a loop a plane at a time. Arithmetic has kernels only for dense elements: what is strided,
+ * repeated or in short rows passes through a small buffer, a strip of the plane at a time. So an
+ * element meets the same code whatever the layout. */
 #include "recipe/cpu/cpu.h"
 
+#include "base/size.h"
 #include "recipe/formula.h"
+
+enum { STRIP_BYTES = 4096 };
 
 static void swap_axes(fp_loop *loop, int p, int q)
 {
@@ -15,110 +20,183 @@ static void swap_axes(fp_loop *loop, int p, int q)
     }
 }
 
-/* Inlined with constants for `kind` and `size`, so that neither is looked at for each element. */
-static FP_HD bool row_of(fp_loop_kind kind, int size, const fp_loop *loop, char *const *start)
+static int element_size(const fp_loop *loop, int array)
+{
+    if (array == 1 && loop->kind == FP_LOOP_CAST)
+        return fp_dtype_size(loop->from);
+    return array == 1 && loop->kind == FP_LOOP_SELECT ? 1 : loop->size;
+}
+
+/* A loop's last two axes, and where it has come to along the others. */
+typedef struct {
+    const fp_loop *loop;
+    int64_t rows, columns;
+    fp_plane arrays[FP_LOOP_ARRAYS];
+} planes;
+
+static char *address_in(const fp_plane *plane, int64_t row, int64_t column)
+{
+    return plane->data + row * plane->row_stride + column * plane->column_stride;
+}
+
+static bool copy(const planes *p)
+{
+    fp_cpu_copy(p->loop->size, p->rows, p->columns, p->arrays[0], p->arrays[1]);
+    return true;
+}
+
+static bool iota(const planes *p)
+{
+    fp_plane out = p->arrays[0];
+    for (int64_t i = 0, first = p->loop->first, count = p->columns; i < count; i++)
+        FP_ELEMENT(int64_t, address_in(&out, 0, i)) = first + i;
+    return true;
+}
+
+/* Inlined with a constant for `size`, so that it is not looked at for each element. */
+static FP_HD bool gather_elements(planes p, int size)
 {
     /* A copy that no store can reach, which so stays in registers. */
-    const fp_loop own = {kind,
-                         loop->dtype,
-                         size,
-                         .map = loop->map,
-                         .from = loop->from,
-                         .rounding = loop->rounding,
-                         .first = loop->first,
-                         .count = loop->count,
-                         .extent = loop->extent,
-                         .stride = loop->stride};
-    int64_t count = loop->dims[loop->rank - 1], steps[FP_LOOP_ARRAYS];
-    char *at[FP_LOOP_ARRAYS];
-    for (int k = 0; k < FP_LOOP_ARRAYS; k++) {
-        at[k] = start[k];
-        steps[k] = loop->strides[k][loop->rank - 1];
-    }
+    const fp_loop own = {.size = size,
+                         .first = p.loop->first,
+                         .count = p.loop->count,
+                         .extent = p.loop->extent,
+                         .stride = p.loop->stride};
     bool ok = true;
-    for (int64_t i = 0; i < count; i++) {
-        ok &= fp_loop_element(kind, &own, at, i);
-        for (int k = 0; k < FP_LOOP_ARRAYS; k++)
-            at[k] = (char *)((uintptr_t)at[k] + (uintptr_t)steps[k]);
+    for (int64_t i = 0; i < p.rows; i++)
+        for (int64_t j = 0; j < p.columns; j++)
+            ok &= fp_gather_element(&own, address_in(&p.arrays[0], i, j),
+                                    address_in(&p.arrays[1], i, j), address_in(&p.arrays[2], i, j));
+    return ok;
+}
+
+static bool gather(const planes *p)
+{
+    planes turned = *p;
+    int64_t size = p->loop->size;
+    if (p->arrays[0].column_stride == size && p->arrays[1].column_stride == size &&
+        p->arrays[2].column_stride == 0 && size * p->columns <= INT32_MAX) {
+        /* Whole rows, as from a table of embeddings, are elements in one long row. */
+        size *= p->columns;
+        turned.columns = p->rows;
+        turned.rows = 1;
+        for (int k = 0; k < 3; k++)
+            turned.arrays[k].column_stride = p->arrays[k].row_stride;
+    }
+    return FP_BY_SIZE((int)size, gather_elements, turned);
+}
+
+static bool compute_dense(const fp_loop *loop, char *const *at, int64_t count)
+{
+    if (loop->kind == FP_LOOP_CAST)
+        return fp_cpu_cast(loop->dtype, at[0], loop->from, at[1], count, loop->rounding);
+    if (loop->kind == FP_LOOP_MAP)
+        return fp_cpu_map(loop->map, loop->dtype, at[0], at[1], at[2], count);
+    fp_cpu_select(loop->size, at[0], at[1], at[2], at[3], count);
+    return true;
+}
+
+/* Does the array run down the columns? */
+static bool is_transposed(const fp_plane *plane, int size)
+{
+    return plane->row_stride == size && plane->column_stride != size && plane->column_stride != 0;
+}
+
+/* How many rows and columns are computed at once. */
+typedef struct {
+    int64_t rows, columns;
+} strip;
+
+static strip strip_for(const planes *p, const int *sizes)
+{
+    enum { LONG_ROW_BYTES = 256, TRANSPOSED_ROWS = 16 };
+    int widest = 1;
+    bool has_dense_rows = true, transposes = false;
+    for (int k = 0; k < p->loop->array_count; k++) {
+        widest = (int)fp_max(widest, sizes[k]);
+        has_dense_rows &= p->arrays[k].column_stride == sizes[k];
+        transposes |= is_transposed(&p->arrays[k], sizes[k]);
+    }
+    int64_t room = STRIP_BYTES / widest;
+    if (!transposes && p->columns * widest >= LONG_ROW_BYTES)
+        return (strip){1, has_dense_rows ? p->columns : fp_min(p->columns, room)};
+    int64_t columns = fp_min(p->columns, room / fp_min(p->rows, TRANSPOSED_ROWS));
+    return (strip){fp_min(p->rows, room / columns), columns};
+}
+
+/* An array's strip, for an array whose own elements are not dense. */
+typedef struct {
+    _Alignas(64) char elements[STRIP_BYTES];
+    const char *source; /* what it is a copy of, so that what repeats is copied once */
+    strip shape;
+} buffer;
+
+static fp_plane plane_of(buffer *b, strip s, int size)
+{
+    return (fp_plane){b->elements, s.columns * size, size};
+}
+
+static bool compute_strip(const planes *p, const int *sizes, buffer *buffers, int64_t row,
+                          int64_t column, strip s)
+{
+    char *at[FP_LOOP_ARRAYS] = {0};
+    for (int k = 0; k < p->loop->array_count; k++) {
+        fp_plane part = p->arrays[k];
+        buffer *b = &buffers[k];
+        at[k] = part.data = address_in(&part, row, column);
+        if ((part.column_stride == sizes[k] || s.columns == 1) &&
+            (s.rows == 1 || part.row_stride == s.columns * sizes[k]))
+            continue;
+        at[k] = b->elements;
+        if (k > 0 &&
+            (b->source != part.data || b->shape.rows != s.rows || b->shape.columns != s.columns))
+            fp_cpu_copy(sizes[k], s.rows, s.columns, plane_of(b, s, sizes[k]), part);
+        b->source = part.data;
+        b->shape = s;
+    }
+    bool ok = compute_dense(p->loop, at, s.rows * s.columns);
+    if (at[0] == buffers[0].elements) {
+        fp_plane out = p->arrays[0];
+        out.data = address_in(&out, row, column);
+        fp_cpu_copy(sizes[0], s.rows, s.columns, out, plane_of(&buffers[0], s, sizes[0]));
     }
     return ok;
 }
 
-static FP_HD bool any_row(fp_loop_kind kind, const fp_loop *loop, char *const *start)
+static bool compute(const planes *p)
 {
-    bool only_moves = kind == FP_LOOP_COPY || kind == FP_LOOP_SELECT || kind == FP_LOOP_GATHER;
-    switch (only_moves ? loop->size : 0) {
-    case 1:
-        return row_of(kind, 1, loop, start);
-    case 2:
-        return row_of(kind, 2, loop, start);
-    case 4:
-        return row_of(kind, 4, loop, start);
-    default:
-        return row_of(kind, loop->size, loop, start);
+    buffer buffers[FP_LOOP_ARRAYS];
+    int sizes[FP_LOOP_ARRAYS];
+    for (int k = 0; k < FP_LOOP_ARRAYS; k++) {
+        buffers[k].source = NULL;
+        sizes[k] = element_size(p->loop, k);
     }
+    strip most = strip_for(p, sizes);
+    bool ok = true;
+    for (int64_t i = 0; i < p->rows; i += most.rows)
+        for (int64_t j = 0; j < p->columns; j += most.columns)
+            ok &= compute_strip(
+                p, sizes, buffers, i, j,
+                (strip){fp_min(most.rows, p->rows - i), fp_min(most.columns, p->columns - j)});
+    return ok;
 }
 
-static bool has_dense_rows(const fp_loop *loop, int array)
-{
-    return loop->strides[array][loop->rank - 1] == loop->size;
-}
-
-/* A gather of whole rows, as from a table of embeddings. */
-static bool gather_row(const fp_loop *loop, char *const *at)
-{
-    int64_t place = fp_gather_place(loop, at[2]);
-    if (place >= 0 && place < loop->count)
-        memcpy(at[0], at[1] + place * loop->stride,
-               (size_t)(loop->dims[loop->rank - 1] * loop->size));
-    return place != FP_NO_PLACE;
-}
-
-static bool row(const fp_loop *loop, char *const *at)
+/* Calls `work` at each index of all but the last two axes. */
+static bool for_each(const fp_loop *loop, bool (*work)(const planes *))
 {
     int last = loop->rank - 1;
-    bool is_dense = has_dense_rows(loop, 0) && has_dense_rows(loop, 1);
-    switch (loop->kind) {
-    case FP_LOOP_COPY:
-        if (!is_dense)
-            return any_row(FP_LOOP_COPY, loop, at);
-        memcpy(at[0], at[1], (size_t)(loop->dims[last] * loop->size));
-        return true;
-    case FP_LOOP_IOTA:
-        return any_row(FP_LOOP_IOTA, loop, at);
-    case FP_LOOP_CAST:
-        return fp_cpu_vector_cast(loop, at) || any_row(FP_LOOP_CAST, loop, at);
-    case FP_LOOP_MAP:
-        return fp_cpu_vector_map(loop, at) || any_row(FP_LOOP_MAP, loop, at);
-    case FP_LOOP_SELECT:
-        return any_row(FP_LOOP_SELECT, loop, at);
-    default:
-        return is_dense && loop->strides[2][last] == 0 ? gather_row(loop, at)
-                                                       : any_row(FP_LOOP_GATHER, loop, at);
-    }
-}
-
-static bool transposed_plane(const fp_loop *loop, char *const *at)
-{
-    int last = loop->rank - 1;
-    fp_cpu_transpose(loop->size, loop->dims[last], loop->dims[last - 1], at[0],
-                     loop->strides[0][last - 1], at[1], loop->strides[1][last]);
-    return true;
-}
-
-/* Calls `work` at each index of the first `rank` axes. */
-static bool for_each(const fp_loop *loop, int rank, bool (*work)(const fp_loop *, char *const *))
-{
     int64_t index[FP_MAX_RANK] = {0};
-    char *at[FP_LOOP_ARRAYS];
-    memcpy(at, loop->data, sizeof at);
+    planes p = {loop, last ? loop->dims[last - 1] : 1, loop->dims[last]};
+    for (int k = 0; k < loop->array_count; k++)
+        p.arrays[k] = (fp_plane){loop->data[k], last ? loop->strides[k][last - 1] : 0,
+                                 loop->strides[k][last]};
     for (int axis = 0; axis >= 0;) {
-        if (!work(loop, at))
+        if (!work(&p))
             return false;
-        for (axis = rank - 1; axis >= 0; axis--) {
+        for (axis = last - 2; axis >= 0; axis--) {
             bool wraps = ++index[axis] == loop->dims[axis];
-            for (int i = 0; i < loop->array_count; i++)
-                at[i] += loop->strides[i][axis] * (wraps ? 1 - loop->dims[axis] : 1);
+            for (int k = 0; k < loop->array_count; k++)
+                p.arrays[k].data += loop->strides[k][axis] * (wraps ? 1 - loop->dims[axis] : 1);
             if (!wraps)
                 break;
             index[axis] = 0;
@@ -127,21 +205,45 @@ static bool for_each(const fp_loop *loop, int rank, bool (*work)(const fp_loop *
     return true;
 }
 
+/* To a copy, a short dense row is one larger element. */
+static void join_short_rows(fp_loop *loop)
+{
+    int last = loop->rank - 1;
+    int64_t bytes = loop->dims[last] * loop->size;
+    if (last > 0 && loop->strides[0][last] == loop->size && loop->strides[1][last] == loop->size &&
+        bytes <= 16 && (bytes & (bytes - 1)) == 0) {
+        loop->size = (int)bytes;
+        loop->rank--;
+    }
+}
+
+/* The axis that goes best with the last: one that a transposed operand runs along, or else a long
+ * one if the plane would be small. */
+static int row_axis(const fp_loop *loop)
+{
+    enum { SMALL_PLANE = 128 };
+    int last = loop->rank - 1, longest = last - 1;
+    for (int axis = 0; axis < last; axis++) {
+        for (int k = 1; k < loop->array_count && loop->kind != FP_LOOP_GATHER; k++)
+            if (is_transposed(&(fp_plane){NULL, loop->strides[k][axis], loop->strides[k][last]},
+                              element_size(loop, k)) &&
+                loop->dims[axis] * loop->dims[last] >= SMALL_PLANE)
+                return axis;
+        longest = loop->dims[axis] > loop->dims[longest] ? axis : longest;
+    }
+    return loop->dims[last - 1] * loop->dims[last] < SMALL_PLANE ? longest : last - 1;
+}
+
 void fp_cpu_loop(fp_backend *self, const fp_loop *loop)
 {
-    enum { SHORT_ROW = 4 };
+    static bool (*const work[])(const planes *) = {
+        [FP_LOOP_COPY] = copy,   [FP_LOOP_IOTA] = iota,      [FP_LOOP_CAST] = compute,
+        [FP_LOOP_MAP] = compute, [FP_LOOP_SELECT] = compute, [FP_LOOP_GATHER] = gather};
     fp_loop turned = *loop;
-    int last = loop->rank - 1;
-    if (loop->kind == FP_LOOP_COPY && has_dense_rows(loop, 0) && !has_dense_rows(loop, 1)) {
-        for (int axis = 0; axis < last; axis++)
-            if (loop->strides[1][axis] == loop->size) {
-                swap_axes(&turned, axis, last - 1);
-                for_each(&turned, last - 1, transposed_plane);
-                return;
-            }
-    }
-    if (last > 0 && loop->dims[last] <= SHORT_ROW && loop->dims[last - 1] > loop->dims[last])
-        swap_axes(&turned, last - 1, last);
-    if (!for_each(&turned, last, row))
+    if (loop->kind == FP_LOOP_COPY)
+        join_short_rows(&turned);
+    if (turned.rank > 2)
+        swap_axes(&turned, row_axis(&turned), turned.rank - 2);
+    if (!for_each(&turned, work[loop->kind]))
         fp_backend_fault(self, loop->node);
 }

@@ -113,15 +113,15 @@ def test_too_small_a_budget_names_the_least_that_does(tmp_path, make):
 
 @pytest.mark.parametrize("option", ["--host-budget", "--fold-host-budget"])
 def test_a_node_that_cannot_be_tiled_stays_and_names_its_budget(tmp_path, option):
-    """A sort needs its whole axis."""
-    nodes = [node("TopK", "w k", "y places")]
-    w = np.random.default_rng(0).permutation(2_000_000).astype(np.float32)
-    source = constant_model(nodes, (1000,), w=w, k=i64([1000]))
+    """Unpooling needs all of its result at once."""
+    nodes = [node("MaxUnpool", "w places", "y", kernel_shape=[2], strides=[2])]
+    weights = {"w": noise(1, 1, 1_000_000), "places": 2 * np.arange(1_000_000).reshape(1, 1, -1)}
+    source = constant_model(nodes, (1, 1, 2_000_000), **weights)
     folded, small = fold_and_compare(tmp_path, source, option, "16MiB")
-    assert op_types(folded) == ["TopK"]
+    assert op_types(folded) == ["MaxUnpool"]
     needed = re.search(rf"{option} (\w+)", small["fold"]["kept"][0]["reason"])[1]
     folded, _ = fold_and_compare(tmp_path, source, option, needed)
-    assert "TopK" not in op_types(folded)
+    assert "MaxUnpool" not in op_types(folded)
 
 
 @pytest.mark.parametrize("limit, left", [("1MiB", ["Cast"]), ("2MiB", [])])

@@ -42,9 +42,10 @@ def loop_that_tests_its_state(count):
 
 
 def scatter(count):
-    rows = 20 * count
+    """Rows this wide are read one by one. Narrow ones are read together while that is faster."""
+    rows = 2 * count
     places = np.random.default_rng(0).permutation(rows)[: rows // 2, None]
-    weights = {"w": noise(rows, 96), "places": places, "updates": noise(rows // 2, 96)}
+    weights = {"w": noise(rows, 1100), "places": places, "updates": noise(rows // 2, 1100)}
     return constants([node("ScatterND", "w places updates", "y")], ["y"], **weights)
 
 

@@ -62,9 +62,9 @@ static fp_status pow_lower(fp_rule *c)
 
 static fp_ex combine_all(fp_rule *c)
 {
-    fp_ex result = fp_ex_widen(c->b, fp_in_expr(c, 0));
+    fp_ex result = fp_ex_workable(c->b, fp_in_expr(c, 0));
     for (int i = 1; i < c->node->input_count; i++)
-        result = fp_ex_binary(c->b, map_of(c), result, fp_ex_widen(c->b, fp_in_expr(c, i)));
+        result = fp_ex_binary(c->b, map_of(c), result, fp_ex_workable(c->b, fp_in_expr(c, i)));
     return result;
 }
 

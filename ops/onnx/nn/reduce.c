@@ -137,9 +137,8 @@ static fp_status arg_lower(fp_rule *c)
     int axis;
     FP_TRY(arg_axis(c, &axis));
     fp_map_kind extreme = c->node->op->mode == MAXIMUM ? FP_MAX : FP_MIN;
-    fp_ex x = fp_nn_not_nan(c->b, wide_in(c, 0));
-    return fp_set_expr(c, 0,
-                       fp_nn_arg_extreme(c->b, extreme, x, axis, flag(c, "select_last_index")));
+    fp_arg_rule rule = {.last = flag(c, "select_last_index")};
+    return fp_set_expr(c, 0, fp_nn_arg_extreme(c->b, extreme, fp_in_expr(c, 0), axis, rule));
 }
 
 #define REDUCE(how)                                                                  \

@@ -40,12 +40,12 @@ static fp_status hardmax_lower(fp_rule *c)
     int axis;
     uint32_t axes;
     FP_TRY(softmax_axes(c, &axis, &axes));
-    fp_ex x = fp_nn_not_nan(b, wide_in(c, 0));
+    fp_ex x = wide_in(c, 0);
     fp_shape shape = fp_out_shape(c, 0);
     shape.dims[axis] = fp_nn_reduced_count(x, axes);
     if (axes != 1U << axis)
         shape.rank = axis + 1;
-    fp_ex first = fp_nn_arg_extreme(b, FP_MAX, fp_ex_reshape(b, x, shape), axis, false);
+    fp_ex first = fp_nn_arg_extreme(b, FP_MAX, fp_ex_reshape(b, x, shape), axis, (fp_arg_rule){0});
     fp_ex places = fp_ex_iota(b, shape.dims[axis], axis, shape.rank);
     return fp_set_expr(c, 0, fp_ex_binary(b, FP_EQUAL, places, first));
 }

@@ -1,7 +1,16 @@
 /* Operators that keep the places where a tensor is not zero. How many there are is known only for
  * a constant; otherwise it is bounded. */
+#include "ops/lower/indexing.h"
 #include "ops/onnx/tensor/operands.h"
 #include "recipe/evaluate.h"
+
+enum {
+    PART = 1 << 17, /* elements that are counted at once */
+    /* A few bytes of graph can describe any number of elements. So many are counted, and more only
+     * for the bytes that they are made from. */
+    FREE_ELEMENTS = 1 << 26,
+    ELEMENTS_A_BYTE = 16,
+};
 
 /* A flat list of truths. */
 static fp_ex mask_of(fp_rule *c, int index)
@@ -14,28 +23,18 @@ static fp_ex mask_of(fp_rule *c, int index)
 
 static fp_dim count_true(fp_rule *c, int index, const char *why, fp_dim bound)
 {
-    fp_ex ones = fp_ex_cast(c->b, mask_of(c, index), FP_I64);
-    fp_ex sum = fp_compute(c, fp_ex_reduce(c->b, FP_ADD, ones, 1));
-    return sum ? fp_dim_of(fp_leaf_integer(sum, 0)) : fp_dim_at_most(c->dims, why, bound);
-}
-
-static bool list_true(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
-                      void *scratch)
-{
-    (void)call;
-    (void)scratch;
-    const uint8_t *mask = in->data;
-    int64_t *places = out->data, found = 0;
-    for (int64_t i = 0; i < in->shape.dims[0] && found < out->shape.dims[0]; i++)
-        if (mask[i])
-            places[found++] = i;
-    return found == out->shape.dims[0];
-}
-
-static fp_ex true_places(fp_rule *c, int index, int64_t count)
-{
     fp_ex mask = mask_of(c, index);
-    return fp_ex_call(c->b, (fp_host_function){list_true}, &mask, 1, FP_I64, FP_SHAPE(count));
+    if (!mask || (mask->dims[0] - FREE_ELEMENTS) / ELEMENTS_A_BYTE > fp_expr_leaf_bytes(mask))
+        return fp_dim_at_most(c->dims, why, bound);
+    int64_t count = 0;
+    for (int64_t first = 0; first < mask->dims[0]; first += PART) {
+        fp_ex part = fp_ex_slice(c->b, mask, 0, first, fp_min(PART, mask->dims[0] - first), 1);
+        fp_ex sum = fp_compute(c, fp_ex_reduce(c->b, FP_ADD, fp_ex_cast(c->b, part, FP_I32), 1));
+        if (!sum)
+            return fp_dim_at_most(c->dims, why, bound);
+        count += fp_leaf_integer(sum, 0);
+    }
+    return fp_dim_of(count);
 }
 
 static fp_status nonzero_shape(fp_rule *c)
@@ -51,17 +50,7 @@ static fp_status nonzero_shape(fp_rule *c)
 
 static fp_status nonzero_lower(fp_rule *c)
 {
-    fp_builder *b = c->b;
-    fp_shape sizes, column = FP_SHAPE(fp_in(c, 0)->rank, 1);
-    if (!fp_type_is_static(fp_in(c, 0), &sizes))
-        return FP_DECLINE(c, "its input's shape is not known");
-    int64_t strides[FP_MAX_RANK];
-    for (int i = 0; i < sizes.rank; i++)
-        strides[i] = fp_count(sizes.dims + i + 1, sizes.rank - i - 1);
-    fp_ex places = true_places(c, 0, fp_out_shape(c, 0).dims[1]);
-    fp_ex steps = fp_ex_binary(b, FP_DIV, places, fp_ex_data(b, FP_I64, column, strides));
-    return fp_set_expr(c, 0,
-                       fp_ex_binary(b, FP_MOD, steps, fp_ex_data(b, FP_I64, column, sizes.dims)));
+    return fp_set_expr(c, 0, fp_ex_nonzero(c->b, fp_in_expr(c, 0), fp_out_shape(c, 0).dims[1]));
 }
 
 static fp_status compress_shape(fp_rule *c)
@@ -90,7 +79,8 @@ static fp_status compress_lower(fp_rule *c)
         FP_TRY(fp_axis_attr(c, 0, &axis));
     else if (x)
         x = fp_ex_reshape(c->b, x, FP_SHAPE(fp_expr_count(x)));
-    fp_ex places = true_places(c, 1, fp_out_shape(c, 0).dims[axis]);
+    fp_ex places =
+        fp_ex_squeeze(c->b, fp_ex_nonzero(c->b, mask_of(c, 1), fp_out_shape(c, 0).dims[axis]), 0);
     return fp_set_expr(c, 0, fp_ex_take(c->b, x, places, axis));
 }
 

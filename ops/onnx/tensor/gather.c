@@ -1,4 +1,5 @@
 /* Operators that pick elements by index. */
+#include "ops/lower/formulas.h"
 #include "ops/lower/indexing.h"
 #include "ops/onnx/tensor/operands.h"
 #include "recipe/evaluate.h"
@@ -12,9 +13,7 @@ fp_ex fp_ex_within(fp_builder *b, fp_ex x, int64_t low, int64_t high)
         return NULL;
     fp_ex clamped = fp_ex_binary(b, FP_MAX, x, fp_ex_integer(b, x->dtype, low));
     clamped = fp_ex_binary(b, FP_MIN, clamped, fp_ex_integer(b, x->dtype, high));
-    /* Division by 0 is the fault. */
-    fp_ex inside = fp_ex_cast(b, fp_ex_binary(b, FP_EQUAL, x, clamped), x->dtype);
-    return fp_ex_binary(b, FP_DIV, x, inside);
+    return fp_nn_provided(b, x, fp_ex_binary(b, FP_EQUAL, x, clamped));
 }
 
 fp_ex fp_ex_flat_index(fp_builder *b, fp_ex coordinates, const int64_t *dims)
@@ -71,7 +70,7 @@ static bool is_evenly_spaced(fp_ex indices, int64_t size, int64_t *start, int64_
     return true;
 }
 
-/* A slice reads only what it needs, where a take holds the whole axis. */
+/* A slice needs no indices, and leaves tiles free in shape. */
 static fp_status gather_lower(fp_rule *c)
 {
     int axis;

@@ -1,53 +1,9 @@
 /* Operators that write updates into a copy of their input. */
 #include <math.h>
-#include <string.h>
 
 #include "ops/lower/formulas.h"
+#include "ops/lower/indexing.h"
 #include "ops/onnx/tensor/operands.h"
-#include "ops/onnx/tensor/wide.h"
-
-/* Operands: data, indices and updates, scattered along the last axis. */
-static bool scatter_rows(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
-                         void *scratch)
-{
-    (void)scratch;
-    int last = call->batch_rank;
-    int64_t rows = fp_count(out->shape.dims, last), size = fp_dtype_size(out->dtype);
-    int64_t length = out->shape.dims[last], count = in[1].shape.dims[last];
-    const int64_t *index = in[1].data;
-    const char *update = in[2].data;
-    char *row = out->data;
-    memcpy(row, in[0].data, (size_t)(rows * length * size));
-    for (int64_t r = 0; r < rows; r++, row += length * size) {
-        for (int64_t i = 0; i < count; i++, index++, update += size) {
-            if (*index < -length || *index >= length)
-                return false;
-            int64_t place = *index < 0 ? *index + length : *index;
-            fp_wide_join(out->dtype, (fp_join)call->args[0], row + place * size, update);
-        }
-    }
-    return true;
-}
-
-/* For operands that agree along all axes but `axis`. */
-static fp_ex scatter_aligned(fp_builder *b, fp_ex x, fp_ex indices, fp_ex updates, int axis,
-                             fp_join join)
-{
-    if (!x)
-        return NULL;
-    int last = x->rank - 1;
-    fp_ex operands[] = {fp_ex_move_axis(b, x, axis, last),
-                        fp_ex_move_axis(b, fp_ex_cast(b, indices, FP_I64), axis, last),
-                        fp_ex_move_axis(b, updates, axis, last)};
-    if (join != FP_JOIN_REPLACE)
-        operands[0] = fp_ex_widen(b, operands[0]);
-    if (!operands[0])
-        return NULL;
-    operands[2] = fp_ex_cast(b, operands[2], operands[0]->dtype);
-    fp_host_function call = {scatter_rows, .batch_rank = last, .args = {join}};
-    fp_ex rows = fp_ex_call(b, call, operands, 3, operands[0]->dtype, fp_expr_shape(operands[0]));
-    return fp_ex_move_axis(b, fp_ex_cast(b, rows, x->dtype), last, axis);
-}
 
 fp_ex fp_ex_scatter(fp_builder *b, fp_ex x, fp_ex indices, fp_ex updates, int axis, fp_join join)
 {
@@ -58,7 +14,7 @@ fp_ex fp_ex_scatter(fp_builder *b, fp_ex x, fp_ex indices, fp_ex updates, int ax
     if (fp_expr_count(indices) == 0)
         return x;
     updates = fp_ex_broadcast(b, updates, fp_expr_shape(indices));
-    fp_ex y = scatter_aligned(b, fp_ex_corner(b, x, indices, axis), indices, updates, axis, join);
+    fp_ex y = fp_ex_put_along(b, fp_ex_corner(b, x, indices, axis), indices, updates, axis, join);
     /* What lies beyond the indices is put back, an axis at a time. */
     for (int i = 0; y && i < x->rank; i++) {
         int64_t done = y->dims[i];

@@ -83,7 +83,7 @@ static bool read_problem(fp_rule *c, problem *p)
         !(p->most_overlap >= 0 && p->most_overlap <= 1) || isnan(p->least_score) ||
         fp_mul_sat(fp_expr_count(p->scores), fp_min(p->most, boxes[1])) > MOST_COMPARISONS)
         return false;
-    p->order = fp_compute(c, fp_ex_argsort(c->b, p->scores, 2, scores[2], true));
+    p->order = fp_compute(c, fp_ex_sort(c->b, p->scores, 2, scores[2], true).places);
     return p->order;
 }
 

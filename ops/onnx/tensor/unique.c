@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "ops/onnx/tensor/operands.h"
-#include "ops/onnx/tensor/wide.h"
 #include "recipe/evaluate.h"
 
 /* Groups of equal items, in the order of the output. */
@@ -35,12 +34,28 @@ static fp_ex compute_rows(fp_rule *c, fp_ex x, int axis)
     return rows && fp_expr_count(rows) == 0 && rows->dims[0] > 0 ? NULL : rows;
 }
 
+#define ORDER(x, y) (((x) > (y)) - ((x) < (y)))
+
+static int compare(fp_dtype dtype, const void *elements, int64_t i, int64_t j)
+{
+    switch (dtype) {
+    case FP_F32:
+        return ORDER(((const float *)elements)[i], ((const float *)elements)[j]);
+    case FP_F64:
+        return ORDER(((const double *)elements)[i], ((const double *)elements)[j]);
+    case FP_I64:
+        return ORDER(((const int64_t *)elements)[i], ((const int64_t *)elements)[j]);
+    default:
+        return ORDER(((const uint64_t *)elements)[i], ((const uint64_t *)elements)[j]);
+    }
+}
+
 static int compare_rows(fp_ex rows, int64_t i, int64_t j)
 {
     int64_t width = fp_count(rows->dims + 1, rows->rank - 1);
     int sign = 0;
     for (int64_t k = 0; k < width && sign == 0; k++)
-        sign = fp_wide_compare(rows->dtype, fp_expr_memory(rows), i * width + k, j * width + k);
+        sign = compare(rows->dtype, fp_expr_memory(rows), i * width + k, j * width + k);
     return sign;
 }
 

@@ -1,0 +1,42 @@
+/* Recipes that are host functions, for work that follows a line from end to end or goes where
+ * indices lead. They keep to recipe/build.h's conventions, and none needs a long axis in memory. */
+#ifndef FP_RECIPE_CALLS_CALLS_H
+#define FP_RECIPE_CALLS_CALLS_H
+
+#include "recipe/build.h"
+
+/* How a scatter or a scan joins the next element to what it has. */
+typedef enum {
+    FP_JOIN_REPLACE,
+    FP_JOIN_ADD,
+    FP_JOIN_MUL,
+    FP_JOIN_MIN,
+    FP_JOIN_MAX,
+    FP_JOIN_LOG_ADD_EXP, /* floats only */
+} fp_join;
+
+/* Running results along `axis`, each including its own element. They are taken strictly in order,
+ * and those of narrow floats in f32. */
+fp_ex fp_ex_scan(fp_builder *b, fp_ex x, int axis, fp_join join);
+
+/* The reverse of take_along: `x` with each update joined, in order, to the element that `indices`
+ * names along `axis`. `updates` has the shape of `indices`, whose other axes are those of `x`. */
+fp_ex fp_ex_put_along(fp_builder *b, fp_ex x, fp_ex indices, fp_ex updates, int axis, fp_join join);
+
+typedef struct {
+    fp_ex values, places; /* the places are int64 */
+} fp_sorted;
+
+/* The first `count` elements in sorted order along `axis`. Ties keep their order, and NaN is the
+ * largest number. */
+fp_sorted fp_ex_sort(fp_builder *b, fp_ex x, int axis, int64_t count, bool descending);
+
+/* int64 [rank, count]: the coordinates of the first `count` elements of `x` that are not zero. It
+ * is a fault if there are fewer. */
+fp_ex fp_ex_nonzero(fp_builder *b, fp_ex x, int64_t count);
+
+/* A gather's elements in the same order, by a function that reads only the rows that it needs.
+ * Operand 1 of that call is their table. */
+fp_ex fp_ex_fetch(fp_builder *b, fp_ex gather);
+
+#endif

@@ -1,0 +1,161 @@
+/* A word holds 32 bits of a key above the key's place, so words are distinct and sorting them is
+ * stable. Short lines are sorted by counting, long ones by radix, and a few of many by a heap. */
+#include "recipe/calls/order.h"
+
+#include "recipe/cpu/cpu.h"
+#include "recipe/number.h"
+
+enum { SHORT_LINE = 96, FEW_OF_MANY = 32 };
+
+static FP_HD uint64_t key_of_float(uint64_t bits, uint64_t sign, uint64_t infinity)
+{
+    uint64_t size = bits & (sign - 1);
+    return size > infinity ? sign + infinity + 1 : bits & sign ? sign - size : sign + size;
+}
+
+static FP_HD void keys_of(fp_dtype dtype, uint64_t flip, const char *elements, int64_t step,
+                          int64_t count, uint64_t *restrict keys)
+{
+    const uint64_t top = UINT64_C(1) << 63;
+    if (dtype == FP_F32)
+        for (int64_t i = 0; i < count; i++)
+            keys[i] = flip ^
+                      key_of_float(FP_ELEMENT(uint32_t, elements + i * step), 1U << 31, 0x7F800000);
+    else if (dtype == FP_F64)
+        for (int64_t i = 0; i < count; i++)
+            keys[i] = flip ^ key_of_float(FP_ELEMENT(uint64_t, elements + i * step), top,
+                                          UINT64_C(0x7FF) << 52);
+    else
+        for (int64_t i = 0; i < count; i++)
+            keys[i] =
+                flip ^ (dtype == FP_I64 ? top : 0) ^ FP_ELEMENT(uint64_t, elements + i * step);
+}
+
+FP_CLONES static void make_keys(fp_dtype dtype, uint64_t flip, const char *elements, int64_t step,
+                                int64_t count, uint64_t *restrict keys)
+{
+    if (dtype == FP_F32 && step == 4)
+        keys_of(FP_F32, flip, elements, 4, count, keys);
+    else if (step == 8)
+        keys_of(dtype, flip, elements, 8, count, keys);
+    else
+        keys_of(dtype, flip, elements, step, count, keys);
+}
+
+void fp_make_keys(fp_dtype dtype, bool descending, const char *elements, int64_t step,
+                  int64_t count, uint64_t *keys)
+{
+    make_keys(dtype, descending ? UINT64_MAX : 0, elements, step, count, keys);
+}
+
+/* Each word goes behind as many as are lower. That takes no branch, and vectors do it well. */
+static FP_HD void sort_by_counting(const uint64_t *words, int64_t count, uint64_t *restrict sorted)
+{
+    for (int64_t i = 0; i < count; i++) {
+        int64_t lower = 0;
+        for (int64_t j = 0; j < count; j++)
+            lower += words[j] < words[i];
+        sorted[lower] = words[i];
+    }
+}
+
+/* A byte of the key at a time, from the lowest, but for those that all keys share. */
+static FP_HD uint64_t *sort_by_radix(uint64_t *words, int64_t count, uint64_t *spare)
+{
+    uint32_t starts[4][256] = {{0}};
+    for (int64_t i = 0; i < count; i++)
+        for (int byte = 0; byte < 4; byte++)
+            starts[byte][(uint8_t)(words[i] >> (32 + 8 * byte))]++;
+    for (int byte = 0; byte < 4; byte++) {
+        uint32_t *start = starts[byte];
+        int shift = 32 + 8 * byte;
+        if (start[(uint8_t)(words[0] >> shift)] == count)
+            continue;
+        for (uint32_t digit = 0, before = 0; digit < 256; digit++) {
+            before += start[digit];
+            start[digit] = before - start[digit];
+        }
+        for (int64_t i = 0; i < count; i++)
+            spare[start[(uint8_t)(words[i] >> shift)]++] = words[i];
+        uint64_t *sorted = spare;
+        spare = words;
+        words = sorted;
+    }
+    return words;
+}
+
+/* The result is one of the two arrays. */
+FP_CLONES static uint64_t *sort_words(uint64_t *words, int64_t count, uint64_t *spare)
+{
+    if (count > SHORT_LINE)
+        return sort_by_radix(words, count, spare);
+    sort_by_counting(words, count, spare);
+    return spare;
+}
+
+/* By the low half of each key's distance from the lowest, and then by the high half if any has one.
+ */
+FP_CLONES static const uint64_t *order_all(const uint64_t *keys, int64_t length, uint64_t *scratch)
+{
+    uint64_t lowest = UINT64_MAX, all = 0, *words = scratch, *spare = scratch + length;
+    for (int64_t i = 0; i < length; i++)
+        lowest = keys[i] < lowest ? keys[i] : lowest;
+    for (int64_t i = 0; i < length; i++) {
+        all |= keys[i] - lowest;
+        words[i] = (keys[i] - lowest) << 32 | (uint64_t)i;
+    }
+    const uint64_t *by_low = sort_words(words, length, spare);
+    if (all >> 32 == 0)
+        return by_low;
+    words = by_low == words ? spare : words;
+    for (int64_t i = 0; i < length; i++)
+        words[i] = (keys[(uint32_t)by_low[i]] - lowest) >> 32 << 32 | (uint64_t)i;
+    uint64_t *by_high = sort_words(words, length, scratch + 2 * length);
+    for (int64_t i = 0; i < length; i++)
+        by_high[i] = by_low[(uint32_t)by_high[i]];
+    return by_high;
+}
+
+static bool comes_after(const uint64_t *keys, uint64_t i, uint64_t j)
+{
+    return keys[i] == keys[j] ? i > j : keys[i] > keys[j];
+}
+
+/* Puts `place` at or below `hole` in a heap whose root comes last in the order. */
+static void sink(const uint64_t *keys, uint64_t *heap, int64_t count, int64_t hole, uint64_t place)
+{
+    for (int64_t child; (child = 2 * hole + 1) < count; hole = child) {
+        if (child + 1 < count && comes_after(keys, heap[child + 1], heap[child]))
+            child++;
+        if (!comes_after(keys, heap[child], place))
+            break;
+        heap[hole] = heap[child];
+    }
+    heap[hole] = place;
+}
+
+static void order_few(const uint64_t *keys, int64_t length, int64_t count, uint64_t *heap)
+{
+    for (int64_t i = count - 1; i >= 0; i--)
+        sink(keys, heap, count, i, (uint64_t)i);
+    uint64_t last = keys[heap[0]];
+    for (int64_t i = count; i < length; i++)
+        if (keys[i] < last) {
+            sink(keys, heap, count, 0, (uint64_t)i);
+            last = keys[heap[0]];
+        }
+    for (int64_t end = count - 1; end > 0; end--) {
+        uint64_t displaced = heap[end];
+        heap[end] = heap[0];
+        sink(keys, heap, end, 0, displaced);
+    }
+}
+
+const uint64_t *fp_order_keys(const uint64_t *keys, int64_t length, int64_t count,
+                              uint64_t *scratch)
+{
+    if (count * FEW_OF_MANY > length)
+        return order_all(keys, length, scratch);
+    order_few(keys, length, count, scratch);
+    return scratch;
+}

@@ -1,0 +1,20 @@
+/* Putting one line in order, in memory. */
+#ifndef FP_RECIPE_CALLS_ORDER_H
+#define FP_RECIPE_CALLS_ORDER_H
+
+#include "ir/dtype.h"
+
+/* Keys rise in the order that is wanted. Both zeros have one key, and so have all NaNs. `dtype` is
+ * a wide one, and its elements lie `step` bytes apart. */
+void fp_make_keys(fp_dtype dtype, bool descending, const char *elements, int64_t step,
+                  int64_t count, uint64_t *keys);
+
+/* Words of scratch for each key. */
+enum { FP_ORDER_WORDS = 3 };
+
+/* The places of the `count` lowest of `length` keys, in order, as the low halves of words in
+ * `scratch`. Equal keys keep their order. `count` is at least 1, and `length` fits in 32 bits. */
+const uint64_t *fp_order_keys(const uint64_t *keys, int64_t length, int64_t count,
+                              uint64_t *scratch);
+
+#endif
