@@ -34,7 +34,7 @@ static void flush(fp_emitter *e)
 }
 
 /* Moves past `size` bytes, and gives the place in the buffer for them; NULL in the first run. */
-static uint8_t *take(fp_emitter *e, size_t size)
+static inline uint8_t *take(fp_emitter *e, size_t size)
 {
     if (e->buffered + size > BUFFER_BYTES)
         flush(e);
@@ -55,14 +55,17 @@ static void put(fp_emitter *e, const uint8_t *bytes, size_t size)
     }
 }
 
-static void put_varint(fp_emitter *e, uint64_t value)
+static inline void put_varint(fp_emitter *e, uint64_t value)
 {
-    uint8_t bytes[10];
-    size_t size = 0;
+    size_t size = 1;
+    for (uint64_t rest = value; rest >= 0x80; rest >>= 7)
+        size++;
+    uint8_t *to = take(e, size);
+    if (!to)
+        return;
     for (; value >= 0x80; value >>= 7)
-        bytes[size++] = (uint8_t)(value | 0x80);
-    bytes[size++] = (uint8_t)value;
-    put(e, bytes, size);
+        *to++ = (uint8_t)(value | 0x80);
+    *to = (uint8_t)value;
 }
 
 static void leave_gap(fp_emitter *e, const fp_expr *recipe, int64_t size_bytes)
@@ -110,10 +113,11 @@ static void copy_rest_up_to(fp_emitter *e, int number)
 }
 
 /* Copies the original's fields as far as the first that belongs after field `number`. */
-static void copy_up_to(fp_emitter *e, int number)
+static inline void copy_up_to(fp_emitter *e, int number)
 {
     fp_message *message = e->message;
-    copy_rest_up_to(e, number);
+    if (message->rest.size > 0)
+        copy_rest_up_to(e, number);
     for (; message->rest.size == 0 && message->later.count > 0; message->later.count--) {
         message->rest = *message->later.items++;
         copy_rest_up_to(e, number);

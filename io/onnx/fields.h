@@ -31,6 +31,7 @@ enum {
     NODE_ATTRIBUTE = 5,
     NODE_DOC_STRING = 6,
     NODE_DOMAIN = 7,
+    NODE_OVERLOAD = 8,
     NODE_METADATA = 9,
     NODE_SHARDING = 10,
 };
@@ -82,6 +83,7 @@ enum {
 
 enum { LOCATION_EXTERNAL = 1 }; /* a value of TENSOR_LOCATION */
 enum { SPARSE_VALUES = 1, SPARSE_INDICES = 2 };
+enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 enum { INFO_NAME = 1, INFO_TYPE = 2 };
 
 /* Before this IR version, every initializer is listed as an input, and is constant all the same. */

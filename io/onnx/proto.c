@@ -6,21 +6,30 @@
 #include "base/size.h"
 
 enum { ESCAPE = 0xc0, ESCAPED_NUL = 0x80, ESCAPED_ESCAPE = 0x81 };
+#ifdef FP_CHECKED /* sanitizers should meet each allocation apart */
+#define PAGE_BYTES ((size_t)0)
+#else
+#define PAGE_BYTES ((size_t)8 * 1024)
+#endif
 
 void *fp_scratch_alloc(fp_scratch *scratch, size_t size)
 {
-    if (!scratch->arena)
-        scratch->arena = fp_arena_child(scratch->parent);
-    scratch->used_bytes += size;
-    return fp_alloc(scratch->arena, size / sizeof(int64_t) + 1, sizeof(int64_t));
+    size_t words = size / sizeof(int64_t) + 1;
+    if (words > (PAGE_BYTES - scratch->used_bytes) / sizeof(int64_t)) {
+        if (!scratch->overflow)
+            scratch->overflow = fp_arena_child(scratch->parent);
+        return FP_NEW(scratch->overflow, int64_t, words);
+    }
+    if (!scratch->page)
+        scratch->page = FP_NEW(scratch->parent, char, PAGE_BYTES);
+    scratch->used_bytes += words * sizeof(int64_t);
+    return scratch->page + scratch->used_bytes - words * sizeof(int64_t);
 }
 
 void fp_scratch_recycle(fp_scratch *scratch)
 {
-    if (scratch->used_bytes > 32 * FP_KIB) {
-        fp_arena_free(scratch->arena);
-        *scratch = (fp_scratch){scratch->parent};
-    }
+    fp_arena_free(scratch->overflow);
+    *scratch = (fp_scratch){scratch->parent, scratch->page};
 }
 
 static void *allocate(void *scratch, size_t size)
@@ -92,15 +101,29 @@ const char *fp_blob_text(fp_scratch *scratch, fp_blob bytes)
         if (byte == 0 || byte == ESCAPE)
             *to++ = byte ? ESCAPED_ESCAPE : ESCAPED_NUL;
     }
+    *to = 0;
     return (const char *)text;
+}
+
+const char *fp_wire_text(fp_scratch *scratch, fp_wire *wire, fp_span span)
+{
+    if (span.size == 0 || (span.size > INT32_MAX && !fp_wire_damaged(wire, span.offset)))
+        return "";
+    size_t size = (size_t)span.size;
+    char *text = fp_scratch_alloc(scratch, size + 1);
+    if (!fp_wire_copy(wire, span, text))
+        return "";
+    text[size] = 0;
+    bool is_plain = strchrnul(text, ESCAPE) == text + size;
+    return is_plain ? text : fp_blob_text(scratch, (fp_blob){size, (uint8_t *)text});
 }
 
 fp_blob fp_text_blob(fp_scratch *scratch, const char *text)
 {
-    size_t length = strlen(text);
-    if (!strchr(text, ESCAPE))
-        return (fp_blob){length, (uint8_t *)text};
-    fp_blob bytes = {0, fp_scratch_alloc(scratch, length)};
+    const char *end = strchrnul(text, ESCAPE);
+    if (!*end)
+        return (fp_blob){(size_t)(end - text), (uint8_t *)text};
+    fp_blob bytes = {0, fp_scratch_alloc(scratch, strlen(text))};
     for (const uint8_t *from = (const uint8_t *)text; *from; from++) {
         uint8_t byte = *from;
         if (byte == ESCAPE && (from[1] == ESCAPED_NUL || from[1] == ESCAPED_ESCAPE))

@@ -166,7 +166,6 @@ static void note_other(graph_reader *g, fp_span field)
 
 fp_status fp_read_graph(fp_reader *r, const fp_scope *outer, fp_graph *graph, fp_span span)
 {
-    FP_TRY(fp_read_count_nodes(r, span, GRAPH_NODE));
     graph_reader g = {r, fp_scope_open(r, outer, graph), FP_NEW(r->arena, fp_graph_record, 1)};
     graph->origin = g.record;
 
@@ -176,6 +175,8 @@ fp_status fp_read_graph(fp_reader *r, const fp_scope *outer, fp_graph *graph, fp
             note_other(&g, field.whole);
         if (field.number >= (int)FP_COUNT(fields))
             continue;
+        if (field.number == GRAPH_NODE)
+            FP_TRY(fp_read_count_node(r));
         if (field.type == FP_WIRE_BYTES)
             FP_PUSH(g.scope.arena, fields[field.number], field.body);
         else if (field.number == GRAPH_NODE || field.number == GRAPH_INITIALIZER ||

@@ -22,9 +22,8 @@ const char *fp_read_word(fp_reader *r, const char *text)
     return *word;
 }
 
-const char *fp_read_domain(fp_reader *r, fp_blob bytes)
+const char *fp_read_domain(fp_reader *r, const char *domain)
 {
-    const char *domain = bytes.len ? fp_blob_text(&r->scratch, bytes) : "";
     return !*domain || !strcmp(domain, "ai.onnx") ? "" : fp_read_word(r, domain);
 }
 
@@ -34,12 +33,11 @@ int fp_read_version(const fp_reader *r, const char *domain)
     return version ? *version : 0;
 }
 
-fp_status fp_read_count_nodes(fp_reader *r, fp_span message, int number)
+fp_status fp_read_count_node(fp_reader *r)
 {
-    for (fp_span node; fp_wire_find(&r->wire, &message, number, &node);)
-        if (++r->node_count > FP_MOST_NODES)
-            return fp_fail(r->err, FP_UNSUPPORTED, "it has more than %d nodes", FP_MOST_NODES);
-    return r->wire.status;
+    if (++r->node_count > FP_MOST_NODES)
+        return fp_fail(r->err, FP_UNSUPPORTED, "it has more than %d nodes", FP_MOST_NODES);
+    return FP_OK;
 }
 
 /* Notes an import. Of two for one domain the later counts, as it does for onnxruntime. */
@@ -58,7 +56,7 @@ static fp_status read_imports(fp_reader *r, Fp__Onnx__Opset *const *opsets, size
 {
     r->versions = fp_map_new(r->work);
     for (size_t i = 0; i < count; i++) {
-        const char *domain = fp_read_domain(r, opsets[i]->domain);
+        const char *domain = fp_read_domain(r, fp_blob_text(&r->scratch, opsets[i]->domain));
         void **seen = fp_map_slot_text(r->domains, domain);
         if (!*seen && ++r->domain_count > FP_MOST_DOMAINS)
             return fp_fail(r->err, FP_UNSUPPORTED, "it imports more than %d operator domains",
@@ -72,7 +70,9 @@ static fp_status read_imports(fp_reader *r, Fp__Onnx__Opset *const *opsets, size
 static fp_status read_body(fp_reader *r, fp_scope *scope, const Fp__Onnx__Function *header,
                            fp_span span, fp_function *function)
 {
-    FP_TRY(fp_read_count_nodes(r, span, FUNCTION_NODE));
+    for (fp_span rest = span, node; fp_wire_find(&r->wire, &rest, FUNCTION_NODE, &node);)
+        FP_TRY(fp_read_count_node(r));
+    FP_TRY(r->wire.status);
     fp_value *value;
     for (size_t i = 0; i < header->n_input; i++) {
         FP_TRY(fp_scope_define(r, scope, fp_blob_text(&r->scratch, header->input[i]), &value));
@@ -83,8 +83,10 @@ static fp_status read_body(fp_reader *r, fp_scope *scope, const Fp__Onnx__Functi
     for (size_t i = 0; i < output_count; i++)
         outputs[i] = fp_strdup(scope->arena, fp_blob_text(&r->scratch, header->output[i]));
 
-    FP_TRY(fp_read_attrs(r, scope, NULL, span, FUNCTION_DEFAULT, &function->defaults,
-                         &function->default_count));
+    fp_spans defaults = {0};
+    for (fp_span rest = span, attr; fp_wire_find(&r->wire, &rest, FUNCTION_DEFAULT, &attr);)
+        FP_PUSH(scope->arena, defaults, attr);
+    FP_TRY(fp_read_attrs(r, scope, NULL, &defaults, &function->defaults, &function->default_count));
     for (fp_span rest = span, node; fp_wire_find(&r->wire, &rest, FUNCTION_NODE, &node);)
         FP_TRY(fp_read_node(r, scope, node));
     FP_TRY(r->wire.status);
@@ -107,7 +109,7 @@ static fp_status read_function(fp_reader *r, fp_span span)
     FP_TRY(read_imports(r, header->opset_import, header->n_opset_import));
     fp_scope scope = fp_scope_open(r, NULL, fp_graph_new(r->model, NULL));
     fp_function function = {
-        .domain = fp_read_domain(r, header->domain),
+        .domain = fp_read_domain(r, fp_blob_text(&r->scratch, header->domain)),
         .name = fp_read_text(r, header->name),
         .overload = fp_read_text(r, header->overload),
         .body = scope.graph,

@@ -1,4 +1,4 @@
-/* Reading a node and its attributes. */
+/* Reading a node. Graphs are mostly nodes, so each is walked once and not unpacked. */
 #include <string.h>
 
 #include "base/size.h"
@@ -7,185 +7,92 @@
 
 /* Of a node's metadata, a longer entry is of no use to us. */
 #define LONGEST_ENTRY (64 * FP_KIB)
-enum { LONGEST_INTEGER = 11 }; /* bytes, with its tag */
 
-#define GROWING_FIELDS                                                 \
-    (FP_FIELD_BIT(ATTRIBUTE_STRING) | FP_FIELD_BIT(ATTRIBUTE_FLOATS) | \
-     FP_FIELD_BIT(ATTRIBUTE_INTS) | FP_FIELD_BIT(ATTRIBUTE_STRINGS))
-#define GRAPH_FIELDS (FP_FIELD_BIT(ATTRIBUTE_GRAPH) | FP_FIELD_BIT(ATTRIBUTE_GRAPHS))
-#define SPARSE_FIELDS (FP_FIELD_BIT(ATTRIBUTE_SPARSE) | FP_FIELD_BIT(ATTRIBUTE_SPARSES))
-#define SINGLE_FIELDS                                                 \
-    (FP_FIELD_BIT(ATTRIBUTE_TENSOR) | FP_FIELD_BIT(ATTRIBUTE_GRAPH) | \
-     FP_FIELD_BIT(ATTRIBUTE_SPARSE))
-#define NESTED_FIELDS \
-    (GRAPH_FIELDS | SPARSE_FIELDS | SINGLE_FIELDS | FP_FIELD_BIT(ATTRIBUTE_TENSORS))
+/* Where a node's fields are. Its lists are in the reader. */
+typedef struct {
+    fp_span name, type, domain, overload;
+    fp_span scopes, trace, doc_string;
+    fp_span others; /* from the first field that the IR does not hold to the last */
+} node_fields;
 
-/* The oldest files leave the kind of an attribute unsaid. */
-static int kind_of(const Fp__Onnx__Attribute *a)
+static const char *text_at(fp_reader *r, fp_span span)
 {
-    return a->type        ? a->type
-           : a->has_f     ? KIND_FLOAT
-           : a->has_i     ? KIND_INT
-           : a->has_s     ? KIND_STRING
-           : a->n_floats  ? KIND_FLOATS
-           : a->n_ints    ? KIND_INTS
-           : a->n_strings ? KIND_STRINGS
-                          : 0;
+    return fp_wire_text(&r->scratch, &r->wire, span);
 }
 
-static void read_list(fp_reader *r, const Fp__Onnx__Attribute *a, int kind, fp_attr *attr)
+static void note_metadata(fp_reader *r, fp_span entry, node_fields *f)
 {
-    if (kind == KIND_INTS) {
-        attr->kind = FP_ATTR_INTS;
-        attr->count = (int)a->n_ints;
-        attr->integers = FP_COPY(r->arena, a->ints, a->n_ints);
-    } else if (kind == KIND_FLOATS) {
-        double *reals = FP_NEW(r->arena, double, a->n_floats);
-        for (size_t i = 0; i < a->n_floats; i++)
-            reals[i] = a->floats[i];
-        attr->kind = FP_ATTR_FLOATS;
-        attr->count = (int)a->n_floats;
-        attr->reals = reals;
-    } else if (kind == KIND_STRINGS) {
-        const char **texts = FP_NEW(r->arena, const char *, a->n_strings);
-        for (size_t i = 0; i < a->n_strings; i++)
-            texts[i] = fp_read_text(r, a->strings[i]);
-        attr->kind = FP_ATTR_STRINGS;
-        attr->count = (int)a->n_strings;
-        attr->texts = texts;
-    }
-}
-
-static fp_status read_plain(fp_reader *r, const Fp__Onnx__Attribute *a, fp_attr *attr)
-{
-    int kind = kind_of(a);
-    if (a->ref_attr_name.len) {
-        attr->kind = FP_ATTR_REFERENCE;
-        attr->text = fp_read_text(r, a->ref_attr_name);
-    } else if (kind == KIND_INT) {
-        attr->kind = FP_ATTR_INT;
-        attr->integer = a->i;
-    } else if (kind == KIND_FLOAT) {
-        attr->kind = FP_ATTR_FLOAT;
-        attr->real = a->f;
-    } else if (kind == KIND_STRING) {
-        attr->kind = FP_ATTR_STRING;
-        attr->text = fp_read_text(r, a->s);
-    } else if (kind == KIND_TYPE) {
-        FP_TRY(fp_read_type(r, a->tp, NULL, &attr->type));
-        attr->kind = attr->type ? FP_ATTR_TYPE : FP_ATTR_OTHER;
-    } else {
-        read_list(r, a, kind, attr);
-    }
-    return FP_OK;
-}
-
-static fp_status read_tensors(fp_reader *r, fp_attr_record *record, int count, fp_attr *attr)
-{
-    bool is_sparse = SPARSE_FIELDS & FP_FIELD_BIT(record->field);
-    record->tensors = FP_NEW(r->arena, const fp_value *, count);
-    fp_span rest = record->span, span;
-    while (record->tensor_count < count && fp_wire_find(&r->wire, &rest, record->field, &span)) {
-        fp_tensor_read tensor;
-        FP_TRY((is_sparse ? fp_read_sparse : fp_read_tensor)(r, span, &tensor));
-        tensor.record->is_attribute = true;
-        fp_value value = {
-            .id = -1,
-            .name = "",
-            .weight = tensor.weight,
-            .declared = tensor.type,
-            .type = *tensor.type,
-        };
-        record->tensors[record->tensor_count++] = FP_COPY(r->arena, &value, 1);
-    }
-    if (record->tensor_count == 1 && SINGLE_FIELDS & FP_FIELD_BIT(record->field)) {
-        attr->kind = FP_ATTR_TENSOR;
-        attr->count = 1;
-        attr->tensor = record->tensors[0];
-    }
-    return r->wire.status;
-}
-
-static fp_status defer_graphs(fp_reader *r, fp_scope *scope, fp_node *owner, int count,
-                              fp_attr *attr)
-{
-    const fp_attr_record *record = attr->origin;
-    attr->kind = FP_ATTR_GRAPHS;
-    attr->graphs = FP_NEW(r->arena, fp_graph *, count);
-    fp_span rest = record->span, span;
-    while (attr->count < count && fp_wire_find(&r->wire, &rest, record->field, &span))
-        FP_PUSH(scope->arena, scope->subgraphs,
-                (fp_pending_graph){owner, span, &attr->graphs[attr->count++]});
-    return r->wire.status;
-}
-
-static fp_status read_attr(fp_reader *r, fp_scope *scope, fp_node *owner, fp_span span,
-                           fp_attr *attr)
-{
-    fp_attr_record *record = FP_COPY(r->arena, &(fp_attr_record){span}, 1);
-    int count = 0, growing_field = 0;
-    int64_t growing_bytes = 0;
-    fp_field field;
-    for (fp_span rest = span; fp_wire_next(&r->wire, &rest, &field);) {
-        if (fp_field_is_in(&field, GROWING_FIELDS)) {
-            growing_field = field.number;
-            growing_bytes += field.whole.size;
-        }
-        if (!fp_field_is_in(&field, NESTED_FIELDS))
+    fp_span key = {0}, value = {0};
+    for (fp_field field; fp_wire_next(&r->wire, &entry, &field);) {
+        if (field.number > ENTRY_VALUE)
             continue;
-        if (count++ && (field.number != record->field || fp_field_is_in(&field, SINGLE_FIELDS)))
-            return fp_fail(r->err, FP_INVALID, "an attribute has two values");
-        record->field = field.number;
+        if (field.type != FP_WIRE_BYTES)
+            fp_wire_damaged(&r->wire, field.whole.offset);
+        *(field.number == ENTRY_KEY ? &key : &value) = field.body;
     }
-    /* An older Split lists a length for each of its outputs, and those must be at hand. */
-    int64_t outputs = owner ? owner->output_count : 0;
-    bool is_long = growing_bytes > FP_ONNX_HELD_BYTES + LONGEST_INTEGER * outputs;
-    const Fp__Onnx__Attribute *message =
-        fp_proto_read(&r->scratch, &r->wire, span, &fp__onnx__attribute__descriptor,
-                      is_long ? GROWING_FIELDS : 0);
-    if (!message)
-        return r->wire.status;
-    attr->name = fp_read_word(r, fp_blob_text(&r->scratch, message->name));
-    attr->origin = record;
-
-    fp_status status = FP_OK;
-    if (GRAPH_FIELDS & FP_FIELD_BIT(record->field))
-        status = defer_graphs(r, scope, owner, count, attr);
-    else if (record->field)
-        status = read_tensors(r, record, count, attr);
-    else if (is_long)
-        status = fp_read_stored(r, span, growing_field, attr);
-    else
-        status = read_plain(r, message, attr);
-    return status == FP_OK ? FP_OK : fp_wrap(r->err, "attribute '%.200s'", attr->name);
+    const char *name = text_at(r, key);
+    if (strcmp(name, "pkg.torch.onnx.name_scopes") == 0)
+        f->scopes = value;
+    else if (strcmp(name, "pkg.torch.onnx.stack_trace") == 0)
+        f->trace = value;
 }
 
-fp_status fp_read_attrs(fp_reader *r, fp_scope *scope, fp_node *owner, fp_span message, int number,
-                        const fp_attr **attrs, int *count)
+/* False for a field that the writer has to copy. */
+static bool note_field(fp_reader *r, const fp_field *field, node_fields *f)
 {
-    int room = 0;
-    fp_span span;
-    for (fp_span rest = message; room < INT32_MAX && fp_wire_find(&r->wire, &rest, number, &span);)
-        room++;
-    fp_attr *read = room ? FP_NEW(r->arena, fp_attr, room) : NULL;
-    *attrs = read;
-    for (*count = 0; *count < room && fp_wire_find(&r->wire, &message, number, &span); ++*count)
-        FP_TRY(read_attr(r, scope, owner, span, &read[*count]));
-    return r->wire.status;
+    switch (field->number) {
+    case NODE_INPUT:
+        FP_PUSH(r->work, r->node.inputs, field->body);
+        return true;
+    case NODE_OUTPUT:
+        FP_PUSH(r->work, r->node.outputs, field->body);
+        return true;
+    case NODE_ATTRIBUTE:
+        FP_PUSH(r->work, r->node.attrs, field->body);
+        return true;
+    case NODE_OP_TYPE:
+        f->type = field->body;
+        return true;
+    case NODE_NAME:
+        f->name = field->body;
+        return f->name.size > 0;
+    case NODE_DOMAIN:
+        f->domain = field->body;
+        return false;
+    case NODE_OVERLOAD:
+        f->overload = field->body;
+        return false;
+    case NODE_DOC_STRING:
+        f->doc_string = field->body;
+        return false;
+    case NODE_METADATA:
+        if (field->body.size <= LONGEST_ENTRY)
+            note_metadata(r, field->body, f);
+        return false;
+    case NODE_SHARDING:
+        r->model->cannot_fold = "its nodes have multi-device annotations, which folding would make "
+                                "untrue; fold the model before sharding it";
+        return false;
+    default:
+        return false;
+    }
 }
 
-static const char *value_under(fp_reader *r, Fp__Onnx__Entry *entry, const char *key,
-                               const char *otherwise)
+static node_fields find_fields(fp_reader *r, fp_span rest)
 {
-    const char *value = fp_entries_find(&r->scratch, &entry, entry != NULL, key);
-    return value ? value : otherwise;
-}
-
-static const char *start_of_text(fp_reader *r, fp_span text)
-{
-    text.size = fp_min(text.size, FP_TRACE_BYTES);
-    fp_blob bytes = {(size_t)text.size, fp_scratch_alloc(&r->scratch, (size_t)text.size)};
-    return fp_wire_copy(&r->wire, text, bytes.data) ? fp_blob_text(&r->scratch, bytes) : NULL;
+    node_fields f = {0};
+    r->node.inputs.count = r->node.outputs.count = r->node.attrs.count = 0;
+    for (fp_field field; fp_wire_next(&r->wire, &rest, &field);) {
+        if (field.number <= NODE_SHARDING && field.type != FP_WIRE_BYTES) {
+            fp_wire_damaged(&r->wire, field.whole.offset);
+        } else if (!note_field(r, &field, &f)) {
+            f.others.offset = f.others.size ? f.others.offset : field.whole.offset;
+            f.others.size = rest.offset - f.others.offset;
+        }
+    }
+    if (r->node.inputs.count + r->node.outputs.count + r->node.attrs.count > INT32_MAX)
+        fp_wire_damaged(&r->wire, rest.offset);
+    return f;
 }
 
 /* The dynamo exporter writes "['', 'layer1', 'layer1.0', 'conv2d']": the modules around the node,
@@ -206,28 +113,25 @@ static const char *module_of(fp_reader *r, const char *scopes)
 }
 
 /* The TorchScript exporter leaves its stack trace in the doc string, with the innermost first. */
-static fp_site site_of(fp_reader *r, fp_span node)
+static fp_site site_of(fp_reader *r, const node_fields *f)
 {
-    const char *scopes = NULL, *trace = NULL;
-    for (fp_field field; fp_wire_next(&r->wire, &node, &field);) {
-        if (field.type != FP_WIRE_BYTES)
-            continue;
-        if (field.number == NODE_DOC_STRING && !trace)
-            trace = start_of_text(r, field.body);
-        if (field.number != NODE_METADATA || field.body.size > LONGEST_ENTRY)
-            continue;
-        Fp__Onnx__Entry *entry = FP_READ(r, entry, field.body);
-        scopes = value_under(r, entry, "pkg.torch.onnx.name_scopes", scopes);
-        trace = value_under(r, entry, "pkg.torch.onnx.stack_trace", trace);
-    }
-    return (fp_site){module_of(r, scopes), fp_trace_source(r->arena, r->sources, trace)};
+    fp_span trace = f->trace;
+    if (!fp_span_exists(trace))
+        trace = (fp_span){f->doc_string.offset, fp_min(f->doc_string.size, FP_TRACE_BYTES)};
+    return (fp_site){f->scopes.size ? module_of(r, text_at(r, f->scopes)) : NULL,
+                     trace.size ? fp_trace_source(r->arena, r->sources, text_at(r, trace)) : NULL};
 }
 
-static fp_status connect(fp_reader *r, fp_scope *scope, fp_node *node,
-                         const Fp__Onnx__Node *message)
+static const fp_node_record *record_of(fp_reader *r, const node_fields *f, const char *domain)
+{
+    static const fp_node_record plain = {.domain = ""};
+    return f->others.size ? FP_COPY(r->arena, (&(fp_node_record){f->others, domain}), 1) : &plain;
+}
+
+static fp_status connect(fp_reader *r, fp_scope *scope, fp_node *node)
 {
     for (int i = 0; i < node->input_count; i++) {
-        const char *name = fp_blob_text(&r->scratch, message->input[i]);
+        const char *name = text_at(r, r->node.inputs.items[i]);
         fp_value *value = fp_map_get_text(scope->values, name);
         if (value)
             fp_node_set_input(node, i, value);
@@ -236,39 +140,34 @@ static fp_status connect(fp_reader *r, fp_scope *scope, fp_node *node,
                     (fp_pending_input){node, i, fp_strdup(scope->arena, name)});
     }
     for (int i = 0; i < node->output_count; i++) {
+        const char *name = text_at(r, r->node.outputs.items[i]);
         fp_value *value;
-        if (message->output[i].len == 0)
+        if (!*name)
             continue;
-        FP_TRY(fp_scope_define(r, scope, fp_blob_text(&r->scratch, message->output[i]), &value));
+        FP_TRY(fp_scope_define(r, scope, name, &value));
         fp_node_set_output(node, i, value);
     }
-    return FP_OK;
+    return r->wire.status;
 }
 
 fp_status fp_read_node(fp_reader *r, fp_scope *scope, fp_span span)
 {
     fp_scratch_recycle(&r->scratch);
-    const Fp__Onnx__Node *message = FP_READ(r, node, span);
-    if (!message)
-        return r->wire.status;
-    const char *domain = fp_read_domain(r, message->domain);
-    const char *type = fp_read_word(r, fp_blob_text(&r->scratch, message->op_type));
-    fp_node *node = fp_node_new(scope->graph, NULL, domain, type, (int)message->n_input,
-                                (int)message->n_output);
+    node_fields f = find_fields(r, span);
+    const char *domain = fp_read_domain(r, text_at(r, f.domain));
+    const char *type = fp_read_word(r, text_at(r, f.type));
+    FP_TRY(r->wire.status);
+    fp_node *node = fp_node_new(scope->graph, NULL, domain, type, (int)r->node.inputs.count,
+                                (int)r->node.outputs.count);
     node->version = fp_read_version(r, domain);
-    node->name = fp_read_text(r, message->name);
-    node->overload = message->overload.len ? fp_read_text(r, message->overload) : NULL;
-    fp_node_set_site(node, site_of(r, span));
-    node->origin = FP_COPY(r->arena, (&(fp_node_record){span, domain}), 1);
+    node->name = f.name.size ? fp_strdup(r->arena, text_at(r, f.name)) : "";
+    node->overload = f.overload.size ? fp_strdup(r->arena, text_at(r, f.overload)) : NULL;
+    node->origin = record_of(r, &f, domain);
+    fp_node_set_site(node, site_of(r, &f));
 
-    fp_span rest = span, sharding;
-    if (fp_wire_find(&r->wire, &rest, NODE_SHARDING, &sharding))
-        r->model->cannot_fold = "its nodes have multi-device annotations, which folding would make "
-                                "untrue; fold the model before sharding it";
-    fp_status status = connect(r, scope, node, message);
+    fp_status status = connect(r, scope, node);
     if (status == FP_OK)
-        status =
-            fp_read_attrs(r, scope, node, span, NODE_ATTRIBUTE, &node->attrs, &node->attr_count);
+        status = fp_read_attrs(r, scope, node, &r->node.attrs, &node->attrs, &node->attr_count);
     if (status == FP_OK && !*type)
         status = fp_fail(r->err, FP_INVALID, "it names no operator");
     if (status != FP_OK)

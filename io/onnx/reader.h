@@ -29,6 +29,9 @@ typedef struct {
     int domain_count;
     int node_count; /* of all graphs met so far */
     bool in_function;
+    struct {
+        fp_spans inputs, outputs, attrs;
+    } node; /* the one in hand */
 } fp_reader;
 
 /* An input whose value may be defined further on, or outside. */
@@ -67,11 +70,11 @@ fp_status fp_onnx_read(fp_arena *arena, fp_file *file, const fp_supplies *suppli
 const char *fp_read_text(fp_reader *r, fp_blob bytes);
 const char *fp_read_word(fp_reader *r, const char *text);
 /* Shared too, with ONNX's own domain as "". */
-const char *fp_read_domain(fp_reader *r, fp_blob bytes);
+const char *fp_read_domain(fp_reader *r, const char *domain);
 int fp_read_version(const fp_reader *r, const char *domain);
 
-/* Counts the nodes in that field of the message, and fails if the model has too many. */
-FP_MUST_USE fp_status fp_read_count_nodes(fp_reader *r, fp_span message, int number);
+/* Counts one more node, and fails if the model has too many. */
+FP_MUST_USE fp_status fp_read_count_node(fp_reader *r);
 
 /* scope.c */
 fp_scope fp_scope_open(fp_reader *r, const fp_scope *outer, fp_graph *graph);
@@ -91,10 +94,12 @@ FP_MUST_USE fp_status fp_read_graph(fp_reader *r, const fp_scope *outer, fp_grap
 FP_MUST_USE fp_status fp_read_internal(fp_reader *r, fp_scope *scope, fp_span span,
                                        const fp_value_record **record);
 
-/* read_node.c. `owner` is NULL for a function's default. */
+/* read_node.c */
 FP_MUST_USE fp_status fp_read_node(fp_reader *r, fp_scope *scope, fp_span span);
-FP_MUST_USE fp_status fp_read_attrs(fp_reader *r, fp_scope *scope, fp_node *owner, fp_span message,
-                                    int number, const fp_attr **attrs, int *count);
+
+/* read_attr.c. `owner` is NULL for a function's defaults. */
+FP_MUST_USE fp_status fp_read_attrs(fp_reader *r, fp_scope *scope, fp_node *owner,
+                                    const fp_spans *spans, const fp_attr **attrs, int *count);
 
 /* read_type.c. `input` names the model input that has the type, if one does. Gives NULL for a type
  * that says nothing. */

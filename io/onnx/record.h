@@ -43,7 +43,7 @@ typedef struct {
 } fp_graph_record;
 
 typedef struct {
-    fp_span span;
+    fp_span others; /* it holds the fields that the IR does not; none if there are none */
     const char *domain;
 } fp_node_record;
 

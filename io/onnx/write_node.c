@@ -100,7 +100,7 @@ void fp_write_node(fp_writer *w, int number, const fp_node *node)
     fp_scratch_recycle(&w->out.scratch);
 
     fp_message message;
-    fp_emit_open(&w->out, &message, number, record ? record->span : (fp_span){0},
+    fp_emit_open(&w->out, &message, number, record ? record->others : (fp_span){0},
                  FP_FIELD_BIT(NODE_INPUT) | FP_FIELD_BIT(NODE_OUTPUT) | FP_FIELD_BIT(NODE_OP_TYPE) |
                      FP_FIELD_BIT(NODE_ATTRIBUTE) | (*name ? FP_FIELD_BIT(NODE_NAME) : 0) |
                      (has_new_domain ? FP_FIELD_BIT(NODE_DOMAIN) : 0));
