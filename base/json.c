@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_block.h"
 #include "base/size.h"
 #include "base/text.h"
 
@@ -18,15 +19,30 @@ static const char *skip_space(const char *at)
     return at;
 }
 
+/* An aligned block never crosses a page, so it is safe to load one that passes the text's ends. */
+__attribute__((no_sanitize("address", "thread"))) static inline fp_json_block
+load_block(const char *aligned)
+{
+    return *(const fp_json_block *)aligned;
+}
+
 /* Past the closing quote, or NULL if the line has none. */
 static const char *skip_string(const char *at)
 {
-    for (at++;; at += 2) {
-        at += strcspn(at, "\"\\\n");
+    for (at++;;) {
+        size_t before = (uintptr_t)at % FP_JSON_BLOCK_BYTES;
+        fp_json_block block = load_block(at - before);
+        uint32_t stops = fp_json_block_find(&block, '"') | fp_json_block_find(&block, '\\') |
+                         fp_json_block_find(&block, '\n') | fp_json_block_find(&block, 0);
+        stops >>= before;
+        at += stops ? (size_t)__builtin_ctz(stops) : FP_JSON_BLOCK_BYTES - before;
+        if (!stops)
+            continue;
         if (*at == '"')
             return at + 1;
         if (*at != '\\' || !at[1])
             return NULL;
+        at += 2;
     }
 }
 
@@ -125,24 +141,45 @@ fp_status fp_json_parse(const char *text, size_t size, fp_json *json, fp_error *
     return FP_OK;
 }
 
+/* From each opening quote up to its closing one. */
+static uint32_t between(uint32_t quotes)
+{
+    for (int shift = 1; shift < FP_JSON_BLOCK_BYTES; shift *= 2)
+        quotes ^= quotes << shift;
+    return quotes;
+}
+
+/* Past the end of an array or object. One kind of bracket is enough to count, as they nest. */
+static const char *skip_container(const char *start)
+{
+    char opener = *start, closer = opener == '{' ? '}' : ']';
+    size_t before = (uintptr_t)start % FP_JSON_BLOCK_BYTES;
+    uint32_t wanted = UINT32_MAX << before, in_string = 0;
+    uint64_t escaped = 0;
+    int depth = 0;
+    for (const char *at = start - before;; at += FP_JSON_BLOCK_BYTES, wanted = UINT32_MAX) {
+        fp_json_block block = load_block(at);
+        escaped = fp_json_block_escaped(fp_json_block_find(&block, '\\') & wanted, escaped >> 32);
+        uint32_t quotes = fp_json_block_find(&block, '"') & wanted & ~(uint32_t)escaped;
+        in_string = between(quotes ^ in_string >> 31);
+        uint32_t openers = fp_json_block_find(&block, opener);
+        uint32_t brackets = (openers | fp_json_block_find(&block, closer)) & wanted & ~in_string;
+        for (; brackets; brackets &= brackets - 1) {
+            int place = __builtin_ctz(brackets);
+            depth += (int)(openers >> place & 1) * 2 - 1;
+            if (depth == 0)
+                return at + place + 1;
+        }
+    }
+}
+
 fp_json fp_json_at(const char *start)
 {
     if (!start)
         return (fp_json){0};
-    if (*start != '{' && *start != '[')
-        return (fp_json){start, *start == '"' ? skip_string(start) : skip_word(start)};
-    /* Strings and brackets are so dense that branching on them costs more than all else. */
-    static const signed char nesting[256] = {['{'] = 1, ['['] = 1, ['}'] = -1, [']'] = -1};
-    const char *at = start + 1;
-    for (int depth = 1, is_outside = 1; depth > 0; at++) {
-        if (*at == '\\') {
-            at++;
-            continue;
-        }
-        is_outside ^= *at == '"';
-        depth += is_outside * nesting[(unsigned char)*at];
-    }
-    return (fp_json){start, at};
+    if (*start == '{' || *start == '[')
+        return (fp_json){start, skip_container(start)};
+    return (fp_json){start, *start == '"' ? skip_string(start) : skip_word(start)};
 }
 
 /* The item that follows an opening bracket or a comma at `mark`. */
@@ -351,11 +388,12 @@ const char *fp_json_text(fp_arena *arena, fp_json json)
         return NULL;
     /* No escape is shorter than what it stands for. */
     char *text = FP_NEW(arena, char, json.end - json.at - 1), *end = text;
-    for (const char *at = json.at + 1; at < json.end - 1;) {
-        if (*at != '\\') {
-            *end++ = *at++;
-            continue;
-        }
+    for (const char *at = json.at + 1, *last = json.end - 1; at < last;) {
+        const char *escape = memchr(at, '\\', (size_t)(last - at));
+        end = mempcpy(end, at, (size_t)((escape ? escape : last) - at));
+        if (!escape)
+            break;
+        at = escape;
         unsigned code = take_escape(&at);
         if (!code)
             return NULL;

@@ -1,9 +1,9 @@
 #include "io/pt2/long_texts.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json_block.h"
 #include "base/size.h"
 #include "io/stack_trace.h"
 
@@ -19,7 +19,7 @@ typedef struct {
     fp_pt2_sources *sources;
     fp_map *seen, *numbers; /* lines by their text; and their numbers, by address */
     size_t length;
-    char tail[FP_TRACE_BYTES]; /* of the present one */
+    char tail[FP_TRACE_BYTES + 1]; /* of the present one */
 } tracer;
 
 /* Copies an entry but for its long strings; or with no `text`, only measures the copy. */
@@ -31,8 +31,8 @@ typedef struct {
     char *text;
     int64_t size, room;
     bool is_in_string, is_in_trace, is_escaped, follows_colon;
-    char string[32];                /* how the last string began */
-    int64_t length, longest, start; /* of that string; where it is in `text` */
+    char key[32];          /* how the last one began */
+    int64_t length, start; /* of the present string; where it is in `text` */
 } loader;
 
 /* The longest value of this key that is held. The reader needs names and expressions whole, and a
@@ -43,11 +43,16 @@ static int64_t longest_under(const loader *l)
     if (!l->leaves_texts || !l->follows_colon)
         return INT64_MAX;
     for (size_t i = 0; i < FP_COUNT(needed); i++)
-        if (strstr(l->string, needed[i]))
+        if (strstr(l->key, needed[i]))
             return INT64_MAX;
-    if (l->is_in_trace)
-        return 0;
-    return strcmp(l->string, "nn_module_stack") == 0 ? LONGEST_MODULE_STACK : LONGEST_HELD;
+    return strcmp(l->key, "nn_module_stack") == 0 ? LONGEST_MODULE_STACK : LONGEST_HELD;
+}
+
+/* Is the present string, as far as it has been seen, one to leave in the file? */
+static bool is_left(const loader *l)
+{
+    return l->is_in_trace ? l->length > 0
+                          : l->length > LONGEST_HELD && l->length > longest_under(l);
 }
 
 static void hold(loader *l, const char *bytes, int64_t count)
@@ -69,14 +74,15 @@ static void keep_tail(tracer *t, const char *bytes, size_t count)
 /* The tail may begin inside an escape or a character, so it is read from its first frame. */
 static size_t end_trace(tracer *t)
 {
-    char *frame = memmem(t->tail, t->length, "File \\\"", strlen("File \\\""));
-    size_t length = frame ? (size_t)(t->tail + t->length - frame) : 0;
+    t->tail[t->length] = 0;
+    char *frame = strstr(t->tail, "File \\\""), *end = t->tail + t->length;
     t->length = 0;
     if (!frame)
         return 0;
     fp_arena *scratch = fp_arena_child(t->scratch);
-    const char *quoted = fp_format(scratch, "\"%.*s\"", (int)length, frame);
-    const char *trace = fp_json_text(scratch, (fp_json){quoted, quoted + strlen(quoted)});
+    char *quoted = FP_NEW(scratch, char, end - frame + sizeof "\"\"");
+    end = stpcpy(stpcpy(stpcpy(quoted, "\""), frame), "\"");
+    const char *trace = fp_json_text(scratch, (fp_json){quoted, end});
     const fp_source_line *source = fp_trace_source(t->arena, t->seen, trace);
     fp_arena_free(scratch);
     void **number = fp_map_slot_pointer(t->numbers, source);
@@ -87,17 +93,25 @@ static size_t end_trace(tracer *t)
     return *number ? *(size_t *)*number : 0;
 }
 
+static char *put_hex(char *to, uint64_t number, int digits)
+{
+    while (digits-- > 0)
+        *to++ = "0123456789abcdef"[number >> 4 * digits & 0xF];
+    return to;
+}
+
 static void end_string(loader *l, int64_t offset)
 {
-    l->is_in_string = l->follows_colon = false;
-    l->string[fp_min(l->length, sizeof l->string - 1)] = 0;
-    if (l->length > l->longest) {
+    if (!l->follows_colon)
+        l->key[fp_min(l->length, sizeof l->key - 1)] = 0;
+    if (is_left(l)) {
         size_t source = l->is_in_trace && l->tracer ? end_trace(l->tracer) : 0;
-        l->size = l->start + MARK_BYTES;
-        if (l->text && l->size <= l->room)
-            snprintf(l->text + l->start, MARK_BYTES + 1, "%c%08" PRIx32 "%08" PRIx32 "%04" PRIx16,
-                     MARK, (uint32_t)(offset - l->length), (uint32_t)l->length, (uint16_t)source);
+        char mark[MARK_BYTES] = {MARK};
+        put_hex(put_hex(put_hex(mark + 1, offset - l->length, 8), l->length, 8), source, 4);
+        l->size = l->start;
+        hold(l, mark, MARK_BYTES);
     }
+    l->is_in_string = l->follows_colon = false;
     hold(l, "\"", 1);
 }
 
@@ -110,27 +124,40 @@ static int64_t load_between(loader *l, const char *bytes, int64_t size)
     l->is_in_string = count < size;
     count += l->is_in_string;
     hold(l, bytes, count);
-    l->is_in_trace = l->follows_colon && strcmp(l->string, "stack_trace") == 0;
-    l->longest = longest_under(l);
+    l->is_in_trace = l->leaves_texts && l->follows_colon &&
+                     memcmp(l->key, "stack_trace", sizeof "stack_trace") == 0;
     l->start = l->size;
     l->length = 0;
     return count;
 }
 
+/* How many of the bytes belong to the present string. */
+static int64_t measure_string(loader *l, const char *bytes, int64_t size)
+{
+    int64_t count = 0;
+    for (; count + FP_JSON_BLOCK_BYTES <= size; count += FP_JSON_BLOCK_BYTES) {
+        const fp_json_block *block = (const fp_json_block *)(bytes + count);
+        uint64_t escaped = fp_json_block_escaped(fp_json_block_find(block, '\\'), l->is_escaped);
+        uint32_t quotes = fp_json_block_find(block, '"') & ~(uint32_t)escaped;
+        l->is_escaped = !quotes && escaped >> FP_JSON_BLOCK_BYTES;
+        if (quotes)
+            return count + __builtin_ctz(quotes);
+    }
+    for (; count < size && (l->is_escaped || bytes[count] != '"'); count++)
+        l->is_escaped = !l->is_escaped && bytes[count] == '\\';
+    return count;
+}
+
 static int64_t load_string(loader *l, const char *bytes, int64_t size, int64_t offset)
 {
-    int64_t count = l->is_escaped, kept = sizeof l->string;
-    while (count < size && bytes[count] != '"')
-        count += bytes[count] == '\\' ? 2 : 1;
-    l->is_escaped = count > size;
-    count -= l->is_escaped;
-    if (l->length < kept)
-        memcpy(l->string + l->length, bytes, (size_t)fp_min(count, kept - l->length));
+    int64_t count = measure_string(l, bytes, size), kept = sizeof l->key;
+    if (!l->follows_colon && l->length < kept)
+        memcpy(l->key + l->length, bytes, (size_t)fp_min(count, kept - l->length));
     if (l->is_in_trace && l->tracer)
         keep_tail(l->tracer, bytes, (size_t)count);
-    if (l->length < l->longest)
-        hold(l, bytes, fp_min(count, l->longest - l->length));
     l->length += count;
+    if (!is_left(l))
+        hold(l, bytes, count);
     if (count < size)
         end_string(l, offset + count++);
     return count;
