@@ -15,9 +15,13 @@ typedef struct {
 /* Remembers what has been read. */
 typedef struct {
     fp_arena *arena;
-    fp_map *measured; /* by recipe */
-    bool skips_large; /* and takes them for absent */
+    fp_map *measured;      /* by recipe */
+    bool skips_large;      /* and takes them for absent */
+    bool has_skipped_some; /* elements that are not finite, or cannot be read */
 } fp_known_extremes;
+
+/* No finite element is larger. It reads the stored tensors behind `x`, and computes little. */
+double fp_size_bound(fp_known_extremes *known, const fp_expr *x);
 
 /* Exact if it reaches `limit`, and otherwise perhaps too wide. Data that is absent counts as zeros,
  * so that a graph can be planned without its weights. */

@@ -6,60 +6,17 @@
 #include <float.h>
 #include <math.h>
 
-#include "base/size.h"
 #include "passes/extremes.h"
-#include "recipe/build.h"
+#include "passes/reduce_now.h"
 #include "recipe/evaluate.h"
 
-#define WORKING_BYTES FP_MIB
 #define MODERATE_FACTOR 0x1p32
 enum { ALWAYS_READ_ELEMENTS = 1 << 12 };
-enum { PART_ELEMENTS = 1 << 16, MIN_PART_ELEMENTS = 1 << 8 };
 
-static int axis_to_halve(fp_ex x, bool by_rows)
-{
-    int best = 0;
-    for (int axis = 1; axis < x->rank; axis++)
-        if (by_rows ? x->dims[best] == 1 : x->dims[axis] > x->dims[best])
-            best = axis;
-    return best;
-}
-
-static fp_ex reduce_part(fp_arena *arena, fp_map_kind map, fp_ex part, uint32_t axes, bool by_rows)
-{
-    fp_builder b = {fp_arena_child(arena), .node = -1};
-    fp_ex whole = fp_ex_reduce(&b, map, part, axes), leaf = NULL;
-    fp_error ignored; /* a file that cannot be read is reported when the output is written */
-    fp_status status = whole ? FP_OVER_BUDGET : FP_UNSUPPORTED;
-    if (whole && fp_expr_count(part) <= PART_ELEMENTS)
-        status = fp_expr_evaluate(b.arena, whole, WORKING_BYTES, NULL, &leaf, &ignored);
-    if (status == FP_OVER_BUDGET && fp_expr_count(part) > MIN_PART_ELEMENTS) {
-        int axis = axis_to_halve(part, by_rows);
-        int64_t half = part->dims[axis] / 2, rest = part->dims[axis] - half;
-        fp_ex halves[] = {fp_ex_slice(&b, part, axis, 0, half, 1),
-                          fp_ex_slice(&b, part, axis, half, rest, 1)};
-        halves[0] = reduce_part(b.arena, map, halves[0], axes, by_rows);
-        halves[1] = halves[0] ? reduce_part(b.arena, map, halves[1], axes, by_rows) : NULL;
-        whole = axes >> axis & 1 ? fp_ex_binary(&b, map, halves[0], halves[1])
-                                 : fp_ex_concat(&b, halves, 2, axis);
-        if (whole)
-            status = fp_expr_evaluate(b.arena, whole, 8 * WORKING_BYTES, NULL, &leaf, &ignored);
-    }
-    leaf = status != FP_OK ? NULL
-                           : fp_ex_data(&(fp_builder){arena, .node = -1}, leaf->dtype,
-                                        fp_expr_shape(leaf), fp_expr_memory(leaf));
-    fp_arena_free(b.arena);
-    return leaf;
-}
-
-/* fp_ex_reduce as a leaf in `arena`, or NULL. A large `x` is done in parts. Whole rows make long
- * reads, unless a view has put the stored elements in another order: then squares are safest. */
 static fp_ex reduce_now(fp_arena *arena, fp_map_kind map, fp_ex x, uint32_t axes)
 {
-    fp_ex source = x;
-    while (source && source->primitive != FP_VIEW && source->operand_count > 0)
-        source = source->operands[0];
-    return x ? reduce_part(arena, map, x, axes, source->primitive == FP_LEAF) : NULL;
+    fp_ex leaf;
+    return fp_reduce_now(arena, &(fp_reduction){map, axes}, x, &leaf) == FP_OK ? leaf : NULL;
 }
 
 static fp_ex magnitude(fp_builder *b, fp_ex x)
@@ -84,6 +41,7 @@ static double smallest_normal(fp_dtype dtype)
 /* A weight as `map` of its old elements and a factor for each channel. */
 typedef struct {
     fp_builder *b;
+    fp_known_extremes *known;
     fp_dtype dtype;
     fp_map_kind map;
     fp_ex sizes;   /* of the old elements */
@@ -137,14 +95,15 @@ static bool has_room(const scaling *s, fp_ex weight)
     if (weight->primitive != FP_LEAF || fp_expr_count(weight) <= ALWAYS_READ_ELEMENTS ||
         smallest_normal(s->dtype) > FLT_MIN || weight->dtype == FP_F64)
         return false;
-    fp_known_extremes known = {s->b->arena, fp_map_new(s->b->arena)};
     double limit = FLT_MAX / 2 / gain;
-    return gain <= 1 || fp_largest_size(fp_extremes_within(&known, weight, limit)) < limit;
+    return gain <= 1 || fp_largest_size(fp_extremes_within(s->known, weight, limit)) < limit;
 }
 
-static bool channels_are_in_range(fp_builder *b, fp_ex product, fp_dtype dtype, uint32_t axes)
+static bool channels_are_in_range(fp_known_extremes *known, fp_ex product, fp_dtype dtype,
+                                  uint32_t axes)
 {
-    scaling s = {b, dtype, product->map, magnitude(b, product->operands[0]), .axes = axes};
+    fp_builder *b = &(fp_builder){known->arena, .node = -1};
+    scaling s = {b, known, dtype, product->map, magnitude(b, product->operands[0]), .axes = axes};
     fp_ex factors = product->operands[1];
     for (int axis = 0; axis < product->rank; axis++)
         if (axes >> axis & 1)
@@ -163,7 +122,7 @@ static bool channels_are_in_range(fp_builder *b, fp_ex product, fp_dtype dtype, 
 }
 
 /* A channel is what one factor is spread over. With only one, it may be a row or a column. */
-static bool scaling_is_in_range(fp_builder *b, fp_ex product, fp_dtype dtype)
+static bool scaling_is_in_range(fp_known_extremes *known, fp_ex product, fp_dtype dtype)
 {
     fp_ex factors = product->operands[1];
     uint32_t axes = 0;
@@ -174,9 +133,9 @@ static bool scaling_is_in_range(fp_builder *b, fp_ex product, fp_dtype dtype)
         is_uniform &= is_spread || product->dims[axis] == 1;
     }
     if (!is_uniform)
-        return channels_are_in_range(b, product, dtype, axes);
-    return channels_are_in_range(b, product, dtype, axes & ~1U) &&
-           channels_are_in_range(b, product, dtype, axes & ~2U);
+        return channels_are_in_range(known, product, dtype, axes);
+    return channels_are_in_range(known, product, dtype, axes & ~1U) &&
+           channels_are_in_range(known, product, dtype, axes & ~2U);
 }
 
 static bool is_finite(fp_builder *b, fp_ex x)
@@ -185,28 +144,17 @@ static bool is_finite(fp_builder *b, fp_ex x)
     return largest && isfinite(fp_leaf_real(largest, 0));
 }
 
-/* No element is larger. A product is bounded by its factors, which may be far smaller than it. */
-static double bound_of(fp_builder *b, fp_ex x)
-{
-    while (x->primitive == FP_RESHAPE || x->primitive == FP_VIEW || x->primitive == FP_CUT)
-        x = x->operands[0];
-    if (x->primitive == FP_PRODUCT)
-        return (double)x->operands[0]->dims[x->rank - 1] * bound_of(b, x->operands[0]) *
-               bound_of(b, x->operands[1]);
-    fp_ex largest = reduce_now(b->arena, FP_MAX, magnitude(b, x), (1U << x->rank) - 1);
-    return largest ? fp_leaf_real(largest, 0) : NAN;
-}
-
 /* Added to a weight of `dtype`, less than half the last step below infinity rounds away. So the
  * weight itself need not be read, nor the product computed. */
-static bool adds_too_little_to_overflow(fp_builder *b, fp_ex sum, fp_dtype dtype)
+static bool adds_too_little_to_overflow(fp_known_extremes *known, fp_ex sum, fp_dtype dtype)
 {
     if (sum->primitive != FP_MAP || sum->map != FP_ADD)
         return false;
     fp_ex old =
         sum->operands[0]->primitive == FP_CAST ? sum->operands[0]->operands[0] : sum->operands[0];
     return old->dtype == dtype && fp_dtype_bits(dtype) >= 16 &&
-           bound_of(b, sum->operands[1]) < (dtype == FP_F16 ? 15 : 1e30);
+           fp_size_bound(known, sum->operands[1]) < (dtype == FP_F16 ? 15 : 1e30) &&
+           !known->has_skipped_some;
 }
 
 bool fp_weight_is_in_range(fp_arena *scratch, const fp_expr *weight)
@@ -221,9 +169,10 @@ bool fp_weight_is_in_range(fp_arena *scratch, const fp_expr *weight)
     bool is_scaling = last->primitive == FP_MAP && (last->map == FP_MUL || last->map == FP_DIV) &&
                       last->rank >= 2 && fp_dtype_is_float(last->dtype);
     fp_builder b = {fp_arena_child(scratch), .node = -1};
-    bool fits = is_scaling
-                    ? scaling_is_in_range(&b, last, weight->dtype)
-                    : adds_too_little_to_overflow(&b, last, weight->dtype) || is_finite(&b, weight);
+    fp_known_extremes known = {b.arena, fp_map_new(b.arena)};
+    bool fits = is_scaling ? scaling_is_in_range(&known, last, weight->dtype)
+                           : adds_too_little_to_overflow(&known, last, weight->dtype) ||
+                                 is_finite(&b, weight);
     fp_arena_free(b.arena);
     return fits;
 }

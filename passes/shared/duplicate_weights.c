@@ -25,10 +25,17 @@ static const void *read_part(fp_arena *arena, const fp_expr *data, int64_t start
     const char *memory = fp_expr_memory(data);
     if (memory)
         return memory + start * fp_dtype_size(data->dtype);
+    fp_error ignored;
+    if (data->primitive == FP_LEAF) {
+        int64_t size = fp_dtype_size(data->dtype);
+        void *bytes = fp_alloc(arena, (size_t)count, (size_t)size);
+        fp_status status =
+            fp_bytes_read(data->bytes, start * size, bytes, (size_t)(count * size), &ignored);
+        return status == FP_OK ? bytes : NULL;
+    }
     fp_builder b = {arena, .node = -1};
     fp_ex flat = fp_ex_reshape(&b, data, FP_SHAPE(fp_expr_count(data)));
     fp_ex part = fp_ex_slice(&b, flat, 0, start, count, 1), leaf;
-    fp_error ignored;
     if (!part || fp_expr_evaluate(arena, part, WORKING_BYTES, NULL, &leaf, &ignored) != FP_OK)
         return NULL;
     return fp_expr_memory(leaf);
