@@ -64,6 +64,13 @@ static bool is_pytorchs(const frame *f)
     return f->file[0] == '<' && strncmp(f->file, "<eval_with_key>", 15) == 0;
 }
 
+/* A decorator's frame only passes the call on. */
+static bool is_plumbing(const frame *f)
+{
+    static const char forwarding[] = "(*args, **kwargs)";
+    return is_pytorchs(f) || memmem(f->code, f->code_length, forwarding, strlen(forwarding));
+}
+
 static frame chosen_frame(const char *trace)
 {
     frame best = {0};
@@ -74,7 +81,7 @@ static frame chosen_frame(const char *trace)
         next = next.line ? next : script_frame(at, end);
         if (!next.line)
             continue;
-        bool next_is_users = !is_pytorchs(&next);
+        bool next_is_users = !is_plumbing(&next);
         if (!best.line || (next_is_users == is_users ? !next.is_innermost_first : next_is_users)) {
             best = next;
             is_users = next_is_users;

@@ -32,6 +32,7 @@
 #define FP_GROWN_WASH "#fbe3e4"
 #define FP_SHRUNK_WASH "#d3ecdf"
 #define FP_PARTITION_COLOUR "#5e3c99"
+#define FP_ARRIVING_COLOUR "#c3b3e0"
 #define FP_PARTITION_WASH "#e6dff2"
 
 enum { FP_HEATS = 5 };
@@ -44,9 +45,9 @@ static inline const char *fp_heat_colour(int heat)
 
 static inline const char *fp_layer_colour(int layer)
 {
-    static const char *const colours[FP_LAYERS] = {FP_OVERHEAD_COLOUR,   FP_OTHERS_COLOUR,
-                                                   FP_SLACK_COLOUR,      FP_WEIGHT_COLOUR,
-                                                   FP_ACTIVATION_COLOUR, FP_WORKSPACE_COLOUR};
+    static const char *const colours[FP_LAYERS] = {
+        FP_OVERHEAD_COLOUR, FP_OTHERS_COLOUR,     FP_SLACK_COLOUR,    FP_WEIGHT_COLOUR,
+        FP_ARRIVING_COLOUR, FP_ACTIVATION_COLOUR, FP_WORKSPACE_COLOUR};
     return colours[layer];
 }
 

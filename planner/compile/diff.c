@@ -210,13 +210,41 @@ static fp_step_change *step_changes(const differ *d, const cost *before, const c
     return steps;
 }
 
+/* The region that a step lies in, or -1. */
+static int64_t region_of(const fp_plan *plan, size_t step)
+{
+    const fp_chunk_piece *piece = node_at(plan, step)->piece;
+    return piece && piece->chunk < (int64_t)plan->fold.chunks.count ? piece->chunk : -1;
+}
+
+/* A region that is new runs its nodes side by side, a piece at a time. So each of its steps is held
+ * against the worst of the steps that it replaces. */
+static void compare_new_regions(const differ *d, const cost *after, fp_step_change *steps)
+{
+    int64_t *worst = FP_NEW(d->arena, int64_t, d->after->fold.chunks.count);
+    for (size_t step = 0; step < d->after->run.order.count; step++) {
+        int64_t region = region_of(d->after, step);
+        int old = after[step].counterpart;
+        if (region >= 0 && old >= 0 && region_of(d->before, (size_t)old) < 0)
+            worst[region] = fp_max(worst[region], steps[step].bytes);
+    }
+    for (size_t step = 0; step < d->after->run.order.count; step++)
+        if (region_of(d->after, step) >= 0 && worst[region_of(d->after, step)] > 0)
+            steps[step].bytes = worst[region_of(d->after, step)];
+}
+
+/* What cuts and joins a region's pieces is no cause of growth: it stands for the nodes before it.
+ */
 static void compare_nodes(differ *d)
 {
     cost *before = costs_of(d->arena, d->before), *after = costs_of(d->arena, d->after);
     pair_steps(d, before, after);
-    d->diff.steps = step_changes(d, before, after);
+    fp_step_change *steps = step_changes(d, before, after);
+    compare_new_regions(d, after, steps);
+    d->diff.steps = steps;
     for (const cost *c = after; c < after + d->after->run.order.count; c++)
-        compare_node(d, c->counterpart < 0 ? NULL : &before[c->counterpart], c);
+        if (c->counterpart >= 0 || region_of(d->after, (size_t)(c - after)) < 0)
+            compare_node(d, c->counterpart < 0 ? NULL : &before[c->counterpart], c);
     if (d->diff.causes.count)
         qsort(d->diff.causes.items, d->diff.causes.count, sizeof(fp_size_change), by_growth);
 }

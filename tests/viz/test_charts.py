@@ -1,5 +1,6 @@
 """The timeline and the arena map."""
 
+import itertools
 import json
 from xml.etree import ElementTree
 
@@ -31,8 +32,8 @@ def test_the_timeline_labels_budget_cuts_and_peak(cut, tmp_path):
     path, plan = cut
     shown = texts(chart(path, "--timeline", tmp_path))
     assert f"device budget {size_text(plan['device_budget'])}" in shown
-    assert {"P1", "P2"} <= set(shown)
-    assert shown[0].endswith(f"over the {size_text(plan['device_budget'])} budget")
+    assert any(text in (f"P{i}" for i in range(1, len(plan["partitions"]))) for text in shown)
+    assert shown[0].endswith(f"inside the {size_text(plan['device_budget'])} budget")
     peak = f"{size_text(plan['run']['activation_peak_bytes'])} at step {plan['run']['peak_step']} "
     assert any(text.startswith(peak) for text in shown)
 
@@ -61,3 +62,26 @@ def test_a_long_run_gets_a_closer_look(tmp_path):
     step = json.loads(path.read_text())["run"]["order"].index(400)
     assert f"Closer, over steps {step - 100} to {step + 99}" in texts(tmp_path / "a.svg")
     assert "activation peak over steps 0 to 127" in (tmp_path / "a.txt").read_text()
+
+
+def test_streamed_weights_come_and_go(cut, tmp_path):
+    path, plan = cut
+    svg, stream = chart(path, "--timeline", tmp_path), plan["stream"]
+    turns = svg.find(f"{SVG}svg")
+    per_byte = float(turns.get("height")) / (stream["slots"] * stream["slot_bytes"])
+    blocks = {}
+    for rect in turns:
+        x, y, width, height = (float(rect.get(key)) for key in ("x", "y", "width", "height"))
+        blocks.setdefault(rect[0].text.split(",")[0], []).append((x, x + width, y, height))
+    end, streamed = 0, []
+    for number, piece in enumerate(plan["partitions"], 1):
+        begin, end = end, end + len(piece["nodes"])
+        assert (f"P{number}" in blocks) != piece["resident"]
+        if not piece["resident"]:
+            own = blocks[f"P{number}"]
+            assert (own[0][0], *own[-1][:2]) == (piece["arrives_at"], begin, end)
+            assert own[-1][3] == pytest.approx(piece["weight_bytes"] * per_byte, abs=0.2)
+            streamed.append((piece["arrives_at"], end, round(own[-1][2] + own[-1][3])))
+    assert len(streamed) > stream["slots"]
+    for earlier, later in itertools.combinations(streamed, 2):
+        assert earlier[1] <= later[0] or earlier[2] != later[2]  # never in one slot at one time

@@ -48,7 +48,7 @@ def test_its_figures_are_the_plans(page, cut):
     assert page.each("#partitions td:nth-child(4)") == [
         size_text(piece["device_peak_bytes"]) for piece in plan["partitions"]
     ]
-    assert page.each("#advice td.p") == [advice["text"] for advice in plan["advice"]]
+    assert page.each("#advice td.p:not(.code)") == [advice["text"] for advice in plan["advice"]]
     assert len(page.each("#folded td.n")) == len(plan["fold"]["folded"]) > 0
     assert_shows_step(page, plan, plan["run"]["peak_step"])
 

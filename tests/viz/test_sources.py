@@ -12,8 +12,9 @@ from support.pictures import boxes, needs_dot, render, texts
 CALLER = ("/home/me/net.py", 7, "forward", "return self.block(x)")
 MINE = ("/home/me/torch/bléck.py", 41, "forward", 'x = self.act(x, "<b>\\n")')
 TORCHS = ("/env/site-packages/torch/nn/modules/activation.py", 133, "forward", "return F.relu(x)")
+WRAPPER = ("/home/me/util.py", 3, "forward", "return func(*args, **kwargs)")
 CASES = [
-    ([CALLER, MINE, TORCHS], MINE),
+    ([CALLER, MINE, WRAPPER, TORCHS], MINE),
     ([CALLER] + [(f"/é/{i}.py", i + 1, "f", "g()") for i in range(200)] + [MINE, TORCHS], MINE),
     ([TORCHS], TORCHS),
     ([CALLER], CALLER),

@@ -158,12 +158,19 @@ void fp_plot_grid(const fp_plot *plot)
     }
 }
 
+bool fp_shows_cuts(const fp_view *view)
+{
+    enum { MOST_CUTS = 40 };
+    size_t count = view->plan->compile.partitions.count;
+    return count > 1 && count <= MOST_CUTS;
+}
+
 static void put_cuts(const fp_plot *plot)
 {
     enum { LEAST_GAP = 4, LABEL_WIDTH = 28 };
     const fp_plan_compile *compile = &plot->view->plan->compile;
     double drawn = FP_PLOT_LEFT, step = 0;
-    for (size_t i = 0; compile->partitions.count > 1 && i < compile->partitions.count; i++) {
+    for (size_t i = 0; i < compile->partitions.count; i++) {
         double left = fp_plot_x(plot, step);
         fp_plot_pin(plot, step);
         step =
@@ -182,13 +189,20 @@ static void put_cuts(const fp_plot *plot)
 
 void fp_plot_marks(const fp_plot *plot)
 {
-    put_cuts(plot);
     const fp_view *view = plot->view;
+    if (fp_shows_cuts(view))
+        put_cuts(plot);
     double x = fp_plot_x(plot, view->peak_step + 0.5);
     fp_plot_pin(plot, view->peak_step + 0.5);
     if (x > FP_PLOT_LEFT && x < FP_PLOT_LEFT + FP_PLOT_WIDTH)
         put_line(plot->out, x, plot->top, x, plot->top + plot->height, FP_PEAK_COLOUR, false);
     fp_plot_unpin(plot);
+    fp_plot_frame(plot);
+}
+
+void fp_plot_frame(const fp_plot *plot)
+{
+    const fp_view *view = plot->view;
     fprintf(plot->out,
             "<rect class=\"plot\" data-begin=\"%d\" data-steps=\"%d\" data-most=\"%lld\" x=\"%d\" "
             "y=\"%d\" "

@@ -50,11 +50,19 @@ void fp_plot_pin(const fp_plot *plot, double step);
 void fp_plot_unpin(const fp_plot *plot);
 /* Grid lines and their sizes: to go behind the data. */
 void fp_plot_grid(const fp_plot *plot);
-/* Partition cuts, a line through the peak, and the frame that the report takes clicks on. */
+/* Are there cuts between partitions, and not so many that they would hide the plot? */
+bool fp_shows_cuts(const fp_view *view);
+/* The frame, which the report takes clicks on. */
+void fp_plot_frame(const fp_plot *plot);
+/* The same, after the cuts between partitions and a line through the peak. */
 void fp_plot_marks(const fp_plot *plot);
 /* A dashed line across, with a label. */
 void fp_plot_level(const fp_plot *plot, int64_t bytes, const char *colour, const char *text);
 /* Under the plot, in 50 pixels: step numbers, and the modules that they belong to. */
 void fp_plot_steps(const fp_plot *plot);
+
+/* turns.c: do the partitions' weights come and go? And a plot of when they do. */
+bool fp_takes_turns(const fp_view *view);
+void fp_plot_turns(FILE *out, const fp_view *view, int top, int height);
 
 #endif

@@ -1,5 +1,6 @@
 /* The timeline: weights, activations and workspace, stacked over the steps. Where the weights or
- * the budget flatten the rest, a second plot shows the rest alone. */
+ * the budget flatten the rest, a second plot shows the rest alone. Weights that take turns get a
+ * plot above those. */
 #include "viz/charts/chart.h"
 #include "viz/facts/changes.h"
 #include "viz/facts/words.h"
@@ -7,6 +8,7 @@
 #include "viz/viz.h"
 
 enum { PLOTS_TOP = 80, PLOTS_HEIGHT = 320, WHOLE_HEIGHT = 120, BETWEEN = 30, FOOT = 56 };
+enum { TURNS_HEIGHT = 72 };
 
 /* What changes from step to step, from the back to the front. timeline.js draws the same bands. */
 typedef enum { UNKNOWN, SHRANK, WORKSPACE, ACTIVATIONS, GREW, BANDS } band;
@@ -69,7 +71,7 @@ static int64_t put_floor(const fp_plot *plot)
 {
     int64_t sizes[FP_LAYERS], top = 0;
     fp_layers_at(plot->view, plot->view->peak_step, sizes);
-    for (int layer = 0; layer <= FP_WEIGHTS; layer++) {
+    for (int layer = 0; layer < FP_ACTIVATIONS; layer++) {
         fp_extent extent = {top, fp_add_sat(top, sizes[layer])};
         fp_plot_slab(plot, extent, fp_layer_colour(layer));
         top = extent.high;
@@ -118,7 +120,7 @@ static void put_whole(const fp_plot *plot, int64_t total, bool is_alone)
                                 fp_size_text(budget).text));
     put_peak(plot, total,
              fp_format(view->arena, "peak%s %s",
-                       total > plan->run.peak_bytes ? " with overhead" : "",
+                       total > plan->run.peak_bytes || view->stream ? " with overhead" : "",
                        is_alone ? peak_words(view, total) : fp_run_size_words(view, total)));
 }
 
@@ -139,9 +141,9 @@ static void put_legend(FILE *out, const fp_view *view, fp_column whole_run)
     int64_t sizes[FP_LAYERS];
     fp_layers_at(view, view->peak_step, sizes);
     for (int layer = FP_LAYERS; layer-- > 0;)
-        if (layer >= FP_WEIGHTS || sizes[layer] > 0)
+        if (layer >= FP_ACTIVATIONS || sizes[layer] > 0)
             fp_chart_key(out, &x, y, fp_layer_colour(layer), fp_layer_names[layer]);
-    if (view->plan->compile.partitions.count > 1)
+    if (fp_shows_cuts(view))
         fp_chart_key(out, &x, y, FP_PARTITION_COLOUR, "partition cuts");
     if (whole_run.is_incomplete)
         fp_chart_key(out, &x, y, bands[UNKNOWN].colour, "sizes unknown");
@@ -149,6 +151,11 @@ static void put_legend(FILE *out, const fp_view *view, fp_column whole_run)
         fp_chart_key(out, &x, y, bands[GREW].colour, "grew");
         fp_chart_key(out, &x, y, bands[SHRANK].colour, "no longer needed");
     }
+}
+
+static int turns_height(const fp_view *view)
+{
+    return fp_takes_turns(view) ? TURNS_HEIGHT + BETWEEN : 0;
 }
 
 static void put_plots(FILE *out, const fp_view *view)
@@ -161,7 +168,10 @@ static void put_plots(FILE *out, const fp_view *view)
     bool is_alone = active >= most / 2;
 
     put_legend(out, view, whole_run);
-    fp_plot plot = {out, view, PLOTS_TOP, is_alone ? PLOTS_HEIGHT : WHOLE_HEIGHT};
+    int top = PLOTS_TOP + turns_height(view);
+    if (top > PLOTS_TOP)
+        fp_plot_turns(out, view, PLOTS_TOP + BETWEEN / 2, TURNS_HEIGHT);
+    fp_plot plot = {out, view, top, is_alone ? PLOTS_HEIGHT : WHOLE_HEIGHT};
     plot.most = with_headroom(most, plot.height);
     put_whole(&plot, total, is_alone);
     if (!is_alone) {
@@ -182,6 +192,10 @@ static fp_cell title_of(const fp_view *view)
         fp_cell answer = fp_picture_headline(view).answer;
         return (fp_cell){fp_joined(arena, fp_model_words(view), ": ", answer.text), answer.tone};
     }
+    if (view->stream)
+        return (fp_cell){fp_format(arena, "%s with its weights streamed: %s", fp_model_words(view),
+                                   fp_budget_use(view).text),
+                         tones[view->plan->fits]};
     const char *text =
         fp_format(arena, "%s runs in %s", fp_model_words(view), fp_peak_size_words(view));
     if (fp_run_budget(view->plan) == FP_NO_SIZE || view->step_count == 0)
@@ -190,11 +204,14 @@ static fp_cell title_of(const fp_view *view)
                      tones[view->plan->run.fits]};
 }
 
-void fp_draw_timeline(FILE *out, const fp_view *view)
+void fp_draw_timeline(FILE *out, const fp_view *whole)
 {
-    fp_chart_begin(out, view->step_count ? PLOTS_TOP + PLOTS_HEIGHT + FOOT : FOOT, title_of(view),
-                   fp_peak_words(view));
-    if (view->step_count > 0)
-        put_plots(out, view);
+    const fp_view view = whole->diff || whole->step_count == 0 ? *whole : fp_view_streamed(whole);
+    int height = view.step_count ? PLOTS_TOP + turns_height(&view) + PLOTS_HEIGHT + FOOT : FOOT;
+    fp_chart_begin(
+        out, height, title_of(&view),
+        fp_format(view.arena, view.stream ? "In one piece, %s" : "%s", fp_peak_words(&view)));
+    if (view.step_count > 0)
+        put_plots(out, &view);
     fp_chart_end(out);
 }

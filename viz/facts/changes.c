@@ -60,7 +60,7 @@ static fp_table change_table(const fp_view *view, fp_table table, const fp_size_
          c < changes->items + fp_min(changes->count, most); c++)
         FP_ROW(arena, &table, {fp_size_words(arena, c->before)}, {fp_size_words(arena, c->after)},
                {fp_growth_words(arena, c->before, c->after), fp_growth_tone(c->before, c->after)},
-               {fp_short_name(arena, c->what, 64)});
+               {fp_short_name(arena, c->what, 88)});
     fp_table_omit(arena, &table, most, changes->count, "change");
     return table;
 }

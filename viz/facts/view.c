@@ -137,8 +137,16 @@ const char *fp_window_words(const fp_view *view)
                      fp_count_words(arena, view->window_begin + view->window_steps - 1));
 }
 
-const char *const fp_layer_names[FP_LAYERS] = {"CUDA context", "other models", "allocator slack",
-                                               "weights",      "activations",  "workspace"};
+const char *const fp_layer_names[FP_LAYERS] = {
+    "CUDA context",     "other models", "allocator slack", "weights",
+    "streamed weights", "activations",  "workspace"};
+
+fp_view fp_view_streamed(const fp_view *view)
+{
+    fp_view streamed = *view;
+    streamed.stream = view->plan->compile.stream;
+    return streamed;
+}
 
 int64_t fp_layers_at(const fp_view *view, int step, int64_t sizes[FP_LAYERS])
 {
@@ -148,6 +156,12 @@ int64_t fp_layers_at(const fp_view *view, int step, int64_t sizes[FP_LAYERS])
         fp_max(view->plan->compile.idle_bytes, 0) - fp_max(run->context_bytes, 0);
     sizes[FP_SLACK] = run->slack_bytes;
     sizes[FP_WEIGHTS] = run->weight_bytes;
+    sizes[FP_SLOTS] = 0;
+    if (view->stream) {
+        sizes[FP_SLACK] = view->stream->activation_bytes - fp_step_bytes(view, view->peak_step);
+        sizes[FP_WEIGHTS] = view->stream->resident_bytes;
+        sizes[FP_SLOTS] = fp_mul_sat(view->stream->slots, fp_max(view->stream->slot_bytes, 0));
+    }
     sizes[FP_ACTIVATIONS] = run->steps.items[step].live_bytes;
     sizes[FP_WORKSPACE] = run->steps.items[step].workspace_bytes;
     int64_t total = 0;

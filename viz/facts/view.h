@@ -22,6 +22,7 @@ typedef struct {
     int focus_step;            /* the step to open the graph at: the peak, unless asked otherwise */
     int window_begin, window_steps; /* the steps that charts show */
     bool is_verbose;                /* the summary leaves nothing out */
+    const fp_plan_stream *stream;   /* NULL for the run in one piece */
     int depth;                      /* levels of modules to open; 0 leaves it to the drawing */
 } fp_view;
 
@@ -51,10 +52,21 @@ fp_view fp_view_for_chart(const fp_view *view, int columns);
 const char *fp_window_words(const fp_view *view);
 
 /* What memory holds, from the bottom up. What lies below the weights is overhead: it counts
- * only against a budget, and is 0 without one. */
-enum { FP_CONTEXT, FP_OTHER_MODELS, FP_SLACK, FP_WEIGHTS, FP_ACTIVATIONS, FP_WORKSPACE, FP_LAYERS };
+ * only against a budget, and is 0 without one. Only a streamed view has slots. */
+enum {
+    FP_CONTEXT,
+    FP_OTHER_MODELS,
+    FP_SLACK,
+    FP_WEIGHTS,
+    FP_SLOTS,
+    FP_ACTIVATIONS,
+    FP_WORKSPACE,
+    FP_LAYERS
+};
 extern const char *const fp_layer_names[FP_LAYERS];
 
+/* A view whose layers are those of the run as it is streamed, if it is, and not in one piece. */
+fp_view fp_view_streamed(const fp_view *view);
 /* Fills `sizes` for a step, with 0 for what is unknown, and returns their sum. */
 int64_t fp_layers_at(const fp_view *view, int step, int64_t sizes[FP_LAYERS]);
 

@@ -77,9 +77,10 @@ static fp_phrase detail_of(const fp_view *view, const fp_panel_box *box, const f
                        t->is_one_region ? FP_CHUNK_COLOUR : FP_GREY, 10};
 }
 
-static fp_phrase weight_change(fp_arena *arena, int64_t growth)
+static fp_phrase weight_change(fp_arena *arena, const fp_tally *t)
 {
-    bool is_notable = growth >= FP_KIB || growth <= -FP_KIB;
+    int64_t growth = t->weight_growth, least = fp_max(FP_KIB, t->weight_bytes / 100);
+    bool is_notable = growth >= least || growth <= -least;
     return (fp_phrase){is_notable ? fp_format(arena, "%s %s of weights", growth > 0 ? "▲" : "▼",
                                               fp_size_text(llabs(fp_max(growth, -INT64_MAX))).text)
                                   : "",
@@ -158,7 +159,7 @@ static face face_of(fp_picture *picture, size_t panel, const fp_panel_box *box)
                                   : count_badge(arena, "? %s bounded", t.bounded);
     face f = {t, .details = {
                      detail_of(view, box, &t),
-                     weight_change(arena, t.weight_growth),
+                     weight_change(arena, &t),
                      {doubt, FP_UNKNOWN_COLOUR, 10},
                      {count_badge(arena, "%s kept", t.kept), FP_GREY, 10},
                      {count_badge(arena, "♦%s", t.folded), FP_FOLDED_COLOUR, 10},

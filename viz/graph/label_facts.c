@@ -13,7 +13,7 @@ enum {
     LINE = 160, /* characters */
     ROW_HEIGHT = 15,
     GUTTER = 22,
-    WIDEST_SHELF = 1120,
+    WIDEST_SHELF = 1200,
     CHART_HEIGHT = 42,
     COLUMN_WIDTH = 3,
     BAR_WIDTH = 52,
@@ -291,12 +291,17 @@ static void put_timeline(section *s)
                        is_incomplete ? "; unknown where pink" : ""));
 }
 
+static section gauge_section(section s, const char *title)
+{
+    put_heading(&s, title, fp_budget_use(s.view));
+    s.width = s.widest;
+    put_gauge(&s);
+    return s;
+}
+
 static section peak_section(section s, const char *title)
 {
-    const fp_view *view = s.view;
-    put_heading(&s, fp_joined(view->arena, title, ": ", fp_peak_size_words(view)),
-                fp_budget_use(view));
-    put_gauge(&s);
+    s = gauge_section(s, fp_joined(s.view->arena, title, ": ", fp_peak_size_words(s.view)));
     put_timeline(&s);
     return s;
 }
@@ -379,6 +384,10 @@ static sections plan_sections(const fp_picture *picture)
     FP_PUSH(view->arena, all, peak_section(section_new(view, third.title ? 290 : 400), title));
     add_live(&all, picture, third.title ? 26 : 44);
     add_table(&all, view, third, false);
+    const fp_view streamed = fp_view_streamed(view);
+    if (streamed.stream)
+        FP_PUSH(view->arena, all,
+                gauge_section(section_new(&streamed, 640), "With its weights streamed"));
     add_table(&all, view, fp_chunk_table(view, REGIONS_SHOWN), true);
     if (view->plan->run.unknown.count > 0)
         add_table(&all, view, fp_doubts_table(view, 1), true);
@@ -403,12 +412,8 @@ static sections diff_sections(const fp_picture *picture)
     FP_PUSH(view->arena, all, peak_section(after, "After"));
     add_table(&all, view, fp_totals_table(view), true);
     add_live(&all, picture, 26);
-    /* Where regions are new, what grew is only what cuts and joins their pieces. */
-    bool is_newly_chunked = view->plan->fold.chunks.count > old.plan->fold.chunks.count;
-    add_table(&all, view,
-              is_newly_chunked ? fp_chunk_table(view, REGIONS_SHOWN)
-                               : fp_causes_table(view, CAUSES_SHOWN),
-              true);
+    add_table(&all, view, fp_chunk_table(view, REGIONS_SHOWN), true);
+    add_table(&all, view, fp_causes_table(view, CAUSES_SHOWN), true);
     return all;
 }
 
@@ -421,6 +426,9 @@ void fp_label_facts(FILE *out, const fp_picture *picture)
              fp_format(view->arena, "%s: %s", fp_model_words(view), headline.answer.text));
     put_paragraph(&head, FP_INK, 12, headline.reason);
     put_paragraph(&head, FP_GREY, 11, fp_setting_words(view));
+    fp_table cache = fp_cache_table(view);
+    if (cache.title)
+        put_paragraph(&head, FP_GREY, 11, fp_joined(view->arena, cache.title, ": ", cache.caption));
     if (view->step_count > 0)
         put_shelves(&head, view->diff ? diff_sections(picture) : plan_sections(picture));
     fprintf(out, FP_LABEL_TABLE ">%s</table>", fp_page_close(head.page));

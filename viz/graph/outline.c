@@ -130,6 +130,8 @@ static fp_part unwrapped(const fp_view *view, fp_part part)
 
 static bool is_region(const fp_view *view, fp_part part)
 {
+    if (part.name_end == 0)
+        return false;
     part = unwrapped(view, part);
     return fp_part_region(view, &part) >= 0;
 }
@@ -174,7 +176,7 @@ static void add_children(builder *b, const fp_part *parent, int level, int nesti
         }
         /* A wrapper around all but a few stray nodes is no level of its own, nor is a repeat. */
         bool is_wrapper = is_most_of_panel(b, &part, 0.97);
-        if (is_wrapper)
+        if (is_most_of_panel(b, &part, 0.9))
             share_path(b->view, b->panel, &part);
         add_children(b, &part, level + !(is_wrapper || part.copies > 1), nesting + 1);
     }
@@ -185,9 +187,6 @@ static fp_panel open_panel(const fp_view *view, const fp_live *live, fp_part who
 {
     fp_panel panel = {whole};
     share_path(view, &panel, &whole);
-    if (index > 0 && whole.name_end == 0)
-        panel.shared =
-            fp_shared_path(fp_path_at(view, whole.begin), fp_path_at(view, whole.end - 1));
     builder b = {view, live, &panel, focus};
     b.is_first = index == 0;
     b.depth = b.is_first ? view->depth : 0;
@@ -207,19 +206,32 @@ static fp_part child_holding(const fp_view *view, const fp_part *parent, int pla
     return child;
 }
 
+/* A box's nodes as a part without a name, inside the modules that they all lie in. */
+static fp_part stretch_of(const fp_view *view, const fp_panel_box *box)
+{
+    fp_path shared = fp_path_at(view, box->first.begin);
+    for (int place = box->first.begin; place < box->last.end; place++)
+        shared = fp_shared_path(shared, fp_path_at(view, place));
+    return (fp_part){box->first.begin, box->last.end, shared.length,
+                     shared.length,    .copies = 1,   .bulk = box->bulk};
+}
+
 /* What the next panel shows of the box that holds the focus. */
 static fp_part part_to_open(const fp_view *view, const fp_panel *panel, int focus)
 {
     const fp_panel_box *box = &panel->boxes.items[fp_panel_find(panel, focus)];
     fp_part part = box->first;
     if (box->part_count > 1)
-        return (fp_part){part.begin, box->last.end, .copies = 1, .bulk = box->bulk};
+        return stretch_of(view, box);
     if (is_region(view, part)) {
         fp_part region = unwrapped(view, part);
         part = child_holding(view, &region, focus);
         part = part.name_end > 0 && fp_part_size(&part) > 1 ? part : region;
     }
-    return part.copies > 1 ? child_holding(view, &part, focus) : part;
+    if (part.copies == 1)
+        return part;
+    fp_part copy = child_holding(view, &part, focus);
+    return copy.name_end > 0 ? copy : stretch_of(view, box);
 }
 
 /* A panel of a few boxes that only leads on to `next` is passed over, unless it shows a repeat

@@ -50,7 +50,8 @@ const char *fp_box_title(const fp_view *view, const fp_panel *panel, const fp_pa
     bool is_long = fp_text_width(first) + fp_text_width(last) > 40;
     if (box->part_count == 2 && !is_long)
         return fp_format(view->arena, "%s, %s", first, last);
-    if (box->chief.bulk >= 0.6 * box->bulk || is_long || strcmp(first, last) == 0)
+    bool hides_module = box->chief.name_end && !box->first.name_end && !box->last.name_end;
+    if (box->chief.bulk >= 0.6 * box->bulk || hides_module || is_long || strcmp(first, last) == 0)
         return fp_format(view->arena, "%s + %s more", member_name(view, known, &box->chief, 26),
                          fp_count_words(view->arena, box->part_count - 1));
     return fp_format(view->arena, "%s … %s", first, last);
@@ -67,7 +68,7 @@ const char *fp_panel_title(const fp_view *view, const fp_panel *outer, const fp_
     fp_path path = fp_path_at(view, whole->begin);
     path.length = whole->name_end;
     const char *name = words_after(view, outer->shared, path, 40);
-    if (!*name)
+    if (!*name || whole->name_begin == whole->name_end)
         name = fp_box_title(view, outer, &outer->boxes.items[fp_panel_find(outer, whole->begin)]);
     return fp_format(view->arena, "Inside %s", name);
 }

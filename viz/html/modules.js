@@ -2,6 +2,7 @@
 // or a range of a module's children where it has too many. Its contents are made when it first opens.
 
 const MOST_CHILDREN = 100;
+const LONGEST_RUN = 6;
 const graphPanel = document.getElementById("graph");
 const shownBoxes = [];
 const regions = records(data.regions, 3).map(([begin, end, gain], i) => ({
@@ -40,17 +41,28 @@ function readModules() {
 
 const wholeModel = readModules();
 
+function rangeOf(children) {
+  const [first, last] = [children[0], children.at(-1)];
+  const name = `${titleOf(first)} \u2026 ${titleOf(last)}`;
+  return first === last ? first : { begin: first.begin, end: last.end, name, children };
+}
+
 function inRanges(boxes) {
   if (boxes.length <= MOST_CHILDREN) return boxes;
   let size = MOST_CHILDREN / 2;
   while (boxes.length / size > MOST_CHILDREN) size *= MOST_CHILDREN / 2;
-  return Array.from({ length: Math.ceil(boxes.length / size) }, (_, i) => {
-    const children = boxes.slice(i * size, (i + 1) * size);
-    const [first, last] = [children[0], children.at(-1)];
-    if (first === last) return first;
-    const name = `${titleOf(first)} \u2026 ${titleOf(last)}`;
-    return { begin: first.begin, end: last.end, name, children };
+  const length = Math.ceil(boxes.length / size);
+  return Array.from({ length }, (_, i) => rangeOf(boxes.slice(i * size, (i + 1) * size)));
+}
+
+// A long run of bare operators would push the modules beside it out of sight.
+function withRunsClosed(boxes) {
+  const runs = [];
+  boxes.forEach((box, i) => {
+    if (!box.name && i > 0 && !boxes[i - 1].name) runs.at(-1).push(box);
+    else runs.push([box]);
   });
+  return runs.flatMap((run) => (run.length > LONGEST_RUN ? rangeOf(run) : run));
 }
 
 function childrenOf(box) {
@@ -60,7 +72,7 @@ function childrenOf(box) {
     const isModule = box.modules[next]?.begin === place;
     children.push(isModule ? box.modules[next++] : { begin: place, end: place + 1 });
   }
-  return inRanges(children);
+  return inRanges(box.modules.length > 0 ? withRunsClosed(children) : children);
 }
 
 function isOperator(box) {

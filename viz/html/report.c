@@ -122,12 +122,13 @@ void fp_draw_report(FILE *out, const fp_view *view)
     put_table(out, "totals", fp_totals_table(view));
     put_table(out, "causes", fp_causes_table(view, MOST_ROWS));
     bool is_fold = fp_is_fold(view->plan); /* its verdict is about the fold alone */
-    if (is_fold)
-        put_table(out, "fold", fp_fold_table(view, true));
-    else
-        put_table(out, "strategies", fp_strategy_table(view));
-    put_table(out, "advice", fp_advice_table(view, MOST_ROWS));
+    if (!view->diff) {
+        put_table(out, is_fold ? "fold" : "strategies",
+                  is_fold ? fp_fold_table(view, true) : fp_strategy_table(view));
+        put_table(out, "advice", fp_advice_table(view, MOST_ROWS));
+    }
     put_table(out, "chunks", fp_chunk_table(view, MOST_ROWS));
+    put_table(out, "cache", fp_cache_table(view));
     put_table(out, "doubts", fp_doubts_table(view, MOST_REMARKS));
     fputs("</div>\n", out);
     if (view->plan->sweep.count > 0) {
@@ -141,6 +142,7 @@ void fp_draw_report(FILE *out, const fp_view *view)
     put_table(out, "phases", fp_phase_table(view));
     put_table(out, "partitions", fp_partition_table(view, MOST_ROWS));
     put_table(out, "run", fp_run_table(view));
+    put_table(out, "residents", fp_residents_table(view));
     if (!is_fold)
         put_table(out, "fold", fp_fold_table(view, true));
     put_table(out, "kept", fp_kept_table(view, MOST_ROWS));

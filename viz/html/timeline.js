@@ -118,18 +118,22 @@ function moduleBand(box, first, last, y) {
   return band;
 }
 
-// A row for each level. The levels that all of the steps share make one row.
-function moduleBands(plot, columns) {
-  const stacks = columns.map(({ step }) => boxesAround(step));
-  const isShared = (level) => stacks.every((stack) => stack[level] === stacks[0][level]);
+// The levels that nearly all of the steps share become one.
+function withWrappersJoined(stacks) {
+  const middle = stacks[stacks.length >> 1];
+  const isWithin = (level) => (stack) => stack[level] === middle[level];
+  const isShared = (level) => stacks.filter(isWithin(level)).length >= 0.9 * stacks.length;
   let shared = 0;
-  while (shared < stacks[0].length && isShared(shared)) shared++;
-  const rows = Array.from({ length: MODULE_ROWS }, (_, row) => stacks.map((stack) => stack[shared + row]));
-  if (shared > 0) {
-    const name = stacks[0].slice(0, shared).map(titleOf).join(" \u203a ");
-    rows.pop();
-    rows.unshift(Array(columns.length).fill({ ...stacks[0][shared - 1], name }));
-  }
+  while (shared < middle.length && isShared(shared)) shared++;
+  if (shared < 2) return stacks;
+  const joined = { ...middle[shared - 1], name: middle.slice(0, shared).map(titleOf).join(" \u203a ") };
+  return stacks.map((stack) => (isWithin(shared - 1)(stack) ? [joined, ...stack.slice(shared)] : stack));
+}
+
+// A row for each level.
+function moduleBands(plot, columns) {
+  const stacks = withWrappersJoined(columns.map(({ step }) => boxesAround(step)));
+  const rows = Array.from({ length: MODULE_ROWS }, (_, row) => stacks.map((stack) => stack[row]));
   return rows.flatMap((boxes, row) => {
     const y = plot.top + plot.height + 24 + row * ROW_HEIGHT;
     const bands = [];

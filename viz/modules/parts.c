@@ -86,6 +86,8 @@ static bool are_numbered_alike(const fp_view *view, const fp_part *a, int place)
     fp_path own = fp_path_at(view, a->begin), other = fp_path_at(view, place);
     int name_end = fp_level_end(other, a->name_begin);
     int stem = stem_end(own, a->name_begin, a->name_end);
+    if (name_end == a->name_end && memcmp(own.text, other.text, name_end) == 0)
+        return false; /* the same module, called again */
     return stem < a->name_end && stem < name_end &&
            stem == stem_end(other, a->name_begin, name_end) &&
            memcmp(own.text, other.text, stem) == 0;
@@ -101,16 +103,27 @@ static bool are_copies(profile a, profile b, bool may_be_pruned)
            a.largest_bytes == b.largest_bytes;
 }
 
+/* Where the next module with the same stem begins, or -1. A few operators may come first, as a
+ * residual sum or a U-Net's Concat does. */
+static int next_alike(const fp_view *view, const fp_part *part, int from, int end)
+{
+    enum { MOST_BETWEEN = 3 };
+    for (int place = from; place < end && place <= from + MOST_BETWEEN; place++)
+        if (fp_path_at(view, place).length > part->name_begin)
+            return are_numbered_alike(view, part, place) ? place : -1;
+    return -1;
+}
+
 /* A region's pieces are copies whatever their sizes, and two regions never are. */
 static void add_copies(const fp_view *view, fp_part *part, int end, profile first)
 {
     bool are_pieces = is_piece(view, part);
     if (!are_pieces && (fp_part_size(part) == 1 || fp_part_region(view, part) >= 0))
         return;
-    while (part->end < end && are_numbered_alike(view, part, part->end)) {
+    for (int begin; (begin = next_alike(view, part, part->end, end)) >= 0;) {
         profile other;
-        fp_part next = next_single(view, part->end, end, part->name_begin, &other);
-        bool is_last = next.end == end || !are_numbered_alike(view, part, next.end);
+        fp_part next = next_single(view, begin, end, part->name_begin, &other);
+        bool is_last = next_alike(view, part, next.end, end) < 0;
         if (!are_pieces && !are_copies(first, other, is_last && part->copies >= 3))
             return;
         part->end = next.end;

@@ -24,7 +24,7 @@ static inline bool fp_part_holds(const fp_part *part, int place)
 }
 
 fp_part fp_whole_model(const fp_view *view);
-/* The child that begins at a place. Those of a repeat are its copies. */
+/* The child that begins at a place. Those of a repeat are its copies, and what lies between. */
 fp_part fp_child_at(const fp_view *view, const fp_part *parent, int place);
 /* Where the names of a part's children begin in their paths. */
 int fp_children_skip(const fp_part *part);
