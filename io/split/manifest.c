@@ -107,6 +107,7 @@ static void put_stream(fp_json_writer *w, const fp_plan_stream *stream)
         return;
     fp_json_begin_object(w, "stream");
     fp_json_put_int(w, "slots", stream->slots);
+    fp_json_put_int(w, "slot_bytes", stream->slot_bytes);
     fp_json_put_int(w, "staging_bytes", stream->staging_bytes);
     fp_json_put_int(w, "pinned_bytes", stream->pinned_bytes);
     fp_json_end_object(w);

@@ -60,18 +60,24 @@ fp_streaming fp_choose_residency(fp_arena *arena, const fp_timeline *timeline,
     return fp_stream(arena, &problem, pieces);
 }
 
-/* A piece's copy may begin once the last piece in its slot has run. */
+/* A piece's copy may begin once the last piece in its slots has run, and not before an earlier
+ * piece's copy does. */
 static void place_pieces(const fp_streaming *way, fp_plan_compile *compile)
 {
-    int free_from[FP_STREAM_SLOTS] = {0}, slot = 0;
+    int free_from[FP_STREAM_SLOTS] = {0}, step = 0;
+    fp_slots slots = {0};
     for (size_t i = 0; i < way->pieces.count; i++) {
         fp_plan_partition *partition = &compile->partitions.items[i];
         partition->resident = way->is_resident[i];
-        partition->arrives_at = partition->resident ? 0 : free_from[slot];
-        if (!partition->resident) {
+        partition->arrives_at = 0;
+        if (partition->resident)
+            continue;
+        slots = fp_next_slots(slots, way->slots, partition->weight_bytes > way->slot_bytes);
+        for (int slot = slots.first; slot < slots.end; slot++) {
+            step = (int)fp_max(step, free_from[slot]);
             free_from[slot] = way->pieces.items[i].end;
-            slot = (slot + 1) % way->slots;
         }
+        partition->arrives_at = step;
     }
 }
 

@@ -1,6 +1,6 @@
 /* Smaller pieces need smaller slots, which leaves room for more of them to stay. So the chain is
  * cut under a falling cap on a piece's weights. A piece above the cap, such as one with an
- * embedding table, is resident and does not widen the slots. */
+ * embedding table, is resident if there is room, so that it does not widen the slots. */
 #include "planner/compile/stream.h"
 
 #include <math.h>
@@ -11,8 +11,9 @@ enum {
 };
 
 /* Times are rough, and a few more bytes are worth far fewer pieces. */
-static const double TIME_TOLERANCE = 1.1, BYTES_TOLERANCE = 1.02;
-static const double EQUAL_GAIN = 1e-3; /* as a part of a piece's own time on the bus */
+static const double TIME_TOLERANCE = 1.03, BYTES_TOLERANCE = 1.02;
+static const double LEAST_SPEEDUP = 1.1; /* for which to cut again, if no fewer bytes move */
+static const double EQUAL_GAIN = 1e-3;   /* as a part of a piece's own time on the bus */
 
 typedef struct {
     int64_t weight_bytes, written_bytes;
@@ -23,25 +24,29 @@ typedef struct {
 typedef struct {
     const cost *costs;
     size_t count;
-    int64_t cap_bytes;
-    int64_t room_bytes; /* for resident pieces, once the slots are counted */
+    int64_t slot_bytes;
+    int64_t room_bytes; /* what is left for resident pieces */
     bool *is_resident;
 } cutting;
 
 /* A copy needs the bus and its slot to be free. A piece needs its copy, and the piece before. */
 static double call_seconds(const cutting *cut, double speed)
 {
-    double bus = 0, processor = 0, slots[FP_STREAM_SLOTS] = {0};
-    for (size_t i = 0, turn = 0; i < cut->count; i++) {
+    double bus = 0, processor = 0, free_at[FP_STREAM_SLOTS] = {0};
+    fp_slots slots = {0};
+    for (size_t i = 0; i < cut->count; i++) {
         cost piece = cut->costs[i];
         if (cut->is_resident[i]) {
             processor += piece.seconds;
             continue;
         }
-        double *slot = &slots[turn++ % FP_STREAM_SLOTS];
-        bus = fmax(bus, *slot) + (double)piece.weight_bytes / speed;
+        slots = fp_next_slots(slots, FP_STREAM_SLOTS, piece.weight_bytes > cut->slot_bytes);
+        for (int slot = slots.first; slot < slots.end; slot++)
+            bus = fmax(bus, free_at[slot]);
+        bus += (double)piece.weight_bytes / speed;
         processor = fmax(processor, bus) + piece.seconds + (double)piece.written_bytes / speed;
-        *slot = processor;
+        for (int slot = slots.first; slot < slots.end; slot++)
+            free_at[slot] = processor;
     }
     return processor;
 }
@@ -67,28 +72,46 @@ static int best_to_keep(const cutting *cut, double speed)
     return best;
 }
 
-static void keep(cutting *cut, size_t index)
+/* Keeps the pieces that are larger than a slot. While they have no room, the smallest of them
+ * stream instead, and take both slots. False if even that leaves no room. */
+static bool make_slots(cutting *cut)
 {
-    cut->is_resident[index] = true;
-    cut->room_bytes = fp_add_sat(cut->room_bytes, -cut->costs[index].weight_bytes);
+    for (int64_t streamed_bytes = cut->slot_bytes;;) {
+        int64_t kept_bytes = 0, next_bytes = INT64_MAX;
+        for (size_t i = 0; i < cut->count; i++) {
+            int64_t bytes = cut->costs[i].weight_bytes;
+            cut->is_resident[i] = bytes > streamed_bytes || bytes == 0;
+            if (bytes > streamed_bytes) {
+                kept_bytes = fp_add_sat(kept_bytes, bytes);
+                next_bytes = fp_min(next_bytes, bytes);
+            }
+        }
+        cut->slot_bytes = fp_max(cut->slot_bytes, fp_ceil_div(streamed_bytes, FP_STREAM_SLOTS));
+        int64_t taken_bytes = fp_add_sat(kept_bytes, fp_mul_sat(FP_STREAM_SLOTS, cut->slot_bytes));
+        if (taken_bytes <= cut->room_bytes) {
+            cut->room_bytes -= taken_bytes;
+            return true;
+        }
+        if (kept_bytes == 0)
+            return false;
+        streamed_bytes = next_bytes;
+    }
 }
 
 /* It chooses for a bus that only just keeps up with the arithmetic, whatever the real one does.
- * There the resident pieces must lie evenly among the others, and that serves any other bus too.
- * False if there is no room for the pieces above the cap. */
-static bool choose_resident(cutting *cut)
+ * There the resident pieces must lie evenly among the others, and that serves any other bus too. */
+static void fill_room(cutting *cut)
 {
     double seconds = 0, streamed_bytes = -(double)cut->room_bytes;
     for (size_t i = 0; i < cut->count; i++) {
         seconds += cut->costs[i].seconds;
-        streamed_bytes += (double)cut->costs[i].weight_bytes;
-        if (cut->costs[i].weight_bytes == 0 || cut->costs[i].weight_bytes > cut->cap_bytes)
-            keep(cut, i);
+        streamed_bytes += cut->is_resident[i] ? 0 : (double)cut->costs[i].weight_bytes;
     }
     double speed = fmax(streamed_bytes, 1) / seconds;
-    for (int best; (best = best_to_keep(cut, speed)) >= 0;)
-        keep(cut, (size_t)best);
-    return cut->room_bytes >= 0;
+    for (int best; (best = best_to_keep(cut, speed)) >= 0;) {
+        cut->is_resident[best] = true;
+        cut->room_bytes -= cut->costs[best].weight_bytes;
+    }
 }
 
 static cost *costs_of(fp_arena *arena, const fp_stream_problem *p, fp_subchains pieces)
@@ -190,14 +213,15 @@ static int64_t try_cap(fp_arena *arena, const fp_stream_problem *p, int64_t cap_
         if (piece->load.weight_bytes <= cap_bytes)
             slot_bytes = fp_max(slot_bytes, piece->load.weight_bytes);
     }
-    if (pieces.count > MOST_PIECES)
+    if (pieces.count > MOST_PIECES || slot_bytes == 0)
         return 0;
     fp_streaming way = way_of(arena, p, pieces, FP_STREAM_SLOTS);
-    int64_t taken_bytes = fp_add_sat(way.activation_bytes, fp_mul_sat(way.slots, slot_bytes));
-    cutting cut = {costs_of(arena, p, pieces), pieces.count, cap_bytes, p->room_bytes - taken_bytes,
-                   way.is_resident};
-    if (all_fit && choose_resident(&cut)) {
+    cutting cut = {costs_of(arena, p, pieces), pieces.count, slot_bytes,
+                   p->room_bytes - way.activation_bytes, way.is_resident};
+    if (all_fit && make_slots(&cut)) {
+        fill_room(&cut);
         add_up(p, cut.costs, &way);
+        way.slot_bytes = fp_min(way.slot_bytes, cut.slot_bytes);
         way.call_seconds = call_seconds(&cut, p->bus_bytes_per_second);
         FP_PUSH(arena, *found, way);
     }
@@ -230,5 +254,8 @@ fp_streaming fp_stream(fp_arena *arena, const fp_stream_problem *p, fp_subchains
         int64_t slot_bytes = try_cap(arena, p, cap, &found);
         cap = slot_bytes - slot_bytes / 4 - 1;
     }
-    return best_of(found);
+    fp_streaming plain = found.items[0], best = best_of(found);
+    bool gains = moved_bytes(&best) < moved_bytes(&plain) ||
+                 LEAST_SPEEDUP * best.call_seconds < plain.call_seconds;
+    return gains ? best : plain;
 }

@@ -2,8 +2,9 @@
  * steps, never a graph.
  *
  * A fixed set of pieces is resident. The others take turns in two slots: one is filled while the
- * piece in the other runs. Every call goes through the pieces in the same order, so evicting the
- * least recently used would evict each just before it is needed. */
+ * piece in the other runs. A piece that is larger than a slot takes both. Every call goes through
+ * the pieces in the same order, so evicting the least recently used would evict each just before it
+ * is needed. */
 #ifndef FP_PLANNER_COMPILE_STREAM_H
 #define FP_PLANNER_COMPILE_STREAM_H
 
@@ -29,6 +30,17 @@ typedef struct {
     int64_t streamed_bytes, written_bytes; /* what a call copies to the card, and back */
     double copy_seconds, compute_seconds, call_seconds;
 } fp_streaming;
+
+/* The slots from `first` up to `end`. */
+typedef struct {
+    int first, end;
+} fp_slots;
+
+/* Those of the streamed piece that follows one in `last`. A call begins with `last` all zero. */
+static inline fp_slots fp_next_slots(fp_slots last, int count, bool is_large)
+{
+    return is_large ? (fp_slots){0, count} : (fp_slots){last.end % count, last.end % count + 1};
+}
 
 /* Of the ways that are nearly the fastest, one that moves nearly the fewest bytes, in as few pieces
  * as that allows. `pieces` meet the limit, and are loaded one at a time if nothing is better. */

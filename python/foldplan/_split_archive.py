@@ -17,6 +17,10 @@ ALIGNMENT = 512  # as PyTorch's CUDA allocator has it
 CONFIGS = ("_weights_config.json", "_constants_config.json")
 
 
+def aligned(size_bytes: int) -> int:
+    return -(-size_bytes // ALIGNMENT) * ALIGNMENT
+
+
 @dataclass
 class Storage:
     """The bytes of a weight, and of those that are tied to it or are views of it."""
@@ -54,7 +58,7 @@ class Archive:
                 self._mapping, dtype=torch.uint8, count=entry.file_size, offset=start
             )
             self.storages[entry.filename] = Storage(data, self.size_bytes)
-            self.size_bytes += -(-entry.file_size // ALIGNMENT) * ALIGNMENT
+            self.size_bytes += aligned(entry.file_size)
         return self.storages[entry.filename]
 
     def _take_weights(self, archive: ZipFile, config_name: str) -> str:

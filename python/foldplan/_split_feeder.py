@@ -6,15 +6,16 @@ code runs there.
 
 import os
 from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
 
-from foldplan._split_archive import Archive
+from foldplan._split_archive import Archive, aligned
 from foldplan._split_manifest import MIB, Json
+from foldplan._split_turns import Turns, slots_of
 
 RING = 4  # staging buffers, as planner/compile/residency.c counts them
 USUAL_BUFFER_BYTES = 32 * MIB
@@ -79,52 +80,56 @@ class Bus:
 
 class Feeder:
     """Resident pieces are copied to a card once, and on the CPU stay mapped. The others take turns
-    in the plan's slots. Without slots, each has memory only for its turn."""
+    in the plan's slots. If it has only one, each piece has memory just for its turn."""
 
     def __init__(self, device: torch.device, archives: list[Archive], manifest: Json) -> None:
-        self._backend = torch.get_device_module(device)
+        self._backend, self._uses_card = torch.get_device_module(device), has_own_memory(device)
         self._device, self._archives, self._pieces = device, archives, manifest["pieces"]
-        plan = manifest.get("stream") or {}
-        resident = [i for i, piece in enumerate(self._pieces) if piece["resident"]]
-        streamed = [i for i, piece in enumerate(self._pieces) if not piece["resident"]]
-        self._slots = plan["slots"] if streamed and plan.get("slots", 1) > 1 else 0
-        self._streamed = streamed if self._slots else []
-        self._uses_card = has_own_memory(device)
+        plan, slots = manifest.get("stream", {}), slots_of(manifest)
+        self._slots = slots if plan.get("slots", 1) > 1 else {}
+        resident = [i for i in range(len(archives)) if i not in slots]
+        copied = resident if self._uses_card else []
         # The manifest also knows of writes that PyTorch does not count, such as batch_norm's.
         self._written = [set(piece.get("written", ())) for piece in self._pieces]
-        for i in streamed:
+        for i in slots:
             self._keep_written(i, None)
         if self._uses_card or self._slots:
             self._bus = Bus(device, plan.get("staging_bytes", 0) // RING or USUAL_BUFFER_BYTES)
-        if self._slots:
+        if self._uses_card and self._slots:
             memory_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-            pinned_bytes = min(plan["pinned_bytes"], memory_bytes // 2) * self._uses_card
-            self._bus.pin([archives[i] for i in streamed], pinned_bytes)
-        self._blocks = self._allocate(resident if self._uses_card else [])
+            self._bus.pin(
+                [archives[i] for i in slots], min(plan["pinned_bytes"], memory_bytes // 2)
+            )
+        self._blocks = self._allocate(copied)
         self._weights = {
-            i: archives[i].weights(self._blocks.get(i)) for i in resident + self._streamed
+            i: archives[i].weights(self._blocks.get(i)) for i in [*resident, *self._slots]
         }
-        for i in resident if self._uses_card else []:
-            self._fill_now(i, self._blocks[i])
+        for i in copied:
+            self._fill(i, self._blocks[i])
         self._last_call = self._stream().record_event()
-        self._copies: deque[Future[Any]] = deque()
 
     def _stream(self) -> Any:
         return self._backend.current_stream(self._device)
 
     def _allocate(self, resident: list[int]) -> dict[int, torch.Tensor]:
         """Each piece's block, all in one allocation so that the allocator wastes nothing."""
-        sizes = [self._archives[i].size_bytes for i in resident]
-        slot_bytes = max((self._archives[i].size_bytes for i in self._streamed), default=0)
-        sizes += [slot_bytes] * self._slots
-        memory = torch.empty(sum(sizes), dtype=torch.uint8, device=self._device)
-        blocks = memory.split(sizes) if sizes else []
-        slots = {i: blocks[len(resident) + n % self._slots] for n, i in enumerate(self._streamed)}
-        return dict(zip(resident, blocks, strict=False)) | slots
+        sizes = [archive.size_bytes for archive in self._archives]
+        shares = (aligned(sizes[i] // len(slots)) for i, slots in self._slots.items())
+        slot_bytes = max(shares, default=0)
+        starts = {i: slots.start * slot_bytes for i, slots in self._slots.items()}
+        end = max((slots.stop for slots in self._slots.values()), default=0) * slot_bytes
+        for i in resident:
+            starts[i], end = end, end + sizes[i]
+        memory = torch.empty(end, dtype=torch.uint8, device=self._device)
+        return {i: memory[start : start + sizes[i]] for i, start in starts.items()}
 
-    def _fill_now(self, index: int, block: torch.Tensor) -> None:
-        stream = self._stream()
-        stream.wait_event(self._bus.copy(self._archives[index], block, stream.record_event()))
+    def _order(self, index: int, block: torch.Tensor) -> Callable[[], Any]:
+        """The copy waits for all that has been launched, which includes the block's last user."""
+        return partial(self._bus.copy, self._archives[index], block, self._stream().record_event())
+
+    def _fill(self, index: int, block: torch.Tensor) -> None:
+        is_filled = self._order(index, block)()
+        self._stream().wait_event(is_filled)
 
     def _keep_written(self, index: int, block: torch.Tensor | None) -> None:
         with torch.inference_mode(False):
@@ -140,24 +145,14 @@ class Feeder:
             state |= {name: weights[name] for name in sorted(names)}
         return state
 
-    def _copy_next(self) -> None:
-        """The copy waits for all that has been launched, which includes the slot's last piece."""
-        if (index := next(self._waiting, None)) is not None:
-            work = self._archives[index], self._blocks[index], self._stream().record_event()
-            self._copies.append(self._copier.submit(self._bus.copy, *work))
-
     @contextmanager
     def call(self) -> Iterator[None]:
         self._stream().wait_event(self._last_call)
-        self._waiting = iter(self._streamed)
         try:
-            with ThreadPoolExecutor(1, "foldplan") as self._copier:
-                for _ in range(self._slots):
-                    self._copy_next()
+            with Turns(self._slots, lambda i: self._order(i, self._blocks[i])) as self._turns:
                 yield
         finally:
             if self._slots:  # a call that failed may have left a copy in flight
-                self._copies.clear()
                 self._stream().wait_stream(self._bus.stream)
             self._last_call = self._stream().record_event()
 
@@ -169,12 +164,12 @@ class Feeder:
             yield self._weights[index]
             return
         if self._slots:
-            self._stream().wait_event(self._copies.popleft().result())
+            self._stream().wait_event(self._turns.take(index))
         with torch.inference_mode(False):  # whose tensors do not count writes
             if self._uses_card and not self._slots:
                 self._backend.empty_cache()  # the last piece's block, which has another size
                 block = torch.empty(archive.size_bytes, dtype=torch.uint8, device=self._device)
-                self._fill_now(index, block)
+                self._fill(index, block)
             weights = self._weights[index] if self._slots else archive.weights(block)
         names = [name for storage in archive.storages.values() for name in storage.names]
         versions = {name: weights[name]._version for name in names}
@@ -182,6 +177,6 @@ class Feeder:
         self._written[index] |= {n for n in names if weights[n]._version != versions[n]}
         self._keep_written(index, block)
         if self._slots:
-            self._copy_next()
+            self._turns.release(index)
         else:
             archive.drop_pages()

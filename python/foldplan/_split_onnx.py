@@ -1,9 +1,8 @@
 """An ONNX split as a chain of onnxruntime sessions."""
 
 import ctypes
-from collections import deque
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ import onnxruntime as ort
 from foldplan._errors import Error, UsageError
 from foldplan._split import Split
 from foldplan._split_manifest import AGAIN, Json, Shapes, check_room
+from foldplan._split_turns import Turns, slots_of
 
 CUDA = "CUDAExecutionProvider"
 # Types that NumPy lacks, by the manifest's name: ONNX's number, and what holds the bits.
@@ -172,20 +172,14 @@ class OnnxSplit(Split):
         values = self._checked_inputs({} if inputs is None else inputs, more)
         self._files.check_unchanged()
         pieces, outputs = self.manifest["pieces"], self.manifest["outputs"]
-        waiting = deque(piece for piece in pieces if not piece["resident"])
-        slots = (self.manifest.get("stream") or {}).get("slots", 1)
-        with self._one_call, ThreadPoolExecutor(1, "foldplan") as opener:
-            opening = deque(
-                opener.submit(self._open, waiting.popleft())
-                for _ in range(min(slots, len(waiting)))
-            )
+        turns = Turns(slots_of(self.manifest), lambda index: partial(self._open, pieces[index]))
+        with self._one_call, turns:
 
             def run(index: int, inputs: list[Any]) -> list[Any]:
                 if index in self._sessions:
                     return self._run(self._sessions[index], pieces[index], inputs)
-                results = self._run(opening.popleft().result(), pieces[index], inputs)
-                if waiting:
-                    opening.append(opener.submit(self._open, waiting.popleft()))
+                results = self._run(turns.take(index), pieces[index], inputs)
+                turns.release(index)
                 return results
 
             results = self._chain(values, run)

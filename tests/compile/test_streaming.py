@@ -46,11 +46,10 @@ def test_resident_pieces_are_spread_among_the_others(tmp_path):
     assert "RR" not in found.lstrip("R") and "sss" not in found.rstrip("s"), found
 
 
-def test_no_step_has_more_weights_on_the_card_than_were_counted(tmp_path):
-    made = plan(layers(tmp_path, 12), *room(5))
+def weights_by_step(made):
     pieces = made["partitions"]
     ends = list(itertools.accumulate(len(piece["nodes"]) for piece in pieces))
-    held = [
+    return [
         sum(
             piece["weight_bytes"]
             for piece, end in zip(pieces, ends, strict=True)
@@ -58,7 +57,11 @@ def test_no_step_has_more_weights_on_the_card_than_were_counted(tmp_path):
         )
         for step in range(ends[-1])
     ]
-    assert max(held) == made["stream"]["weight_room_bytes"] == 5 * LAYER
+
+
+def test_no_step_has_more_weights_on_the_card_than_were_counted(tmp_path):
+    made = plan(layers(tmp_path, 12), *room(5))
+    assert max(weights_by_step(made)) == made["stream"]["weight_room_bytes"] == 5 * LAYER
 
 
 def test_a_large_weight_stays_and_does_not_widen_the_slots(tmp_path):
@@ -69,6 +72,20 @@ def test_a_large_weight_stays_and_does_not_widen_the_slots(tmp_path):
     made = plan(path, *room(7))
     assert made["partitions"][-1]["resident"] and made["stream"]["slot_bytes"] == LAYER
     assert made["moved_bytes"] == 9 * LAYER
+
+
+def test_large_weights_that_cannot_stay_take_both_slots(tmp_path):
+    nodes = [node("MatMul", f"h{i} w{i}", f"h{i + 1}") for i in range(10)]
+    nodes = [node("MatMul", "x table", "h0"), *nodes, node("MatMul", "h10 head", "y")]
+    ends = [[value(name, F32, 1, 4 * WIDTH)] for name in "xy"]
+    large = {"table": noise(4 * WIDTH, WIDTH), "head": noise(WIDTH, 4 * WIDTH)}
+    path = save(tmp_path, nodes, *ends, **large, **squares(10))
+    made, _ = split(path, tmp_path / "out", *room(7))
+    assert (made["stream"]["slot_bytes"], made["moved_bytes"]) == (2 * LAYER, 15 * LAYER)
+    assert max(weights_by_step(made)) <= 7 * LAYER
+    feed = {"x": noise(1, 4 * WIDTH)}
+    got = foldplan.load(tmp_path / "out")(feed)["y"]
+    assert_same([got], results(path, feed), rtol=1e-4, atol=1e-3)
 
 
 def test_without_room_for_two_slots_pieces_come_one_at_a_time(tmp_path):
