@@ -11,6 +11,7 @@ foldplan misses a target. On the CPU only its results are judged.
 
 import argparse
 import json
+import re
 import shutil
 import statistics
 import sys
@@ -60,10 +61,8 @@ def with_accelerate(job: dict[str, Any]) -> nn.Module:
     from accelerate import dispatch_model, infer_auto_device_map
 
     model = mapped_model(job)
-    most = {
-        "cpu": job["host_budget"] or 2**50,
-        0 if job["device"] == "cuda" else "cpu": job["room"],
-    }
+    card, host = job["advised"]
+    most = {0: card, "cpu": host} if job["device"] == "cuda" else {"cpu": card}
     places = infer_auto_device_map(model, most, no_split_module_classes=["Block"])
     return dispatch_model(model, places, offload_dir=Path(job["folder"], "offload"))
 
@@ -178,8 +177,10 @@ def compare(job: dict[str, Any], rivals: list[str], bus: float) -> list[str]:
     )
     floor = max(report(job, "resident", None)[1], plan["moved_bytes"] / bus)
     run, seconds, error = report(job, "foldplan", floor)
+    (text,) = (item["text"] for item in plan["advice"] if item["kind"] == "accelerate")
+    advised = [int(size) for size in re.findall(r": (\d+)[,}]", text)]
     for way in rivals:
-        report(job | {"room": stream["weight_room_bytes"]}, way, floor)
+        report(job | {"advised": advised}, way, floor)
     holds = {"the resident model's results": error == 0}
     if job["device"] == "cuda":
         holds["the device budget"] = run.device_bytes <= budget
@@ -221,7 +222,8 @@ def main() -> None:
             missed += compare(job | {"batch": batch}, rivals, found["bus"])
         tight = {"batch": args.batches[-1], "host_budget": size // 3}
         missed += compare(job | tight, [], found["bus"])
-    print("\nEvery target is met." if not missed else f"\nMissed: {'; '.join(missed)}.")
+    met = "Every target is met." if args.device == "cuda" else "The results are right."
+    print(f"\nMissed: {'; '.join(missed)}." if missed else f"\n{met}")
     sys.exit(bool(missed))
 
 

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "ops/dialect.h"
+#include "planner/compile/residency.h"
 #include "planner/compile/slack.h"
 #include "planner/compile/verdict.h"
 
@@ -201,11 +203,39 @@ static fp_status try_torch_tensorrt(adviser *a)
     return FP_OK;
 }
 
+/* The streaming plan's division of memory, for PyTorch's own offloading. That has an allocation for
+ * each weight, and so the whole run's slack. It moves modules, which may be too large for the room.
+ */
+static fp_status try_accelerate(adviser *a)
+{
+    const fp_plan *plan = a->plan;
+    const fp_plan_compile *compile = &plan->compile;
+    if (!compile->stream || !fp_rules_of(a->scenario->sized->model)->has_strides)
+        return FP_OK;
+    int64_t free_bytes = fp_max(compile->stream->activation_bytes,
+                                fp_add_sat(plan->run.activation_peak_bytes, compile->slack_bytes));
+    int64_t device_bytes = fp_min(compile->stream->weight_room_bytes,
+                                  plan->device_budget - compile->idle_bytes - free_bytes);
+    int64_t host_bytes =
+        fp_min(fp_host_room_for_weights(&a->scenario->compile), plan->model.weight_bytes);
+    if (device_bytes < compile->stream->slot_bytes)
+        return FP_OK;
+    const char *action =
+        fp_format(a->scratch,
+                  "offload the module with accelerate, giving it max_memory={0: "
+                  "%" PRId64 ", \"cpu\": %" PRId64 "}, which leaves %s for activations",
+                  device_bytes, host_bytes, fp_size_text(free_bytes).text);
+    fp_saving saving = {compile->weight_bytes - device_bytes};
+    FP_PUSH(a->arena, *a->found,
+            fp_advice_of(a->arena, "accelerate", action, saving, FP_UNDECIDED, NULL));
+    return FP_OK;
+}
+
 fp_status fp_advise_elsewhere(fp_arena *arena, const fp_scenario *scenario, const fp_plan *plan,
                               fp_plan_advices *found, fp_error *err)
 {
     static fp_status (*const trials[])(adviser *) = {try_no_compiler, try_torch_tensorrt,
-                                                     try_attention};
+                                                     try_attention, try_accelerate};
     for (size_t i = 0; i < FP_COUNT(trials); i++) {
         adviser a = {arena, fp_arena_child(arena), scenario, plan, found, err};
         FP_TRY(trials[i](&a));

@@ -5,8 +5,6 @@
 
 enum { STAGING_BUFFERS = 4 };
 #define LARGEST_BUFFER_BYTES (32 * FP_MIB)
-/* What is left of a host budget for Python, PyTorch and CUDA before any weights are pinned. */
-#define PROCESS_BYTES (2 * FP_GIB)
 
 static double *step_seconds(fp_arena *arena, const fp_timeline *t, const fp_target *target)
 {
@@ -81,6 +79,13 @@ static void place_pieces(const fp_streaming *way, fp_plan_compile *compile)
     }
 }
 
+int64_t fp_host_room_for_weights(const fp_compile_options *options)
+{
+    int64_t process_bytes = fp_max(2 * FP_GIB, options->profile.host_base_bytes);
+    return options->host_budget == FP_NO_SIZE ? INT64_MAX
+                                              : fp_max(options->host_budget - process_bytes, 0);
+}
+
 /* The host holds the ring, the pages that are being read into it, the weights that the model writes
  * and any pinned copies. The first two take no more than loading one piece would. */
 static int64_t stage(const fp_streaming *way, const fp_compile_options *options,
@@ -94,13 +99,9 @@ static int64_t stage(const fp_streaming *way, const fp_compile_options *options,
     if (way->slots == 1)
         return bytes;
     int64_t unwritten_bytes = fp_max(way->streamed_bytes - way->written_bytes, 0);
-    stream->pinned_bytes = fp_round_up(unwritten_bytes, buffer_bytes);
-    if (options->host_budget != FP_NO_SIZE) {
-        int64_t other_bytes =
-            fp_add_sat(bytes, fp_max(PROCESS_BYTES, options->profile.host_base_bytes));
-        int64_t room_bytes = fp_max(options->host_budget - other_bytes, 0);
-        stream->pinned_bytes = fp_min(stream->pinned_bytes, room_bytes - room_bytes % buffer_bytes);
-    }
+    int64_t room_bytes = fp_max(fp_host_room_for_weights(options) - bytes, 0);
+    stream->pinned_bytes =
+        fp_min(fp_round_up(unwritten_bytes, buffer_bytes), room_bytes - room_bytes % buffer_bytes);
     return fp_add_sat(bytes, stream->pinned_bytes);
 }
 

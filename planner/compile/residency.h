@@ -14,4 +14,7 @@ fp_streaming fp_choose_residency(fp_arena *arena, const fp_timeline *timeline,
 void fp_note_residency(fp_arena *arena, const fp_streaming *way, const fp_compile_options *options,
                        fp_plan_compile *compile);
 
+/* What the host budget leaves beside Python, PyTorch and CUDA. INT64_MAX without one. */
+int64_t fp_host_room_for_weights(const fp_compile_options *options);
+
 #endif

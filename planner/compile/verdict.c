@@ -38,6 +38,10 @@ static const char *residency_text(fp_arena *arena, const fp_plan_compile *compil
 {
     if (!compile->moved_bytes)
         return "can all stay resident";
+    const fp_plan_stream *stream = compile->stream;
+    if (stream && stream->slots > 1)
+        return fp_format(arena, "stream in turn, moving %s a run, bound by the %s",
+                         fp_size_text(compile->moved_bytes).text, stream->bound_by);
     return fp_format(arena, "must be loaded in turn, moving %s a run",
                      fp_size_text(compile->moved_bytes).text);
 }

@@ -1,5 +1,6 @@
 """foldplan.load on .pt2 pieces that stream, against the original module."""
 
+import ast
 import json
 import re
 import shutil
@@ -185,6 +186,15 @@ def wide(tmp_path_factory):
     budget = plan(path, "--compiler=none")["compile"]["resident_peak_bytes"] - 24 * MIB
     folder = split(path, budget, "--compiler=none", "--host-budget=24MiB", "--device=cpu")
     return folder, x, module(x).detach()
+
+
+def test_accelerate_is_advised_to_leave_the_activations_free(wide):
+    budget = json.loads((wide[0] / "manifest.json").read_text())["device_peak_bytes"] + 4 * MIB
+    made = plan(wide[0].with_name("model.pt2"), "--device-budget", budget, "--compiler=none")
+    (text,) = (item["text"] for item in made["advice"] if item["kind"] == "accelerate")
+    most = ast.literal_eval(re.search(r"max_memory=({.*})", text)[1])
+    others = sum(made["run"][f"{key}_bytes"] for key in ("context", "activation_peak", "slack"))
+    assert budget - 8 * MIB < most[0] + others <= budget and most["cpu"] == 48 * MIB
 
 
 def mapped_bytes(folder):

@@ -191,6 +191,12 @@ static const char *residency_words(const fp_view *view)
         return "";
     if (strcmp(compile->residency, "all") == 0)
         return ", all resident at once";
+    const fp_plan_stream *stream = compile->stream;
+    if (stream && stream->slots > 1)
+        return fp_format(view->arena, "; %s stay (*), and a run moves %s through two slots of %s",
+                         fp_size_text(stream->resident_bytes).text,
+                         fp_size_text(compile->moved_bytes).text,
+                         fp_size_text(stream->slot_bytes).text);
     return fp_format(view->arena, ", loaded in turn; a run moves %s",
                      fp_size_text(compile->moved_bytes).text);
 }
@@ -208,7 +214,8 @@ fp_table fp_partition_table(const fp_view *view, size_t most)
     FP_ROW(arena, &table, {0}, {"nodes"}, {"weights"}, {"device"}, {0}, {"host"}, {0});
     for (size_t i = 0; i < count && i < most; i++) {
         const fp_plan_partition *piece = &plan->compile.partitions.items[i];
-        FP_ROW(arena, &table, {fp_format(arena, "P%zu", i + 1), FP_PIECE},
+        const char *mark = plan->compile.stream && piece->resident ? "*" : "";
+        FP_ROW(arena, &table, {fp_format(arena, "P%zu%s", i + 1, mark), FP_PIECE},
                {fp_count_words(arena, (int64_t)piece->nodes.count)},
                {fp_size_words(arena, piece->weight_bytes)},
                fp_budget_cell(arena, piece->device_peak_bytes, plan->device_budget),
