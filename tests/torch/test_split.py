@@ -190,7 +190,7 @@ def test_a_size_that_depends_on_the_data_crosses_a_cut(tmp_path, form):
 @pytest.mark.parametrize(
     ("host_layers", "settings"),
     [
-        (40, "offload_module_to_cpu=True saves"),
+        (40, "offload_module_to_cpu=True: saves"),
         (25, "offload_module_to_cpu=True and TORCHTRT_ENABLE_BUILDER_MALLOC_TRIM=1"),
         (17, f"enable_resource_partitioning=True, cpu_memory_budget={17 * LAYER}"),
         (6, "on what foldplan split --compiler torch-tensorrt-trim writes"),
@@ -212,7 +212,7 @@ def test_the_least_drastic_torch_tensorrt_settings_are_advised(tmp_path, host_la
     [
         ("2.9", 25, None),
         ("2.14", 25, "MALLOC_TRIM=1"),
-        ("2.15", 25, "with offload_module_to_cpu=True saves"),
+        ("2.15", 25, "with offload_module_to_cpu=True: saves"),
         ("2.15", 13, "enable_resource_partitioning=True"),
         ("2.15", 11, None),  # 3 layers are left, and a quarter of that holds none
     ],
