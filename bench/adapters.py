@@ -31,6 +31,15 @@ LATENTS = {
     "encoder_hidden_states": torch.randn(1, 3, 16),
     "return_dict": False,
 }
+PATCHES = {
+    "hidden_states": torch.randn(1, 4, 4),
+    "encoder_hidden_states": torch.randn(1, 3, 12),
+    "pooled_projections": torch.randn(1, 6),
+    "timestep": torch.tensor([0.5]),
+    "img_ids": torch.rand(4, 3),
+    "txt_ids": torch.zeros(3, 3),
+    "return_dict": False,
+}
 # The model, its inputs, the adapter as --adapter takes it, and the model as its library merges it.
 Trial = tuple[Any, dict[str, Any], str, Any]
 
@@ -55,6 +64,12 @@ def unet() -> Any:
         norm_num_groups=4,
         cross_attention_dim=16,
     ).eval()
+
+
+def flux() -> Any:
+    sizes = {"attention_head_dim": 8, "num_attention_heads": 2, "axes_dims_rope": (2, 2, 4)}
+    sizes |= {"in_channels": 4, "joint_attention_dim": 12, "pooled_projection_dim": 6}
+    return diffusers.FluxTransformer2DModel(num_layers=2, num_single_layers=2, **sizes).eval()
 
 
 def train(model: Any) -> None:
@@ -121,6 +136,32 @@ def by_kohya(folder: Path, renamed: dict[str, str] | None = None) -> Trial:
     return fused(base, folder)
 
 
+def by_kohya_for_flux(folder: Path) -> Trial:
+    """Without a single block's linear1, which diffusers divides only at Flux's real width."""
+    shapes = {"img_in": (16, 4), "txt_in": (16, 12), "vector_in_in_layer": (16, 6)}
+    shapes |= {"time_in_in_layer": (16, 256), "time_in_out_layer": (16, 16)}
+    shapes |= {"vector_in_out_layer": (16, 16), "final_layer_adaLN_modulation_1": (32, 16)}
+    shapes |= {"final_layer_linear": (4, 16), "single_blocks_1_linear2": (16, 80)}
+    shapes |= {"single_blocks_0_modulation_lin": (48, 16)}
+    double = {"attn_qkv": (48, 16), "attn_proj": (16, 16), "mod_lin": (96, 16)}
+    double |= {"mlp_0": (64, 16), "mlp_2": (16, 64)}
+    shapes |= {f"double_blocks_1_{s}_{n}": x for s in ("img", "txt") for n, x in double.items()}
+    tensors = {}
+    for name, (outputs, inputs) in shapes.items():
+        tensors[f"lora_unet_{name}.lora_down.weight"] = torch.randn(4, inputs) / 4
+        tensors[f"lora_unet_{name}.lora_up.weight"] = torch.randn(outputs, 4) / 4
+        if "blocks" in name:  # diffusers ignores the final layer's alpha
+            tensors[f"lora_unet_{name}.alpha"] = torch.tensor(3.0)
+    folder.mkdir()
+    save_file(tensors, folder / "flux.safetensors")
+    base, loader = flux(), diffusers.FluxPipeline
+    merged = copy.deepcopy(base)
+    loader.load_lora_into_transformer(*loader.lora_state_dict(tensors, return_alphas=True), merged)
+    merged.fuse_lora()
+    merged.unload_lora()
+    return base, PATCHES, str(folder / "flux.safetensors"), merged
+
+
 STABILITY = {
     "down_blocks.0.resnets.0.conv1": "input_blocks_1_0_in_layers_2",
     "down_blocks.0.downsamplers.0.conv": "input_blocks_2_0_op",
@@ -163,6 +204,7 @@ TRIALS: dict[str, Callable[[Path], Trial]] = {
     ),
     "Kohya": by_kohya,
     "Kohya, with Stability's names": partial(by_kohya, renamed=STABILITY),
+    "Kohya, for Flux": by_kohya_for_flux,
 }
 
 
@@ -172,7 +214,7 @@ def errors(trial: Trial, folder: Path) -> Iterator[float]:
     unsaved = {n: x.clone() for n, x in base.named_buffers() if n not in base.state_dict()}
     save_file(unsaved, folder / "buffers")
     with torch.device("meta"):
-        bare = type(base).from_config(base.config) if inputs is LATENTS else type(base)(base.config)
+        bare = type(base)(base.config) if inputs is IDS else type(base).from_config(base.config)
     examples = {k: x.to("meta") if torch.is_tensor(x) else x for k, x in inputs.items()}
     torch.export.save(torch.export.export(bare.eval(), (), examples), folder / "meta.pt2")
     options = ["--weights", "base", "--weights", "buffers", "--adapter", adapter, "--no-fold", "-q"]

@@ -64,6 +64,12 @@ FP_MUST_USE fp_status fp_match_patterns(fp_arena *arena, fp_json patterns, const
 /* kohya.c: gives flat modules their dots back, where exactly one of the weights' names shows how.
  */
 void fp_restore_dots(fp_adapter *adapter, const fp_texts *weight_names);
+/* Reads a number and the underscore after it. */
+bool fp_take_block_number(const char **at, int *number);
+
+/* flux.c: if the weights are those of diffusers' Flux, gives the modules diffusers' names, and
+ * divides the fused ones. */
+void fp_rename_for_flux(fp_adapter *adapter, const fp_texts *weight_names);
 
 /* lora.c: the merged elements, or NULL with the reason in the builder. */
 fp_ex fp_lora_weight(fp_builder *b, const fp_lora *lora, const fp_value *weight);

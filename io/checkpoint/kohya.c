@@ -13,8 +13,7 @@ static const char *const layer_names[][2] = {
     {"skip_connection", "conv_shortcut"},
 };
 
-/* Reads a number and the underscore after it. */
-static bool take_number(const char **at, int *number)
+bool fp_take_block_number(const char **at, int *number)
 {
     size_t digits = strspn(*at, "0123456789");
     if (digits == 0 || digits > 4 || (*at)[digits] != '_')
@@ -39,10 +38,11 @@ static const char *diffusers_name(fp_arena *arena, const char *name, int period)
     const char *rest = name;
     int i, j;
     if (fp_text_take(&rest, "middle_block_"))
-        return take_number(&rest, &j) ? layer_in(arena, "mid_block", j / 2, j == 1, rest) : name;
+        return fp_take_block_number(&rest, &j) ? layer_in(arena, "mid_block", j / 2, j == 1, rest)
+                                               : name;
     bool is_down = fp_text_take(&rest, "input_blocks_");
-    if (!(is_down || fp_text_take(&rest, "output_blocks_")) || !take_number(&rest, &i) ||
-        !take_number(&rest, &j) || i < is_down)
+    if (!(is_down || fp_text_take(&rest, "output_blocks_")) || !fp_take_block_number(&rest, &i) ||
+        !fp_take_block_number(&rest, &j) || i < is_down)
         return name;
     const char *side = is_down ? "down" : "up";
     const char *block = fp_format(arena, "%s_blocks_%d", side, (i - is_down) / period);

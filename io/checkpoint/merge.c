@@ -200,6 +200,7 @@ static bool apply(merger *m, fp_builder *b, const change *c)
 static fp_status merge(merger *m)
 {
     list_names(m);
+    fp_rename_for_flux(&m->adapter, &m->names);
     fp_restore_dots(&m->adapter, &m->names);
     FP_EACH (part, m->adapter.parts)
         FP_TRY(find_changes(m, *part));

@@ -169,6 +169,39 @@ def test_diffusers_and_kohya(tmp_path, module, name, factors, alpha, metadata, s
     assert_merges(tmp_path, weights, path.parent, {f"m.{module}.weight": W + scale * B @ A})
 
 
+@pytest.mark.parametrize(
+    ("linear1", "modulation", "factors"),
+    [
+        (
+            "lora_unet_single_blocks_0_linear1",
+            "lora_unet_final_layer_adaLN_modulation_1",
+            "down up",
+        ),
+        (
+            "diffusion_model.single_blocks.0.linear1",
+            "diffusion_model.final_layer.adaLN_modulation.1",
+            "A B",
+        ),
+    ],
+)
+def test_fluxs_fused_layers_are_divided(tmp_path, linear1, modulation, factors):
+    ups, (down, up) = {linear1: noise(28, 2), modulation: B}, factors.split()
+    tensors = {f"{name}.lora_{down}.weight": A for name in ups}
+    tensors |= {f"{name}.lora_{up}.weight": x for name, x in ups.items()}
+    layers = ["attn.to_q", "attn.to_k", "attn.to_v", "proj_mlp"]
+    names = [f"single_transformer_blocks.0.{layer}.weight" for layer in layers]
+    changes = dict(zip(names, np.split(ups[linear1] @ A, [4, 8, 12]), strict=True))
+    changes["norm_out.linear.weight"] = np.roll(B @ A, 3, axis=0)
+    weights = {name: noise(*x.shape, seed=i) for i, (name, x) in enumerate(changes.items())}
+    path = save_tensors(tmp_path / "a.safetensors", tensors)
+    assert_merges(tmp_path, weights, path, {n: weights[n] + x for n, x in changes.items()})
+
+    tensors[f"{linear1}.lora_{up}.weight"] = noise(10, 2)
+    save_tensors(path, tensors)
+    (tmp_path / "out.onnx").unlink()
+    assert "does not fit" in attempt(tmp_path, holding(weights), "--adapter", path, status=1)
+
+
 def test_one_part_of_a_pipeline_is_chosen(tmp_path):
     tensors = {f"text_encoder.{name}": x for name, x in FACTORS.items()}
     tensors |= {f"text_encoder_2.{name}": 2 * x for name, x in FACTORS.items()}
