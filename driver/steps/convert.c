@@ -35,7 +35,7 @@ static void report(fp_study *study, const fp_conversion *conversion)
         const char *name = fp_node_label(exception->node);
         FP_PUSH(study->attempt, fold->unconverted,
                 (fp_plan_unconverted){name, exception->node->type, exception->reason});
-        if (exception->overflows && warnings++ < MOST_WARNINGS)
+        if (exception->warns && warnings++ < MOST_WARNINGS)
             fp_job_warn(study->job, "--half: '%.200s' stays in float32: %s", name,
                         exception->reason);
     }

@@ -9,9 +9,9 @@
 static const char *const responses[] = {
     [FP_CHOOSES] = "amax amin argmax argmin broadcast_tensors copy diag diag_embed masked_select "
                    "max meshgrid min repeat_interleave tril triu",
-    [FP_BOUNDS] = "atan erf hardsigmoid log log10 log1p log2 relu6 sigmoid sign tanh",
-    [FP_STEPS] = "ceil cos fix floor floor_divide fmod frac polar remainder round sin sinc tan "
-                 "trunc",
+    [FP_BOUNDS] = "erf hardsigmoid log log10 log1p log2 relu6 sigmoid sign tanh",
+    [FP_STEPS] = "atan atan2 ceil fix floor floor_divide fmod frac remainder round trunc",
+    [FP_WAVES] = "cos polar sin sinc tan",
     [FP_SQUARES] = "square",
     [FP_AVERAGES] = "mean",
     [FP_GROWS] = "cosh exp exp2 expm1 linalg_norm linalg_vector_norm logsumexp norm prod "

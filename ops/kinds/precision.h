@@ -10,7 +10,8 @@ typedef enum {
     FP_TAME,
     FP_CHOOSES,  /* its elements are among theirs, as in a maximum or a triangle */
     FP_BOUNDS,   /* it is modest however large they are: tanh, log */
-    FP_STEPS,    /* it turns on their last digits: sin, floor */
+    FP_STEPS,    /* it turns on their last digits: floor, or the angle of a short vector */
+    FP_WAVES,    /* likewise, and they are angles: sin */
     FP_SQUARES,  /* each element alone */
     FP_AVERAGES, /* it is a mean */
     FP_GROWS,    /* it may be far larger than they are: exp, a sum, a variance */

@@ -17,8 +17,9 @@ enum {
 static const char *const responses[] = {
     [FP_CHOOSES] = "ArgMax ArgMin CenterCropPad Compress GlobalMaxPool MaxPool ReduceMax ReduceMin "
                    "Trilu",
-    [FP_BOUNDS] = "Atan Erf HardSigmoid Log Log1p Sigmoid Sign Softsign Tanh",
-    [FP_STEPS] = "Ceil Cos Floor Mod Round Sin Tan",
+    [FP_BOUNDS] = "Erf HardSigmoid Log Log1p Sigmoid Sign Softsign Tanh",
+    [FP_STEPS] = "Atan Ceil Floor Mod Round",
+    [FP_WAVES] = "Cos Sin Tan",
     [FP_AVERAGES] = "ReduceMean",
     [FP_GROWS] = "Cosh Exp Expm1 Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp "
                  "ReduceProd ReduceSum ReduceSumSquare Sinh",
@@ -53,6 +54,23 @@ static const char *lacks(const fp_model *model, fp_dtype half)
     return NULL;
 }
 
+/* onnxruntime crashes as it loads a transpose of the batch axis that is cast for a product whose
+ * operands differ in rank. On a CPU it adds such casts to float16 products itself. */
+static bool would_crash_fusion(const fp_node *node)
+{
+    fp_ints order = fp_attr_ints(node, "perm");
+    const fp_value *result = fp_node_output(node, 0);
+    if (!fp_node_is(node, "Transpose") || !result || order.count < 3 || order.at[0] != 1)
+        return false;
+    FP_EACH_USE (use, result)
+        if (fp_node_is(use->node, "MatMul") && use->node->input_count == 2) {
+            const fp_value *other = fp_node_input(use->node, use == use->node->inputs);
+            if (other && other->type.rank != (int)order.count)
+                return true;
+        }
+    return false;
+}
+
 static bool has_kernel(const fp_node *node, fp_dtype half, bool on_card)
 {
     fp_op_kind kind = node->op->kind;
@@ -63,6 +81,8 @@ static bool has_kernel(const fp_node *node, fp_dtype half, bool on_card)
     if ((kind == FP_KIND_CONSTANT || kind == FP_KIND_FILL) && !fp_attr_find(node, "value"))
         return false;
     if (kind == FP_KIND_NORM && (fp_node_output(node, 1) || fp_node_output(node, 2)))
+        return false;
+    if (!on_card && would_crash_fusion(node))
         return false;
     if (half == FP_BF16)
         return (node->version >= BFLOAT16_SINCE || fp_node_is(node, "LayerNormalization")) &&

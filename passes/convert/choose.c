@@ -341,6 +341,7 @@ void fp_choose_precisions(fp_halving *h)
     h->is_storage_wide = FP_NEW(h->arena, bool, model->value_ids);
     h->weights = FP_NEW(h->arena, const fp_value *, model->value_ids);
     fp_trace_uses(&c, model->graph);
+    fp_protect_fragile(&c);
     choose_in(&c, model->graph, false);
     widen_constants(&c);
     if (h->storages.of)

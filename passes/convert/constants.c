@@ -1,11 +1,10 @@
 /* Judges the weights and numbers that a node computes with: do they fit, or are they masks? */
 #include "passes/convert/facts.h"
 
-void fp_leave_wide(fp_chooser *c, const fp_node *node, bool overflows, const char *reason)
+void fp_leave_wide(fp_chooser *c, const fp_node *node, bool warns, const char *reason)
 {
     choice_of(c, node)->is_wide = true;
-    FP_PUSH(c->h->model->arena, c->h->conversion->exceptions,
-            (fp_exception){node, reason, overflows});
+    FP_PUSH(c->h->model->arena, c->h->conversion->exceptions, (fp_exception){node, reason, warns});
 }
 
 /* Judges one constant that the node computes with. `name` is NULL for an attribute. */

@@ -10,7 +10,7 @@
 typedef struct {
     const fp_node *node;
     const char *reason;
-    bool overflows; /* one of its weights would */
+    bool warns; /* it is worth a warning, as a weight that would overflow is */
 } fp_exception;
 
 typedef struct {

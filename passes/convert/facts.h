@@ -1,4 +1,4 @@
-/* What is known of each value while precisions are chosen: for uses.c, constants.c and choose.c. */
+/* What is known of each value while precisions are chosen: for the files that choose them. */
 #ifndef FP_PASSES_CONVERT_FACTS_H
 #define FP_PASSES_CONVERT_FACTS_H
 
@@ -19,6 +19,7 @@ typedef struct {
     fp_holding holds;
     bool is_wide;
     bool is_exact;                       /* a reader needs all its digits */
+    bool is_angle;                       /* it leads to a sine, with no layer between */
     bool reaches_softmax, has_other_use; /* through nodes that a mask may pass */
     bool holds_mask;                     /* whose size has been limited */
     bool is_given; /* it is an input of the model, or was only moved from one */
@@ -84,6 +85,8 @@ static inline bool reads_only_type(const fp_node *node, int input)
 
 /* Does it mix many elements with weights, or with each other? An outer product does not. */
 bool fp_is_layer(const fp_node *node);
+/* Does its result turn on the last digits of its operands? */
+bool fp_steps(const fp_chooser *c, const fp_node *node);
 /* Fills each node's `precision`, and notes the uses of values. Nodes whose digits count are wide.
  */
 void fp_trace_uses(fp_chooser *c, const fp_graph *graph);
@@ -91,10 +94,15 @@ void fp_trace_uses(fp_chooser *c, const fp_graph *graph);
 bool fp_may_be_mask(const fp_chooser *c, const fp_node *node, int input,
                     const fp_operand_facts *in);
 
+/* fragile.c */
+
+/* After fp_trace_uses. At most half of the weights stay wide for this. */
+void fp_protect_fragile(fp_chooser *c);
+
 /* constants.c */
 
 /* Keeps the node wide, and has the plan say why. */
-void fp_leave_wide(fp_chooser *c, const fp_node *node, bool overflows, const char *reason);
+void fp_leave_wide(fp_chooser *c, const fp_node *node, bool warns, const char *reason);
 /* What the node's results must be taken to hold, for the sake of its constants. Anything but
  * FP_HOLDS_CONSTANT keeps it wide. */
 fp_holding fp_judge_constants(fp_chooser *c, const fp_node *node, const fp_operand_facts *in);

@@ -43,20 +43,34 @@ static fp_value_facts uses_of_results(const fp_chooser *c, const fp_node *node)
     for (int i = 0; i < node->output_count; i++) {
         const fp_value_facts *facts = node->outputs[i] ? facts_of(c, node->outputs[i]) : &all;
         all.is_exact |= facts->is_exact;
+        all.is_angle |= facts->is_angle;
         all.reaches_softmax |= facts->reaches_softmax;
         all.has_other_use |= facts->has_other_use;
     }
     return all;
 }
 
+bool fp_steps(const fp_chooser *c, const fp_node *node)
+{
+    const fp_value *result = fp_node_output(node, 0);
+    if (fp_node_kind(node) == FP_KIND_CAST && result && fp_dtype_is_integer(result->type.dtype))
+        return true;
+    return response_of(c, node) == FP_STEPS || response_of(c, node) == FP_WAVES;
+}
+
+/* A product that only mixes a few channels, such as the harmonics of a tone. */
+static bool is_small_mix(const fp_node *node)
+{
+    enum { MOST_BYTES = 64 };
+    fp_meaning m;
+    return fp_node_kind(node) == FP_KIND_PRODUCT && fp_node_meaning(node, &m) &&
+           fp_is_plain_weight(m.weight) && m.weight->weight->size_bytes <= MOST_BYTES;
+}
+
 static bool needs_digits(const fp_chooser *c, const fp_node *node, bool is_result_exact)
 {
-    fp_op_kind kind = fp_node_kind(node);
-    const fp_value *result = fp_node_output(node, 0);
-    if (kind == FP_KIND_CAST && result && fp_dtype_is_integer(result->type.dtype))
-        return true;
-    return response_of(c, node) == FP_STEPS || kind == FP_KIND_RANGE ||
-           (is_result_exact && !fp_is_layer(node));
+    return fp_steps(c, node) || fp_node_kind(node) == FP_KIND_RANGE ||
+           (is_result_exact && (!fp_is_layer(node) || is_small_mix(node)));
 }
 
 void fp_trace_uses(fp_chooser *c, const fp_graph *graph)
@@ -87,6 +101,8 @@ void fp_trace_uses(fp_chooser *c, const fp_graph *graph)
                 continue;
             fp_value_facts *facts = facts_of(c, node->inputs[i].value);
             facts->is_exact |= choice->is_wide || fp_stays_float(choice, i);
+            facts->is_angle |=
+                response_of(c, node) == FP_WAVES || (results.is_angle && !fp_is_layer(node));
             if (takes_mask(node, i)) {
                 facts->reaches_softmax = true;
             } else if (kind != FP_KIND_COMPARE) {

@@ -243,3 +243,45 @@ def test_it_stays_within_the_budget(wide_model, option):
     assert (
         peak_of("fold", wide_model, "-o", output, *option, "--fold-host-budget=24MiB") <= 24 * MIB
     )
+
+
+def voiced(nodes, large=32):
+    """A small layer gives `h`, which the nodes turn into `s`. A larger layer follows."""
+    nodes = [node("MatMul", "x pitch", "h"), *nodes, node("MatMul", "s voice", "y")]
+    numbers = {"axis": i64(0), "k": f32(3000), "zero": i64(0), "one": i64(1)}
+    return simple(nodes, pitch=W, voice=noise(8, large) / 3, **numbers)
+
+
+PHASE = [node("CumSum", "h axis", "c"), node("Mul", "c k", "p"), node("Sin", "p", "s")]
+DURATION = [
+    node("ReduceMax", "h", "m", keepdims=0),
+    node("Mul", "m k", "d"),
+    node("Ceil", "d", "r"),
+    node("Cast", "r", "n", to=I64),
+    node("Range", "zero n one", "t"),
+    node("Sign", "t", "rows"),
+    node("Gather", "h rows", "s"),
+]
+
+
+@pytest.mark.parametrize(("nodes", "word"), [(PHASE, "phase"), (DURATION, "size")])
+def test_the_layers_before_a_phase_or_a_duration_keep_their_digits(tmp_path, nodes, word):
+    converted, report = halve(tmp_path, voiced(nodes))
+    stored = weights(converted)
+    assert (stored["pitch"].dtype, stored["voice"].dtype) == (np.float32, np.float16)
+    assert word in report["fold"]["unconverted"][0]["reason"]
+
+
+def test_but_not_if_they_are_most_of_the_model(tmp_path):
+    converted, report = halve(tmp_path, voiced(PHASE, large=2), tolerance=2)
+    assert weights(converted)["pitch"].dtype == np.float16
+    assert "most of the model" in report["warnings"][0]
+
+
+@pytest.mark.parametrize("order", [[1, 0, 2], [1, 2, 0]])
+def test_a_transposed_batch_does_not_crash_onnxruntime(tmp_path, order):
+    nodes = [node("MatMul", "x w", "h"), node("Reshape", "h to", "r")]
+    nodes += [node("Transpose", "r", "t", perm=order), node("MatMul", "t v", "p")]
+    nodes += [node("Flatten", "p", "y")]
+    converted, _ = halve(tmp_path, simple(nodes, w=W, v=noise(4, 4), to=i64([4, 2, 4])))
+    assert weights(converted)["v"].dtype == np.float16
