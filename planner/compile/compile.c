@@ -381,7 +381,7 @@ void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run
     fp_profile_describe(arena, &options->profile, run->is_on_host, &compile->assumptions);
     if (options->least_slack_bytes)
         FP_PUSH(arena, compile->assumptions,
-                fp_format(arena, "each partition has %s of allocator slack, as one did alone",
+                fp_format(arena, "each partition is allowed %s of allocator slack",
                           fp_size_text(options->least_slack_bytes).text));
 
     simulation s = {arena, fp_arena_child(arena), options, sized, run, .compile = compile};

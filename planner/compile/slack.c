@@ -59,6 +59,29 @@ static need need_of(fp_arena *arena, const fp_scenario *scenario, const fp_plan_
     return most;
 }
 
+/* One piece's slack, taken for all, has left room for no cut. But smaller pieces have slack of their
+ * own, and the smallest are the same under every budget: so they are tried last, which keeps a larger
+ * budget from failing where they fit a smaller one. Returns the budget that they need. */
+static int64_t cut_finest(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
+                          fp_compile_options options, fp_plan_compile *compile)
+{
+    int64_t budget = budget_for(scenario, run);
+    fp_plan_compile finest = *compile;
+    if (options.counts_only) { /* which has not searched for the least that would do */
+        options.counts_only = false;
+        fp_plan_compiling(arena, scenario->sized, run, &options, &finest);
+    }
+    int64_t needed_bytes = fp_bytes_on(finest.misfit->needs, run->is_on_host);
+    options.least_slack_bytes = budget - (needed_bytes - finest.slack_bytes);
+    fp_plan_compiling(arena, scenario->sized, run, &options, &finest);
+    if (finest.misfit)
+        return needed_bytes;
+    int64_t peak_bytes = need_of(arena, scenario, run, &finest).peak_bytes;
+    if (peak_bytes <= budget)
+        *compile = finest;
+    return fp_min(peak_bytes, needed_bytes);
+}
+
 /* Returns FP_NO_SIZE if partitions fit. Else it returns the least budget for the run's memory that
  * one of the cuts it tried would have needed. */
 static int64_t cut(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
@@ -69,8 +92,12 @@ static int64_t cut(fp_arena *arena, const fp_scenario *scenario, const fp_plan_r
     /* The slack rises by at least `step`, which doubles, so there are few rounds. */
     for (int64_t step = FP_KIB;; step = fp_add_sat(step, step)) {
         fp_plan_compiling(arena, scenario->sized, run, &options, compile);
+        if (compile->misfit && least_bytes < INT64_MAX) {
+            least_bytes = fp_min(least_bytes, cut_finest(arena, scenario, run, options, compile));
+            return compile->misfit ? least_bytes : FP_NO_SIZE;
+        }
         if (compile->misfit)
-            return fp_min(least_bytes, fp_bytes_on(compile->misfit->needs, run->is_on_host));
+            return fp_bytes_on(compile->misfit->needs, run->is_on_host);
         if (budget == FP_NO_SIZE || compile->partitions.count < 2)
             return FP_NO_SIZE;
         if (compile->partitions.count * run->order.count > MOST_WORK) {
