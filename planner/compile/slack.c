@@ -59,9 +59,9 @@ static need need_of(fp_arena *arena, const fp_scenario *scenario, const fp_plan_
     return most;
 }
 
-/* One piece's slack, taken for all, has left room for no cut. But smaller pieces have slack of their
- * own, and the smallest are the same under every budget: so they are tried last, which keeps a larger
- * budget from failing where they fit a smaller one. Returns the budget that they need. */
+/* One piece's slack, taken for all, has left room for no cut. But smaller pieces have slack of
+ * their own, and the smallest are the same under every budget: so they are tried last, which keeps
+ * a larger budget from failing where they fit a smaller one. Returns the budget that they need. */
 static int64_t cut_finest(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
                           fp_compile_options options, fp_plan_compile *compile)
 {

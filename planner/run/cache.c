@@ -95,9 +95,12 @@ static bool reaches_attention(lookout *l, const fp_value *value)
     return reaches;
 }
 
-/* Of the axes between the batch and the head's size. A dynamic one counts as longest. */
-static int longest_axis(const fp_value *past)
+/* Where no write shows it, it is the longest axis between the batch and the head's size. */
+static int position_axis(const lookout *l)
 {
+    const fp_value *past = l->past;
+    if (l->written_axis >= 0)
+        return l->written_axis;
     const fp_dim *dims = past->type.dims;
     int longest = past->type.rank - 2;
     for (int axis = longest - 1; axis > batch_axis(past); axis--)
@@ -196,13 +199,13 @@ static bool trace(const fp_value *value, int *visits_left, fp_cache_tensor *foun
 }
 
 /* Does the pair grow along a dynamic axis of its own, by something other than itself? */
-static bool grows_freely(const fp_cache_tensor *pair)
+static bool grows_freely(const fp_cache_tensor *pair, const fp_value *grown)
 {
-    fp_dim past = pair->past->type.dims[pair->axis], present = pair->present->type.dims[pair->axis];
+    fp_dim before = pair->past->type.dims[pair->axis], after = grown->type.dims[pair->axis];
     fp_dims *dims = pair->past->graph->model->dims;
-    return pair->axis > batch_axis(pair->past) && fp_dim_as_symbol(past) &&
-           !fp_dim_same(past, present) &&
-           fp_dim_first_symbol(fp_dim_sub(dims, present, past)) != fp_dim_as_symbol(past);
+    return pair->axis > batch_axis(pair->past) && fp_dim_as_symbol(before) &&
+           !fp_dim_same(before, after) &&
+           fp_dim_first_symbol(fp_dim_sub(dims, after, before)) != fp_dim_as_symbol(before);
 }
 
 static bool find_pair(const fp_value *output, fp_cache_tensor *pair)
@@ -211,14 +214,20 @@ static bool find_pair(const fp_value *output, fp_cache_tensor *pair)
     if (!trace(output, &(int){MOST_VISITS}, pair) || pair->past->is_mutable ||
         pair->past->type.rank < LEAST_RANK || pair->past->type.rank != output->type.rank)
         return false;
+    if (fp_node_kind(pair->writer) == FP_KIND_ATTENTION) {
+        pair->axis = output->type.rank - 2;
+        return true;
+    }
+    /* What comes out of a branch has sizes that say less than the writer's own. */
+    const fp_value *written = fp_node_output(pair->writer, 0);
+    bool is_inner = written->graph != output->graph && written->type.rank == output->type.rank;
+    const fp_value *grown = is_inner ? written : output;
     lookout l = {pair->past, MOST_VISITS, -1};
     bool is_attended = reaches_attention(&l, pair->past);
-    int grown_axis = differing_axis(pair->past, output);
-    pair->axis = fp_node_kind(pair->writer) == FP_KIND_ATTENTION ? output->type.rank - 2
-                 : grown_axis >= 0                               ? grown_axis
-                 : l.written_axis >= 0                           ? l.written_axis
-                                                                 : longest_axis(pair->past);
-    return is_attended || grows_freely(pair);
+    pair->axis = differing_axis(pair->past, grown);
+    if (pair->axis < 0)
+        pair->axis = position_axis(&l);
+    return is_attended || grows_freely(pair, grown);
 }
 
 /* A functional graph returns the new contents, which are copied back after the call. */
@@ -229,8 +238,7 @@ static bool find_static(const fp_value *value, const fp_map *updates, fp_cache_t
         return false;
     const fp_value *update = fp_map_get(updates, &value->id, sizeof value->id);
     const fp_node *writer = update ? update->producer : NULL;
-    *found = (fp_cache_tensor){value, writer ? update : NULL, writer, writer,
-                               l.written_axis >= 0 ? l.written_axis : longest_axis(value)};
+    *found = (fp_cache_tensor){value, writer ? update : NULL, writer, writer, position_axis(&l)};
     return true;
 }
 

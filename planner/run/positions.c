@@ -6,6 +6,7 @@
 #include "ops/kinds/meaning.h"
 #include "ops/kinds/past.h"
 #include "planner/run/lengths.h"
+#include "recipe/expr.h"
 
 enum { MOST_VISITS = 32, MOST_TABLES = 16 };
 
@@ -19,23 +20,36 @@ typedef struct {
 
 static bool is_fixed(const fp_value *value)
 {
+    if (value && fp_node_kind(value->producer) == FP_KIND_DEQUANTIZE)
+        value = fp_node_input(value->producer, 0);
     return value && (value->constant || (value->weight && !value->is_mutable));
+}
+
+static bool scalar_in(const fp_value *value, fp_dim *scalar)
+{
+    const void *stored = value->constant ? fp_expr_memory(value->constant) : NULL;
+    fp_shape shape;
+    if (value->number)
+        *scalar = *value->number;
+    else if (!fp_type_is_static(&value->type, &shape) || fp_count(shape.dims, shape.rank) != 1)
+        return false;
+    else if (value->elements)
+        *scalar = value->elements[0];
+    else if (stored && (value->type.dtype == FP_I64 || value->type.dtype == FP_I32))
+        *scalar = fp_dim_of(value->type.dtype == FP_I64 ? *(const int64_t *)stored
+                                                        : *(const int32_t *)stored);
+    else
+        return false;
+    return true;
 }
 
 static bool scalar_of(fp_operand operand, fp_dim *scalar)
 {
-    const fp_value *value = operand.value;
-    fp_shape shape;
-    if (!value && operand.number > -FP_DIM_LIMIT && operand.number < FP_DIM_LIMIT)
-        *scalar = fp_dim_of((int64_t)operand.number);
-    else if (value && value->number)
-        *scalar = *value->number;
-    else if (value && value->elements && fp_type_is_static(&value->type, &shape) &&
-             fp_count(shape.dims, shape.rank) == 1)
-        *scalar = value->elements[0];
-    else
-        return false;
-    return true;
+    if (operand.value)
+        return scalar_in(operand.value, scalar);
+    bool is_small = operand.number > -FP_DIM_LIMIT && operand.number < FP_DIM_LIMIT;
+    *scalar = fp_dim_of(is_small ? (int64_t)operand.number : 0);
+    return is_small;
 }
 
 static bool end_of(finder *f, const fp_value *positions, fp_dim *end);
@@ -125,11 +139,11 @@ static void check_lookup(finder *f, const fp_node *node)
 {
     fp_meaning m;
     fp_dim end;
-    if (!fp_node_meaning(node, &m))
+    if (!fp_node_meaning(node, &m) || !is_fixed(m.x))
         return;
     if (m.kind == FP_KIND_GATHER && counts_positions(f, m.indices, &end))
         add_table(f, m.x, fp_first_axis(m.axes), end);
-    for (int axis = 0; m.kind == FP_KIND_SLICE && is_fixed(m.x) && axis < m.x->type.rank; axis++)
+    for (int axis = 0; m.kind == FP_KIND_SLICE && axis < m.x->type.rank; axis++)
         if (m.axes >> axis & 1 && m.bounds[axis].step == 1)
             add_table(f, m.x, axis, m.bounds[axis].end);
 }
