@@ -43,6 +43,8 @@ enum { FP_TRANSPOSED = 1 };
 typedef struct fp_rule fp_rule; /* ops/rule.h */
 struct fp_meaning;              /* ops/kinds/meaning.h */
 
+struct fp_reach;
+
 struct fp_op {
     const char *name;
     int since; /* the row with the highest `since` not above the node's version applies */
@@ -65,6 +67,8 @@ struct fp_op {
     /* Gives its kind's parameters, for an input 0 of known rank. Optional: without it, only a kind
      * that has none gives the node a meaning. */
     fp_status (*read)(fp_rule *c, struct fp_meaning *meaning);
+    /* Optional, for an operator that has no meaning: its axis map, as fp_follow_axis gives it. */
+    bool (*follow)(fp_rule *c, int axis, struct fp_reach *reaches);
 
     /* More for rules that serve several rows. */
     union {

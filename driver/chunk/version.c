@@ -26,14 +26,16 @@ static fp_status predict(fp_version *v, fp_error *err)
     v->profile = fp_profile_run(v->forecast, &v->sized, run);
     v->live_bytes = v->profile.peak_bytes;
     v->first_weight_bytes = v->model == study->folded ? run->weight_bytes : v->first_weight_bytes;
-    v->taken_bytes = fp_add_sat(run->activation_peak_bytes,
-                                fp_max(0, run->weight_bytes - v->first_weight_bytes));
-    if (activation_budget == FP_NO_SIZE)
-        v->taken_bytes = fp_add_sat(v->taken_bytes, run->slack_bytes - run->spare_bytes);
+    v->taken_bytes = (activation_budget == FP_NO_SIZE ? fp_run_needed_bytes(run) - run->spare_bytes
+                                                      : run->peak_bytes) -
+                     v->first_weight_bytes;
+    int64_t budget = run->is_on_host ? study->run.host_budget : study->run.device_budget;
+    v->room_bytes = activation_budget != FP_NO_SIZE ? activation_budget
+                    : budget != FP_NO_SIZE
+                        ? fp_max(budget - run->context_bytes - run->weight_bytes, 0)
+                        : FP_NO_SIZE;
     v->work = fp_model_exertion(pace_of(study), v->model, &study->bindings);
-    v->shortfall =
-        fp_chunk_shortfall(study->attempt, &v->profile, activation_budget,
-                           run->is_on_host ? study->run.host_budget : study->run.device_budget);
+    v->shortfall = fp_chunk_shortfall(study->attempt, &v->profile, activation_budget, budget);
     return FP_OK;
 }
 
@@ -169,7 +171,8 @@ fp_status fp_version_cut(fp_version *v, int64_t target_bytes, fp_error *err)
 {
     editor *e = begin_round(v, err);
     fp_territory territory = fp_territory_of(e->pass.scratch, &e->sizer, e->pass.settings->exact);
-    fp_chunk_goal goal = {target_bytes, e->chunker.writes_in_place, pace_of(v->study)};
+    fp_chunk_goal goal = {target_bytes, e->chunker.writes_in_place,
+                          !fp_rules_of(v->model)->has_strides, pace_of(v->study)};
     fp_choices choices = fp_choose_chunks(e->pass.scratch, &territory, &v->profile, &goal);
     FP_EACH (choice, choices) {
         fp_plan_chunk chunk = fp_describe_chunk(v->arena, choice);

@@ -26,6 +26,7 @@ typedef struct {
     int64_t
         taken_bytes; /* the peak as the budgets count it, less the weights of the first version */
     int64_t first_weight_bytes;
+    int64_t room_bytes; /* what the budgets leave for that, or FP_NO_SIZE */
     fp_exertion work;
     const char *shortfall; /* why it does not fit, or NULL */
 } fp_version;

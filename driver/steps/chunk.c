@@ -1,15 +1,17 @@
 /* The step that has large tensors computed in pieces.
  *
- * The chooser only estimates, so the runtime's own model judges each version. The target falls
- * until a version fits the budgets or takes too long, and the last gap is then halved twice. Fusing
- * attention costs nothing, and comes first. Recomputing is dear, and comes when pieces alone have
- * gone as far as they can. */
+ * The chooser only estimates, so the runtime's own model judges each version. The first target
+ * is what the budget suggests. Failing that, it falls from the peak until a version fits the
+ * budgets or takes too long, and the last gap is then halved twice. Fusing attention costs nothing,
+ * and comes first. Recomputing is dear, and comes when pieces alone have gone as far as they can.
+ */
 #include <math.h>
 
 #include "driver/chunk/version.h"
 
 enum { MOST_DESCENTS = 16, HALVINGS = 2, MOST_ROUNDS = 3, MOST_RECOMPUTINGS = 3 };
-#define SPARE_TIME 1.10 /* what may be spent where no budget says how far to go */
+#define CLOSE_ENOUGH 0.8 /* a version that fills this share of the budget ends the search */
+#define SPARE_TIME 1.10  /* what may be spent where no budget says how far to go */
 
 typedef struct {
     bool aims_at_budget;
@@ -51,7 +53,7 @@ static void weigh(search *s, fp_version *v)
 
 typedef struct {
     bool is_far_enough;
-    int64_t live_bytes;
+    int64_t live_bytes, taken_bytes;
 } outcome;
 
 /* A later round finds the peaks that an earlier one has laid bare, inside its pieces too. A near
@@ -69,7 +71,7 @@ static fp_status try_target(search *s, double target_bytes, outcome *result)
             v->live_bytes * FP_DESCENT < target_bytes || is_far_enough(s, v))
             break;
     }
-    *result = (outcome){is_far_enough(s, v), v->live_bytes};
+    *result = (outcome){is_far_enough(s, v), v->live_bytes, v->taken_bytes};
     fp_arena_free(v->forecast);
     weigh(s, v);
     return FP_OK;
@@ -79,6 +81,14 @@ static fp_status descend(search *s)
 {
     double high = (double)fp_min(s->base->live_bytes, s->best->live_bytes), low = high * FP_DESCENT;
     outcome tried;
+    if (s->aims_at_budget) {
+        double share = (double)s->base->room_bytes / (double)fp_max(s->base->taken_bytes, 1);
+        double guess = share * (double)s->base->live_bytes;
+        FP_TRY(try_target(s, guess, &tried));
+        if (tried.is_far_enough &&
+            (double)tried.taken_bytes > (double)s->base->room_bytes * CLOSE_ENOUGH)
+            return FP_OK;
+    }
     for (int i = 0;; i++) {
         FP_TRY(try_target(s, low, &tried));
         if (tried.is_far_enough)
@@ -158,12 +168,9 @@ fp_status fp_step_chunk(fp_study *study, fp_error *err)
     search s = {.best_is_borrowed = true, .err = err};
     FP_TRY(fp_version_first(study, &s.whole, err));
     s.best = s.base = s.whole;
-    const fp_plan_run *run = &s.whole->run;
-    int64_t budget = run->is_on_host ? study->run.host_budget : study->run.device_budget;
-    bool has_budget = settings->activation_budget != FP_NO_SIZE || budget != FP_NO_SIZE;
+    bool has_budget = s.whole->room_bytes != FP_NO_SIZE;
     /* Where the weights alone are too much, pieces can only help a split. */
-    s.aims_at_budget = settings->activation_budget != FP_NO_SIZE ||
-                       (has_budget && run->weight_bytes + run->context_bytes < budget);
+    s.aims_at_budget = settings->activation_budget != FP_NO_SIZE || s.whole->room_bytes > 0;
     if (!has_budget || s.whole->shortfall)
         FP_TRY(find_best(&s, settings->exact));
     if (s.best->chunks.count > 0)

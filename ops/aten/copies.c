@@ -1,5 +1,6 @@
 /* Operators that rearrange elements into a new tensor. */
 #include "ops/aten/rule.h"
+#include "ops/kinds/axes.h"
 #include "ops/lower/indexing.h"
 
 enum { PLAIN, STACKED, UNSHUFFLE, UPPER };
@@ -253,6 +254,26 @@ static fp_status shape_repeat(fp_rule *c)
     return fp_set_out(c, 0, x->dtype, rank, dims);
 }
 
+static bool follow_stack(fp_rule *c, int axis, fp_reach *reaches)
+{
+    int added;
+    bool has_map =
+        fp_axis(c, fp_attr_int(c->node, "dim", 0), fp_out(c, 0)->rank, &added) == FP_OK &&
+        axis != added;
+    for (int i = 0; has_map && i < c->node->input_count; i++)
+        has_map = fp_reach_rows(c, axis, i, axis - (axis > added), reaches);
+    return has_map;
+}
+
+/* Without axes, it works along them all. */
+static bool follow_unmoved(fp_rule *c, int axis, fp_reach *reaches)
+{
+    uint32_t moved;
+    return fp_aten_axes(c, fp_aten_has(c, "dim") ? "dim" : "dims", fp_in(c, 0)->rank, &moved) ==
+               FP_OK &&
+           !(moved >> axis & 1) && fp_reach_rows(c, axis, 0, axis, reaches);
+}
+
 #define BORDER(name, border) \
     ATEN(name, .kind = FP_KIND_PAD, .mode = border, .lower = lower_pad, .read = read_pad)
 
@@ -260,7 +281,7 @@ static const fp_op rows[] = {
     ATEN("cat", .lower = lower_cat, .kind = FP_KIND_CONCAT, .read = read_cat),
     ATEN("concat", .lower = lower_cat, .kind = FP_KIND_CONCAT, .read = read_cat),
     ATEN("concatenate", .lower = lower_cat, .kind = FP_KIND_CONCAT, .read = read_cat),
-    ATEN("stack", .mode = STACKED, .shape = shape_stack, .lower = lower_cat,
+    ATEN("stack", .mode = STACKED, .shape = shape_stack, .lower = lower_cat, .follow = follow_stack,
          .kind = FP_KIND_REARRANGE),
     ATEN("hstack", .mode = 1, .lower = lower_stack_rows, .kind = FP_KIND_REARRANGE),
     ATEN("vstack", .mode = 2, .lower = lower_stack_rows, .kind = FP_KIND_REARRANGE),
@@ -270,11 +291,13 @@ static const fp_op rows[] = {
          .lower = lower_copy),
     ATEN("repeat", .shape = shape_repeat, .lower = lower_repeat, .kind = FP_KIND_REPEAT),
     ATEN("tile", .shape = shape_repeat, .lower = lower_repeat, .kind = FP_KIND_REPEAT),
-    ATEN("repeat_interleave.self_int", .lower = lower_repeat_each, .kind = FP_KIND_REARRANGE),
+    ATEN("repeat_interleave.self_int", .lower = lower_repeat_each, .follow = follow_unmoved,
+         .kind = FP_KIND_REARRANGE),
     ATEN("repeat_interleave"),
     ATEN("flip", FP_LIKE_INPUT, .shape = fp_shape_as_input, .lower = lower_flip,
+         .follow = follow_unmoved, .kind = FP_KIND_REARRANGE),
+    ATEN("roll", .shape = fp_shape_as_input, .lower = lower_roll, .follow = follow_unmoved,
          .kind = FP_KIND_REARRANGE),
-    ATEN("roll", .shape = fp_shape_as_input, .lower = lower_roll, .kind = FP_KIND_REARRANGE),
     ATEN("pad", .mode = AS_MODE_SAYS, .lower = lower_pad, .read = read_pad, .kind = FP_KIND_PAD),
     ATEN("constant_pad_nd", .mode = CONSTANT, .lower = lower_pad, .read = read_pad,
          .kind = FP_KIND_PAD),
@@ -284,13 +307,15 @@ static const fp_op rows[] = {
     BORDER("replication_pad1d", FP_BORDER_EDGE),
     BORDER("replication_pad2d", FP_BORDER_EDGE),
     BORDER("replication_pad3d", FP_BORDER_EDGE),
-    ATEN("tril", .shape = fp_shape_as_input, .lower = lower_triangle),
-    ATEN("triu", .shape = fp_shape_as_input, .mode = UPPER, .lower = lower_triangle),
+    ATEN("tril", .shape = fp_shape_as_input, .lower = lower_triangle, .follow = fp_follow_matrices),
+    ATEN("triu", .shape = fp_shape_as_input, .mode = UPPER, .lower = lower_triangle,
+         .follow = fp_follow_matrices),
     ATEN("slice_scatter", FP_SAME_STRIDES, .lower = lower_overwrite, .kind = FP_KIND_SCATTER),
     ATEN("select_scatter", FP_SAME_STRIDES, .lower = lower_overwrite, .kind = FP_KIND_SCATTER),
-    ATEN("pixel_shuffle", .lower = lower_pixel_shuffle, .kind = FP_KIND_REARRANGE),
-    ATEN("pixel_unshuffle", .mode = UNSHUFFLE, .lower = lower_pixel_shuffle,
+    ATEN("pixel_shuffle", .lower = lower_pixel_shuffle, .follow = fp_follow_shuffle,
          .kind = FP_KIND_REARRANGE),
+    ATEN("pixel_unshuffle", .mode = UNSHUFFLE, .lower = lower_pixel_shuffle,
+         .follow = fp_follow_shuffle, .kind = FP_KIND_REARRANGE),
     ATEN("im2col", .kind = FP_KIND_REARRANGE),
     ATEN("col2im"),
     ATEN("diff"),

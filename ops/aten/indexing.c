@@ -2,6 +2,7 @@
  * fails as it did. */
 #include "ops/lower/indexing.h"
 #include "ops/aten/rule.h"
+#include "ops/kinds/axes.h"
 
 /* Only `index` and `index_put` count from the end. */
 static fp_ex from_zero(fp_rule *c, const char *name, int64_t size)
@@ -227,10 +228,17 @@ static fp_status lower_one_hot(fp_rule *c)
     return fp_aten_set(c, 0, fp_ex_binary(c->b, FP_EQUAL, hot, fp_ex_iota(c->b, classes, 0, 1)));
 }
 
+static bool follow_gather(fp_rule *c, int axis, fp_reach *reaches)
+{
+    return c->node->input_count == 2 &&
+           fp_follow_picks(c, axis, fp_attr_int(c->node, "dim", 0), reaches);
+}
+
 static const fp_op rows[] = {
     ATEN_OF("embedding", 2, .kind = FP_KIND_GATHER, .read = read_take, .lower = lower_take),
     ATEN_OF("index_select", 2, .kind = FP_KIND_GATHER, .read = read_take, .lower = lower_take),
-    ATEN_OF("gather", 2, .shape = shape_gather, .lower = lower_gather, .kind = FP_KIND_REARRANGE),
+    ATEN_OF("gather", 2, .shape = shape_gather, .lower = lower_gather, .follow = follow_gather,
+            .kind = FP_KIND_REARRANGE),
     ATEN("index", .lower = lower_index, .kind = FP_KIND_REARRANGE),
     ATEN("_unsafe_index", .lower = lower_index, .kind = FP_KIND_REARRANGE),
     ATEN("index_put", FP_LIKE_INPUT, .lower = lower_index_put, .kind = FP_KIND_SCATTER),

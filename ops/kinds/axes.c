@@ -1,5 +1,7 @@
 #include "ops/kinds/axes.h"
 
+enum { MOST_FACTOR = 64 }; /* by which an axis is enlarged */
+
 typedef struct {
     const fp_node *node;
     const fp_meaning *m;
@@ -132,7 +134,7 @@ static bool follow_resize(const question *q)
 {
     const fp_meaning *m = q->m;
     fp_dims *dims = q->node->graph->model->dims;
-    for (int64_t factor = 1; factor <= 64 && m->resize_reach >= 0; factor *= 2)
+    for (int64_t factor = 1; factor <= MOST_FACTOR && m->resize_reach >= 0; factor *= 2)
         if (fp_dim_same(fp_dim_mul(dims, m->x->type.dims[q->axis], fp_dim_of(factor)),
                         m->result.dims[q->axis]))
             return set(q, m->x, (fp_reach){q->axis, 1, factor, factor > 1 ? m->resize_reach : 0});
@@ -160,6 +162,60 @@ static bool follow_norm(const question *q)
     return set(q, m->x, (fp_reach){q->axis, 1, 1, .needs_statistics = works_along(q)});
 }
 
+bool fp_reach_rows(const fp_rule *c, int axis, int input, int own_axis, fp_reach *reaches)
+{
+    reaches[input] = row_for_row(own_axis);
+    return own_axis < fp_in(c, input)->rank &&
+           fp_dim_same(fp_in(c, input)->dims[own_axis], fp_out(c, 0)->dims[axis]);
+}
+
+bool fp_follow_matrices(fp_rule *c, int axis, fp_reach *reaches)
+{
+    return axis < fp_out(c, 0)->rank - 2 && fp_reach_rows(c, axis, 0, axis, reaches);
+}
+
+bool fp_follow_rows(fp_rule *c, int axis, fp_reach *reaches)
+{
+    for (int i = 1; i < c->node->input_count; i++)
+        if (fp_has_in(c, i) && fp_in(c, i)->rank > 0 && !fp_node_input(c->node, i)->constant)
+            return false;
+    return axis < fp_out(c, 0)->rank - 1 && fp_reach_rows(c, axis, 0, axis, reaches);
+}
+
+bool fp_follow_shuffle(fp_rule *c, int axis, fp_reach *reaches)
+{
+    const fp_type *x = fp_in(c, 0), *y = fp_out(c, 0);
+    if (x->rank != y->rank || axis < y->rank - 2)
+        return axis < y->rank - 3 && fp_reach_rows(c, axis, 0, axis, reaches);
+    for (int64_t side = 1; side <= MOST_FACTOR; side++) {
+        bool spreads =
+            fp_dim_same(fp_dim_mul(c->dims, x->dims[axis], fp_dim_of(side)), y->dims[axis]);
+        reaches[0] = (fp_reach){axis, spreads ? 1 : side, spreads ? side : 1};
+        if (spreads ||
+            fp_dim_same(fp_dim_mul(c->dims, y->dims[axis], fp_dim_of(side)), x->dims[axis]))
+            return true;
+    }
+    return false;
+}
+
+bool fp_follow_picks(fp_rule *c, int axis, int64_t picked, fp_reach *reaches)
+{
+    bool is_picked = picked == axis || picked + fp_out(c, 0)->rank == axis;
+    return fp_reach_rows(c, axis, 1, axis, reaches) &&
+           (is_picked || fp_reach_rows(c, axis, 0, axis, reaches));
+}
+
+static bool follow_by_row(const question *q)
+{
+    fp_inquiry inquiry;
+    fp_rule *c = fp_inquire(&inquiry, q->node);
+    for (int i = 0; i < q->node->input_count; i++)
+        if (fp_has_in(c, i) ? fp_in(c, i)->rank == FP_NO_RANK : i < q->node->op->in.least)
+            return false;
+    return q->node->input_count >= q->node->op->in.least &&
+           q->node->op->follow(c, q->axis, q->reaches);
+}
+
 static question ask(const fp_node *node, const fp_meaning *m, int axis, fp_reach *reaches)
 {
     for (int i = 0; i < node->input_count; i++)
@@ -180,6 +236,8 @@ bool fp_follow_summed_axis(const fp_node *node, const fp_meaning *m, int axis, f
 bool fp_follow_axis(const fp_node *node, const fp_meaning *m, int axis, fp_reach *reaches)
 {
     const question q = ask(node, m, axis, reaches);
+    if (node->op->follow)
+        return follow_by_row(&q);
     if (m->kind == FP_KIND_FILL)
         return true;
     if (m->x->type.rank == FP_NO_RANK)

@@ -34,15 +34,18 @@ fp_status fp_read_meaning(fp_rule *c, fp_meaning *m)
     return op->read(c, m);
 }
 
+fp_rule *fp_inquire(fp_inquiry *q, const fp_node *node)
+{
+    fp_model *model = node->graph->model;
+    q->builder = (fp_builder){model->arena, node->id};
+    q->rule = (fp_rule){(fp_node *)node, model->arena, model->dims, &q->builder, &q->ignored};
+    return &q->rule;
+}
+
 bool fp_node_meaning(const fp_node *node, fp_meaning *m)
 {
-    if (!node->op)
-        return false;
-    fp_model *model = node->graph->model;
-    fp_error ignored;
-    fp_builder builder = {model->arena, node->id};
-    fp_rule c = {(fp_node *)node, model->arena, model->dims, &builder, &ignored};
-    return fp_read_meaning(&c, m) == FP_OK;
+    fp_inquiry q;
+    return node->op && fp_read_meaning(fp_inquire(&q, node), m) == FP_OK;
 }
 
 fp_status fp_read_axis(fp_rule *c, int64_t axis, fp_meaning *m)

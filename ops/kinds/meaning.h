@@ -95,6 +95,15 @@ FP_MUST_USE fp_status fp_read_meaning(fp_rule *c, fp_meaning *meaning);
 /* For an inferred node. */
 bool fp_node_meaning(const fp_node *node, fp_meaning *meaning);
 
+/* Lets an inferred node be asked what a rule would ask. */
+typedef struct {
+    fp_rule rule;
+    fp_builder builder;
+    fp_error ignored;
+} fp_inquiry;
+
+fp_rule *fp_inquire(fp_inquiry *inquiry, const fp_node *node);
+
 /* Is it x @ weight, and no more? */
 static inline bool fp_product_is_plain(const fp_meaning *m)
 {

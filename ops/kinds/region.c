@@ -108,6 +108,7 @@ static bool follow_reaches(const fp_region *r, const fp_meaning *m, candidate *c
 {
     fp_dims *d = dims_of(r);
     const fp_node *node = c->member.node;
+    fp_op_kind kind = fp_node_kind(node);
     fp_slicing result = c->member.result;
     fp_reach reaches[MOST_OPERANDS];
     if (!(c->is_summed ? fp_follow_summed_axis : fp_follow_axis)(node, m, result.axis, reaches))
@@ -126,8 +127,8 @@ static bool follow_reaches(const fp_region *r, const fp_meaning *m, candidate *c
         }
         /* Runtimes keep a layer's weight in a form of their own, which a slice would undo. */
         if ((!is_plain && !fp_dim_is(result.outer, 1)) ||
-            (operand->constant && !fp_kind_is_elementwise(m->kind) &&
-             m->kind != FP_KIND_ATTENTION) ||
+            (operand->constant &&
+             (kind == FP_KIND_PRODUCT || kind == FP_KIND_CONV || kind == FP_KIND_GATHER)) ||
             ((reach.needs_statistics || c->is_summed) && !can_sum(r, operand, m)))
             return false;
         c->member.operands[i] =
@@ -166,7 +167,11 @@ static bool can_join(const fp_region *r, const fp_node *node)
 static bool follow(const fp_region *r, fp_node *node, fp_slicing result, candidate *c)
 {
     fp_meaning m;
-    if (!can_join(r, node) || !fp_node_meaning(node, &m))
+    if (!can_join(r, node))
+        return false;
+    if (node->op->follow)
+        m = (fp_meaning){FP_KIND_OTHER, .result = node->outputs[0]->type};
+    else if (!fp_node_meaning(node, &m))
         return false;
     c->member = (fp_member){node, result, FP_NEW(r->arena, fp_slicing, node->input_count)};
     c->factor = fp_dim_of(1);

@@ -16,15 +16,16 @@ enum { STATISTICS_KERNELS = 11, STATISTICS_TRAFFIC = 7 };
 typedef struct {
     int members;
     int64_t units, halo;
-    int64_t held_bytes;   /* alive all along, apart from the result */
-    int64_t dying_bytes;  /* the part of that which only the region still needs */
-    int64_t inner_bytes;  /* the most that its own tensors take at once */
-    int64_t worst_bytes;  /* of its members' steps */
-    double excess_bytes;  /* over the target, summed over those steps */
-    double split_seconds; /* work that is shared out among the pieces */
-    double whole_seconds; /* reading that each piece repeats */
-    double pass_seconds;  /* work that passes for statistics do again */
-    int kernels;          /* of one piece, those passes included */
+    int64_t held_bytes;     /* alive all along, apart from the result */
+    int64_t dying_bytes;    /* the part of that which only the region still needs */
+    int64_t inner_bytes;    /* the most that its own tensors take at once */
+    int64_t worst_bytes;    /* of its members' steps */
+    double excess_bytes;    /* over the target, summed over those steps */
+    double split_seconds;   /* work that is shared out among the pieces */
+    double whole_seconds;   /* reading that each piece repeats */
+    double pass_seconds;    /* work that passes for statistics do again */
+    double slicing_seconds; /* for copying its operands' pieces */
+    int kernels;            /* of one piece, those passes included */
 } option;
 
 /* All the options that end at one node along one axis. */
@@ -116,12 +117,24 @@ static void count_member(const chooser *c, const fp_region *r, int64_t *inner, o
             o->whole_seconds += (double)bytes_of(c, fp_node_input(member->node, i)) / pace->bytes;
 }
 
+/* Is it never stored, only because the runtime fuses its maker with its reader? A cut parts them.
+ */
+static bool is_inside_kernel(const chooser *c, const fp_value *value)
+{
+    return value->producer && !value->constant && !c->profile->is_stored[value->id];
+}
+
 /* The region's operands stay until its last piece. */
 static option with_operands(const chooser *c, const fp_region *r, option o)
 {
     int end = step_of(c, r->members.items->node);
     FP_EACH (entry, r->border) {
         const fp_lifetime *life = c->profile->lives[entry->value->id];
+        int64_t bytes = bytes_of(c, entry->value);
+        if (c->goal->slices_are_copies && entry->sliced_uses > 0) {
+            o.slicing_seconds += 2 * (double)bytes / c->goal->pace->bytes;
+            o.held_bytes += is_inside_kernel(c, entry->value) ? bytes : 0;
+        }
         for (const fp_border_value *other = r->border.items; life && other < entry; other++)
             life = c->profile->lives[other->value->id] == life ? NULL : life;
         o.held_bytes += life && life->last < end ? life->size_bytes : 0;
@@ -191,7 +204,8 @@ static offer make_offer(const chooser *c, const family *f, const option *o)
     joined_bytes *= f->region.is_summed ? 2 * count : 1;
     return (offer){f, o, pieces,
                    fp_max(fixed_bytes + (int64_t)(share * (double)o->inner_bytes), joining_bytes),
-                   o->split_seconds * (count * share - 1) + o->pass_seconds * count * share +
+                   o->split_seconds * (count * share - 1) +
+                       (o->pass_seconds + o->slicing_seconds) * count * share +
                        o->whole_seconds * (count - 1) + launching +
                        joined_bytes / goal->pace->bytes};
 }

@@ -9,6 +9,7 @@
 typedef struct {
     int64_t target_bytes; /* for the profile's peak */
     bool writes_in_place; /* a result is filled piece by piece, and so is never there twice */
+    bool slices_are_copies;
     const fp_pace *pace;
 } fp_chunk_goal;
 

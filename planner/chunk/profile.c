@@ -26,6 +26,7 @@ static void add_value(profiler *p, const fp_value *value, int step)
     fp_lifetime **life = &profile->lives[value->id];
     bool is_view = node && node->flags & (FP_VIEW_OF_INPUT | FP_MUTATES) &&
                    buffer_of(p, value) == buffer_of(p, operand);
+    profile->is_stored[value->id] = buffer_of(p, value);
     if (is_view || !buffer_of(p, value)) {
         *life =
             operand && fp_node_kind(node) != FP_KIND_MEASURE ? profile->lives[operand->id] : NULL;
@@ -65,6 +66,7 @@ fp_memory_profile fp_profile_run(fp_arena *arena, const fp_sized *sized, const f
                                  steps,
                                  FP_NEW(arena, int, model->node_ids),
                                  FP_NEW(arena, fp_lifetime *, model->value_ids),
+                                 FP_NEW(arena, bool, model->value_ids),
                                  FP_NEW(arena, int64_t, steps + 2)};
     profiler p = {arena, &profile, FP_NEW(arena, int, sized->graph.values.count)};
     FP_EACH (buffer, run->buffers)

@@ -1,5 +1,6 @@
 /* What onnxruntime's quantizers write. A quantized operand is followed by its scale and its zero
  * point, so that it takes three inputs. */
+#include "ops/kinds/axes.h"
 #include "ops/lower/shorthand.h"
 #include "ops/onnx/nn/shared.h"
 
@@ -113,8 +114,8 @@ static const fp_op rows[] = {
         .dtype = fp_nn_dequantized_dtype, .lower = fp_nn_dequantize_lower,
         .kind = FP_KIND_DEQUANTIZE),
     ROW("GatherBlockQuantized", 1, 3, 4, FP_QUANTIZES, .shape = gather_shape, TYPED_AS(2)),
-    ROW("MatMulNBits", 1, 3, 6, PRODUCT(packed_product_shape)),
-    ROW("MatMulBnb4", 1, 3, 3, PRODUCT(bnb4_shape)),
+    ROW("MatMulNBits", 1, 3, 6, PRODUCT(packed_product_shape), .follow = fp_follow_rows),
+    ROW("MatMulBnb4", 1, 3, 3, PRODUCT(bnb4_shape), .follow = fp_follow_rows),
     ROW("DynamicQuantizeMatMul", 1, 3, 5, PRODUCT(plain_product_shape)),
     ROW("MatMulIntegerToFloat", 1, 4, 7, PRODUCT(plain_product_shape), TYPED_AS(2)),
     ROW("MatMulInteger16", 1, 2, 2, PRODUCT(fp_nn_matmul_shape), .dtype = integer16_dtype),

@@ -1,5 +1,6 @@
 /* Einsum. Every operand is laid out over all the labels of the equation, with 1 for those it lacks;
  * then they are multiplied in turn, and a label is summed once no later operand needs it. */
+#include "ops/kinds/axes.h"
 #include "ops/lower/shorthand.h"
 
 /* A label is a letter, or one of the axes that an ellipsis stands for, counted from the last. */
@@ -117,6 +118,23 @@ static int place_of(const term *t, int label)
     return -1;
 }
 
+/* A repeated label takes a diagonal, which no one slice can cut. */
+bool fp_nn_follow_einsum(fp_rule *c, int axis, fp_reach *reaches)
+{
+    equation e;
+    if (read_equation(c, &e) != FP_OK || axis >= e.output.rank)
+        return false;
+    int label = e.output.labels[axis], uses = 0;
+    for (int i = 0; i < c->node->input_count; i++) {
+        int own = place_of(&e.inputs[i], label);
+        uses += own >= 0;
+        if (own >= 0 && !fp_dim_is(fp_in(c, i)->dims[own], 1) &&
+            !fp_reach_rows(c, axis, i, own, reaches))
+            return false;
+    }
+    return uses == e.uses[label];
+}
+
 /* `x`, whose axes are `own`, with the axes of `all`. A repeated label takes the diagonal. */
 static fp_ex laid_out(fp_builder *b, fp_ex x, const term *own, const term *all)
 {
@@ -203,7 +221,7 @@ fp_status fp_nn_lower_einsum(fp_rule *c)
 
 static const fp_op rows[] = {
     ROW("Einsum", 12, 1, FP_MANY, .kind = FP_KIND_PRODUCT, .shape = einsum_shape,
-        .lower = fp_nn_lower_einsum),
+        .lower = fp_nn_lower_einsum, .follow = fp_nn_follow_einsum),
 };
 
 FP_FAMILY(fp_einsum_ops, "", rows);

@@ -1,5 +1,6 @@
 /* Products and convolutions of 8-bit integers. They are summed in float64, where they are exact
  * and the libraries' kernels apply. */
+#include "ops/kinds/axes.h"
 #include "ops/lower/shorthand.h"
 #include "ops/onnx/nn/shared.h"
 
@@ -101,9 +102,16 @@ static fp_status qlinear_conv_lower(fp_rule *c)
     return fp_set_expr(c, 0, requantized(c, steps, fp_out(c, 0)->dtype));
 }
 
+/* A zero point for each row would have to be cut too. */
+static bool matmul_integer_follow(fp_rule *c, int axis, fp_reach *reaches)
+{
+    return fp_in(c, 1)->rank == 2 && (!fp_has_in(c, 2) || fp_in(c, 2)->rank == 0) &&
+           fp_follow_rows(c, axis, reaches);
+}
+
 static const fp_op rows[] = {
     ROW("MatMulInteger", 10, 2, 4, .kind = FP_KIND_PRODUCT, .shape = fp_nn_matmul_shape,
-        .dtype = fp_nn_dtype_int32, .lower = matmul_integer_lower),
+        .dtype = fp_nn_dtype_int32, .lower = matmul_integer_lower, .follow = matmul_integer_follow),
     ROW("ConvInteger", 10, 2, 4, .kind = FP_KIND_CONV, .shape = fp_nn_conv_shape,
         .dtype = fp_nn_dtype_int32, .lower = conv_integer_lower),
     ROW("QLinearMatMul", 10, 8, 8, .kind = FP_KIND_PRODUCT, .operand = W,

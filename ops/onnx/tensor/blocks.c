@@ -1,4 +1,5 @@
 /* Operators that move blocks of an image between its spatial axes and its channels. */
+#include "ops/kinds/axes.h"
 #include "ops/onnx/tensor/operands.h"
 
 static fp_status read_block_size(fp_rule *c, int64_t *size)
@@ -144,9 +145,9 @@ static fp_status columns_lower(fp_rule *c)
 
 static const fp_op rows[] = {
     {"DepthToSpace", 1, .in = {1, 1}, .mode = TO_SPACE, .kind = FP_KIND_REARRANGE,
-     .shape = shuffle_shape, .lower = shuffle_lower},
+     .shape = shuffle_shape, .lower = shuffle_lower, .follow = fp_follow_shuffle},
     {"SpaceToDepth", 1, .in = {1, 1}, .mode = TO_DEPTH, .kind = FP_KIND_REARRANGE,
-     .shape = shuffle_shape, .lower = shuffle_lower},
+     .shape = shuffle_shape, .lower = shuffle_lower, .follow = fp_follow_shuffle},
     {"Col2Im", 18, .in = {3, 3}, .shape = columns_shape, .lower = columns_lower},
 };
 

@@ -1,4 +1,5 @@
 /* Operators that pick elements by index. */
+#include "ops/kinds/axes.h"
 #include "ops/lower/formulas.h"
 #include "ops/lower/indexing.h"
 #include "ops/onnx/tensor/operands.h"
@@ -157,10 +158,15 @@ static fp_status reverse_lower(fp_rule *c)
     return fp_set_expr(c, 0, fp_ex_take_along(b, fp_in_expr(c, 0), source, (int)time));
 }
 
+static bool elements_follow(fp_rule *c, int axis, fp_reach *reaches)
+{
+    return fp_follow_picks(c, axis, fp_attr_int(c->node, "axis", 0), reaches);
+}
+
 static const fp_op rows[] = {
     {"Gather", 1, .in = {2, 2}, .kind = FP_KIND_GATHER, .read = gather_read, .lower = gather_lower},
-    {"GatherElements", 11, .in = {2, 2}, .kind = FP_KIND_REARRANGE, .shape = elements_shape,
-     .lower = elements_lower},
+    {"GatherElements", 11, .in = {2, 2}, .kind = FP_KIND_REARRANGE, .follow = elements_follow,
+     .shape = elements_shape, .lower = elements_lower},
     {"GatherND", 11, .in = {2, 2}, .kind = FP_KIND_REARRANGE, .shape = nd_shape, .lower = nd_lower},
     {"ReverseSequence", 10, .in = {2, 2}, .kind = FP_KIND_REARRANGE, .shape = reverse_shape,
      .lower = reverse_lower},

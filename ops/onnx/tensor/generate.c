@@ -1,6 +1,7 @@
 /* Operators whose elements follow from their positions. */
 #include <math.h>
 
+#include "ops/kinds/axes.h"
 #include "ops/lower/formulas.h"
 #include "ops/lower/indexing.h"
 #include "ops/onnx/tensor/operands.h"
@@ -211,7 +212,8 @@ static const fp_op rows[] = {
      .dtype = filled_dtype, .lower = filled_lower},
     {"Range", 11, .in = {3, 3}, FP_ANY_RANK, .kind = FP_KIND_RANGE, .shape = range_shape,
      .lower = range_lower},
-    {"Trilu", 14, .in = {1, 2}, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = trilu_lower},
+    {"Trilu", 14, .in = {1, 2}, FP_ANY_RANK, .shape = fp_shape_as_input, .lower = trilu_lower,
+     .follow = fp_follow_matrices},
     {"EyeLike", 9, .in = {1, 1}, FP_LOWERS_EARLY, .shape = fp_shape_converted,
      .dtype = fp_dtype_chosen, .lower = eye_lower},
     {"OneHot", 9, .in = {3, 3}, .shape = one_hot_shape, .dtype = one_hot_dtype,
