@@ -39,6 +39,7 @@ typedef struct fp_study {
     fp_sized sized;       /* `folded` under `bindings` */
     fp_run_options run;   /* how the run was planned, for what-ifs */
 
+    fp_texts swept_sizes;        /* values for --dim: those that only a sweep has given */
     const fp_token_rule *tokens; /* or NULL */
     fp_position_tables position_tables;
 

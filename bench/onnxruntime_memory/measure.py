@@ -87,10 +87,10 @@ def blanked(path: Path) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def save_graphs(models: list[Path]) -> None:
-    with tarfile.open(MEASURED / "graphs.tar.xz", "w:xz", preset=9) as archive:
-        for model in models:
-            content, entry = blanked(model), tarfile.TarInfo(model.name)
+def save_graphs(models: dict[str, Path], destination: Path) -> None:
+    with tarfile.open(destination, "w:xz", preset=9) as archive:
+        for name, model in models.items():
+            content, entry = blanked(model), tarfile.TarInfo(name)
             entry.size = len(content)
             archive.addfile(entry, io.BytesIO(content))
 
@@ -105,7 +105,7 @@ def main() -> None:
     models = sorted(options.folder.glob("*.onnx"))
     models = [model for model in models if not options.names or model.stem in options.names]
     if options.graphs:
-        save_graphs(models)
+        save_graphs({model.name: model for model in models}, MEASURED / "graphs.tar.xz")
     else:
         save_rows([measure(model, options.settings) for model in models])
 

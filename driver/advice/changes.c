@@ -167,6 +167,16 @@ static void add(const fp_adviser *a, fp_given_options *options, fp_given_option 
     FP_PUSH(a->arena, *options, added);
 }
 
+/* Without its --sweep, a dimension needs a --dim, unless a change has given it one. */
+static void keep_swept_size(const fp_adviser *a, fp_given_options *options, const char *size)
+{
+    size_t name_length = (size_t)(strrchr(size, '=') - size) + 1;
+    FP_EACH (option, *options)
+        if (strcmp(option->name, "dim") == 0 && strncmp(option->value, size, name_length) == 0)
+            return;
+    FP_PUSH(a->arena, *options, (fp_given_option){"dim", size});
+}
+
 fp_given_options fp_changed_options(const fp_adviser *a, fp_change_set set, const char *command)
 {
     fp_given_options options = {0};
@@ -183,5 +193,7 @@ fp_given_options fp_changed_options(const fp_adviser *a, fp_change_set set, cons
         FP_EACH (option, a->changes.items[i].adds)
             add(a, &options, *option);
     }
+    FP_EACH (size, a->study->swept_sizes)
+        keep_swept_size(a, &options, *size);
     return options;
 }

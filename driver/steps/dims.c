@@ -233,9 +233,13 @@ static fp_status bind_swept(fp_study *study, const fp_sweep *sweep, fp_error *er
 {
     fp_plan_dim dim = {0};
     FP_TRY(fp_study_find_dim(study, "--sweep", sweep->dim, &dim, err));
-    return fp_bindings_find(&study->bindings, dim.name)
-               ? FP_OK
-               : bind_dim(study, "--sweep", (fp_binding){sweep->dim, sweep->sizes.items[0]}, err);
+    if (fp_bindings_find(&study->bindings, dim.name))
+        return FP_OK;
+    FP_TRY(bind_dim(study, "--sweep", (fp_binding){sweep->dim, sweep->sizes.items[0]}, err));
+    int64_t value = fp_bindings_find(&study->bindings, dim.name)->value;
+    FP_PUSH(study->job->work, study->swept_sizes,
+            fp_plan_dim_text(study->job->work, fp_study_dim(study, dim.name), value));
+    return FP_OK;
 }
 
 /* Makes `dim` come out as `size`, if it has one symbol that is still free. */

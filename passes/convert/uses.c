@@ -1,5 +1,6 @@
 /* One sweep backwards finds what each value is used for: as a mask, or where its last digits count.
  */
+#include "ops/kinds/past.h"
 #include "passes/convert/facts.h"
 
 bool fp_is_layer(const fp_node *node)
@@ -24,7 +25,8 @@ bool fp_is_layer(const fp_node *node)
 static bool takes_mask(const fp_node *node, int input)
 {
     fp_op_kind kind = fp_node_kind(node);
-    return kind == FP_KIND_SOFTMAX || (kind == FP_KIND_ATTENTION && input == 3);
+    return kind == FP_KIND_SOFTMAX || (kind == FP_KIND_ATTENTION && input == 3 &&
+                                       fp_node_input(node, input) != fp_attention_past(node, 1));
 }
 
 static bool passes_masks(const fp_chooser *c, const fp_node *node, int input)

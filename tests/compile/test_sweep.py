@@ -48,6 +48,13 @@ def test_with_fit_each_point_has_an_answer(tmp_path):
         )
 
 
+def test_advice_keeps_the_size_that_the_sweep_gave(tmp_path):
+    options = (decoder(tmp_path, grouped), *ROOM, "--exact", *dims(n=64, new=1))
+    advice = plan(*options, "--sweep=old=255,1", status=3)["advice"]
+    (command,) = [item["command"] for item in advice if item["kind"] == "fit"]
+    assert "old=255" in command and "--sweep" not in command
+
+
 def test_the_table_and_the_chart_come_from_a_saved_plan(tmp_path):
     saved, chart = tmp_path / "plan.json", tmp_path / "sweep.svg"
     options = (decoder(tmp_path, grouped, positions=1024), *ROOM, "--dim=new=1", "--json", saved)
