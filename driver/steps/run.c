@@ -6,6 +6,7 @@
 #include "driver/study.h"
 #include "io/user_json.h"
 #include "ops/dialect.h"
+#include "passes/sink_state.h"
 #include "planner/compile/profile.h"
 #include "planner/run/program.h"
 #include "planner/runtimes/runtimes.h"
@@ -178,6 +179,9 @@ fp_status fp_step_run(fp_study *study, fp_error *err)
                     study->run.runtime->name);
     else if (job->settings.reorder)
         FP_TRY(reorder(study, &bound_bytes, &given_bytes, err));
+    bool may_cut = fp_plan_has_budget(job->plan) && (study->cuts_pieces || !study->writes);
+    if (may_cut)
+        fp_sink_state(study->folded);
     FP_TRY(fp_study_size(study, job->work, study->folded, &study->sized, err));
     if (!job->settings.fit_dim && !study->is_fork) /* which vary the other axes */
         FP_TRY(fp_study_check_shapes(study, err));

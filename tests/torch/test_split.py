@@ -168,6 +168,23 @@ def test_state_and_written_inputs_stay_with_their_writers(tmp_path, form, in_tur
 
 
 @both_forms
+def test_counters_that_are_all_set_first_move_to_their_layers(tmp_path, form):
+    """As transformers exports a static cache."""
+
+    def forward(m, x):
+        counters = [getattr(m, f"n{i}") for i in range(3)]
+        for counter in counters:
+            counter.add_(x[0, 0])
+        for i, counter in enumerate(counters):
+            x = x @ getattr(m, f"w{i}") + counter
+            counter.mul_(x[0, 1].tanh())
+        return x
+
+    module = Module(forward, **{f"n{i}": torch.ones(()) for i in range(3)}, **squares(3))
+    check(save(tmp_path / "model.pt2", module, X, form), X, pieces=3, in_turn=True)
+
+
+@both_forms
 def test_a_branch_takes_its_weights_along(tmp_path, form):
     def forward(m, x):
         a = x @ m.w0
