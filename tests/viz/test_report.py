@@ -1,6 +1,7 @@
 """The HTML report, in headless Chromium."""
 
 import json
+import random
 from xml.etree import ElementTree
 
 import pytest
@@ -146,3 +147,15 @@ def test_sort(page, cut):
 def test_the_script_writes_sizes_as_the_command_does(page):
     sizes = [0, 1023, 1024, 1029, 1152, 10235, 102349, 1048063, 1048064, 3 << 39, 1 << 60]
     assert page.evaluate(f"{json.dumps(sizes)}.map(sizeText)") == [size_text(s) for s in sizes]
+
+
+def test_a_huge_plan_keeps_its_report_under_ten_megabytes(whole, tmp_path):
+    """Its names have nothing in common, and would take 11 MB as they are."""
+    plan, count = json.loads(whole[0].read_text()), 70_000
+    values, names = plan["graph"]["values"], random.Random(0)
+    small = {"dtype": "float32", "shape": []}
+    values += [
+        {"id": len(values) + i, "name": names.randbytes(78).hex(), **small} for i in range(count)
+    ]
+    (tmp_path / "plan.json").write_text(json.dumps(plan))
+    assert 5e6 < render(tmp_path / "plan.json", ".html").stat().st_size < 10e6

@@ -9,7 +9,7 @@
 
 /* Regions that differ only in the numbers of their modules, as those of repeated layers do. */
 typedef struct {
-    size_t first;
+    size_t first, last;
     int count;
     int64_t saved_bytes;
 } like_regions;
@@ -68,10 +68,12 @@ static region_rows group_regions(const fp_view *view)
     for (size_t i = 0; i < chunks->count; i++) {
         void **slot = fp_map_slot_text(by_likeness, likeness(view, i));
         if (!*slot) {
-            rows.items[rows.count] = (like_regions){i, 0, chunks->items[i].saved_bytes};
+            rows.items[rows.count] = (like_regions){i, i, 0, chunks->items[i].saved_bytes};
             *slot = &rows.items[rows.count++];
         }
-        ((like_regions *)*slot)->count++;
+        like_regions *row = *slot;
+        row->last = i;
+        row->count++;
     }
     qsort(rows.items, rows.count, sizeof *rows.items, by_saving);
     return rows;
@@ -82,6 +84,14 @@ static const char *share_words(fp_arena *arena, double share)
     return share <= 0      ? "no"
            : share < 0.001 ? "under 0.1%"
                            : fp_format(arena, share < 0.1 ? "%.1f%%" : "%.0f%%", 100 * share);
+}
+
+/* "R4", "R4-R7", or where other regions lie between them, "R4 x12". */
+static const char *key_words(fp_arena *arena, const like_regions *row)
+{
+    if (row->last - row->first >= (size_t)row->count)
+        return fp_format(arena, "R%zu x%d", row->first + 1, row->count);
+    return fp_format(arena, row->count > 1 ? "R%zu-R%zu" : "R%zu", row->first + 1, row->last + 1);
 }
 
 fp_table fp_chunk_table(const fp_view *plain, size_t most)
@@ -99,9 +109,7 @@ fp_table fp_chunk_table(const fp_view *plain, size_t most)
     region_rows rows = group_regions(&view);
     size_t shown = 0;
     for (const like_regions *row = rows.items; row < rows.items + fp_min(rows.count, most); row++) {
-        FP_ROW(arena, &table,
-               {fp_format(arena, row->count > 1 ? "R%zu x%d" : "R%zu", row->first + 1, row->count),
-                FP_PLAIN},
+        FP_ROW(arena, &table, {key_words(arena, row)},
                {fp_format(arena, "saves %s", fp_size_text(row->saved_bytes).text)},
                {pieces_words(&view, row->first)}, {where_words(&view, row->first), FP_QUIET});
         shown += (size_t)row->count;

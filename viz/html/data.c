@@ -9,14 +9,15 @@
 #include "viz/html/report.h"
 #include "viz/modules/parts.h"
 
-enum { NAME_BYTES = 3500000, LONGEST_NAME = 160, SHORTEST_NAME = 8 };
+enum { DATA_BYTES = 9000000, LONGEST_NAME = 160, SHORTEST_NAME = 8, MOST_SHARED = '~' - ' ' };
 enum { SOURCE_BYTES = 500000, LONGEST_LINE = 160, MOST_LEVELS = 32 };
 
 typedef struct {
     fp_json_writer json;
     const fp_view *view;
     size_t name_limit;
-    int64_t previous; /* in the current column */
+    int64_t previous;                /* in the current column */
+    char last_name[MOST_SHARED + 1]; /* likewise */
 } writer;
 
 /* Ends the one before it. */
@@ -25,6 +26,7 @@ static void begin_column(writer *w, const char *key)
     fp_json_end_array(&w->json);
     fp_json_begin_array(&w->json, key);
     w->previous = 0;
+    w->last_name[0] = '\0';
 }
 
 static void put_number(writer *w, int64_t number)
@@ -38,34 +40,24 @@ static void put_index(writer *w, int64_t index)
     w->previous = index;
 }
 
+/* A name's first character counts, from a space upwards, the characters that it has in common with
+ * the name before. The rest follows. */
 static void put_name(writer *w, const char *name)
 {
-    size_t plain = 0;
+    size_t plain = 0, shared = 0;
     while (name[plain] >= ' ' && name[plain] <= '~')
         plain++;
-    if (!name[plain] && plain <= w->name_limit) {
-        fp_json_put_text(&w->json, NULL, name);
-        return;
-    }
-    fp_arena *scratch = fp_arena_child(w->view->arena);
-    fp_json_put_text(&w->json, NULL, fp_short_name(scratch, name, w->name_limit));
+    fp_arena *scratch =
+        name[plain] || plain > w->name_limit ? fp_arena_child(w->view->arena) : NULL;
+    name = scratch ? fp_short_name(scratch, name, w->name_limit) : name;
+    while (shared < MOST_SHARED && name[shared] && !(name[shared] & 0x80) &&
+           name[shared] == w->last_name[shared])
+        shared++;
+    char text[1 + 4 * LONGEST_NAME + 1];
+    snprintf(text, sizeof text, "%c%s", (int)(' ' + shared), name + shared);
+    fp_json_put_text(&w->json, NULL, text);
+    snprintf(w->last_name, sizeof w->last_name, "%.*s", MOST_SHARED, name);
     fp_arena_free(scratch);
-}
-
-/* The longest that names may be, for all of them to fit in NAME_BYTES. */
-static size_t name_limit(const fp_view *view)
-{
-    size_t limit = LONGEST_NAME;
-    for (; limit > SHORTEST_NAME; limit = limit * 3 / 4) {
-        size_t bytes = 0;
-        FP_EACH (node, view->plan->graph.nodes)
-            bytes += strnlen(node->name, limit);
-        FP_EACH (value, view->plan->graph.values)
-            bytes += strnlen(value->name, limit);
-        if (bytes <= NAME_BYTES)
-            break;
-    }
-    return limit;
 }
 
 /* Numbers the distinct things in a column, in order of first use. */
@@ -275,9 +267,12 @@ static void put_buffers(writer *w)
             put_index(w, *value);
 }
 
-void fp_report_data(FILE *out, const fp_view *view)
+/* Returns how many bytes that took. */
+static int64_t put_data(FILE *out, const fp_view *given, size_t name_limit)
 {
-    writer w = {{out, FP_JSON_IN_HTML}, view, name_limit(view)};
+    fp_view own = *given, *view = &own;
+    own.arena = fp_arena_child(own.arena);
+    writer w = {{out, FP_JSON_IN_HTML}, view, name_limit};
     fp_json_begin_object(&w.json, NULL);
     fp_json_begin_array(&w.json, "marks");
     put_number(&w, view->peak_step);
@@ -294,4 +289,31 @@ void fp_report_data(FILE *out, const fp_view *view)
     put_buffers(&w);
     fp_json_end_array(&w.json);
     fp_json_end_object(&w.json);
+    fp_arena_free(own.arena);
+    return w.json.size_bytes;
+}
+
+static ssize_t discard(void *cookie, const char *bytes, size_t size)
+{
+    (void)cookie;
+    (void)bytes;
+    return (ssize_t)size;
+}
+
+static void close_stream(void *stream)
+{
+    fclose(stream);
+}
+
+/* Names are shortened only as far as DATA_BYTES asks. */
+void fp_report_data(FILE *out, const fp_view *view)
+{
+    FILE *trial = fopencookie(NULL, "w", (cookie_io_functions_t){.write = discard});
+    if (!trial)
+        fp_arena_exhausted(view->arena);
+    fp_arena_defer(view->arena, close_stream, trial);
+    size_t limit = LONGEST_NAME;
+    while (limit > SHORTEST_NAME && put_data(trial, view, limit) > DATA_BYTES)
+        limit = limit * 3 / 5;
+    put_data(out, view, limit);
 }

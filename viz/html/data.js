@@ -11,6 +11,14 @@ function summed(differences) {
   return differences.map((difference) => (sum += difference));
 }
 
+// A name begins with a count of the characters that it takes from the one before.
+function spelled(names) {
+  let last = "";
+  return names.map((name) => (last = last.slice(0, name.charCodeAt(0) - 32) + name.slice(1)));
+}
+
+for (const key of ["stepName", "valueName", "words"]) data[key] = spelled(data[key]);
+
 // A column of records, each of that many items.
 function records(column, size) {
   return Array.from({ length: column.length / size }, (_, i) =>
