@@ -80,7 +80,7 @@ static editor *begin_round(fp_version *v, fp_error *err)
                   {v->model->graph, v->inference, &v->study->job->settings, scratch, err},
                   fp_sizer_begin(scratch, v->inference),
                   {&e->pass, &e->sizer, may_write && !runtime->fuse, runtime->merges_equals,
-                   (int64_t)v->chunks.count},
+                   runtime->fuses_siblings, (int64_t)v->chunks.count},
                   v->chunks.count};
     return e;
 }

@@ -9,7 +9,7 @@
 
 #include "driver/chunk/version.h"
 
-enum { MOST_DESCENTS = 16, HALVINGS = 2, MOST_ROUNDS = 3, MOST_RECOMPUTINGS = 3 };
+enum { MOST_DESCENTS = 16, HALVINGS = 2, MOST_ROUNDS = 3, MOST_RECOMPUTINGS = 3, PATIENCE = 3 };
 #define CLOSE_ENOUGH 0.8 /* a version that fills this share of the budget ends the search */
 #define SPARE_TIME 1.10  /* what may be spent where no budget says how far to go */
 
@@ -18,6 +18,7 @@ typedef struct {
     fp_version *whole, *best;
     fp_version *base;      /* what pieces are cut from */
     bool best_is_borrowed; /* it is or was a base, and so is never freed */
+    int fruitless_tries;   /* since a version was last the best */
     fp_error *err;
 } search;
 
@@ -35,14 +36,18 @@ static bool is_better(const search *s, const fp_version *a, const fp_version *b)
         return false;
     if (s->aims_at_budget && (!a->shortfall || !b->shortfall))
         return !a->shortfall && (b->shortfall || a->work.seconds < b->work.seconds);
-    return a->taken_bytes < b->taken_bytes * FP_NEGLIGIBLE;
+    /* The last crumbs would cost thousands of nodes, which a runtime is slow to load. */
+    int64_t crumb_bytes = s->aims_at_budget ? 0 : s->whole->taken_bytes / 100;
+    return a->taken_bytes < b->taken_bytes * FP_NEGLIGIBLE - crumb_bytes;
 }
 
 /* Keeps the version if it is the best so far. */
 static void weigh(search *s, fp_version *v)
 {
     bool is_base = v == s->base;
+    s->fruitless_tries++;
     if (is_better(s, v, s->best)) {
+        s->fruitless_tries = 0;
         fp_arena_free(s->best_is_borrowed ? NULL : s->best->arena);
         s->best = v;
         s->best_is_borrowed = is_base;
@@ -89,12 +94,14 @@ static fp_status descend(search *s)
             (double)tried.taken_bytes > (double)s->base->room_bytes * CLOSE_ENOUGH)
             return FP_OK;
     }
+    s->fruitless_tries = 0;
     for (int i = 0;; i++) {
         FP_TRY(try_target(s, low, &tried));
         if (tried.is_far_enough)
             break;
         /* A target so far below what was reached is out of reach, and so is any lower one. */
-        if (i == MOST_DESCENTS || (double)tried.live_bytes * FP_DESCENT * FP_DESCENT > low)
+        if (i == MOST_DESCENTS || s->fruitless_tries >= PATIENCE ||
+            (double)tried.live_bytes * FP_DESCENT * FP_DESCENT > low)
             return FP_OK;
         high = low;
         low *= FP_DESCENT;
@@ -131,7 +138,7 @@ static fp_status find_best(search *s, bool is_exact)
         if (i == MOST_RECOMPUTINGS || is_far_enough(s, s->best))
             break;
         v = fp_version_from(s->base);
-        FP_TRY(fp_version_recompute(v, s->best->live_bytes / 8, s->err));
+        FP_TRY(fp_version_recompute(v, s->best->taken_bytes / 8, s->err));
         if (!build_on(s, v))
             break;
     }

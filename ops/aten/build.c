@@ -172,6 +172,21 @@ static fp_node *build_attention(fp_node *at, const fp_meaning *m)
     return node;
 }
 
+static fp_node *build_batch_norm(fp_node *at, const fp_meaning *m)
+{
+    fp_node *node = call(at, "batch_norm.default", NULL);
+    fp_attr_set_value(node, "input", m->x);
+    fp_attr_set_value(node, "weight", m->weight);
+    fp_attr_set_value(node, "bias", m->bias);
+    fp_attr_set_value(node, "running_mean", m->norm.mean);
+    fp_attr_set_value(node, "running_var", m->norm.variance);
+    fp_attr_set_bool(node, "training", false);
+    fp_node_set_attr(node, (fp_attr){"momentum", FP_ATTR_FLOAT, .real = 0});
+    fp_node_set_attr(node, (fp_attr){"eps", FP_ATTR_FLOAT, .real = m->norm.epsilon});
+    fp_attr_set_bool(node, "cudnn_enabled", false); /* which would want dense operands */
+    return node;
+}
+
 fp_node *fp_aten_build(fp_node *at, const fp_meaning *m)
 {
     fp_node *node;
@@ -221,6 +236,8 @@ fp_node *fp_aten_build(fp_node *at, const fp_meaning *m)
         return build_fill(at, m);
     case FP_KIND_PRODUCT:
         return build_product(at, m);
+    case FP_KIND_BATCH_NORM:
+        return build_batch_norm(at, m);
     case FP_KIND_ATTENTION:
         return build_attention(at, m);
     default:

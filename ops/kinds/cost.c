@@ -59,3 +59,10 @@ fp_cost fp_node_cost(const fp_node *node, const fp_bindings *bindings)
                       (sums && fp_node_meaning(node, &m) ? 2 * terms_of(&m, bindings) : 1);
     return cost;
 }
+
+bool fp_node_is_layer(const fp_node *node)
+{
+    fp_op_kind kind = fp_node_kind(node);
+    return kind == FP_KIND_PRODUCT || kind == FP_KIND_CONV || kind == FP_KIND_ATTENTION ||
+           kind == FP_KIND_RECURRENT || fp_node_subgraph(node, 0);
+}

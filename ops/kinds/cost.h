@@ -13,5 +13,7 @@ typedef struct {
 fp_cost fp_node_cost(const fp_node *node, const fp_bindings *bindings);
 /* Likewise 0 if it is not known, or NULL. */
 double fp_value_bytes(const fp_value *value, const fp_bindings *bindings);
+/* Does it cost more than a pass over its operands? Libraries have kernels for these. */
+bool fp_node_is_layer(const fp_node *node);
 
 #endif

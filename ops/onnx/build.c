@@ -159,6 +159,26 @@ static fp_node *build_reshape(fp_node *at, const fp_meaning *m)
     return node ? node : fp_onnx_reshape_by_sizes(at, m->x, &m->result, m->sizer);
 }
 
+static fp_node *build_cast(fp_node *at, fp_value *x, fp_dtype dtype)
+{
+    fp_node *node = fp_onnx_node(at, "Cast", 1, &x);
+    fp_attr_set_int(node, "to", dtype);
+    return node;
+}
+
+/* Runtimes have kernels only for an operand of the statistics' dtype. */
+static fp_node *build_batch_norm(fp_node *at, const fp_meaning *m)
+{
+    fp_dtype own = m->x->type.dtype, wide = m->norm.mean->type.dtype;
+    fp_value *x =
+        own == wide ? m->x : with_output(build_cast(at, m->x, wide), fp_derived_name(m->x, "wide"));
+    fp_node *node = fp_onnx_node(at, "BatchNormalization",
+                                 FP_INPUTS(x, m->weight, m->bias, m->norm.mean, m->norm.variance));
+    fp_node_set_attr(node, (fp_attr){"epsilon", FP_ATTR_FLOAT, .real = m->norm.epsilon});
+    return own == wide ? node
+                       : build_cast(at, with_output(node, fp_derived_name(x, "normed")), own);
+}
+
 fp_node *fp_onnx_build(fp_node *at, const fp_meaning *m)
 {
     fp_node *node;
@@ -176,9 +196,9 @@ fp_node *fp_onnx_build(fp_node *at, const fp_meaning *m)
     case FP_KIND_WHERE:
         return build_arithmetic(at, "Where", 3, m);
     case FP_KIND_CAST:
-        node = fp_onnx_node(at, "Cast", 1, &m->x);
-        fp_attr_set_int(node, "to", m->result.dtype);
-        return node;
+        return build_cast(at, m->x, m->result.dtype);
+    case FP_KIND_BATCH_NORM:
+        return build_batch_norm(at, m);
     case FP_KIND_IDENTITY:
         return fp_onnx_node(at, "Identity", 1, &m->x);
     case FP_KIND_RESHAPE:

@@ -31,11 +31,11 @@ fp_value *fp_add_share(const fp_chunker *chunker, const fp_meaning *whole, fp_va
                        fp_value *x, fp_value *weight);
 fp_value *fp_finish_total(const fp_chunker *chunker, const fp_meaning *whole, fp_value *total);
 
-/* A group or instance norm as a scale and a shift: (x - mean) * factors + shift. */
+/* A group or instance norm as a batch norm, whose channels are those of all samples in turn. */
 typedef struct {
     fp_meaning norm;
     fp_value *guess, *sums, *squares; /* while pieces are being added */
-    fp_value *mean, *factors, *shift;
+    fp_value *mean, *variance, *weight, *bias;
 } fp_statistics;
 
 /* `sample` is some of the norm's operand, and is not empty. */
@@ -58,15 +58,19 @@ typedef struct {
 
     /* Of the present piece. */
     int64_t piece;
-    uint32_t pass;  /* or 0 for the region's result */
-    fp_dim front;   /* units before its window */
-    fp_map *copies; /* by value and axis */
+    uint32_t pass;   /* or 0 for the region's result */
+    fp_dim front;    /* units before its window */
+    fp_map *copies;  /* by value and axis */
+    fp_value *token; /* a truth that is known once the piece before is done; or NULL */
+    fp_map *waiting; /* the values that depend on that */
 } fp_unrolling;
 
 fp_unrolling fp_begin_unrolling(const fp_chunker *chunker, const fp_region *region, int64_t pieces);
 /* Copies the members that a pass runs. Without one that is all of them, but for a last that sums.
  */
 void fp_compute_piece(fp_unrolling *u, int64_t piece, uint32_t pass);
+/* Ends the piece, of which `last` is the last value to be made. */
+void fp_end_piece(fp_unrolling *u, fp_value *last);
 /* Of a value that the piece has computed or may read: all that its window covers; where its own
  * rows lie in the whole; and those rows. If `outer` is not 1, they come with that as a new axis. */
 fp_value *fp_piece_window(const fp_unrolling *u, fp_value *value, fp_slicing slicing);

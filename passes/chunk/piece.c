@@ -6,6 +6,7 @@
  * buffers of the one before. Only the piece's own units are kept of its result, and those may be
  * none. */
 #include "ops/dialect.h"
+#include "ops/kinds/cost.h"
 #include "passes/chunk/parts.h"
 
 static void **copy_slot(const fp_unrolling *u, const fp_value *value, fp_slicing slicing)
@@ -58,6 +59,47 @@ static void copy_node(const fp_unrolling *u, const fp_member *member, fp_value *
             fp_chunk_set_type(copy->outputs[i], copy->outputs[i]->type);
 }
 
+/* Would a compiler write the node's loop itself, and so be able to fuse it with another piece's? */
+static bool is_fusible(const fp_node *node)
+{
+    return !fp_node_is_layer(node) && !fp_node_has(node, FP_MUTATES) &&
+           (!fp_node_has(node, FP_VIEW_OF_INPUT) || fp_node_kind(node) == FP_KIND_CAST);
+}
+
+/* Has a member wait for the piece before, by reading where(token, x, x) in the place of an operand
+ * x. A compiler makes that part of the member's loop. True if the member then waits. */
+static bool make_wait(const fp_unrolling *u, const fp_member *member, fp_value **inputs)
+{
+    int count = member->node->input_count;
+    for (int i = 0; i < count; i++)
+        if (inputs[i] && fp_map_get_pointer(u->waiting, inputs[i]))
+            return true;
+    for (int i = 0; u->token && is_fusible(member->node) && i < count; i++) {
+        fp_value *x = inputs[i];
+        if (!x || member->operands[i].axis == FP_WHOLE || x->is_mutable)
+            continue;
+        fp_meaning m = {FP_KIND_WHERE, x, .result = x->type, .operands = {{u->token}, {x}, {x}}};
+        inputs[i] = fp_chunk_make(u->c, "later", &m);
+        return true;
+    }
+    return false;
+}
+
+void fp_end_piece(fp_unrolling *u, fp_value *last)
+{
+    const fp_chunker *c = u->c;
+    if (!c->chains_pieces || !last)
+        return;
+    for (int axis = 0; last && axis < last->type.rank; axis++) {
+        fp_dim end = fp_dim_min(u->d, last->type.dims[axis], fp_dim_of(1));
+        last = fp_chunk_slice(c, last, axis, (fp_bounds){fp_dim_of(0), end, 1}, false);
+    }
+    if (last && last->type.rank > 0)
+        last = fp_make(c->p, "first",
+                       &(fp_meaning){FP_KIND_REDUCE, last, .axes = (1U << last->type.rank) - 1});
+    u->token = fp_make_cast(c->p, last, FP_BOOL);
+}
+
 /* A slice is not dense, so a reshape is made anew: one that copies where it has to. */
 static void copy_member(const fp_unrolling *u, const fp_member *member)
 {
@@ -65,6 +107,7 @@ static void copy_member(const fp_unrolling *u, const fp_member *member)
     fp_value **inputs = FP_NEW(u->c->p->scratch, fp_value *, node->input_count);
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = fp_piece_window(u, fp_node_input(node, i), member->operands[i]);
+    bool waits = make_wait(u, member, inputs);
     fp_type result = piece_type(u, node->outputs[0], member->result);
     if (!fp_sizer_can_say_all(u->c->sizer, result.dims, result.rank))
         fp_refuse(u->c->p);
@@ -78,6 +121,8 @@ static void copy_member(const fp_unrolling *u, const fp_member *member)
         *slot = fp_chunk_reshape(u->c, inputs[0], result.rank, result.dims);
     else
         copy_node(u, member, inputs);
+    if (waits && *slot)
+        *fp_map_slot_pointer(u->waiting, *slot) = *slot;
 }
 
 fp_unrolling fp_begin_unrolling(const fp_chunker *c, const fp_region *r, int64_t pieces)
@@ -108,6 +153,7 @@ void fp_compute_piece(fp_unrolling *u, int64_t piece, uint32_t pass)
                    ? u->cut
                    : fp_dim_min(d, fp_dim_max(d, wanted, fp_dim_of(0)), u->cut);
     u->copies = fp_map_new(u->c->p->scratch);
+    u->waiting = fp_map_new(u->c->p->scratch);
     for (size_t i = r->members.count; i-- > r->is_summed;)
         if (!pass || r->members.items[i].passes & pass)
             copy_member(u, &r->members.items[i]);

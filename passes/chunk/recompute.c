@@ -9,14 +9,6 @@
 enum { MOST_NODES = 32, MOST_LAYERS = 1 };
 enum { SMALLER = 3 }; /* how many times smaller than the tensor its sources are, together */
 
-/* Is it worth more than a pass over its operands? */
-static bool is_layer(const fp_node *node)
-{
-    fp_op_kind kind = fp_node_kind(node);
-    return kind == FP_KIND_PRODUCT || kind == FP_KIND_CONV || kind == FP_KIND_ATTENTION ||
-           kind == FP_KIND_RECURRENT || fp_node_subgraph(node, 0);
-}
-
 static bool holds(const fp_nodes *nodes, const fp_node *node)
 {
     FP_EACH (member, *nodes)
@@ -47,7 +39,7 @@ static bool trace(tracer *t, const fp_value *value, int depth)
     if (!node || depth == MOST_NODES || !fp_node_can_change(node) || !fp_node_is_pure(node) ||
         node->output_count > 1 || fp_node_subgraph(node, 0))
         return false;
-    t->layers += is_layer(node);
+    t->layers += fp_node_is_layer(node);
     for (int i = 0; i < node->input_count; i++)
         if (t->layers > MOST_LAYERS || !trace(t, fp_node_input(node, i), depth + 1))
             return false;
@@ -80,7 +72,7 @@ static fp_nodes far_readers(fp_arena *arena, const fp_value *value)
         bool reads = count > 0 && fp_node_kind(node) != FP_KIND_MEASURE;
         if (reads && is_far)
             FP_PUSH(arena, far, node);
-        is_far = is_layer(node) || (is_far && !reads);
+        is_far = fp_node_is_layer(node) || (is_far && !reads);
         uses -= count;
     }
     return far;

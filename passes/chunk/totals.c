@@ -120,28 +120,55 @@ void fp_add_statistics(const fp_chunker *c, fp_statistics *s, fp_value *piece)
              summed(c, combine(c, FP_KIND_MUL, distances, distances), past_channels(piece)));
 }
 
+/* One number for each channel of each sample. `mean` has their shape. */
+static fp_value *listed(const fp_chunker *c, fp_value *x, const fp_value *mean)
+{
+    if (!x || !mean)
+        return NULL;
+    fp_dim count = fp_dim_product(dims_of(c), mean->type.dims, 2);
+    if (!fp_type_same_shape(&x->type, &mean->type))
+        x = fp_chunk_make(c, "each", &(fp_meaning){FP_KIND_EXPAND, x, .result = mean->type});
+    return fp_chunk_reshape(c, x, 1, &count);
+}
+
+/* The norm's own weight or bias, or else `number`. */
+static fp_value *parameter(const fp_chunker *c, const fp_meaning *norm, fp_value *own,
+                           double number, fp_value *mean)
+{
+    fp_meaning fill = {FP_KIND_FILL, mean, .result.dtype = fp_dtype_wide(norm->result.dtype),
+                       .operands = {{.number = number}}};
+    return listed(c,
+                  own ? along_channels(c, norm, widened(c, own), norm->result.rank)
+                      : fp_chunk_make(c, "plain", &fill),
+                  mean);
+}
+
 void fp_finish_statistics(const fp_chunker *c, fp_statistics *s)
 {
     const fp_meaning *norm = &s->norm;
-    const fp_type *x = &norm->x->type;
-    fp_value *error = mean_of(c, norm, x, s->sums);
-    fp_value *variance = mean_of(c, norm, x, s->squares);
-    variance = combine(c, FP_KIND_SUB, variance, combine(c, FP_KIND_MUL, error, error));
-    variance = fp_make_binary(c->p, "guarded", FP_KIND_ADD, variance,
-                              (fp_operand){.number = norm->norm.epsilon});
-    fp_value *deviation =
-        fp_make(c->p, "root", &(fp_meaning){FP_KIND_SQRT, variance, .operands = {{variance}}});
-    fp_value *gain = norm->weight ? along_channels(c, norm, widened(c, norm->weight), x->rank)
-                                  : combine(c, FP_KIND_DIV, deviation, deviation);
-    s->mean = combine(c, FP_KIND_ADD, s->guess, error);
-    s->factors = combine(c, FP_KIND_DIV, gain, deviation);
-    s->shift = along_channels(c, norm, widened(c, norm->bias), x->rank);
+    fp_value *error = mean_of(c, norm, &norm->x->type, s->sums);
+    fp_value *square = mean_of(c, norm, &norm->x->type, s->squares);
+    fp_value *mean = combine(c, FP_KIND_ADD, s->guess, error);
+    s->mean = listed(c, mean, mean);
+    s->variance =
+        listed(c, combine(c, FP_KIND_SUB, square, combine(c, FP_KIND_MUL, error, error)), mean);
+    s->weight = parameter(c, norm, norm->weight, 1, mean);
+    s->bias = parameter(c, norm, norm->bias, 0, mean);
 }
 
 fp_value *fp_apply_statistics(const fp_chunker *c, const fp_statistics *s, fp_value *piece)
 {
-    fp_value *y = combine(c, FP_KIND_SUB, widened(c, piece), s->mean);
-    y = combine(c, FP_KIND_MUL, y, s->factors);
-    return fp_make_cast(c->p, s->shift ? combine(c, FP_KIND_ADD, y, s->shift) : y,
-                        s->norm.result.dtype);
+    fp_type type = piece->type;
+    bool is_one = fp_dim_is(type.dims[0], 1);
+    fp_dim *dims = FP_COPY(c->p->scratch, type.dims, type.rank);
+    dims[0] = fp_dim_of(1);
+    dims[1] = s->mean->type.dims[0];
+    fp_meaning m = {FP_KIND_BATCH_NORM,
+                    is_one ? piece : fp_chunk_reshape(c, piece, type.rank, dims),
+                    s->weight,
+                    s->bias,
+                    {.dtype = type.dtype, type.rank, dims},
+                    .norm = {s->norm.norm.epsilon, .mean = s->mean, .variance = s->variance}};
+    fp_value *normed = fp_chunk_make(c, "normed", &m);
+    return is_one ? normed : fp_chunk_reshape(c, normed, type.rank, type.dims);
 }

@@ -12,6 +12,7 @@ static void take_statistics(fp_unrolling *u, const fp_member *norm)
             *statistics =
                 fp_begin_statistics(u->c, norm->node, fp_piece_window(u, x, norm->operands[0]));
         fp_add_statistics(u->c, statistics, fp_piece_rows(u, x, norm->operands[0]));
+        fp_end_piece(u, statistics->squares);
     }
     fp_finish_statistics(u->c, statistics);
     fp_chunk_mark(u->c, FP_NO_SIZE);
@@ -28,6 +29,7 @@ static fp_value *add_up(fp_unrolling *u)
         fp_value *x = fp_piece_rows(u, m.x, last->operands[0]);
         fp_value *weight = m.weight ? fp_piece_rows(u, m.weight, last->operands[1]) : NULL;
         total = fp_add_share(u->c, &m, total, x, weight);
+        fp_end_piece(u, total);
         fp_chunk_mark(u->c, i);
     }
     return fp_finish_total(u->c, &m, total);
@@ -80,6 +82,7 @@ static fp_value *join(fp_unrolling *u)
         if (place)
             fp_chunk_make(c, "written",
                           &(fp_meaning){FP_KIND_SCATTER, place, m.x, .result = place->type});
+        fp_end_piece(u, m.x);
         fp_chunk_mark(c, i);
     }
     /* The result needs a maker that comes after the last write. */

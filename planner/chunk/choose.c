@@ -8,9 +8,9 @@
 
 #include "base/map.h"
 
-enum { REACH_STEPS = 96, MEMORY_STEPS = 32, MOST_PIECES = 128 };
+enum { REACH_STEPS = 96, MEMORY_STEPS = 32, MOST_PIECES = 128, MOST_SWEEPS = 3 };
 /* What statistics add to a norm: kernels, and bytes moved for each byte of their workspace. */
-enum { STATISTICS_KERNELS = 11, STATISTICS_TRAFFIC = 7 };
+enum { STATISTICS_KERNELS = 8, STATISTICS_TRAFFIC = 4 };
 
 /* A region as it stood with some number of members. Bytes are of whole tensors. */
 typedef struct {
@@ -40,13 +40,21 @@ typedef struct {
     FP_LIST(family) families;
 } ending;
 
+/* A region that has been chosen. It yields to one that meets the target where nothing else would,
+ * and that one then stands. */
+typedef struct {
+    fp_choice choice;
+    bool stands, has_yielded;
+} claim;
+
 typedef struct {
     fp_arena *arena;
     const fp_territory *territory;
     fp_memory_profile *profile;
     const fp_chunk_goal *goal;
     ending *endings; /* by step */
-    bool *is_taken;  /* by node id */
+    claim **claims;  /* by node id */
+    FP_LIST(claim *) all;
     fp_map *lessons; /* by the surroundings of a step */
 } chooser;
 
@@ -75,7 +83,7 @@ static const fp_lifetime *own_life(const chooser *c, const fp_member *member, in
     return life && life->maker->id == value->id ? life : NULL;
 }
 
-/* A norm that is given its statistics works on two tensors of float32. */
+/* Taking a norm's statistics works on two tensors of float32. */
 static int64_t workspace_of(const chooser *c, const fp_member *member)
 {
     const fp_value *result = member->node->outputs[0];
@@ -224,12 +232,19 @@ static bool is_better(const chooser *c, const offer *a, const offer *b)
     return a->extra_seconds * b->option->excess_bytes < b->extra_seconds * a->option->excess_bytes;
 }
 
-/* Of the options that hold the node, and none that is taken. */
-static void weigh_family(const chooser *c, const family *f, const fp_node *node, offer *best)
+static bool is_free(const chooser *c, const fp_node *node, bool may_oust)
+{
+    const claim *held = c->claims[node->id];
+    return !held || (may_oust && !held->stands);
+}
+
+/* Of the options that hold the node, and only free ones. */
+static void weigh_family(const chooser *c, const family *f, const fp_node *node, bool may_oust,
+                         offer *best)
 {
     int least = INT_MAX, most = 0;
     for (; most < (int)f->region.members.count &&
-           !c->is_taken[f->region.members.items[most].node->id];
+           is_free(c, f->region.members.items[most].node, may_oust);
          most++)
         least = f->region.members.items[most].node == node ? most + 1 : least;
     FP_EACH (o, f->options) {
@@ -239,23 +254,41 @@ static void weigh_family(const chooser *c, const family *f, const fp_node *node,
     }
 }
 
-static fp_choice accept(chooser *c, const offer *best)
+/* Gives the members to `owner`, or with NULL frees them. Their tensors leave or rejoin the profile.
+ */
+static void assign(const chooser *c, const fp_region *r, claim *owner)
 {
-    const fp_member *last = best->family->region.members.items;
-    fp_choice chunk = {.pieces = best->pieces, best->option->worst_bytes - best->peak_bytes};
-    fp_region_begin(c->arena, c->territory, last->node, best->family->cut, &chunk.region);
-    while ((int)chunk.region.members.count < best->option->members)
-        fp_region_grow(&chunk.region);
-    int end = step_of(c, last->node);
-    FP_EACH (member, chunk.region.members) {
-        c->is_taken[member->node->id] = true;
+    int end = step_of(c, r->members.items->node);
+    FP_EACH (member, r->members) {
+        c->claims[member->node->id] = owner;
         for (int i = 0; i < member->node->output_count; i++) {
             const fp_lifetime *life = own_life(c, member, i);
             for (int step = life ? life->first : end; step < end && step <= life->last; step++)
-                c->profile->live_bytes[step] -= life->size_bytes;
+                c->profile->live_bytes[step] += owner ? -life->size_bytes : life->size_bytes;
         }
     }
-    return chunk;
+}
+
+/* True if another region had to yield. */
+static bool accept(chooser *c, const offer *best)
+{
+    claim *new = FP_NEW(c->arena, claim, 1);
+    fp_region *r = &new->choice.region;
+    new->choice = (fp_choice){.pieces = best->pieces, best->option->worst_bytes - best->peak_bytes};
+    fp_region_begin(c->arena, c->territory, best->family->region.members.items->node,
+                    best->family->cut, r);
+    while ((int)r->members.count < best->option->members)
+        fp_region_grow(r);
+    FP_EACH (member, r->members) {
+        claim *old = c->claims[member->node->id];
+        if (old) {
+            old->has_yielded = new->stands = true;
+            assign(c, &old->choice.region, NULL);
+        }
+    }
+    assign(c, r, new);
+    FP_PUSH(c->arena, c->all, new);
+    return new->stands;
 }
 
 /* Where the best region for a step ends, counted from that step, and how it is cut. */
@@ -270,7 +303,8 @@ static uint64_t surroundings_of(const chooser *c, int step)
     int end = (int)fp_min(step + REACH_STEPS, c->profile->step_count);
     for (int at = (int)fp_max(step - MEMORY_STEPS, 0); at < end; at++) {
         const fp_node *node = node_at(c, at);
-        const int64_t facts[] = {at - step, fp_node_kind(node), c->is_taken[node->id],
+        const int64_t facts[] = {at - step, fp_node_kind(node),
+                                 is_free(c, node, false) + is_free(c, node, true),
                                  bytes_of(c, fp_node_output(node, 0)), c->profile->live_bytes[at]};
         for (size_t i = 0; i < FP_COUNT(facts); i++)
             digest = (digest ^ (uint64_t)facts[i]) * 0x100000001b3 + (digest >> 32);
@@ -278,9 +312,9 @@ static uint64_t surroundings_of(const chooser *c, int step)
     return digest;
 }
 
-static offer best_offer(const chooser *c, int step)
+static offer best_offer(const chooser *c, int step, bool may_oust)
 {
-    uint64_t surroundings = surroundings_of(c, step);
+    uint64_t surroundings = surroundings_of(c, step) + may_oust;
     void **slot = fp_map_slot(c->lessons, &surroundings, sizeof surroundings);
     const lesson *known = *slot;
     lesson learnt = {-1};
@@ -291,12 +325,35 @@ static offer best_offer(const chooser *c, int step)
             continue;
         FP_EACH (f, ending_at(c, step + distance)->families) {
             if (!known || f->cut == known->cut)
-                weigh_family(c, f, node_at(c, step), &best);
+                weigh_family(c, f, node_at(c, step), may_oust, &best);
             learnt = best.family == f ? (lesson){distance, f->cut} : learnt;
         }
     }
     *slot = known ? *slot : FP_COPY(c->arena, &learnt, 1);
     return best;
+}
+
+static bool meets_target(const chooser *c, const offer *o)
+{
+    return o->pieces && o->peak_bytes <= c->goal->target_bytes;
+}
+
+/* True if some steps have lost their region. */
+static bool sweep(chooser *c)
+{
+    bool has_ousted = false;
+    for (int step = 0; step < c->profile->step_count; step++) {
+        if (c->profile->live_bytes[step] > c->goal->target_bytes &&
+            is_free(c, node_at(c, step), false)) {
+            offer best = best_offer(c, step, false);
+            offer bold = meets_target(c, &best) ? best : best_offer(c, step, true);
+            best = meets_target(c, &bold) ? bold : best;
+            has_ousted |= best.pieces && accept(c, &best);
+        }
+        fp_arena_free(c->endings[step].arena);
+        c->endings[step] = (ending){0};
+    }
+    return has_ousted;
 }
 
 fp_choices fp_choose_chunks(fp_arena *arena, const fp_territory *territory,
@@ -309,16 +366,13 @@ fp_choices fp_choose_chunks(fp_arena *arena, const fp_territory *territory,
                  &profile,
                  goal,
                  FP_NEW(arena, ending, profile.step_count),
-                 FP_NEW(arena, bool, profile.sized->model->node_ids),
-                 fp_map_new(arena)};
+                 FP_NEW(arena, claim *, profile.sized->model->node_ids),
+                 .lessons = fp_map_new(arena)};
+    for (int i = 0; i < MOST_SWEEPS && sweep(&c); i++)
+        continue;
     fp_choices chunks = {0};
-    for (int step = 0; step < profile.step_count; step++) {
-        bool is_hot =
-            profile.live_bytes[step] > goal->target_bytes && !c.is_taken[node_at(&c, step)->id];
-        offer best = is_hot ? best_offer(&c, step) : (offer){0};
-        if (best.pieces)
-            FP_PUSH(arena, chunks, accept(&c, &best));
-        fp_arena_free(c.endings[step].arena);
-    }
+    FP_EACH (held, c.all)
+        if (!(*held)->has_yielded)
+            FP_PUSH(arena, chunks, (*held)->choice);
     return chunks;
 }

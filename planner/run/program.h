@@ -63,6 +63,8 @@ struct fp_runtime_model {
     bool chooses_order;   /* it runs whatever order we find best */
     bool ignores_order;   /* its optimisers undo any order that a file has */
     bool merges_equals;   /* nodes that compute the same thing become one */
+    bool fuses_siblings;  /* so do kernels that read the same tensor, and need not wait for each
+                             other */
     bool is_erratic;      /* it may take much less for larger tensors */
     bool replays_bodies;  /* its `reserve` needs the programs of subgraphs */
     bool copies_outputs;  /* a graph output is never a view */

@@ -41,6 +41,7 @@ const fp_runtime_model fp_inductor_runtime = {
     .grain_bytes = FP_MIB,
     .uses_card = true,
     .ignores_order = true,
+    .fuses_siblings = true,
     .kernel_bytes = 76 * FP_MIB,
     .lay_out = fp_torch_strides,
     .fuse = compile,
