@@ -18,8 +18,11 @@ typedef struct {
     const char *words; /* "compute large tensors in pieces (--chunk)" */
     const char *tag;   /* for the name of the output; NULL if the model stays as it is */
     fp_harm harm;
-    bool is_elsewhere; /* the user makes it in the runtime, and the options only describe it */
-    bool is_costly;    /* a trial with it searches, and takes many plans */
+    /* If the user makes it in the runtime, the options only describe it. This is then those
+     * options, for advice that has no command to show them. */
+    const char *described_by;
+    bool is_elsewhere;
+    bool is_costly; /* a trial with it searches, and takes many plans */
     /* Options to take away, and to add after that. A dropped one without a value stands for all of
      * its name. An added value that begins with a comma continues the last of its name. */
     fp_given_options drops, adds;
@@ -38,10 +41,13 @@ typedef struct {
     bool was_planned; /* if not, the rest is zero */
     fp_verdict fits;
     fp_way way;
-    const char *way_text; /* "in one piece"; NULL if there is no way */
+    const char *way_text; /* "in one piece", or what there is to add if there is no way; or NULL */
     const char *command;  /* "fold" or "split"; NULL if both would refuse to write */
     int64_t peak_bytes;   /* the run's, in one piece */
     int64_t needed_bytes; /* the same with all that its budget is held against */
+    /* If the run fits in one piece and the build does not: a bound on the activations under which
+     * that would. Otherwise not positive. */
+    int64_t activation_room_bytes;
 } fp_outcome;
 
 typedef struct {
@@ -49,7 +55,8 @@ typedef struct {
     fp_arena *arena; /* until the advice has been given */
     FP_LIST(fp_change) changes;
     FP_LIST(fp_outcome) outcomes; /* the first is the plan's own */
-    int64_t work_left;            /* in nodes planned */
+    /* By whether they were costly: what trials have taken in all, and the last one alone. */
+    int64_t work[2], last_work[2];
     fp_error *err;
 } fp_adviser;
 
@@ -66,6 +73,8 @@ fp_change_set fp_add_change(fp_adviser *a, fp_change change);
 void fp_list_changes(fp_adviser *a);
 /* A budget for the run that is large enough for the outcome. */
 fp_change_set fp_raise_budget(fp_adviser *a, const fp_outcome *outcome);
+/* Chunks that go further than the run's budget asks. */
+fp_change_set fp_bound_activations(fp_adviser *a, int64_t bytes);
 /* The user's options with the changes, and only those that `command` takes. */
 fp_given_options fp_changed_options(const fp_adviser *a, fp_change_set set, const char *command);
 

@@ -62,9 +62,11 @@ static void list_runtime_keys(fp_adviser *a)
         if (!key->how || fp_key_is_changed(&a->study->run, i))
             continue;
         const char *value = fp_format(a->arena, ",%s=%s", key->name, key->changed);
-        const char *words =
-            fp_format(a->arena, "run it with %s (--runtime %s%s)", key->how, runtime->name, value);
-        add_setting(a, (fp_change){"setting", words, .is_elsewhere = true}, "runtime", value);
+        fp_change change = {"setting", fp_format(a->arena, "run it with %s", key->how),
+                            .described_by =
+                                fp_format(a->arena, "--runtime %s%s", runtime->name, value),
+                            .is_elsewhere = true};
+        add_setting(a, change, "runtime", value);
     }
 }
 
@@ -75,8 +77,8 @@ static void list_shared_cache(fp_adviser *a)
         add_setting(a,
                     (fp_change){"share_cache",
                                 "bind each present output and its past input to one buffer, with "
-                                "onnxruntime's io_binding (--share-cache)",
-                                .is_elsewhere = true},
+                                "onnxruntime's io_binding",
+                                .described_by = "--share-cache", .is_elsewhere = true},
                     "share-cache", NULL);
 }
 
@@ -127,10 +129,10 @@ static void list_fewer_bits(fp_adviser *a)
 void fp_list_changes(fp_adviser *a)
 {
     list_order(a);
-    list_chunks(a);
     list_runtime_keys(a);
     list_shared_cache(a);
     list_residents(a);
+    list_chunks(a); /* last of the harmless, so that few piles have to be searched */
     list_fewer_bits(a);
 }
 
@@ -141,6 +143,15 @@ fp_change_set fp_raise_budget(fp_adviser *a, const fp_outcome *outcome)
     const char *size = fp_budget_text(a->arena, outcome->needed_bytes);
     return add_setting(a, (fp_change){.words = fp_format(a->arena, "give it --%s %s", name, size)},
                        name, size);
+}
+
+fp_change_set fp_bound_activations(fp_adviser *a, int64_t bytes)
+{
+    const char *size = fp_budget_text(a->arena, bytes);
+    const char *words =
+        fp_format(a->arena, "compute its large tensors in pieces (--activation-budget %s)", size);
+    return add_setting(a, (fp_change){"chunk", words, "chunked", .is_costly = true},
+                       "activation-budget", size);
 }
 
 static void drop(fp_given_options *options, fp_given_option unwanted)
@@ -183,8 +194,9 @@ fp_given_options fp_changed_options(const fp_adviser *a, fp_change_set set, cons
     FP_EACH (option, a->study->job->given)
         if (fp_text_has_word(option->commands, command, strlen(command)))
             FP_PUSH(a->arena, options, *option);
-    drop(&options, (fp_given_option){"fit"}); /* these ask questions, and change nothing */
-    drop(&options, (fp_given_option){"sweep"});
+    static const char *const questions[] = {"fit", "sweep", "verbose", "focus", "depth"};
+    for (size_t i = 0; i < FP_COUNT(questions); i++)
+        drop(&options, (fp_given_option){questions[i]});
     for (size_t i = 0; i < a->changes.count; i++) {
         if (!fp_set_has(set, i))
             continue;

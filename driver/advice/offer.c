@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "driver/advice/adviser.h"
 
 /* What the changes of a set have to say together. */
@@ -10,25 +11,43 @@ typedef struct {
     bool has_setting, writes_model;
 } summary;
 
+/* "a, b, and c". Settings share their "run it with". */
+static const char *listed(fp_arena *arena, const fp_texts *actions)
+{
+    const char *text = actions->count ? actions->items[0] : "fold it beforehand";
+    for (size_t i = 1; i < actions->count; i++) {
+        const char *action = actions->items[i], *before = actions->items[i - 1];
+        if (fp_text_take(&before, "run it with") && fp_text_take(&action, "run it with"))
+            text = fp_format(arena, "%s and%s", text, action);
+        else
+            text =
+                fp_format(arena, "%s, %s%s", text, i + 1 == actions->count ? "and " : "", action);
+    }
+    return text;
+}
+
 static summary sum_up(const fp_adviser *a, const fp_outcome *outcome)
 {
-    summary s = {"partitions", "", "", .writes_model = !outcome->set};
+    bool splits = strcmp(outcome->command, "split") == 0;
+    summary s = {"partitions", .tags = "", .writes_model = splits || !outcome->set};
+    fp_texts actions = {0};
+    const char *options = NULL;
     for (size_t i = 0; i < a->changes.count; i++) {
         const fp_change *change = &a->changes.items[i];
         if (!fp_set_has(outcome->set, i))
             continue;
+        FP_PUSH(a->arena, actions, change->words);
         s.kind = change->kind ? change->kind : s.kind;
-        s.words = fp_format(a->arena, "%s%s%s", s.words, *s.words ? ", and " : "", change->words);
-        if (change->tag)
-            s.tags = fp_format(a->arena, "%s.%s", s.tags, change->tag);
+        s.tags = change->tag ? fp_format(a->arena, "%s.%s", s.tags, change->tag) : s.tags;
         s.has_setting |= change->is_elsewhere;
         s.writes_model |= !change->is_elsewhere;
+        options = change->described_by;
     }
-    if (strcmp(outcome->command, "split") == 0) {
-        s.words = fp_format(a->arena, "%s%ssplit it", s.words, *s.words ? ", and " : "");
-        s.writes_model = true;
-    }
-    s.words = *s.words ? s.words : "fold it beforehand";
+    if (splits)
+        FP_PUSH(a->arena, actions, "split it");
+    s.words = listed(a->arena, &actions);
+    if (!s.writes_model && actions.count == 1 && options)
+        s.words = fp_format(a->arena, "%s (%s)", s.words, options);
     return s;
 }
 
@@ -86,10 +105,12 @@ static fp_saving saving_of(const fp_adviser *a, const fp_outcome *outcome, const
     const fp_outcome *now = a->outcomes.items;
     if (!outcome->set)
         return fp_saving_of_partitions(plan);
+    bool is_split = strcmp(outcome->command, "split") == 0;
     int64_t bytes = now->peak_bytes - outcome->peak_bytes;
     if (s->has_setting || bytes <= 0)
         bytes = now->needed_bytes - outcome->needed_bytes;
-    return (fp_saving){bytes > 0 ? bytes : FP_NO_SIZE, plan->run.is_on_host};
+    return (fp_saving){bytes > 0 ? bytes : FP_NO_SIZE, plan->run.is_on_host,
+                       is_split ? 0 : outcome->needed_bytes};
 }
 
 fp_plan_advice fp_word_offer(const fp_adviser *a, const fp_outcome *outcome)

@@ -7,8 +7,6 @@
 
 #include "driver/advice/adviser.h"
 
-enum { MOST_WORK = 60000 }; /* nodes planned in all the trials: a few seconds */
-
 /* The first thing that offers are sorted by. */
 typedef enum { WAS_ASKED_FOR, FITS_BETTER, FITS_AS_BEFORE, DOES_NOT_FIT } merit;
 
@@ -80,16 +78,30 @@ static void offer_outcome(search *s, const fp_outcome *outcome)
                                                           : FITS_AS_BEFORE);
 }
 
+/* Chunks aim at the run's budget, and a build may take more than the run. */
+static fp_status make_room_for_build(search *s, fp_outcome *chunked)
+{
+    fp_outcome tighter = {0};
+    if (chunked->activation_room_bytes > 0)
+        FP_TRY(
+            fp_try(&s->a, fp_bound_activations(&s->a, chunked->activation_room_bytes), &tighter));
+    if (tighter.way > chunked->way)
+        *chunked = tighter;
+    return FP_OK;
+}
+
 /* Fills `helpful`. Nobody needs to quantize further what fits in one piece with more bits. */
 static fp_status try_each(search *s, fp_change_set *helpful)
 {
     *helpful = 0;
-    for (size_t i = 0; i < s->a.changes.count; i++) {
+    for (size_t i = 0, count = s->a.changes.count; i < count; i++) {
         if (s->a.changes.items[i].harm == FP_HARM_QUANTIZING &&
             best_way(s, FP_HARM_QUANTIZING) == FP_WHOLE)
             continue;
         fp_outcome outcome;
         FP_TRY(fp_try(&s->a, only(i), &outcome));
+        if (s->a.changes.items[i].is_costly)
+            FP_TRY(make_room_for_build(s, &outcome));
         if (!improves_on(s, &outcome, &s->now))
             continue;
         *helpful |= only(i);
@@ -162,9 +174,12 @@ static fp_status offer_shortfalls(search *s, fp_change_set helpful)
         if (!fp_set_has(helpful, i) || s->a.changes.items[i].harm != FP_HARMLESS)
             continue;
         FP_TRY(fp_try(&s->a, only(i), &outcome));
+        if (outcome.command)
+            continue;
         FP_TRY(fp_try(&s->a, only(i) | fp_raise_budget(&s->a, &outcome), &outcome));
         outcome.fits = FP_DOES_NOT_FIT;
         outcome.way = FP_NO_WAY;
+        outcome.way_text = NULL;
         offer_outcome(s, &outcome);
     }
     return FP_OK;
@@ -206,9 +221,10 @@ static fp_status offer_from_elsewhere(search *s)
     fp_plan_advices found = {0};
     FP_TRY(fp_study_scenario(study, &scenario, s->a.err));
     FP_TRY(fp_advise_elsewhere(study->job->work, &scenario, study->job->plan, &found, s->a.err));
+    merit if_it_fits = s->now.way == FP_NO_WAY ? FITS_BETTER : FITS_AS_BEFORE;
     FP_EACH (advice, found)
         add_offer(s, (offer){*advice, .merit = advice->then_fits == FP_DOES_NOT_FIT ? DOES_NOT_FIT
-                                                                                    : FITS_BETTER});
+                                                                                    : if_it_fits});
     return FP_OK;
 }
 
@@ -219,7 +235,11 @@ static int best_first(const void *a, const void *b)
         return (int)x->merit - (int)y->merit;
     if (x->harm != y->harm)
         return (int)x->harm - (int)y->harm;
-    return x->way != y->way ? (int)y->way - (int)x->way : (int)x->position - (int)y->position;
+    if (x->way != y->way)
+        return (int)y->way - (int)x->way;
+    if (!x->advice.command != !y->advice.command)
+        return x->advice.command ? -1 : 1;
+    return (int)x->position - (int)y->position;
 }
 
 /* A second offer of a kind that fits no better waits behind the other kinds. */
@@ -250,7 +270,10 @@ static fp_status find_offers(search *s)
         return FP_OK;
     if (!will_write && s->now.way != FP_NO_WAY)
         offer_outcome(s, &s->now);
-    if (!will_write && s->now.way != FP_WHOLE && plan->fold.fits != FP_DOES_NOT_FIT)
+    bool only_an_assumed_build_overflows = plan->compile.compiler_choice == FP_COMPILER_ASSUMED &&
+                                           plan->run.fits == FP_FITS && s->now.way != FP_NO_WAY;
+    if (!will_write && s->now.way != FP_WHOLE && !only_an_assumed_build_overflows &&
+        plan->fold.fits != FP_DOES_NOT_FIT)
         FP_TRY(search_changes(s));
     return offer_from_elsewhere(s);
 }
@@ -258,7 +281,7 @@ static fp_status find_offers(search *s)
 fp_status fp_study_advise(fp_study *study, fp_error *err)
 {
     fp_job *job = study->job;
-    search s = {{study, fp_arena_child(job->work), .work_left = MOST_WORK, .err = err}};
+    search s = {{study, fp_arena_child(job->work), .err = err}};
     s.now = fp_outcome_of(s.a.arena, study);
     FP_PUSH(s.a.arena, s.a.outcomes, s.now);
     FP_TRY(find_offers(&s));

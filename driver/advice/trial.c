@@ -4,7 +4,11 @@
 #include "planner/compile/verdict.h"
 #include "planner/fold/budget.h"
 
-enum { PLANS_IN_A_SEARCH = 4 }; /* what a costly change counts as */
+/* Work is counted, not timed, so that advice is the same on any machine. It is the sum of a trial's
+ * peak memory at each of its reports of progress. This much takes two or three seconds. */
+#define MOST_WORK (128 * FP_MIB)
+#define MOST_WORK_OF_ONE (4 * MOST_WORK)
+enum { MOST_NODES = 50000, MOST_NODES_IF_COSTLY = 20000 };
 
 typedef struct {
     fp_adviser *a;
@@ -12,6 +16,8 @@ typedef struct {
     fp_outcome *outcome;
     fp_change_set *smaller; /* NULL unless that is wanted too */
     fp_job job;
+    int64_t work, room_bytes;
+    bool was_cancelled; /* by the user */
 } trial;
 
 static fp_way way_of(const fp_plan_compile *compile)
@@ -19,6 +25,48 @@ static fp_way way_of(const fp_plan_compile *compile)
     return compile->partitions.count == 1 ? FP_WHOLE
            : compile->moved_bytes         ? FP_IN_TURN
                                           : FP_ALL_RESIDENT;
+}
+
+static int64_t activation_room(const fp_plan *plan)
+{
+    const fp_plan_strategy *whole =
+        &plan->compile.strategies[plan->compile.misfit ? FP_FOLDPLAN : FP_EAGER];
+    int64_t excess_bytes =
+        fp_bytes_on(whole->phases[FP_PHASE_BUILD], plan->run.is_on_host) - fp_run_budget(plan);
+    return excess_bytes > 0 ? plan->run.activation_peak_bytes - excess_bytes - fp_least_saving(plan)
+                            : 0;
+}
+
+/* Where the question is how to run a model, a compiler that its user never named gets a remark, and
+ * does not decide the answer. */
+static bool is_build_beside_the_point(const fp_study *study)
+{
+    const fp_plan *asked = study->tried_for ? study->tried_for->job->plan : NULL;
+    return asked && asked->compile.compiler_choice == FP_COMPILER_ASSUMED &&
+           (asked->run.fits == FP_DOES_NOT_FIT || asked->compile.fit);
+}
+
+static void find_way(fp_arena *arena, const fp_study *study, fp_outcome *o)
+{
+    const fp_plan *plan = study->job->plan;
+    const fp_plan_compile *compile = &plan->compile;
+    const char *compiler = fp_compiler_text(arena, plan);
+    bool runs_whole = fp_run_budget(plan) != FP_NO_SIZE && plan->run.fits != FP_DOES_NOT_FIT &&
+                      plan->fold.fits != FP_DOES_NOT_FIT && !study->shortfall;
+    if (runs_whole && compile->partitions.count != 1 && is_build_beside_the_point(study)) {
+        o->fits = plan->run.fits;
+        o->way = FP_WHOLE;
+        o->way_text = fp_format(arena, "in one piece, though a build by %s would %s", compiler,
+                                compile->misfit ? "not" : "need a split");
+    } else if (o->fits != FP_DOES_NOT_FIT) {
+        o->way = way_of(compile);
+        o->way_text = fp_format(arena, "%s%s", fp_partitions_text(arena, compile),
+                                compile->offloads_pieces ? ", if built offloaded" : "");
+    } else if (runs_whole) {
+        o->way_text = fp_format(arena, "to build with %s, though not to run", compiler);
+    }
+    if (runs_whole && o->way != FP_WHOLE)
+        o->activation_room_bytes = activation_room(plan);
 }
 
 fp_outcome fp_outcome_of(fp_arena *arena, const fp_study *study)
@@ -31,11 +79,7 @@ fp_outcome fp_outcome_of(fp_arena *arena, const fp_study *study)
     o.fits = plan->compile.misfit || fp_study_passes_activation_budget(study)
                  ? FP_DOES_NOT_FIT
                  : plan->compile.strategies[FP_FOLDPLAN].fits;
-    if (o.fits != FP_DOES_NOT_FIT) {
-        o.way = way_of(&plan->compile);
-        o.way_text = fp_format(arena, "%s%s", fp_partitions_text(arena, &plan->compile),
-                               plan->compile.offloads_pieces ? ", if built offloaded" : "");
-    }
+    find_way(arena, study, &o);
     if (o.way != FP_NO_WAY && (o.way != FP_WHOLE || study->shortfall))
         o.command = "split";
     else if (plan->fold.fits != FP_DOES_NOT_FIT && !study->shortfall)
@@ -43,15 +87,20 @@ fp_outcome fp_outcome_of(fp_arena *arena, const fp_study *study)
     return o;
 }
 
-static bool pass_on_progress(void *job, const char *phase, int64_t done_bytes, int64_t total_bytes)
+/* Gives the trial up if it takes too long, or too much of the host. */
+static bool count_work(void *context, const char *phase, int64_t done_bytes, int64_t total_bytes)
 {
     (void)phase;
-    return fp_job_progress(job, done_bytes, total_bytes);
+    trial *t = context;
+    int64_t peak_bytes = (int64_t)fp_arena_peak_bytes(t->job.arena);
+    t->work += peak_bytes;
+    t->was_cancelled = fp_job_progress(t->a->study->job, done_bytes, total_bytes);
+    return t->was_cancelled || t->work > MOST_WORK_OF_ONE || peak_bytes > t->room_bytes;
 }
 
-static void ignore_warning(void *job, const char *text)
+static void ignore_warning(void *context, const char *text)
 {
-    (void)job, (void)text;
+    (void)context, (void)text;
 }
 
 static fp_status plan_again(void *context, fp_error *err)
@@ -69,22 +118,29 @@ static fp_status plan_again(void *context, fp_error *err)
     return t->smaller ? fp_find_smaller(t->a, &study, t->smaller) : FP_OK;
 }
 
-/* Takes the trial's work from what is left, unless that or the host's memory is too little. */
-static bool can_afford(fp_adviser *a, fp_change_set set)
+static bool is_costly(const fp_adviser *a, fp_change_set set)
+{
+    bool searches = a->study->job->plan->fold.chunks.count > 0 || a->study->shortfall;
+    for (size_t i = 0; i < a->changes.count; i++)
+        searches |= fp_set_has(set, i) && a->changes.items[i].is_costly;
+    return searches;
+}
+
+/* What the host budget leaves for a trial. */
+static int64_t room_of(const fp_job *job)
+{
+    int64_t budget = job->plan->fold.host_budget;
+    return budget == FP_NO_SIZE ? INT64_MAX
+                                : budget - FP_PROCESS_BYTES - (int64_t)fp_arena_bytes(job->arena);
+}
+
+/* Costly trials have an allowance of their own, so that they leave time for the others. */
+static bool can_afford(const fp_adviser *a, bool costly)
 {
     const fp_job *job = a->study->job;
-    bool is_costly = job->plan->fold.chunks.count > 0 || a->study->shortfall;
-    for (size_t i = 0; i < a->changes.count; i++)
-        is_costly |= fp_set_has(set, i) && a->changes.items[i].is_costly;
-    int64_t held_bytes = (int64_t)fp_arena_bytes(job->arena);
-    int64_t host_bytes = FP_PROCESS_BYTES + held_bytes * (is_costly ? 1 + PLANS_IN_A_SEARCH : 3);
-    bool has_room = job->plan->fold.fits == FP_DOES_NOT_FIT ||
-                    !fp_exceeds(host_bytes, job->plan->fold.host_budget);
-    int64_t work = job->plan->model.node_count * (is_costly ? PLANS_IN_A_SEARCH : 1);
-    if (!has_room || work > a->work_left)
-        return false;
-    a->work_left -= work;
-    return true;
+    return job->plan->model.node_count <= (costly ? MOST_NODES_IF_COSTLY : MOST_NODES) &&
+           a->work[costly] + a->last_work[costly] <= MOST_WORK &&
+           (int64_t)fp_arena_bytes(job->arena) <= room_of(job);
 }
 
 static void free_tree(void *root)
@@ -96,17 +152,20 @@ static fp_status run_trial(trial *t)
 {
     fp_job *parent = t->a->study->job;
     *t->outcome = (fp_outcome){0};
-    if (!can_afford(t->a, t->set))
+    bool costly = is_costly(t->a, t->set);
+    if (!can_afford(t->a, costly))
         return FP_OK;
     fp_arena *owner = fp_arena_child(t->a->arena), *root = fp_arena_new();
     if (!root)
         fp_arena_exhausted(owner);
     fp_arena_defer(owner, free_tree, root);
-    t->job = (fp_job){root, .listener = {pass_on_progress, ignore_warning, parent},
-                      .loans = parent->loans, .configure = parent->configure};
+    t->job = (fp_job){root, .listener = {count_work, ignore_warning, t}, .loans = parent->loans,
+                      .configure = parent->configure};
+    t->room_bytes = room_of(parent);
     fp_status status = fp_arena_guard(root, plan_again, t, t->a->err);
     fp_arena_free(owner);
-    return status == FP_CANCELLED || status == FP_NO_MEMORY ? status : FP_OK;
+    t->a->work[costly] += t->a->last_work[costly] = t->work;
+    return t->was_cancelled || status == FP_NO_MEMORY ? status : FP_OK;
 }
 
 fp_status fp_try(fp_adviser *a, fp_change_set set, fp_outcome *outcome)
@@ -125,6 +184,8 @@ fp_status fp_try(fp_adviser *a, fp_change_set set, fp_outcome *outcome)
 fp_status fp_try_smaller(fp_adviser *a, fp_change_set set, fp_change_set *found)
 {
     *found = 0;
+    if (a->study->job->plan->dims.count == 0)
+        return FP_OK;
     return set ? run_trial(&(trial){a, set, &(fp_outcome){0}, found})
                : fp_find_smaller(a, a->study, found);
 }

@@ -43,16 +43,17 @@ fp_saving fp_saving_of_partitions(const fp_plan *plan)
 fp_plan_advice fp_advice_of(fp_arena *arena, const char *kind, const char *action, fp_saving saving,
                             fp_verdict then_fits, const char *way)
 {
-    const char *saves = saving.bytes == FP_NO_SIZE ? ""
-                                                   : fp_format(arena, "saves %s on the %s; ",
-                                                               fp_size_text(saving.bytes).text,
-                                                               fp_side_name(saving.is_on_host));
+    const char *side = fp_side_name(saving.is_on_host), *saves = "";
+    if (saving.run_bytes > 0)
+        saves = fp_format(arena, "the run takes %s on the %s; ",
+                          fp_size_text(saving.run_bytes).text, side);
+    else if (saving.bytes != FP_NO_SIZE)
+        saves = fp_format(arena, "saves %s on the %s; ", fp_size_text(saving.bytes).text, side);
     const char *verdict = then_fits == FP_FITS           ? "it then fits"
                           : then_fits == FP_DOES_NOT_FIT ? "it is still over the budget"
                                                          : "it may then fit";
-    bool tells_way = way && then_fits != FP_DOES_NOT_FIT;
-    const char *text = fp_format(arena, "%s: %s%s%s%s", action, saves, verdict,
-                                 tells_way ? " " : "", tells_way ? way : "");
+    const char *text =
+        fp_format(arena, "%s: %s%s%s%s", action, saves, verdict, way ? " " : "", way ? way : "");
     return (fp_plan_advice){text, saving.bytes, kind, then_fits};
 }
 
@@ -185,7 +186,8 @@ static fp_status try_torch_tensorrt(adviser *a)
          fp_format(a->scratch,
                    OFFLOAD ", enable_resource_partitioning=True, cpu_memory_budget=%" PRId64,
                    a->plan->host_budget)},
-        {&trimmed.strategies[FP_FOLDPLAN], can_trim, true,
+        {&trimmed.strategies[FP_FOLDPLAN],
+         can_trim && (now->misfit || trimmed.partitions.count < now->partitions.count), true,
          fp_format(a->scratch, "%s" TRIM ", on what foldplan split --compiler %s%s writes",
                    trimmed.offloads_pieces ? OFFLOAD " and " : "", trimming.name, version)},
     };

@@ -8,6 +8,7 @@
 typedef struct {
     int64_t bytes; /* or FP_NO_SIZE */
     bool is_on_host;
+    int64_t run_bytes; /* what the run then takes, which is told in its place; or 0 */
 } fp_saving;
 
 /* Less than this would only crowd out the advice that matters. */
@@ -15,7 +16,8 @@ int64_t fp_least_saving(const fp_plan *plan);
 /* What the plan's partitions save, on the side where the model as it is overflows. */
 fp_saving fp_saving_of_partitions(const fp_plan *plan);
 
-/* `action` is an imperative. `way` is as in "in one piece", and may be NULL. It has no command. */
+/* `action` is an imperative. `way` ends the sentence, as "in one piece" does, or is NULL. It has no
+ * command. */
 fp_plan_advice fp_advice_of(fp_arena *arena, const char *kind, const char *action, fp_saving saving,
                             fp_verdict then_fits, const char *way);
 

@@ -76,6 +76,18 @@ def test_changes_are_combined_where_none_is_enough_alone(tmp_path):
         plan(path, *options, *alone, status=3)
 
 
+def test_a_build_decides_the_advice_only_if_its_compiler_was_named(tmp_path):
+    """Chunks bring the run just inside the budget, and a build needs the weights once more."""
+    nodes = [node("MatMul", "x up", "h"), node("Tanh", "h", "t"), node("MatMul", "t down", "y")]
+    path = save(tmp_path, nodes, batch=1024, up=noise(WIDTH, 4096), down=noise(4096, WIDTH))
+    options = ("--runtime=onnxruntime", "--device-budget=12MiB", "--exact")
+    assumed = plan(path, *options, status=3)["advice"][0]
+    assert "--chunk" in assumed["command"] and plan(follow(assumed), *options)["run"]["fits"]
+    named = plan(path, *options, "--compiler=tensorrt", status=3)["advice"][0]
+    built = plan(follow(named), *options, "--compiler=tensorrt")
+    assert built["compile"]["strategies"]["eager"]["fits"]
+
+
 def test_exact_changes_come_first_and_alone_under_exact(tmp_path):
     path = layers(tmp_path, 4)
     kinds = [item["kind"] for item in plan(path, *room(3))["advice"]]

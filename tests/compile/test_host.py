@@ -26,7 +26,7 @@ def test_the_run_fits_up_to_the_host_budget(sine, compiler, card):
     made = plan(sine, *options, f"--dim=n={2 * most}", status=3)
     assert made["fits_reason"] == "node 'wave' (Sin) alone needs --host-budget 2048MiB"
     assert made["run"]["on_host"] and made["run"]["fits"] is False
-    assert f"run it at n={most}: saves 1.00 GiB on the host" in str(made["advice"])
+    assert f"run it at n={most}: the run takes 1.00 GiB on the host" in str(made["advice"])
 
 
 def test_a_run_on_a_card_is_not_said_to_fit_by_the_host_budget(sine):

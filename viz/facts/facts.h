@@ -65,6 +65,8 @@ typedef struct {
 bool fp_is_fold(const fp_plan *plan);
 /* The plan's reason for its verdict, as a sentence. */
 const char *fp_reason_words(const fp_view *view);
+/* A sentence on what the run takes in one piece, against its budget; "" if it has none. */
+const char *fp_use_words(const fp_view *view);
 /* Whether the model fits; and whether the fold did. */
 fp_headline fp_plan_headline(const fp_view *view);
 fp_headline fp_fold_headline(const fp_view *view);

@@ -31,7 +31,13 @@ fp_headline fp_fold_headline(const fp_view *view)
     if (fold->measured->host_peak_bytes != FP_NO_SIZE)
         text = fp_format(arena, "%s, using %s of host memory", text,
                          fp_size_text(fold->measured->host_peak_bytes).text);
-    return (fp_headline){{"Folded", FP_GOOD}, fp_format(arena, "%s.", text)};
+    text = fp_format(arena, "%s.", text);
+    if (view->plan->run.fits == FP_UNDECIDED)
+        return (fp_headline){{"Folded", FP_GOOD}, text};
+    text = fp_joined(arena, fp_use_words(view), " ", text);
+    return view->plan->run.fits == FP_FITS
+               ? (fp_headline){{"Folded, and its run fits", FP_GOOD}, text}
+               : (fp_headline){{"Folded, but its run does not fit", FP_DOUBT}, text};
 }
 
 static void add_memory_row(const fp_view *view, fp_table *table, const char *side,

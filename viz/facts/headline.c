@@ -49,8 +49,7 @@ static fp_headline request_for_sizes(const fp_view *view)
     return (fp_headline){{answer, FP_DOUBT}, reason};
 }
 
-/* What the run takes in one piece, with all that is held against its budget. */
-static const char *use_words(const fp_view *view)
+const char *fp_use_words(const fp_view *view)
 {
     const fp_plan *plan = view->plan;
     int64_t budget = fp_run_budget(plan);
@@ -83,7 +82,12 @@ static fp_cell verdict_cell(const fp_view *view)
 static fp_headline verdict(const fp_view *view)
 {
     const fp_plan *plan = view->plan;
-    const char *use = use_words(view);
+    const char *use = fp_use_words(view);
+    if (plan->compile.misfit && plan->run.fits == FP_DOES_NOT_FIT &&
+        plan->fold.fits != FP_DOES_NOT_FIT)
+        return (fp_headline){verdict_cell(view),
+                             fp_format(view->arena, "%s Even in partitions, %s.", use,
+                                       fp_sentence(view->arena, plan->fits_reason))};
     bool says_it_all = *use && plan->fits == FP_FITS && !fp_compile_overflows(plan);
     return (fp_headline){verdict_cell(view),
                          says_it_all ? use

@@ -11,10 +11,21 @@
 enum { CHART_ROWS = 3, CHART_COLUMNS = 64, AXIS_WIDTH = 12, NAME_WIDTH = 56 };
 enum { BRIEF_LINES = 20, VERBOSE_ROWS = 20 };
 
-static void put_headline(const fp_terminal *terminal, const fp_view *view, fp_headline headline)
+/* Where it would be too long, all but the first sentence go on a second line. Returns the lines. */
+static size_t put_headline(const fp_terminal *terminal, fp_headline headline)
 {
-    headline.answer.text = fp_format(view->arena, "%s.", headline.answer.text);
-    fp_terminal_lead(terminal, headline.answer, (fp_cell){headline.reason});
+    fp_arena *arena = terminal->arena;
+    const char *reason = headline.reason, *stop = strstr(reason, ". ");
+    headline.answer.text = fp_format(arena, "%s.", headline.answer.text);
+    if (!stop ||
+        fp_text_width(headline.answer.text) + 2 + fp_text_width(reason) <= terminal->width) {
+        fp_terminal_lead(terminal, headline.answer, (fp_cell){reason});
+        return 1;
+    }
+    fp_terminal_lead(terminal, headline.answer,
+                     (fp_cell){fp_strndup(arena, reason, (size_t)(stop + 1 - reason))});
+    fp_terminal_lead(terminal, (fp_cell){""}, (fp_cell){stop + 2});
+    return 2;
 }
 
 /* Row `row`, from the bottom, of a bar that is `share` of the chart's height. */
@@ -162,8 +173,16 @@ static void add_sweep(summary *s)
 
 static void add_advice(summary *s)
 {
+    enum { MOST = 3 };
+    const fp_plan_compile *compile = &s->view->plan->compile;
+    if (!s->view->is_verbose && s->view->plan->fits != FP_DOES_NOT_FIT &&
+        !fp_compile_overflows(s->view->plan))
+        return;         /* it could only repeat the answer to --fit */
+    size_t fitting = 0; /* they come first, and make the others needless */
+    FP_EACH (advice, compile->advice)
+        fitting += advice->then_fits != FP_DOES_NOT_FIT;
     s->owes_gap = true;
-    add(s, fp_advice_table(s->view, rows(s, 3)));
+    add(s, fp_advice_table(s->view, rows(s, fitting ? fp_min(fitting, MOST) : MOST)));
 }
 
 static void add_plan(summary *s)
@@ -207,13 +226,13 @@ void fp_draw_summary(FILE *out, const fp_view *view)
 {
     fp_terminal terminal = fp_terminal_of(view->arena, out);
     bool is_fold = fp_is_fold(view->plan);
-    summary s = {view, .lines = 2}; /* the first and the last */
+    summary s = {view, .lines = 1}; /* the last */
     if (is_fold)
         add_fold(&s);
     else
         add_plan(&s);
 
-    put_headline(&terminal, view, is_fold ? fp_fold_headline(view) : fp_plan_headline(view));
+    s.lines += put_headline(&terminal, is_fold ? fp_fold_headline(view) : fp_plan_headline(view));
     FP_EACH (each, s.sections) {
         if (each->follows_gap)
             fputc('\n', out);
