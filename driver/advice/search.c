@@ -85,7 +85,7 @@ static fp_status make_room_for_build(search *s, fp_outcome *chunked)
     if (chunked->activation_room_bytes > 0)
         FP_TRY(
             fp_try(&s->a, fp_bound_activations(&s->a, chunked->activation_room_bytes), &tighter));
-    if (tighter.way > chunked->way)
+    if (tighter.way > chunked->way || tighter.way == FP_WHOLE)
         *chunked = tighter;
     return FP_OK;
 }

@@ -53,11 +53,12 @@ static void find_way(fp_arena *arena, const fp_study *study, fp_outcome *o)
     const char *compiler = fp_compiler_text(arena, plan);
     bool runs_whole = fp_run_budget(plan) != FP_NO_SIZE && plan->run.fits != FP_DOES_NOT_FIT &&
                       plan->fold.fits != FP_DOES_NOT_FIT && !study->shortfall;
-    if (runs_whole && compile->partitions.count != 1 && is_build_beside_the_point(study)) {
+    bool builds_whole = compile->partitions.count == 1 && !compile->offloads_pieces;
+    if (runs_whole && !builds_whole && is_build_beside_the_point(study)) {
         o->fits = plan->run.fits;
         o->way = FP_WHOLE;
         o->way_text = fp_format(arena, "in one piece, though a build by %s would %s", compiler,
-                                compile->misfit ? "not" : "need a split");
+                                compile->misfit ? "not" : "need a split or offloading");
     } else if (o->fits != FP_DOES_NOT_FIT) {
         o->way = way_of(compile);
         o->way_text = fp_format(arena, "%s%s", fp_partitions_text(arena, compile),
@@ -65,7 +66,7 @@ static void find_way(fp_arena *arena, const fp_study *study, fp_outcome *o)
     } else if (runs_whole) {
         o->way_text = fp_format(arena, "to build with %s, though not to run", compiler);
     }
-    if (runs_whole && o->way != FP_WHOLE)
+    if (runs_whole && !builds_whole && !is_build_beside_the_point(study))
         o->activation_room_bytes = activation_room(plan);
 }
 
