@@ -15,6 +15,8 @@ const char *fp_growth_words(fp_arena *arena, int64_t before, int64_t after)
     if (before == 0 || growth / 1000 > before)
         return size;
     int tenths = (int)((double)llabs(growth) * 1000 / (double)before + 0.5);
+    if (tenths == 0)
+        return size;
     return fp_format(arena, "%s (%s%d.%d%%)", size, sign, tenths / 10, tenths % 10);
 }
 
@@ -25,18 +27,24 @@ fp_tone fp_growth_tone(int64_t before, int64_t after)
     return after > before ? FP_BAD : after < before ? FP_GOOD : FP_QUIET;
 }
 
+/* As fp_need_words has it. */
+static int64_t need_of(const fp_plan *plan)
+{
+    return plan->run.resident_bytes > 0 ? plan->run.resident_bytes : plan->run.peak_bytes;
+}
+
 fp_headline fp_picture_headline(const fp_view *view)
 {
     if (!view->diff)
         return fp_plan_headline(view);
     fp_arena *arena = view->arena;
     fp_view old = {arena, view->diff->before};
-    int64_t before = old.plan->run.peak_bytes, after = view->plan->run.peak_bytes;
-    fp_cell answer = {fp_format(arena, "The peak stays at %s", fp_peak_size_words(view))};
+    int64_t before = need_of(old.plan), after = need_of(view->plan);
+    fp_cell answer = {fp_format(arena, "The peak stays at %s", fp_need_words(view))};
     if (before != after)
         answer = (fp_cell){fp_format(arena, "The peak %s from %s to %s",
-                                     after > before ? "grew" : "fell", fp_peak_size_words(&old),
-                                     fp_peak_size_words(view)),
+                                     after > before ? "grew" : "fell", fp_need_words(&old),
+                                     fp_need_words(view)),
                            fp_growth_tone(before, after)};
     if (old.plan->run.unknown.count || view->plan->run.unknown.count)
         answer.tone = FP_DOUBT;

@@ -48,7 +48,7 @@ const char *fp_box_title(const fp_view *view, const fp_panel *panel, const fp_pa
     const char *first = member_name(view, known, &box->first, 20);
     const char *last = member_name(view, known, &box->last, 20);
     bool is_long = fp_text_width(first) + fp_text_width(last) > 40;
-    if (box->part_count == 2 && !is_long)
+    if (box->part_count == 2 && !is_long && box->chief.bulk < box->bulk)
         return fp_format(view->arena, "%s, %s", first, last);
     bool hides_module = box->chief.name_end && !box->first.name_end && !box->last.name_end;
     if (box->chief.bulk >= 0.6 * box->bulk || hides_module || is_long || strcmp(first, last) == 0)
