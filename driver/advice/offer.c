@@ -120,7 +120,7 @@ fp_plan_advice fp_word_offer(const fp_adviser *a, const fp_outcome *outcome)
     summary s = sum_up(a, outcome);
     fp_plan_advice advice = fp_advice_of(arena, s.kind, s.words, saving_of(a, outcome, &s),
                                          outcome->fits, outcome->way_text);
-    /* A model that was lent from memory has no file for a command to name. */
+    /* Weights that were lent from memory have no file for a command to name. */
     if (s.writes_model && study->job->loans.count == 0 && !study->original->cannot_fold)
         advice.command = command_of(a, outcome, s.tags);
     if (advice.command && study->original->lacks_data)

@@ -171,7 +171,7 @@ static fp_status offer_shortfalls(search *s, fp_change_set helpful)
         helpful &= ~each->set;
     for (size_t i = 0; i < s->a.changes.count; i++) {
         fp_outcome outcome;
-        if (!fp_set_has(helpful, i) || s->a.changes.items[i].harm != FP_HARMLESS)
+        if (!fp_set_has(helpful, i) || !s->a.changes.items[i].is_costly)
             continue;
         FP_TRY(fp_try(&s->a, only(i), &outcome));
         if (outcome.command)

@@ -4,11 +4,13 @@
 #include "planner/compile/verdict.h"
 #include "planner/fold/budget.h"
 
-/* Work is counted, not timed, so that advice is the same on any machine. It is the sum of a trial's
- * peak memory at each of its reports of progress. This much takes two or three seconds. */
-#define MOST_WORK (128 * FP_MIB)
-#define MOST_WORK_OF_ONE (4 * MOST_WORK)
-enum { MOST_NODES = 50000, MOST_NODES_IF_COSTLY = 20000 };
+/* Work is counted, not timed, so that advice is the same on any machine. A trial pays for each
+ * node, and at each report of progress for the memory that it has taken beyond a plain plan's,
+ * which follows the size of the versions that a search makes. MOST_WORK takes about three seconds.
+ */
+#define WORK_A_NODE (2 * FP_KIB)
+#define MOST_WORK (160 * FP_MIB)
+#define MOST_WORK_OF_ONE (3 * MOST_WORK)
 
 typedef struct {
     fp_adviser *a;
@@ -94,7 +96,7 @@ static bool count_work(void *context, const char *phase, int64_t done_bytes, int
     (void)phase;
     trial *t = context;
     int64_t peak_bytes = (int64_t)fp_arena_peak_bytes(t->job.arena);
-    t->work += peak_bytes;
+    t->work += fp_max(0, peak_bytes - (int64_t)fp_arena_peak_bytes(t->a->arena));
     t->was_cancelled = fp_job_progress(t->a->study->job, done_bytes, total_bytes);
     return t->was_cancelled || t->work > MOST_WORK_OF_ONE || peak_bytes > t->room_bytes;
 }
@@ -135,12 +137,16 @@ static int64_t room_of(const fp_job *job)
                                 : budget - FP_PROCESS_BYTES - (int64_t)fp_arena_bytes(job->arena);
 }
 
+static int64_t plain_work(const fp_job *job)
+{
+    return job->plan->model.node_count * WORK_A_NODE;
+}
+
 /* Costly trials have an allowance of their own, so that they leave time for the others. */
 static bool can_afford(const fp_adviser *a, bool costly)
 {
     const fp_job *job = a->study->job;
-    return job->plan->model.node_count <= (costly ? MOST_NODES_IF_COSTLY : MOST_NODES) &&
-           a->work[costly] + a->last_work[costly] <= MOST_WORK &&
+    return a->work[costly] + fp_max(a->last_work[costly], plain_work(job)) <= MOST_WORK &&
            (int64_t)fp_arena_bytes(job->arena) <= room_of(job);
 }
 
@@ -162,6 +168,7 @@ static fp_status run_trial(trial *t)
     fp_arena_defer(owner, free_tree, root);
     t->job = (fp_job){root, .listener = {count_work, ignore_warning, t}, .loans = parent->loans,
                       .configure = parent->configure};
+    t->work = plain_work(parent);
     t->room_bytes = room_of(parent);
     fp_status status = fp_arena_guard(root, plan_again, t, t->a->err);
     fp_arena_free(owner);

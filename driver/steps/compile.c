@@ -40,7 +40,7 @@ static void partition(fp_arena *arena, const fp_scenario *scenario, fp_plan *pla
     if (!plan->compile.misfit || !plan->run.bounded.count)
         return;
     fp_compile_options options = scenario->compile;
-    options.counting.skips_bounded = true;
+    options.skips_bounded = true;
     fp_plan_compile without_bounded;
     fp_plan_compiling(arena, scenario->sized, &plan->run, &options, &without_bounded);
     if (without_bounded.misfit)

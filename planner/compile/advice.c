@@ -172,6 +172,9 @@ static fp_status try_torch_tensorrt(adviser *a)
     /* Release 2.9 accepts the newer settings, and ignores them. */
     bool is_new = !profile.release || profile.release >= FP_CAN_TRIM_SINCE;
     bool can_trim = is_new && profile.host_percent < a->scenario->compile.profile.host_percent;
+    bool spares_partitions =
+        now->misfit ||
+        trimmed.partitions.count < compiled_with(a, a->scenario->compile.profile).partitions.count;
     const char *version =
         profile.release ? fp_format(a->scratch, ",version=2.%d", profile.release) : "";
     const struct {
@@ -186,8 +189,7 @@ static fp_status try_torch_tensorrt(adviser *a)
          fp_format(a->scratch,
                    OFFLOAD ", enable_resource_partitioning=True, cpu_memory_budget=%" PRId64,
                    a->plan->host_budget)},
-        {&trimmed.strategies[FP_FOLDPLAN],
-         can_trim && (now->misfit || trimmed.partitions.count < now->partitions.count), true,
+        {&trimmed.strategies[FP_FOLDPLAN], can_trim && spares_partitions, true,
          fp_format(a->scratch, "%s" TRIM ", on what foldplan split --compiler %s%s writes",
                    trimmed.offloads_pieces ? OFFLOAD " and " : "", trimming.name, version)},
     };

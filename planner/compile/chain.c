@@ -34,7 +34,7 @@ fp_timeline fp_timeline_of(fp_arena *arena, const fp_sized *sized, const fp_plan
 typedef struct {
     fp_arena *arena;
     const fp_timeline *timeline;
-    fp_counting counting;
+    bool skips_bounded;
     fp_chain chain;
     int *weight_of;   /* by value index, counted from 1 */
     fp_map *storages; /* to the entry in `weight_of` of their first view */
@@ -55,8 +55,7 @@ static void read_weight(builder *b, int index, int step)
     if (!*number) {
         int64_t bytes =
             fp_max(0, weight && weight->storage ? weight->size_bytes : value->size_bytes);
-        FP_PUSH(b->arena, b->chain.weight_bytes,
-                b->counting.halves_weights && value->dtype == FP_F32 ? bytes / 2 : bytes);
+        FP_PUSH(b->arena, b->chain.weight_bytes, bytes);
         *number = (int)b->chain.weight_bytes.count;
     }
     FP_PUSH(b->arena, b->chain.reads, (fp_chain_read){step, *number - 1});
@@ -95,7 +94,7 @@ static void read_weights(builder *b, int index, int step)
 
 static bool is_skipped(const builder *b, int index)
 {
-    return b->counting.skips_bounded &&
+    return b->skips_bounded &&
            b->timeline->sized->graph.values.items[index].certainty == FP_UPPER_BOUND;
 }
 
@@ -142,7 +141,7 @@ static void add_tensor(builder *b, int index, int *covered_until)
 }
 
 fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, const fp_profile *profile,
-                     fp_counting counting)
+                     bool skips_bounded)
 {
     const fp_plan_graph *graph = &timeline->sized->graph;
     const fp_plan_run *run = timeline->run;
@@ -150,7 +149,7 @@ fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, const fp_prof
     builder b = {
         arena,
         timeline,
-        counting,
+        skips_bounded,
         .chain = {(int)run->order.count, FP_NEW(arena, int64_t, run->order.count)},
         .weight_of = FP_NEW(scratch, int, graph->values.count),
         .storages = fp_map_new(scratch),

@@ -21,16 +21,10 @@ typedef struct {
 
 fp_timeline fp_timeline_of(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run);
 
-/* Ways to count a run other than as planned. */
-typedef struct {
-    bool halves_weights; /* float32 weights take half */
-    bool skips_bounded;  /* tensors whose size is only bounded take nothing */
-} fp_counting;
-
 /* All but the glue. Unknown sizes count as nothing, and the constants that the compiler invents as
- * weights. */
+ * weights. With `skips_bounded`, sizes that are only bounded count as nothing too. */
 fp_chain fp_chain_of(fp_arena *arena, const fp_timeline *timeline, const fp_profile *profile,
-                     fp_counting counting);
+                     bool skips_bounded);
 
 /* Which cuts may not be made: those that a value could not cross, and those that would part a
  * mutation from its storage, a quantization pair or a fusable group. Pairs and groups count only

@@ -121,8 +121,7 @@ static fp_verdict verdict_within(const simulation *s)
 {
     const fp_compile_options *options = s->options;
     bool has_budget = options->host_budget != FP_NO_SIZE || options->device_budget != FP_NO_SIZE;
-    bool is_sure =
-        !options->has_assumed_dims && !options->counting.skips_bounded && !s->run->unknown.count;
+    bool is_sure = !options->has_assumed_dims && !options->skips_bounded && !s->run->unknown.count;
     return has_budget && is_sure ? FP_FITS : FP_UNDECIDED;
 }
 
@@ -362,7 +361,7 @@ static bool partition(const simulation *s, const fp_timeline *timeline, fp_chain
 /* An allocator keeps its spare memory only while nothing else needs it. */
 static void choose_slack(simulation *s, fp_load whole)
 {
-    if (s->options->counting.skips_bounded)
+    if (s->options->skips_bounded)
         return;
     s->slack_bytes = s->compile->slack_bytes = s->run->slack_bytes;
     simulate_whole(s, whole.activation_bytes);
@@ -386,7 +385,7 @@ void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run
 
     simulation s = {arena, fp_arena_child(arena), options, sized, run, .compile = compile};
     fp_timeline timeline = fp_timeline_of(s.scratch, sized, run);
-    fp_chain chain = fp_chain_of(s.scratch, &timeline, &options->profile, options->counting);
+    fp_chain chain = fp_chain_of(s.scratch, &timeline, &options->profile, options->skips_bounded);
     fp_load whole = fp_chain_whole(&chain).load;
     compile->weight_bytes = whole.weight_bytes;
     choose_slack(&s, whole);

@@ -23,7 +23,7 @@ typedef struct {
     fp_eager_fold eager;
     const fp_plan_fold *fold;
     bool has_assumed_dims;
-    fp_counting counting;
+    bool skips_bounded;      /* tensors whose size is only bounded take nothing */
     bool counts_only;        /* for what-ifs that ask only if there are partitions, and how many */
     const fp_loader *loader; /* NULL leaves out streaming, which never changes whether they fit */
 } fp_compile_options;

@@ -19,7 +19,7 @@ def _run(
         job.set(settings)
         with as_file(job, model, folder) as path:
             job.call(command, path, *outputs, may_exceed=not outputs)
-        return plan_of(job)
+        return plan_of(job, has_files=path is model and settings == options)
 
 
 def fold(

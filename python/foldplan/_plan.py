@@ -85,9 +85,12 @@ class Plan(Mapping[str, Any]):
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
 
-def plan_of(job: Job) -> Plan:
-    """The job's own plan, which needs no checking."""
+def plan_of(job: Job, has_files: bool = True) -> Plan:
+    """The job's own plan, which needs no checking. Commands cannot name what was only in memory."""
     plan = Plan.__new__(Plan)
     plan._text = written(job, "json")
     plan._data = json.loads(plan._text)
+    if not has_files and any(advice["command"] for advice in plan["advice"]):
+        plan._data["advice"] = [advice | {"command": None} for advice in plan["advice"]]
+        plan._text = json.dumps(plan._data)
     return plan

@@ -69,6 +69,15 @@ def test_errors_are_exceptions(foldplan):
         foldplan.plan(3)
 
 
+def test_only_a_model_in_a_file_is_advised_a_command(foldplan, folder):
+    path = layers(folder, 4)
+    options = {"runtime": "onnxruntime", "compiler": "none", "device_budget": "40KiB"}
+    by_path, in_memory = (foldplan.plan(model, **options) for model in (path, onnx.load(path)))
+    assert by_path["advice"][0]["command"][:3] == ["foldplan", "split", str(path)]
+    assert in_memory["advice"] == [advice | {"command": None} for advice in by_path["advice"]]
+    assert "foldplan split" not in str(in_memory)
+
+
 def test_errors_name_a_model_in_memory_and_not_its_temporary_file(foldplan, folder):
     with pytest.raises(foldplan.Error, match="^the ModelProto: "):
         foldplan.plan(onnx.ModelProto(ir_version=9))
