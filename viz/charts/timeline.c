@@ -204,14 +204,14 @@ static fp_cell title_of(const fp_view *view)
                      tones[view->plan->run.fits]};
 }
 
-void fp_draw_timeline(FILE *out, const fp_view *whole)
+void fp_draw_timeline(FILE *out, const fp_view *view)
 {
-    const fp_view view = whole->diff || whole->step_count == 0 ? *whole : fp_view_streamed(whole);
-    int height = view.step_count ? PLOTS_TOP + turns_height(&view) + PLOTS_HEIGHT + FOOT : FOOT;
+    const fp_view run = view->diff || view->step_count == 0 ? *view : fp_view_streamed(view);
+    int height = run.step_count ? PLOTS_TOP + turns_height(&run) + PLOTS_HEIGHT + FOOT : FOOT;
     fp_chart_begin(
-        out, height, title_of(&view),
-        fp_format(view.arena, view.stream ? "In one piece, %s" : "%s", fp_peak_words(&view)));
-    if (view.step_count > 0)
-        put_plots(out, &view);
+        out, height, title_of(&run),
+        fp_format(run.arena, run.stream ? "In one piece, %s" : "%s", fp_peak_words(&run)));
+    if (run.step_count > 0)
+        put_plots(out, &run);
     fp_chart_end(out);
 }

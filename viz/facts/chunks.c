@@ -94,24 +94,24 @@ static const char *key_words(fp_arena *arena, const like_regions *row)
     return fp_format(arena, row->count > 1 ? "R%zu-R%zu" : "R%zu", row->first + 1, row->last + 1);
 }
 
-fp_table fp_chunk_table(const fp_view *plain, size_t most)
+fp_table fp_chunk_table(const fp_view *view, size_t most)
 {
-    fp_arena *arena = plain->arena;
-    const fp_plan_fold *fold = &plain->plan->fold;
+    fp_arena *arena = view->arena;
+    const fp_plan_fold *fold = &view->plan->fold;
     if (fold->chunks.count == 0)
         return (fp_table){0};
-    fp_view view = *plain;
-    fp_find_modules(&view);
+    fp_view named = *view;
+    fp_find_modules(&named);
     fp_table table = {"Chunks", .columns = "lrlp"};
     table.caption = fp_format(arena, "%s, with %s more arithmetic",
                               fp_plural(arena, (int64_t)fold->chunks.count, "region"),
                               share_words(arena, fold->extra_arithmetic));
-    region_rows rows = group_regions(&view);
+    region_rows rows = group_regions(&named);
     size_t shown = 0;
     for (const like_regions *row = rows.items; row < rows.items + fp_min(rows.count, most); row++) {
         FP_ROW(arena, &table, {key_words(arena, row)},
                {fp_format(arena, "saves %s", fp_size_text(row->saved_bytes).text)},
-               {pieces_words(&view, row->first)}, {where_words(&view, row->first), FP_QUIET});
+               {pieces_words(&named, row->first)}, {where_words(&named, row->first), FP_QUIET});
         shown += (size_t)row->count;
     }
     fp_table_omit(arena, &table, shown, fold->chunks.count, "region");

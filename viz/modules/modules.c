@@ -26,7 +26,8 @@ fp_path fp_shared_path(fp_path a, fp_path b)
     int length = 0;
     for (int skip = 0; skip < a.length && a.separator == b.separator; skip = length + 1) {
         int end = fp_level_end(a, skip);
-        if (end != fp_level_end(b, skip) || memcmp(a.text + length, b.text + length, end - length))
+        if (end != fp_level_end(b, skip) ||
+            memcmp(a.text + length, b.text + length, end - length) != 0)
             break;
         length = end;
     }
