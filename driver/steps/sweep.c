@@ -1,4 +1,6 @@
 /* --sweep: plans the run at each of several sizes, or at each pair from two lists. */
+#include <string.h>
+
 #include "driver/study.h"
 #include "planner/compile/slack.h"
 
@@ -33,7 +35,7 @@ static fp_status measure(const sweeper *s, fp_study *trial, fp_plan_point *point
     fp_plan_fit fit = {.largest_one_piece = FP_NO_SIZE};
     fp_scenario scenario;
     FP_TRY(fp_study_replan(trial, s->err));
-    if (trial->job->settings.fit_dim && !trial->writes)
+    if (trial->job->settings.fit_dim && strcmp(trial->command, "fold") != 0)
         FP_TRY(fp_study_fit(trial, &fit, s->err));
     FP_TRY(fp_study_scenario(trial, &scenario, s->err));
     scenario.compile.counts_only = true;

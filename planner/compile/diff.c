@@ -277,7 +277,8 @@ static void compare_facts(differ *d)
         *fp_map_slot_text(dims, dim->name) = dim;
     FP_EACH (dim, b->dims) {
         const fp_plan_dim *old = fp_map_get_text(dims, dim->name);
-        note_number(d, dim->name, old ? old->value : dim->value, dim->value);
+        note_number(d, fp_plan_dim_label(dim), fp_plan_dim_size(dim, old ? old->value : dim->value),
+                    fp_plan_dim_size(dim, dim->value));
     }
     note_text(d, "the peak", peak_label(d, a), peak_label(d, b));
 

@@ -9,7 +9,11 @@
 
 /* The nodes that one search may visit. Exporters put a handful around a cache. */
 enum { MOST_VISITS = 64 };
-enum { LEAST_RANK = 3 };
+
+static bool has_cache_shape(const fp_value *value)
+{
+    return value->type.kind == FP_TENSOR && value->type.rank >= 3;
+}
 
 /* The last axis on which two tensors of one rank may differ, or -1. */
 static int differing_axis(const fp_value *a, const fp_value *b)
@@ -212,7 +216,7 @@ static bool find_pair(const fp_value *output, fp_cache_tensor *pair)
 {
     *pair = (fp_cache_tensor){.present = output};
     if (!trace(output, &(int){MOST_VISITS}, pair) || pair->past->is_mutable ||
-        pair->past->type.rank < LEAST_RANK || pair->past->type.rank != output->type.rank)
+        !has_cache_shape(pair->past) || pair->past->type.rank != output->type.rank)
         return false;
     if (fp_node_kind(pair->writer) == FP_KIND_ATTENTION) {
         pair->axis = output->type.rank - 2;
@@ -220,7 +224,8 @@ static bool find_pair(const fp_value *output, fp_cache_tensor *pair)
     }
     /* What comes out of a branch has sizes that say less than the writer's own. */
     const fp_value *written = fp_node_output(pair->writer, 0);
-    bool is_inner = written->graph != output->graph && written->type.rank == output->type.rank;
+    bool is_inner =
+        written && written->graph != output->graph && written->type.rank == output->type.rank;
     const fp_value *grown = is_inner ? written : output;
     lookout l = {pair->past, MOST_VISITS, -1};
     bool is_attended = reaches_attention(&l, pair->past);
@@ -234,7 +239,7 @@ static bool find_pair(const fp_value *output, fp_cache_tensor *pair)
 static bool find_static(const fp_value *value, const fp_map *updates, fp_cache_tensor *found)
 {
     lookout l = {value, MOST_VISITS, -1};
-    if (!value->is_mutable || value->type.rank < LEAST_RANK || !reaches_attention(&l, value))
+    if (!value->is_mutable || !has_cache_shape(value) || !reaches_attention(&l, value))
         return false;
     const fp_value *update = fp_map_get(updates, &value->id, sizeof value->id);
     const fp_node *writer = update ? update->producer : NULL;

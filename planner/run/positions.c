@@ -55,9 +55,10 @@ static bool scalar_of(fp_operand operand, fp_dim *scalar)
 static bool end_of(finder *f, const fp_value *positions, fp_dim *end);
 
 /* A start that cannot be read counts as 0, which never makes the limit too low. */
-static bool end_of_range(finder *f, const fp_node *range, fp_dim *end)
+static bool end_of_range(finder *f, const fp_value *positions, fp_dim *end)
 {
-    const fp_type *type = &range->outputs[0]->type;
+    const fp_node *range = positions->producer;
+    const fp_type *type = &positions->type;
     fp_dim start = {0}, step = fp_dim_of(1);
     if (range->input_count == 3 && !(scalar_of((fp_operand){range->inputs[0].value}, &start) &&
                                      scalar_of((fp_operand){range->inputs[2].value}, &step)))
@@ -104,7 +105,7 @@ static bool end_of(finder *f, const fp_value *positions, fp_dim *end)
     if (!node)
         return end_of_input(f, positions, end);
     if (kind == FP_KIND_RANGE)
-        return end_of_range(f, node, end);
+        return end_of_range(f, positions, end);
     if (kind == FP_KIND_SCAN && positions->type.rank > 0) { /* a running count of a mask's ones */
         *end = fp_dim_add(f->dims, positions->type.dims[positions->type.rank - 1], fp_dim_of(1));
         return true;

@@ -53,7 +53,7 @@ class Options(TypedDict, total=False):
     compiler: str | None
     share_cache: bool
     resident: Resident | Iterable[Resident] | Mapping[str, Resident] | None
-    sweep: Mapping[str, Iterable[int]] | None
+    sweep: Mapping[str, Iterable[int]] | Iterable[str] | None
     fit: str | None
 
 
@@ -113,7 +113,7 @@ def spellings(name: str, value: object) -> list[str]:
     if name in ("dim", "shape", "sweep", "resident") and isinstance(value, Mapping):
         return [f"{key}={_spelling(name, item)}" for key, item in value.items()]
     if (
-        name in ("keep", "weights", "adapter", "resident")
+        name in ("keep", "weights", "adapter", "resident", "sweep")
         and isinstance(value, Iterable)
         and not isinstance(value, str)
     ):

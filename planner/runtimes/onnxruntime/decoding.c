@@ -1,8 +1,8 @@
-/* Replays what a decode loop does to the arena, when past and present are apart.
+/* Replays what a decode loop does to the arena.
  *
- * Each step's presents are the next one's pasts, so both are in the arena. Each is a little larger
- * than the chunks that the step before has freed, so the arena spreads beyond twice the cache. No
- * shape comes twice, and so no memory pattern is ever used. */
+ * No shape comes twice, and so no memory pattern is ever used. Unless the cache is shared, each
+ * step's presents are the next one's pasts, so both are in the arena. Each is a little larger than
+ * the chunks that the step before has freed, so the arena spreads beyond twice the cache. */
 #include "planner/runtimes/onnxruntime/onnxruntime.h"
 
 /* The spread is about a tenth of the cache after a few steps, and over half after a thousand. */
@@ -16,19 +16,17 @@ static int64_t length_of(const fp_program *p, const fp_cache_tensor *tensor, con
     return tensor->axis < planned->rank ? planned->dims[tensor->axis] : FP_NO_SIZE;
 }
 
-/* The positions that a call adds to a cache in two buffers; or 0. */
+/* The positions that a call adds to a past that is not empty; or 0. */
 static int64_t growth_of(const fp_program *p, const fp_cache_tensor *tensor)
 {
-    if (!tensor->present || fp_shared_cache(p, tensor->past))
-        return 0;
-    int64_t past = length_of(p, tensor, tensor->past);
+    int64_t past = tensor->present ? length_of(p, tensor, tensor->past) : 0;
     return past > 0 ? fp_max(length_of(p, tensor, tensor->present) - past, 0) : 0;
 }
 
 bool fp_ort_is_fed_back(const fp_program *p, const fp_value *input)
 {
     const fp_cache_tensor *tensor = fp_cache_entry(&p->cache, input);
-    return tensor && growth_of(p, tensor) > 0;
+    return tensor && growth_of(p, tensor) > 0 && !fp_shared_cache(p, input);
 }
 
 int64_t fp_ort_decode_steps(const fp_program *p)
@@ -49,7 +47,7 @@ void fp_ort_replay_decoding(const fp_program *p, int64_t steps, fp_bfc *bfc)
         for (size_t i = 0; i < count; i++) {
             const fp_cache_tensor *tensor = &p->cache.tensors.items[i];
             int64_t growth = growth_of(p, tensor), size_bytes = 0;
-            if (growth) {
+            if (fp_ort_is_fed_back(p, tensor->past)) {
                 int64_t length = length_of(p, tensor, tensor->present);
                 size_bytes = fp_cache_tensor_bytes(p->sized, tensor) / length *
                              fp_max(length - fp_mul_sat(back, growth), 0);
