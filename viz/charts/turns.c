@@ -68,9 +68,9 @@ void fp_plot_turns(FILE *out, const fp_view *view, int top, int height)
                   fp_plural(view->arena, slot_count(compile), "slot"),
                   fp_size_text(slot_bytes(compile)).text);
     fp_chart_text(out, FP_PLOT_LEFT, top - 7, "start", FP_INK, title);
-    double x = FP_PLOT_LEFT + FP_PLOT_WIDTH - 200;
+    double x = FP_PLOT_LEFT + FP_PLOT_WIDTH - 150;
     if (slot_count(compile) > 1)
-        fp_chart_key(out, &x, top - 7, FP_ARRIVING_COLOUR, "being copied in");
+        fp_chart_key(out, &x, top - 7, FP_ARRIVING_COLOUR, "arriving");
     fp_chart_key(out, &x, top - 7, FP_PARTITION_COLOUR, "in use");
     fp_plot_grid(&plot);
     fprintf(out,

@@ -54,6 +54,7 @@ fp_view fp_view_of(fp_arena *arena, const fp_plan *plan)
         .node_count = (int)plan->graph.nodes.count,
         .step_count = (int)plan->run.order.count,
         .window_steps = (int)plan->run.order.count,
+        .has_overhead = fp_run_budget(plan) != FP_NO_SIZE,
     };
     int *step_of = unset_indices(arena, plan->graph.nodes.count);
     int *producer = unset_indices(arena, plan->graph.values.count);
@@ -166,7 +167,7 @@ int64_t fp_layers_at(const fp_view *view, int step, int64_t sizes[FP_LAYERS])
     sizes[FP_WORKSPACE] = run->steps.items[step].workspace_bytes;
     int64_t total = 0;
     for (int layer = 0; layer < FP_LAYERS; layer++) {
-        bool counts = layer >= FP_WEIGHTS || fp_run_budget(view->plan) != FP_NO_SIZE;
+        bool counts = layer >= FP_WEIGHTS || view->has_overhead;
         sizes[layer] = counts ? fp_max(sizes[layer], 0) : 0;
         total = fp_add_sat(total, sizes[layer]);
     }

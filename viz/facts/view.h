@@ -23,6 +23,7 @@ typedef struct {
     int window_begin, window_steps; /* the steps that charts show */
     bool is_verbose;                /* the summary leaves nothing out */
     const fp_plan_stream *stream;   /* NULL for the run in one piece */
+    bool has_overhead;              /* its layers include that; at first, if there is a budget */
     int depth;                      /* levels of modules to open; 0 leaves it to the drawing */
 } fp_view;
 
@@ -51,8 +52,8 @@ fp_view fp_view_for_chart(const fp_view *view, int columns);
 /* "over 513 steps", or "over steps 90 to 290". */
 const char *fp_window_words(const fp_view *view);
 
-/* What memory holds, from the bottom up. What lies below the weights is overhead: it counts
- * only against a budget, and is 0 without one. Only a streamed view has slots. */
+/* What memory holds, from the bottom up. What lies below the weights is overhead, which
+ * is 0 unless the view has it. Only a streamed view has slots. */
 enum {
     FP_CONTEXT,
     FP_OTHER_MODELS,

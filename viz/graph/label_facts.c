@@ -299,9 +299,9 @@ static section gauge_section(section s, const char *title)
     return s;
 }
 
-static section peak_section(section s, const char *title)
+static section peak_section(section s, const char *title, const char *size)
 {
-    s = gauge_section(s, fp_joined(s.view->arena, title, ": ", fp_peak_size_words(s.view)));
+    s = gauge_section(s, fp_joined(s.view->arena, title, ": ", size));
     put_timeline(&s);
     return s;
 }
@@ -381,7 +381,9 @@ static sections plan_sections(const fp_picture *picture)
         view->plan->compile.partitions.count > 1 ? "Peak in one piece" : "Peak of a run";
     fp_table third = third_table(view);
     sections all = {0};
-    FP_PUSH(view->arena, all, peak_section(section_new(view, third.title ? 290 : 400), title));
+    FP_PUSH(
+        view->arena, all,
+        peak_section(section_new(view, third.title ? 290 : 400), title, fp_peak_size_words(view)));
     add_live(&all, picture, third.title ? 26 : 44);
     add_table(&all, view, third, false);
     const fp_view streamed = fp_view_streamed(view);
@@ -394,10 +396,11 @@ static sections plan_sections(const fp_picture *picture)
     return all;
 }
 
-/* Both peaks are drawn to one scale. */
+/* Both peaks are drawn to one scale, and with their overhead if either has it or is resident. */
 static sections diff_sections(const fp_picture *picture)
 {
-    const fp_view *view = picture->view, old = fp_view_of(view->arena, view->diff->before);
+    fp_view now = *picture->view, *view = &now, old = fp_view_of(now.arena, now.diff->before);
+    now.has_overhead = old.has_overhead |= now.has_overhead || now.plan->run.resident_bytes > 0;
     section before = section_new(&old, 290), after = section_new(view, 290);
     int64_t sizes[FP_LAYERS];
     sections all = {0};
@@ -407,9 +410,9 @@ static sections diff_sections(const fp_picture *picture)
                    fp_max(fp_layers_at(view, view->peak_step, sizes), fp_run_budget(view->plan)));
         before.chart_bytes = after.chart_bytes =
             fp_max(fp_step_bytes(&old, old.peak_step), fp_step_bytes(view, view->peak_step));
-        FP_PUSH(view->arena, all, peak_section(before, "Before"));
+        FP_PUSH(view->arena, all, peak_section(before, "Before", fp_need_words(&old)));
     }
-    FP_PUSH(view->arena, all, peak_section(after, "After"));
+    FP_PUSH(view->arena, all, peak_section(after, "After", fp_need_words(view)));
     add_table(&all, view, fp_totals_table(view), true);
     add_live(&all, picture, 26);
     add_table(&all, view, fp_chunk_table(view, REGIONS_SHOWN), true);
