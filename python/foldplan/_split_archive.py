@@ -5,6 +5,7 @@ import json
 import mmap
 import struct
 import warnings
+from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -43,10 +44,11 @@ class Storage:
 class Archive:
     def __init__(self, path: Path) -> None:
         self.storages: dict[str, Storage] = {}
+        self.unmapped: dict[str, Any] = {}  # weights that are pickled, such as tensor subclasses
         self.size_bytes = 0  # of its block
         self._path = path
         self._layouts: dict[str, tuple[int, list[int], list[int]]] = {}
-        self._loaded: dict[str, Any] = {}  # pickled or empty weights, and stand-ins for the rest
+        self._dtypes: dict[str, torch.dtype] = {}
         with path.open("rb") as file:  # copy on write, so that the file never changes
             self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
 
@@ -90,20 +92,31 @@ class Archive:
         bare.seek(0)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The given buffer is not writable")
-            program = move_to_device_pass(torch.export.load(bare), device)
-        self._loaded = {**program.state_dict, **program.constants}
-        return program
+            program = torch.export.load(bare)
+        for weights in (program.state_dict, program.constants):
+            for name, weight in weights.items():
+                if name in self._layouts:
+                    self._dtypes[name] = weight.dtype
+                    continue
+                self.unmapped[name] = weight
+                if isinstance(weight, torch.Tensor):
+                    weights[name] = torch.nn.Parameter(torch.empty(0))
+        return move_to_device_pass(program, device)
+
+    def unmapped_on(self, device: torch.device, names: Container[str]) -> dict[str, Any]:
+        tensors = {n: x for n, x in self.unmapped.items() if isinstance(x, torch.Tensor)}
+        return {name: x.detach().to(device) for name, x in tensors.items() if name in names}
 
     def weights(self, block: torch.Tensor | None) -> dict[str, Any]:
         """The weights as views of a block that holds them, or with None, of the host's memory."""
-        weights = dict(self._loaded)
+        weights = dict(self.unmapped)
         for storage in self.storages.values():
             data = storage.within(block)
             start = data.storage_offset()
             # A storage of its own, as a graph may count offsets from the start of one.
             memory = data.untyped_storage()[start : start + len(data)]
             for name in storage.names:
-                view = torch.empty(0, dtype=weights[name].dtype, device=data.device)
+                view = torch.empty(0, dtype=self._dtypes[name], device=data.device)
                 weights[name] = view.set_(memory, *self._layouts[name])
         return weights
 

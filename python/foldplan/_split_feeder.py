@@ -7,7 +7,7 @@ code runs there.
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -34,10 +34,17 @@ class Bus:
         self.stream = self._backend.Stream(device)
         self._ring = deque((self._pinned(), self._backend.Event()) for _ in range(RING))
 
+    @contextmanager
+    def _on_stream(self) -> Iterator[None]:
+        """Selects the card first, as going back to a stream of another would start CUDA there."""
+        card = torch.cuda.device(self._device) if self._device.type == "cuda" else nullcontext()
+        with card, self._backend.stream(self.stream):
+            yield
+
     def _pinned(self) -> torch.Tensor:
         """All have one size, a power of two, because PyTorch rounds pinned memory up to that."""
         pins = self._device.type != "cpu"
-        with self._backend.stream(self.stream):  # which selects the card
+        with self._on_stream():
             return torch.empty(self._buffer_bytes, dtype=torch.uint8, device="cpu", pin_memory=pins)
 
     def pin(self, archives: list[Archive], most_bytes: int) -> None:
@@ -57,7 +64,7 @@ class Bus:
 
     def copy(self, archive: Archive, block: torch.Tensor, after: Any) -> Any:
         """Fills `block` once the event `after` has happened. Returns the event of its end."""
-        with self._backend.stream(self.stream):
+        with self._on_stream():
             self.stream.wait_event(after)
             for storage in archive.storages.values():
                 source, target = storage.data, storage.within(block)
@@ -100,6 +107,9 @@ class Feeder:
             self._bus.pin(
                 [archives[i] for i in slots], min(plan["pinned_bytes"], memory_bytes // 2)
             )
+        for i, archive in enumerate(archives):
+            staying = self._written[i] if i in slots else archive.unmapped
+            archive.unmapped |= archive.unmapped_on(device, staying)
         self._blocks = self._allocate(copied)
         self._weights = {
             i: archives[i].weights(self._blocks.get(i)) for i in [*resident, *self._slots]
@@ -138,7 +148,7 @@ class Feeder:
                     storage.keep(storage.within(block))
 
     def state(self) -> dict[str, Any]:
-        state = {}
+        state: dict[str, Any] = {}
         for i, names in enumerate(self._written):
             is_resident = self._pieces[i]["resident"]
             weights = self._weights[i] if is_resident else self._archives[i].weights(None)
@@ -171,6 +181,7 @@ class Feeder:
                 block = torch.empty(archive.size_bytes, dtype=torch.uint8, device=self._device)
                 self._fill(index, block)
             weights = self._weights[index] if self._slots else archive.weights(block)
+            weights = weights | archive.unmapped_on(self._device, archive.unmapped)
         names = [name for storage in archive.storages.values() for name in storage.names]
         versions = {name: weights[name]._version for name in names}
         yield weights

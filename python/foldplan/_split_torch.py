@@ -57,6 +57,7 @@ class Piece:
             for i, spec in enumerate(signature.output_specs)
             if spec.kind.name.endswith("_MUTATION")
         }
+        self._forward: Callable[[list[Any]], Any]
         if compile or isinstance(compile, Mapping):
             options = compile if isinstance(compile, Mapping) else {}
             compiled = torch.compile(program.graph_module.forward, **options)

@@ -185,9 +185,9 @@ def split(source: Path, options: list[str]) -> tuple[list[Path], Any]:
     if done.returncode == 3:
         done = run(*command, status=None)
     assert done.returncode == 0, f"exit {done.returncode}: {done.stderr}"
-    chain = foldplan.load(folder, **session_options())
-    files = [folder / piece["file"] for piece in chain.manifest["pieces"]]
-    return files, lambda feed: list(chain(feed).values())
+    chain = cache(lambda: foldplan.load(folder, **session_options()))  # it may lack a kernel
+    pieces = json.loads((folder / "manifest.json").read_text())["pieces"]
+    return [folder / piece["file"] for piece in pieces], lambda feed: list(chain()(feed).values())
 
 
 def chunked(source: Path, options: list[str], is_full: bool) -> tuple[int, Any]:

@@ -4,11 +4,14 @@ import ast
 import json
 import re
 import shutil
+import threading
 from pathlib import Path
 
 import foldplan
 import pytest
 import torch
+from foldplan._split_feeder import Bus
+from foldplan._split_torch import Piece
 from support.command import plan, run
 from support.exports import Module, noise, save
 from torch import nn
@@ -110,6 +113,54 @@ def test_streamed_calls_equal_the_modules(stateful, tmp_path, device, change):
     state["total"].zero_()
     module.total.zero_()
     torch.testing.assert_close(call(model), call(module), **close)
+
+
+class Stream:
+    """Stands for a card's. It knows which operations are sure to have ended before its next."""
+
+    def __init__(self, *_):
+        self.follows = frozenset()
+
+    def record_event(self):
+        return self.follows
+
+    def wait_event(self, event):
+        self.follows |= event
+
+    def wait_stream(self, other):
+        self.follows |= other.follows
+
+
+def test_no_copy_could_race_with_a_piece_on_a_card(stateful, tmp_path, monkeypatch):
+    """A copy and a piece that touch the same memory must be ordered by events, in every call."""
+    main, operations, raced = Stream(), [], []
+
+    def launch(stream, tensors):
+        spans = [(x.data_ptr(), x.data_ptr() + x.nbytes) for x in tensors]
+        for number, others in enumerate(operations):
+            overlaps = any(a < d and c < b for a, b in spans for c, d in others)
+            raced.extend([number] * (overlaps and number not in stream.follows))
+        stream.follows |= {len(operations)}
+        operations.append(spans)
+
+    def stage(bus, source, target):
+        with lock:
+            launch(bus.stream, [target.copy_(source)])
+
+    def run_piece(piece, weights, inputs):
+        with lock:
+            launch(main, weights.values())
+        return real_run(piece, weights, inputs)
+
+    lock, real_run = threading.Lock(), Piece.__call__
+    monkeypatch.setattr(torch.cpu, "Stream", Stream)
+    monkeypatch.setattr(torch.cpu, "current_stream", lambda _: main)
+    monkeypatch.setattr(Bus, "_stage", stage)
+    monkeypatch.setattr(Piece, "__call__", run_piece)
+    model = foldplan.load(edited(stateful, tmp_path, some_in_both_slots))
+    for _ in range(2):
+        call(model)
+    assert len(operations) > 4 * len(model.manifest["pieces"]) and not raced
 
 
 def test_each_piece_may_be_compiled(stateful):

@@ -66,6 +66,12 @@ def unflattened(path):
 
 
 def chained(folder):
+    """Whatever the plan says, two pieces in three take turns in the slots."""
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["stream"] = {"slots": 2, "slot_bytes": 2**30, "staging_bytes": 512, "pinned_bytes": 0}
+    for i, piece in enumerate(manifest["pieces"]):
+        piece["resident"] = i % 3 == 2
+    (folder / "manifest.json").write_text(json.dumps(manifest))
     with archives.shortcuts():
         pieces = foldplan.load(folder)
     return pieces, [pieces]
