@@ -54,18 +54,25 @@ static void compare_phase(differ *d, int strategy, int phase)
                   own_host_bytes(d->after, strategy, phase));
 }
 
+static bool offloads_nothing(const fp_plan *plan, int phase)
+{
+    return own_host_bytes(plan, FP_OFFLOAD, phase) == own_host_bytes(plan, FP_EAGER, phase);
+}
+
 static void compare_totals(differ *d)
 {
     const fp_plan *a = d->before, *b = d->after;
     compare_total(d, "load: weights", a->model.weight_bytes, b->model.weight_bytes);
     for (int phase = FP_PHASE_FOLD; phase <= FP_PHASE_BUILD; phase++) {
         compare_phase(d, FP_EAGER, phase);
-        compare_phase(d, FP_OFFLOAD, phase);
+        if (!offloads_nothing(a, phase) || !offloads_nothing(b, phase))
+            compare_phase(d, FP_OFFLOAD, phase);
     }
     compare_total(d, "run: weights", a->run.weight_bytes, b->run.weight_bytes);
     compare_total(d, "run: activations", a->run.activation_peak_bytes,
                   b->run.activation_peak_bytes);
     compare_total(d, "run: peak", a->run.peak_bytes, b->run.peak_bytes);
+    compare_total(d, "run: resident", a->run.resident_bytes, b->run.resident_bytes);
     compare_total(d, "run: growth per call", a->run.growth_bytes, b->run.growth_bytes);
 }
 
@@ -217,6 +224,12 @@ static int64_t region_of(const fp_plan *plan, size_t step)
     return piece && piece->chunk < (int64_t)plan->fold.chunks.count ? piece->chunk : -1;
 }
 
+static bool is_newly_chunked(const differ *d, const cost *after, size_t step)
+{
+    int old = after[step].counterpart;
+    return region_of(d->after, step) >= 0 && (old < 0 || region_of(d->before, (size_t)old) < 0);
+}
+
 /* A region that is new runs its nodes side by side, a piece at a time. So each of its steps is held
  * against the worst of the steps that it replaces. */
 static void compare_new_regions(const differ *d, const cost *after, fp_step_change *steps)
@@ -224,8 +237,7 @@ static void compare_new_regions(const differ *d, const cost *after, fp_step_chan
     int64_t *worst = FP_NEW(d->arena, int64_t, d->after->fold.chunks.count);
     for (size_t step = 0; step < d->after->run.order.count; step++) {
         int64_t region = region_of(d->after, step);
-        int old = after[step].counterpart;
-        if (region >= 0 && old >= 0 && region_of(d->before, (size_t)old) < 0)
+        if (after[step].counterpart >= 0 && is_newly_chunked(d, after, step))
             worst[region] = fp_max(worst[region], steps[step].bytes);
     }
     for (size_t step = 0; step < d->after->run.order.count; step++)
@@ -233,7 +245,7 @@ static void compare_new_regions(const differ *d, const cost *after, fp_step_chan
             steps[step].bytes = worst[region_of(d->after, step)];
 }
 
-/* What cuts and joins a region's pieces is no cause of growth: it stands for the nodes before it.
+/* The nodes of a new region are no causes of growth: together they stand for the old ones.
  */
 static void compare_nodes(differ *d)
 {
@@ -243,7 +255,7 @@ static void compare_nodes(differ *d)
     compare_new_regions(d, after, steps);
     d->diff.steps = steps;
     for (const cost *c = after; c < after + d->after->run.order.count; c++)
-        if (c->counterpart >= 0 || region_of(d->after, (size_t)(c - after)) < 0)
+        if (!is_newly_chunked(d, after, (size_t)(c - after)))
             compare_node(d, c->counterpart < 0 ? NULL : &before[c->counterpart], c);
     if (d->diff.causes.count)
         qsort(d->diff.causes.items, d->diff.causes.count, sizeof(fp_size_change), by_growth);

@@ -66,3 +66,12 @@ def test_bad_input(tmp_path):
     assert "new.json" in diff(tmp_path, made, {"name": "an app"}, status=1).stderr
     for limit in ("5", "-5%", "lots"):
         assert "--fail-above" in diff(tmp_path, made, made, "--fail-above", limit, status=2).stderr
+
+
+def test_on_the_cpu_resident_memory_is_a_total(tmp_path):
+    path, on_cpu = layers(tmp_path, 2, batch="batch"), ["--runtime", "onnxruntime-cpu"]
+    old, new = (plan(path, *on_cpu, "--dim", f"batch={batch}") for batch in (8, 4096))
+    report = diff(tmp_path, old, new).stdout
+    assert "run: resident" in report and "offload" not in report
+    crowded = plan(path, *on_cpu, "--dim=batch=8", "--resident=1GiB", "--host-budget=2GiB")
+    diff(tmp_path, old, crowded, "--fail-above", "0%")
