@@ -1,14 +1,14 @@
 """A large checkpoint and a LoRA adapter become a split .pt2, beside cp and PEFT.
 
-    python -m bench.large_adapter [--gib 16] [--folder DIR] [-- MORE OPTIONS FOR SPLIT]
+    python -m bench.large_adapter [--gib 16] [--only cp|peft] [-- MORE OPTIONS FOR SPLIT]
 
 Runs $FOLDPLAN, or else build/foldplan. It makes its own files, and needs torch and three times
-their size in the folder. Without the peft package, PEFT is not timed and its formula is the judge.
-Nothing is flushed, as cp does not flush. The exit status says whether every target was met.
+their size in --folder. PEFT takes minutes, so each comparison can be run by itself. Without PEFT,
+its formula is the judge. Nothing is flushed, as cp does not flush. The exit status says whether
+every target was met.
 """
 
 import argparse
-import importlib.util
 import json
 import os
 import shutil
@@ -26,7 +26,6 @@ from torch import Tensor, nn
 from bench.measure import FOLDPLAN, GIB, Run, card_gauge, measure
 
 RANK, ALPHA, LAYERS_A_SHARD = 16, 32, 16
-PEFT_SECONDS = 50
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
@@ -126,35 +125,39 @@ def timed(what: str, command: list[object], most_seconds: float = 60) -> Run:
     return run
 
 
-def compare(folder: Path, gib: float, options: list[str]) -> bool:
+def compare(folder: Path, args: argparse.Namespace) -> bool:
+    gib, by_peft = args.gib, args.only != "cp"
     width = 8192 if gib >= 4 else 2048
     count = max(4, round(gib * GIB / (2 * width * width)))
     size = count * 2 * width * width
     generate(folder, count, width)
     print(f"{size / GIB:.2f} GiB in {count} layers, each with a LoRA of rank {RANK}", flush=True)
 
-    copy = timed("cp", ["cp", "-r", "--reflink=never", folder / "base", folder / "copy"])
-    shutil.rmtree(folder / "copy")
+    runs = {}
+    if args.only != "peft":
+        runs["cp"] = timed("cp", ["cp", "-r", "--reflink=never", folder / "base", folder / "copy"])
+        shutil.rmtree(folder / "copy")
     command: list[object] = [FOLDPLAN, "split", folder / "meta.pt2", "-o", folder / "pieces"]
     command += ["--weights", folder / "base", "--adapter", folder / "lora", "--host-budget", size]
     command += ["--fold-host-budget", "1GiB", "--fold-device-budget", "1GiB", "--no-sync", "-q"]
-    ours = timed("foldplan split", [*command, *options])
-    if ours.failure or copy.failure:
-        return False
-    by_peft = importlib.util.find_spec("peft") is not None
+    ours = timed("foldplan split", [*command, *args.options])
     if by_peft:
-        script = [sys.executable, "-m", __spec__.name, "--peft", count, width, "--folder", folder]
-        by_peft = not timed("PEFT's merge_and_unload, save", script, PEFT_SECONDS).failure
+        script = [sys.executable, "-m", __spec__.name, "--merge", count, width, "--folder", folder]
+        runs["peft"] = timed("PEFT's merge_and_unload, save", script, args.peft_seconds)
+    if any(run.failure for run in [ours, *runs.values()]):
+        return False
 
     pieces = sorted(folder.glob("pieces/*.pt2"))
     steps = list(most_steps(folder, pieces, width, by_peft))
-    ratio, judge = ours.seconds / copy.seconds, "PEFT's" if by_peft else "PEFT's formula's"
+    judge = "PEFT's" if by_peft else "PEFT's formula's"
     checks = {
         f"{len(pieces)} pieces hold {len(steps)} weights": len(pieces) > 1 and len(steps) == count,
         f"they are {judge} to {max(steps):.2f} steps of bfloat16": max(steps) <= 1,
         "under 1 GiB on each side": max(ours.peak_bytes, ours.device_bytes) < GIB,
-        f"{ratio:.2f} times the time of cp, and at most 1.3": ratio <= 1.3,
     }
+    if "cp" in runs:
+        ratio = ours.seconds / runs["cp"].seconds
+        checks[f"{ratio:.2f} times the time of cp, and at most 1.3"] = ratio <= 1.3
     for claim, holds in checks.items():
         print("ok    " if holds else "FAILED", claim)
     return all(checks.values())
@@ -164,16 +167,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gib", type=float, default=16, help="the checkpoint's size")
     parser.add_argument("--folder", type=Path, help="where the files go")
-    parser.add_argument("--peft", type=int, nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--only", choices=["cp", "peft"], help="what to compare with; default both")
+    parser.add_argument("--peft-seconds", type=float, default=420, help="PEFT's time limit")
+    parser.add_argument("--merge", type=int, nargs=2, help=argparse.SUPPRESS)
     parser.add_argument("options", nargs="*")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_grad_enabled(False)
-    if args.peft:
-        merge_with_peft(args.folder, *args.peft)
+    if args.merge:
+        merge_with_peft(args.folder, *args.merge)
         return
     with tempfile.TemporaryDirectory(dir=args.folder) as folder:
-        sys.exit(0 if compare(Path(folder), args.gib, args.options) else 1)
+        sys.exit(0 if compare(Path(folder), args) else 1)
 
 
 if __name__ == "__main__":

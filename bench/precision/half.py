@@ -33,18 +33,25 @@ def total_bytes(model: Path) -> int:
     return sum(file.stat().st_size for file in files_of(model))
 
 
+def passes_checker(model: Path) -> bool:
+    try:
+        onnx.checker.check_model(model, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+        return False
+    return True
+
+
 def verdict(command: Command, model: Path, output: Path, feeds: list[Feed] | None) -> Verdict:
     if measure(command).failure:
         return False, "does not convert"
     try:
-        if output.suffix == ".onnx":
-            onnx.checker.check_model(output, full_check=True)
         found = foldplan.verify(model, output, feeds, tolerance=TOLERANCE, measure=False)
-    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
-        return False, "fails the checker"
     except foldplan.Error:
         return False, "does not run"
-    return found.matches, f"{found.error:.1e}" if found.error < float("inf") else "differs"
+    text = f"{found.error:.1e}" if found.error < float("inf") else "other shapes, or NaN"
+    if output.suffix == ".onnx" and not passes_checker(output):
+        return False, f"{text}, but fails the checker"
+    return found.matches, text
 
 
 def compare(name: str, model: Path, feeds: list[Feed] | None, is_alone: bool) -> list[Verdict]:
