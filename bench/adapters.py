@@ -156,7 +156,10 @@ def by_kohya_for_flux(folder: Path) -> Trial:
     save_file(tensors, folder / "flux.safetensors")
     base, loader = flux(), diffusers.FluxPipeline
     merged = copy.deepcopy(base)
-    loader.load_lora_into_transformer(*loader.lora_state_dict(tensors, return_alphas=True), merged)
+    converted, alphas = loader.lora_state_dict(tensors, return_alphas=True)
+    # It converts the layers outside the blocks without this prefix, and would then ignore them.
+    converted = {f"transformer.{n.removeprefix('transformer.')}": x for n, x in converted.items()}
+    loader.load_lora_into_transformer(converted, alphas, merged)
     merged.fuse_lora()
     merged.unload_lora()
     return base, PATCHES, str(folder / "flux.safetensors"), merged

@@ -141,7 +141,7 @@ def compare(folder: Path, args: argparse.Namespace) -> bool:
     command += ["--weights", folder / "base", "--adapter", folder / "lora", "--host-budget", size]
     command += ["--fold-host-budget", "1GiB", "--fold-device-budget", "1GiB", "--no-sync", "-q"]
     ours = timed("foldplan split", [*command, *args.options])
-    if by_peft:
+    if by_peft and not ours.failure:
         script = [sys.executable, "-m", __spec__.name, "--merge", count, width, "--folder", folder]
         runs["peft"] = timed("PEFT's merge_and_unload, save", script, args.peft_seconds)
     if any(run.failure for run in [ours, *runs.values()]):

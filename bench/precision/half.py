@@ -3,8 +3,8 @@
 python -m bench.precision.half [--published] [--alone] [MODEL...]
 
 A result must run, and be within 1e-2 of each output's largest value by foldplan.verify, at two
-sizes if it is dynamic. An ONNX file must also pass onnx.checker's full check, and runs in
-onnxruntime at its defaults.
+sizes if it is dynamic. An ONNX file must also pass onnx.checker's full check if its original does,
+and runs in onnxruntime at its defaults.
 """
 
 import argparse
@@ -49,7 +49,7 @@ def verdict(command: Command, model: Path, output: Path, feeds: list[Feed] | Non
     except foldplan.Error:
         return False, "does not run"
     text = f"{found.error:.1e}" if found.error < float("inf") else "other shapes, or NaN"
-    if output.suffix == ".onnx" and not passes_checker(output):
+    if output.suffix == ".onnx" and not passes_checker(output) and passes_checker(model):
         return False, f"{text}, but fails the checker"
     return found.matches, text
 

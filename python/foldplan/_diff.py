@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 from foldplan._errors import OverBudgetError
 from foldplan._library import Job
@@ -35,10 +36,18 @@ class Diff:
                 self.passes = False
             yield job
 
-    def save(self, path: Pathlike) -> None:
-        """Writes the report as .txt, or draws the two plans together."""
+    def save(
+        self,
+        path: Pathlike,
+        format: Literal["timeline"] | None = None,
+        *,
+        focus: str | None = None,
+        depth: int | None = None,
+    ) -> None:
+        """Writes the report as .txt, or draws the two plans together as `Plan.save` draws one."""
         with self._job() as job:
-            job.call("write", None, path)
+            job.set({"focus": focus, "depth": depth})
+            job.call("write", format, path)
 
     def __repr__(self) -> str:
         return self._text

@@ -118,6 +118,9 @@ def test_diff_is_the_commands(foldplan, folder):
     assert foldplan.diff(old, new, fail_above=2**30).passes
     foldplan.diff(old, new).save("diff.txt")
     assert (folder / "diff.txt").read_text() == str(foldplan.diff(old, new))
+    foldplan.diff(old, new).save("ours.svg", "timeline")
+    run("diff", "old.json", "new.json", "--timeline", "theirs.svg")
+    assert (folder / "ours.svg").read_text() == (folder / "theirs.svg").read_text()
 
 
 def test_one_set_of_options_serves_plan_and_fold(foldplan, folder):
