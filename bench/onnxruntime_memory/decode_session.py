@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime as ort
-from session import options_for, status_bytes  # type: ignore[import-not-found]
+from session import options_for, status_bytes
 
 
 class Decoder:

@@ -175,7 +175,7 @@ fp_status fp_check_dim_value(const char *option, const fp_plan_dim *dim, int64_t
 fp_status fp_dim_value_for(const char *option, const fp_plan_dim *dim, int64_t size, int64_t *value,
                            fp_error *err)
 {
-    *value = fp_max(fp_add_sat(size, -dim->offset), -1) / dim->scale;
+    *value = fp_max(fp_add_sat(size, -dim->offset), -1) / fp_max(dim->scale, 1);
     FP_TRY(fp_check_dim_value(option, dim, *value, err));
     if (fp_plan_dim_size(dim, *value) == size)
         return FP_OK;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "driver/study.h"
 
 enum { MOST_GRAIN = 32 };
@@ -203,6 +204,20 @@ static bool is_in_a_group(const fp_dim_groups *groups, const char *name)
     return false;
 }
 
+typedef FP_LIST(fp_plan_dim) dim_list;
+
+/* An exporter often gives each input a batch of its own. Those that are the same axis and size are
+ * kept equal, since the model may need that. */
+static void add_with_twins(const fp_study *study, const fp_plan_dim *dim, dim_list *members)
+{
+    const char *axis = dim->label == dim->name ? NULL : strrchr(dim->label, ':');
+    FP_PUSH(study->job->work, *members, *dim);
+    FP_EACH (other, study->job->plan->dims)
+        if (axis && other != dim && other->label != other->name && other->value == dim->value &&
+            fp_text_ends_with(other->label, axis))
+            FP_PUSH(study->job->work, *members, *other);
+}
+
 fp_dim_groups fp_study_dim_groups(const fp_study *study)
 {
     fp_dim_groups groups = {0};
@@ -212,9 +227,12 @@ fp_dim_groups fp_study_dim_groups(const fp_study *study)
             is_in_a_group(&groups, dim->name))
             continue;
         const fp_plan_dim *side = fp_study_other_side(study, dim->name);
-        const fp_plan_dim members[] = {*dim, side ? *side : *dim};
+        dim_list members = {0};
+        add_with_twins(study, dim, &members);
+        if (side)
+            add_with_twins(study, side, &members);
         FP_PUSH(study->job->work, groups,
-                fp_study_group(study, members, side ? 2 : 1, side != NULL));
+                fp_study_group(study, members.items, members.count, side != NULL));
     }
     return groups;
 }

@@ -78,6 +78,14 @@ def test_advice_keeps_an_images_proportions(tmp_path, shape):
     assert 6.5 * 2**20 < 2 * 12 * height * width <= 8 * 2**20
 
 
+def test_advice_keeps_the_batches_of_two_inputs_equal(tmp_path):
+    text = "g (float[s0, 256] x, float[s1, 256] m) => (float[s0, 256] y) { y = Mul(x, m) }"
+    made = plan(saved(tmp_path, text), *ROOM, "--dim=x:0=9000", "--dim=m:0=9000", status=3)
+    (command,) = [item["command"] for item in made["advice"] if item["kind"] == "fit"]
+    largest = 8 * 2**20 // (3 * 256 * 4)
+    assert {f"x:0={largest}", f"m:0={largest}"} <= set(command)
+
+
 LENGTH = "length = Shape<start=1>(ids) count = Squeeze(length) "
 READS = {
     "sliced": (LENGTH + "y = Slice(table, zeros, length)", 40),
