@@ -160,7 +160,7 @@ static void warn_of_assumed_size(const fp_study *study)
         if (dim->is_assumed) {
             fp_job_warn(study->job,
                         "--chunk: '%.200s' was given no size, so the pieces are chosen for %lld",
-                        dim->name, (long long)dim->value);
+                        dim->label, (long long)fp_plan_dim_size(dim, dim->value));
             return;
         }
 }
