@@ -2,6 +2,7 @@
 
 A page's ```sh and ```python blocks run in a new folder that holds model.onnx, model.pt2 and
 examples/. Commands that need a GPU, a download or minutes of work go in ```console blocks.
+test_guides.py runs those of the guides and the README.
 """
 
 import re
@@ -13,7 +14,7 @@ import pytest
 from support.archives import Archive, meta
 from support.command import FOLDPLAN, ROOT
 from support.graphs import F32, graph, model, node, noise, value
-from support.manual import PAGES, all_options, blocks, commands
+from support.manual import GUIDES, PAGES, all_options, blocks, commands, python_blocks
 from support.shipping import building, call
 
 WIDTH = 64
@@ -65,12 +66,7 @@ def desk(tmp_path):
     return tmp_path
 
 
-def python_blocks(page):
-    """Those with PyTorch are run by tests/torch."""
-    return [block for block in blocks(page, "python") if "torch" not in block]
-
-
-@each_page(lambda page: blocks(page, "sh") or python_blocks(page))
+@each_page(lambda page: page.parent != GUIDES and (blocks(page, "sh") or python_blocks(page)))
 def test_the_commands_work(page, desk, with_package, prefix):
     places = {"CHECKOUT": ROOT, "PYTHON": sys.executable, "HOME": desk}
     places["PKG_CONFIG_PATH"] = prefix / "lib" / "pkgconfig"
@@ -87,11 +83,24 @@ def test_commands_that_are_not_run_use_real_options():
         assert set(re.findall(r" --([a-z-]+)", rest)) <= all_options().keys() | {"help", "output"}
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text().lower(), re.M)
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+
+
 @each_page(lambda page: "](" in page.read_text())
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
-    paths = re.findall(r"\]\((?!\w+:)([^)#]+)[^)]*\)", prose)
-    assert [path for path in paths if not (page.parent / path).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    manual = (ROOT / "README.md").read_text().split("\n## Manual\n")[1]
+    listed = {ROOT / path for path in re.findall(r"\]\(([^)]*\.md)\)", manual)}
+    assert listed == set(PAGES) - {ROOT / "README.md"}
 
 
 def test_the_command_line_page_has_every_command_and_option():

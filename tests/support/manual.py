@@ -5,7 +5,8 @@ from functools import cache
 
 from support.command import ROOT, run
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")])
+GUIDES = ROOT / "docs" / "guides"
 
 
 @cache
@@ -26,3 +27,8 @@ def all_options():
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def python_blocks(page):
+    """Those with PyTorch are run by tests/torch."""
+    return [block for block in blocks(page, "python") if "torch" not in block]

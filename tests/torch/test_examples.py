@@ -6,7 +6,6 @@ import pytest
 import torch
 from support.command import ROOT, run
 from support.exports import noise, save
-from support.manual import PAGES, blocks
 from support.shipping import call, python_package
 
 
@@ -32,11 +31,3 @@ def test_run_pieces(with_package, tmp_path):
     example = ROOT / "examples" / "run_pieces_torch.py"
     call(sys.executable, example, "pieces", "in.pt", "out.pt", cwd=tmp_path, **with_package)
     torch.testing.assert_close(torch.load(tmp_path / "out.pt"), [model(x)])
-
-
-def test_the_manuals_python(with_package, tmp_path):
-    """tests/packaging runs the blocks that need no PyTorch."""
-    save(tmp_path / "model.pt2", torch.nn.Linear(64, 64), (noise(8, 64),))
-    for page in PAGES:
-        if script := "".join(block for block in blocks(page, "python") if "torch" in block):
-            call(sys.executable, "-c", script, cwd=tmp_path, **with_package)
