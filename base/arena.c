@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/param.h>
 #include <utlist.h>
 
 #include "base/size.h"
@@ -15,10 +14,9 @@
  * MAPPED_BYTES up are mapped, so that freeing them really lowers resident memory. */
 #define FIRST_CHUNK_BYTES ((size_t)1024)
 #define LAST_CHUNK_BYTES ((size_t)256 * 1024)
-/* An arena that has filled so many chunks goes on in huge pages. A large graph otherwise spends a
- * fifth of its time on page faults and misses in the TLB. */
-#define SMALL_CHUNKS 24
-#define HUGE_PAGE_BYTES ((size_t)2 * 1024 * 1024)
+/* Pages cost less when they are asked for together than when each is first touched. A larger block
+ * may never be touched in full. */
+#define MOST_POPULATED_BYTES ((size_t)4 * 1024 * 1024)
 #ifdef FP_CHECKED /* sanitizers and injected faults should meet each allocation apart */
 #define OWN_BLOCK_BYTES ((size_t)1)
 #define MAPPED_BYTES SIZE_MAX
@@ -43,7 +41,7 @@ struct fp_arena {
     fp_arena *root, *parent, *children, *prev, *next;
     block *blocks;
     char *spare; /* the unused end of the latest chunk */
-    size_t spare_bytes, chunk_count;
+    size_t spare_bytes, chunk_bytes;
     deferred *deferred;
     /* In the root only. */
     uint64_t bytes, peak_bytes;
@@ -69,16 +67,11 @@ fp_arena *fp_arena_child(fp_arena *parent)
     return arena;
 }
 
-/* Pages cost less when they are asked for together than when each is first touched. */
 static void *map_pages(size_t bytes)
 {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (bytes < HUGE_PAGE_BYTES ? MAP_POPULATE : 0);
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (bytes <= MOST_POPULATED_BYTES ? MAP_POPULATE : 0);
     void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
-    if (pages == MAP_FAILED)
-        return NULL;
-    if (bytes >= HUGE_PAGE_BYTES)
-        madvise(pages, bytes, MADV_HUGEPAGE);
-    return pages;
+    return pages == MAP_FAILED ? NULL : pages;
 }
 
 static block *block_new(fp_arena *arena, size_t bytes)
@@ -165,15 +158,13 @@ void fp_arena_reset_peak(fp_arena *arena)
 /* Begins a chunk with room for `bytes`. */
 static bool add_chunk(fp_arena *arena, size_t bytes)
 {
-    size_t chunk_bytes = arena->chunk_count >= SMALL_CHUNKS
-                             ? HUGE_PAGE_BYTES
-                             : MIN(FIRST_CHUNK_BYTES << arena->chunk_count, LAST_CHUNK_BYTES);
-    for (; chunk_bytes < sizeof(block) + bytes; chunk_bytes *= 2)
-        arena->chunk_count++;
+    size_t chunk_bytes = arena->chunk_bytes ? arena->chunk_bytes : FIRST_CHUNK_BYTES;
+    while (chunk_bytes < sizeof(block) + bytes)
+        chunk_bytes *= 2;
     block *chunk = block_new(arena, chunk_bytes);
     if (!chunk)
         return false;
-    arena->chunk_count++;
+    arena->chunk_bytes = chunk_bytes < LAST_CHUNK_BYTES ? 2 * chunk_bytes : chunk_bytes;
     arena->spare = (char *)(chunk + 1);
     arena->spare_bytes = chunk_bytes - sizeof *chunk;
     return true;
@@ -243,11 +234,14 @@ char *fp_strdup(fp_arena *arena, const char *text)
 
 char *fp_format(fp_arena *arena, const char *format, ...)
 {
+    char line[256];
     va_list args;
     va_start(args, format);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, args) + 1;
+    size_t size = (size_t)vsnprintf(line, sizeof line, format, args) + 1;
     va_end(args);
     char *text = fp_alloc(arena, size, 1);
+    if (size <= sizeof line)
+        return memcpy(text, line, size);
     va_start(args, format);
     vsnprintf(text, size, format, args);
     va_end(args);

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#include "base/hash.h"
+
 enum { FIRST_CELLS = 8, MOST_SHARED_CELLS = 1024 };
 
 /* Entries never move, so that a slot lasts as long as its map. */
@@ -28,25 +30,6 @@ struct fp_map {
 fp_map *fp_map_new(fp_arena *arena)
 {
     return FP_COPY(arena, &(fp_map){arena}, 1);
-}
-
-/* Each bit of the result depends on every bit of the word. */
-static uint64_t mix(uint64_t word)
-{
-    unsigned __int128 product = (unsigned __int128)word * UINT64_C(0x9e3779b97f4a7c15);
-    return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-static uint32_t hash_of(const unsigned char *key, size_t key_bytes)
-{
-    uint64_t hash = mix(key_bytes), word;
-    for (; key_bytes >= sizeof word; key += sizeof word, key_bytes -= sizeof word) {
-        memcpy(&word, key, sizeof word);
-        hash = mix(hash ^ word);
-    }
-    for (word = 0; key_bytes > 0; key_bytes--)
-        word = word << 8 | *key++;
-    return (uint32_t)mix(mix(hash ^ word));
 }
 
 /* The key's cell, or the free one where it belongs. */
@@ -79,7 +62,7 @@ static void grow(fp_map *map)
 
 void *fp_map_get(const fp_map *map, const void *key, size_t key_bytes)
 {
-    const cell *c = map->count ? find(map, key, key_bytes, hash_of(key, key_bytes)) : NULL;
+    const cell *c = map->count ? find(map, key, key_bytes, (uint32_t)fp_hash(0, key, key_bytes)) : NULL;
     return c && c->entry ? c->entry->pointer : NULL;
 }
 
@@ -87,7 +70,7 @@ void **fp_map_slot(fp_map *map, const void *key, size_t key_bytes)
 {
     if (4 * map->count >= 3 * map->cell_count)
         grow(map);
-    uint32_t hash = hash_of(key, key_bytes);
+    uint32_t hash = (uint32_t)fp_hash(0, key, key_bytes);
     cell *c = find(map, key, key_bytes, hash);
     if (!c->entry) {
         entry *new = fp_alloc(map->arena, sizeof *new + key_bytes, 1);

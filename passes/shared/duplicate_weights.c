@@ -4,8 +4,8 @@
  * Weights are told apart by the cheapest means that will do: by type and a few elements, and only
  * then by all of them, a chunk at a time. A weight that cannot be read is left alone. */
 #include <string.h>
-#include <zlib.h>
 
+#include "base/hash.h"
 #include "base/map.h"
 #include "base/size.h"
 #include "passes/list.h"
@@ -47,15 +47,15 @@ static fp_arena *arena_for(fp_pass *p, const fp_expr *a, const fp_expr *b)
 }
 
 /* The checksum of `length` elements in every `stride`. */
-static uLong checksum(fp_pass *p, const fp_expr *data, int64_t length, int64_t stride)
+static uint64_t checksum(fp_pass *p, const fp_expr *data, int64_t length, int64_t stride)
 {
-    uLong sum = 0;
+    uint64_t sum = 0;
     for (int64_t at = 0, total = fp_expr_count(data); at < total; at += stride) {
         fp_arena *arena = arena_for(p, data, data);
         int64_t count = fp_min(length, total - at);
         const void *part = read_part(arena, data, at, count);
         if (part)
-            sum = crc32(sum, part, (uInt)(count * fp_dtype_size(data->dtype)));
+            sum = fp_hash(sum, part, (size_t)(count * fp_dtype_size(data->dtype)));
         fp_arena_free(arena);
         if (!part)
             break;
