@@ -96,11 +96,12 @@ def main() -> None:
     )
     parser.add_argument("corpus", type=Path)
     parser.add_argument("parts", nargs="*", default=["warm", "flushed", "cold"])
+    parser.add_argument("--models", nargs="+", default=MODELS, help="the first two are flushed too")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     faults = []
     for part in args.parts:
-        for name in {"warm": MODELS, "flushed": MODELS[:2], "cold": ["heavy-10"]}[part]:
+        for name in {"warm": args.models, "flushed": args.models[:2], "cold": ["heavy-10"]}[part]:
             with TemporaryDirectory(dir=args.corpus) as folder:
                 if part == "cold":
                     faults += from_cold(args.corpus, Path(folder), args.rounds)

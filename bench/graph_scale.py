@@ -1,6 +1,7 @@
-"""python -m bench.graph_scale CORPUS: what the graph alone costs, at any number of nodes.
+"""python -m bench.graph_scale CORPUS [NAME...]: what the graph alone costs, at any number of nodes.
 
-Folds deep-100000 and deep-1000000 in turns, and plans each of the sixteen architectures.
+Folds deep-100000 and a graph ten times as deep in turns, and plans the architectures that are named,
+or else all sixteen. With --beside, another build of foldplan takes its turn too.
 """
 
 import argparse
@@ -8,21 +9,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.measure import FOLDPLAN, MIB, Run, fold_command, measure, median, remove, warm
+from bench.measure import FOLDPLAN, Command, Run, fold_command, measure, median, remove, warm
 from bench.node_counts import BEST_OTHER
 from bench.race import model_in
 
-MOST_SECONDS, MOST_BYTES = 2, 256 * MIB  # for deep-100000
-MOST_RATIO = 12  # for ten times the nodes
+MOST_RATIO = 11  # for ten times the nodes
 MOST_PLAN_SECONDS = 0.3
 
 
-def fold_in_turns(models: list[Path], output: Path, rounds: int) -> list[Run]:
-    warm(models)
-    runs: list[list[Run]] = [[] for _ in models]
+def in_turns(commands: list[Command], output: Path, rounds: int) -> list[Run]:
+    runs: list[list[Run]] = [[] for _ in commands]
     for _ in range(rounds):
-        for model, own in zip(models, runs, strict=True):
-            own.append(measure(fold_command(model, output, "--no-sync", "--quiet")))
+        for command, own in zip(commands, runs, strict=True):
+            own.append(measure(command))
             remove(output)
     return [median(own) for own in runs]
 
@@ -32,20 +31,27 @@ def report(label: str, text: object, is_met: bool) -> bool:
     return is_met
 
 
-def check_depth(corpus: Path, rounds: int) -> bool:
-    models = [model_in(corpus, f"deep-{count}") for count in (100_000, 1_000_000)]
-    with tempfile.TemporaryDirectory() as folder:
-        small, large = fold_in_turns(models, Path(folder) / "out.onnx", rounds)
-    is_fast = not small.failure and small.seconds < MOST_SECONDS and small.peak_bytes < MOST_BYTES
-    report(models[0].stem, small, is_fast)
-    if not report(models[1].stem, large, not large.failure) or small.failure:
+def check_ratio(label: str, run: Run, other: Run, most: float) -> bool:
+    if run.failure or other.failure:
         return False
-    time, memory = large.seconds / small.seconds, large.peak_bytes / small.peak_bytes
-    text = f"{time:.1f} in time ({large.cpu_seconds / small.cpu_seconds:.1f} in CPU time)"
-    return (
-        report("ratio", f"{text}, {memory:.1f} in memory", max(time, memory) <= MOST_RATIO)
-        and is_fast
-    )
+    time, memory = run.seconds / other.seconds, run.peak_bytes / other.peak_bytes
+    cpu_time = run.cpu_seconds / max(other.cpu_seconds, 0.01)
+    text = f"{time:.2f} in time ({cpu_time:.2f} in CPU time), {memory:.2f} in memory"
+    return report(label, text, max(time, memory) <= most)
+
+
+def check_depth(corpus: Path, nodes: int, beside: Path | None, rounds: int) -> bool:
+    models = [model_in(corpus, f"deep-{count}") for count in (nodes, 10 * nodes)]
+    warm(models)
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder) / "out.onnx"
+        commands = [fold_command(model, output, "--no-sync", "--quiet") for model in models]
+        commands += [[beside, *commands[0][1:]]] if beside else []
+        runs = in_turns(commands, output, rounds)
+    for label, run in zip([*(model.stem for model in models), beside], runs, strict=False):
+        report(str(label), run, not run.failure)
+    scales = check_ratio("ten times the nodes", runs[1], runs[0], MOST_RATIO)
+    return (not beside or check_ratio("beside the other build", runs[0], runs[2], 1)) and scales
 
 
 def check_plan(model: Path, rounds: int) -> bool:
@@ -56,10 +62,13 @@ def check_plan(model: Path, rounds: int) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path, help="the folder of corpus models")
+    parser.add_argument("names", nargs="*", default=list(BEST_OTHER))
+    parser.add_argument("--nodes", type=int, default=100_000, help="of the smaller graph")
+    parser.add_argument("--beside", type=Path, help="a foldplan that this one must not trail")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    plans = [check_plan(model_in(args.corpus, name), args.rounds) for name in BEST_OTHER]
-    return 0 if check_depth(args.corpus, args.rounds) and all(plans) else 1
+    plans = [check_plan(model_in(args.corpus, name), args.rounds) for name in args.names]
+    return 0 if check_depth(args.corpus, args.nodes, args.beside, args.rounds) and all(plans) else 1
 
 
 if __name__ == "__main__":

@@ -3,8 +3,18 @@
 BENCH_DIR ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/foldplan-bench
 CORPUS ?= $(BENCH_DIR)/corpus
 BENCH_PYTHON ?= $(BENCH_DIR)/rivals/bin/python
-# One that has torch with CUDA, onnx and onnxruntime.
+# One that has torch and onnx.
+PEERS_PYTHON ?= $(BENCH_DIR)/exporters/bin/python
+# One that has torch with CUDA, onnx and onnxruntime. docs/benchmarks.md says what some parts add.
 GPU_PYTHON ?= python3
+# A foldplan of an earlier release, for bench-graphs to measure beside this one.
+BENCH_BESIDE ?=
+# Where the GPU's parts leave their tables.
+MEASURED ?= $(BUILD)/measured
+
+CPU_PARTS := $(addprefix bench-,others floors graphs growth primitives)
+GPU_PARTS := $(addprefix bench-gpu-,small heavy loras products pt2 huge adapter pieces streaming \
+	chunking eager compiled caps inductor)
 
 $(BENCH_DIR)/rivals/installed: bench/requirements.txt
 	$(python_environment)
@@ -12,28 +22,77 @@ $(BENCH_DIR)/rivals/installed: bench/requirements.txt
 $(BENCH_DIR)/exporters/installed: bench/corpus/requirements.txt
 	$(python_environment)
 
-.PHONY: corpus bench bench-gpu bench-package
+.PHONY: corpus bench bench-gpu bench-setup $(CPU_PARTS) $(GPU_PARTS)
 corpus: ## export the model corpus (13 GB) into CORPUS, unless it is there
 	@[ -e $(CORPUS)/complete ] || { \
 		$(MAKE) --no-print-directory $(BENCH_DIR)/exporters/installed && \
 		$(BENCH_DIR)/exporters/bin/python -m bench.corpus $(CORPUS) && touch $(CORPUS)/complete; }
 
-bench bench-gpu: export FOLDPLAN ?= $(abspath $(BUILD))/foldplan
-bench bench-gpu: export PYTHONPATH := $(abspath python)
+# One part at a time, even under -j. One that fails or misses a target does not stop the others.
+each_part = failed=; for part in $(1); do \
+	$(MAKE) --no-print-directory $$part || failed="$$failed $$part"; done; \
+	[ -z "$$failed" ] || { echo "Failed, or missed a target:$$failed" >&2; exit 1; }
 
-# The scripts judge their results with foldplan.verify.
-bench-package:
+bench: ## beside cp, numpy and the other folders; over an hour
+	+@$(call each_part,$(CPU_PARTS))
+
+bench-gpu: ## all that needs a card; docs/benchmarks.md lists its parts
+	+@$(call each_part,$(GPU_PARTS))
+
+$(CPU_PARTS) $(GPU_PARTS): export FOLDPLAN ?= $(abspath $(BUILD))/foldplan
+$(CPU_PARTS) $(GPU_PARTS): export PYTHONPATH := $(abspath python)
+$(CPU_PARTS) $(GPU_PARTS): bench-setup
+
+# The scripts judge their results with foldplan.verify, and measure with GNU time.
+bench-setup:
 	@$(MAKE) --no-print-directory native NATIVE=python/foldplan/native
-
-bench: bench-package corpus $(if $(filter $(BENCH_DIR)/%,$(BENCH_PYTHON)),$(BENCH_DIR)/rivals/installed) ## beside cp and the other folders; an hour
 	@mk/packages.sh time=time
+	@mkdir -p $(CORPUS) $(MEASURED)
+
+# What installs a Python, unless it is the user's own.
+installer_of = $(patsubst %/bin/python,%/installed,$(filter $(BENCH_DIR)/%,$(1)))
+
+bench-others bench-floors bench-graphs bench-growth: $(call installer_of,$(BENCH_PYTHON))
+
+bench-others: corpus
 	$(BENCH_PYTHON) -m bench.others $(CORPUS) --chart $(BUILD)/benchmarks.svg
+bench-floors:
 	$(BENCH_PYTHON) -m bench.floors $(CORPUS)
-	$(BENCH_PYTHON) -m bench.graph_scale $(CORPUS)
+bench-graphs: corpus
+	$(BENCH_PYTHON) -m bench.graph_scale $(CORPUS) $(addprefix --beside ,$(BENCH_BESIDE))
+bench-growth:
 	$(BENCH_PYTHON) -m bench.growth
+bench-primitives: $(call installer_of,$(PEERS_PYTHON))
+	$(PEERS_PYTHON) -m bench.primitives
 
-bench-gpu: bench-package ## the CUDA back end beside its floors, the CPU, PyTorch and Inductor
-	@mk/packages.sh time=time
-	@mkdir -p $(CORPUS)
-	$(GPU_PYTHON) -m bench.gpu $(CORPUS)
+bench-gpu-small:
+	$(GPU_PYTHON) -m bench.gpu $(CORPUS) deep-1000 heavy-0.3 products-0.5
+bench-gpu-heavy:
+	$(GPU_PYTHON) -m bench.gpu $(CORPUS) heavy-16
+bench-gpu-loras:
+	$(GPU_PYTHON) -m bench.gpu $(CORPUS) loras-16
+bench-gpu-products:
+	$(GPU_PYTHON) -m bench.gpu $(CORPUS) products-8
+bench-gpu-pt2:
 	$(GPU_PYTHON) -m bench.gpu_lora_pt2 --folder $(CORPUS)
+bench-gpu-huge:
+	$(GPU_PYTHON) -m bench.huge_tensors $(CORPUS) --device cuda
+bench-gpu-adapter:
+	$(GPU_PYTHON) -m bench.large_adapter --folder $(CORPUS)
+bench-gpu-pieces:
+	$(GPU_PYTHON) -m bench.pieces_on_gpu
+bench-gpu-streaming:
+	$(GPU_PYTHON) -m bench.streaming --folder $(CORPUS)
+bench-gpu-chunking:
+	$(GPU_PYTHON) -m bench.chunking
+bench-gpu-eager:
+	$(GPU_PYTHON) -m bench.torch_memory.measure $(MEASURED)/eager --seconds 300
+	$(GPU_PYTHON) -m bench.torch_memory.compare --data $(MEASURED)/eager
+bench-gpu-compiled:
+	$(GPU_PYTHON) -m bench.torch_memory.compiled $(MEASURED)/compiled --seconds 400
+	$(GPU_PYTHON) -m bench.torch_memory.compare --compiled --data $(MEASURED)/compiled
+bench-gpu-caps:
+	$(GPU_PYTHON) -m bench.torch_memory.caps $(MEASURED)/caps.csv
+bench-gpu-inductor:
+	$(GPU_PYTHON) -m bench.inductor_fold measure $(MEASURED)/inductor_folds.json
+	$(GPU_PYTHON) -m bench.inductor_fold compare $(MEASURED)/inductor_folds.json
