@@ -1,4 +1,5 @@
-/* A quick hash of bytes, for tables and for telling data apart. It is no defence against forgery. */
+/* A quick hash of bytes, for tables and for telling data apart. It is no defence against forgery.
+ */
 #ifndef FP_BASE_HASH_H
 #define FP_BASE_HASH_H
 
@@ -17,7 +18,8 @@ static inline uint64_t fp_hash(uint64_t hash, const void *bytes, size_t size)
 {
     const unsigned char *at = bytes;
     uint64_t word;
-    for (hash = fp_hash_word(hash + size); size >= sizeof word; at += sizeof word, size -= sizeof word) {
+    for (hash = fp_hash_word(hash + size); size >= sizeof word;
+         at += sizeof word, size -= sizeof word) {
         memcpy(&word, at, sizeof word);
         hash = fp_hash_word(hash ^ word);
     }

@@ -62,7 +62,8 @@ static void grow(fp_map *map)
 
 void *fp_map_get(const fp_map *map, const void *key, size_t key_bytes)
 {
-    const cell *c = map->count ? find(map, key, key_bytes, (uint32_t)fp_hash(0, key, key_bytes)) : NULL;
+    const cell *c =
+        map->count ? find(map, key, key_bytes, (uint32_t)fp_hash(0, key, key_bytes)) : NULL;
     return c && c->entry ? c->entry->pointer : NULL;
 }
 

@@ -23,11 +23,10 @@ bool fp_text_ends_with(const char *text, const char *ending)
 
 bool fp_text_has_word(const char *words, const char *word, size_t length)
 {
-    for (const char *at = words, *end; *at; at = end + (*end == ' ')) {
-        end = strchrnul(at, ' ');
-        if ((size_t)(end - at) == length && memcmp(at, word, length) == 0)
+    for (const char *at = words; length > 0 && *(at = strchrnul(at, *word)); at++)
+        if ((at == words || at[-1] == ' ') && strncmp(at, word, length) == 0 &&
+            strcspn(at, " ") == length)
             return true;
-    }
     return false;
 }
 

@@ -123,6 +123,8 @@ static fp_range evaluate(fp_dim a, evaluation *e)
 
 fp_figure fp_dim_evaluate(fp_dim a, const fp_bindings *bindings)
 {
+    if (fp_dim_is_static(a))
+        return (fp_figure){a.n};
     evaluation e = {bindings};
     fp_range range = evaluate(a, &e);
     if (range.high == INT64_MAX && range.low < INT64_MAX && e.figure.certainty != FP_UPPER_BOUND)

@@ -191,7 +191,27 @@ struct fp_model {
     const void *origin;
 };
 
-#define FP_EACH_NODE(node, graph) for (fp_node *node = (graph)->first; node; node = node->next)
+/* Asks the cache for what lies further on in the same arena. */
+static inline void fp_look_ahead(const void *item)
+{
+    enum { DISTANCE = 2048, LINE = 64, LINES = 3 };
+    for (uintptr_t i = 0; i < LINES; i++)
+        __builtin_prefetch((const void *)((uintptr_t)item + DISTANCE + i * LINE));
+}
+
+/* node->next, for a walk over a whole graph. One over a large graph would otherwise spend most of
+ * its time waiting for memory. */
+static inline fp_node *fp_node_walk_on(const fp_node *node)
+{
+    fp_look_ahead(node);
+    fp_look_ahead(node->outputs);
+    if (node->output_count > 0)
+        fp_look_ahead(node->outputs[0]);
+    return node->next;
+}
+
+#define FP_EACH_NODE(node, graph) \
+    for (fp_node *node = (graph)->first; node; node = fp_node_walk_on(node))
 #define FP_EACH_USE(use, value) for (fp_use *use = (value)->uses; use; use = use->next)
 
 /* Building. Strings and arrays of attributes are borrowed, and must outlive the model. */

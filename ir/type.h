@@ -15,10 +15,10 @@ typedef enum {
 } fp_kind;
 
 typedef struct {
-    fp_kind kind;
+    fp_kind kind : 8;
     bool is_optional;
-    fp_dtype dtype; /* FP_NO_DTYPE when not known */
-    int rank;       /* FP_NO_RANK when not known, or above FP_MAX_RANK */
+    fp_dtype dtype : 16; /* FP_NO_DTYPE when not known */
+    int rank;            /* FP_NO_RANK when not known, or above FP_MAX_RANK */
     const fp_dim *dims;
 } fp_type;
 

@@ -148,7 +148,7 @@ static fp_node *first_change(const fp_graph *graph, fp_node *next)
 static fp_status sweep(driver *d, fp_pass *p, fp_node *first, const fp_node *end)
 {
     for (fp_node *node = first, *next; node != end; node = next) {
-        next = node->next;
+        next = fp_node_walk_on(node);
         if (node->is_stale || (p->rewrites > 0 && fp_node_subgraph(node, 0)))
             FP_TRY(fp_infer_node(p->inference, node, p->err));
         if (rewrite_node(d, p, node))

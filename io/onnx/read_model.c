@@ -184,7 +184,8 @@ static fp_status read_model(fp_reader *r)
     r->record->opset_count = r->model->opsets.count;
 
     FP_TRY(fp_read_graph(r, NULL, r->model->graph, graph));
-    FP_TRY(fp_graph_sort(r->model->graph, r->err));
+    if (r->may_be_unsorted)
+        FP_TRY(fp_graph_sort(r->model->graph, r->err));
     for (fp_span function; fp_wire_find(&r->wire, &whole, MODEL_FUNCTION, &function);)
         FP_TRY(read_function(r, function));
     return r->wire.status;

@@ -29,6 +29,7 @@ typedef struct {
     int domain_count;
     int node_count; /* of all graphs met so far */
     bool in_function;
+    bool may_be_unsorted; /* there are subgraphs, or a name was read before it was defined */
     struct {
         fp_spans inputs, outputs, attrs;
     } node; /* the one in hand */

@@ -42,6 +42,7 @@ static fp_value *define_absent(fp_reader *r, const fp_scope *scope, const char *
 
 fp_status fp_scope_link(fp_reader *r, fp_scope *scope)
 {
+    r->may_be_unsorted |= scope->inputs.count > 0 || scope->subgraphs.count > 0;
     FP_EACH (input, scope->inputs) {
         fp_value *value = fp_scope_find(scope, input->name);
         if (!value && !(value = define_absent(r, scope, input->name)))
