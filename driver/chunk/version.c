@@ -171,8 +171,9 @@ fp_status fp_version_cut(fp_version *v, int64_t target_bytes, fp_error *err)
 {
     editor *e = begin_round(v, err);
     fp_territory territory = fp_territory_of(e->pass.scratch, &e->sizer, e->pass.settings->exact);
-    fp_chunk_goal goal = {target_bytes, e->chunker.writes_in_place,
-                          !fp_rules_of(v->model)->has_strides, pace_of(v->study)};
+    fp_chunk_goal goal = {
+        target_bytes, e->chunker.writes_in_place ? 2 : v->study->run.runtime->least_joined_in_place,
+        !fp_rules_of(v->model)->has_strides, pace_of(v->study)};
     fp_choices choices = fp_choose_chunks(e->pass.scratch, &territory, &v->profile, &goal);
     FP_EACH (choice, choices) {
         fp_plan_chunk chunk = fp_describe_chunk(v->arena, choice);

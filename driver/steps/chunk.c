@@ -10,15 +10,14 @@
 #include "driver/chunk/version.h"
 
 enum { MOST_DESCENTS = 16, HALVINGS = 2, MOST_ROUNDS = 3, MOST_RECOMPUTINGS = 3, PATIENCE = 3 };
-#define CLOSE_ENOUGH 0.8 /* a version that fills this share of the budget ends the search */
-#define SPARE_TIME 1.10  /* what may be spent where no budget says how far to go */
+#define LEAST_STEP 0.9  /* from one target to the next */
+#define SPARE_TIME 1.10 /* what may be spent where no budget says how far to go */
 
 typedef struct {
     bool aims_at_budget;
     fp_version *whole, *best;
     fp_version *base;      /* what pieces are cut from */
     bool best_is_borrowed; /* it is or was a base, and so is never freed */
-    int fruitless_tries;   /* since a version was last the best */
     fp_error *err;
 } search;
 
@@ -30,24 +29,27 @@ static bool is_far_enough(const search *s, const fp_version *v)
                               : v->work.seconds > s->whole->work.seconds * SPARE_TIME);
 }
 
+/* With no budget to meet, the last crumbs are not worth the thousands of nodes that they take. */
+static bool is_lower(const search *s, int64_t bytes, int64_t other_bytes)
+{
+    double crumb_bytes = s->aims_at_budget ? 0 : (double)s->whole->taken_bytes / 100;
+    return (double)bytes < (double)other_bytes * FP_NEGLIGIBLE - crumb_bytes;
+}
+
 static bool is_better(const search *s, const fp_version *a, const fp_version *b)
 {
     if (a->chunks.count == 0 || (!s->aims_at_budget && is_far_enough(s, a)))
         return false;
     if (s->aims_at_budget && (!a->shortfall || !b->shortfall))
         return !a->shortfall && (b->shortfall || a->work.seconds < b->work.seconds);
-    /* The last crumbs would cost thousands of nodes, which a runtime is slow to load. */
-    int64_t crumb_bytes = s->aims_at_budget ? 0 : s->whole->taken_bytes / 100;
-    return a->taken_bytes < b->taken_bytes * FP_NEGLIGIBLE - crumb_bytes;
+    return is_lower(s, a->taken_bytes, b->taken_bytes);
 }
 
 /* Keeps the version if it is the best so far. */
 static void weigh(search *s, fp_version *v)
 {
     bool is_base = v == s->base;
-    s->fruitless_tries++;
     if (is_better(s, v, s->best)) {
-        s->fruitless_tries = 0;
         fp_arena_free(s->best_is_borrowed ? NULL : s->best->arena);
         s->best = v;
         s->best_is_borrowed = is_base;
@@ -82,31 +84,39 @@ static fp_status try_target(search *s, double target_bytes, outcome *result)
     return FP_OK;
 }
 
+/* By how much a version's peak must fall, as far as is known. */
+static double shrinkage(const search *s, int64_t taken_bytes)
+{
+    return s->aims_at_budget ? (double)s->base->room_bytes / (double)fp_max(taken_bytes, 1)
+                             : FP_DESCENT;
+}
+
+/* Lowers the target until a version goes far enough, and then raises it again part of the way. */
 static fp_status descend(search *s)
 {
-    double high = (double)fp_min(s->base->live_bytes, s->best->live_bytes), low = high * FP_DESCENT;
+    double high = (double)fp_min(s->base->live_bytes, s->best->live_bytes);
+    double from = s->aims_at_budget ? (double)s->base->live_bytes : high;
+    double low = fmin(high * LEAST_STEP, from * shrinkage(s, s->base->taken_bytes));
     outcome tried;
-    if (s->aims_at_budget) {
-        double share = (double)s->base->room_bytes / (double)fp_max(s->base->taken_bytes, 1);
-        double guess = share * (double)s->base->live_bytes;
-        FP_TRY(try_target(s, guess, &tried));
-        if (tried.is_far_enough &&
-            (double)tried.taken_bytes > (double)s->base->room_bytes * CLOSE_ENOUGH)
-            return FP_OK;
-    }
-    s->fruitless_tries = 0;
-    for (int i = 0;; i++) {
+    int64_t least_bytes = INT64_MAX;
+    for (int i = 0, fruitless = 0;; i++) {
         FP_TRY(try_target(s, low, &tried));
         if (tried.is_far_enough)
             break;
-        /* A target so far below what was reached is out of reach, and so is any lower one. */
-        if (i == MOST_DESCENTS || s->fruitless_tries >= PATIENCE ||
-            (double)tried.live_bytes * FP_DESCENT * FP_DESCENT > low)
+        fruitless = is_lower(s, tried.taken_bytes, least_bytes) ? 0 : fruitless + 1;
+        least_bytes = fp_min(least_bytes, tried.taken_bytes);
+        /* A target so far below what was reached is out of reach, and so is any lower one. One
+         * that is only just out of reach may give less. */
+        if ((double)tried.live_bytes * FP_DESCENT * FP_DESCENT > low)
+            return i > 0 ? FP_OK : try_target(s, (double)tried.live_bytes * FP_DESCENT, &tried);
+        if (i == MOST_DESCENTS || fruitless == PATIENCE)
             return FP_OK;
         high = low;
-        low *= FP_DESCENT;
+        low *= fruitless ? FP_DESCENT
+                         : fmin(fmax(shrinkage(s, tried.taken_bytes), FP_DESCENT), LEAST_STEP);
     }
-    for (int i = 0; i < HALVINGS; i++) {
+    bool fills_budget = s->aims_at_budget && shrinkage(s, tried.taken_bytes) * LEAST_STEP < 1;
+    for (int i = 0; i < HALVINGS && !fills_budget && low < high * LEAST_STEP; i++) {
         double middle = sqrt(high * low);
         FP_TRY(try_target(s, middle, &tried));
         *(tried.is_far_enough ? &low : &high) = middle;

@@ -31,11 +31,12 @@ fp_value *fp_add_share(const fp_chunker *chunker, const fp_meaning *whole, fp_va
                        fp_value *x, fp_value *weight);
 fp_value *fp_finish_total(const fp_chunker *chunker, const fp_meaning *whole, fp_value *total);
 
-/* A group or instance norm as a batch norm, whose channels are those of all samples in turn. */
+/* A group or instance norm as x * gain + shift, with numbers for each channel of each sample. A
+ * batch norm by a mean of 0 and a variance of 1 does that in one kernel, and in float32. */
 typedef struct {
     fp_meaning norm;
-    fp_value *guess, *sums, *squares; /* while pieces are being added */
-    fp_value *mean, *variance, *weight, *bias;
+    fp_value *guess, *sums; /* while pieces are being added */
+    fp_value *gain, *shift, *zeros, *ones;
 } fp_statistics;
 
 /* `sample` is some of the norm's operand, and is not empty. */

@@ -59,30 +59,37 @@ static void copy_node(const fp_unrolling *u, const fp_member *member, fp_value *
             fp_chunk_set_type(copy->outputs[i], copy->outputs[i]->type);
 }
 
-/* Would a compiler write the node's loop itself, and so be able to fuse it with another piece's? */
+/* Has a node that is no layer a loop, which a compiler could fuse with another piece's? */
 static bool is_fusible(const fp_node *node)
 {
-    return !fp_node_is_layer(node) && !fp_node_has(node, FP_MUTATES) &&
+    return !fp_node_has(node, FP_MUTATES) &&
            (!fp_node_has(node, FP_VIEW_OF_INPUT) || fp_node_kind(node) == FP_KIND_CAST);
 }
 
+static bool waits(const fp_unrolling *u, const fp_value *value)
+{
+    return value && fp_map_get_pointer(u->waiting, value);
+}
+
 /* Has a member wait for the piece before, by reading where(token, x, x) in the place of an operand
- * x. A compiler makes that part of the member's loop. True if the member then waits. */
+ * x. A compiler makes that part of a loop that it has anyway: the member's, or the one that
+ * converts a mask. True if the member then waits. */
 static bool make_wait(const fp_unrolling *u, const fp_member *member, fp_value **inputs)
 {
-    int count = member->node->input_count;
-    for (int i = 0; i < count; i++)
-        if (inputs[i] && fp_map_get_pointer(u->waiting, inputs[i]))
-            return true;
-    for (int i = 0; u->token && is_fusible(member->node) && i < count; i++) {
+    const fp_node *node = member->node;
+    bool is_waiting = false;
+    for (int i = 0; i < node->input_count; i++)
+        is_waiting |= waits(u, inputs[i]);
+    for (int i = 0; u->token && i < node->input_count; i++) {
         fp_value *x = inputs[i];
-        if (!x || member->operands[i].axis == FP_WHOLE || x->is_mutable)
+        if (!x || member->operands[i].axis == FP_WHOLE || x->is_mutable || waits(u, x) ||
+            !(fp_node_is_layer(node) ? x->type.dtype == FP_BOOL : !is_waiting && is_fusible(node)))
             continue;
         fp_meaning m = {FP_KIND_WHERE, x, .result = x->type, .operands = {{u->token}, {x}, {x}}};
         inputs[i] = fp_chunk_make(u->c, "later", &m);
-        return true;
+        is_waiting = true;
     }
-    return false;
+    return is_waiting;
 }
 
 void fp_end_piece(fp_unrolling *u, fp_value *last)
@@ -107,7 +114,7 @@ static void copy_member(const fp_unrolling *u, const fp_member *member)
     fp_value **inputs = FP_NEW(u->c->p->scratch, fp_value *, node->input_count);
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = fp_piece_window(u, fp_node_input(node, i), member->operands[i]);
-    bool waits = make_wait(u, member, inputs);
+    bool is_waiting = make_wait(u, member, inputs);
     fp_type result = piece_type(u, node->outputs[0], member->result);
     if (!fp_sizer_can_say_all(u->c->sizer, result.dims, result.rank))
         fp_refuse(u->c->p);
@@ -121,7 +128,7 @@ static void copy_member(const fp_unrolling *u, const fp_member *member)
         *slot = fp_chunk_reshape(u->c, inputs[0], result.rank, result.dims);
     else
         copy_node(u, member, inputs);
-    if (waits && *slot)
+    if (is_waiting && *slot)
         *fp_map_slot_pointer(u->waiting, *slot) = *slot;
 }
 

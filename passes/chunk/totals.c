@@ -1,6 +1,8 @@
 /* Sums that run over all of a region's pieces: its result, or the statistics of a norm. */
 #include "passes/chunk/parts.h"
 
+#define NO_EPSILON 1e-30 /* lost beside 1; some kernels refuse 0 */
+
 static fp_dims *dims_of(const fp_chunker *c)
 {
     return c->p->graph->model->dims;
@@ -114,46 +116,67 @@ void fp_add_statistics(const fp_chunker *c, fp_statistics *s, fp_value *piece)
 {
     fp_value *guess = piece ? along_channels(c, &s->norm, s->guess, piece->type.rank) : NULL;
     fp_value *distances = combine(c, FP_KIND_SUB, widened(c, piece), guess);
-    s->sums = plus(c, s->sums, summed(c, distances, past_channels(piece)));
-    s->squares =
-        plus(c, s->squares,
-             summed(c, combine(c, FP_KIND_MUL, distances, distances), past_channels(piece)));
+    fp_value *both[] = {
+        summed(c, distances, past_channels(piece)),
+        summed(c, combine(c, FP_KIND_MUL, distances, distances), past_channels(piece))};
+    /* As one tensor, or a runtime might finish the one sum first, and hold each piece for the
+     * other. */
+    fp_meaning m = {FP_KIND_CONCAT, both[0], .axes = 1,
+                    .parts = {.items = both, .count = FP_COUNT(both)}};
+    s->sums = plus(c, s->sums, fp_make(c->p, "sums", &m));
 }
 
-/* One number for each channel of each sample. `mean` has their shape. */
-static fp_value *listed(const fp_chunker *c, fp_value *x, const fp_value *mean)
+/* The mean of the distances, or of their squares. */
+static fp_value *moment(const fp_chunker *c, const fp_statistics *s, int power)
 {
-    if (!x || !mean)
-        return NULL;
-    fp_dim count = fp_dim_product(dims_of(c), mean->type.dims, 2);
-    if (!fp_type_same_shape(&x->type, &mean->type))
-        x = fp_chunk_make(c, "each", &(fp_meaning){FP_KIND_EXPAND, x, .result = mean->type});
+    fp_dim samples = s->norm.result.dims[0];
+    fp_bounds rows = {fp_dim_mul(dims_of(c), samples, fp_dim_of(power - 1)),
+                      fp_dim_mul(dims_of(c), samples, fp_dim_of(power)), 1};
+    return mean_of(c, &s->norm, &s->norm.result, fp_chunk_slice(c, s->sums, 0, rows, false));
+}
+
+/* Gives the numbers for each channel of each sample as a list. */
+static fp_value *listed(const fp_chunker *c, const fp_meaning *norm, fp_value *x)
+{
+    fp_dim count = fp_dim_product(dims_of(c), norm->result.dims, 2);
     return fp_chunk_reshape(c, x, 1, &count);
 }
 
-/* The norm's own weight or bias, or else `number`. */
-static fp_value *parameter(const fp_chunker *c, const fp_meaning *norm, fp_value *own,
-                           double number, fp_value *mean)
+/* A list of the same number throughout, which is stored and has no gradient. */
+static fp_value *filled(const fp_chunker *c, const fp_meaning *norm, double number)
 {
-    fp_meaning fill = {FP_KIND_FILL, mean, .result.dtype = fp_dtype_wide(norm->result.dtype),
-                       .operands = {{.number = number}}};
-    return listed(c,
-                  own ? along_channels(c, norm, widened(c, own), norm->result.rank)
-                      : fp_chunk_make(c, "plain", &fill),
-                  mean);
+    fp_dim count = fp_dim_product(dims_of(c), norm->result.dims, 2);
+    fp_dtype wide = fp_dtype_wide(norm->result.dtype);
+    fp_value *zero =
+        fp_chunk_make(c, "zero", &(fp_meaning){FP_KIND_FILL, norm->x, .result.dtype = wide});
+    zero = fp_chunk_make(c, "zeros",
+                         &(fp_meaning){FP_KIND_EXPAND, zero, .result = {.dtype = wide, 1, &count}});
+    return fp_make_binary(c->p, "filled", FP_KIND_ADD, zero, (fp_operand){.number = number});
 }
 
 void fp_finish_statistics(const fp_chunker *c, fp_statistics *s)
 {
     const fp_meaning *norm = &s->norm;
-    fp_value *error = mean_of(c, norm, &norm->x->type, s->sums);
-    fp_value *square = mean_of(c, norm, &norm->x->type, s->squares);
-    fp_value *mean = combine(c, FP_KIND_ADD, s->guess, error);
-    s->mean = listed(c, mean, mean);
-    s->variance =
-        listed(c, combine(c, FP_KIND_SUB, square, combine(c, FP_KIND_MUL, error, error)), mean);
-    s->weight = parameter(c, norm, norm->weight, 1, mean);
-    s->bias = parameter(c, norm, norm->bias, 0, mean);
+    fp_value *error = moment(c, s, 1);
+    fp_value *variance =
+        combine(c, FP_KIND_SUB, moment(c, s, 2), combine(c, FP_KIND_MUL, error, error));
+    variance = fp_make_binary(c->p, "guarded", FP_KIND_ADD, variance,
+                              (fp_operand){.number = norm->norm.epsilon});
+    fp_value *deviation =
+        fp_make(c->p, "root", &(fp_meaning){FP_KIND_SQRT, variance, .operands = {{variance}}});
+    s->zeros = filled(c, norm, 0);
+    s->ones = filled(c, norm, 1);
+    int rank = norm->result.rank;
+    fp_value *gain = along_channels(c, norm, widened(c, norm->weight), rank);
+    gain = combine(c, FP_KIND_DIV, gain ? gain : combine(c, FP_KIND_DIV, deviation, deviation),
+                   deviation);
+    fp_value *shift = combine(c, FP_KIND_MUL, combine(c, FP_KIND_ADD, s->guess, error), gain);
+    shift =
+        norm->bias
+            ? combine(c, FP_KIND_SUB, along_channels(c, norm, widened(c, norm->bias), rank), shift)
+            : fp_make_binary(c->p, "negated", FP_KIND_MUL, shift, (fp_operand){.number = -1});
+    s->gain = listed(c, norm, gain);
+    s->shift = listed(c, norm, shift);
 }
 
 fp_value *fp_apply_statistics(const fp_chunker *c, const fp_statistics *s, fp_value *piece)
@@ -162,13 +185,13 @@ fp_value *fp_apply_statistics(const fp_chunker *c, const fp_statistics *s, fp_va
     bool is_one = fp_dim_is(type.dims[0], 1);
     fp_dim *dims = FP_COPY(c->p->scratch, type.dims, type.rank);
     dims[0] = fp_dim_of(1);
-    dims[1] = s->mean->type.dims[0];
+    dims[1] = s->gain->type.dims[0];
     fp_meaning m = {FP_KIND_BATCH_NORM,
                     is_one ? piece : fp_chunk_reshape(c, piece, type.rank, dims),
-                    s->weight,
-                    s->bias,
+                    s->gain,
+                    s->shift,
                     {.dtype = type.dtype, type.rank, dims},
-                    .norm = {s->norm.norm.epsilon, .mean = s->mean, .variance = s->variance}};
+                    .norm = {NO_EPSILON, .mean = s->zeros, .variance = s->ones}};
     fp_value *normed = fp_chunk_make(c, "normed", &m);
     return is_one ? normed : fp_chunk_reshape(c, normed, type.rank, type.dims);
 }

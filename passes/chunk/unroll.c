@@ -12,7 +12,7 @@ static void take_statistics(fp_unrolling *u, const fp_member *norm)
             *statistics =
                 fp_begin_statistics(u->c, norm->node, fp_piece_window(u, x, norm->operands[0]));
         fp_add_statistics(u->c, statistics, fp_piece_rows(u, x, norm->operands[0]));
-        fp_end_piece(u, statistics->squares);
+        fp_end_piece(u, statistics->sums);
     }
     fp_finish_statistics(u->c, statistics);
     fp_chunk_mark(u->c, FP_NO_SIZE);

@@ -89,7 +89,7 @@ static int64_t workspace_of(const chooser *c, const fp_member *member)
     const fp_value *result = member->node->outputs[0];
     if (member->own_pass)
         return bytes_of(c, result) / fp_dtype_size(result->type.dtype) * 2 * (int64_t)sizeof(float);
-    return c->profile->run->steps.items[step_of(c, member->node)].workspace_bytes;
+    return c->profile->workspace_bytes[step_of(c, member->node)];
 }
 
 /* Counts the newest member in. `inner` has, by member, the region's own bytes at that one's step.
@@ -166,8 +166,7 @@ static const ending *ending_at(const chooser *c, int step)
         family f = {cut};
         if (!fp_region_begin(e->arena, c->territory, last, cut, &f.region))
             continue;
-        option o = {.held_bytes = c->profile->live_bytes[step] -
-                                  c->profile->run->steps.items[step].workspace_bytes};
+        option o = {.held_bytes = c->profile->live_bytes[step] - c->profile->workspace_bytes[step]};
         do {
             count_member(c, &f.region, inner, &o);
             if (fp_region_is_whole(&f.region))
@@ -186,6 +185,17 @@ typedef struct {
     double extra_seconds;
 } offer;
 
+/* What halos, passes and slices add, what each piece repeats, and putting the pieces together. */
+static double extra_seconds(const fp_pace *pace, const family *f, const option *o, double pieces,
+                            double share, double result_bytes)
+{
+    double joins = f->region.is_summed ? 2 * pieces : 1;
+    return o->split_seconds * (pieces * share - 1) +
+           (o->pass_seconds + o->slicing_seconds) * pieces * share +
+           o->whole_seconds * (pieces - 1) + pieces * (o->kernels + 3) * pace->launch_seconds +
+           joins * 2 * result_bytes / pace->bytes;
+}
+
 /* Where the target is out of reach, pieces stop at an eighth of what cannot shrink. */
 static offer make_offer(const chooser *c, const family *f, const option *o)
 {
@@ -193,29 +203,23 @@ static offer make_offer(const chooser *c, const family *f, const option *o)
     int64_t result_bytes = bytes_of(c, fp_region_result(&f->region));
     /* A total is there three times: so far, a piece's share, and the two added. */
     int64_t fixed_bytes = o->held_bytes + result_bytes * (f->region.is_summed ? 3 : 1);
-    double joined_bytes = (double)result_bytes * 2;
-    int64_t joining_bytes = goal->writes_in_place || f->region.is_summed
-                                ? 0
-                                : fixed_bytes - o->dying_bytes + result_bytes;
+    int64_t least = f->region.is_summed ? 2 : goal->least_in_place;
+    bool is_in_place = least > 0 && least <= o->units;
+    int64_t joining_bytes = is_in_place ? 0 : fixed_bytes - o->dying_bytes + result_bytes;
     int64_t room = fp_max(fp_max(goal->target_bytes, joining_bytes) - fixed_bytes, 0);
     room = room > fixed_bytes / 64 ? room : fixed_bytes / 8;
     if (o->units < 2 || o->inner_bytes <= room)
         return (offer){0};
     int64_t own = (int64_t)((double)o->units * (double)room / (double)o->inner_bytes) - 2 * o->halo;
     own = fp_max(fp_max(own, o->halo), fp_ceil_div(o->units, MOST_PIECES));
-    int64_t pieces = fp_ceil_div(o->units, own),
-            window = fp_ceil_div(o->units, pieces) + 2 * o->halo;
+    int64_t pieces = fp_max(fp_ceil_div(o->units, own), is_in_place ? least : 0);
+    int64_t window = fp_ceil_div(o->units, pieces) + 2 * o->halo;
     if (window >= o->units)
         return (offer){0};
-    double share = (double)window / (double)o->units, count = (double)pieces;
-    double launching = count * (o->kernels + 3) * goal->pace->launch_seconds;
-    joined_bytes *= f->region.is_summed ? 2 * count : 1;
+    double share = (double)window / (double)o->units;
     return (offer){f, o, pieces,
                    fp_max(fixed_bytes + (int64_t)(share * (double)o->inner_bytes), joining_bytes),
-                   o->split_seconds * (count * share - 1) +
-                       (o->pass_seconds + o->slicing_seconds) * count * share +
-                       o->whole_seconds * (count - 1) + launching +
-                       joined_bytes / goal->pace->bytes};
+                   extra_seconds(goal->pace, f, o, (double)pieces, share, (double)result_bytes)};
 }
 
 /* Peaks within 3% count as equal, and then the least time for the most relief wins. */

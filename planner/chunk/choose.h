@@ -8,7 +8,9 @@
 
 typedef struct {
     int64_t target_bytes; /* for the profile's peak */
-    bool writes_in_place; /* a result is filled piece by piece, and so is never there twice */
+    /* If not 0: a result is filled by this many pieces or more in turn, and is never there twice.
+     */
+    int least_in_place;
     bool slices_are_copies;
     const fp_pace *pace;
 } fp_chunk_goal;

@@ -57,6 +57,17 @@ static void add_step(profiler *p, int step)
             add_value(p, node->outputs[i], step);
 }
 
+/* A buffer that holds no value of ours is workspace of the last step that needs it, however early a
+ * compiler makes it; or else it outlasts the call. */
+static void add_nameless(fp_memory_profile *profile, const fp_plan_buffer *buffer)
+{
+    int64_t bytes = fp_min(fp_max(buffer->size_bytes, 0), LARGEST_BYTES);
+    if (buffer->first < buffer->last && buffer->last == profile->step_count - 1)
+        profile->live_bytes[buffer->first] += bytes;
+    else
+        profile->workspace_bytes[buffer->last] += bytes;
+}
+
 fp_memory_profile fp_profile_run(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run)
 {
     const fp_model *model = sized->model;
@@ -67,11 +78,15 @@ fp_memory_profile fp_profile_run(fp_arena *arena, const fp_sized *sized, const f
                                  FP_NEW(arena, int, model->node_ids),
                                  FP_NEW(arena, fp_lifetime *, model->value_ids),
                                  FP_NEW(arena, bool, model->value_ids),
+                                 FP_NEW(arena, int64_t, steps + 1),
                                  FP_NEW(arena, int64_t, steps + 2)};
     profiler p = {arena, &profile, FP_NEW(arena, int, sized->graph.values.count)};
-    FP_EACH (buffer, run->buffers)
+    FP_EACH (buffer, run->buffers) {
         FP_EACH (value, buffer->values)
             p.buffer_of[*value] = (int)(buffer - run->buffers.items) + 1;
+        if (buffer->values.count == 0)
+            add_nameless(&profile, buffer);
+    }
     FP_EACH (input, model->graph->inputs)
         add_value(&p, *input, 0);
     for (int step = 0; step < steps; step++)
@@ -83,8 +98,7 @@ fp_memory_profile fp_profile_run(fp_arena *arena, const fp_sized *sized, const f
     int64_t live = 0;
     for (int step = 0; step < steps; step++) {
         live += profile.live_bytes[step];
-        profile.live_bytes[step] =
-            live + fp_min(run->steps.items[step].workspace_bytes, LARGEST_BYTES);
+        profile.live_bytes[step] = live + profile.workspace_bytes[step];
         profile.peak_bytes = fp_max(profile.peak_bytes, profile.live_bytes[step]);
     }
     return profile;

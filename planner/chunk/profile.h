@@ -15,10 +15,11 @@ typedef struct {
     const fp_sized *sized;
     const fp_plan_run *run;
     int step_count;
-    int *step_of;        /* by node id */
-    fp_lifetime **lives; /* by value id; NULL for what takes no memory of the run's */
-    bool *is_stored;     /* by value id: it has a buffer, or is a view of one */
-    int64_t *live_bytes; /* by step, with its workspace */
+    int *step_of;             /* by node id */
+    fp_lifetime **lives;      /* by value id; NULL for what takes no memory of the run's */
+    bool *is_stored;          /* by value id: it has a buffer, or is a view of one */
+    int64_t *workspace_bytes; /* by step */
+    int64_t *live_bytes;      /* by step, with its workspace */
     int64_t peak_bytes;
 } fp_memory_profile;
 

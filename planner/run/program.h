@@ -68,6 +68,9 @@ struct fp_runtime_model {
     bool is_erratic;      /* it may take much less for larger tensors */
     bool replays_bodies;  /* its `reserve` needs the programs of subgraphs */
     bool copies_outputs;  /* a graph output is never a view */
+    /* If not 0, a concat of this many parts or more has each written into its place once it is
+     * made. */
+    int least_joined_in_place;
     /* Optional: may the node write its output over this input, if that dies there? */
     bool (*works_in_place)(const fp_node *node, int input);
     /* Optional: the `strides` of the sized model. */

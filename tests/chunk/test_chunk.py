@@ -7,7 +7,7 @@ import onnx
 import pytest
 from support.command import fold, plan, run
 from support.graphs import F32, MIB, f32, graph, i64, model, node, noise, value
-from support.judge import fold_and_compare, op_types
+from support.judge import assert_same, fold_and_compare, op_types, results
 
 ON_CPU = ["--runtime", "onnxruntime-cpu"]
 CLOSE = {"rtol": 1e-4, "atol": 1e-4}
@@ -138,3 +138,64 @@ def test_random_numbers_are_drawn_once(tmp_path):
 def test_the_summary_lists_the_regions(tmp_path):
     done = run("plan", saved(tmp_path, attention()), *ON_CPU, "--dim", "length=4096", "--chunk")
     assert "Chunks  1 region" in done.stdout
+
+
+def hows(made):
+    return {chunk["how"] for chunk in made["fold"]["chunks"]}
+
+
+TOTALS = {
+    "mean": [node("ReduceMean", "wide last", "y", keepdims=0)],
+    "pool": [node("GlobalAveragePool", "wide", "y")],
+    "gram": [node("Transpose", "wide", "t", perm=[0, 2, 1]), node("MatMul", "wide t", "y")],
+}
+
+
+@pytest.mark.parametrize("total", TOTALS)
+def test_a_summed_axis_is_added_up_in_pieces(tmp_path, total):
+    nodes = [node("Conv", "x w", "a", pads=[1, 1]), node("Tanh", "a", "wide"), *TOTALS[total]]
+    ports = [value("x", F32, 1, 1, "length")], [value("y", F32, *[None] * (3 - (total == "mean")))]
+    made = model(graph(nodes, *ports, w=noise(32, 1, 3), last=i64([2])), 18)
+    feeds = [{"x": noise(1, 1, length)} for length in (1, 3, 8191)]
+    options = ["--dim", "length=8192", "--activation-budget", "400KiB"]
+    _, result = fold_and_compare(tmp_path, made, *options, feeds=feeds, rtol=1e-3, atol=1e-2)
+    assert "summed" in hows(result)
+    assert "summed" not in hows(plan(tmp_path / "in.onnx", *options, "--exact", status=3))
+
+
+def test_a_group_norm_as_pytorch_exports_it(tmp_path):
+    nodes = [
+        node("Conv", "x w", "a"),
+        node("Reshape", "a groups", "b"),
+        node("InstanceNormalization", "b gain shift", "c"),
+        node("Shape", "a", "size"),
+        node("Reshape", "c size", "d"),
+        node("Conv", "d narrow", "y", pads=[1] * 4),
+    ]
+    weights = {"w": noise(32, 1, 1, 1), "groups": i64([0, 2, -1]), "narrow": noise(1, 32, 3, 3)}
+    weights |= {"gain": noise(2), "shift": noise(2, seed=1)}
+    ports = [[value(name, F32, 1, 1, "height", 16)] for name in "xy"]
+    feeds = [{"x": noise(1, 1, n, 16) + f32(np.arange(n))[:, None] / 99} for n in (1, 5, 1023)]
+    # Each whole tensor would take 2 MiB, and onnxruntime would merge what is computed twice.
+    options = [*ON_CPU, "--dim", "height=1024", "--activation-budget", "1MiB"]
+    made = model(graph(nodes, *ports, **weights), 18)
+    _, result = fold_and_compare(tmp_path, made, *options, feeds=feeds, rtol=1e-3, atol=1e-3)
+    assert result["run"]["activation_peak_bytes"] <= MIB
+
+
+def test_quantized_products_are_cut_too(tmp_path):
+    nodes = [node("MatMul", "x up", "a"), node("Relu", "a", "b"), node("MatMul", "b down", "y")]
+    ports = [[value(name, F32, "rows", 32)] for name in "xy"]
+    made = model(graph(nodes, *ports, up=noise(32, 1024), down=noise(1024, 32)), 21)
+    source, options = saved(tmp_path, made), ["--dim", "rows=1024", "--quantize", "int4"]
+    fold(source, tmp_path / "whole.onnx", *options)
+    assert fold(source, tmp_path / "cut.onnx", *options, "--activation-budget", "1MiB")["fold"][
+        "chunks"
+    ]
+    feed = {"x": noise(333, 32)}
+    assert_same(
+        results(tmp_path / "cut.onnx", feed),
+        results(tmp_path / "whole.onnx", feed),
+        rtol=1e-3,
+        atol=1e-2,
+    )

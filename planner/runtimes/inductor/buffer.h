@@ -6,6 +6,8 @@
 #include "planner/run/tasks.h"
 #include "planner/runtimes/inductor/prim.h"
 
+#define FP_MOST_POINTWISE_PARTS 8 /* of a cat; from torch/_inductor/config.py */
+
 typedef struct fp_launch fp_launch;
 typedef FP_LIST(fp_buffer *) fp_buffers;
 typedef FP_LIST(fp_launch *) fp_launches;

@@ -1,8 +1,6 @@
 /* Lowers the prims that ask a layout of their operands: calls of libraries, cats and scatters. */
 #include "planner/runtimes/inductor/layout.h"
 
-enum { MOST_POINTWISE_PARTS = 8 }; /* from torch/_inductor/config.py */
-
 /* The parts are computed straight into the whole, unless their layouts are fixed already. */
 static void concatenate(fp_lowering *l, fp_prim *cat)
 {
@@ -43,7 +41,7 @@ void fp_lower_cat(fp_lowering *l, fp_prim *cat)
         copied += !part->buffer || !part->buffer->is_flexible;
         reduces |= part->buffer ? fp_prim_reduces(part->buffer->prim) : part->reads_reduction;
     }
-    if (cat->operands.count > MOST_POINTWISE_PARTS ||
+    if (cat->operands.count > FP_MOST_POINTWISE_PARTS ||
         !((copied && fp_prim_feeds_pointwise(cat, true)) ||
           (copied == cat->operands.count && !reduces))) {
         concatenate(l, cat);

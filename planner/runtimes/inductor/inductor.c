@@ -42,6 +42,7 @@ const fp_runtime_model fp_inductor_runtime = {
     .uses_card = true,
     .ignores_order = true,
     .fuses_siblings = true,
+    .least_joined_in_place = FP_MOST_POINTWISE_PARTS + 1,
     .kernel_bytes = 76 * FP_MIB,
     .lay_out = fp_torch_strides,
     .fuse = compile,
