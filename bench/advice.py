@@ -47,9 +47,9 @@ class Case:
 
 CASES = [
     Case("bert.float32.onnx", "attention scores", 256),
-    Case("vae_decoder.float32.onnx", "large images", 256, {"batch": 19}),
+    Case("vae_decoder.float32.onnx", "large images", 256, {"batch": 112}),
     Case("vae3d.dynamo.onnx", "3D convolutions", 160),
-    Case("unet2d.float32.onnx", "long skip connections", 256, {"batch": 64}),
+    Case("unet2d.float32.onnx", "long skip connections", 256, {"batch": 19}),
     Case("mobilenet_v3.float32.onnx", "the allocator", 300, {"batch": 135}),
     Case("phi.float32.onnx", "full logits", 128, {"batch": 414}),
     Case("resnet50.dynamo.onnx", "weights", 96),

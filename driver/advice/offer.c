@@ -105,12 +105,12 @@ static fp_saving saving_of(const fp_adviser *a, const fp_outcome *outcome, const
     const fp_outcome *now = a->outcomes.items;
     if (!outcome->set)
         return fp_saving_of_partitions(plan);
-    bool is_split = strcmp(outcome->command, "split") == 0;
+    bool tells_run = strcmp(outcome->command, "fold") == 0 && fp_run_budget(plan) != FP_NO_SIZE;
     int64_t bytes = now->peak_bytes - outcome->peak_bytes;
     if (s->has_setting || bytes <= 0)
         bytes = now->needed_bytes - outcome->needed_bytes;
     return (fp_saving){bytes > 0 ? bytes : FP_NO_SIZE, plan->run.is_on_host,
-                       is_split ? 0 : outcome->needed_bytes};
+                       tells_run ? outcome->needed_bytes : 0};
 }
 
 fp_plan_advice fp_word_offer(const fp_adviser *a, const fp_outcome *outcome)

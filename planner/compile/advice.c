@@ -74,7 +74,8 @@ static fp_status try_attention(adviser *a)
     fp_scenario what_if = *a->scenario;
     what_if.run.math_attention = false;
     what_if.run.fuses_attention = fp_spells_out_attention(what_if.sized);
-    if (!a->scenario->run.math_attention && !what_if.run.fuses_attention)
+    bool has_scores = a->scenario->run.math_attention || what_if.run.fuses_attention;
+    if (!has_scores || a->plan->run.fits != FP_DOES_NOT_FIT)
         return FP_OK;
     fp_plan_run run;
     FP_TRY(fp_plan_running(a->scratch, what_if.sized, &what_if.run, &run, a->err));

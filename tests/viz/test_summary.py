@@ -81,6 +81,11 @@ def test_the_first_line_answers_the_question(tmp_path):
         "Does not fit.  In one piece the run takes 32.0 MiB, and the host has 16.0 MiB."
     )
     assert summary(model, *host, "--fit=n")[0].startswith("Runs up to n=2097152 in one piece.")
+    assert summary(model, *host, "--sweep=n=1048576,2097152,4194304")[0] == (
+        "Fits in one piece at 2 of 3 sizes.  It takes from 8.00 MiB to 32.0 MiB."
+    )
+    folded = run("fold", model, "-o", tmp_path / "out.onnx", *host, "--dim=n=4194304").stdout
+    assert folded.startswith("Folded, but its run does not fit.  In one piece the run takes 32.0")
 
 
 def test_like_buffers_share_a_row_and_outputs_keep_their_names(tmp_path):

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "viz/facts/facts.h"
+#include "viz/facts/sweep.h"
 #include "viz/facts/words.h"
 
 const char *fp_reason_words(const fp_view *view)
@@ -150,6 +150,35 @@ static fp_headline largest_size(const fp_view *view, const fp_plan_fit *fit)
     return (fp_headline){{answer, view->plan->fits == FP_FITS ? FP_GOOD : FP_DOUBT}, reason};
 }
 
+/* The verdict and the exit code are for one size, and a sweep asks about them all. */
+static fp_headline swept_sizes(const fp_view *view)
+{
+    fp_arena *arena = view->arena;
+    const fp_plan *plan = view->plan;
+    size_t count = plan->sweep.count, fitting = 0;
+    int64_t least_bytes = INT64_MAX, most_bytes = 0;
+    FP_EACH (point, plan->sweep) {
+        if (point->cannot_run)
+            continue;
+        fitting += point->fits != FP_DOES_NOT_FIT;
+        least_bytes = fp_min(least_bytes, fp_point_bytes(point));
+        most_bytes = fp_max(most_bytes, fp_point_bytes(point));
+    }
+    if (most_bytes < least_bytes)
+        return (fp_headline){{"Cannot run at any of these sizes", FP_BAD}, ""};
+    const char *span = fp_format(arena, "from %s to %s", fp_run_size_words(view, least_bytes),
+                                 fp_run_size_words(view, most_bytes));
+    if (fp_run_budget(plan) == FP_NO_SIZE)
+        return (fp_headline){{fp_format(arena, "Takes %s", span)}, ""};
+    const char *answer = fp_format(arena, "%s in one piece at %zu of %s",
+                                   plan->fits == FP_UNDECIDED ? "May fit" : "Fits", fitting,
+                                   fp_plural(arena, (int64_t)count, "size"));
+    return (fp_headline){{answer, fitting == count ? FP_GOOD
+                                  : fitting        ? FP_DOUBT
+                                                   : FP_BAD},
+                         fp_format(arena, "It takes %s.", span)};
+}
+
 fp_headline fp_plan_headline(const fp_view *view)
 {
     const fp_plan *plan = view->plan;
@@ -162,6 +191,8 @@ fp_headline fp_plan_headline(const fp_view *view)
         return largest_size(view, plan->compile.fit);
     if (fp_lacks_sizes(plan))
         return request_for_sizes(view);
+    if (plan->sweep.count > 1 && !plan->fold.output_path)
+        return swept_sizes(view);
     if (plan->fits != FP_UNDECIDED || fp_plan_has_budget(plan))
         return verdict(view);
     return (fp_headline){{fp_format(view->arena, "Runs in %s", fp_need_words(view))},
