@@ -5,12 +5,14 @@
 CORPUS is a folder that `python -m bench.corpus` has filled, and NETWORKS one that
 `python -m bench.onnxruntime_memory.networks` has. The package foldplan must be importable.
 
-The command is taken from the summary, and a shell runs it as it was printed. Rows for a card are
+The command is taken from the summary, and a shell runs it as it was printed. The result is run
+with any settings and environment variables that the advice names. Rows for a card are
 skipped where there is none. The exit code is 1 if a result differs or is over its budget.
 """
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -18,6 +20,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import foldplan
 
@@ -102,7 +105,8 @@ def follow(model: Path, case: Case, folder: Path) -> bool:
     environment = os.environ | {"PATH": path}
     subprocess.run(["sh", "-c", line], cwd=folder, env=environment, check=True, capture_output=True)
     command = advice["command"]
-    found = verified(model, folder / values_of("-o", command)[0], command, case.is_on_card)
+    with mock.patch.dict(os.environ, re.findall(r"\b([A-Z_]{8,})=(\w+(?::\w+)?)", advice["text"])):
+        found = verified(model, folder / values_of("-o", command)[0], command, case.is_on_card)
     run = plan["run"]
     before = run["resident_bytes"] or run["reserved_bytes"] + run["context_bytes"]
     after = found.measured_bytes + run["context_bytes"]

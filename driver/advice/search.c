@@ -110,16 +110,18 @@ static fp_status try_each(search *s, fp_change_set *helpful)
     return FP_OK;
 }
 
-/* Takes out the changes before `newest` that the outcome's way does not depend on. */
+/* Takes out the changes before `newest` that the outcome's way does not depend on, the most harmful
+ * first. */
 static fp_status offer_what_is_needed(search *s, fp_outcome outcome, size_t newest)
 {
-    for (size_t i = newest; i-- > 0;) {
-        fp_outcome without = {0};
-        if (fp_set_has(outcome.set, i))
-            FP_TRY(fp_try(&s->a, outcome.set & ~only(i), &without));
-        if (without.way >= outcome.way)
-            outcome = without;
-    }
+    for (int harm = FP_HARM_SHRINKING; harm >= FP_HARMLESS; harm--)
+        for (size_t i = 0; i < newest; i++) {
+            fp_outcome without = {0};
+            if (fp_set_has(outcome.set, i) && (int)s->a.changes.items[i].harm == harm)
+                FP_TRY(fp_try(&s->a, outcome.set & ~only(i), &without));
+            if (without.way >= outcome.way)
+                outcome = without;
+        }
     offer_outcome(s, &outcome);
     return FP_OK;
 }
