@@ -48,13 +48,13 @@ typedef struct {
     /* If the run fits in one piece and the build does not: a bound on the activations under which
      * that would. Otherwise not positive. */
     int64_t activation_room_bytes;
-} fp_outcome;
+} fp_trial_outcome;
 
 typedef struct {
     fp_study *study;
     fp_arena *arena; /* until the advice has been given */
     FP_LIST(fp_change) changes;
-    FP_LIST(fp_outcome) outcomes; /* the first is the plan's own */
+    FP_LIST(fp_trial_outcome) outcomes; /* the first is the plan's own */
     /* By whether they were costly: what trials have taken in all, and the last one alone. */
     int64_t work[2], last_work[2];
     fp_error *err;
@@ -72,7 +72,7 @@ fp_change_set fp_add_change(fp_adviser *a, fp_change change);
 /* Adds those that could help, the least harmful first. */
 void fp_list_changes(fp_adviser *a);
 /* A budget for the run that is large enough for the outcome. */
-fp_change_set fp_raise_budget(fp_adviser *a, const fp_outcome *outcome);
+fp_change_set fp_raise_budget(fp_adviser *a, const fp_trial_outcome *outcome);
 /* Chunks that go further than the run's budget asks. */
 fp_change_set fp_bound_activations(fp_adviser *a, int64_t bytes);
 /* The user's options with the changes, and only those that `command` takes. */
@@ -88,16 +88,16 @@ fp_change_set fp_add_fitted(fp_adviser *a, bool in_one_piece);
 
 /* trial.c */
 
-fp_outcome fp_outcome_of(fp_arena *arena, const fp_study *study);
+fp_trial_outcome fp_outcome_of(fp_arena *arena, const fp_study *study);
 /* Each set is planned once. One that there is no time or memory for, or that the model refuses,
  * comes back as not planned. */
-FP_MUST_USE fp_status fp_try(fp_adviser *a, fp_change_set set, fp_outcome *outcome);
+FP_MUST_USE fp_status fp_try(fp_adviser *a, fp_change_set set, fp_trial_outcome *outcome);
 /* fp_find_smaller for the model with those changes. */
 FP_MUST_USE fp_status fp_try_smaller(fp_adviser *a, fp_change_set set, fp_change_set *found);
 
 /* offer.c */
 
 /* In the job's `work`. */
-fp_plan_advice fp_word_offer(const fp_adviser *a, const fp_outcome *outcome);
+fp_plan_advice fp_word_offer(const fp_adviser *a, const fp_trial_outcome *outcome);
 
 #endif

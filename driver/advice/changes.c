@@ -43,7 +43,7 @@ static void list_chunks(fp_adviser *a)
 {
     const fp_settings *settings = &a->study->job->settings;
     const fp_plan *plan = a->study->job->plan;
-    const fp_outcome *now = a->outcomes.items;
+    const fp_trial_outcome *now = a->outcomes.items;
     int64_t room_bytes = fp_run_budget(plan) - plan->compile.idle_bytes;
     bool could_matter = now->way == FP_NO_WAY || plan->run.weight_bytes < room_bytes ||
                         plan->run.activation_peak_bytes > room_bytes / 4;
@@ -138,7 +138,7 @@ void fp_list_changes(fp_adviser *a)
     list_fewer_bits(a);
 }
 
-fp_change_set fp_raise_budget(fp_adviser *a, const fp_outcome *outcome)
+fp_change_set fp_raise_budget(fp_adviser *a, const fp_trial_outcome *outcome)
 {
     const char *name =
         fp_format(a->arena, "%s-budget", fp_side_name(a->study->job->plan->run.is_on_host));

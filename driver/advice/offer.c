@@ -26,7 +26,7 @@ static const char *listed(fp_arena *arena, const fp_texts *actions)
     return text;
 }
 
-static summary sum_up(const fp_adviser *a, const fp_outcome *outcome)
+static summary sum_up(const fp_adviser *a, const fp_trial_outcome *outcome)
 {
     bool splits = strcmp(outcome->command, "split") == 0;
     summary s = {"partitions", .tags = "", .writes_model = splits || !outcome->set};
@@ -77,7 +77,8 @@ static void add_path(fp_arena *arena, fp_texts *words, const char *path)
     FP_PUSH(arena, *words, fp_format(arena, "%s%s", *path == '-' ? "./" : "", path));
 }
 
-static const fp_texts *command_of(const fp_adviser *a, const fp_outcome *outcome, const char *tags)
+static const fp_texts *command_of(const fp_adviser *a, const fp_trial_outcome *outcome,
+                                  const char *tags)
 {
     fp_arena *arena = a->study->job->work;
     fp_texts *words = FP_NEW(arena, fp_texts, 1);
@@ -99,10 +100,10 @@ static const fp_texts *command_of(const fp_adviser *a, const fp_outcome *outcome
 }
 
 /* A setting mostly changes what is held beside the tensors, so its saving counts that too. */
-static fp_saving saving_of(const fp_adviser *a, const fp_outcome *outcome, const summary *s)
+static fp_saving saving_of(const fp_adviser *a, const fp_trial_outcome *outcome, const summary *s)
 {
     const fp_plan *plan = a->study->job->plan;
-    const fp_outcome *now = a->outcomes.items;
+    const fp_trial_outcome *now = a->outcomes.items;
     if (!outcome->set)
         return fp_saving_of_partitions(plan);
     bool tells_run = strcmp(outcome->command, "fold") == 0 && fp_run_budget(plan) != FP_NO_SIZE;
@@ -113,7 +114,7 @@ static fp_saving saving_of(const fp_adviser *a, const fp_outcome *outcome, const
                        tells_run ? outcome->needed_bytes : 0};
 }
 
-fp_plan_advice fp_word_offer(const fp_adviser *a, const fp_outcome *outcome)
+fp_plan_advice fp_word_offer(const fp_adviser *a, const fp_trial_outcome *outcome)
 {
     const fp_study *study = a->study;
     fp_arena *arena = study->job->work;

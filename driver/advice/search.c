@@ -21,7 +21,7 @@ typedef struct {
 
 typedef struct {
     fp_adviser a;
-    fp_outcome now;
+    fp_trial_outcome now;
     FP_LIST(offer) offers;
 } search;
 
@@ -49,7 +49,8 @@ static fp_way best_way(const search *s, fp_harm harm)
     return way;
 }
 
-static bool improves_on(const search *s, const fp_outcome *after, const fp_outcome *before)
+static bool improves_on(const search *s, const fp_trial_outcome *after,
+                        const fp_trial_outcome *before)
 {
     int64_t least_bytes = fp_least_saving(s->a.study->job->plan);
     return after->was_planned &&
@@ -63,14 +64,14 @@ static void add_offer(search *s, offer o)
     FP_PUSH(s->a.arena, s->offers, o);
 }
 
-static void offer_as(search *s, const fp_outcome *outcome, merit worth)
+static void offer_as(search *s, const fp_trial_outcome *outcome, merit worth)
 {
     if (outcome->command)
         add_offer(s, (offer){fp_word_offer(&s->a, outcome), outcome->set, worth,
                              harm_of(s, outcome->set), outcome->way});
 }
 
-static void offer_outcome(search *s, const fp_outcome *outcome)
+static void offer_outcome(search *s, const fp_trial_outcome *outcome)
 {
     offer_as(s, outcome,
              outcome->way == FP_NO_WAY                    ? DOES_NOT_FIT
@@ -79,9 +80,9 @@ static void offer_outcome(search *s, const fp_outcome *outcome)
 }
 
 /* Chunks aim at the run's budget, and a build may take more than the run. */
-static fp_status make_room_for_build(search *s, fp_outcome *chunked)
+static fp_status make_room_for_build(search *s, fp_trial_outcome *chunked)
 {
-    fp_outcome tighter = {0};
+    fp_trial_outcome tighter = {0};
     if (chunked->activation_room_bytes > 0)
         FP_TRY(
             fp_try(&s->a, fp_bound_activations(&s->a, chunked->activation_room_bytes), &tighter));
@@ -98,7 +99,7 @@ static fp_status try_each(search *s, fp_change_set *helpful)
         if (s->a.changes.items[i].harm == FP_HARM_QUANTIZING &&
             best_way(s, FP_HARM_QUANTIZING) == FP_WHOLE)
             continue;
-        fp_outcome outcome;
+        fp_trial_outcome outcome;
         FP_TRY(fp_try(&s->a, only(i), &outcome));
         if (s->a.changes.items[i].is_costly)
             FP_TRY(make_room_for_build(s, &outcome));
@@ -112,11 +113,11 @@ static fp_status try_each(search *s, fp_change_set *helpful)
 
 /* Takes out the changes before `newest` that the outcome's way does not depend on, the most harmful
  * first. */
-static fp_status offer_what_is_needed(search *s, fp_outcome outcome, size_t newest)
+static fp_status offer_what_is_needed(search *s, fp_trial_outcome outcome, size_t newest)
 {
     for (int harm = FP_HARM_SHRINKING; harm >= FP_HARMLESS; harm--)
         for (size_t i = 0; i < newest; i++) {
-            fp_outcome without = {0};
+            fp_trial_outcome without = {0};
             if (fp_set_has(outcome.set, i) && (int)s->a.changes.items[i].harm == harm)
                 FP_TRY(fp_try(&s->a, outcome.set & ~only(i), &without));
             if (without.way >= outcome.way)
@@ -136,14 +137,14 @@ static fp_change_set piled(const search *s, fp_change_set pile, size_t index)
     return pile | only(index);
 }
 
-static fp_status pile_up(search *s, fp_change_set helpful, fp_outcome *pile)
+static fp_status pile_up(search *s, fp_change_set helpful, fp_trial_outcome *pile)
 {
     *pile = s->now;
     for (size_t i = 0; i < s->a.changes.count; i++) {
         fp_way best = best_way(s, s->a.changes.items[i].harm);
         if (!fp_set_has(helpful, i) || best == FP_WHOLE)
             continue;
-        fp_outcome more;
+        fp_trial_outcome more;
         FP_TRY(fp_try(&s->a, piled(s, pile->set, i), &more));
         if (improves_on(s, &more, pile))
             *pile = more;
@@ -156,7 +157,7 @@ static fp_status pile_up(search *s, fp_change_set helpful, fp_outcome *pile)
 static fp_status offer_smaller(search *s, fp_change_set set)
 {
     fp_change_set size;
-    fp_outcome outcome;
+    fp_trial_outcome outcome;
     FP_TRY(fp_try_smaller(&s->a, set, &size));
     if (!size)
         return FP_OK;
@@ -172,7 +173,7 @@ static fp_status offer_shortfalls(search *s, fp_change_set helpful)
     FP_EACH (each, s->offers)
         helpful &= ~each->set;
     for (size_t i = 0; i < s->a.changes.count; i++) {
-        fp_outcome outcome;
+        fp_trial_outcome outcome;
         if (!fp_set_has(helpful, i) || !s->a.changes.items[i].is_costly)
             continue;
         FP_TRY(fp_try(&s->a, only(i), &outcome));
@@ -190,7 +191,7 @@ static fp_status offer_shortfalls(search *s, fp_change_set helpful)
 static fp_status search_changes(search *s)
 {
     fp_change_set helpful;
-    fp_outcome pile;
+    fp_trial_outcome pile;
     fp_list_changes(&s->a);
     FP_TRY(try_each(s, &helpful));
     FP_TRY(pile_up(s, helpful, &pile));
@@ -206,7 +207,7 @@ static fp_status offer_fitted(search *s, const fp_plan_fit *fit)
 {
     for (int in_one_piece = 1; in_one_piece >= 0; in_one_piece--) {
         int64_t size = in_one_piece ? fit->largest_one_piece : fit->largest;
-        fp_outcome outcome;
+        fp_trial_outcome outcome;
         if (size == FP_NO_SIZE || (in_one_piece && size >= fit->largest))
             continue;
         FP_TRY(fp_try(&s->a, fp_add_fitted(&s->a, in_one_piece), &outcome));

@@ -15,7 +15,7 @@
 typedef struct {
     fp_adviser *a;
     fp_change_set set;
-    fp_outcome *outcome;
+    fp_trial_outcome *outcome;
     fp_change_set *smaller; /* NULL unless that is wanted too */
     fp_job job;
     int64_t work, room_bytes;
@@ -48,7 +48,7 @@ static bool is_build_beside_the_point(const fp_study *study)
            (asked->run.fits == FP_DOES_NOT_FIT || asked->compile.fit);
 }
 
-static void find_way(fp_arena *arena, const fp_study *study, fp_outcome *o)
+static void find_way(fp_arena *arena, const fp_study *study, fp_trial_outcome *o)
 {
     const fp_plan *plan = study->job->plan;
     const fp_plan_compile *compile = &plan->compile;
@@ -72,11 +72,11 @@ static void find_way(fp_arena *arena, const fp_study *study, fp_outcome *o)
         o->activation_room_bytes = activation_room(plan);
 }
 
-fp_outcome fp_outcome_of(fp_arena *arena, const fp_study *study)
+fp_trial_outcome fp_outcome_of(fp_arena *arena, const fp_study *study)
 {
     const fp_plan *plan = study->job->plan;
     const fp_plan_run *run = &plan->run;
-    fp_outcome o = {.was_planned = true, .peak_bytes = run->peak_bytes};
+    fp_trial_outcome o = {.was_planned = true, .peak_bytes = run->peak_bytes};
     o.needed_bytes =
         fp_add_sat(fp_run_needed_bytes(run), plan->compile.idle_bytes - run->spare_bytes);
     o.fits = plan->compile.misfit || fp_study_passes_activation_budget(study)
@@ -158,7 +158,7 @@ static void free_tree(void *root)
 static fp_status run_trial(trial *t)
 {
     fp_job *parent = t->a->study->job;
-    *t->outcome = (fp_outcome){0};
+    *t->outcome = (fp_trial_outcome){0};
     bool costly = is_costly(t->a, t->set);
     if (!can_afford(t->a, costly))
         return FP_OK;
@@ -176,7 +176,7 @@ static fp_status run_trial(trial *t)
     return t->was_cancelled || status == FP_NO_MEMORY ? status : FP_OK;
 }
 
-fp_status fp_try(fp_adviser *a, fp_change_set set, fp_outcome *outcome)
+fp_status fp_try(fp_adviser *a, fp_change_set set, fp_trial_outcome *outcome)
 {
     FP_EACH (known, a->outcomes)
         if (known->set == set) {
@@ -194,6 +194,6 @@ fp_status fp_try_smaller(fp_adviser *a, fp_change_set set, fp_change_set *found)
     *found = 0;
     if (a->study->job->plan->dims.count == 0)
         return FP_OK;
-    return set ? run_trial(&(trial){a, set, &(fp_outcome){0}, found})
+    return set ? run_trial(&(trial){a, set, &(fp_trial_outcome){0}, found})
                : fp_find_smaller(a, a->study, found);
 }

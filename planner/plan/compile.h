@@ -67,7 +67,7 @@ typedef struct {
 typedef struct {
     const char *text;     /* a sentence that stands alone, its saving included */
     int64_t saving_bytes; /* FP_NO_SIZE where there is none to give */
-    const char *kind;     /* of its most drastic change; docs/compile.md lists them */
+    const char *kind;     /* of its most drastic change; docs/advice.md lists them */
     fp_verdict then_fits;
     const fp_texts *command; /* the arguments that carry it out; NULL if foldplan has no part */
 } fp_plan_advice;
