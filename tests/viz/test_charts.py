@@ -29,10 +29,12 @@ def test_the_timeline_is_as_high_as_each_step(whole, tmp_path):
 
 
 def test_the_timeline_labels_budget_cuts_and_peak(cut, tmp_path):
-    path, plan = cut
-    shown = texts(chart(path, "--timeline", tmp_path))
+    plan, order = cut[1], cut[1]["run"]["order"]
+    halves = [plan["partitions"][0] | {"nodes": nodes} for nodes in (order[:60], order[60:])]
+    (tmp_path / "plan.json").write_text(json.dumps(plan | {"partitions": halves}))
+    shown = texts(chart(tmp_path / "plan.json", "--timeline", tmp_path))
     assert f"device budget {size_text(plan['device_budget'])}" in shown
-    assert any(text in (f"P{i}" for i in range(1, len(plan["partitions"]))) for text in shown)
+    assert {"P1", "P2"} <= set(shown)
     assert shown[0].endswith(f"inside the {size_text(plan['device_budget'])} budget")
     peak = f"{size_text(plan['run']['activation_peak_bytes'])} at step {plan['run']['peak_step']} "
     assert any(text.startswith(peak) for text in shown)
@@ -81,7 +83,8 @@ def test_streamed_weights_come_and_go(cut, tmp_path):
             own = blocks[f"P{number}"]
             assert (own[0][0], *own[-1][:2]) == (piece["arrives_at"], begin, end)
             assert own[-1][3] == pytest.approx(piece["weight_bytes"] * per_byte, abs=0.2)
-            streamed.append((piece["arrives_at"], end, round(own[-1][2] + own[-1][3])))
+            streamed.append((piece["arrives_at"], end, own[-1][2], own[-1][2] + own[-1][3]))
     assert len(streamed) > stream["slots"]
     for earlier, later in itertools.combinations(streamed, 2):
-        assert earlier[1] <= later[0] or earlier[2] != later[2]  # never in one slot at one time
+        overlap = min(earlier[3], later[3]) - max(earlier[2], later[2])
+        assert earlier[1] <= later[0] or overlap < 0.2  # never in one place at one time

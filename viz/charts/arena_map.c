@@ -53,7 +53,7 @@ static void put_outline(const fp_plot *plot)
 {
     const fp_view *view = plot->view;
     int columns = fp_plot_columns(plot);
-    fp_extent *tops = FP_NEW(view->arena, fp_extent, columns);
+    fp_plot_span *tops = FP_NEW(view->arena, fp_plot_span, columns);
     FP_EACH (buffer, view->plan->run.buffers) {
         int first = (int)fp_max(buffer->first, view->window_begin);
         int last = (int)fp_min(buffer->last, view->window_begin + view->window_steps - 1);

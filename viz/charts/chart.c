@@ -94,12 +94,12 @@ static double column_x(const fp_plot *plot, int column)
 }
 
 /* Neighbours of one extent make one rectangle. */
-void fp_plot_band(const fp_plot *plot, const fp_extent *extents, const char *colour,
+void fp_plot_band(const fp_plot *plot, const fp_plot_span *extents, const char *colour,
                   const char *attributes)
 {
     fprintf(plot->out, "<path fill=\"%s\"%s d=\"", colour, attributes);
     for (int columns = fp_plot_columns(plot), begin = 0, end; begin < columns; begin = end) {
-        fp_extent extent = extents[begin];
+        fp_plot_span extent = extents[begin];
         for (end = begin + 1; end < columns && !memcmp(&extents[end], &extent, sizeof extent);)
             end++;
         if (extent.high > extent.low)
@@ -110,7 +110,7 @@ void fp_plot_band(const fp_plot *plot, const fp_extent *extents, const char *col
     fputs("\"/>\n", plot->out);
 }
 
-void fp_plot_slab(const fp_plot *plot, fp_extent extent, const char *colour)
+void fp_plot_slab(const fp_plot *plot, fp_plot_span extent, const char *colour)
 {
     double top = fp_plot_y(plot, extent.high);
     if (extent.high > extent.low)

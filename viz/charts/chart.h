@@ -38,13 +38,13 @@ int fp_plot_columns(const fp_plot *plot);
 
 typedef struct {
     int64_t low, high; /* bytes; empty unless `high` is the greater */
-} fp_extent;
+} fp_plot_span;
 
 /* Fills each column's extent. `attributes` is more markup for the path. */
-void fp_plot_band(const fp_plot *plot, const fp_extent *extents, const char *colour,
+void fp_plot_band(const fp_plot *plot, const fp_plot_span *extents, const char *colour,
                   const char *attributes);
 /* Fills one extent across the plot. */
-void fp_plot_slab(const fp_plot *plot, fp_extent extent, const char *colour);
+void fp_plot_slab(const fp_plot *plot, fp_plot_span extent, const char *colour);
 /* What is drawn between these two stays with its step when the report zooms. */
 void fp_plot_pin(const fp_plot *plot, double step);
 void fp_plot_unpin(const fp_plot *plot);

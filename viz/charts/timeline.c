@@ -33,12 +33,12 @@ static int64_t with_headroom(int64_t bytes, int height)
     return fp_add_sat(bytes, bytes / (height - 22) * 22 + 1);
 }
 
-static fp_extent extent_of(band which, fp_column column, floors under)
+static fp_plot_span extent_of(band which, fp_column column, floors under)
 {
     int64_t live = fp_add_sat(under.now, column.live_bytes);
     int64_t total = fp_add_sat(live, column.workspace_bytes);
     int64_t old = column.old_bytes < 0 ? total : fp_add_sat(under.before, column.old_bytes);
-    const fp_extent extents[BANDS] = {
+    const fp_plot_span extents[BANDS] = {
         [UNKNOWN] = {total, column.is_incomplete ? INT64_MAX : total},
         [SHRANK] = {total, old},
         [WORKSPACE] = {live, total},
@@ -53,7 +53,7 @@ static void put_bands(const fp_plot *plot, floors under)
     const fp_view *view = plot->view;
     int count = fp_plot_columns(plot);
     fp_column *columns = FP_NEW(view->arena, fp_column, count);
-    fp_extent *extents = FP_NEW(view->arena, fp_extent, count);
+    fp_plot_span *extents = FP_NEW(view->arena, fp_plot_span, count);
     for (int i = 0; i < count; i++)
         columns[i] = fp_column_of(view, i, count);
     for (band which = 0; which < BANDS; which++) {
@@ -72,7 +72,7 @@ static int64_t put_floor(const fp_plot *plot)
     int64_t sizes[FP_LAYERS], top = 0;
     fp_layers_at(plot->view, plot->view->peak_step, sizes);
     for (int layer = 0; layer < FP_ACTIVATIONS; layer++) {
-        fp_extent extent = {top, fp_add_sat(top, sizes[layer])};
+        fp_plot_span extent = {top, fp_add_sat(top, sizes[layer])};
         fp_plot_slab(plot, extent, fp_layer_colour(layer));
         top = extent.high;
     }

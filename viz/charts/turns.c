@@ -2,6 +2,7 @@
  * weights and as long as they stay. The block is pale while they are being copied in. */
 #include <string.h>
 
+#include "planner/compile/stream.h"
 #include "viz/charts/chart.h"
 #include "viz/facts/words.h"
 #include "viz/theme.h"
@@ -13,22 +14,24 @@ bool fp_takes_turns(const fp_view *view)
            strcmp(compile->residency, "in_turn") == 0;
 }
 
-static int64_t slot_count(const fp_plan_compile *compile)
+static int slot_count(const fp_plan_compile *compile)
 {
-    return compile->stream ? fp_max(compile->stream->slots, 1) : 1;
+    return compile->stream && compile->stream->slots > 1 ? FP_STREAM_SLOTS : 1;
 }
 
 static int64_t slot_bytes(const fp_plan_compile *compile)
 {
-    int64_t most = compile->stream ? compile->stream->slot_bytes : 0;
+    if (compile->stream)
+        return fp_max(compile->stream->slot_bytes, 0);
+    int64_t most = 0;
     FP_EACH (partition, compile->partitions)
         most = fp_max(most, partition->resident ? 0 : partition->weight_bytes);
     return most;
 }
 
 /* In the stretched part of the plot, where x counts steps. */
-static void put_block(const fp_plot *plot, int begin, int end, fp_extent extent, const char *colour,
-                      const char *title)
+static void put_block(const fp_plot *plot, int begin, int end, fp_plot_span extent,
+                      const char *colour, const char *title)
 {
     double top = fp_plot_y(plot, extent.high);
     if (end > begin)
@@ -41,14 +44,16 @@ static void put_block(const fp_plot *plot, int begin, int end, fp_extent extent,
 static void put_blocks(const fp_plot *plot)
 {
     const fp_plan_compile *compile = &plot->view->plan->compile;
-    int64_t slot = slot_bytes(compile), turn = 0;
+    int64_t slot = slot_bytes(compile);
+    fp_slots slots = {0};
     int first = 0;
     FP_EACH (partition, compile->partitions) {
         int begin = first, end = first += (int)partition->nodes.count;
         if (partition->resident)
             continue;
-        int64_t low = fp_mul_sat(turn++ % slot_count(compile), slot);
-        fp_extent extent = {low, fp_add_sat(low, fp_max(partition->weight_bytes, 0))};
+        slots = fp_next_slots(slots, slot_count(compile), partition->weight_bytes > slot);
+        int64_t low = fp_mul_sat(slots.first, slot);
+        fp_plot_span extent = {low, fp_add_sat(low, fp_max(partition->weight_bytes, 0))};
         const char *title =
             fp_format(plot->view->arena, "P%td, %s", partition - compile->partitions.items + 1,
                       fp_size_text(partition->weight_bytes).text);
