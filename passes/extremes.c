@@ -26,7 +26,7 @@ FP_CLONES static fp_extremes extremes_of_bits(const uint32_t *bits, int64_t coun
     uint32_t lowest = sign, others = 0;
     for (; count > 0; count -= LEAST_PART, bits += LEAST_PART)
         for (int i = 0; i < LEAST_PART; i++) {
-            uint32_t finite = (bits[i] & infinity) == infinity ? 0 : bits[i];
+            uint32_t finite = bits[i] & -(uint32_t)((bits[i] & infinity) != infinity);
             others |= finite ^ bits[i];
             highest = (int32_t)finite > highest ? (int32_t)finite : highest;
             lowest = finite > lowest ? finite : lowest;

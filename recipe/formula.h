@@ -157,24 +157,17 @@ static FP_HD void fp_copy_element(int size, char *out, const char *in)
 #endif
 }
 
-#define FP_NO_PLACE INT64_MIN
-
-/* Where a gather's index points among the places held; FP_NO_PLACE if it is out of range. */
-static FP_HD int64_t fp_gather_place(const fp_loop *loop, const char *index)
-{
-    int64_t place = FP_ELEMENT(int64_t, index);
-    if (place < -loop->extent || place >= loop->extent)
-        return FP_NO_PLACE;
-    return place + (place < 0 ? loop->extent : 0) - loop->first;
-}
-
+/* False if the index is out of range. */
 static FP_HD bool fp_gather_element(const fp_loop *loop, char *out, const char *data,
                                     const char *index)
 {
-    int64_t place = fp_gather_place(loop, index);
+    int64_t place = FP_ELEMENT(int64_t, index);
+    if (place < -loop->extent || place >= loop->extent)
+        return false;
+    place += (place < 0 ? loop->extent : 0) - loop->first;
     if (place >= 0 && place < loop->count)
         fp_copy_element(loop->size, out, data + place * loop->stride);
-    return place != FP_NO_PLACE;
+    return true;
 }
 
 /* The element at position `i` along the last axis, whose arrays are `at`. False on a fault. Callers

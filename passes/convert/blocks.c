@@ -10,12 +10,12 @@
 #include "recipe/evaluate.h"
 #include "recipe/number.h"
 
-/* Loops run over this many elements at a time, which lets compilers use vectors. */
-enum { LANES = FP_SMALLEST_BLOCK };
+/* The blocks of so many columns are made side by side, each in its own lane of a vector. */
+enum { LANES = 32 };
 
 typedef struct {
-    float scale, inverse, zero, top;
-} grid;
+    float scale[LANES], inverse[LANES], zero[LANES], top;
+} grids;
 
 static fp_blocking blocking_of(const fp_host_function *call)
 {
@@ -29,72 +29,65 @@ static int code_bytes(fp_blocking blocking)
 
 /* The bounds are applied to the float's bits, which are ordered alike: compilers make no vectors of
  * comparisons that might trap. */
-static inline int32_t code_of(float x, const grid *g)
+static inline int32_t code_of(float x, float inverse, float zero, float top)
 {
-    float code = x * g->inverse + (g->zero + 0.5F);
-    int32_t bits, top;
-    memcpy(&bits, &code, sizeof bits);
-    memcpy(&top, &g->top, sizeof top);
-    bits = bits < 0 ? 0 : bits > top ? top : bits;
-    memcpy(&code, &bits, sizeof code);
-    return (int32_t)code;
-}
-
-static inline float rounded(float x, fp_dtype half)
-{
-    uint64_t room;
-    fp_convert(half, &room, FP_F32, &x, FP_OVERFLOW);
-    return fp_load_float(half, &room);
+    float code = x * inverse + (zero + 0.5F);
+    int32_t bits = (int32_t)fp_float_bits(code), most = (int32_t)fp_float_bits(top);
+    bits = bits < 0 ? 0 : bits;
+    return (int32_t)fp_bits_float((uint32_t)(bits < most ? bits : most));
 }
 
 /* Floats of one sign are ordered as their bits are, and NaNs come after the infinities. */
-__attribute__((always_inline)) static inline grid grid_of(const float *x, fp_blocking blocking)
+static FP_HD void find_grids(const float *restrict x, fp_blocking blocking, grids *restrict g)
 {
-    int32_t highest = 0;
-    uint32_t lowest = 1U << 31;
-    const float *end = x + blocking.size;
-    for (; x < end; x += LANES) {
-        uint32_t bits[LANES];
-        memcpy(bits, x, sizeof bits);
-        for (int i = 0; i < LANES; i++) {
-            highest = (int32_t)bits[i] > highest ? (int32_t)bits[i] : highest;
-            lowest = bits[i] > lowest ? bits[i] : lowest;
-        }
+    int32_t highest[LANES];
+    uint32_t lowest[LANES];
+    for (int i = 0; i < LANES; i++) {
+        highest[i] = 0;
+        lowest[i] = 1U << 31;
     }
-    float low, high, top = (float)((1 << blocking.bits) - 1);
-    memcpy(&low, &lowest, sizeof low);
-    memcpy(&high, &highest, sizeof high);
-    float scale = (high - low) / top;
-    if (blocking.scale_dtype != FP_F32)
-        scale = blocking.scale_dtype == FP_F16 ? rounded(scale, FP_F16) : rounded(scale, FP_BF16);
-    grid g = {scale, isnormal(scale) ? 1 / scale : 0, 0, top};
-    g.zero = (float)code_of(-low, &g);
-    return g;
+    for (int row = 0; row < blocking.size; row++, x += LANES)
+        for (int i = 0; i < LANES; i++) {
+            uint32_t bits = fp_float_bits(x[i]);
+            highest[i] = (int32_t)bits > highest[i] ? (int32_t)bits : highest[i];
+            lowest[i] = bits > lowest[i] ? bits : lowest[i];
+        }
+    g->top = (float)((1 << blocking.bits) - 1);
+    for (int i = 0; i < LANES; i++)
+        g->scale[i] = (fp_bits_float((uint32_t)highest[i]) - fp_bits_float(lowest[i])) / g->top;
+    if (blocking.scale_dtype != FP_F32) {
+        char narrow[2 * LANES];
+        fp_cpu_cast(blocking.scale_dtype, narrow, FP_F32, (char *)g->scale, LANES, FP_OVERFLOW);
+        fp_cpu_cast(FP_F32, (char *)g->scale, blocking.scale_dtype, narrow, LANES, FP_OVERFLOW);
+    }
+    for (int i = 0; i < LANES; i++) {
+        uint32_t exponent = fp_float_bits(g->scale[i]) >> 23 & 0xFF,
+                 is_normal = exponent - 1 < 0xFE;
+        g->inverse[i] = fp_bits_float(fp_float_bits(1 / g->scale[i]) & -is_normal);
+        g->zero[i] = (float)code_of(-fp_bits_float(lowest[i]), g->inverse[i], 0, g->top);
+    }
 }
 
 /* A block with an element that is not finite gets a scale that is not finite either. */
-FP_CLONES static void make_records(fp_blocking blocking, const float *restrict x, int64_t blocks,
+FP_CLONES static void make_records(fp_blocking blocking, const float *restrict x, int64_t groups,
                                    uint8_t *restrict out)
 {
-    for (; blocks > 0; blocks--) {
-        grid g = grid_of(x, blocking);
-        for (const float *end = x + blocking.size; x < end; x += LANES) {
-            uint8_t codes[LANES];
-            for (int i = 0; i < LANES; i++)
-                codes[i] = (uint8_t)code_of(x[i], &g);
-            if (blocking.bits == 8) {
-                memcpy(out, codes, LANES);
-            } else {
-                uint16_t pairs[LANES / 2];
-                memcpy(pairs, codes, LANES);
-                for (int i = 0; i < LANES / 2; i++)
-                    out[i] = (uint8_t)(pairs[i] | pairs[i] >> 4);
-            }
-            out += LANES * blocking.bits / 8;
+    const int scale_at = code_bytes(blocking), pitch = scale_at + (int)sizeof(float) + 1;
+    for (; groups > 0; groups--, out += (ptrdiff_t)LANES * pitch) {
+        grids g;
+        find_grids(x, blocking, &g);
+        for (int at = 0; at < scale_at; at += sizeof(uint32_t)) {
+            uint32_t words[LANES] = {0};
+            for (int shift = 0; shift < 32; shift += blocking.bits, x += LANES)
+                for (int i = 0; i < LANES; i++)
+                    words[i] |= (uint32_t)code_of(x[i], g.inverse[i], g.zero[i], g.top) << shift;
+            for (ptrdiff_t i = 0; i < LANES; i++)
+                memcpy(out + i * pitch + at, &words[i], sizeof *words);
         }
-        memcpy(out, &g.scale, sizeof g.scale);
-        out += sizeof g.scale;
-        *out++ = (uint8_t)g.zero;
+        for (ptrdiff_t i = 0; i < LANES; i++) {
+            memcpy(out + i * pitch + scale_at, &g.scale[i], sizeof(float));
+            out[i * pitch + pitch - 1] = (uint8_t)g.zero[i];
+        }
     }
 }
 
@@ -114,22 +107,48 @@ static bool run_copy(const fp_host_function *call, const fp_dense *in, const fp_
     return true;
 }
 
-/* [N, C, size] in float32, the last block filled up with zeros. */
+/* Do the stored elements run along its columns? */
+static bool is_transposed(fp_ex matrix)
+{
+    while (matrix->primitive != FP_VIEW && matrix->operand_count > 0)
+        matrix = matrix->operands[0];
+    return matrix->primitive == FP_VIEW && matrix->rank == 2 &&
+           matrix->view.axis[0] > matrix->view.axis[1];
+}
+
+/* [C, groups of columns, size, LANES] in float32, filled up with zeros. The first two axes are in
+ * the order of the stored elements, so that these are read from front to back. */
 static fp_ex as_blocks(fp_builder *b, fp_ex matrix, int size)
 {
     int64_t rows = matrix->dims[0], count = fp_ceil_div(rows, size);
+    int64_t columns = matrix->dims[1], groups = fp_ceil_div(columns, LANES);
     fp_ex x = fp_ex_pad(b, fp_ex_cast(b, matrix, FP_F32), 0, 0, count * size - rows, NULL);
-    return fp_ex_windows(b, fp_ex_move_axis(b, x, 0, 1), 1, count, size, size, 1);
+    x = fp_ex_pad(b, x, 1, 0, groups * LANES - columns, NULL);
+    x = fp_ex_windows(b, fp_ex_windows(b, x, 0, count, size, size, 1), 1, groups, LANES, LANES, 1);
+    return fp_ex_move_axis(b, x, 0, is_transposed(matrix));
+}
+
+/* [N, C, bytes of a record] */
+static fp_ex records_of(fp_builder *b, fp_ex matrix, fp_blocking blocking, int64_t bytes)
+{
+    fp_ex x = as_blocks(b, matrix, blocking.size);
+    if (!x)
+        return NULL;
+    fp_host_function call = {run_records, 2,
+                             .args = {blocking.bits, blocking.size, blocking.scale_dtype}};
+    x = fp_ex_call(b, call, &x, 1, FP_U8, FP_SHAPE(x->dims[0], x->dims[1], LANES, bytes));
+    x = fp_ex_move_axis(b, x, is_transposed(matrix), 2);
+    if (!x)
+        return NULL;
+    x = fp_ex_reshape(b, x, FP_SHAPE(x->dims[0] * LANES, x->dims[2], bytes));
+    return fp_ex_slice(b, x, 0, 0, matrix->dims[1], 1);
 }
 
 fp_blocks fp_quantize_blocks(fp_builder *b, fp_ex matrix, fp_blocking blocking)
 {
     int64_t columns = matrix->dims[1], count = fp_ceil_div(matrix->dims[0], blocking.size);
     int64_t scale_at = code_bytes(blocking), zero_at = scale_at + (int64_t)sizeof(float);
-    fp_ex x = as_blocks(b, matrix, blocking.size);
-    fp_host_function call = {run_records, 2,
-                             .args = {blocking.bits, blocking.size, blocking.scale_dtype}};
-    fp_ex records = fp_ex_call(b, call, &x, 1, FP_U8, FP_SHAPE(columns, count, zero_at + 1));
+    fp_ex records = records_of(b, matrix, blocking, zero_at + 1);
 
     fp_ex scales = fp_ex_slice(b, records, 2, scale_at, sizeof(float), 1);
     scales = fp_ex_call(b, (fp_host_function){run_copy, 2}, &scales, 1, FP_F32,
@@ -147,17 +166,20 @@ typedef struct {
     double errors, elements; /* sums of squares */
 } squares;
 
-FP_CLONES static bool add_squares(fp_blocking blocking, const float *x, int64_t blocks,
+FP_CLONES static bool add_squares(fp_blocking blocking, const float *x, int64_t groups,
                                   squares *sums)
 {
     float errors[LANES] = {0}, elements[LANES] = {0};
-    for (; blocks > 0; blocks--) {
-        grid g = grid_of(x, blocking);
-        if (!isfinite(g.scale))
-            return false;
-        for (const float *end = x + blocking.size; x < end; x += LANES)
+    for (; groups > 0; groups--) {
+        grids g;
+        find_grids(x, blocking, &g);
+        for (int i = 0; i < LANES; i++)
+            if (!isfinite(g.scale[i]))
+                return false;
+        for (int row = 0; row < blocking.size; row++, x += LANES)
             for (int i = 0; i < LANES; i++) {
-                float error = ((float)code_of(x[i], &g) - g.zero) * g.scale - x[i];
+                float code = (float)code_of(x[i], g.inverse[i], g.zero[i], g.top);
+                float error = (code - g.zero[i]) * g.scale[i] - x[i];
                 errors[i] += error * error;
                 elements[i] += x[i] * x[i];
             }
@@ -171,7 +193,6 @@ FP_CLONES static bool add_squares(fp_blocking blocking, const float *x, int64_t 
 
 typedef struct {
     fp_blocking blocking;
-    int outer_axis; /* of the blocks: the one to halve first, so that reads are long */
     squares sums;
     fp_error *err;
 } survey;
@@ -188,7 +209,7 @@ static fp_status measure(survey *s, fp_arena *parent, fp_ex x, int64_t step)
     if (status == FP_OK && !add_squares(s->blocking, fp_expr_memory(leaf), blocks, &s->sums))
         status = fp_fail(s->err, FP_FAULT, "it has values that are not finite, or too large");
     if (status == FP_OVER_BUDGET && blocks > 1) {
-        int axis = x->dims[s->outer_axis] > 1 ? s->outer_axis : 1 - s->outer_axis;
+        int axis = x->dims[0] > 1 ? 0 : 1;
         int64_t half = x->dims[axis] / 2, rest = x->dims[axis] - half;
         bool skips = step > 1 && count <= step * PART;
         status =
@@ -200,20 +221,11 @@ static fp_status measure(survey *s, fp_arena *parent, fp_ex x, int64_t step)
     return status;
 }
 
-/* Do the stored elements run along its columns? */
-static bool is_transposed(fp_ex matrix)
-{
-    while (matrix->primitive != FP_VIEW && matrix->operand_count > 0)
-        matrix = matrix->operands[0];
-    return matrix->primitive == FP_VIEW && matrix->rank == 2 &&
-           matrix->view.axis[0] > matrix->view.axis[1];
-}
-
 fp_status fp_blocks_error(fp_arena *arena, fp_ex matrix, fp_blocking blocking, double *error,
                           fp_error *err)
 {
     fp_builder b = {fp_arena_child(arena), .node = -1};
-    survey s = {blocking, !is_transposed(matrix), .err = err};
+    survey s = {blocking, .err = err};
     int64_t step = 1;
     while (fp_expr_count(matrix) > FP_MOST_MEASURED &&
            fp_expr_count(matrix) / step > FP_MOST_MEASURED / 4)

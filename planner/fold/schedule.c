@@ -43,7 +43,8 @@ typedef struct {
     fp_map *stand_ins; /* the leaf that holds each spilled expression */
     fp_map *shared;    /* costly expressions: the one payload that has them, or the map itself */
     FP_LIST(int64_t) spill_ends; /* by task: how much of the scratch file is written up to it */
-    double spent_seconds;        /* less those earned */
+    size_t payload_count;
+    double spent_seconds; /* less those earned */
 } scheduler;
 
 typedef FP_LIST(fp_ex) exprs;
@@ -125,7 +126,8 @@ static bool fits(const scheduler *s, const fp_tiling_choice *choice, int side)
 static fp_tiling_choice tile_for(scheduler *s, fp_ex x, int side)
 {
     s->dry->is_device = side == FP_ON_DEVICE;
-    return fp_choose_tiling(s->dry, fp_carrying(&s->builder, x), wanted_bytes(s, side));
+    return fp_choose_tiling(s->dry, fp_carrying(&s->builder, x), wanted_bytes(s, side),
+                            s->payload_count);
 }
 
 static double untiled_seconds(scheduler *s, fp_ex x, int side)
@@ -177,6 +179,16 @@ static void find_cuts(scheduler *s, fp_ex x, bool feeds_a_mix, exprs *cuts)
         else
             find_cuts(s, operand, feeds, cuts);
     }
+}
+
+/* The topmost reductions below `x`. Their results are small, so they are the cheapest cuts. */
+static void find_reductions(scheduler *s, fp_ex x, exprs *cuts)
+{
+    for (int i = 0; i < x->operand_count; i++)
+        if (x->operands[i]->primitive == FP_REDUCE)
+            FP_PUSH(s->builder.arena, *cuts, x->operands[i]);
+        else
+            find_reductions(s, x->operands[i], cuts);
 }
 
 static fp_ex spill_leaf(scheduler *s, fp_ex x, int64_t offset)
@@ -262,6 +274,10 @@ __attribute__((noinline)) static void add_uncut(scheduler *s, fp_ex x, int file,
     double untiled[FP_SIDES] = {[FP_ON_CPU] = untiled_seconds(s, x, FP_ON_CPU)};
     int side = side_for(s, x, untiled);
     fp_tiling_choice choice = tile_for(s, x, side);
+    find_reductions(s, x, cuts);
+    if (cuts->count > 0 && cutting_pays(s, x, &choice, untiled[side], side, cuts))
+        return;
+    cuts->count = 0;
     fp_ex top = x; /* what carries its state stays at the root, with the casts above it */
     while (top->primitive == FP_CAST && choice.tiling.recipe != x)
         top = top->operands[0];
@@ -271,7 +287,8 @@ __attribute__((noinline)) static void add_uncut(scheduler *s, fp_ex x, int file,
     cuts->count = 0;
     if (choice.bytes > wanted_bytes(s, side) && fits(s, &choice, side))
         choice = fp_choose_tiling(s->dry, choice.tiling.recipe,
-                                  fp_min(2 * choice.bytes, s->limits->lanes[side].bytes_each));
+                                  fp_min(2 * choice.bytes, s->limits->lanes[side].bytes_each),
+                                  s->payload_count);
     if (side == FP_ON_DEVICE && !fits(s, &choice, side))
         choice = tile_for(s, x, side = FP_ON_CPU);
     if (charge_for(s, x, untiled[FP_ON_CPU], file) && !fits(s, &choice, side))
@@ -291,12 +308,14 @@ __attribute__((noinline)) static fp_ex fetched_if_faster(scheduler *s, fp_ex x)
     fp_ex fetch = fp_ex_fetch(&b, x);
     if (!fetch || fetch->has_cuts)
         return x;
+    /* It is priced with its operands spilled, as they will be if they hinder it. */
     double seconds = 0;
     fp_ex operands[] = {fetch->operands[0], fetch->operands[1]};
-    if (operands[1]->primitive != FP_LEAF) {
-        seconds = untiled_seconds(s, operands[1], FP_ON_CPU);
-        operands[1] = spill_leaf(s, operands[1], 0);
-    }
+    for (int i = 0; i < 2; i++)
+        if (operands[i]->primitive != FP_LEAF) {
+            seconds += untiled_seconds(s, operands[i], FP_ON_CPU);
+            operands[i] = spill_leaf(s, operands[i], 0);
+        }
     fp_tiling_choice choice = tile_for(s, fp_ex_remake(&b, fetch, operands), FP_ON_CPU);
     bool is_faster = seconds + choice.seconds < tile_for(s, x, FP_ON_CPU).seconds;
     return is_faster && choice.bytes <= wanted_bytes(s, FP_ON_CPU) ? fetch : x;
@@ -407,7 +426,8 @@ void fp_schedule_payloads(fp_arena *arena, const fp_payloads *payloads,
                    misfits,
                    fp_evaluator_new(scratch, FP_MAX_TREE),
                    fp_map_new(scratch),
-                   fp_map_new(scratch)};
+                   fp_map_new(scratch),
+                   .payload_count = payloads->count};
     exprs shared = {0};
     FP_EACH (payload, *payloads)
         note_costly(&s, payload->recipe, false, payload, &shared);

@@ -18,6 +18,7 @@ static const rates device_rates = {6000, 0, 0.01, 0.0001, 0.002};
 #define READ_CALL 700.0
 #define WRITE_CALL 2500.0
 #define WRITE_BYTE 0.4
+#define FRESH_BYTE 0.5 /* of the lanes' memory, which the kernel clears once */
 
 /* Room for a block's intermediates in a second-level cache; products gain more from size. */
 #define CACHE_BYTES (384 * FP_KIB)
@@ -224,12 +225,14 @@ static fp_extent find(search *s, int64_t limit_bytes, price *found)
 }
 
 /* The rates know nothing of caches, so a smaller tile that they price alike is the better one. */
-static void shrink_while_free(search *s, fp_extent *tile, price *now)
+static void shrink_while_free(search *s, fp_extent *tile, price *now, size_t sharers)
 {
-    double most = now->nanoseconds * 1.03;
+    const price first = *now;
     fp_extent smaller = *tile;
-    for (price p = *now;
-         p.bytes > WARM_TILE_BYTES && halve_best(s, &smaller, &p) && p.nanoseconds <= most;) {
+    for (price p = first; p.bytes > WARM_TILE_BYTES && halve_best(s, &smaller, &p);) {
+        double saved = (double)(first.bytes - p.bytes) * FRESH_BYTE / (double)sharers;
+        if (p.nanoseconds - saved > first.nanoseconds * 1.03)
+            return;
         if (p.bytes < now->bytes) {
             *tile = smaller;
             *now = p;
@@ -272,7 +275,8 @@ static bool has_concat(const fp_expr *x)
     return has;
 }
 
-fp_tiling_choice fp_choose_tiling(fp_evaluator *e, const fp_expr *recipe, int64_t limit_bytes)
+fp_tiling_choice fp_choose_tiling(fp_evaluator *e, const fp_expr *recipe, int64_t limit_bytes,
+                                  size_t sharers)
 {
     search s = begin(e, recipe);
     choose_block(&s, limit_bytes);
@@ -284,7 +288,7 @@ fp_tiling_choice fp_choose_tiling(fp_evaluator *e, const fp_expr *recipe, int64_
     price p;
     fp_extent tile = find(&s, limit_bytes, &p);
     if (!e->is_device && p.bytes <= limit_bytes)
-        shrink_while_free(&s, &tile, &p);
+        shrink_while_free(&s, &tile, &p, sharers);
     price_tile(&s, &tile); /* again, for what it leaves in `s` and `e` */
     return (fp_tiling_choice){{recipe, tile, block_within(&s, &tile), s.scratch_bytes},
                               p.bytes,

@@ -12,8 +12,10 @@ typedef struct {
     double seconds;
 } fp_tiling_choice;
 
-/* `e` says which back end it is for. The recipe has no cuts, and at least one element. */
-fp_tiling_choice fp_choose_tiling(fp_evaluator *e, const fp_expr *recipe, int64_t limit_bytes);
+/* `e` says which back end it is for. The recipe has no cuts, and at least one element. The lane
+ * serves about `sharers` recipes. */
+fp_tiling_choice fp_choose_tiling(fp_evaluator *e, const fp_expr *recipe, int64_t limit_bytes,
+                                  size_t sharers);
 
 /* What the recipe would cost if memory were no object, and so nothing were read or computed twice.
  */

@@ -31,6 +31,8 @@ typedef struct {
  * largest number. */
 fp_sorted fp_ex_sort(fp_builder *b, fp_ex x, int axis, int64_t count, bool descending);
 
+/* An int64 scalar. This one does need all of `x` at once. */
+fp_ex fp_ex_count_nonzero(fp_builder *b, fp_ex x);
 /* int64 [rank, count]: the coordinates of the first `count` elements of `x` that are not zero. It
  * is a fault if there are fewer. */
 fp_ex fp_ex_nonzero(fp_builder *b, fp_ex x, int64_t count);

@@ -2,6 +2,7 @@
  * into the mask it has come. */
 #include "base/size.h"
 #include "recipe/calls/calls.h"
+#include "recipe/cpu/cpu.h"
 
 enum { STEP = 4096 }; /* elements of the mask that are read at once */
 
@@ -10,17 +11,16 @@ typedef struct {
     uint8_t mask[STEP];
 } room;
 
-/* Turns rising flat places into coordinates along an axis, dividing only where that changes. */
+/* Turns rising flat places into coordinates along an axis. It divides only where the coordinate
+ * changes or, along the last axis, starts again. */
 static void to_coordinates(const int64_t *places, int64_t count, int64_t stride, int64_t size,
                            int64_t *out)
 {
-    int64_t period = stride > 1 ? stride : size, begin = -period, coordinate = 0;
-    for (int64_t i = 0; i < count; i++) {
-        if (places[i] - begin >= period) {
-            begin = places[i] / period * period;
-            coordinate = places[i] / period % size;
-        }
-        out[i] = stride > 1 ? coordinate : places[i] - begin;
+    int64_t period = stride > 1 ? stride : size;
+    for (int64_t i = 0; i < count;) {
+        int64_t begin = places[i] / period * period, coordinate = places[i] / period % size;
+        for (; i < count && places[i] < begin + period; i++)
+            out[i] = stride > 1 ? coordinate : places[i] - begin;
     }
 }
 
@@ -66,6 +66,32 @@ static double nanoseconds(fp_ex self, const fp_shape *part)
 {
     double share = (double)part->dims[1] / (double)self->dims[1];
     return (double)part->dims[0] * (share * (double)fp_expr_count(self->operands[0]) + STEP);
+}
+
+FP_CLONES static int64_t count_set(const uint8_t *mask, int64_t length)
+{
+    int64_t total = 0;
+    for (int64_t first = 0; first < length; first += STEP) {
+        uint16_t count = 0;
+        for (int64_t i = first; i < fp_min(first + STEP, length); i++)
+            count += mask[i] != 0;
+        total += count;
+    }
+    return total;
+}
+
+static bool count_all(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
+                      void *scratch)
+{
+    (void)call, (void)scratch;
+    *(int64_t *)out->data = count_set(in->data, fp_count(in->shape.dims, in->shape.rank));
+    return true;
+}
+
+fp_ex fp_ex_count_nonzero(fp_builder *b, fp_ex x)
+{
+    fp_ex mask = fp_ex_cast(b, x, FP_BOOL);
+    return fp_ex_call(b, (fp_host_function){count_all}, &mask, 1, FP_I64, (fp_shape){0});
 }
 
 fp_ex fp_ex_nonzero(fp_builder *b, fp_ex x, int64_t count)

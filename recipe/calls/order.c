@@ -7,10 +7,16 @@
 
 enum { SHORT_LINE = 96, FEW_OF_MANY = 32 };
 
-static FP_HD uint64_t key_of_float(uint64_t bits, uint64_t sign, uint64_t infinity)
+static FP_HD uint32_t key_of_f32(uint32_t bits)
 {
-    uint64_t size = bits & (sign - 1);
-    return size > infinity ? sign + infinity + 1 : bits & sign ? sign - size : sign + size;
+    uint32_t sign = 1U << 31, infinity = 0x7F800000;
+    return (bits & ~sign) > infinity ? sign + infinity + 1 : bits & sign ? 0 - bits : sign + bits;
+}
+
+static FP_HD uint64_t key_of_f64(uint64_t bits)
+{
+    uint64_t sign = UINT64_C(1) << 63, infinity = UINT64_C(0x7FF) << 52;
+    return (bits & ~sign) > infinity ? sign + infinity + 1 : bits & sign ? 0 - bits : sign + bits;
 }
 
 static FP_HD void keys_of(fp_dtype dtype, uint64_t flip, const char *elements, int64_t step,
@@ -19,12 +25,13 @@ static FP_HD void keys_of(fp_dtype dtype, uint64_t flip, const char *elements, i
     const uint64_t top = UINT64_C(1) << 63;
     if (dtype == FP_F32)
         for (int64_t i = 0; i < count; i++)
-            keys[i] = flip ^
-                      key_of_float(FP_ELEMENT(uint32_t, elements + i * step), 1U << 31, 0x7F800000);
+            keys[i] = flip ^ key_of_f32(FP_ELEMENT(uint32_t, elements + i * step));
+    else if (dtype == FP_I32)
+        for (int64_t i = 0; i < count; i++)
+            keys[i] = flip ^ (1U << 31 ^ FP_ELEMENT(uint32_t, elements + i * step));
     else if (dtype == FP_F64)
         for (int64_t i = 0; i < count; i++)
-            keys[i] = flip ^ key_of_float(FP_ELEMENT(uint64_t, elements + i * step), top,
-                                          UINT64_C(0x7FF) << 52);
+            keys[i] = flip ^ key_of_f64(FP_ELEMENT(uint64_t, elements + i * step));
     else
         for (int64_t i = 0; i < count; i++)
             keys[i] =
@@ -34,8 +41,8 @@ static FP_HD void keys_of(fp_dtype dtype, uint64_t flip, const char *elements, i
 FP_CLONES static void make_keys(fp_dtype dtype, uint64_t flip, const char *elements, int64_t step,
                                 int64_t count, uint64_t *restrict keys)
 {
-    if (dtype == FP_F32 && step == 4)
-        keys_of(FP_F32, flip, elements, 4, count, keys);
+    if (step == 4)
+        keys_of(dtype, flip, elements, 4, count, keys);
     else if (step == 8)
         keys_of(dtype, flip, elements, 8, count, keys);
     else

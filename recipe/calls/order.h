@@ -5,7 +5,7 @@
 #include "ir/dtype.h"
 
 /* Keys rise in the order that is wanted. Both zeros have one key, and so have all NaNs. `dtype` is
- * a wide one, and its elements lie `step` bytes apart. */
+ * a wide one or int32, and its elements lie `step` bytes apart. */
 void fp_make_keys(fp_dtype dtype, bool descending, const char *elements, int64_t step,
                   int64_t count, uint64_t *keys);
 
@@ -16,5 +16,9 @@ enum { FP_ORDER_WORDS = 3 };
  * `scratch`. Equal keys keep their order. `count` is at least 1, and `length` fits in 32 bits. */
 const uint64_t *fp_order_keys(const uint64_t *keys, int64_t length, int64_t count,
                               uint64_t *scratch);
+
+/* Sorts values alone, faster than their order can be found. False if it has no way to for these. */
+bool fp_sort_values(fp_dtype dtype, bool descending, const void *values, int64_t length,
+                    void *sorted, uint64_t *scratch);
 
 #endif

@@ -50,5 +50,5 @@ fp_ex fp_row_numbers(fp_builder *b, fp_ex indices, const int64_t *dims, int axis
 double fp_rows_nanoseconds(double count, double bytes, double span_bytes)
 {
     return FP_READ_BYTE_NANOSECONDS *
-           fmin(count * (FP_CLOSE_BYTES + bytes), span_bytes + count * bytes);
+           fmin(count * (2 * FP_CLOSE_BYTES + bytes), span_bytes + count * bytes);
 }

@@ -1,5 +1,5 @@
-/* Sorts. A long line is sorted in runs, which are spilled as records and then merged, many at a
- * time. A merge's state is how far it has come in each of its runs. */
+/* Sorts. A long line is sorted in runs, which are spilled and then merged, many at a time. A
+ * merge's state is how far it has come in each of its runs. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,263 +7,284 @@
 #include "recipe/calls/calls.h"
 #include "recipe/calls/order.h"
 
-enum { RUN = 1 << 15, MOST_RUNS = 256, BUFFERED_RECORDS = 128 };
+enum { RUN = 1 << 15, MOST_RUNS = 256, BUFFERED = RUN / MOST_RUNS };
 
+/* What runs are made of where the places are wanted. */
 typedef struct {
     char value[8];
-    int64_t place; /* negative in those that only fill up the last run */
+    int64_t place;
 } record;
 
 /* Records pass through recipes as the one dtype of their size. */
 #define RECORD_DTYPE FP_C128
 
-/* What a call gives. */
 typedef enum { VALUES, PLACES, RECORDS } field;
 
-/* The arguments of both calls. */
-enum { FIELD, DTYPE, DESCENDING, LENGTH, RUNS_MERGED = LENGTH };
+/* The context of both calls. */
+typedef struct {
+    fp_dtype dtype; /* of the values */
+    bool descending;
+    field wanted;
+    int64_t length; /* of a whole line */
+    int64_t span;   /* how much of the line each run of the operand comes from */
+} sorting;
 
-static inline void put(field wanted, int size, void *out, int64_t at, const char *value,
-                       int64_t place)
+/* Writes the first `count` of `length` elements in order. They are records if `step` says so, else
+ * values whose places begin at `first`. Returns their order, if it had to be found. */
+static const uint64_t *sort_into(const sorting *s, char *out, int64_t count, const char *elements,
+                                 int64_t step, int64_t length, int64_t first, uint64_t *scratch)
 {
-    char *to = (char *)out + at * size;
-    if (wanted == PLACES) {
-        ((int64_t *)out)[at] = place;
-        return;
+    if (s->wanted == VALUES && count == length &&
+        fp_sort_values(s->dtype, s->descending, elements, length, out, scratch))
+        return NULL;
+    fp_make_keys(s->dtype, s->descending, elements, step, length, scratch);
+    const uint64_t *order = fp_order_keys(scratch, length, count, scratch + length);
+    for (int64_t i = 0; i < count; i++) {
+        record r = {.place = first + (uint32_t)order[i]};
+        const char *element = elements + (uint32_t)order[i] * step;
+        if (step == 4)
+            memcpy(r.value, element, 4);
+        else if (step == 8)
+            memcpy(r.value, element, 8);
+        else
+            memcpy(&r, element, sizeof r);
+        if (s->wanted == RECORDS)
+            ((record *)out)[i] = r;
+        else if (s->wanted == PLACES)
+            ((int64_t *)out)[i] = r.place;
+        else if (step == 4)
+            memcpy(out + 4 * i, r.value, 4);
+        else
+            memcpy(out + 8 * i, r.value, 8);
     }
-    if (wanted == RECORDS) {
-        ((record *)out)[at] = (record){.place = place};
-        to = ((record *)out)[at].value;
-    }
-    if (size == 4)
-        memcpy(to, value, 4);
-    else
-        memcpy(to, value, 8);
+    return order;
 }
 
-/* Sorts along the last axis. For records, that is a run, and the axis before counts the runs. */
+/* How many elements of a run are the line's own, and not there only to fill it up. */
+static int64_t run_length(const sorting *s, int64_t run, int64_t room)
+{
+    return fp_min(room, s->length - run * s->span);
+}
+
+/* Sorts along the last axis. If that is only a run of the line, the axis before counts the runs. */
 static bool sort_lines(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
                        void *scratch)
 {
-    static const char nothing[8];
-    field wanted = (field)call->args[FIELD];
-    int last = call->batch_rank, size = fp_dtype_size(in->dtype);
-    int64_t pitch = in->shape.dims[last], count = out->shape.dims[last];
-    uint64_t *keys = scratch;
+    const sorting *s = call->context;
+    int last = call->batch_rank, step = fp_dtype_size(in->dtype), size = fp_dtype_size(out->dtype);
+    int64_t count = out->shape.dims[last];
     for (int64_t i = 0, lines = fp_count(out->shape.dims, last); i < lines; i++) {
-        int64_t run = wanted == RECORDS ? out->start[last - 1] + i % out->shape.dims[last - 1] : 0;
-        int64_t length = fp_min(pitch, call->args[LENGTH] - run * pitch);
-        int64_t found = fp_min(count, length);
-        const char *line = (const char *)in->data + i * pitch * size;
-        fp_make_keys(in->dtype, call->args[DESCENDING], line, size, length, keys);
-        const uint64_t *order = fp_order_keys(keys, length, found, keys + length);
-        for (int64_t j = 0; j < found; j++) {
-            int64_t place = (uint32_t)order[j];
-            put(wanted, size, out->data, i * count + j, line + place * size, run * pitch + place);
-        }
-        for (int64_t j = found; j < count; j++)
-            put(wanted, size, out->data, i * count + j, nothing, -1);
+        int64_t run =
+            s->span < s->length ? out->start[last - 1] + i % out->shape.dims[last - 1] : 0;
+        int64_t length = run_length(s, run, s->span);
+        sort_into(s, (char *)out->data + i * count * size, fp_min(count, length),
+                  (const char *)in->data + i * s->span * step, step, length, run * s->span,
+                  scratch);
     }
     return true;
 }
 
-/* A run's next record, in a tournament. A run that has ended loses to every other. */
 typedef struct {
-    uint64_t key, rank; /* the rank is the run, with ENDED added */
-} entry;
-
-#define ENDED ((uint64_t)MOST_RUNS)
-
-typedef struct {
-    int64_t next, end; /* among all the records */
-    int64_t at, held;  /* in the buffer */
-    record records[BUFFERED_RECORDS];
-    uint64_t keys[BUFFERED_RECORDS];
+    int64_t next, end; /* among all the operand's elements */
+    int64_t held;      /* from `next` on, in the buffer */
+    int64_t offered;   /* of those, in this round */
+    record elements[BUFFERED];
+    uint64_t keys[BUFFERED];
 } cursor;
 
 typedef struct {
-    const fp_host_function *call;
-    const fp_dense *records;
-    bool has_failed;
-    entry tree[MOST_RUNS]; /* the loser at each inner node, from 1 on */
-    cursor cursors[];
+    const sorting *s;
+    const fp_dense *in;
+    int64_t step, runs;
+    cursor *cursors;
+    char *offers;      /* this round's elements, run after run */
+    uint8_t *owners;   /* and their runs */
+    uint64_t *scratch; /* to sort them */
 } merger;
 
-static void refill(merger *m, cursor *c)
+/* Scratch for each run of a merge. */
+#define RUN_BYTES (sizeof(cursor) + BUFFERED * (sizeof(record) + 1 + 8 * (1 + FP_ORDER_WORDS)))
+
+static bool top_up(const merger *m, cursor *c)
 {
-    c->at = 0;
-    c->held = fp_min(BUFFERED_RECORDS, c->end - c->next);
-    if (m->has_failed || !fp_dense_read(m->records, c->next, c->held, c->records)) {
-        m->has_failed = true;
-        c->held = 0;
-    }
-    while (c->held > 0 && c->records[c->held - 1].place < 0)
-        c->held--;
-    fp_make_keys((fp_dtype)m->call->args[DTYPE], m->call->args[DESCENDING],
-                 (const char *)c->records, sizeof(record), c->held, c->keys);
+    int64_t more = fp_min(BUFFERED, c->end - c->next) - c->held;
+    if (more == 0 || c->held > BUFFERED / 2)
+        return true;
+    char *to = (char *)c->elements + c->held * m->step;
+    if (!fp_dense_read(m->in, c->next + c->held, more, to))
+        return false;
+    fp_make_keys(m->s->dtype, m->s->descending, to, m->step, more, c->keys + c->held);
+    c->held += more;
+    return true;
 }
 
-static inline entry head_of(merger *m, uint64_t run)
+static void consume(const merger *m, cursor *c, int64_t count)
 {
-    cursor *c = &m->cursors[run];
-    if (c->at == c->held)
-        refill(m, c);
-    return c->held ? (entry){c->keys[c->at], run} : (entry){UINT64_MAX, run + ENDED};
+    if (count == 0)
+        return;
+    c->next += count;
+    c->held -= count;
+    memmove(c->elements, (char *)c->elements + count * m->step, (size_t)(c->held * m->step));
+    memmove(c->keys, c->keys + count, (size_t)c->held * sizeof *c->keys);
 }
 
-/* Leaves the earlier of the two in `winner`. Sorted runs give no branch predictor a chance. */
-static inline void play(entry *winner, entry *loser)
+/* Gathers the elements that nothing unread can come before: those up to the earliest of the
+ * buffers' last ones. Of equal keys, that of the earlier run is the earlier. Returns how many. */
+static int64_t gather_offers(const merger *m)
 {
-    uint64_t upset =
-        (loser->key < winner->key) | ((loser->key == winner->key) & (loser->rank < winner->rank));
-    uint64_t keys = (winner->key ^ loser->key) & -upset,
-             ranks = (winner->rank ^ loser->rank) & -upset;
-    *winner = (entry){winner->key ^ keys, winner->rank ^ ranks};
-    *loser = (entry){loser->key ^ keys, loser->rank ^ ranks};
-}
-
-static entry first_round(merger *m, uint64_t node, uint64_t runs)
-{
-    if (node >= runs)
-        return head_of(m, node - runs);
-    entry winner = first_round(m, 2 * node, runs);
-    m->tree[node] = first_round(m, 2 * node + 1, runs);
-    play(&winner, &m->tree[node]);
-    return winner;
-}
-
-static void merge(merger *m, uint64_t runs, void *out, int64_t first, int64_t count)
-{
-    static const record nothing = {.place = -1};
-    field wanted = (field)m->call->args[FIELD];
-    int size = fp_dtype_size((fp_dtype)m->call->args[DTYPE]);
-    entry winner = first_round(m, 1, runs);
-    for (int64_t i = first; i < first + count; i++) {
-        if (winner.rank >= ENDED) {
-            put(wanted, size, out, i, nothing.value, nothing.place);
-            continue;
+    uint64_t limit = UINT64_MAX;
+    int64_t limiting = m->runs, total = 0;
+    for (int64_t run = m->runs; run-- > 0;) {
+        const cursor *c = &m->cursors[run];
+        if (c->next + c->held < c->end && c->keys[c->held - 1] <= limit) {
+            limit = c->keys[c->held - 1];
+            limiting = run;
         }
-        uint64_t run = winner.rank;
-        cursor *c = &m->cursors[run];
-        put(wanted, size, out, i, c->records[c->at].value, c->records[c->at].place);
-        c->at++;
-        c->next++;
-        winner = head_of(m, run);
-        for (uint64_t node = (run + runs) / 2; node > 0; node /= 2)
-            play(&winner, &m->tree[node]);
     }
+    for (int64_t run = 0; run < m->runs; run++) {
+        cursor *c = &m->cursors[run];
+        int64_t count = 0;
+        while (count < c->held &&
+               (run <= limiting ? c->keys[count] <= limit : c->keys[count] < limit))
+            count++;
+        memcpy(m->offers + total * m->step, c->elements, (size_t)(count * m->step));
+        memset(m->owners + total, (int)run, (size_t)count);
+        total += c->offered = count;
+    }
+    return total;
 }
 
-/* From records [lines, runs, length] to [lines, groups of runs, count]. */
+/* Each round sorts what the runs can offer. That is far faster than choosing one at a time. */
+static bool merge(const merger *m, char *out, int size, int64_t count)
+{
+    while (count > 0) {
+        for (int64_t run = 0; run < m->runs; run++)
+            if (!top_up(m, &m->cursors[run]))
+                return false;
+        int64_t offered = gather_offers(m), taken = fp_min(offered, count);
+        if (offered == 0)
+            break;
+        const uint64_t *order =
+            sort_into(m->s, out, taken, m->offers, m->step, offered, 0, m->scratch);
+        if (taken < offered) {
+            for (int64_t run = 0; run < m->runs; run++)
+                m->cursors[run].offered = 0;
+            for (int64_t i = 0; i < taken; i++)
+                m->cursors[m->owners[(uint32_t)order[i]]].offered++;
+        }
+        for (int64_t run = 0; run < m->runs; run++)
+            consume(m, &m->cursors[run], m->cursors[run].offered);
+        out += taken * size;
+        count -= taken;
+    }
+    return true;
+}
+
+/* From [lines, runs, length] to [lines, groups of runs, count]. */
 static bool merge_lines(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
                         void *scratch)
 {
-    merger *m = scratch;
-    m->call = call;
-    m->records = in;
-    m->has_failed = false;
-    const int64_t *dims = out->shape.dims, all_runs = in->shape.dims[1], length = in->shape.dims[2];
-    for (int64_t i = 0, most = call->args[RUNS_MERGED]; i < dims[0] * dims[1]; i++) {
+    const int64_t *dims = out->shape.dims, all_runs = in->shape.dims[1], room = in->shape.dims[2];
+    int64_t most = call->carry.count;
+    int size = fp_dtype_size(out->dtype);
+    merger m = {call->context, in, fp_dtype_size(in->dtype), .cursors = scratch};
+    m.scratch = (uint64_t *)(m.cursors + most);
+    m.offers = (char *)(m.scratch + most * BUFFERED * (1 + FP_ORDER_WORDS));
+    m.owners = (uint8_t *)m.offers + most * BUFFERED * (int64_t)sizeof(record);
+    for (int64_t i = 0; i < dims[0] * dims[1]; i++) {
         int64_t line = out->start[0] + i / dims[1], first = (out->start[1] + i % dims[1]) * most;
-        int64_t runs = fp_min(most, all_runs - first), *state = (int64_t *)in[1].data + i * most;
-        for (int64_t run = 0; run < runs; run++) {
-            cursor *c = &m->cursors[run];
-            c->end = (line * all_runs + first + run + 1) * length;
-            c->next = out->start[2] == 0 ? c->end - length : state[run];
-            c->at = c->held = 0;
+        int64_t *state = (int64_t *)in[1].data + i * most;
+        m.runs = fp_min(most, all_runs - first);
+        for (int64_t run = 0; run < m.runs; run++) {
+            int64_t begin = (line * all_runs + first + run) * room;
+            m.cursors[run].next = out->start[2] == 0 ? begin : state[run];
+            m.cursors[run].end = begin + run_length(m.s, first + run, room);
+            m.cursors[run].held = 0;
         }
-        merge(m, (uint64_t)runs, out->data, i * dims[2], dims[2]);
-        for (int64_t run = 0; run < runs; run++)
-            state[run] = m->cursors[run].next;
+        if (!merge(&m, (char *)out->data + i * dims[2] * size, size, dims[2]))
+            return false;
+        for (int64_t run = 0; run < m.runs; run++)
+            state[run] = m.cursors[run].next;
     }
-    return !m->has_failed;
+    return true;
 }
 
 static double merging_nanoseconds(fp_ex self, const fp_shape *part)
 {
-    double to_start = 1000 * (double)self->call->args[RUNS_MERGED];
-    return (double)(part->dims[0] * part->dims[1]) * (to_start + 25 * (double)part->dims[2]);
+    double wasted = BUFFERED * self->call->carry.count; /* of the last round */
+    return (double)(part->dims[0] * part->dims[1]) * 20 * (wasted + (double)part->dims[2]);
 }
 
-typedef struct {
-    fp_builder *b;
-    fp_dtype dtype, wide;
-    int64_t length, count;
-    bool descending;
-} sorting;
-
-static fp_ex call_for(const sorting *s, field wanted, fp_host_function call, fp_ex operand,
+static fp_ex call_for(fp_builder *b, sorting s, fp_host_function call, fp_ex operand,
                       fp_shape shape)
 {
-    call.batch_rank = call.carry.count ? shape.rank : shape.rank - 1;
-    call.args[FIELD] = wanted;
-    call.args[DTYPE] = s->wide;
-    call.args[DESCENDING] = s->descending;
-    fp_dtype dtype = wanted == VALUES ? s->wide : wanted == PLACES ? FP_I64 : RECORD_DTYPE;
-    fp_ex result = fp_ex_call(s->b, call, &operand, 1, dtype, shape);
-    return wanted == VALUES ? fp_ex_cast(s->b, result, s->dtype) : result;
+    fp_dtype dtype = s.wanted == VALUES ? s.dtype : s.wanted == PLACES ? FP_I64 : RECORD_DTYPE;
+    call.context = FP_COPY(b->arena, &s, 1);
+    return fp_ex_call(b, call, &operand, 1, dtype, shape);
 }
 
-static fp_ex sorted(const sorting *s, field wanted, fp_ex lines)
+static fp_ex each_sorted(fp_builder *b, sorting s, fp_ex lines, int64_t count)
 {
     if (!lines)
         return NULL;
     fp_shape shape = fp_expr_shape(lines);
-    int64_t *length = &shape.dims[shape.rank - 1];
-    fp_host_function call = {sort_lines, .args[LENGTH] = s->length,
-                             .scratch_bytes = (1 + FP_ORDER_WORDS) * *length * 8};
-    *length = fp_min(*length, s->count);
-    return call_for(s, wanted, call, lines, shape);
+    shape.dims[shape.rank - 1] = fp_min(s.span, count);
+    fp_host_function call = {sort_lines, shape.rank - 1, (1 + FP_ORDER_WORDS) * s.span * 8};
+    return call_for(b, s, call, lines, shape);
 }
 
-static fp_ex merged(const sorting *s, field wanted, fp_ex records)
+/* [lines, 1, count] from `lines`, whose last axis is long. */
+static fp_ex in_runs(fp_builder *b, sorting s, fp_ex lines, int64_t count)
 {
-    if (!records)
+    field wanted = s.wanted;
+    int64_t runs = fp_ceil_div(s.length, RUN);
+    s.wanted = wanted == PLACES ? RECORDS : VALUES;
+    s.span = RUN;
+    lines = fp_ex_reshape(b, lines, FP_SHAPE(fp_count(lines->dims, lines->rank - 1), s.length));
+    lines = fp_ex_pad(b, lines, 1, 0, runs * RUN - s.length, NULL);
+    fp_ex x = each_sorted(b, s, fp_ex_windows(b, lines, 1, runs, RUN, RUN, 1), count);
+    while (x && x->dims[1] > 1) {
+        int64_t together = fp_ceil_div(x->dims[1], fp_ceil_div(x->dims[1], MOST_RUNS));
+        fp_shape shape = FP_SHAPE(x->dims[0], fp_ceil_div(x->dims[1], together),
+                                  fp_min(together * x->dims[2], count));
+        fp_host_function call = {merge_lines,
+                                 shape.rank,
+                                 together * (int64_t)RUN_BYTES,
+                                 .reads_itself = 1,
+                                 .carry = {2, (int)together, FP_I64},
+                                 .nanoseconds = merging_nanoseconds};
+        s.wanted = shape.dims[1] == 1 ? wanted : s.wanted;
+        x = call_for(b, s, call, x, shape);
+        s.span = fp_mul_sat(s.span, together);
+    }
+    return x;
+}
+
+static fp_ex sorted(fp_builder *b, sorting s, fp_ex x, int axis, int64_t count)
+{
+    int last = x->rank - 1;
+    fp_ex lines = fp_ex_cast(b, fp_ex_move_axis(b, x, axis, last), s.dtype);
+    if (!lines)
         return NULL;
-    int64_t groups = fp_ceil_div(records->dims[1], MOST_RUNS);
-    int64_t runs = fp_ceil_div(records->dims[1], groups);
-    fp_host_function call = {merge_lines,
-                             .scratch_bytes =
-                                 (int64_t)sizeof(merger) + runs * (int64_t)sizeof(cursor),
-                             .args[RUNS_MERGED] = runs,
-                             .reads_itself = 1,
-                             .carry = {2, (int)runs, FP_I64},
-                             .nanoseconds = merging_nanoseconds};
-    int64_t count = fp_min(runs * records->dims[2], s->count);
-    return call_for(s, wanted, call, records,
-                    FP_SHAPE(records->dims[0], fp_ceil_div(records->dims[1], runs), count));
-}
-
-static fp_sorted in_runs(const sorting *s, fp_ex lines)
-{
-    fp_builder *b = s->b;
-    int64_t runs = fp_ceil_div(s->length, RUN);
     fp_shape shape = fp_expr_shape(lines);
-    shape.dims[shape.rank - 1] = s->count;
-    lines = fp_ex_reshape(b, lines, FP_SHAPE(fp_count(shape.dims, shape.rank - 1), s->length));
-    lines = fp_ex_pad(b, lines, 1, 0, runs * RUN - s->length, NULL);
-    fp_ex records = sorted(s, RECORDS, fp_ex_windows(b, lines, 1, runs, RUN, RUN, 1));
-    while (records && records->dims[1] > MOST_RUNS)
-        records = merged(s, RECORDS, records);
-    return (fp_sorted){fp_ex_reshape(b, merged(s, VALUES, records), shape),
-                       fp_ex_reshape(b, merged(s, PLACES, records), shape)};
+    shape.dims[last] = count;
+    fp_ex result = (s.length > RUN ? in_runs : each_sorted)(b, s, lines, count);
+    result = fp_ex_cast(b, result, s.wanted == VALUES ? x->dtype : FP_I64);
+    return fp_ex_move_axis(b, fp_ex_reshape(b, result, shape), last, axis);
 }
 
 fp_sorted fp_ex_sort(fp_builder *b, fp_ex x, int axis, int64_t count, bool descending)
 {
-    if (!x)
+    fp_ex wide = fp_ex_widen(b, x);
+    if (!wide)
         return (fp_sorted){0};
     if (axis >= x->rank || count < 0 || count > x->dims[axis])
         return (fp_sorted){
             fp_ex_refuse(b, "axis %d does not have %" PRId64 " elements", axis, count)};
-    int last = x->rank - 1;
-    fp_ex lines = fp_ex_widen(b, fp_ex_move_axis(b, x, axis, last));
-    if (!lines)
-        return (fp_sorted){0};
-    sorting s = {b, x->dtype, lines->dtype, x->dims[axis], count, descending};
-    fp_sorted result = s.length > RUN
-                           ? in_runs(&s, lines)
-                           : (fp_sorted){sorted(&s, VALUES, lines), sorted(&s, PLACES, lines)};
-    return (fp_sorted){fp_ex_move_axis(b, result.values, last, axis),
-                       fp_ex_move_axis(b, result.places, last, axis)};
+    bool is_narrow = wide->dtype == FP_I64 && (x->dtype == FP_I32 || fp_dtype_bits(x->dtype) < 32);
+    sorting values = {is_narrow ? FP_I32 : wide->dtype, descending, VALUES, x->dims[axis],
+                      x->dims[axis]};
+    sorting places = values;
+    places.wanted = PLACES;
+    return (fp_sorted){sorted(b, values, x, axis, count), sorted(b, places, x, axis, count)};
 }

@@ -2,12 +2,15 @@
 #include "recipe/cpu/cpu.h"
 
 #include <cblas.h>
+#include <string.h>
 
 #include "base/size.h"
 
 /* Products are split so that no side passes BLAS_SIDE; BLAS itself packs at most BLAS_DEPTH_BYTES
  * along K at a time. Together they bound its buffers. */
 enum { BLAS_SIDE = 1024, BLAS_DEPTH_BYTES = 2048, BLAS_PADDING = 64 };
+
+enum { SMALL_COLUMNS = 8, SMALL_PRODUCT = 4096 /* multiplications */ };
 
 int64_t fp_blas_bytes(fp_dtype dtype, int64_t m, int64_t n, int64_t k)
 {
@@ -49,9 +52,35 @@ static void multiply(const fp_product *p, int64_t batch, int64_t i, int64_t j)
         cblas_dgemm(CblasRowMajor, of_a, of_b, m, n, k, 1, a, lda, b, ldb, 0, c, ldc);
 }
 
+/* For matrices of f32 so small that BLAS would spend its time on getting ready. */
+FP_CLONES static void multiply_small(const fp_product *p)
+{
+    int64_t a_row = p->a.is_transposed ? 1 : p->a.lead,
+            a_column = p->a.is_transposed ? p->a.lead : 1;
+    for (int64_t batch = 0; batch < p->batch; batch++) {
+        const float *a = (const float *)p->a.data + batch * p->a.batch_stride;
+        const float *b = (const float *)p->b.data + batch * p->b.batch_stride;
+        float *c = (float *)p->c + batch * p->m * p->n;
+        for (int64_t i = 0; i < p->m; i++)
+            for (int64_t j = 0; j < p->n; j += SMALL_COLUMNS) {
+                float sums[SMALL_COLUMNS] = {0};
+                for (int64_t k = 0; k < p->k; k++)
+#pragma GCC unroll 1 /* so that it is a loop, which becomes one vector */
+                    for (int at = 0; at < SMALL_COLUMNS; at++)
+                        sums[at] += a[i * a_row + k * a_column] * b[k * p->b.lead + j + at];
+                memcpy(c + i * p->n + j, sums, sizeof sums);
+            }
+    }
+}
+
 static void product(fp_backend *self, const fp_product *p)
 {
     (void)self;
+    if (p->dtype == FP_F32 && !p->b.is_transposed && p->n % SMALL_COLUMNS == 0 &&
+        p->m * p->n <= SMALL_PRODUCT / p->k) {
+        multiply_small(p);
+        return;
+    }
     for (int64_t batch = 0; batch < p->batch; batch++)
         for (int64_t i = 0; i < p->m; i += BLAS_SIDE)
             for (int64_t j = 0; j < p->n; j += BLAS_SIDE)

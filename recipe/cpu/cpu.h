@@ -26,6 +26,7 @@
      : (size) == 4  ? function(__VA_ARGS__, 4)  \
      : (size) == 8  ? function(__VA_ARGS__, 8)  \
      : (size) == 16 ? function(__VA_ARGS__, 16) \
+     : (size) == 32 ? function(__VA_ARGS__, 32) \
                     : function(__VA_ARGS__, size))
 
 /* `count` dense elements, as recipe/formula.h defines them. False on a fault. */

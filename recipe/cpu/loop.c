@@ -45,28 +45,46 @@ static bool copy(const planes *p)
     return true;
 }
 
-static bool iota(const planes *p)
+FP_CLONES static bool iota(const planes *p)
 {
-    fp_plane out = p->arrays[0];
+    char *out = p->arrays[0].data; /* which is dense, and has one axis */
     for (int64_t i = 0, first = p->loop->first, count = p->columns; i < count; i++)
-        FP_ELEMENT(int64_t, address_in(&out, 0, i)) = first + i;
+        FP_ELEMENT(int64_t, out + i * (int64_t)sizeof(int64_t)) = first + i;
     return true;
 }
 
-/* Inlined with a constant for `size`, so that it is not looked at for each element. */
-static FP_HD bool gather_elements(planes p, int size)
+/* As fp_gather_element. Where the loop holds only some of the places, whether an index names one is
+ * a matter of chance. So a small element that is to be left alone is copied to itself. */
+static FP_HD bool gather_row(const planes *p, int64_t row, bool holds_all, int size)
 {
-    /* A copy that no store can reach, which so stays in registers. */
-    const fp_loop own = {.size = size,
-                         .first = p.loop->first,
-                         .count = p.loop->count,
-                         .extent = p.loop->extent,
-                         .stride = p.loop->stride};
+    const uint64_t extent = (uint64_t)p->loop->extent, first = (uint64_t)p->loop->first;
+    const uint64_t count = (uint64_t)p->loop->count;
+    const int64_t stride = p->loop->stride;
+    fp_plane out = p->arrays[0], data = p->arrays[1], indices = p->arrays[2];
+    out.data += row * out.row_stride;
+    data.data += row * data.row_stride;
+    indices.data += row * indices.row_stride;
+    for (int64_t j = 0, columns = p->columns; j < columns; j++) {
+        uint64_t place = FP_ELEMENT(uint64_t, indices.data + j * indices.column_stride);
+        if (__builtin_expect(place >= extent, false) && (place += extent) >= extent)
+            return false;
+        char *to = out.data + j * out.column_stride;
+        uintptr_t from = (uintptr_t)data.data + (uintptr_t)(j * data.column_stride) +
+                         (holds_all ? place : place - first) * (uintptr_t)stride;
+        uintptr_t is_held = -(uintptr_t)(holds_all || place - first < count);
+        if (size <= 8 || is_held)
+            memmove(to, (const char *)((from & is_held) | ((uintptr_t)to & ~is_held)),
+                    (size_t)size);
+    }
+    return true;
+}
+
+static FP_HD bool gather_elements(const planes *p, int size)
+{
     bool ok = true;
-    for (int64_t i = 0; i < p.rows; i++)
-        for (int64_t j = 0; j < p.columns; j++)
-            ok &= fp_gather_element(&own, address_in(&p.arrays[0], i, j),
-                                    address_in(&p.arrays[1], i, j), address_in(&p.arrays[2], i, j));
+    for (int64_t i = 0; ok && i < p->rows; i++)
+        ok = p->loop->count == p->loop->extent ? gather_row(p, i, true, size)
+                                               : gather_row(p, i, false, size);
     return ok;
 }
 
@@ -83,7 +101,7 @@ static bool gather(const planes *p)
         for (int k = 0; k < 3; k++)
             turned.arrays[k].column_stride = p->arrays[k].row_stride;
     }
-    return FP_BY_SIZE((int)size, gather_elements, turned);
+    return FP_BY_SIZE((int)size, gather_elements, &turned);
 }
 
 static bool compute_dense(const fp_loop *loop, char *const *at, int64_t count)

@@ -29,7 +29,7 @@ static fp_dim count_true(fp_rule *c, int index, const char *why, fp_dim bound)
     int64_t count = 0;
     for (int64_t first = 0; first < mask->dims[0]; first += PART) {
         fp_ex part = fp_ex_slice(c->b, mask, 0, first, fp_min(PART, mask->dims[0] - first), 1);
-        fp_ex sum = fp_compute(c, fp_ex_reduce(c->b, FP_ADD, fp_ex_cast(c->b, part, FP_I32), 1));
+        fp_ex sum = fp_compute(c, fp_ex_count_nonzero(c->b, part));
         if (!sum)
             return fp_dim_at_most(c->dims, why, bound);
         count += fp_leaf_integer(sum, 0);

@@ -1,0 +1,131 @@
+/* Sorts 32-bit values, with no places, by a bitonic network. The values lie in rows of eight, and
+ * their order runs down the first column, then the second and so on. So all but six of the
+ * network's stages compare whole rows. */
+#include "recipe/calls/order.h"
+
+#include "recipe/cpu/cpu.h"
+#include "recipe/number.h"
+
+enum { LANES = 8 };
+
+typedef struct {
+    int32_t at[LANES];
+} row;
+
+static FP_HD void compare(row *restrict low, row *restrict high)
+{
+#pragma GCC unroll 1 /* so that it is a loop, which becomes one vector */
+    for (int i = 0; i < LANES; i++) {
+        int32_t p = low->at[i], q = high->at[i];
+        low->at[i] = p < q ? p : q;
+        high->at[i] = p < q ? q : p;
+    }
+}
+
+/* Compares each column of one row with the column of the other whose number differs in the bits of
+ * `mask`, and gives the lower value to the lower column. */
+static FP_HD void compare_across(row *first, row *second, int mask)
+{
+    row p = *first, q = *second, crossed;
+    for (int i = 0; i < LANES; i++)
+        crossed.at[i] = q.at[i ^ mask];
+    compare(&p, &crossed);
+    for (int i = 0; i < LANES; i++) {
+        first->at[i] = i < (i ^ mask) ? p.at[i] : crossed.at[i];
+        second->at[i] = i < (i ^ mask) ? p.at[i ^ mask] : crossed.at[i ^ mask];
+    }
+}
+
+/* The stages that compare rows `gap` apart, then half as far, and so on: two in each pass. */
+static FP_HD void close_gaps(row *rows, int64_t count, int64_t gap)
+{
+    for (; gap >= 2; gap /= 4)
+        for (row *group = rows; group < rows + count; group += 2 * gap)
+            for (row *r = group; r < group + gap / 2; r++) {
+                row a = r[0], b = r[gap / 2], c = r[gap], d = r[gap + gap / 2];
+                compare(&a, &c);
+                compare(&b, &d);
+                compare(&a, &b);
+                compare(&c, &d);
+                r[0] = a, r[gap / 2] = b, r[gap] = c, r[gap + gap / 2] = d;
+            }
+    for (int64_t i = 0; gap == 1 && i < count; i += 2)
+        compare(&rows[i], &rows[i + 1]);
+}
+
+/* Merges sorted stretches in pairs, into stretches of `columns` whole columns. */
+static FP_HD void merge_columns(row *rows, int64_t count, int columns)
+{
+    for (int64_t i = 0; i < (count + 1) / 2; i++)
+        compare_across(&rows[i], &rows[count - 1 - i], columns - 1);
+    for (row *r = rows; columns > 2 && r < rows + count; r++) {
+        if (columns > 4)
+            compare_across(r, r, 2);
+        compare_across(r, r, 1);
+    }
+    close_gaps(rows, count, count / 2);
+}
+
+static FP_HD void sort_rows(row *rows, int64_t count)
+{
+    for (int64_t size = 2; size <= count; size *= 2) {
+        for (row *group = rows; group < rows + count; group += size)
+            for (int64_t i = 0; i < size / 2; i++)
+                compare(&group[i], &group[size - 1 - i]);
+        close_gaps(rows, count, size / 4);
+    }
+    merge_columns(rows, count, 2);
+    merge_columns(rows, count, 4);
+    merge_columns(rows, count, 8);
+}
+
+/* Turns the bits of a float into an integer of the same rank, and back. */
+static FP_HD int32_t ranked(int32_t bits, int32_t magnitude)
+{
+    return bits < 0 ? bits ^ magnitude : bits;
+}
+
+/* The two zeros are equal, and so must keep the order that they came in. */
+static void restore_zeros(const int32_t *values, int64_t length, int32_t *sorted)
+{
+    while ((*sorted & INT32_MAX) != 0)
+        sorted++;
+    for (int64_t i = 0; i < length; i++)
+        if ((values[i] & INT32_MAX) == 0)
+            *sorted++ = values[i];
+}
+
+FP_CLONES static bool sort_values(bool are_floats, int32_t flip, const int32_t *values,
+                                  int64_t length, int32_t *restrict sorted, int32_t *restrict keys)
+{
+    int shift = 0;
+    while ((int64_t)LANES << shift < length)
+        shift++;
+    int64_t count = INT64_C(1) << shift;
+    int32_t magnitude = are_floats ? INT32_MAX : 0, has_nan = 0, has_negative_zero = 0;
+    for (int64_t i = 0; i < length; i++) {
+        has_nan |= (values[i] & magnitude) > 0x7F800000;
+        has_negative_zero |= values[i] == INT32_MIN;
+        keys[i] = ranked(values[i], magnitude) ^ flip;
+    }
+    if (has_nan)
+        return false;
+    for (int64_t i = length; i < count * LANES; i++)
+        keys[i] = INT32_MAX;
+    sort_rows((row *)keys, count);
+    for (int64_t i = 0; i < length; i++)
+        sorted[i] = keys[(i & (count - 1)) * LANES + (i >> shift)];
+    for (int64_t i = 0; i < length; i++)
+        sorted[i] = ranked(sorted[i] ^ flip, magnitude);
+    if (are_floats && has_negative_zero)
+        restore_zeros(values, length, sorted);
+    return true;
+}
+
+bool fp_sort_values(fp_dtype dtype, bool descending, const void *values, int64_t length,
+                    void *sorted, uint64_t *scratch)
+{
+    return fp_dtype_size(dtype) == sizeof(int32_t) && length >= LANES / 2 &&
+           sort_values(dtype == FP_F32, descending ? -1 : 0, values, length, sorted,
+                       (int32_t *)scratch);
+}
