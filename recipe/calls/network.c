@@ -8,32 +8,35 @@
 
 enum { LANES = 8 };
 
-typedef struct {
-    int32_t at[LANES];
-} row;
+/* Aligned no more than its elements, so that it can lie anywhere in scratch. */
+typedef int32_t row __attribute__((vector_size(LANES * sizeof(int32_t)), aligned(4), may_alias));
 
-static FP_HD void compare(row *restrict low, row *restrict high)
+static FP_HD void compare(row *low, row *high)
 {
-#pragma GCC unroll 1 /* so that it is a loop, which becomes one vector */
-    for (int i = 0; i < LANES; i++) {
-        int32_t p = low->at[i], q = high->at[i];
-        low->at[i] = p < q ? p : q;
-        high->at[i] = p < q ? q : p;
-    }
+    row change = (*low ^ *high) & (*high < *low);
+    *low ^= change;
+    *high ^= change;
+}
+
+static FP_HD void cross(row *r, int mask)
+{
+    row p = *r;
+    *r = (row){p[mask],     p[1 ^ mask], p[2 ^ mask], p[3 ^ mask],
+               p[4 ^ mask], p[5 ^ mask], p[6 ^ mask], p[7 ^ mask]};
 }
 
 /* Compares each column of one row with the column of the other whose number differs in the bits of
  * `mask`, and gives the lower value to the lower column. */
 static FP_HD void compare_across(row *first, row *second, int mask)
 {
-    row p = *first, q = *second, crossed;
-    for (int i = 0; i < LANES; i++)
-        crossed.at[i] = q.at[i ^ mask];
-    compare(&p, &crossed);
-    for (int i = 0; i < LANES; i++) {
-        first->at[i] = i < (i ^ mask) ? p.at[i] : crossed.at[i];
-        second->at[i] = i < (i ^ mask) ? p.at[i ^ mask] : crossed.at[i ^ mask];
-    }
+    const row columns = {0, 1, 2, 3, 4, 5, 6, 7}, is_lower = columns < (columns ^ mask);
+    row p = *first, q = *second;
+    cross(&q, mask);
+    row change = (p ^ q) & (((q < p) & is_lower) | ((p < q) & ~is_lower));
+    q ^= change;
+    cross(&q, mask);
+    *first = p ^ change;
+    *second = q;
 }
 
 /* The stages that compare rows `gap` apart, then half as far, and so on: two in each pass. */

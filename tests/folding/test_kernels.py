@@ -39,6 +39,16 @@ def test_powers_of_either_sign_and_at_the_edges(tmp_path):
     assert (np.signbit(got) == np.signbit(want))[~np.isnan(want)].all()
 
 
+@pytest.mark.parametrize("length", [3, 4, 9, 100, 1024, 40_000])
+def test_sorted_values_have_the_bits_of_a_stable_sort(tmp_path, length):
+    x = RNG.choice(np.float32([0, -0.0, np.inf, -np.inf, *RNG.normal(0, 9, 20)]), (3, length))
+    nodes = [node("TopK", "x k", "up i", largest=0), node("TopK", "x k", "down j")]
+    got = computed(tmp_path, nodes, x=x, k=np.int64([length]))
+    for name, keys in (("up", x), ("down", -x)):
+        want = np.take_along_axis(x, keys.argsort(kind="stable"), 1)
+        assert got[name].tobytes() == want.tobytes()
+
+
 @pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
 @pytest.mark.parametrize("k", [17, 3000])
 def test_integer_products_are_exact_and_wrap(tmp_path, dtype, k):
