@@ -25,7 +25,8 @@ void fp_array_map(fp_evaluator *e, fp_map_kind map, fp_dtype dtype, const fp_arr
                   const fp_array *x, const fp_array *y);
 
 fp_array fp_array_reduce(fp_evaluator *e, const fp_expr *reduction, fp_array x);
-fp_array fp_array_product(fp_evaluator *e, fp_dtype dtype, fp_array a, fp_array b);
+/* For a product, or a convolution that has been unfolded into one. */
+fp_array fp_array_product(fp_evaluator *e, const fp_expr *x, fp_array a, fp_array b);
 fp_array fp_array_conv(fp_evaluator *e, const fp_expr *conv, const fp_box *box, fp_array x,
                        fp_array w);
 

@@ -119,11 +119,22 @@ static void count_product(fp_evaluator *e, const fp_product *p, int64_t calls)
     e->effort.blas_bytes = fp_max(e->effort.blas_bytes, fp_blas_bytes(p->dtype, p->m, p->n, p->k));
 }
 
-fp_array fp_array_product(fp_evaluator *e, fp_dtype dtype, fp_array a, fp_array b)
+static bool is_widened_float(const fp_expr *x)
 {
+    const fp_expr *in = x->operand_count ? x->operands[0] : NULL;
+    if (x->primitive == FP_VIEW || x->primitive == FP_RESHAPE)
+        return in->dtype == x->dtype && is_widened_float(in);
+    return x->primitive == FP_CAST && x->dtype == FP_F32 && fp_dtype_is_float(in->dtype) &&
+           fp_dtype_size(in->dtype) <= 2;
+}
+
+fp_array fp_array_product(fp_evaluator *e, const fp_expr *x, fp_array a, fp_array b)
+{
+    fp_dtype dtype = x->dtype;
     int rank = a.rank, outer_rank = (int)fp_max(rank - 3, 0);
     fp_product p = {dtype, rank > 2 ? a.dims[rank - 3] : 1, a.dims[rank - 2], b.dims[rank - 1],
                     a.dims[rank - 1]};
+    p.has_narrow_factors = is_widened_float(x->operands[0]) && is_widened_float(x->operands[1]);
     p.a = matrix_of(e, &a, dtype);
     p.b = matrix_of(e, &b, dtype);
     fp_array c = a;
@@ -173,7 +184,7 @@ static fp_array conv_by_product(fp_evaluator *e, const fp_expr *conv, const fp_b
         reshaped(&columns, (int64_t[]){n, groups, depth, fp_count(box->size + 3, space)}, 4, dtype);
     weights = reshaped(&weights, (int64_t[]){n, groups, box->size[2], depth}, 4, dtype);
     weights.strides[0] = 0;
-    fp_array y = fp_array_product(e, dtype, weights, columns);
+    fp_array y = fp_array_product(e, conv, weights, columns);
     return reshaped(&y, box->size, box->rank, dtype);
 }
 

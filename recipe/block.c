@@ -247,7 +247,7 @@ static fp_array accumulation(fp_evaluator *e, const fp_expr *x, const fp_box *bo
     if (x->primitive == FP_REDUCE)
         return fp_array_reduce(e, x, first);
     fp_array second = operand(e, x, 1, box, chunk, NULL);
-    return x->primitive == FP_PRODUCT ? fp_array_product(e, x->dtype, first, second)
+    return x->primitive == FP_PRODUCT ? fp_array_product(e, x, first, second)
                                       : fp_array_conv(e, x, box, first, second);
 }
 

@@ -65,6 +65,7 @@ typedef struct {
     int64_t batch, m, n, k;
     fp_matrix a, b;
     char *c;
+    bool has_narrow_factors; /* both were widened from floats of 16 bits or fewer */
 } fp_product;
 
 enum { FP_CONV_MAX_SPACE = 3 };

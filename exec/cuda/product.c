@@ -32,9 +32,7 @@ static fp_status start(struct fp_cublas *self, fp_error *err)
     const fp_import imports[] = {FUNCTIONS(FP_IMPORT)};
     FP_TRY(fp_library_open("libcublas.so." FP_QUOTE(CUBLAS_VER_MAJOR), imports, FP_COUNT(imports),
                            err));
-    FP_TRY(check(self, self->cublasCreate(&self->handle), err));
-    /* No TF32, whatever the environment says. */
-    return check(self, self->cublasSetMathMode(self->handle, CUBLAS_PEDANTIC_MATH), err);
+    return check(self, self->cublasCreate(&self->handle), err);
 }
 
 fp_status fp_cublas_open(fp_card *card, fp_error *err)
@@ -55,30 +53,50 @@ void fp_cublas_close(fp_card *card)
     card->cublas = NULL;
 }
 
-/* cuBLAS is column-major, so it is asked for the transpose: c' = b' a'. */
+/* Tensor cores truncate as they add. Over this many terms that stays below 1e-5 of the sum. */
+enum { MOST_TRUNCATED_TERMS = 1024 };
+
+/* Sets c to the product over `count` terms from number `term` on, or adds it if that is not the
+ * first. cuBLAS is column-major, so it is asked for the transpose: c' = b' a'. */
+static fp_status multiply_terms(const struct fp_cublas *self, const fp_product *p, int64_t term,
+                                int64_t count, fp_error *err)
+{
+    int size = fp_dtype_size(p->dtype);
+    const void *beta = fp_cuda_scalar(p->dtype, term > 0), *one = fp_cuda_scalar(p->dtype, 1);
+    cudaDataType type = p->dtype == FP_F32 ? CUDA_R_32F : CUDA_R_64F;
+    cublasComputeType_t arithmetic = p->has_narrow_factors ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                     : p->dtype == FP_F32  ? CUBLAS_COMPUTE_32F_PEDANTIC
+                                                           : CUBLAS_COMPUTE_64F_PEDANTIC;
+    const char *a = p->a.data + size * term * (p->a.is_transposed ? p->a.lead : 1);
+    const char *b = p->b.data + size * term * (p->b.is_transposed ? 1 : p->b.lead);
+    for (int64_t first = 0; first < p->batch; first += FP_MOST_IN_BATCH) {
+        int64_t skip = first * size;
+        cublasStatus_t result = self->cublasGemmStridedBatchedEx(
+            self->handle, p->b.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
+            p->a.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N, (int)p->n, (int)p->m, (int)count, one,
+            b + skip * p->b.batch_stride, type, (int)p->b.lead, p->b.batch_stride,
+            a + skip * p->a.batch_stride, type, (int)p->a.lead, p->a.batch_stride, beta,
+            p->c + skip * p->m * p->n, type, (int)p->n, p->m * p->n,
+            (int)fp_min(p->batch - first, FP_MOST_IN_BATCH), arithmetic, CUBLAS_GEMM_DEFAULT);
+        FP_TRY(check(self, result, err));
+    }
+    return FP_OK;
+}
+
+/* TF32 holds every narrow float exactly, so their products lose nothing on tensor cores. All others
+ * do without it, whatever the environment says. */
 static fp_status multiply(const fp_lane *lane, const fp_product *p, fp_error *err)
 {
     const struct fp_cublas *self = lane->card->cublas;
-    bool is_single = p->dtype == FP_F32;
-    const void *zero = fp_cuda_scalar(p->dtype, 0), *one = fp_cuda_scalar(p->dtype, 1);
-    cudaDataType type = is_single ? CUDA_R_32F : CUDA_R_64F;
+    cublasMath_t mode = p->has_narrow_factors ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_PEDANTIC_MATH;
+    FP_TRY(check(self, self->cublasSetMathMode(self->handle, mode), err));
     FP_TRY(check(self, self->cublasSetStream(self->handle, lane->stream), err));
     FP_TRY(check(self,
                  self->cublasSetWorkspace(self->handle, lane->cublas_workspace, FP_CUBLAS_BYTES),
                  err));
-    for (int64_t first = 0; first < p->batch; first += FP_MOST_IN_BATCH) {
-        int64_t skip = first * fp_dtype_size(p->dtype);
-        cublasStatus_t result = self->cublasGemmStridedBatchedEx(
-            self->handle, p->b.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
-            p->a.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N, (int)p->n, (int)p->m, (int)p->k, one,
-            p->b.data + skip * p->b.batch_stride, type, (int)p->b.lead, p->b.batch_stride,
-            p->a.data + skip * p->a.batch_stride, type, (int)p->a.lead, p->a.batch_stride, zero,
-            p->c + skip * p->m * p->n, type, (int)p->n, p->m * p->n,
-            (int)fp_min(p->batch - first, FP_MOST_IN_BATCH),
-            is_single ? CUBLAS_COMPUTE_32F_PEDANTIC : CUBLAS_COMPUTE_64F_PEDANTIC,
-            CUBLAS_GEMM_DEFAULT);
-        FP_TRY(check(self, result, err));
-    }
+    int64_t step = p->has_narrow_factors ? MOST_TRUNCATED_TERMS : p->k;
+    for (int64_t term = 0; term < p->k; term += step)
+        FP_TRY(multiply_terms(self, p, term, fp_min(step, p->k - term), err));
     return FP_OK;
 }
 
