@@ -175,15 +175,15 @@ static fp_shape with_matrix(fp_shape batch, int64_t rows, int64_t columns)
     return batch;
 }
 
-/* How many bits its integers can have, whatever type they have since been widened to. */
-static int integer_bits(fp_ex x)
+/* The type that its integers had before they were widened. */
+static fp_dtype own_dtype(fp_ex x)
 {
-    int bits = fp_dtype_bits(x->dtype);
     const fp_expr *in = x->operand_count ? x->operands[0] : NULL;
     bool moves = (x->primitive == FP_VIEW || x->primitive == FP_RESHAPE) && in->dtype == x->dtype;
     bool widens = x->primitive == FP_CAST && fp_dtype_is_integer(in->dtype) &&
-                  fp_dtype_bits(in->dtype) < bits && fp_dtype_is_signed(x->dtype);
-    return moves || widens ? integer_bits(in) : bits;
+                  fp_dtype_bits(in->dtype) < fp_dtype_bits(x->dtype) &&
+                  fp_dtype_is_signed(x->dtype);
+    return moves || widens ? own_dtype(in) : x->dtype;
 }
 
 /* Integers as `count` digits of `bits` each. The highest has the sign. */
@@ -193,6 +193,7 @@ typedef struct {
 
 static fp_ex digit_of(fp_builder *b, fp_ex x, digits d, int index)
 {
+    x = fp_ex_cast(b, x, own_dtype(x));
     if (index > 0)
         x = fp_ex_scalar(b, FP_SHIFT_RIGHT, x, index * d.bits);
     if (index < d.count - 1)
@@ -204,10 +205,11 @@ static fp_ex digit_of(fp_builder *b, fp_ex x, digits d, int index)
 static bool choose_digits(fp_ex x, fp_ex y, int64_t k, digits *of_x, digits *of_y)
 {
     enum { MOST_PRODUCTS = 16 };
+    int x_bits = fp_dtype_bits(own_dtype(x)), y_bits = fp_dtype_bits(own_dtype(y));
     for (int products = 1; products <= MOST_PRODUCTS; products++)
         for (int count = 1; count <= products; count++) {
-            *of_x = (digits){count, (int)fp_ceil_div(integer_bits(x), count)};
-            *of_y = (digits){products / count, (int)fp_ceil_div(integer_bits(y), products / count)};
+            *of_x = (digits){count, (int)fp_ceil_div(x_bits, count)};
+            *of_y = (digits){products / count, (int)fp_ceil_div(y_bits, products / count)};
             if (ldexp((double)k, of_x->bits + of_y->bits) <= 0x1p53)
                 return true;
         }

@@ -11,7 +11,7 @@
 #include "recipe/number.h"
 
 /* The blocks of so many columns are made side by side, each in its own lane of a vector. */
-enum { LANES = 32 };
+enum { LANES = 64 };
 
 typedef struct {
     float scale[LANES], inverse[LANES], zero[LANES], top;

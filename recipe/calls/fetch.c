@@ -42,8 +42,8 @@ static FP_HD void hand_out(char *out, const char *window, int64_t pitch, uint32_
                         window + (requests[i].row - lowest) * pitch);
 }
 
-static bool read_window(const fetching *f, int64_t first_row, const request *requests,
-                        int64_t count, char *window)
+FP_CLONES static bool read_window(const fetching *f, int64_t first_row, const request *requests,
+                                  int64_t count, char *window)
 {
     uint32_t lowest = UINT32_MAX, highest = 0;
     for (int64_t i = 0; i < count; i++) {
@@ -80,6 +80,20 @@ static void sort_requests(const int64_t *numbers, int64_t count, int64_t rows, u
     }
 }
 
+/* The same where the rows rise already. Counting would wait on one counter after another. */
+static void divide_requests(const int64_t *numbers, int64_t count, int64_t rows, uint64_t lowest,
+                            int shift, room *r)
+{
+    uint64_t window = 0;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t row = fp_row_named(numbers[i], rows) - lowest;
+        while (window < row >> shift)
+            r->ends[window++] = (uint32_t)i;
+        r->requests[i] = (request){(uint32_t)row & ((1U << shift) - 1), (uint32_t)i};
+    }
+    r->ends[window] = (uint32_t)count;
+}
+
 static bool fetch(const fp_host_function *call, const fp_dense *in, const fp_dense *out,
                   void *scratch)
 {
@@ -89,8 +103,10 @@ static bool fetch(const fp_host_function *call, const fp_dense *in, const fp_den
     const int64_t *numbers = in[0].data, count = fp_count(out->shape.dims, last);
     int64_t rows = in[1].shape.dims[0], pitch = in[1].shape.dims[1] * f.size;
     uint64_t lowest = UINT64_MAX, highest = 0;
+    bool rise = true;
     for (int64_t i = 0; i < count; i++) {
         uint64_t row = fp_row_named(numbers[i], rows);
+        rise &= row >= highest;
         lowest = row < lowest ? row : lowest;
         highest = row > highest ? row : highest;
     }
@@ -107,7 +123,10 @@ static bool fetch(const fp_host_function *call, const fp_dense *in, const fp_den
         return ok;
     }
     room *r = scratch;
-    sort_requests(numbers, count, rows, lowest, shift, windows, r);
+    if (rise)
+        divide_requests(numbers, count, rows, lowest, shift, r);
+    else
+        sort_requests(numbers, count, rows, lowest, shift, windows, r);
     for (int64_t w = 0, begin = 0; ok && w < windows; begin = r->ends[w++])
         ok = read_window(&f, (int64_t)lowest + (w << shift), r->requests + begin,
                          r->ends[w] - begin, r->window);

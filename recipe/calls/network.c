@@ -1,12 +1,12 @@
 /* Sorts 32-bit values, with no places, by a bitonic network. The values lie in rows of eight, and
  * their order runs down the first column, then the second and so on. So all but six of the
- * network's stages compare whole rows. */
+ * network's stages compare whole rows. Short lines are sorted eight at a time, a column each. */
 #include "recipe/calls/order.h"
 
 #include "recipe/cpu/cpu.h"
 #include "recipe/number.h"
 
-enum { LANES = 8 };
+enum { LANES = FP_LINES_TOGETHER };
 
 /* Aligned no more than its elements, so that it can lie anywhere in scratch. */
 typedef int32_t row __attribute__((vector_size(LANES * sizeof(int32_t)), aligned(4), may_alias));
@@ -69,7 +69,7 @@ static FP_HD void merge_columns(row *rows, int64_t count, int columns)
     close_gaps(rows, count, count / 2);
 }
 
-static FP_HD void sort_rows(row *rows, int64_t count)
+static FP_HD void sort_columns(row *rows, int64_t count)
 {
     for (int64_t size = 2; size <= count; size *= 2) {
         for (row *group = rows; group < rows + count; group += size)
@@ -77,9 +77,6 @@ static FP_HD void sort_rows(row *rows, int64_t count)
                 compare(&group[i], &group[size - 1 - i]);
         close_gaps(rows, count, size / 4);
     }
-    merge_columns(rows, count, 2);
-    merge_columns(rows, count, 4);
-    merge_columns(rows, count, 8);
 }
 
 /* Turns the bits of a float into an integer of the same rank, and back. */
@@ -91,44 +88,64 @@ static FP_HD int32_t ranked(int32_t bits, int32_t magnitude)
 /* The two zeros are equal, and so must keep the order that they came in. */
 static void restore_zeros(const int32_t *values, int64_t length, int32_t *sorted)
 {
-    while ((*sorted & INT32_MAX) != 0)
-        sorted++;
     for (int64_t i = 0; i < length; i++)
-        if ((values[i] & INT32_MAX) == 0)
+        if ((values[i] & INT32_MAX) == 0) {
+            while ((*sorted & INT32_MAX) != 0)
+                sorted++;
             *sorted++ = values[i];
+        }
 }
 
-FP_CLONES static bool sort_values(bool are_floats, int32_t flip, const int32_t *values,
-                                  int64_t length, int32_t *restrict sorted, int32_t *restrict keys)
+/* Sorts the keys where they are, by way of `room`. */
+static FP_HD void sort_keys(int32_t *restrict keys, int lines, int64_t length,
+                            int32_t *restrict room)
 {
-    int shift = 0;
-    while ((int64_t)LANES << shift < length)
-        shift++;
-    int64_t count = INT64_C(1) << shift;
+    int64_t count = 1, total = lines * length;
+    while (count * LANES < total)
+        count *= 2;
+    for (int64_t i = lines > 1 ? 0 : total; i < count * LANES; i++)
+        room[i] = INT32_MAX;
+    if (lines > 1)
+        for (int64_t j = 0; j < length; j++)
+            for (int i = 0; i < LANES; i++)
+                room[j * LANES + i] = keys[i * length + j];
+    else
+        memcpy(room, keys, (size_t)total * sizeof *keys);
+    sort_columns((row *)room, count);
+    if (lines == 1) {
+        merge_columns((row *)room, count, 2);
+        merge_columns((row *)room, count, 4);
+        merge_columns((row *)room, count, 8);
+    }
+    int64_t column = lines > 1 ? length : count;
+    for (int64_t j = 0; j < column; j++)
+        for (int i = 0; i < LANES && i * column + j < total; i++)
+            keys[i * column + j] = room[j * LANES + i];
+}
+
+FP_CLONES static bool sort_values(bool are_floats, int32_t flip, const int32_t *values, int lines,
+                                  int64_t length, int32_t *restrict sorted, int32_t *restrict room)
+{
     int32_t magnitude = are_floats ? INT32_MAX : 0, has_nan = 0, has_negative_zero = 0;
-    for (int64_t i = 0; i < length; i++) {
+    for (int64_t i = 0; i < lines * length; i++) {
         has_nan |= (values[i] & magnitude) > 0x7F800000;
         has_negative_zero |= values[i] == INT32_MIN;
-        keys[i] = ranked(values[i], magnitude) ^ flip;
+        sorted[i] = ranked(values[i], magnitude) ^ flip;
     }
     if (has_nan)
         return false;
-    for (int64_t i = length; i < count * LANES; i++)
-        keys[i] = INT32_MAX;
-    sort_rows((row *)keys, count);
-    for (int64_t i = 0; i < length; i++)
-        sorted[i] = keys[(i & (count - 1)) * LANES + (i >> shift)];
-    for (int64_t i = 0; i < length; i++)
+    sort_keys(sorted, lines, length, room);
+    for (int64_t i = 0; i < lines * length; i++)
         sorted[i] = ranked(sorted[i] ^ flip, magnitude);
-    if (are_floats && has_negative_zero)
-        restore_zeros(values, length, sorted);
+    for (int i = 0; are_floats && has_negative_zero && i < lines; i++)
+        restore_zeros(values + i * length, length, sorted + i * length);
     return true;
 }
 
-bool fp_sort_values(fp_dtype dtype, bool descending, const void *values, int64_t length,
+bool fp_sort_values(fp_dtype dtype, bool descending, const void *values, int lines, int64_t length,
                     void *sorted, uint64_t *scratch)
 {
-    return fp_dtype_size(dtype) == sizeof(int32_t) && length >= LANES / 2 &&
-           sort_values(dtype == FP_F32, descending ? -1 : 0, values, length, sorted,
+    return fp_dtype_size(dtype) == sizeof(int32_t) &&
+           sort_values(dtype == FP_F32, descending ? -1 : 0, values, lines, length, sorted,
                        (int32_t *)scratch);
 }

@@ -17,8 +17,12 @@ enum { FP_ORDER_WORDS = 3 };
 const uint64_t *fp_order_keys(const uint64_t *keys, int64_t length, int64_t count,
                               uint64_t *scratch);
 
-/* Sorts values alone, faster than their order can be found. False if it has no way to for these. */
-bool fp_sort_values(fp_dtype dtype, bool descending, const void *values, int64_t length,
+enum { FP_LINES_TOGETHER = 8, FP_SHORT_VALUES = 256 };
+
+/* Sorts values alone, faster than their order can be found. False if it has no way to for these.
+ * It takes one line or FP_LINES_TOGETHER, and scratch for their values, each line's length rounded
+ * up to a power of two. */
+bool fp_sort_values(fp_dtype dtype, bool descending, const void *values, int lines, int64_t length,
                     void *sorted, uint64_t *scratch);
 
 #endif

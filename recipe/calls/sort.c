@@ -7,7 +7,10 @@
 #include "recipe/calls/calls.h"
 #include "recipe/calls/order.h"
 
-enum { RUN = 1 << 15, MOST_RUNS = 256, BUFFERED = RUN / MOST_RUNS };
+enum { RUN = 1 << 15, MOST_RUNS = 256 };
+
+/* A merge reads so many bytes of a run at once, and looks so many elements ahead in each. */
+enum { BUFFER_BYTES = 4096, AHEAD = RUN / MOST_RUNS };
 
 /* What runs are made of where the places are wanted. */
 typedef struct {
@@ -35,7 +38,7 @@ static const uint64_t *sort_into(const sorting *s, char *out, int64_t count, con
                                  int64_t step, int64_t length, int64_t first, uint64_t *scratch)
 {
     if (s->wanted == VALUES && count == length &&
-        fp_sort_values(s->dtype, s->descending, elements, length, out, scratch))
+        fp_sort_values(s->dtype, s->descending, elements, 1, length, out, scratch))
         return NULL;
     fp_make_keys(s->dtype, s->descending, elements, step, length, scratch);
     const uint64_t *order = fp_order_keys(scratch, length, count, scratch + length);
@@ -73,7 +76,14 @@ static bool sort_lines(const fp_host_function *call, const fp_dense *in, const f
     const sorting *s = call->context;
     int last = call->batch_rank, step = fp_dtype_size(in->dtype), size = fp_dtype_size(out->dtype);
     int64_t count = out->shape.dims[last];
-    for (int64_t i = 0, lines = fp_count(out->shape.dims, last); i < lines; i++) {
+    int64_t lines = fp_count(out->shape.dims, last), i = 0;
+    if (s->wanted == VALUES && count == s->length && count <= FP_SHORT_VALUES)
+        while (i + FP_LINES_TOGETHER <= lines &&
+               fp_sort_values(s->dtype, s->descending, (const char *)in->data + i * count * step,
+                              FP_LINES_TOGETHER, count, (char *)out->data + i * count * step,
+                              scratch))
+            i += FP_LINES_TOGETHER;
+    for (; i < lines; i++) {
         int64_t run =
             s->span < s->length ? out->start[last - 1] + i % out->shape.dims[last - 1] : 0;
         int64_t length = run_length(s, run, s->span);
@@ -86,10 +96,9 @@ static bool sort_lines(const fp_host_function *call, const fp_dense *in, const f
 
 typedef struct {
     int64_t next, end; /* among all the operand's elements */
-    int64_t held;      /* from `next` on, in the buffer */
-    int64_t offered;   /* of those, in this round */
-    record elements[BUFFERED];
-    uint64_t keys[BUFFERED];
+    int64_t from, to;  /* likewise: what the buffer holds */
+    int64_t offered;   /* in this round */
+    char buffer[BUFFER_BYTES];
 } cursor;
 
 typedef struct {
@@ -103,53 +112,69 @@ typedef struct {
 } merger;
 
 /* Scratch for each run of a merge. */
-#define RUN_BYTES (sizeof(cursor) + BUFFERED * (sizeof(record) + 1 + 8 * (1 + FP_ORDER_WORDS)))
+#define RUN_BYTES (sizeof(cursor) + AHEAD * (sizeof(record) + 1 + 8 * (1 + FP_ORDER_WORDS)))
+
+static int64_t in_sight(const cursor *c)
+{
+    return fp_min(AHEAD, c->end - c->next);
+}
+
+static const char *element_ahead(const merger *m, const cursor *c, int64_t index)
+{
+    return c->buffer + (c->next - c->from + index) * m->step;
+}
+
+static uint64_t key_ahead(const merger *m, const cursor *c, int64_t index)
+{
+    uint64_t key;
+    fp_make_keys(m->s->dtype, m->s->descending, element_ahead(m, c, index), m->step, 1, &key);
+    return key;
+}
 
 static bool top_up(const merger *m, cursor *c)
 {
-    int64_t more = fp_min(BUFFERED, c->end - c->next) - c->held;
-    if (more == 0 || c->held > BUFFERED / 2)
+    if (c->next + in_sight(c) <= c->to)
         return true;
-    char *to = (char *)c->elements + c->held * m->step;
-    if (!fp_dense_read(m->in, c->next + c->held, more, to))
-        return false;
-    fp_make_keys(m->s->dtype, m->s->descending, to, m->step, more, c->keys + c->held);
-    c->held += more;
-    return true;
+    c->from = c->next;
+    c->to = fp_min(c->from + BUFFER_BYTES / m->step, c->end);
+    return fp_dense_read(m->in, c->from, c->to - c->from, c->buffer);
 }
 
-static void consume(const merger *m, cursor *c, int64_t count)
+/* How many of the elements in sight have a key below `limit`, or one equal to it if that `counts`.
+ */
+static int64_t count_below(const merger *m, const cursor *c, uint64_t limit, bool counts)
 {
-    if (count == 0)
-        return;
-    c->next += count;
-    c->held -= count;
-    memmove(c->elements, (char *)c->elements + count * m->step, (size_t)(c->held * m->step));
-    memmove(c->keys, c->keys + count, (size_t)c->held * sizeof *c->keys);
+    int64_t low = 0, high = in_sight(c);
+    while (low < high) {
+        int64_t middle = (low + high) / 2;
+        uint64_t key = key_ahead(m, c, middle);
+        if (key < limit || (counts && key == limit))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
-/* Gathers the elements that nothing unread can come before: those up to the earliest of the
- * buffers' last ones. Of equal keys, that of the earlier run is the earlier. Returns how many. */
+/* Gathers the elements that nothing out of sight can come before: those up to the earliest of the
+ * runs' last ones in sight. Of equal keys, the earlier run's is the earlier. Returns how many. */
 static int64_t gather_offers(const merger *m)
 {
     uint64_t limit = UINT64_MAX;
     int64_t limiting = m->runs, total = 0;
     for (int64_t run = m->runs; run-- > 0;) {
         const cursor *c = &m->cursors[run];
-        if (c->next + c->held < c->end && c->keys[c->held - 1] <= limit) {
-            limit = c->keys[c->held - 1];
+        if (c->next + AHEAD < c->end && key_ahead(m, c, AHEAD - 1) <= limit) {
+            limit = key_ahead(m, c, AHEAD - 1);
             limiting = run;
         }
     }
     for (int64_t run = 0; run < m->runs; run++) {
         cursor *c = &m->cursors[run];
-        int64_t count = 0;
-        while (count < c->held &&
-               (run <= limiting ? c->keys[count] <= limit : c->keys[count] < limit))
-            count++;
-        memcpy(m->offers + total * m->step, c->elements, (size_t)(count * m->step));
-        memset(m->owners + total, (int)run, (size_t)count);
-        total += c->offered = count;
+        c->offered = count_below(m, c, limit, run <= limiting);
+        memcpy(m->offers + total * m->step, element_ahead(m, c, 0), (size_t)(c->offered * m->step));
+        memset(m->owners + total, (int)run, (size_t)c->offered);
+        total += c->offered;
     }
     return total;
 }
@@ -166,14 +191,10 @@ static bool merge(const merger *m, char *out, int size, int64_t count)
             break;
         const uint64_t *order =
             sort_into(m->s, out, taken, m->offers, m->step, offered, 0, m->scratch);
-        if (taken < offered) {
-            for (int64_t run = 0; run < m->runs; run++)
-                m->cursors[run].offered = 0;
-            for (int64_t i = 0; i < taken; i++)
-                m->cursors[m->owners[(uint32_t)order[i]]].offered++;
-        }
-        for (int64_t run = 0; run < m->runs; run++)
-            consume(m, &m->cursors[run], m->cursors[run].offered);
+        for (int64_t run = 0; taken == offered && run < m->runs; run++)
+            m->cursors[run].next += m->cursors[run].offered;
+        for (int64_t i = 0; taken < offered && i < taken; i++)
+            m->cursors[m->owners[(uint32_t)order[i]]].next++;
         out += taken * size;
         count -= taken;
     }
@@ -187,19 +208,19 @@ static bool merge_lines(const fp_host_function *call, const fp_dense *in, const 
     const int64_t *dims = out->shape.dims, all_runs = in->shape.dims[1], room = in->shape.dims[2];
     int64_t most = call->carry.count;
     int size = fp_dtype_size(out->dtype);
-    merger m = {call->context, in, fp_dtype_size(in->dtype), .cursors = scratch};
-    m.scratch = (uint64_t *)(m.cursors + most);
-    m.offers = (char *)(m.scratch + most * BUFFERED * (1 + FP_ORDER_WORDS));
-    m.owners = (uint8_t *)m.offers + most * BUFFERED * (int64_t)sizeof(record);
+    merger m = {call->context, in, fp_dtype_size(in->dtype), .scratch = scratch};
+    m.cursors = (cursor *)(m.scratch + most * AHEAD * (1 + FP_ORDER_WORDS));
+    m.offers = (char *)(m.cursors + most);
+    m.owners = (uint8_t *)m.offers + most * AHEAD * (int64_t)sizeof(record);
     for (int64_t i = 0; i < dims[0] * dims[1]; i++) {
         int64_t line = out->start[0] + i / dims[1], first = (out->start[1] + i % dims[1]) * most;
         int64_t *state = (int64_t *)in[1].data + i * most;
         m.runs = fp_min(most, all_runs - first);
         for (int64_t run = 0; run < m.runs; run++) {
             int64_t begin = (line * all_runs + first + run) * room;
-            m.cursors[run].next = out->start[2] == 0 ? begin : state[run];
-            m.cursors[run].end = begin + run_length(m.s, first + run, room);
-            m.cursors[run].held = 0;
+            cursor *c = &m.cursors[run];
+            c->next = c->from = c->to = out->start[2] == 0 ? begin : state[run];
+            c->end = begin + run_length(m.s, first + run, room);
         }
         if (!merge(&m, (char *)out->data + i * dims[2] * size, size, dims[2]))
             return false;
@@ -211,7 +232,7 @@ static bool merge_lines(const fp_host_function *call, const fp_dense *in, const 
 
 static double merging_nanoseconds(fp_ex self, const fp_shape *part)
 {
-    double wasted = BUFFERED * self->call->carry.count; /* of the last round */
+    double wasted = AHEAD * self->call->carry.count; /* of the last round */
     return (double)(part->dims[0] * part->dims[1]) * 20 * (wasted + (double)part->dims[2]);
 }
 
@@ -229,7 +250,8 @@ static fp_ex each_sorted(fp_builder *b, sorting s, fp_ex lines, int64_t count)
         return NULL;
     fp_shape shape = fp_expr_shape(lines);
     shape.dims[shape.rank - 1] = fp_min(s.span, count);
-    fp_host_function call = {sort_lines, shape.rank - 1, (1 + FP_ORDER_WORDS) * s.span * 8};
+    fp_host_function call = {sort_lines, shape.rank - 1,
+                             (1 + FP_ORDER_WORDS) * fp_max(s.span, FP_SHORT_VALUES) * 8};
     return call_for(b, s, call, lines, shape);
 }
 

@@ -41,7 +41,7 @@ def test_powers_of_either_sign_and_at_the_edges(tmp_path):
 
 @pytest.mark.parametrize("length", [3, 4, 9, 100, 1024, 40_000])
 def test_sorted_values_have_the_bits_of_a_stable_sort(tmp_path, length):
-    x = RNG.choice(np.float32([0, -0.0, np.inf, -np.inf, *RNG.normal(0, 9, 20)]), (3, length))
+    x = RNG.choice(np.float32([0, -0.0, np.inf, -np.inf, *RNG.normal(0, 9, 20)]), (11, length))
     nodes = [node("TopK", "x k", "up i", largest=0), node("TopK", "x k", "down j")]
     got = computed(tmp_path, nodes, x=x, k=np.int64([length]))
     for name, keys in (("up", x), ("down", -x)):
