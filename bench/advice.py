@@ -55,10 +55,10 @@ CASES = [
     Case("unet2d.float32.onnx", "long skip connections", 256, {"batch": 19}),
     Case("mobilenet_v3.float32.onnx", "the allocator", 300, {"batch": 135}),
     Case("phi.float32.onnx", "full logits", 128, {"batch": 414}),
-    Case("resnet50.dynamo.onnx", "weights", 96),
-    Case("llama_lora.dynamo.onnx", "constants that loading folds", 400, {"batch": 1, "seq": 64}),
+    Case("resnet50.dynamo.onnx", "loading", 96),
+    Case("llama_lora.dynamo.onnx", "weights with adapters", 200, {"batch": 1, "seq": 64}),
     Case("whisper_tiny.dynamo.onnx", "weights and scores", 256),
-    Case("t5_small.ts.onnx", "one large weight", 96),
+    Case("t5_small.ts.onnx", "one large weight", 128),
     Case("vae3d.aten.pt2", "cuDNN's workspace", 800, runtime="torch"),
     Case("swin_t.aten.pt2", "weights, on a card", 800, runtime="torch"),
 ]
