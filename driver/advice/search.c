@@ -106,7 +106,7 @@ static fp_status try_each(search *s, fp_change_set *helpful)
         if (!improves_on(s, &outcome, &s->now))
             continue;
         *helpful |= only(i);
-        bool is_sliver = outcome.needed_bytes > s->now.needed_bytes / 50 * 49; /* only for a pile */
+        bool is_sliver = s->now.needed_bytes - outcome.needed_bytes < s->now.peak_bytes / 50;
         if (outcome.way != FP_NO_WAY || !is_sliver)
             offer_outcome(s, &outcome);
     }

@@ -94,7 +94,7 @@ def test_an_unbound_symbol_takes_its_example(tmp_path, example):
 
 def test_the_report_gives_a_symbols_range(tmp_path):
     source = sized(S, ranges={"s7": {"min_val": 4, "max_val": 50}}).save(tmp_path / "m.pt2")
-    assert "s7=6 (assumed, 4 to 50)" in run("plan", source).stdout
+    assert "x:0=6 (assumed, 4 to 50)" in run("plan", source).stdout
     assert "at most 50" in run("plan", source, "--shape", "x=51", status=2).stderr
 
 
