@@ -48,6 +48,7 @@ def test_stored_inputs_at_two_sizes_within_the_declared_range(verify, foldplan, 
     assert found.error == 0 and found.inputs == "stored"
     assert [size["x"] for size in found.sizes] == [(6, 4), (12, 4)]
     assert {o.name for o in found.outputs} == {"output['y']", "output['none']", "output['narrow']"}
+    assert verify(program, tmp_path / "folded.pt2", shape={"x": (7, 4)}).sizes[0]["x"] == (7, 4)
     given = {"bias": noise(4), "x": noise(9, 4)}
     assert verify(program, tmp_path / "folded.pt2", given).sizes[0]["x"] == (9, 4)
 

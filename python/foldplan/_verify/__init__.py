@@ -48,19 +48,19 @@ def _runtime_and_device(
     return runtime, device or ("cuda" if name.endswith("cuda") else "cpu")
 
 
-def _registered_modules() -> list[str]:
-    """Those that taught this process's PyTorch a type, such as transformers' ModelOutput."""
-    pytree = sys.modules.get("torch.utils._pytree")
-    types = getattr(pytree, "SERIALIZED_TYPE_TO_PYTHON_TYPE", {}).values()
-    modules = {kind.__module__ for kind in types}
-    return sorted(name for name in modules if name != "__main__" and not name.startswith("torch."))
-
-
 def _in_own_process(role: str, task: Task) -> Any:
     """What worker.py's function of that name returns."""
     request, answer = task.scratch / "request", task.scratch / f"{role}.answer"
     request.write_bytes(pickle.dumps(task))
-    command = [sys.executable, "-P", "-m", "foldplan._verify.worker", role, request, answer]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "foldplan._verify.worker",
+        role,
+        str(request),
+        str(answer),
+    ]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     if "expandable-segments=on" in task.runtime:
         environment["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"
@@ -133,7 +133,6 @@ def verify(
             device=device,
             is_measured=measure,
             imports=list(imports),
-            known_modules=_registered_modules(),
         )
         task = _in_own_process("original", task)
         outputs, measured_bytes = _in_own_process("result", task)

@@ -48,7 +48,7 @@ def _parser() -> _Parser:
     add("--seed", type=int, default=0, metavar="N", help="for inputs and random operators")
     add("--runtime", metavar="NAME[,KEY=VALUE...]", help="default onnxruntime-cpu, or torch")
     add("--device", metavar="cpu|cuda[:N]", help="where both models run; default cpu")
-    add("--import", action="append", metavar="MODULE", help="defines operators or types of a .pt2")
+    add("--import", action="append", metavar="MODULE", help="defines a .pt2's custom operators")
     add("--no-measure", action="store_true", help="only compare, which is quicker")
     add("--json", metavar="FILE", help="write the findings as JSON; - is standard output")
     add("-q", "--quiet", action="store_true", help="print only errors and a difference")

@@ -25,6 +25,7 @@ from foldplan._verify.inputs import Port
 from foldplan._verify.runner import Feed, Runner, forget_peak, peak_resident_bytes, resident_bytes
 
 M_MMAP_THRESHOLD = -3  # of glibc's mallopt
+CONTAINER = re.compile(r'\\"type\\": \\"([\w.]+)\\"')  # in the JSON within an archive's JSON
 
 
 def _dtype_name(dtype: torch.dtype) -> str:
@@ -61,13 +62,20 @@ def _warm_up() -> None:
 
 class TorchRunner(Runner):
     def _import_types(self) -> None:
-        """Imports what the caller had imported for the types that the original takes and gives."""
-        with zipfile.ZipFile(self.task.original.path) as archive:
+        """Of the containers that the original takes and gives, such as transformers' outputs."""
+        original = self.task.original
+        with zipfile.ZipFile(original.path) as archive:
             graphs = (name for name in archive.namelist() if name.endswith("model.json"))
-            text = b"".join(map(archive.read, graphs))
-        for name in self.task.known_modules:
-            if f'"{name}.'.encode() in text:
-                importlib.import_module(name)
+            text = b"".join(map(archive.read, graphs)).decode(errors="replace")
+        for name in sorted(set(CONTAINER.findall(text))):
+            if name not in pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE:
+                with suppress(ImportError, ValueError):
+                    importlib.import_module(name.rpartition(".")[0])
+            if name not in pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE:
+                raise Error(
+                    f"{original.label} takes or returns a {name}, which PyTorch does not know; "
+                    "give --import a module that registers it"
+                )
 
     def load(self) -> None:
         self._import_types()
@@ -138,7 +146,7 @@ class TorchRunner(Runner):
         return self._from_call((), given)
 
     def from_arrays(self, arrays: dict[str, Any]) -> Feed:
-        feed = {n: 2 if isinstance(x, torch.SymInt) else x for n, x in self._inputs().items()}
+        feed: Feed = {n: 2 if isinstance(x, torch.SymInt) else x for n, x in self._inputs().items()}
         return feed | {name: torch.tensor(x).to(feed[name].dtype) for name, x in arrays.items()}
 
     def arguments(self, feed: Feed) -> Any:

@@ -91,7 +91,7 @@ class Verification:
         line += f"predicted {_size_text(predicted, 'nothing, as a size is unknown')}"
         return [
             "",
-            line + (f" ({predicted / measured - 1:+.0%})." if measured and predicted else "."),
+            line + (f" ({predicted / measured - 1:+.1%})." if measured and predicted else "."),
         ]
 
     def __repr__(self) -> str:

@@ -139,8 +139,8 @@ class Subject:
             else:
                 waiting = max(waiting, piece["weight_bytes"])
             running = max(running, peak)
-        slots: int = (self.manifest.get("stream") or {}).get("slots", 1)
-        return staying + running + (slots - 1) * waiting
+        slots = (self.manifest.get("stream") or {}).get("slots", 1)
+        return int(staying + running + (slots - 1) * waiting)
 
 
 def _peak(made: Plan, device: str) -> int | None:

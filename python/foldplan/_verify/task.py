@@ -20,7 +20,6 @@ class Task:
     device: str
     is_measured: bool
     imports: list[str]
-    known_modules: list[str]  # imported only if the model names one of their types
 
     # The original's process fills these in.
     source: str = ""  # of the inputs: "given", "stored" or "seeded"
