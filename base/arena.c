@@ -74,11 +74,8 @@ static void *map_pages(size_t bytes)
     return pages == MAP_FAILED ? NULL : pages;
 }
 
-static block *block_new(fp_arena *arena, size_t bytes)
+static block *adopt(fp_arena *arena, block *new, size_t bytes)
 {
-    block *new = bytes < MAPPED_BYTES ? calloc(1, bytes) : map_pages(bytes);
-    if (!new)
-        return NULL;
     *new = (block){.owner = arena, .bytes = bytes};
     DL_PREPEND(arena->blocks, new);
     fp_arena *root = arena->root;
@@ -88,10 +85,33 @@ static block *block_new(fp_arena *arena, size_t bytes)
     return new;
 }
 
-static void block_free(fp_arena *arena, block *old)
+static void disown(fp_arena *arena, block *old)
 {
     arena->root->bytes -= old->bytes;
     DL_DELETE(arena->blocks, old);
+}
+
+static block *block_new(fp_arena *arena, size_t bytes)
+{
+    block *new = bytes < MAPPED_BYTES ? calloc(1, bytes) : map_pages(bytes);
+    return new ? adopt(arena, new, bytes) : NULL;
+}
+
+/* A mapped block grows without a copy. */
+static block *block_extend(block *old, size_t bytes)
+{
+    fp_arena *arena = old->owner;
+    disown(arena, old);
+    block *new = mremap(old, old->bytes, bytes, MREMAP_MAYMOVE);
+    if (new != MAP_FAILED)
+        return adopt(arena, new, bytes);
+    adopt(arena, old, old->bytes);
+    fp_arena_exhausted(arena);
+}
+
+static void block_free(fp_arena *arena, block *old)
+{
+    disown(arena, old);
     if (old->bytes < MAPPED_BYTES)
         free(old);
     else
@@ -253,13 +273,17 @@ void *fp_grow(fp_arena *arena, void *items, size_t count, size_t *room, size_t s
     if (count < *room)
         return items;
     size_t more = count < 2 ? 2 : count + (count + 1) / 2;
+    block *old = *room * size >= OWN_BLOCK_BYTES ? (block *)items - 1 : NULL;
+    if (old && old->bytes >= MAPPED_BYTES) {
+        old = block_extend(old, sizeof *old + more * size);
+        *room = more;
+        return old + 1;
+    }
     void *larger = fp_alloc(arena, more, size);
     if (count)
         memcpy(larger, items, count * size);
-    if (*room * size >= OWN_BLOCK_BYTES) {
-        block *old = (block *)items - 1;
+    if (old)
         block_free(old->owner, old);
-    }
     *room = more;
     return larger;
 }
