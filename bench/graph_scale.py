@@ -1,7 +1,7 @@
 """python -m bench.graph_scale CORPUS [NAME...]: what the graph alone costs, at any number of nodes.
 
-Folds deep-100000 and a graph ten times as deep in turns, and plans the architectures that are named,
-or else all sixteen. With --beside, another build of foldplan takes its turn too.
+Folds deep-100000 and a graph ten times as deep in turns, and plans the architectures that are
+named, or else all sixteen. With --beside, another build of foldplan takes its turn too.
 """
 
 import argparse
