@@ -64,8 +64,6 @@ bench-growth:
 	$(BENCH_PYTHON) -m bench.growth
 bench-primitives: $(call installer_of,$(PEERS_PYTHON))
 	$(PEERS_PYTHON) -m bench.primitives
-	@$(MAKE) --no-print-directory $(BENCH_DIR)/exporters/installed
-	$(BENCH_DIR)/exporters/bin/python -m bench.primitives
 
 bench-gpu-small:
 	$(GPU_PYTHON) -m bench.gpu $(CORPUS) deep-1000 heavy-0.3 products-0.5
