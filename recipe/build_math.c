@@ -104,16 +104,27 @@ static bool is_all(fp_ex x, double number)
     return element && fp_convert(FP_F64, &value, x->dtype, element, FP_OVERFLOW) && value == number;
 }
 
-/* Squares and cubes are products, as they are in onnxruntime and PyTorch. */
+/* `x` to a power that needs no logarithm, or NULL. Squares and cubes are products, as they are in
+ * onnxruntime and PyTorch. */
+static fp_ex simple_power(fp_builder *b, fp_ex x, fp_ex y)
+{
+    if (is_all(y, 2) || is_all(y, 3)) {
+        fp_ex square = fp_ex_binary(b, FP_MUL, x, x);
+        return is_all(y, 2) ? square : fp_ex_binary(b, FP_MUL, square, x);
+    }
+    if (!is_all(y, 0.5))
+        return NULL;
+    /* Unlike the square root, it is positive at -0 and at minus infinity. */
+    return fp_ex_select(b, fp_ex_scalar(b, FP_EQUAL, x, -INFINITY), fp_ex_like(b, x, INFINITY),
+                        fp_ex_unary(b, FP_ABS, fp_ex_unary(b, FP_SQRT, x)));
+}
+
 static fp_ex power(fp_builder *b, fp_ex x, fp_ex y)
 {
     fp_ex general = apply(b, FP_POW, x, y, 2);
-    if (!general || !(is_all(y, 2) || is_all(y, 3)))
-        return general;
-    fp_ex base = fp_ex_workable(b, x), product = apply(b, FP_MUL, base, base, 2);
-    if (is_all(y, 3))
-        product = apply(b, FP_MUL, product, base, 2);
-    return fp_ex_broadcast(b, fp_ex_cast(b, product, x->dtype), fp_expr_shape(general));
+    fp_ex simple = general ? simple_power(b, fp_ex_workable(b, x), y) : NULL;
+    return simple ? fp_ex_broadcast(b, fp_ex_cast(b, simple, x->dtype), fp_expr_shape(general))
+                  : general;
 }
 
 fp_ex fp_ex_binary(fp_builder *b, fp_map_kind map, fp_ex x, fp_ex y)

@@ -17,6 +17,16 @@ static FP_HD uint64_t fp_power(uint64_t base, uint64_t exponent)
     return result;
 }
 
+/* `x` less as many whole `y` as it holds, where f64 finds that exactly; else `x`. This leaves
+ * little to do for fmod, which may go a bit at a time. */
+static FP_HD float fp_reduced(float x, float y)
+{
+    double quotient = (double)x / (double)y;
+    if (!(fabs(quotient) >= 1 && fabs(quotient) < 0x1p28))
+        return x;
+    return (float)copysign((double)x - (double)(int32_t)quotient * (double)y, (double)x);
+}
+
 /* The vocabulary of maps.def. */
 #define BITS(x) ((U)(x))
 #define WIDTH (8 * (U)sizeof(T))
@@ -27,6 +37,8 @@ static FP_HD uint64_t fp_power(uint64_t base, uint64_t exponent)
 static FP_HD float fp_map_f32(fp_map_kind map, float x, float y, bool *ok)
 {
     typedef float T;
+    if (map == FP_FMOD || map == FP_MOD)
+        x = fp_reduced(x, y);
 #define WITH_SIGN_OF(r, y) ((r) == 0 ? copysign((T)0, y) : ((r) < 0) != ((y) < 0) ? (r) + (y) : (r))
 #define FLOAT_CASE(name, operands, value, ...) \
     case FP_##name:                            \

@@ -6,7 +6,7 @@
 
 /* Compiles a function for each vector width; the loader picks one for this processor. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__) && \
-    !defined(__clang__)
+    !defined(__SANITIZE_ADDRESS__) && !defined(__clang__)
 #define FP_CLONES __attribute__((target_clones("avx512f", "avx2", "default")))
 #else
 #define FP_CLONES

@@ -32,11 +32,21 @@ def test_elementary_functions_round_as_those_of_float64_do(tmp_path):
 def test_powers_of_either_sign_and_at_the_edges(tmp_path):
     x = np.float32([0, -0.0, 1, -1, 2, -2, 10, -0.3, 7.7, np.inf, -np.inf, np.nan])[:, None]
     y = np.float32([0, 1, -1, 2, 3, -3, 5, 10, 0.5, -0.5, 1.7, 2**30, np.inf, -np.inf, np.nan])
-    got = computed(tmp_path, [node("Pow", "x y", "z")], x=x, y=y)["z"]
+    nodes = [node("Pow", "x y", "z"), node("Pow", "x half", "root")]
+    results = computed(tmp_path, nodes, x=x, y=y, half=np.array(0.5, np.float32))
+    got = results["z"]
+    assert results["root"].tobytes() == got[:, y == 0.5].tobytes()
     with np.errstate(all="ignore"):
         want = np.float32([[np.float64(a) ** np.float64(b) for b in y] for a in x[:, 0]])
     np.testing.assert_array_equal(got, want)
     assert (np.signbit(got) == np.signbit(want))[~np.isnan(want)].all()
+
+
+def test_remainders_are_exact(tmp_path):
+    x, y = np.float32(RNG.normal(size=(2, 20_000)) * 2.0 ** RNG.integers(-20, 20, (2, 20_000)))
+    x[:1000] = y[:1000] * np.float32(RNG.integers(-99, 99, 1000))
+    got = computed(tmp_path, [node("Mod", "x y", "z", fmod=1)], x=x, y=y)["z"]
+    assert got.tobytes() == np.fmod(x, y).tobytes()
 
 
 @pytest.mark.parametrize("length", [3, 4, 9, 100, 1024, 40_000])

@@ -41,9 +41,10 @@ static fp_status shift_lower(fp_rule *c)
     int most = fp_dtype_bits(fp_in(c, 0)->dtype) - 1;
     fp_ex amount = fp_ex_scalar(b, FP_MIN, fp_ex_scalar(b, FP_MAX, y, 0), most);
     fp_ex fits = fp_ex_binary(b, FP_EQUAL, amount, y);
-    fp_ex shifted = fp_ex_binary(b, *direction == 'L' ? FP_SHIFT_LEFT : FP_SHIFT_RIGHT, x, amount);
+    fp_map_kind shift = *direction == 'L' ? FP_SHIFT_LEFT : FP_SHIFT_RIGHT;
     if (c->node->version < 28)
-        return fp_set_expr(c, 0, fp_nn_provided(b, shifted, fits));
+        return fp_set_expr(c, 0, fp_ex_binary(b, shift, x, fp_nn_provided(b, amount, fits)));
+    fp_ex shifted = fp_ex_binary(b, shift, x, amount);
     bool fills = *direction == 'R' && fp_dtype_is_signed(fp_in(c, 0)->dtype);
     fp_ex beyond = fills ? fp_ex_scalar(b, FP_SHIFT_RIGHT, x, most) : fp_ex_like(b, x, 0);
     return fp_set_expr(c, 0, fp_ex_select(b, fits, shifted, beyond));
