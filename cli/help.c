@@ -34,8 +34,8 @@ static void print_beside(FILE *out, int width, int column, const char *help)
 
 void print_overview(FILE *out, const command *commands, size_t count)
 {
-    fputs("foldplan tells whether a model will fit before you compile it, and folds its constants\n"
-          "inside the memory that you give it. It reads ONNX and torch.export (.pt2).\n\n",
+    fputs("foldplan tells you how much memory a model will take to compile and to run, and\n"
+          "writes a model that fits. It reads ONNX and torch.export (.pt2).\n\n",
           out);
     for (const command *c = commands; c < commands + count; c++) {
         fputs("  ", out);

@@ -31,7 +31,7 @@ commands=$(echo "$overview" | awk '/^  foldplan / { print $2 }')
 cat <<END
 .TH FOLDPLAN 1 "" "$("$program" --version)"
 .SH NAME
-foldplan \- fold a model's constants inside memory budgets, and plan its compile and run
+foldplan \- predict how much memory a model will take, and write a model that fits
 .SH SYNOPSIS
 .B foldplan
 .I COMMAND FILE

@@ -1,4 +1,4 @@
-"""Fold a model's constants inside memory budgets, and plan its compile and run.
+"""Predict how much memory a model will take, and write a model that fits.
 
     plan = foldplan.plan("model.onnx", device_budget="8GiB", dim={"batch": 8})
     foldplan.fold("model.onnx", "folded.onnx", host_budget="1GiB").save("plan.svg")
