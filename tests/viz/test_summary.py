@@ -13,6 +13,7 @@ from support import graphs, pictures
 from support.command import FOLDPLAN, run
 from support.graphs import F32, node, value
 from support.pictures import render, size_text
+from support.pieces import FOLD, LAYER, layers
 
 PLAIN = {k: v for k, v in os.environ.items() if k not in ("NO_COLOR", "COLUMNS", "TERM", "LC_ALL")}
 
@@ -86,6 +87,15 @@ def test_the_first_line_answers_the_question(tmp_path):
     )
     folded = run("fold", model, "-o", tmp_path / "out.onnx", *host, "--dim=n=4194304").stdout
     assert folded.startswith("Folded, but its run does not fit.  In one piece the run takes 32.0")
+
+
+def test_an_assumed_build_does_not_hide_a_run_that_fits(tmp_path):
+    options = (layers(tmp_path, 1), "--runtime=onnxruntime", "--host-budget", 2 * LAYER, *FOLD)
+    first, second = summary(*options, status=3)[:2]
+    assert first.startswith("Runs, but does not build.  The run takes 16.5 KiB of the 32.0 KiB")
+    assert "The build by TensorRT (assumed) overflows the host" in second
+    assert summary(*options, "--compiler=tensorrt", status=3)[0].startswith("Does not fit.")
+    assert summary(*options, "--compiler=none")[0].startswith("Fits.")
 
 
 def test_like_buffers_share_a_row_and_outputs_keep_their_names(tmp_path):

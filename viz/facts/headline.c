@@ -66,6 +66,12 @@ const char *fp_use_words(const fp_view *view)
                      fp_size_text(budget).text, side);
 }
 
+static bool only_assumed_build_fails(const fp_plan *plan)
+{
+    return plan->compile.misfit && plan->compile.compiler_choice == FP_COMPILER_ASSUMED &&
+           plan->run.fits == FP_FITS && plan->fold.fits != FP_DOES_NOT_FIT;
+}
+
 static fp_cell verdict_cell(const fp_view *view)
 {
     const fp_plan *plan = view->plan;
@@ -88,6 +94,11 @@ static fp_headline verdict(const fp_view *view)
         return (fp_headline){verdict_cell(view),
                              fp_format(view->arena, "%s Even in partitions, %s.", use,
                                        fp_sentence(view->arena, plan->fits_reason))};
+    if (only_assumed_build_fails(plan))
+        return (fp_headline){{"Runs, but does not build", FP_DOUBT},
+                             fp_format(view->arena,
+                                       "%s %s If you will not compile it, give --compiler none.",
+                                       use, fp_reason_words(view))};
     bool says_it_all = *use && plan->fits == FP_FITS && !fp_compile_overflows(plan);
     return (fp_headline){verdict_cell(view),
                          says_it_all ? use
