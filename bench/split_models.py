@@ -41,7 +41,12 @@ def fits_whole(plan: Any, is_offloaded: bool) -> bool:
     """A plan prefers more cuts to offloading, so there the `offload` strategy must answer."""
     if is_offloaded:
         return bool(plan["compile"]["strategies"]["offload"]["fits"])
-    return bool(plan["fits"] and plan["run"]["fits"]) and len(plan["partitions"]) == 1
+    # A piece that is handed a size as a tensor cannot tell all its own, and has no verdict.
+    return (
+        plan["fits"] is not False
+        and plan["run"]["fits"] is not False
+        and len(plan["partitions"]) == 1
+    )
 
 
 def check(model: Path, folder: Path) -> bool:
@@ -61,8 +66,8 @@ def check(model: Path, folder: Path) -> bool:
     fitting = sum(fits_whole(p, made["compile"]["offloads_pieces"]) for p in alone)
     error = verify(model, folder, measure=False).error
     print(
-        f"{model.name:24}{len(pieces):3} pieces, {fitting:3} fit alone, error {error:.1e}, "
-        f"split in {peak >> 20} MiB",
+        f"{model.name:24}{len(pieces):3} pieces, {len(pieces) - fitting:3} overflow alone, "
+        f"error {error:.1e}, split in {peak >> 20} MiB",
         flush=True,
     )
     return bool(fitting == len(pieces) >= 3 and error < 1e-3 and peak <= HOST_BUDGET)

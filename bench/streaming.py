@@ -160,8 +160,11 @@ def report(job: dict[str, Any], way: str, floor: float | None) -> tuple[Run, flo
     return run, seconds, error
 
 
-def compare(job: dict[str, Any], rivals: list[str], bus: float) -> list[str]:
-    """Prints one table, and returns the targets that were missed."""
+def compare(
+    job: dict[str, Any], rivals: list[str], bus: float, resident: dict[int, float]
+) -> list[str]:
+    """Prints one table, and returns the targets that were missed. `resident` keeps the last
+    batch's resident time."""
     plan = split(job)
     stream, budget, host_budget = plan["stream"], plan["device_budget"], job["host_budget"]
     if not stream:
@@ -175,7 +178,10 @@ def compare(job: dict[str, Any], rivals: list[str], bus: float) -> list[str]:
         "| Way | Call, ms | Over the floor | Card, MiB | Host, MiB | Largest error |\n"
         "| --- | ---: | ---: | ---: | ---: | ---: |"
     )
-    floor = max(report(job, "resident", None)[1], plan["moved_bytes"] / bus)
+    if job["batch"] not in resident:
+        resident.clear()
+        resident[job["batch"]] = report(job, "resident", None)[1]
+    floor = max(resident[job["batch"]], plan["moved_bytes"] / bus)
     run, seconds, error = report(job, "foldplan", floor)
     (text,) = (item["text"] for item in plan["advice"] if item["kind"] == "accelerate")
     advised = [int(size) for size in re.findall(r": (\d+)[,}]", text)]
@@ -217,11 +223,11 @@ def main() -> None:
             sys.exit(f"making the model {run.failure}")
         job["weight_bytes"] = size = sum(p.nbytes for p in mapped_model(job).parameters())
         print(f"{size / GIB:.2f} GiB of weights; the bus carries {found['bus'] / GIB:.1f} GiB/s")
-        missed = []
+        missed, resident = [], dict[int, float]()
         for batch in args.batches:
-            missed += compare(job | {"batch": batch}, rivals, found["bus"])
+            missed += compare(job | {"batch": batch}, rivals, found["bus"], resident)
         tight = {"batch": args.batches[-1], "host_budget": size // 3}
-        missed += compare(job | tight, [], found["bus"])
+        missed += compare(job | tight, [], found["bus"], resident)
     met = "Every target is met." if args.device == "cuda" else "The results are right."
     print(f"\nMissed: {'; '.join(missed)}." if missed else f"\n{met}")
     sys.exit(bool(missed))

@@ -68,12 +68,26 @@ static fp_plan_peaks running(const simulation *s, fp_load load, int64_t host_byt
     return placed(s->run->is_on_host, host_bytes, in_use(s, load));
 }
 
+static int64_t share_of(int64_t bytes, const fp_plan_compile *compile, int64_t weight_bytes)
+{
+    __int128 share = (__int128)bytes * fp_min(weight_bytes, compile->weight_bytes);
+    return compile->weight_bytes > 0 ? (int64_t)(share / compile->weight_bytes) : bytes;
+}
+
+static bool shares_slack(const fp_plan_run *run)
+{
+    return run->is_on_host && run->resident_bytes != FP_NO_SIZE;
+}
+
+int64_t fp_slack_share(const fp_plan_run *run, const fp_plan_compile *compile, int64_t weight_bytes)
+{
+    return shares_slack(run) ? share_of(run->slack_bytes, compile, weight_bytes) : 0;
+}
+
 /* A piece's share of what the runtime takes to load the whole model. */
 static fp_plan_peaks loading_session(const simulation *s, int64_t weight_bytes)
 {
-    __int128 share = (__int128)s->run->load_bytes * fp_min(weight_bytes, s->compile->weight_bytes);
-    int64_t host_bytes = s->compile->weight_bytes > 0 ? (int64_t)(share / s->compile->weight_bytes)
-                                                      : s->run->load_bytes;
+    int64_t host_bytes = share_of(s->run->load_bytes, s->compile, weight_bytes);
     return holding(s, host_bytes, builds_on_host(s) ? 0 : weight_bytes);
 }
 
@@ -94,7 +108,8 @@ static fp_plan_peaks building(const simulation *s, fp_load load, fp_plan_peaks m
 
 static fp_load with_own_slack(const simulation *s, fp_load piece)
 {
-    int64_t more = s->compile->slack_bytes - s->slack_bytes;
+    int64_t share_bytes = fp_slack_share(s->run, s->compile, piece.weight_bytes);
+    int64_t more = fp_add_sat(s->compile->slack_bytes - s->slack_bytes, share_bytes);
     return (fp_load){piece.weight_bytes, fp_add_sat(piece.activation_bytes, more)};
 }
 
@@ -363,11 +378,13 @@ static void choose_slack(simulation *s, fp_load whole)
 {
     if (s->options->skips_bounded)
         return;
-    s->slack_bytes = s->compile->slack_bytes = s->run->slack_bytes;
+    s->slack_bytes = s->run->slack_bytes;
+    s->compile->slack_bytes = shares_slack(s->run) ? 0 : s->slack_bytes;
     simulate_whole(s, whole.activation_bytes);
     if (!phase_fits(s, FP_EAGER, FP_PHASE_BUILD) || !piece_fits(s, whole))
         s->slack_bytes -= s->run->spare_bytes;
-    s->compile->slack_bytes = fp_max(s->slack_bytes, s->options->least_slack_bytes);
+    s->compile->slack_bytes =
+        fp_max(shares_slack(s->run) ? 0 : s->slack_bytes, s->options->least_slack_bytes);
 }
 
 void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run,

@@ -33,6 +33,12 @@ static inline int64_t *fp_budget_on(fp_compile_options *options, bool is_host)
     return is_host ? &options->host_budget : &options->device_budget;
 }
 
+/* The slack that a partition with these weights has beyond `compile->slack_bytes`. A session on the
+ * CPU leaves most of its slack behind as it loads the weights, so there a partition has its share.
+ */
+int64_t fp_slack_share(const fp_plan_run *run, const fp_plan_compile *compile,
+                       int64_t weight_bytes);
+
 /* Fills all but the advice. The partitions borrow `run->order`. */
 void fp_plan_compiling(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run,
                        const fp_compile_options *options, fp_plan_compile *compile);

@@ -26,7 +26,7 @@ static int64_t slack_alone(fp_arena *arena, const fp_scenario *scenario, const f
         fp_size_model(scratch, model, scenario->sized->bindings, &sized, &ignored) == FP_OK &&
         fp_plan_running(scratch, &sized, &options, &run, &ignored) == FP_OK;
     fp_arena_free(scratch);
-    return is_planned ? run.slack_bytes - run.spare_bytes : 0;
+    return is_planned ? fp_run_needed_bytes(&run) - run.peak_bytes - run.spare_bytes : 0;
 }
 
 static int64_t budget_for(const fp_scenario *scenario, const fp_plan_run *run)
@@ -48,7 +48,8 @@ static need need_of(fp_arena *arena, const fp_scenario *scenario, const fp_plan_
     need most = {0};
     for (size_t i = 0; i < wiring.pieces.count; i++) {
         const fp_plan_partition *piece = &compile->partitions.items[i];
-        int64_t slack = slack_alone(scratch, scenario, &wiring, &wiring.pieces.items[i]);
+        int64_t slack = slack_alone(scratch, scenario, &wiring, &wiring.pieces.items[i]) -
+                        fp_slack_share(run, compile, piece->weight_bytes);
         int64_t peak = run->is_on_host ? piece->host_peak_bytes : piece->device_peak_bytes;
         peak = fp_add_sat(peak - compile->slack_bytes, slack);
         most.peak_bytes = fp_max(most.peak_bytes, peak);
@@ -82,6 +83,14 @@ static int64_t cut_finest(fp_arena *arena, const fp_scenario *scenario, const fp
     return fp_min(peak_bytes, needed_bytes);
 }
 
+/* A share of the slack is only a first guess, so the plan gives what a partition took alone. */
+static void raise_host_peak(fp_plan_strategy *strategy, int64_t bytes)
+{
+    fp_plan_peaks *run = &strategy->phases[FP_PHASE_RUN];
+    run->host_bytes = fp_max(run->host_bytes, bytes);
+    strategy->host_peak_bytes = fp_max(strategy->host_peak_bytes, bytes);
+}
+
 /* Returns FP_NO_SIZE if partitions fit. Else it returns the least budget for the run's memory that
  * one of the cuts it tried would have needed. */
 static int64_t cut(fp_arena *arena, const fp_scenario *scenario, const fp_plan_run *run,
@@ -106,8 +115,11 @@ static int64_t cut(fp_arena *arena, const fp_scenario *scenario, const fp_plan_r
             return FP_NO_SIZE;
         }
         need found = need_of(arena, scenario, run, compile);
-        if (found.peak_bytes <= budget)
+        if (found.peak_bytes <= budget) {
+            if (fp_slack_share(run, compile, compile->weight_bytes) > 0)
+                raise_host_peak(&compile->strategies[FP_FOLDPLAN], found.peak_bytes);
             return FP_NO_SIZE;
+        }
         least_bytes = fp_min(least_bytes, found.peak_bytes);
         options.least_slack_bytes =
             fp_max(found.slack_bytes, fp_add_sat(compile->slack_bytes, step));

@@ -14,6 +14,7 @@ from foldplan._split import Split
 from foldplan._split_manifest import AGAIN, Json, Shapes, check_room
 from foldplan._split_turns import Turns, slots_of
 
+M_MMAP_THRESHOLD = -3  # from malloc.h
 CUDA = "CUDAExecutionProvider"
 # Types that NumPy lacks, by the manifest's name: ONNX's number, and what holds the bits.
 AS_BITS = {
@@ -46,6 +47,12 @@ def _free_bytes(card: int) -> int:
     if status:
         raise Error(f"cannot use cuda:{card}: the driver gives error {status}")
     return free.value
+
+
+def _call_libc(name: str, *arguments: int) -> None:
+    """Only glibc has these functions, and needs them."""
+    if function := getattr(ctypes.CDLL(None), name, None):
+        function(*arguments)
 
 
 def _checked(shapes: Shapes, tensor: Json, value: Any) -> Any:
@@ -105,6 +112,10 @@ class OnnxSplit(Split):
                 raise Error(f"cannot use {device}: install onnxruntime-gpu in place of onnxruntime")
             check_room(manifest, device, _free_bytes(self._card))
         pieces = manifest["pieces"]
+        if manifest["residency"] == "in_turn" and manifest.get("device_peak_bytes") == 0:
+            # They take turns for the host's sake. glibc would raise this threshold as weights are
+            # freed, and later ones would then leave holes in its heap that no plan can count.
+            _call_libc("mallopt", M_MMAP_THRESHOLD, 256 << 10)
         if check:
             self._files.check_contents()
             for piece in pieces:  # without a checksum, only opening it can tell
@@ -179,6 +190,7 @@ class OnnxSplit(Split):
                 if index in self._sessions:
                     return self._run(self._sessions[index], pieces[index], inputs)
                 results = self._run(turns.take(index), pieces[index], inputs)
+                _call_libc("malloc_trim", 0)  # or it keeps the closed session's memory
                 turns.release(index)
                 return results
 

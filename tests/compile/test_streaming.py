@@ -2,15 +2,17 @@
 
 import itertools
 import json
+import sys
 
 import foldplan
 import numpy as np
 import pytest
-from support.command import plan
-from support.graphs import F32, GIB, node, noise, value
+from support.command import ROOT, plan
+from support.graphs import F32, GIB, MIB, node, noise, value
 from support.judge import assert_same, results
 from support.pieces import (
     BARE,
+    FOLD,
     LAYER,
     WIDTH,
     layers,
@@ -21,6 +23,7 @@ from support.pieces import (
     split,
     squares,
 )
+from support.shipping import call
 
 
 def pattern(made):
@@ -105,6 +108,29 @@ def test_the_slower_of_bus_and_arithmetic_bounds_a_call(tmp_path):
         assert stream["copy_seconds"] == pytest.approx(made["moved_bytes"] / speed, abs=1e-6)
         floor = max(stream["copy_seconds"], stream["compute_seconds"])
         assert floor <= stream["call_seconds"] <= 1.03 * floor
+
+
+PEAK_OF_THREE_CALLS = r"""
+import re, sys, foldplan, numpy
+def kib(key): return int(re.search(key + r":\s+(\d+)", open("/proc/self/status").read())[1])
+model = foldplan.load(sys.argv[1])
+before, code = kib("VmRSS"), kib("RssFile")
+for _ in range(3): model(h0=numpy.ones((1, 1024), "f"))
+print(kib("VmHWM") - before - (kib("RssFile") - code))
+"""
+
+
+@pytest.mark.measures_memory
+def test_pieces_on_the_cpu_stay_inside_the_host_budget(tmp_path):
+    """What a session wastes as it loads weights shrinks with the piece, and goes with it."""
+    nodes = [node("MatMul", f"h{i} w{i}", f"h{i + 1}") for i in range(12)]
+    ends = [[value(name, F32, 1, 1024)] for name in ("h0", "h12")]
+    path = save(tmp_path, nodes, *ends, **{f"w{i}": noise(1024, 1024, seed=i) for i in range(12)})
+    split(path, tmp_path / "out", "--runtime=onnxruntime-cpu", "--host-budget=32MiB", *FOLD)
+    said = call(
+        sys.executable, "-c", PEAK_OF_THREE_CALLS, tmp_path / "out", PYTHONPATH=ROOT / "python"
+    )
+    assert 8 * MIB < int(said.split()[-1]) << 10 <= 32 * MIB
 
 
 @pytest.fixture
