@@ -123,8 +123,7 @@ fp_study *fp_study_fork(fp_arena *arena, const fp_study *study)
 fp_status fp_study_replan(fp_study *fork, fp_error *err)
 {
     const fp_settings *s = &fork->job->settings;
-    bool depends_on_sizes =
-        s->chunk || s->activation_budget != FP_NO_SIZE || s->freeze_shapes || s->reorder;
+    bool depends_on_sizes = fp_study_chunks(fork) || s->freeze_shapes || s->reorder;
     return depends_on_sizes ? make_model(fork, err) : fp_step_run(fork, err);
 }
 

@@ -133,6 +133,11 @@ fp_inference *fp_study_inference(const fp_study *study, fp_model *model);
 /* Goes on with a clone of `folded` that has been added to. */
 void fp_study_replace_folded(fp_study *study, fp_model *clone);
 
+/* steps/chunk.c */
+
+/* Has --chunk been asked for, or implied? */
+bool fp_study_chunks(const fp_study *study);
+
 /* steps/run.c */
 
 /* Sizes the folded model or a version of it, with the hints. */

@@ -8,6 +8,8 @@
 #include "planner/chunk/report.h"
 #include "planner/run/program.h"
 
+enum { ADDED_NODES = 16384, GROWTH = 8, NODE_BYTES = 8192 }; /* the most that one round adds */
+
 static const fp_pace *pace_of(const fp_study *study)
 {
     return fp_pace_of(study->run.runtime->uses_card);
@@ -80,7 +82,7 @@ static editor *begin_round(fp_version *v, fp_error *err)
                   {v->model->graph, v->inference, &v->study->job->settings, scratch, err},
                   fp_sizer_begin(scratch, v->inference),
                   {&e->pass, &e->sizer, may_write && !runtime->fuse, runtime->merges_equals,
-                   runtime->fuses_siblings, (int64_t)v->chunks.count},
+                   runtime->fuses_siblings, runtime->packs_weights, (int64_t)v->chunks.count},
                   v->chunks.count};
     return e;
 }
@@ -167,14 +169,26 @@ fp_status fp_version_recompute(fp_version *v, int64_t least_bytes, fp_error *err
     return end_round(e);
 }
 
+/* Runtimes are slow to load very many nodes, and we must hold three versions inside the fold's own
+ * budget. */
+static bool is_too_long(const fp_version *v, const fp_choices *choices)
+{
+    int64_t nodes = 0, budget = v->study->job->plan->fold.host_budget;
+    FP_EACH (choice, *choices)
+        nodes += choice->node_count;
+    return nodes > ADDED_NODES + GROWTH * (int64_t)v->study->folded->node_ids ||
+           fp_exceeds(nodes * NODE_BYTES, budget);
+}
+
 fp_status fp_version_cut(fp_version *v, int64_t target_bytes, fp_error *err)
 {
     editor *e = begin_round(v, err);
     fp_territory territory = fp_territory_of(e->pass.scratch, &e->sizer, e->pass.settings->exact);
     fp_chunk_goal goal = {
         target_bytes, e->chunker.writes_in_place ? 2 : v->study->run.runtime->least_joined_in_place,
-        !fp_rules_of(v->model)->has_strides, pace_of(v->study)};
+        !fp_rules_of(v->model)->has_strides, e->chunker.hides_weights, pace_of(v->study)};
     fp_choices choices = fp_choose_chunks(e->pass.scratch, &territory, &v->profile, &goal);
+    choices.count = is_too_long(v, &choices) ? 0 : choices.count;
     FP_EACH (choice, choices) {
         fp_plan_chunk chunk = fp_describe_chunk(v->arena, choice);
         if (!fp_chunk_region(&e->chunker, &choice->region, choice->pieces)) {

@@ -10,7 +10,8 @@
 #include "driver/chunk/version.h"
 
 enum { MOST_DESCENTS = 16, HALVINGS = 2, MOST_ROUNDS = 3, MOST_RECOMPUTINGS = 3, PATIENCE = 3 };
-#define LEAST_STEP 0.9  /* from one target to the next */
+enum { SEARCHED_NODES = 2048, SEARCHED_GROWTH = 2 }; /* a larger version has no further round */
+#define LEAST_STEP 0.9                               /* from one target to the next */
 #define SPARE_TIME 1.10 /* what may be spent where no budget says how far to go */
 
 typedef struct {
@@ -70,11 +71,13 @@ static fp_status try_target(search *s, double target_bytes, outcome *result)
     if (fp_job_progress(s->whole->study->job, 0, 0))
         return fp_fail(s->err, FP_CANCELLED, "cancelled");
     fp_version *v = fp_version_from(s->base);
+    size_t most_nodes = SEARCHED_NODES + SEARCHED_GROWTH * s->whole->run.order.count;
     for (int round = 0; round < MOST_ROUNDS; round++) {
         size_t count = v->chunks.count;
         int64_t before_bytes = v->live_bytes;
         FP_TRY(fp_version_cut(v, (int64_t)target_bytes, s->err));
-        if (v->chunks.count <= count || v->live_bytes > before_bytes * FP_NEGLIGIBLE ||
+        if (v->chunks.count <= count || v->run.order.count > most_nodes ||
+            v->live_bytes > before_bytes * FP_NEGLIGIBLE ||
             v->live_bytes * FP_DESCENT < target_bytes || is_far_enough(s, v))
             break;
     }
@@ -107,8 +110,8 @@ static fp_status descend(search *s)
         least_bytes = fp_min(least_bytes, tried.taken_bytes);
         /* A target so far below what was reached is out of reach, and so is any lower one. One
          * that is only just out of reach may give less. */
-        if ((double)tried.live_bytes * FP_DESCENT * FP_DESCENT > low)
-            return i > 0 ? FP_OK : try_target(s, (double)tried.live_bytes * FP_DESCENT, &tried);
+        if ((double)tried.live_bytes * FP_DESCENT > low)
+            return i > 0 ? FP_OK : try_target(s, (double)tried.live_bytes * LEAST_STEP, &tried);
         if (i == MOST_DESCENTS || fruitless == PATIENCE)
             return FP_OK;
         high = low;
@@ -175,13 +178,19 @@ static void warn_of_assumed_size(const fp_study *study)
         }
 }
 
+bool fp_study_chunks(const fp_study *study)
+{
+    return study->job->settings.chunk || study->job->settings.activation_budget != FP_NO_SIZE;
+}
+
 fp_status fp_step_chunk(fp_study *study, fp_error *err)
 {
     const fp_settings *settings = &study->job->settings;
     study->shortfall = NULL;
-    if (!settings->chunk && settings->activation_budget == FP_NO_SIZE)
+    if (!fp_study_chunks(study))
         return FP_OK;
-    warn_of_assumed_size(study);
+    if (!settings->fit_dim)
+        warn_of_assumed_size(study);
     search s = {.best_is_borrowed = true, .err = err};
     FP_TRY(fp_version_first(study, &s.whole, err));
     s.best = s.base = s.whole;

@@ -25,7 +25,40 @@ static fp_status find_group(const fp_study *study, fp_dim_group *group, fp_error
 static fp_status plan_at(fp_study *study, fp_resize change, fp_error *err)
 {
     fp_study_resize(study, change);
-    return fp_step_run(study, err);
+    if (!fp_study_chunks(study))
+        return fp_step_run(study, err);
+    return study->is_fork ? fp_study_replan(study, err) : fp_study_attempt(study, err);
+}
+
+static fp_status fits_in_pieces(const fp_study *study, fp_resize change, bool *fits, fp_error *err)
+{
+    fp_arena *scratch = fp_arena_child(study->job->work);
+    fp_study *trial = fp_study_fork(scratch, study);
+    fp_study_resize(trial, change);
+    fp_status status = fp_study_replan(trial, err);
+    *fits = status == FP_OK && !trial->shortfall && !trial->sized.cannot_run;
+    fp_arena_free(scratch);
+    return status == FP_INVALID ? FP_OK : status; /* the model cannot run at that size */
+}
+
+/* Raises `largest`, with pieces chosen anew for each size. Every try is a search of its own, so the
+ * answer is only bracketed to within an eighth. */
+static fp_status fit_with_pieces(const fp_study *study, const fp_dim_group *group, int64_t *largest,
+                                 fp_error *err)
+{
+    const fp_plan_dim *range = &group->range;
+    int64_t least = fp_max(range->low, 1),
+            most = range->high == FP_NO_SIZE ? FP_DIM_LIMIT : range->high;
+    int64_t good = fp_max(*largest, least - 1), bad = FP_NO_SIZE;
+    while (bad == FP_NO_SIZE ? good < most : bad - good > fp_max(good / 8, 1)) {
+        int64_t size =
+            bad == FP_NO_SIZE ? fp_min(fp_max(2 * good, least), most) : good + (bad - good) / 2;
+        bool fits;
+        FP_TRY(fits_in_pieces(study, (fp_resize){group, size}, &fits, err));
+        *(fits ? &good : &bad) = size;
+    }
+    *largest = good < least ? FP_NO_SIZE : good;
+    return FP_OK;
 }
 
 static fp_texts sizes_at(const fp_study *study, const fp_dim_group *group, int64_t value)
@@ -57,6 +90,10 @@ fp_status fp_study_fit(fp_study *study, fp_plan_fit *fit, fp_error *err)
     *fit = (fp_plan_fit){dim->name, .label = dim->label};
     FP_TRY(fp_fit(job->work, &scenario, &group, FP_IN_PARTITIONS, &fit->largest, err));
     FP_TRY(fp_fit(job->work, &scenario, &group, FP_IN_ONE_PIECE, &fit->largest_one_piece, err));
+    if (fp_study_chunks(study)) {
+        FP_TRY(fit_with_pieces(study, &group, &fit->largest_one_piece, err));
+        fit->largest = fp_max(fit->largest, fit->largest_one_piece);
+    }
     fit->sizes = sizes_at(study, &group, fit->largest);
     fit->sizes_one_piece = sizes_at(study, &group, fit->largest_one_piece);
     fit->limit = limit_at(&group, fp_max(fit->largest, fit->largest_one_piece));

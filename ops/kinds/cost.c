@@ -1,6 +1,9 @@
 #include "ops/kinds/cost.h"
 
+#include "base/size.h"
 #include "ops/kinds/meaning.h"
+
+#define LEAST_PACKED_BYTES (64 * FP_KIB)
 
 static double size_of(const fp_type *type, int axis, const fp_bindings *bindings)
 {
@@ -65,4 +68,14 @@ bool fp_node_is_layer(const fp_node *node)
     fp_op_kind kind = fp_node_kind(node);
     return kind == FP_KIND_PRODUCT || kind == FP_KIND_CONV || kind == FP_KIND_ATTENTION ||
            kind == FP_KIND_RECURRENT || fp_node_subgraph(node, 0);
+}
+
+fp_value *fp_packed_weight(const fp_node *node)
+{
+    fp_meaning m;
+    if (fp_node_kind(node) != FP_KIND_PRODUCT || !fp_node_meaning(node, &m) || !m.weight->weight)
+        return NULL;
+    bool matters = m.weight->type.rank == 2 && fp_dtype_is_float(m.weight->type.dtype) &&
+                   m.weight->weight->size_bytes >= LEAST_PACKED_BYTES;
+    return matters ? m.weight : NULL;
 }

@@ -15,5 +15,7 @@ fp_cost fp_node_cost(const fp_node *node, const fp_bindings *bindings);
 double fp_value_bytes(const fp_value *value, const fp_bindings *bindings);
 /* Does it cost more than a pass over its operands? Libraries have kernels for these. */
 bool fp_node_is_layer(const fp_node *node);
+/* The float weight of a product, if it is large enough for a packed copy to matter; or NULL. */
+fp_value *fp_packed_weight(const fp_node *node);
 
 #endif

@@ -16,9 +16,12 @@ static fp_dims *dims_of(const fp_region *r)
 fp_territory fp_territory_of(fp_arena *arena, const fp_sizer *sizer, bool is_exact)
 {
     const fp_model *model = sizer->inference->model;
-    fp_territory t = {sizer, is_exact, FP_NEW(arena, int, model->node_ids),
+    fp_territory t = {sizer,
+                      is_exact,
+                      FP_NEW(arena, int, model->node_ids),
                       FP_NEW(arena, int, model->node_ids + 1),
-                      FP_NEW(arena, fp_node *, model->node_ids)};
+                      FP_NEW(arena, fp_node *, model->node_ids),
+                      FP_NEW(arena, signed char, model->value_ids)};
     int position = 0;
     FP_EACH_NODE (node, model->graph) {
         t.nodes[node->id] = node;
@@ -139,13 +142,21 @@ static bool follow_reaches(const fp_region *r, const fp_meaning *m, candidate *c
     return true;
 }
 
-static bool can_be_cut(const fp_region *r, const fp_value *value)
+static bool allows_slices(const fp_sizer *sizer, const fp_value *value)
 {
     const fp_type *type = &value->type;
     const fp_model *model = value->graph->model;
     return type->kind == FP_TENSOR && !type->is_optional && type->dtype &&
-           fp_sizer_can_say_all(r->territory->sizer, type->dims, type->rank) &&
+           fp_sizer_can_say_all(sizer, type->dims, type->rank) &&
            (!fp_rules_of(model)->can_cut || fp_rules_of(model)->can_cut(model, type));
+}
+
+static bool can_be_cut(const fp_region *r, const fp_value *value)
+{
+    signed char *known = &r->territory->cuttable[value->id];
+    if (!*known)
+        *known = allows_slices(r->territory->sizer, value) ? 1 : -1;
+    return *known > 0;
 }
 
 /* An elementwise write is as good on a piece, if the region makes what it writes to. */

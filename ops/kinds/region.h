@@ -47,10 +47,11 @@ typedef struct {
 /* What all regions of one graph share. */
 typedef struct {
     const fp_sizer *sizer;
-    bool is_exact;      /* no sum may be reordered */
-    int *position;      /* by node id, in the main graph */
-    int *writes_before; /* by position: how many earlier nodes write in place */
-    fp_node **nodes;    /* by id */
+    bool is_exact;         /* no sum may be reordered */
+    int *position;         /* by node id, in the main graph */
+    int *writes_before;    /* by position: how many earlier nodes write in place */
+    fp_node **nodes;       /* by id */
+    signed char *cuttable; /* by value id: 1 if it can be cut, -1 if not, 0 until that is asked */
 } fp_territory;
 
 typedef struct {

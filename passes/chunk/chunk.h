@@ -12,6 +12,7 @@ typedef struct {
     bool writes_in_place; /* pieces are copied into the result, and not joined at the end */
     bool keeps_apart;     /* the runtime would merge what is computed twice, and hold it */
     bool chains_pieces;   /* it would run pieces side by side, unless each waits for the last */
+    bool hides_weights;   /* it would keep a copy of a weight for each piece */
     int64_t number;       /* of the rewrite at hand, in the plan's list */
 } fp_chunker;
 

@@ -56,6 +56,8 @@ typedef struct {
     fp_dims *d;
     fp_dim units, own, cut;    /* in all; of one piece; and outside its window */
     fp_statistics *statistics; /* by member */
+    fp_value *unknown;         /* a truth that is known only at run time, once one is needed */
+    fp_map *hidden;            /* what stands for each weight that is hidden */
 
     /* Of the present piece. */
     int64_t piece;
@@ -70,12 +72,18 @@ fp_unrolling fp_begin_unrolling(const fp_chunker *chunker, const fp_region *regi
 /* Copies the members that a pass runs. Without one that is all of them, but for a last that sums.
  */
 void fp_compute_piece(fp_unrolling *u, int64_t piece, uint32_t pass);
-/* Ends the piece, of which `last` is the last value to be made. */
-void fp_end_piece(fp_unrolling *u, fp_value *last);
 /* Of a value that the piece has computed or may read: all that its window covers; where its own
  * rows lie in the whole; and those rows. If `outer` is not 1, they come with that as a new axis. */
 fp_value *fp_piece_window(const fp_unrolling *u, fp_value *value, fp_slicing slicing);
 fp_bounds fp_piece_bounds(const fp_unrolling *u, const fp_value *value, fp_slicing slicing);
 fp_value *fp_piece_rows(const fp_unrolling *u, fp_value *value, fp_slicing slicing);
+
+/* guards.c. The last two may change the `inputs` that a member's copy will have. */
+
+/* Ends the piece, of which `last` is the last value to be made. */
+void fp_end_piece(fp_unrolling *u, fp_value *last);
+/* True if the copy will wait for the piece before. */
+bool fp_make_wait(const fp_unrolling *u, const fp_member *member, fp_value **inputs);
+void fp_hide_weights(fp_unrolling *u, const fp_member *member, fp_value **inputs);
 
 #endif

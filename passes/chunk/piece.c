@@ -6,7 +6,6 @@
  * buffers of the one before. Only the piece's own units are kept of its result, and those may be
  * none. */
 #include "ops/dialect.h"
-#include "ops/kinds/cost.h"
 #include "passes/chunk/parts.h"
 
 static void **copy_slot(const fp_unrolling *u, const fp_value *value, fp_slicing slicing)
@@ -59,62 +58,27 @@ static void copy_node(const fp_unrolling *u, const fp_member *member, fp_value *
             fp_chunk_set_type(copy->outputs[i], copy->outputs[i]->type);
 }
 
-/* Has a node that is no layer a loop, which a compiler could fuse with another piece's? */
-static bool is_fusible(const fp_node *node)
+/* The result goes by the norm's names. */
+static fp_value *normed(const fp_unrolling *u, const fp_member *norm, fp_value *x)
 {
-    return !fp_node_has(node, FP_MUTATES) &&
-           (!fp_node_has(node, FP_VIEW_OF_INPUT) || fp_node_kind(node) == FP_KIND_CAST);
-}
-
-static bool waits(const fp_unrolling *u, const fp_value *value)
-{
-    return value && fp_map_get_pointer(u->waiting, value);
-}
-
-/* Has a member wait for the piece before, by reading where(token, x, x) in the place of an operand
- * x. A compiler makes that part of a loop that it has anyway: the member's, or the one that
- * converts a mask. True if the member then waits. */
-static bool make_wait(const fp_unrolling *u, const fp_member *member, fp_value **inputs)
-{
-    const fp_node *node = member->node;
-    bool is_waiting = false;
-    for (int i = 0; i < node->input_count; i++)
-        is_waiting |= waits(u, inputs[i]);
-    for (int i = 0; u->token && i < node->input_count; i++) {
-        fp_value *x = inputs[i];
-        if (!x || member->operands[i].axis == FP_WHOLE || x->is_mutable || waits(u, x) ||
-            !(fp_node_is_layer(node) ? x->type.dtype == FP_BOOL : !is_waiting && is_fusible(node)))
-            continue;
-        fp_meaning m = {FP_KIND_WHERE, x, .result = x->type, .operands = {{u->token}, {x}, {x}}};
-        inputs[i] = fp_chunk_make(u->c, "later", &m);
-        is_waiting = true;
+    fp_value *y = fp_apply_statistics(u->c, &u->statistics[norm - u->region->members.items], x);
+    if (y) {
+        y->name = norm->node->outputs[0]->name;
+        y->producer->name = norm->node->name;
+        y->producer->site = norm->node->site;
     }
-    return is_waiting;
-}
-
-void fp_end_piece(fp_unrolling *u, fp_value *last)
-{
-    const fp_chunker *c = u->c;
-    if (!c->chains_pieces || !last)
-        return;
-    for (int axis = 0; last && axis < last->type.rank; axis++) {
-        fp_dim end = fp_dim_min(u->d, last->type.dims[axis], fp_dim_of(1));
-        last = fp_chunk_slice(c, last, axis, (fp_bounds){fp_dim_of(0), end, 1}, false);
-    }
-    if (last && last->type.rank > 0)
-        last = fp_make(c->p, "first",
-                       &(fp_meaning){FP_KIND_REDUCE, last, .axes = (1U << last->type.rank) - 1});
-    u->token = fp_make_cast(c->p, last, FP_BOOL);
+    return y;
 }
 
 /* A slice is not dense, so a reshape is made anew: one that copies where it has to. */
-static void copy_member(const fp_unrolling *u, const fp_member *member)
+static void copy_member(fp_unrolling *u, const fp_member *member)
 {
     const fp_node *node = member->node;
     fp_value **inputs = FP_NEW(u->c->p->scratch, fp_value *, node->input_count);
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = fp_piece_window(u, fp_node_input(node, i), member->operands[i]);
-    bool is_waiting = make_wait(u, member, inputs);
+    fp_hide_weights(u, member, inputs);
+    bool is_waiting = fp_make_wait(u, member, inputs);
     fp_type result = piece_type(u, node->outputs[0], member->result);
     if (!fp_sizer_can_say_all(u->c->sizer, result.dims, result.rank))
         fp_refuse(u->c->p);
@@ -122,8 +86,7 @@ static void copy_member(const fp_unrolling *u, const fp_member *member)
         return;
     void **slot = copy_slot(u, node->outputs[0], member->result);
     if (member->own_pass)
-        *slot =
-            fp_apply_statistics(u->c, &u->statistics[member - u->region->members.items], inputs[0]);
+        *slot = normed(u, member, inputs[0]);
     else if (fp_node_kind(node) == FP_KIND_RESHAPE)
         *slot = fp_chunk_reshape(u->c, inputs[0], result.rank, result.dims);
     else
@@ -141,6 +104,7 @@ fp_unrolling fp_begin_unrolling(const fp_chunker *c, const fp_region *r, int64_t
                       d,
                       fp_region_units(r),
                       .statistics = FP_NEW(c->p->scratch, fp_statistics, r->members.count)};
+    u.hidden = fp_map_new(c->p->scratch);
     u.own = fp_dim_ceil_div(d, u.units, fp_dim_of(pieces));
     u.cut = fp_dim_sub(d, u.units, fp_dim_add(d, u.own, fp_dim_of(2 * fp_region_halo(r))));
     u.cut = fp_region_halo(r) ? fp_dim_max(d, u.cut, fp_dim_of(0)) : u.cut;

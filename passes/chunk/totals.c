@@ -20,7 +20,10 @@ static fp_value *combine(const fp_chunker *c, fp_op_kind kind, fp_value *x, fp_v
 
 static fp_value *plus(const fp_chunker *c, fp_value *total, fp_value *share)
 {
-    return total ? combine(c, FP_KIND_ADD, total, share) : share;
+    fp_value *sum = total ? combine(c, FP_KIND_ADD, total, share) : share;
+    if (sum && total)
+        sum->name = total->name; /* or each would be longer than the last */
+    return sum;
 }
 
 static fp_value *summed(const fp_chunker *c, fp_value *x, uint32_t axes)

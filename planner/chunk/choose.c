@@ -111,6 +111,8 @@ static void count_member(const chooser *c, const fp_region *r, int64_t *inner, o
     }
     for (int k = 0; k < o->members; k++)
         o->inner_bytes = fp_max(o->inner_bytes, inner[k]);
+    if (c->goal->copies_weights)
+        o->held_bytes += bytes_of(c, fp_packed_weight(member->node));
     o->worst_bytes = fp_max(o->worst_bytes, c->profile->live_bytes[step]);
     o->excess_bytes += (double)fp_max(0, c->profile->live_bytes[step] - c->goal->target_bytes);
     double seconds = fp_node_seconds(pace, member->node, c->profile->sized->bindings);
@@ -278,7 +280,9 @@ static bool accept(chooser *c, const offer *best)
 {
     claim *new = FP_NEW(c->arena, claim, 1);
     fp_region *r = &new->choice.region;
-    new->choice = (fp_choice){.pieces = best->pieces, best->option->worst_bytes - best->peak_bytes};
+    new->choice = (fp_choice){.pieces = best->pieces,
+                              best->option->worst_bytes - best->peak_bytes,
+                              best->pieces * (best->option->kernels + 3)};
     fp_region_begin(c->arena, c->territory, best->family->region.members.items->node,
                     best->family->cut, r);
     while ((int)r->members.count < best->option->members)

@@ -12,6 +12,7 @@ typedef struct {
      */
     int least_in_place;
     bool slices_are_copies;
+    bool copies_weights; /* a region holds a copy of its products' weights while it runs */
     const fp_pace *pace;
 } fp_chunk_goal;
 
@@ -19,6 +20,7 @@ typedef struct {
     fp_region region;
     int64_t pieces;
     int64_t saved_bytes; /* at the region's worst step */
+    int64_t node_count;  /* roughly, of all its pieces */
 } fp_choice;
 typedef FP_LIST(fp_choice) fp_choices;
 

@@ -65,6 +65,7 @@ struct fp_runtime_model {
     bool merges_equals;   /* nodes that compute the same thing become one */
     bool fuses_siblings;  /* so do kernels that read the same tensor, and need not wait for each
                              other */
+    bool packs_weights;   /* each product keeps its own copy of a constant operand */
     bool is_erratic;      /* it may take much less for larger tensors */
     bool replays_bodies;  /* its `reserve` needs the programs of subgraphs */
     bool copies_outputs;  /* a graph output is never a view */

@@ -75,8 +75,12 @@ fp_status chunk_by_force(fp_study *study, fp_error *err)
     fp_pass pass = {model->graph, sizer.inference, &study->job->settings, arena, err};
     picker p = {.arena = arena, .seed = (uint32_t)model->value_ids};
     bool has_strides = fp_rules_of(model)->has_strides, says_yes = draw(&p, 2);
-    fp_chunker chunker = {&pass, &sizer, has_strides && !model->is_functional && says_yes,
-                          !has_strides && says_yes, has_strides && !says_yes};
+    fp_chunker chunker = {&pass,
+                          &sizer,
+                          has_strides && !model->is_functional && says_yes,
+                          !has_strides && says_yes,
+                          has_strides && !says_yes,
+                          !has_strides && says_yes};
     recompute_all(&chunker, &study->bindings);
     FP_TRY(fp_chunk_tidy(&chunker));
 

@@ -55,6 +55,12 @@ def normed():
     return model(graph(nodes, *ports, **weights))
 
 
+def feed_forward(width, hidden):
+    nodes = [node("MatMul", "x up", "a"), node("Relu", "a", "b"), node("MatMul", "b down", "y")]
+    ports = [[value(name, F32, "rows", width)] for name in "xy"]
+    return model(graph(nodes, *ports, up=noise(width, hidden), down=noise(hidden, width)), 21)
+
+
 def saved(folder, made):
     onnx.save(made, folder / "m.onnx")
     return folder / "m.onnx"
@@ -184,9 +190,7 @@ def test_a_group_norm_as_pytorch_exports_it(tmp_path):
 
 
 def test_quantized_products_are_cut_too(tmp_path):
-    nodes = [node("MatMul", "x up", "a"), node("Relu", "a", "b"), node("MatMul", "b down", "y")]
-    ports = [[value(name, F32, "rows", 32)] for name in "xy"]
-    made = model(graph(nodes, *ports, up=noise(32, 1024), down=noise(1024, 32)), 21)
+    made = feed_forward(32, 1024)
     source, options = saved(tmp_path, made), ["--dim", "rows=1024", "--quantize", "int4"]
     fold(source, tmp_path / "whole.onnx", *options)
     assert fold(source, tmp_path / "cut.onnx", *options, "--activation-budget", "1MiB")["fold"][
@@ -199,3 +203,23 @@ def test_quantized_products_are_cut_too(tmp_path):
         rtol=1e-3,
         atol=1e-2,
     )
+
+
+def test_fit_chooses_pieces_for_each_size(tmp_path):
+    source = saved(tmp_path, feed_forward(64, 512))
+    options = [*ON_CPU, "--host-budget", "64MiB", "--fit", "rows"]
+    whole = plan(source, *options)["fit"]["largest_one_piece"]
+    made = plan(source, *options, "--chunk")
+    assert made["fit"]["largest_one_piece"] > 2 * whole
+    assert made["fold"]["chunks"]
+    assert made["run"]["fits"] is True
+
+
+def test_onnxruntime_holds_no_copy_of_a_weight_for_each_piece(tmp_path):
+    made = feed_forward(64, 8192)
+    # Sixteen pieces or more, whose packed weights alone would take 64 MiB.
+    options = [*ON_CPU, "--dim", "rows=8192", "--chunk", "--host-budget", "64MiB"]
+    feeds = [{"x": noise(rows, 64)} for rows in (1, 100)]
+    feeds[1]["x"][0, 0] = np.nan
+    _, result = fold_and_compare(tmp_path, made, *options, feeds=feeds, rtol=1e-3, atol=1e-1)
+    assert result["fold"]["chunks"][0]["pieces"] >= 16

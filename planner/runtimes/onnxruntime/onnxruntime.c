@@ -84,6 +84,7 @@ static const fp_runtime_key cpu_keys[FP_ORT_KEYS] = {
 
 const fp_runtime_model fp_onnxruntime_cpu = {
     .name = "onnxruntime-cpu",
+    .packs_weights = true,
     .keys = cpu_keys,
     .alignment_bytes = 64,
     ANY_PROVIDER,
