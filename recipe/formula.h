@@ -22,7 +22,7 @@ static FP_HD uint64_t fp_power(uint64_t base, uint64_t exponent)
 static FP_HD float fp_reduced(float x, float y)
 {
     double quotient = (double)x / (double)y;
-    if (!(fabs(quotient) >= 1 && fabs(quotient) < 0x1p28))
+    if (!(fabs(quotient) < 0x1p28) || isinf(y))
         return x;
     return (float)copysign((double)x - (double)(int32_t)quotient * (double)y, (double)x);
 }
