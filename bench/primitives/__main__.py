@@ -82,8 +82,10 @@ def fault_in(row: Row, output: Path, want: Array) -> str:
         return f"wrong: {got.size} of {got.dtype}, not {want.size} of {want.dtype}"
     if not row.tolerance:
         return "" if np.array_equal(got.view("uint8"), want.view("uint8")) else "wrong"
+    least_step = 2**-24 if want.dtype == np.float16 else 0
     got, want = (x[:: 61 if x.size > MIB else 1].astype(np.float64) for x in (got, want))
-    return "" if np.abs(got - want).max() <= row.tolerance * np.abs(want).max() else "wrong"
+    allowed = max(row.tolerance * np.abs(want).max(), least_step)
+    return "" if np.abs(got - want).max() <= allowed else "wrong"
 
 
 def race(row: Row, folder: Path, rounds: int) -> tuple[float, str]:
