@@ -11,6 +11,7 @@ import argparse
 import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import foldplan
 import onnx
@@ -29,6 +30,13 @@ PUBLISHED = {
 Verdict = tuple[bool, str]
 
 
+class Case(NamedTuple):
+    name: str
+    model: Path
+    feeds: list[Feed] | None = None
+    runtime: str | None = None
+
+
 def total_bytes(model: Path) -> int:
     return sum(file.stat().st_size for file in files_of(model))
 
@@ -41,11 +49,14 @@ def passes_checker(model: Path) -> bool:
     return True
 
 
-def verdict(command: Command, model: Path, output: Path, feeds: list[Feed] | None) -> Verdict:
+def verdict(command: Command, case: Case, output: Path) -> Verdict:
+    _, model, feeds, runtime = case
     if measure(command).failure:
         return False, "does not convert"
     try:
-        found = foldplan.verify(model, output, feeds, tolerance=TOLERANCE, measure=False)
+        found = foldplan.verify(
+            model, output, feeds, tolerance=TOLERANCE, runtime=runtime, measure=False
+        )
     except foldplan.Error:
         return False, "does not run"
     text = f"{found.error:.1e}" if found.error < float("inf") else "other shapes, or NaN"
@@ -54,17 +65,18 @@ def verdict(command: Command, model: Path, output: Path, feeds: list[Feed] | Non
     return found.matches, text
 
 
-def compare(name: str, model: Path, feeds: list[Feed] | None, is_alone: bool) -> list[Verdict]:
+def compare(case: Case, is_alone: bool) -> list[Verdict]:
     """Prints the model's row of the table."""
+    model = case.model
     with tempfile.TemporaryDirectory() as folder:
         ours, theirs = Path(folder, f"half{model.suffix}"), Path(folder, "rival.onnx")
         command: Command = fold_command(model, ours, "--half", "float16", "--no-sync")
-        verdicts = [verdict(command, model, ours, feeds)]
+        verdicts = [verdict(command, case, ours)]
         share = f"{total_bytes(ours) / total_bytes(model):.2f}" if ours.exists() else ""
         if model.suffix == ".onnx" and not is_alone:
             command = [sys.executable, "-m", "bench.precision.rivals", "half", model, theirs]
-            verdicts.append(verdict(command, model, theirs, feeds))
-    print(f"| {name} | {share} | {' | '.join(text for _, text in verdicts)} |", flush=True)
+            verdicts.append(verdict(command, case, theirs))
+    print(f"| {case.name} | {share} | {' | '.join(text for _, text in verdicts)} |", flush=True)
     return verdicts
 
 
@@ -76,10 +88,13 @@ def main() -> int:
     args = parser.parse_args()
     print("| Model | File size, as a share | foldplan | onnxconverter-common |")
     print("| --- | ---: | ---: | ---: |")
-    rows = [compare(path.name, path, None, args.alone) for path in args.models]
+    rows = [compare(Case(path.name, path), args.alone) for path in args.models]
     for name, file in PUBLISHED.items() if args.published else ():
         path = Path(hf_hub_download(SOURCES[name].repository, file))
-        rows.append(compare(name, path, [SOURCES[name].feed(*s) for s in SIZES], args.alone))
+        feeds = [SOURCES[name].feed(*size) for size in SIZES]
+        # Kokoro's own waveform changes wholly when onnxruntime's optimisers are turned on.
+        runtime = "onnxruntime" if name == "kokoro" else None
+        rows.append(compare(Case(name, path, feeds, runtime), args.alone))
     ours, theirs = ([row[side][0] for row in rows if len(row) > side] for side in (0, 1))
     print(f"| Right | | {sum(ours)} of {len(ours)} | {sum(theirs)} of {len(theirs)} |")
     return not all(ours)

@@ -11,6 +11,7 @@ import sys
 
 import onnx
 import pytest
+from foldplan._verify.command import verify_parser
 from support.archives import Archive, meta
 from support.command import FOLDPLAN, ROOT
 from support.graphs import F32, graph, model, node, noise, value
@@ -80,7 +81,10 @@ def test_commands_that_are_not_run_use_real_options():
     text = text.replace("\\\n", " ")
     for command, rest in re.findall(r"^(?:\$ )?\S*\bfoldplan (\w+)([^|&;\n]*)", text, re.M):
         assert command in commands()
-        assert set(re.findall(r" --([a-z-]+)", rest)) <= all_options().keys() | {"help", "output"}
+        known = all_options().keys() | {"help", "output"}
+        if command == "verify":
+            known = set(re.findall(r"--([a-z-]+)", verify_parser().format_help()))
+        assert set(re.findall(r" --([a-z-]+)", rest)) <= known
 
 
 def anchors(page):

@@ -9,14 +9,14 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from foldplan._errors import Error, UsageError
 from foldplan._models import Model, saved_whole
-from foldplan._verify.report import Verification
+from foldplan._verify.report import Output, Verification
 from foldplan._verify.subject import Subject
 from foldplan._verify.task import Task
 
@@ -79,6 +79,20 @@ def _in_own_process(role: str, task: Task) -> Any:
     raise Error(f"{getattr(task, role).label}: the process that ran it failed: {cause}")
 
 
+def _remarks(task: Task, outputs: list[Output]) -> Iterator[str]:
+    is_optimized = task.runtime.startswith("onnxruntime-") and "optimize=off" not in task.runtime
+    differs_in_values = any(not output.matches and not output.fault for output in outputs)
+    if "com.microsoft.MatMulNBits" in task.result.operators - task.original.operators:
+        yield "The result is quantized, so it is meant to differ. Give a tolerance that suits you."
+    elif is_optimized and differs_in_values:
+        yield (
+            "onnxruntime's own rewrites change rounding, which a few models amplify. To compare "
+            "without them, add --runtime onnxruntime."
+        )
+    if task.is_measured and task.result.format == "pt2" and task.device == "cpu":
+        yield "The prediction is for a card, whose kernels take other workspace."
+
+
 def verify(
     original: Model,
     result: Model,
@@ -137,13 +151,6 @@ def verify(
         task = _in_own_process("original", task)
         outputs, measured_bytes = _in_own_process("result", task)
         predicted_bytes = second.predict(runtime, device, task.sizes[0]) if measure else None
-    if "com.microsoft.MatMulNBits" in second.operators - first.operators:
-        task.notes.append(
-            "The result's weights are quantized, so it is meant to differ. Give the tolerance "
-            "that you can accept."
-        )
-    if measure and first.format == "pt2" and device == "cpu":
-        task.notes.append("The prediction is for a card, whose kernels take other workspace.")
     return Verification(
         outputs=outputs,
         sizes=task.sizes,
@@ -152,5 +159,5 @@ def verify(
         runtime=runtime,
         measured_bytes=measured_bytes,
         predicted_bytes=predicted_bytes,
-        notes=task.notes,
+        notes=[*task.notes, *_remarks(task, outputs)],
     )

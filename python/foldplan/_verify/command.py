@@ -30,7 +30,7 @@ def shape(text: str) -> tuple[str, list[int]]:
     return name, [int(size) for size in sizes.split("x")]
 
 
-def _parser() -> _Parser:
+def verify_parser() -> _Parser:
     parser = _Parser(
         "foldplan verify",
         "foldplan verify ORIGINAL RESULT [OPTION...]",
@@ -66,7 +66,7 @@ def _as_json(found: Verification) -> str:
 
 
 def _run(words: list[str]) -> int:
-    given = _parser().parse_intermixed_args(words)
+    given = verify_parser().parse_intermixed_args(words)
     report = Path(given.json) if given.json not in (None, "-") else None
     read = [given.original, given.result, *(given.inputs or [])]
     if report and report.resolve() in [Path(path).resolve() for path in read]:

@@ -147,9 +147,6 @@ def _peak(made: Plan, device: str) -> int | None:
     run = made["run"]
     if run["unknown"] or made["assumed_dims"]:
         return None
-    peak: int
-    if device == "cpu":
-        peak = run["resident_bytes"] or run["peak_bytes"] - (run["library_bytes"] or 0)
-    else:
-        peak = run["reserved_bytes"]
-    return peak
+    if device != "cpu":
+        return int(run["reserved_bytes"])
+    return int(run["resident_bytes"] or run["peak_bytes"] - (run["library_bytes"] or 0))
