@@ -155,7 +155,8 @@ static double weight(const fp_loop *loop)
 {
     if (loop->kind == FP_LOOP_MAP)
         return !fp_map_is_elementary(loop->map) ? 1 : loop->dtype == FP_F32 ? 10 : 40;
-    return loop->kind == FP_LOOP_GATHER ? 8 : 1.5;
+    bool picks_elements = loop->kind == FP_LOOP_GATHER && loop->strides[2][loop->rank - 1] != 0;
+    return picks_elements ? 8 : 1.5;
 }
 
 void fp_array_loop(fp_evaluator *e, fp_loop *loop, const fp_array *arrays, int count)

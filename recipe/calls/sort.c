@@ -95,9 +95,11 @@ static bool sort_lines(const fp_host_function *call, const fp_dense *in, const f
 }
 
 typedef struct {
-    int64_t next, end; /* among all the operand's elements */
-    int64_t from, to;  /* likewise: what the buffer holds */
-    int64_t offered;   /* in this round */
+    int64_t next, end;            /* among all the operand's elements */
+    int64_t from, to;             /* likewise: what the buffer holds */
+    int64_t offered;              /* in this round */
+    int64_t sighted;              /* the `next` that these two are for */
+    uint64_t first_key, last_key; /* of the elements in sight */
     char buffer[BUFFER_BYTES];
 } cursor;
 
@@ -131,13 +133,22 @@ static uint64_t key_ahead(const merger *m, const cursor *c, int64_t index)
     return key;
 }
 
-static bool top_up(const merger *m, cursor *c)
+/* Where the runs hardly overlap, most stand still in a round, and those must cost next to nothing.
+ */
+static bool look_ahead(const merger *m, cursor *c)
 {
-    if (c->next + in_sight(c) <= c->to)
+    if (c->sighted == c->next || c->next == c->end)
         return true;
-    c->from = c->next;
-    c->to = fp_min(c->from + BUFFER_BYTES / m->step, c->end);
-    return fp_dense_read(m->in, c->from, c->to - c->from, c->buffer);
+    if (c->next + in_sight(c) > c->to) {
+        c->from = c->next;
+        c->to = fp_min(c->from + BUFFER_BYTES / m->step, c->end);
+        if (!fp_dense_read(m->in, c->from, c->to - c->from, c->buffer))
+            return false;
+    }
+    c->sighted = c->next;
+    c->first_key = key_ahead(m, c, 0);
+    c->last_key = key_ahead(m, c, in_sight(c) - 1);
+    return true;
 }
 
 /* How many of the elements in sight have a key below `limit`, or one equal to it if that `counts`.
@@ -164,13 +175,16 @@ static int64_t gather_offers(const merger *m)
     int64_t limiting = m->runs, total = 0;
     for (int64_t run = m->runs; run-- > 0;) {
         const cursor *c = &m->cursors[run];
-        if (c->next + AHEAD < c->end && key_ahead(m, c, AHEAD - 1) <= limit) {
-            limit = key_ahead(m, c, AHEAD - 1);
+        if (c->next + AHEAD < c->end && c->last_key <= limit) {
+            limit = c->last_key;
             limiting = run;
         }
     }
     for (int64_t run = 0; run < m->runs; run++) {
         cursor *c = &m->cursors[run];
+        c->offered = 0;
+        if (c->first_key > limit || (c->first_key == limit && run > limiting))
+            continue;
         c->offered = count_below(m, c, limit, run <= limiting);
         memcpy(m->offers + total * m->step, element_ahead(m, c, 0), (size_t)(c->offered * m->step));
         memset(m->owners + total, (int)run, (size_t)c->offered);
@@ -184,7 +198,7 @@ static bool merge(const merger *m, char *out, int size, int64_t count)
 {
     while (count > 0) {
         for (int64_t run = 0; run < m->runs; run++)
-            if (!top_up(m, &m->cursors[run]))
+            if (!look_ahead(m, &m->cursors[run]))
                 return false;
         int64_t offered = gather_offers(m), taken = fp_min(offered, count);
         if (offered == 0)
@@ -221,6 +235,8 @@ static bool merge_lines(const fp_host_function *call, const fp_dense *in, const 
             cursor *c = &m.cursors[run];
             c->next = c->from = c->to = out->start[2] == 0 ? begin : state[run];
             c->end = begin + run_length(m.s, first + run, room);
+            c->sighted = -1;
+            c->first_key = UINT64_MAX;
         }
         if (!merge(&m, (char *)out->data + i * dims[2] * size, size, dims[2]))
             return false;
