@@ -26,7 +26,7 @@ def test_run_pieces(with_package, tmp_path):
     x = noise(2, 256)
     room = ["--device-budget", "640KiB", "--runtime", "onnxruntime", "--compiler", "none"]
     run("split", save(tmp_path / "model.pt2", model, (x,)), "-o", tmp_path / "pieces", *room)
-    assert len(list(tmp_path.glob("pieces/*.pt2"))) == 2
+    assert len(list(tmp_path.glob("pieces/*.pt2"))) == 4  # two are on the card at once
     torch.save([x], tmp_path / "in.pt")
     example = ROOT / "examples" / "run_pieces_torch.py"
     call(sys.executable, example, "pieces", "in.pt", "out.pt", cwd=tmp_path, **with_package)
