@@ -38,7 +38,8 @@ typedef enum { FP_NO_WAY, FP_IN_TURN, FP_ALL_RESIDENT, FP_WHOLE } fp_way;
 /* What remains of a trial. */
 typedef struct {
     fp_change_set set;
-    bool was_planned; /* if not, the rest is zero */
+    bool was_given_up; /* for want of time or memory */
+    bool was_planned;  /* if not, the rest is zero */
     fp_verdict fits;
     fp_way way;
     const char *way_text; /* "in one piece", or what there is to add if there is no way; or NULL */

@@ -91,6 +91,15 @@ static fp_status make_room_for_build(search *s, fp_trial_outcome *chunked)
     return FP_OK;
 }
 
+/* A search that was too long to make unasked may still be the answer. */
+static void offer_untried(search *s, const fp_change *change)
+{
+    const char *text =
+        fp_format(s->a.study->job->work,
+                  "plan it again and %s: that search was too long to make unasked", change->words);
+    add_offer(s, (offer){{text, FP_NO_SIZE, change->kind}, .merit = FITS_AS_BEFORE});
+}
+
 /* Fills `helpful`. Nobody needs to quantize further what fits in one piece with more bits. */
 static fp_status try_each(search *s, fp_change_set *helpful)
 {
@@ -101,7 +110,9 @@ static fp_status try_each(search *s, fp_change_set *helpful)
             continue;
         fp_trial_outcome outcome;
         FP_TRY(fp_try(&s->a, only(i), &outcome));
-        if (s->a.changes.items[i].is_costly)
+        if (s->a.changes.items[i].is_costly && outcome.was_given_up)
+            offer_untried(s, &s->a.changes.items[i]);
+        else if (s->a.changes.items[i].is_costly)
             FP_TRY(make_room_for_build(s, &outcome));
         if (!improves_on(s, &outcome, &s->now))
             continue;

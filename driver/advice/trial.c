@@ -158,7 +158,7 @@ static void free_tree(void *root)
 static fp_status run_trial(trial *t)
 {
     fp_job *parent = t->a->study->job;
-    *t->outcome = (fp_trial_outcome){0};
+    *t->outcome = (fp_trial_outcome){.was_given_up = true};
     bool costly = is_costly(t->a, t->set);
     if (!can_afford(t->a, costly))
         return FP_OK;
@@ -172,6 +172,7 @@ static fp_status run_trial(trial *t)
     t->room_bytes = room_of(parent);
     fp_status status = fp_arena_guard(root, plan_again, t, t->a->err);
     fp_arena_free(owner);
+    t->outcome->was_given_up = status == FP_CANCELLED;
     t->a->work[costly] += t->a->last_work[costly] = t->work;
     return t->was_cancelled || status == FP_NO_MEMORY ? status : FP_OK;
 }

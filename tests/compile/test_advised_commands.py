@@ -102,6 +102,14 @@ def test_chunks_that_fall_short_come_with_a_budget_that_they_meet(tmp_path):
     assert plan(follow(item), *BARE)["run"]["peak_bytes"] < HIDDEN * 3 / 2
 
 
+def test_chunks_are_mentioned_where_the_host_has_no_room_to_try_them(tmp_path):
+    path = layers(tmp_path, 1000, batch=ROWS)
+    options = ("--runtime=onnxruntime", "--compiler=none", "--device-budget=1MiB")
+    least = plan(path, *options, "--fold-host-budget=1KiB", status=3)["fold"]["host_peak_bytes"]
+    (item,) = plan(path, *options, "--fold-host-budget", least, status=3)["advice"]
+    assert (item["kind"], item["then_fits"], item["command"]) == ("chunk", None, None)
+
+
 def test_a_fold_that_refuses_is_advised_too_and_keeps_its_output(tmp_path):
     options = ("-o", "mine.onnx", *room(3), "--chunk", "--json", "-")
     made = json.loads(run("fold", layers(tmp_path, 4), *options, status=3).stdout)
