@@ -15,7 +15,7 @@
 #define FIRST_CHUNK_BYTES ((size_t)1024)
 #define LAST_CHUNK_BYTES ((size_t)256 * 1024)
 /* Pages cost less when they are asked for together than when each is first touched. A larger block
- * may never be touched in full. */
+ * may never be touched in full, and asks for huge pages instead. */
 #define MOST_POPULATED_BYTES ((size_t)4 * 1024 * 1024)
 #ifdef FP_CHECKED /* sanitizers and injected faults should meet each allocation apart */
 #define OWN_BLOCK_BYTES ((size_t)1)
@@ -71,7 +71,11 @@ static void *map_pages(size_t bytes)
 {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | (bytes <= MOST_POPULATED_BYTES ? MAP_POPULATE : 0);
     void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
-    return pages == MAP_FAILED ? NULL : pages;
+    if (pages == MAP_FAILED)
+        return NULL;
+    if (bytes > MOST_POPULATED_BYTES)
+        madvise(pages, bytes, MADV_HUGEPAGE);
+    return pages;
 }
 
 static block *adopt(fp_arena *arena, block *new, size_t bytes)
