@@ -277,17 +277,19 @@ void *fp_grow(fp_arena *arena, void *items, size_t count, size_t *room, size_t s
     if (count < *room)
         return items;
     size_t more = count < 2 ? 2 : count + (count + 1) / 2;
-    block *old = *room * size >= OWN_BLOCK_BYTES ? (block *)items - 1 : NULL;
-    if (old && old->bytes >= MAPPED_BYTES) {
-        old = block_extend(old, sizeof *old + more * size);
+    size_t old_bytes = *room * size;
+    if (old_bytes >= MAPPED_BYTES) {
+        block *extended = block_extend((block *)items - 1, sizeof(block) + more * size);
         *room = more;
-        return old + 1;
+        return extended + 1;
     }
     void *larger = fp_alloc(arena, more, size);
     if (count)
         memcpy(larger, items, count * size);
-    if (old)
+    if (old_bytes >= OWN_BLOCK_BYTES) {
+        block *old = (block *)items - 1;
         block_free(old->owner, old);
+    }
     *room = more;
     return larger;
 }
