@@ -13,8 +13,8 @@ BENCH_BESIDE ?=
 MEASURED ?= $(BUILD)/measured
 
 CPU_PARTS := $(addprefix bench-,others floors graphs growth primitives)
-GPU_PARTS := $(addprefix bench-gpu-,small heavy loras products pt2 huge adapter pieces streaming \
-	chunking eager compiled caps inductor)
+GPU_PARTS := $(addprefix bench-gpu-,small heavy loras products pt2 huge adapter peft pieces \
+	streaming chunking eager compiled caps inductor)
 
 $(BENCH_DIR)/rivals/installed: bench/requirements.txt
 	$(python_environment)
@@ -78,7 +78,9 @@ bench-gpu-pt2:
 bench-gpu-huge:
 	$(GPU_PYTHON) -m bench.huge_tensors $(CORPUS) --device cuda
 bench-gpu-adapter:
-	$(GPU_PYTHON) -m bench.large_adapter --folder $(CORPUS)
+	$(GPU_PYTHON) -m bench.large_adapter --folder $(CORPUS) --only cp
+bench-gpu-peft:
+	$(GPU_PYTHON) -m bench.large_adapter --folder $(CORPUS) --only peft
 bench-gpu-pieces:
 	$(GPU_PYTHON) -m bench.pieces_on_gpu
 bench-gpu-streaming:

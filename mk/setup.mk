@@ -20,7 +20,7 @@ check-deps:
 		command -v $$tool >/dev/null || missing="$$missing $$tool"; done; \
 	for library in $(PACKAGES); do \
 		pkg-config --exists $$library 2>/dev/null || missing="$$missing $$library"; done; \
-	for header in cblas.h uthash.h; do \
+	for header in cblas.h utlist.h; do \
 		$(CC) $(PREPROCESS) -M -include $$header -xc /dev/null >/dev/null 2>&1 || \
 			missing="$$missing $$header"; done; \
 	[ -z "$$missing" ] || { \
