@@ -85,5 +85,6 @@ void fp_job_warn(fp_job *job, const char *format, ...)
                 return;
         FP_PUSH(job->work, job->plan->warnings, fp_strdup(job->work, text));
     }
-    job->listener.warn(job->listener.context, text);
+    if (job->listener.warn)
+        job->listener.warn(job->listener.context, text);
 }

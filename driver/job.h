@@ -10,7 +10,7 @@
 typedef struct {
     /* True cancels. */
     bool (*progress)(void *context, const char *phase, int64_t done_bytes, int64_t total_bytes);
-    void (*warn)(void *context, const char *printable);
+    void (*warn)(void *context, const char *printable); /* or NULL */
     void *context;
 } fp_listener;
 

@@ -92,17 +92,12 @@ static fp_status attempt(fp_study *study, fp_error *err)
     return take_steps(study, closing_steps, FP_COUNT(closing_steps), err);
 }
 
-static void ignore_warning(void *context, const char *text)
-{
-    (void)context, (void)text;
-}
-
 fp_study *fp_study_fork(fp_arena *arena, const fp_study *study)
 {
     const fp_plan *plan = study->job->plan;
     fp_job *job = FP_COPY(arena, study->job, 1);
     job->work = arena;
-    job->listener.warn = ignore_warning;
+    job->listener.warn = NULL;
     job->spared = (fp_texts){0};
     job->plan = plan_new(job, plan->command, plan->model.path);
     job->plan->device_budget = plan->device_budget; /* which may be the target's */

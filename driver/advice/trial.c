@@ -101,11 +101,6 @@ static bool count_work(void *context, const char *phase, int64_t done_bytes, int
     return t->was_cancelled || t->work > MOST_WORK_OF_ONE || peak_bytes > t->room_bytes;
 }
 
-static void ignore_warning(void *context, const char *text)
-{
-    (void)context, (void)text;
-}
-
 static fp_status plan_again(void *context, fp_error *err)
 {
     trial *t = context;
@@ -166,7 +161,7 @@ static fp_status run_trial(trial *t)
     if (!root)
         fp_arena_exhausted(owner);
     fp_arena_defer(owner, free_tree, root);
-    t->job = (fp_job){root, .listener = {count_work, ignore_warning, t}, .loans = parent->loans,
+    t->job = (fp_job){root, .listener = {count_work, NULL, t}, .loans = parent->loans,
                       .configure = parent->configure};
     t->work = plain_work(parent);
     t->room_bytes = room_of(parent);
