@@ -58,7 +58,7 @@ CASES = [
     Case("resnet50.dynamo.onnx", "loading", 96),
     Case("llama_lora.dynamo.onnx", "weights with adapters", 200, {"batch": 1, "seq": 64}),
     Case("whisper_tiny.dynamo.onnx", "weights and scores", 256),
-    Case("t5_small.ts.onnx", "one large weight", 128),
+    Case("t5_small.ts.onnx", "one large weight", 160),
     Case("vae3d.aten.pt2", "cuDNN's workspace", 800, runtime="torch"),
     Case("swin_t.aten.pt2", "weights, on a card", 800, runtime="torch"),
 ]
