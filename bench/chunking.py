@@ -1,9 +1,10 @@
-"""Measures what --chunk saves in eager PyTorch on a card, and what it costs.
+"""Measures what --chunk saves in PyTorch on a card, and what it costs.
 
-    python -m bench.chunking [NAME...] [--jobs 14] [--keep DIR]
+    python -m bench.chunking [NAME...] [--set budgets|networks] [--compile] [--jobs 14] [--keep DIR]
 
-Each case is exported, folded with and without --chunk, and run from the two files. Peaks are
-torch.cuda.max_memory_allocated above the weights, inputs included. Cases without a budget enter
+Each case is exported, folded with and without --chunk, and run from the two files: eagerly, or
+with --compile under torch.compile. Peaks are torch.cuda.max_memory_allocated above the weights,
+inputs included. The networks have no budget, take a batch at which activations dominate, and enter
 the geometric means. Needs torch, torchvision, transformers and diffusers.
 """
 
@@ -18,7 +19,8 @@ import subprocess
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -44,7 +46,7 @@ def attention() -> Case:
     return call, tuple(torch.randn(1, 16, 8192, 64) for _ in range(3))
 
 
-def prefill() -> Case:
+def prefill(has_mask: bool) -> Case:
     sizes = {"hidden_size": 2048, "intermediate_size": 8192, "num_attention_heads": 16}
     config = tf.LlamaConfig(vocab_size=1000, num_hidden_layers=2, use_cache=False, **sizes)
 
@@ -56,7 +58,8 @@ def prefill() -> Case:
             h = layer(h, position_embeddings=angles)
         return net.norm(h)
 
-    return Call(layers, tf.LlamaModel(config)), (torch.randint(1000, (1, 32768)),)
+    call = (lambda net, x: net(x)[0]) if has_mask else layers
+    return Call(call, tf.LlamaModel(config)), (torch.randint(1000, (1, 32768)),)
 
 
 def vae(side: int) -> Case:
@@ -75,18 +78,25 @@ class Trial:
     make: Callable[[], Case]
     budget_gib: float | None = None
     dtype: torch.dtype = torch.bfloat16
-    uses_cudnn: bool = True
+    options: tuple[str, ...] = ()
 
 
-TRIALS = {
+COLUMNS = "--conv-algo=im2col"
+BUDGETS = {
     "vae": Trial(partial(vae, 2048), 4.5),
+    "vae_recomputed": Trial(partial(vae, 2048), 3.0),
     "vae_float32": Trial(partial(vae, 1024), 2.4, torch.float32),
     "video_vae": Trial(video_vae),
     "conv3d": Trial(conv3d, 0.9),
-    "conv3d_columns": Trial(conv3d, 1.2, uses_cudnn=False),
+    "conv3d_columns": Trial(conv3d, 1.2, options=(COLUMNS,)),
     "attention": Trial(attention, 0.25),
-    "prefill": Trial(prefill, 1.0),
-} | {name: Trial(partial(make, True)) for name, make in (FITTED | HELD_OUT).items()}
+    "attention_exact": Trial(attention, 0.25, options=("--exact",)),
+    "prefill": Trial(partial(prefill, False), 1.0),
+    "prefill_masked": Trial(partial(prefill, True), 1.0),
+}
+NETWORKS = {name: Trial(partial(make, True)) for name, make in (FITTED | HELD_OUT).items()}
+SETS = {"budgets": BUDGETS, "networks": NETWORKS}
+NETWORK_PEAK = 4 * GIB
 
 
 def fold(source: Path, output: Path, options: list[str]) -> Any:
@@ -98,6 +108,15 @@ def fold(source: Path, output: Path, options: list[str]) -> Any:
         return fold(source, output, [*options, f"--activation-budget={least + least // 20}"])
     done.check_returncode()
     return json.loads(done.stdout)
+
+
+@contextmanager
+def the_card(folder: Path) -> Iterator[None]:
+    """One case at a time is measured."""
+    with (folder / "card").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+        torch.cuda.empty_cache()
 
 
 def measure(module: Any, inputs: tuple[Tensor, ...]) -> tuple[int, float, Tensor]:
@@ -117,28 +136,42 @@ def measure(module: Any, inputs: tuple[Tensor, ...]) -> tuple[int, float, Tensor
     return peak, min(times), tree_leaves(module(*inputs))[0]
 
 
-def compare(name: str, folder: Path) -> dict[str, float]:
-    trial = TRIALS[name]
-    torch.backends.cudnn.enabled = trial.uses_cudnn
+def enlarged(net: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """The batch, repeated until the peak is about NETWORK_PEAK."""
+    times = max(1, NETWORK_PEAK // measure(net, inputs)[0])
+    return tuple(
+        torch.cat([x] * times) if x.shape[:1] == inputs[0].shape[:1] else x for x in inputs
+    )
+
+
+def compare(name: str, folder: Path, compiles: bool) -> dict[str, float]:
+    trial = (BUDGETS | NETWORKS)[name]
+    torch.backends.cudnn.enabled = COLUMNS not in trial.options
     torch.backends.cudnn.allow_tf32 = False
     net, inputs = trial.make()
     net = net.to("cuda", trial.dtype).eval()
     inputs = tuple(x.to("cuda", trial.dtype if x.is_floating_point() else None) for x in inputs)
+    if name in NETWORKS:
+        with the_card(folder):
+            inputs = enlarged(net, inputs)
     program = torch.export.export(net, inputs)
     program.example_inputs = None
     source, *paths = (folder / f"{name}{end}.pt2" for end in ("", ".whole", ".chunked"))
     torch.export.save(program, source)
 
-    options = [] if trial.uses_cudnn else ["--conv-algo=im2col"]
+    options = [*trial.options, *["--runtime=inductor"] * compiles]
     fold(source, paths[0], options)
     goal = f"--activation-budget={trial.budget_gib}GiB" if trial.budget_gib else "--chunk"
     plan = fold(source, paths[1], [*options, goal])
     modules = [torch.export.load(path).module() for path in paths]
-    with (folder / "card").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    if compiles:
+        modules = [torch.compile(module) for module in modules]
+        for module in modules:  # side by side with the other cases
+            module(*inputs)
+        torch.cuda.empty_cache()
+    with the_card(folder):
         (whole, slow, want), (peak, seconds, got) = (measure(m, inputs) for m in modules)
         error = float((got - want).abs().max() / want.abs().max().clamp(min=1e-30))
-        torch.cuda.empty_cache()
     predicted = plan["run"]["activation_peak_bytes"]
     regions = len(plan["fold"]["chunks"])
     print(
@@ -149,12 +182,12 @@ def compare(name: str, folder: Path) -> dict[str, float]:
     return {} if trial.budget_gib else {"memory": whole / peak, "time": seconds / slow}
 
 
-def attempt(name: str, folder: Path) -> dict[str, float] | None:
+def attempt(name: str, folder: Path, compiles: bool) -> dict[str, float] | None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     try:
         with torch.no_grad():
-            return compare(name, folder)
+            return compare(name, folder, compiles)
     except Exception as error:
         print(f"| {name} | failed: {str(error)[:300]!r} |", flush=True)
         return None
@@ -162,14 +195,19 @@ def attempt(name: str, folder: Path) -> dict[str, float] | None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(TRIALS))
+    parser.add_argument("names", nargs="*")
+    parser.add_argument(
+        "--set", choices=SETS, default="budgets", help="the cases, if none is named"
+    )
+    parser.add_argument("--compile", action="store_true")
     parser.add_argument("--jobs", type=int, default=14)
     parser.add_argument("--keep", type=Path, help="where to leave the archives")
     args = parser.parse_args()
     print("| Case | Budget | Whole | Chunked | Predicted | Time | Error | Regions |", flush=True)
     context = multiprocessing.get_context("fork")
     with tempfile.TemporaryDirectory() as scratch, context.Pool(args.jobs, None, (), 1) as pool:
-        rows = pool.map(partial(attempt, folder=args.keep or Path(scratch)), args.names, 1)
+        work = partial(attempt, folder=args.keep or Path(scratch), compiles=args.compile)
+        rows = pool.map(work, args.names or SETS[args.set], 1)
     for key in ("memory", "time"):
         if ratios := [row[key] for row in rows if row]:
             print(f"{key}: {statistics.geometric_mean(ratios):.2f} times, over {len(ratios)}")

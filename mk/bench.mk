@@ -14,7 +14,7 @@ MEASURED ?= $(BUILD)/measured
 
 CPU_PARTS := $(addprefix bench-,others floors graphs growth primitives)
 GPU_PARTS := $(addprefix bench-gpu-,small heavy loras products pt2 huge adapter peft pieces \
-	streaming chunking eager compiled caps inductor)
+	streaming chunking chunking-compiled chunking-networks eager compiled caps inductor)
 
 $(BENCH_DIR)/rivals/installed: bench/requirements.txt
 	$(python_environment)
@@ -87,6 +87,10 @@ bench-gpu-streaming:
 	$(GPU_PYTHON) -m bench.streaming --folder $(CORPUS)
 bench-gpu-chunking:
 	$(GPU_PYTHON) -m bench.chunking
+bench-gpu-chunking-compiled:
+	$(GPU_PYTHON) -m bench.chunking --compile
+bench-gpu-chunking-networks:
+	$(GPU_PYTHON) -m bench.chunking --set networks
 bench-gpu-eager:
 	$(GPU_PYTHON) -m bench.torch_memory.measure $(MEASURED)/eager --seconds 300
 	$(GPU_PYTHON) -m bench.torch_memory.compare --data $(MEASURED)/eager
