@@ -7,8 +7,9 @@
 /* How far below a size the search looks for one that the model's guards accept. */
 enum { MOST_REFUSED = 256 };
 
-fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario, fp_resize change,
-                         fp_scenario *what_if, fp_error *err)
+/* The scenario after the change. FP_INVALID if the model cannot run at that size. */
+static fp_status scenario_at(fp_arena *arena, const fp_scenario *scenario, fp_resize change,
+                             fp_scenario *what_if, fp_error *err)
 {
     fp_bindings changes = fp_resize_changes(arena, scenario->sized->input_bindings, change);
     fp_bindings *bindings = fp_bindings_with(arena, scenario->sized->input_bindings, &changes);
@@ -56,7 +57,7 @@ static fp_status plan_at(fp_arena *arena, const question *q, int64_t value, bool
 {
     fp_scenario what_if;
     fp_plan_run run;
-    FP_TRY(fp_scenario_at(arena, q->scenario, (fp_resize){q->group, value}, &what_if, err));
+    FP_TRY(scenario_at(arena, q->scenario, (fp_resize){q->group, value}, &what_if, err));
     if (what_if.sized->cannot_run && !q->scenario->sized->cannot_run)
         return FP_OK;
     FP_TRY(fp_plan_running(arena, what_if.sized, &what_if.run, &run, err));

@@ -13,10 +13,6 @@ typedef struct {
     fp_compile_options compile;
 } fp_scenario;
 
-/* The scenario after the change. FP_INVALID if the model cannot run at that size. */
-FP_MUST_USE fp_status fp_scenario_at(fp_arena *arena, const fp_scenario *scenario, fp_resize change,
-                                     fp_scenario *what_if, fp_error *err);
-
 typedef enum { FP_IN_PARTITIONS, FP_IN_ONE_PIECE } fp_fit_goal;
 
 /* Finds a value for the group that meets the goal, where the next does not or is out of its range.

@@ -71,8 +71,6 @@ void fp_describe_convolution(fp_call *call);
 /* One matrix of scores, worked on in place. */
 void fp_describe_scores(fp_call *call);
 
-void fp_describe_onnxruntime(fp_call *call);
-
 /* PyTorch's kernels. */
 bool fp_torch_fuses_attention(const fp_call *call);
 /* Is it then left to the memory-efficient kernel, since no quicker one takes this query? */

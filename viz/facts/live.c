@@ -34,9 +34,10 @@ static bool is_all_but_made(const fp_view *view, int value, int step)
     return true;
 }
 
-/* An output or input of the graph goes by its own name. Otherwise it is the largest value made so
- * far, and of those the latest. */
-int fp_held_value(const fp_view *view, const fp_plan_buffer *buffer, int step)
+/* The value that a buffer is known by at a step, or -1 if it holds no tensor. An output or input of
+ * the graph goes by its own name. Otherwise it is the largest value made so far, and of those the
+ * latest. */
+static int held_value(const fp_view *view, const fp_plan_buffer *buffer, int step)
 {
     int held = buffer->values.count ? buffer->values.items[0] : -1;
     FP_EACH (value, buffer->values) {
@@ -111,7 +112,7 @@ static likenesses sort_by_likeness(fp_arena *arena, const fp_view *view, int ste
     FP_EACH (buffer, view->plan->run.buffers) {
         if (buffer->first > step || buffer->last < step)
             continue;
-        int value = fp_held_value(view, buffer, step);
+        int value = held_value(view, buffer, step);
         void *alone = NULL;
         void **slot =
             value < 0 ? &alone : fp_map_slot_text(by_likeness, likeness(arena, view, value));
@@ -168,9 +169,9 @@ static bool is_negligible(const fp_view *view, int step, contender c)
 
 static fp_live_group describe(const fp_view *view, int step, contender c)
 {
-    fp_live_group group = {c.buffers[0], fp_held_value(view, c.buffers[0], step), c.count, c.bytes};
+    fp_live_group group = {c.buffers[0], held_value(view, c.buffers[0], step), c.count, c.bytes};
     for (int64_t i = 0; i < c.count && group.value >= 0; i++)
-        FP_PUSH(view->arena, group.values, fp_held_value(view, c.buffers[i], step));
+        FP_PUSH(view->arena, group.values, held_value(view, c.buffers[i], step));
     if (c.count > 1)
         group.name = pattern_of(view, &group.values);
     return group;

@@ -27,7 +27,4 @@ typedef struct {
  * operator, and have names that are the same up to the first digit. */
 fp_live fp_live_at(const fp_view *view, int step, int most);
 
-/* The value that a buffer is known by at a step, or -1 if it holds no tensor. */
-int fp_held_value(const fp_view *view, const fp_plan_buffer *buffer, int step);
-
 #endif

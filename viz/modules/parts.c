@@ -141,7 +141,8 @@ fp_part fp_whole_model(const fp_view *view)
     return whole;
 }
 
-int fp_children_skip(const fp_part *part)
+/* Where the names of a part's children begin in their paths. */
+static int children_skip(const fp_part *part)
 {
     return part->copies > 1 ? part->name_begin : part->name_end ? part->name_end + 1 : 0;
 }
@@ -149,7 +150,7 @@ int fp_children_skip(const fp_part *part)
 fp_part fp_child_at(const fp_view *view, const fp_part *parent, int place)
 {
     profile first;
-    fp_part part = next_single(view, place, parent->end, fp_children_skip(parent), &first);
+    fp_part part = next_single(view, place, parent->end, children_skip(parent), &first);
     if (parent->copies == 1)
         add_copies(view, &part, parent->end, first);
     return part;

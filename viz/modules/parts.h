@@ -26,8 +26,6 @@ static inline bool fp_part_holds(const fp_part *part, int place)
 fp_part fp_whole_model(const fp_view *view);
 /* The child that begins at a place. Those of a repeat are its copies, and what lies between. */
 fp_part fp_child_at(const fp_view *view, const fp_part *parent, int place);
-/* Where the names of a part's children begin in their paths. */
-int fp_children_skip(const fp_part *part);
 
 /* The chunked region that a part is, as an index into fold.chunks; or -1. */
 int fp_part_region(const fp_view *view, const fp_part *part);
