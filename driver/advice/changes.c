@@ -41,14 +41,12 @@ static void list_order(fp_adviser *a)
  * much more room for weights. */
 static void list_chunks(fp_adviser *a)
 {
-    const fp_settings *settings = &a->study->job->settings;
     const fp_plan *plan = a->study->job->plan;
     const fp_trial_outcome *now = a->outcomes.items;
     int64_t room_bytes = fp_run_budget(plan) - plan->compile.idle_bytes;
     bool could_matter = now->way == FP_NO_WAY || plan->run.weight_bytes < room_bytes ||
                         plan->run.activation_peak_bytes > room_bytes / 4;
-    if (!settings->chunk && settings->activation_budget == FP_NO_SIZE && could_matter &&
-        fp_run_budget(plan) != FP_NO_SIZE &&
+    if (!fp_study_chunks(a->study) && could_matter && fp_run_budget(plan) != FP_NO_SIZE &&
         plan->run.activation_peak_bytes >= fp_least_saving(plan))
         add_setting(a,
                     (fp_change){"chunk", "compute its large tensors in pieces (--chunk)", "chunked",

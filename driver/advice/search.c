@@ -280,8 +280,7 @@ static fp_status find_offers(search *s)
     bool will_write = study->writes && plan->fits != FP_DOES_NOT_FIT;
     if (fit && !will_write)
         FP_TRY(offer_fitted(s, fit));
-    bool is_tight =
-        plan->fits == FP_DOES_NOT_FIT || plan->compile.strategies[FP_EAGER].fits == FP_DOES_NOT_FIT;
+    bool is_tight = plan->fits == FP_DOES_NOT_FIT || fp_compile_overflows(plan);
     if (!is_tight || (fit && !will_write && s->now.way != FP_NO_WAY))
         return FP_OK;
     if (!will_write && s->now.way != FP_NO_WAY)

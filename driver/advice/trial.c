@@ -77,8 +77,7 @@ fp_trial_outcome fp_outcome_of(fp_arena *arena, const fp_study *study)
     const fp_plan *plan = study->job->plan;
     const fp_plan_run *run = &plan->run;
     fp_trial_outcome o = {.was_planned = true, .peak_bytes = run->peak_bytes};
-    o.needed_bytes =
-        fp_add_sat(fp_run_needed_bytes(run), plan->compile.idle_bytes - run->spare_bytes);
+    o.needed_bytes = fp_plan_needed_bytes(plan) - run->spare_bytes;
     o.fits = plan->compile.misfit || fp_study_passes_activation_budget(study)
                  ? FP_DOES_NOT_FIT
                  : plan->compile.strategies[FP_FOLDPLAN].fits;

@@ -28,8 +28,7 @@ fp_status fp_study_scenario(const fp_study *study, fp_scenario *scenario, fp_err
     options->eager =
         fp_fold_eagerly(study->job->work, study->original, &study->bindings,
                         fp_max(0, plan->model.weight_bytes), blas_bytes, &options->profile);
-    FP_EACH (dim, plan->dims)
-        options->has_assumed_dims |= dim->is_assumed;
+    options->has_assumed_dims = fp_plan_assumes_dims(plan);
     return FP_OK;
 }
 

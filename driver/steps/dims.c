@@ -163,9 +163,7 @@ fp_status fp_check_dim_value(const char *option, const fp_plan_dim *dim, int64_t
 {
     if (fp_plan_dim_allows(dim, value))
         return FP_OK;
-    int64_t nearest = value < dim->low          ? dim->low
-                      : dim->high == FP_NO_SIZE ? FP_DIM_LIMIT
-                                                : dim->high;
+    int64_t nearest = value < dim->low ? dim->low : fp_plan_dim_most(dim);
     return fp_fail(err, FP_USAGE,
                    "%s: '%.200s' cannot be %" PRId64 ": the model allows at %s %" PRId64, option,
                    dim->label, fp_plan_dim_size(dim, value), value < nearest ? "least" : "most",

@@ -47,8 +47,7 @@ static fp_status fit_with_pieces(const fp_study *study, const fp_dim_group *grou
                                  fp_error *err)
 {
     const fp_plan_dim *range = &group->range;
-    int64_t least = fp_max(range->low, 1),
-            most = range->high == FP_NO_SIZE ? FP_DIM_LIMIT : range->high;
+    int64_t least = fp_max(range->low, 1), most = fp_plan_dim_most(range);
     int64_t good = fp_max(*largest, least - 1), bad = FP_NO_SIZE;
     while (bad == FP_NO_SIZE ? good < most : bad - good > fp_max(good / 8, 1)) {
         int64_t size =

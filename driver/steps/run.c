@@ -194,9 +194,7 @@ fp_status fp_step_run(fp_study *study, fp_error *err)
     run->lower_bound_bytes = fp_max(run->lower_bound_bytes, bound_bytes);
     if (given_bytes != FP_NO_SIZE)
         run->given_order_peak_bytes = given_bytes;
-    bool has_assumed_dims = false;
-    FP_EACH (dim, job->plan->dims)
-        has_assumed_dims |= dim->is_assumed;
+    bool has_assumed_dims = fp_plan_assumes_dims(job->plan);
     if (has_assumed_dims && run->fits == FP_FITS)
         run->fits = FP_UNDECIDED;
     if (!has_assumed_dims && study->sized.cannot_run)

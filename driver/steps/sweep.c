@@ -44,7 +44,7 @@ static fp_status measure(const sweeper *s, fp_study *trial, fp_plan_point *point
     const char *outgrown = fp_study_outgrown(trial);
     const char *cannot_run = outgrown ? outgrown : trial->sized.cannot_run;
     point->peak_bytes = plan->run.peak_bytes;
-    point->needed_bytes = fp_add_sat(fp_run_needed_bytes(&plan->run), plan->compile.idle_bytes);
+    point->needed_bytes = fp_plan_needed_bytes(plan);
     point->fits = plan->run.fits;
     point->partitions = plan->compile.misfit ? FP_NO_SIZE : (int64_t)plan->compile.partitions.count;
     point->largest = fit.largest_one_piece;

@@ -162,7 +162,7 @@ static fp_status try_torch_tensorrt(adviser *a)
     const fp_plan_compile *now = &a->plan->compile;
     fp_profile profile = a->scenario->compile.profile, trimming;
     if (!profile.is_torch_tensorrt || a->scenario->sized->model->dialect != FP_PT2 ||
-        now->strategies[FP_EAGER].fits != FP_DOES_NOT_FIT)
+        !fp_compile_overflows(a->plan))
         return FP_OK;
     fp_plan_strategy partitioning = resource_partitioning(a, profile);
     FP_TRY(fp_profile_parse("torch-tensorrt-trim", &trimming, a->err));

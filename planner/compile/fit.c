@@ -121,7 +121,7 @@ fp_status fp_fit(fp_arena *arena, const fp_scenario *scenario, const fp_dim_grou
     question q = {arena, scenario, group, goal};
     const fp_plan_dim *range = &group->range;
     int64_t least = fp_max(range->low, 1), good = least - 1;
-    int64_t most = range->high == FP_NO_SIZE ? FP_DIM_LIMIT : range->high;
+    int64_t most = fp_plan_dim_most(range);
     FP_TRY(bisect(&q, fp_min(fp_max(range->value, least), most), most, &good, most + 1, err));
     if (good >= least && scenario->run.runtime->is_erratic)
         FP_TRY(look_above(&q, most, &good, err));

@@ -189,7 +189,7 @@ static const char *overflow_text(fp_arena *arena, const fp_plan *plan, int index
 static const char *way_text(fp_arena *arena, const fp_plan *plan)
 {
     const fp_plan_compile *compile = &plan->compile;
-    bool fits_as_it_is = compile->strategies[FP_EAGER].fits != FP_DOES_NOT_FIT;
+    bool fits_as_it_is = !fp_compile_overflows(plan);
     if (fits_as_it_is && fp_run_budget(plan) == FP_NO_SIZE)
         return "the host has room; no device budget was given, so the run on a GPU is not judged";
     if (fits_as_it_is)

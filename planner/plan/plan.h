@@ -50,9 +50,15 @@ static inline const char *fp_plan_dim_text(fp_arena *arena, const fp_plan_dim *d
     return fp_format(arena, "%s=%" PRId64, fp_plan_dim_label(dim), fp_plan_dim_size(dim, value));
 }
 
+/* The top of its range, which is finite even if the model sets no limit. */
+static inline int64_t fp_plan_dim_most(const fp_plan_dim *dim)
+{
+    return dim->high == FP_NO_SIZE ? FP_DIM_LIMIT : dim->high;
+}
+
 static inline bool fp_plan_dim_allows(const fp_plan_dim *dim, int64_t value)
 {
-    return value >= dim->low && value <= (dim->high == FP_NO_SIZE ? FP_DIM_LIMIT : dim->high);
+    return value >= dim->low && value <= fp_plan_dim_most(dim);
 }
 
 /* Something else in the memory that the run takes. */
@@ -106,6 +112,26 @@ static inline bool fp_plan_has_budget(const fp_plan *plan)
 static inline int64_t fp_run_budget(const fp_plan *plan)
 {
     return plan->run.is_on_host ? plan->host_budget : plan->device_budget;
+}
+
+/* What that budget must hold for a run in one piece, with the CUDA context and --resident. */
+static inline int64_t fp_plan_needed_bytes(const fp_plan *plan)
+{
+    return fp_add_sat(fp_run_needed_bytes(&plan->run), fp_max(plan->compile.idle_bytes, 0));
+}
+
+/* Does compiling and running the model as it is break a budget? */
+static inline bool fp_compile_overflows(const fp_plan *plan)
+{
+    return plan->compile.strategies[FP_EAGER].fits == FP_DOES_NOT_FIT;
+}
+
+static inline bool fp_plan_assumes_dims(const fp_plan *plan)
+{
+    FP_EACH (dim, plan->dims)
+        if (dim->is_assumed)
+            return true;
+    return false;
 }
 
 #endif

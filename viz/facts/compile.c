@@ -163,11 +163,6 @@ static void add_phases(const fp_view *view, fp_table *table, int index)
     fp_table_add(view->arena, table, host);
 }
 
-bool fp_compile_overflows(const fp_plan *plan)
-{
-    return plan->compile.strategies[FP_EAGER].fits == FP_DOES_NOT_FIT;
-}
-
 fp_table fp_phase_table(const fp_view *view)
 {
     if (!was_simulated(view->plan))

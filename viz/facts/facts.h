@@ -119,8 +119,6 @@ fp_table fp_residents_table(const fp_view *view);
 fp_table fp_live_table(const fp_view *view, const fp_live *live, int step, size_t name_limit);
 fp_table fp_doubts_table(const fp_view *view, size_t most);
 
-/* Does compiling the model as it is break a budget? */
-bool fp_compile_overflows(const fp_plan *plan);
 fp_table fp_strategy_table(const fp_view *view);
 fp_table fp_phase_table(const fp_view *view);
 /* The strategies in brief, and then the partitions on the same scale. */

@@ -31,11 +31,8 @@ const char *fp_assumed_words(const fp_view *view, const char *prefix, bool with_
 
 bool fp_lacks_sizes(const fp_plan *plan)
 {
-    bool is_assumed = false;
-    FP_EACH (dim, plan->dims)
-        is_assumed |= dim->is_assumed;
-    return is_assumed && plan->fits == FP_UNDECIDED && !fp_is_fold(plan) && !plan->compile.fit &&
-           !plan->fold.output_path;
+    return fp_plan_assumes_dims(plan) && plan->fits == FP_UNDECIDED && !fp_is_fold(plan) &&
+           !plan->compile.fit && !plan->fold.output_path;
 }
 
 /* A figure for sizes that were only assumed is easily taken for the answer. */
@@ -55,8 +52,7 @@ const char *fp_use_words(const fp_view *view)
     int64_t budget = fp_run_budget(plan);
     if (budget == FP_NO_SIZE || plan->run.peak_bytes == FP_NO_SIZE)
         return "";
-    int64_t bytes =
-        fp_add_sat(fp_run_needed_bytes(&plan->run), fp_max(plan->compile.idle_bytes, 0));
+    int64_t bytes = fp_plan_needed_bytes(plan);
     const char *size = fp_run_size_words(view, bytes), *side = fp_side_name(plan->run.is_on_host);
     if (bytes > budget)
         return fp_format(view->arena, "In one piece the run takes %s%s, and the %s has %s.",
