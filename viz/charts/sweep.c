@@ -97,8 +97,7 @@ static void put_budget(const chart *c, int64_t budget)
         "<path d=\"M%d %.1fh%d\" stroke=\"%s\" stroke-width=\"1.5\" stroke-dasharray=\"6 4\"/>\n",
         FP_PLOT_LEFT, y, FP_PLOT_WIDTH, fp_tone_colour(FP_BAD));
     fp_chart_text(c->plot.out, FP_PLOT_LEFT + 6, y - 6, "start", fp_tone_colour(FP_BAD),
-                  fp_format(view->arena, "%s budget %s", fp_side_name(view->plan->run.is_on_host),
-                            fp_size_text(budget).text));
+                  fp_run_budget_words(view));
 }
 
 static void put_legend(const chart *c)

@@ -116,8 +116,7 @@ static void put_whole(const fp_plot *plot, int64_t total, bool is_alone)
     int64_t budget = fp_run_budget(plan);
     if (budget != FP_NO_SIZE)
         fp_plot_level(plot, budget, total > budget ? fp_tone_colour(FP_BAD) : FP_INK,
-                      fp_format(view->arena, "%s budget %s", fp_side_name(plan->run.is_on_host),
-                                fp_size_text(budget).text));
+                      fp_run_budget_words(view));
     put_peak(plot, total,
              fp_format(view->arena, "peak%s %s",
                        total > plan->run.peak_bytes || view->stream ? " with overhead" : "",

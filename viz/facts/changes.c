@@ -27,19 +27,13 @@ fp_tone fp_growth_tone(int64_t before, int64_t after)
     return after > before ? FP_BAD : after < before ? FP_GOOD : FP_QUIET;
 }
 
-/* As fp_need_words has it. */
-static int64_t need_of(const fp_plan *plan)
-{
-    return plan->run.resident_bytes > 0 ? plan->run.resident_bytes : plan->run.peak_bytes;
-}
-
 fp_headline fp_picture_headline(const fp_view *view)
 {
     if (!view->diff)
         return fp_plan_headline(view);
     fp_arena *arena = view->arena;
     fp_view old = {arena, view->diff->before};
-    int64_t before = need_of(old.plan), after = need_of(view->plan);
+    int64_t before = fp_shown_need_bytes(old.plan), after = fp_shown_need_bytes(view->plan);
     fp_cell answer = {fp_format(arena, "The peak stays at %s", fp_need_words(view))};
     if (before != after)
         answer = (fp_cell){fp_format(arena, "The peak %s from %s to %s",

@@ -51,10 +51,22 @@ const char *fp_dim_words(const fp_view *view, const fp_plan_dim *dim)
     return fp_short_name(view->arena, fp_plan_dim_label(dim), 60);
 }
 
+const char *fp_fit_dim_words(const fp_view *view, size_t limit)
+{
+    const fp_plan_fit *fit = view->plan->compile.fit;
+    return fp_short_name(view->arena, fit->label ? fit->label : fit->dim, limit);
+}
+
 static const char *budget_words(fp_arena *arena, const char *side, int64_t budget)
 {
     return budget == FP_NO_SIZE ? ""
                                 : fp_format(arena, "%s budget %s", side, fp_size_text(budget).text);
+}
+
+const char *fp_run_budget_words(const fp_view *view)
+{
+    const fp_plan *plan = view->plan;
+    return budget_words(view->arena, fp_side_name(plan->run.is_on_host), fp_run_budget(plan));
 }
 
 /* Whether it is assumed, and its range if the model limits it. */

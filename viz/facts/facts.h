@@ -74,6 +74,10 @@ fp_headline fp_fold_headline(const fp_view *view);
 const char *fp_setting_words(const fp_view *view);
 /* A dimension, by the name that its user would give to --dim. */
 const char *fp_dim_words(const fp_view *view, const fp_plan_dim *dim);
+/* The same for the one that --fit varies. */
+const char *fp_fit_dim_words(const fp_view *view, size_t limit);
+/* "device budget 8.00 GiB", of the budget that the run is held against; "" if there is none. */
+const char *fp_run_budget_words(const fp_view *view);
 /* The assumed dimensions, each after `prefix`: "batch=1, seq=1", or "--dim batch=N --dim seq=N". */
 const char *fp_assumed_words(const fp_view *view, const char *prefix, bool with_values);
 /* Is its answer a request for those sizes? */
@@ -88,7 +92,9 @@ const char *fp_step_words(const fp_view *view, int step, size_t name_limit);
 const char *fp_run_size_words(const fp_view *view, int64_t bytes);
 /* That, of the peak. */
 const char *fp_peak_size_words(const fp_view *view);
-/* The same, but what is resident where the plan knows that, since it may be twice the peak. */
+/* What is resident where the plan knows that, since it may be twice the peak; else the peak. */
+int64_t fp_shown_need_bytes(const fp_plan *plan);
+/* That, in the words of fp_run_size_words. */
 const char *fp_need_words(const fp_view *view);
 /* "106 MiB = weights 97.4 MiB + activations 9.19 MiB". */
 const char *fp_peak_words(const fp_view *view);

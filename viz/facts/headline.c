@@ -135,7 +135,7 @@ static const char *fit_remark(const fp_view *view, const fp_plan_fit *fit)
 static fp_headline largest_size(const fp_view *view, const fp_plan_fit *fit)
 {
     fp_arena *arena = view->arena;
-    const char *name = fp_short_name(arena, fit->label ? fit->label : fit->dim, 60);
+    const char *name = fp_fit_dim_words(view, 60);
     bool is_whole = fit->largest_one_piece != FP_NO_SIZE;
     int64_t largest = is_whole ? fit->largest_one_piece : fit->largest;
     if (largest == FP_NO_SIZE)

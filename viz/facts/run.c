@@ -31,10 +31,14 @@ const char *fp_peak_size_words(const fp_view *view)
     return fp_run_size_words(view, view->plan->run.peak_bytes);
 }
 
+int64_t fp_shown_need_bytes(const fp_plan *plan)
+{
+    return plan->run.resident_bytes > 0 ? plan->run.resident_bytes : plan->run.peak_bytes;
+}
+
 const char *fp_need_words(const fp_view *view)
 {
-    const fp_plan_run *run = &view->plan->run;
-    return fp_run_size_words(view, run->resident_bytes > 0 ? run->resident_bytes : run->peak_bytes);
+    return fp_run_size_words(view, fp_shown_need_bytes(view->plan));
 }
 
 const char *fp_peak_words(const fp_view *view)

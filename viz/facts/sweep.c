@@ -60,12 +60,6 @@ static const char *largest_words(const fp_view *view, const fp_plan_point *point
     return point->largest == FP_NO_SIZE ? "none" : fp_count_words(view->arena, point->largest);
 }
 
-static const char *fit_label(const fp_view *view)
-{
-    const fp_plan_fit *fit = view->plan->compile.fit;
-    return fp_short_name(view->arena, fit->label ? fit->label : fit->dim, NAME_LIMIT);
-}
-
 /* With --fit, the figure is always just under the budget, and the answers are what matters. */
 static fp_cell point_cell(const fp_view *view, const fp_plan_point *point)
 {
@@ -83,7 +77,7 @@ static void add_list(const fp_view *view, const fp_sweep_grid *grid, fp_table *t
     bool has_fit = view->plan->compile.fit != NULL;
     table->columns = "rrp";
     FP_ROW(arena, table, {fp_short_name(arena, grid->points->dims.items[0].name, NAME_LIMIT)},
-           {has_fit ? fit_label(view) : "takes"}, {""});
+           {has_fit ? fp_fit_dim_words(view, NAME_LIMIT) : "takes"}, {""});
     for (size_t row = 0; row < grid->rows; row++) {
         const fp_plan_point *point = fp_grid_point(grid, row, 0);
         FP_ROW(arena, table, {fp_count_words(arena, point->dims.items[0].value)},
@@ -130,8 +124,8 @@ fp_table fp_sweep_table(const fp_view *view)
         return (fp_table){0};
     fp_table table = {"Sweep", fp_sweep_words(view), .has_heading = true};
     if (view->plan->compile.fit)
-        table.caption =
-            fp_format(view->arena, "the largest %s that runs in one piece", fit_label(view));
+        table.caption = fp_format(view->arena, "the largest %s that runs in one piece",
+                                  fp_fit_dim_words(view, NAME_LIMIT));
     (grid.has_two_dims ? add_grid : add_list)(view, &grid, &table);
     return table;
 }
