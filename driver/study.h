@@ -86,17 +86,22 @@ fp_step fp_step_run;       /* `sized`, plan->graph and plan->run; --reorder orde
 fp_step fp_step_sweep;     /* plan->sweep */
 fp_step fp_step_schedule;  /* `writing` and plan->fold */
 
-/* steps/dims.c */
+/* dims/names.c */
+
+/* As the file declares it, which holds before anything has been inferred. */
+static inline const fp_type *fp_declared_type(const fp_value *input)
+{
+    return input->declared ? input->declared : &input->type;
+}
 
 /* The input of that name or position, or NULL. */
 const fp_value *fp_study_find_input(const fp_study *study, const char *name);
 /* The same, with FP_USAGE in `err` if there is none. */
 const fp_value *fp_study_input(const fp_study *study, const char *option, const char *name,
                                fp_error *err);
-/* Fails with "the model has no input 'x'; did you mean...", from the names that there are. */
-fp_status fp_no_such(fp_arena *arena, const char *option, const char *noun, const char *name,
-                     const fp_texts *names, fp_error *err);
 
+/* Fills `inputs`, `dims` and plan->dims, where each has its label and an assumed value. */
+void fp_study_list_dims(fp_study *study);
 /* The plan's dimension of that name, or NULL. */
 fp_plan_dim *fp_study_dim(const fp_study *study, const char *name);
 /* Makes `dims` from the plan. */
@@ -111,7 +116,7 @@ FP_MUST_USE fp_status fp_check_dim_value(const char *option, const fp_plan_dim *
 FP_MUST_USE fp_status fp_dim_value_for(const char *option, const fp_plan_dim *dim, int64_t size,
                                        int64_t *value, fp_error *err);
 
-/* steps/groups.c */
+/* dims/groups.c */
 
 /* The group of these dimensions, with its range. */
 fp_dim_group fp_study_group(const fp_study *study, const fp_plan_dim *members, size_t count,

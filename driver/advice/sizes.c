@@ -34,7 +34,7 @@ static const char *reshaped(const fp_adviser *a, const char *text, const fp_bind
     const fp_value *input = fp_study_find_input(a->study, shape);
     if (!input)
         return NULL;
-    const fp_type *type = input->declared ? input->declared : &input->type;
+    const fp_type *type = fp_declared_type(input);
     const fp_bindings *after = fp_bindings_with(a->arena, &a->study->bindings, changes);
     bool is_touched = false;
     for (int axis = 0; axis < type->rank; axis++) {
