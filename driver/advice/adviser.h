@@ -2,8 +2,9 @@
  * plans the model with those options, through the steps that the advised command would take. So
  * what the advice promises is what the command does.
  *
- * changes.c and sizes.c say what could be changed, trial.c judges a set of changes, search.c
- * chooses which sets to try and to offer, and offer.c words an offer and its command. */
+ * changes.c and sizes.c say what could be changed, options.c applies a set of changes, trial.c
+ * judges it, search.c chooses which sets to try and to offer, and offer.c words an offer and its
+ * command. */
 #ifndef FP_DRIVER_ADVICE_ADVISER_H
 #define FP_DRIVER_ADVICE_ADVISER_H
 
@@ -76,6 +77,9 @@ void fp_list_changes(fp_adviser *a);
 fp_change_set fp_raise_budget(fp_adviser *a, const fp_trial_outcome *outcome);
 /* Chunks that go further than the run's budget asks. */
 fp_change_set fp_bound_activations(fp_adviser *a, int64_t bytes);
+
+/* options.c */
+
 /* The user's options with the changes, and only those that `command` takes. */
 fp_given_options fp_changed_options(const fp_adviser *a, fp_change_set set, const char *command);
 
