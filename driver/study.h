@@ -25,7 +25,7 @@ typedef struct fp_study {
     fp_job *job;
     const char *command;     /* for the plan to record */
     bool writes;             /* the fold will run here and now, and is planned for this machine */
-    bool is_fork;            /* its sizes are not those that the user gave */
+    bool is_fork;            /* fp_study_fork made it, to be planned at other sizes */
     bool cuts_pieces;        /* they take memory beside the whole graph */
     const char *output_path; /* what -o names, or NULL */
     const struct fp_study *tried_for; /* whose advice this is a trial of, or NULL */
@@ -62,8 +62,7 @@ FP_MUST_USE fp_status fp_study_attempt(fp_study *study, fp_error *err);
 /* Adds to the refusals; fails if the node is there already, so that attempts come to an end. */
 FP_MUST_USE fp_status fp_study_refuse(fp_study *study, const fp_refusals *more, fp_error *err);
 
-/* A copy to try other sizes on, with a job and a plan of its own in `arena`. It warns of nothing.
- */
+/* A copy to try other sizes on, with its own job and plan in `arena`. It warns of nothing. */
 fp_study *fp_study_fork(fp_arena *arena, const fp_study *study);
 /* Brings a fork's run up to date with its sizes, rewriting the model anew if they affect that. */
 FP_MUST_USE fp_status fp_study_replan(fp_study *fork, fp_error *err);
@@ -172,7 +171,7 @@ fp_refusals fp_misfit_refusals(const fp_study *study, const fp_writing *writing)
  * second judges the compile and the run too, and answers --fit. */
 FP_MUST_USE fp_status fp_study_judge_fold(fp_study *study, fp_error *err);
 FP_MUST_USE fp_status fp_study_judge_model(fp_study *study, fp_error *err);
-bool fp_study_passes_activation_budget(const fp_study *study);
+bool fp_study_exceeds_activation_budget(const fp_study *study);
 /* What the run and the compile are planned from. */
 FP_MUST_USE fp_status fp_study_scenario(const fp_study *study, fp_scenario *scenario,
                                         fp_error *err);

@@ -19,11 +19,11 @@ typedef struct {
     const char *words; /* "compute large tensors in pieces (--chunk)" */
     const char *tag;   /* for the name of the output; NULL if the model stays as it is */
     fp_harm harm;
-    /* If the user makes it in the runtime, the options only describe it. This is then those
-     * options, for advice that has no command to show them. */
+    /* For a change that is made elsewhere: the options that tell foldplan of it, to be named in
+     * advice that has no command. Otherwise NULL. */
     const char *described_by;
-    bool is_elsewhere;
-    bool is_costly; /* a trial with it searches, and takes many plans */
+    bool is_elsewhere; /* the user makes it in the runtime, and the model's file stays as it is */
+    bool is_costly;    /* a trial with it searches, and takes many plans */
     /* Options to take away, and to add after that. A dropped one without a value stands for all of
      * its name. An added value that begins with a comma continues the last of its name. */
     fp_given_options drops, adds;
@@ -57,7 +57,7 @@ typedef struct {
     fp_arena *arena; /* until the advice has been given */
     FP_LIST(fp_change) changes;
     FP_LIST(fp_trial_outcome) outcomes; /* the first is the plan's own */
-    /* By whether they were costly: what trials have taken in all, and the last one alone. */
+    /* What trials have taken in all, and the last one alone. Index 1 is for the costly ones. */
     int64_t work[2], last_work[2];
     fp_error *err;
 } fp_adviser;

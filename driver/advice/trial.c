@@ -78,7 +78,7 @@ fp_trial_outcome fp_outcome_of(fp_arena *arena, const fp_study *study)
     const fp_plan_run *run = &plan->run;
     fp_trial_outcome o = {.was_planned = true, .peak_bytes = run->peak_bytes};
     o.needed_bytes = fp_plan_needed_bytes(plan) - run->spare_bytes;
-    o.fits = plan->compile.misfit || fp_study_passes_activation_budget(study)
+    o.fits = plan->compile.misfit || fp_study_exceeds_activation_budget(study)
                  ? FP_DOES_NOT_FIT
                  : plan->compile.strategies[FP_FOLDPLAN].fits;
     find_way(arena, study, &o);

@@ -58,7 +58,7 @@ static void simulate(const fp_study *study, const fp_scenario *scenario)
                                                                    : FP_COMPILER_ASSUMED;
 }
 
-bool fp_study_passes_activation_budget(const fp_study *study)
+bool fp_study_exceeds_activation_budget(const fp_study *study)
 {
     const fp_job *job = study->job;
     return fp_exceeds(job->plan->run.activation_peak_bytes, job->settings.activation_budget);
@@ -115,7 +115,7 @@ fp_status fp_study_judge_model(fp_study *study, fp_error *err)
     add_assumptions(study, &scenario.compile.profile);
     plan->compile.fit = fit;
     fp_judge_plan(arena, plan);
-    if (fp_study_passes_activation_budget(study)) /* partitions may yet meet the others */
+    if (fp_study_exceeds_activation_budget(study)) /* partitions may yet meet the others */
         judge_chunks(study);
     return FP_OK;
 }

@@ -33,10 +33,10 @@ static fp_status plan_at(fp_study *study, fp_resize change, fp_error *err)
 static fp_status fits_in_pieces(const fp_study *study, fp_resize change, bool *fits, fp_error *err)
 {
     fp_arena *scratch = fp_arena_child(study->job->work);
-    fp_study *trial = fp_study_fork(scratch, study);
-    fp_study_resize(trial, change);
-    fp_status status = fp_study_replan(trial, err);
-    *fits = status == FP_OK && !trial->shortfall && !trial->sized.cannot_run;
+    fp_study *fork = fp_study_fork(scratch, study);
+    fp_study_resize(fork, change);
+    fp_status status = fp_study_replan(fork, err);
+    *fits = status == FP_OK && !fork->shortfall && !fork->sized.cannot_run;
     fp_arena_free(scratch);
     return status == FP_INVALID ? FP_OK : status; /* the model cannot run at that size */
 }

@@ -12,7 +12,7 @@ typedef struct {
     fp_error *err;
 } sweeper;
 
-static fp_status resize(const sweeper *s, fp_study *trial, fp_plan_point *point)
+static fp_status resize(const sweeper *s, fp_study *fork, fp_plan_point *point)
 {
     const fp_job *job = s->study->job;
     for (size_t i = 0; i < job->settings.sweeps.count; i++) {
@@ -20,29 +20,29 @@ static fp_status resize(const sweeper *s, fp_study *trial, fp_plan_point *point)
         int64_t size = sweep->sizes.items[s->places[i]];
         fp_resize change = {&s->groups[i]};
         FP_TRY(fp_dim_value_for("--sweep", &s->dims[i], size, &change.value, s->err));
-        fp_study_resize(trial, change);
+        fp_study_resize(fork, change);
         FP_PUSH(job->work, point->dims, (fp_binding){fp_strdup(job->work, sweep->dim), size});
     }
-    FP_EACH (dim, trial->job->plan->dims)
+    FP_EACH (dim, fork->job->plan->dims)
         FP_TRY(fp_check_dim_value("--sweep", dim, dim->value, s->err));
     return FP_OK;
 }
 
 /* With --fit, each point has an answer of its own. */
-static fp_status measure(const sweeper *s, fp_study *trial, fp_plan_point *point)
+static fp_status measure(const sweeper *s, fp_study *fork, fp_plan_point *point)
 {
-    fp_plan *plan = trial->job->plan;
+    fp_plan *plan = fork->job->plan;
     fp_plan_fit fit = {.largest_one_piece = FP_NO_SIZE};
     fp_scenario scenario;
-    FP_TRY(fp_study_replan(trial, s->err));
-    if (trial->job->settings.fit_dim && strcmp(trial->command, "fold") != 0)
-        FP_TRY(fp_study_fit(trial, &fit, s->err));
-    FP_TRY(fp_study_scenario(trial, &scenario, s->err));
+    FP_TRY(fp_study_replan(fork, s->err));
+    if (fork->job->settings.fit_dim && strcmp(fork->command, "fold") != 0)
+        FP_TRY(fp_study_fit(fork, &fit, s->err));
+    FP_TRY(fp_study_scenario(fork, &scenario, s->err));
     scenario.compile.counts_only = true;
-    fp_plan_with_slack(trial->job->work, &scenario, &plan->run, &plan->compile);
+    fp_plan_with_slack(fork->job->work, &scenario, &plan->run, &plan->compile);
 
-    const char *outgrown = fp_study_outgrown(trial);
-    const char *cannot_run = outgrown ? outgrown : trial->sized.cannot_run;
+    const char *outgrown = fp_study_outgrown(fork);
+    const char *cannot_run = outgrown ? outgrown : fork->sized.cannot_run;
     point->peak_bytes = plan->run.peak_bytes;
     point->needed_bytes = fp_plan_needed_bytes(plan);
     point->fits = plan->run.fits;
@@ -58,10 +58,10 @@ static fp_status add_point(const sweeper *s)
     if (fp_job_progress(job, 0, 0))
         return fp_fail(s->err, FP_CANCELLED, "cancelled");
     fp_arena *scratch = fp_arena_child(job->work);
-    fp_study *trial = fp_study_fork(scratch, s->study);
+    fp_study *fork = fp_study_fork(scratch, s->study);
     fp_plan_point point = {0};
-    FP_TRY(resize(s, trial, &point));
-    FP_TRY(measure(s, trial, &point));
+    FP_TRY(resize(s, fork, &point));
+    FP_TRY(measure(s, fork, &point));
     FP_PUSH(job->work, job->plan->sweep, point);
     fp_arena_free(scratch);
     return FP_OK;
