@@ -1,6 +1,5 @@
 """A model under verification, whole or split, and what foldplan's plans say about it."""
 
-import json
 import re
 import warnings
 from collections.abc import Mapping, Sequence
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from foldplan import _split_manifest
 from foldplan._commands import plan
 from foldplan._errors import Error
 from foldplan._plan import Plan
@@ -34,11 +34,10 @@ def _input_shapes(made: Plan) -> Shapes:
 
 
 def _read_manifest(folder: Path) -> tuple[dict[str, Any], list[Path]]:
-    try:
-        manifest = json.loads((folder / "manifest.json").read_bytes())
-        return manifest, [folder / piece["file"] for piece in manifest["pieces"]]
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise Error(f"{folder}: this folder has no manifest.json of a split ({error})") from None
+    if not (folder / "manifest.json").exists():
+        raise Error(f"{folder}: this folder has no manifest.json of a split")
+    manifest = _split_manifest.read(folder)
+    return manifest, [folder / piece["file"] for piece in manifest["pieces"]]
 
 
 @dataclass
@@ -133,7 +132,7 @@ class Subject:
             peak = _peak(_plan(file, runtime=runtime, dim=dim), device)
             if peak is None:
                 return None
-            if piece.get("resident", self.manifest["residency"] == "all"):
+            if piece["resident"]:
                 stays = peak if has_arenas else piece["weight_bytes"]
                 staying, peak = staying + stays, peak - stays
             else:
