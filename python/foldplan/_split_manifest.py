@@ -120,7 +120,9 @@ class Shapes:
         self._seen: dict[str, tuple[int, str]] = {}
 
     def check(self, tensor: Json, dtype: str | None, shape: Sequence[int]) -> None:
+        """`dtype` is NumPy's or PyTorch's name for it, or None to leave it unchecked."""
         name, wanted = tensor["name"], tensor["shape"]
+        dtype = dtype and dtype.replace("_", "").removesuffix("fnu")  # as the manifest spells it
         if dtype and tensor["dtype"] and dtype != tensor["dtype"]:
             raise UsageError(f"input '{name}' must be {tensor['dtype']}, not {dtype}")
         if wanted is None:

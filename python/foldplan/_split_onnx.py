@@ -67,7 +67,7 @@ def _checked(shapes: Shapes, tensor: Json, value: Any) -> Any:
     dtype = "string" if value.dtype.kind in "OSU" else value.dtype.name
     if tensor["dtype"] in AS_BITS and dtype == AS_BITS[tensor["dtype"]][1]:
         dtype = tensor["dtype"]
-    shapes.check(tensor, dtype.replace("_", "").removesuffix("fnu"), value.shape)
+    shapes.check(tensor, dtype, value.shape)
     return np.asarray(value)
 
 

@@ -193,8 +193,7 @@ class TorchSplit(Split):
         for tensor in self.manifest["inputs"]:
             name, value = tensor["name"], values[tensor["name"]]
             if isinstance(value, torch.Tensor) and tensor["shape"] is not None:
-                dtype = str(value.dtype).removeprefix("torch.").replace("_", "")
-                shapes.check(tensor, dtype.removesuffix("fnu"), value.shape)
+                shapes.check(tensor, str(value.dtype).removeprefix("torch."), value.shape)
             elif tensor["shape"] is not None or not isinstance(value, int | float):
                 wanted = "a number" if tensor["shape"] is None else "a tensor"
                 raise UsageError(f"input '{name}' must be {wanted}, not {type(value).__name__}")
