@@ -23,7 +23,7 @@ static const char *pieces_words(const fp_view *view, size_t region)
     if (strcmp(how, "fused") == 0)
         return "one fused kernel";
     if (strcmp(how, "recomputed") == 0)
-        return fp_format(view->arena, "made %s times", fp_count_words(view->arena, chunk->pieces));
+        return fp_format(view->arena, "made %s", fp_plural(view->arena, chunk->pieces, "time"));
     return fp_plural(view->arena, chunk->pieces, strcmp(how, "summed") ? "piece" : "partial sum");
 }
 
