@@ -17,7 +17,7 @@ typedef struct {
 /* An option as it was set, for advice to repeat. */
 typedef struct {
     const char *name, *value; /* a switch has no value */
-    const char *commands;     /* those that take it, with spaces between; NULL for all */
+    const char *commands;     /* those that take it, with spaces between; only in `given` */
 } fp_given_option;
 
 typedef FP_LIST(fp_given_option) fp_given_options;
