@@ -96,6 +96,8 @@ def _run(words: list[str]) -> int:
 
 
 def main(words: list[str]) -> int:
+    # An exception ends the model's process too, and removes the temporary folder.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         return _run(words)
     except (Error, OSError) as error:
