@@ -12,7 +12,7 @@ enum {
     SPARE_BOXES = 64,       /* held beyond the limit, so that merging has a choice */
     FEW_CHILDREN = 3,       /* too few for a panel of their own */
     MOST_LEVELS = 32,
-    STRANGERS = 4,
+    ACROSS_MODULES = 4, /* how much more it costs to merge neighbours in different modules */
 };
 
 typedef struct {
@@ -29,23 +29,23 @@ typedef struct {
 
 /* The focus outranks the makers of what is live there and its neighbours, and they all others. But
  * the first panel is for the model's shape, so lone operators there are left to the second. */
-static double standing_of(const builder *b, const fp_part *part)
+static double importance_of(const builder *b, const fp_part *part)
 {
     double unit = b->panel->whole.bulk + fp_part_size(&b->panel->whole);
-    double standing = part->bulk + fp_part_size(part) + (fp_part_size(part) > 1 ? unit / 40 : 0);
+    double importance = part->bulk + fp_part_size(part) + (fp_part_size(part) > 1 ? unit / 40 : 0);
     if (b->is_first && fp_part_size(part) == 1)
-        return standing;
+        return importance;
     if (fp_part_holds(part, b->focus))
         return 1000 * unit;
     if (part->end == b->focus || part->begin == b->focus + 1)
-        standing += unit / 4;
+        importance += unit / 4;
     for (int i = 0; i < b->live->count; i++) {
         int value = b->live->items[i].value;
         if (value >= 0 && fp_part_holds(part, fp_place_of_maker(b->view, value)))
-            standing += 4 * unit * (double)fp_max(b->live->items[i].buffer->size_bytes, 0) /
-                        (double)fp_max(fp_step_bytes(b->view, b->view->focus_step), 1);
+            importance += 4 * unit * (double)fp_max(b->live->items[i].buffer->size_bytes, 0) /
+                          (double)fp_max(fp_step_bytes(b->view, b->view->focus_step), 1);
     }
-    return standing;
+    return importance;
 }
 
 /* Merges a box with the next. */
@@ -58,24 +58,24 @@ static void merge(fp_panel *panel, fp_panel_box *box)
         box->chief = next->chief;
     box->part_count += next->part_count;
     box->bulk += next->bulk;
-    box->standing += next->standing;
+    box->importance += next->importance;
     memmove(box + 1, box + 2, (size_t)(last - next) * sizeof *box);
 }
 
 /* Neighbours in different modules are the last to be merged. */
-static double pair_standing(const fp_panel_box *pair)
+static double pair_importance(const fp_panel_box *pair)
 {
     bool are_siblings = pair[0].last.name_begin == pair[1].first.name_begin ||
                         pair[0].last.name_end == 0 || pair[1].first.name_end == 0;
-    return (pair[0].standing + pair[1].standing) * (are_siblings ? 1 : STRANGERS);
+    return (pair[0].importance + pair[1].importance) * (are_siblings ? 1 : ACROSS_MODULES);
 }
 
-/* The first of the two neighbours with least standing, of at least two boxes. */
+/* The first of the two neighbours with least importance, of at least two boxes. */
 static fp_panel_box *least_pair(const fp_panel *panel)
 {
     fp_panel_box *least = panel->boxes.items, *last = least + panel->boxes.count - 1;
     for (fp_panel_box *box = least; box < last; box++)
-        if (pair_standing(box) < pair_standing(least))
+        if (pair_importance(box) < pair_importance(least))
             least = box;
     return least;
 }
@@ -87,7 +87,7 @@ static void thin_out(const builder *b)
     bool is_overview = b->is_first && b->depth == 0 && fp_part_size(&panel->whole) > b->limit;
     while (panel->boxes.count > 1) {
         fp_panel_box *pair = least_pair(panel);
-        bool is_negligible = pair[0].standing + pair[1].standing < panel->whole.bulk / 200;
+        bool is_negligible = pair[0].importance + pair[1].importance < panel->whole.bulk / 200;
         if (panel->boxes.count <= (size_t)b->limit && !(is_overview && is_negligible))
             return;
         merge(panel, pair);
@@ -97,7 +97,7 @@ static void thin_out(const builder *b)
 static void add_box(builder *b, fp_part part)
 {
     FP_PUSH(b->view->arena, b->panel->boxes,
-            (fp_panel_box){part, part, part, 1, part.bulk, standing_of(b, &part)});
+            (fp_panel_box){part, part, part, 1, part.bulk, importance_of(b, &part)});
     if (b->panel->boxes.count > (size_t)b->limit + SPARE_BOXES)
         merge(b->panel, least_pair(b->panel));
 }

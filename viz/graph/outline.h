@@ -14,7 +14,7 @@ typedef struct {
     fp_part first, last, chief; /* the chief has most bulk */
     int part_count;
     double bulk;
-    double standing; /* those with least are merged first */
+    double importance; /* those with least are merged first */
 } fp_panel_box;
 
 static inline int fp_box_size(const fp_panel_box *box)

@@ -11,11 +11,11 @@
 /* What tells whether two modules are copies of each other. */
 typedef struct {
     double weight_bytes, made_bytes, largest_bytes;
-} profile;
+} footprint;
 
-static profile profile_of(const fp_view *view, int begin, int end)
+static footprint footprint_of(const fp_view *view, int begin, int end)
 {
-    profile seen = {0};
+    footprint seen = {0};
     for (int place = begin; place < end; place++) {
         const fp_plan_node *node = &view->nodes[view->modules->node_at[place]];
         FP_EACH (value, node->inputs)
@@ -30,7 +30,7 @@ static profile profile_of(const fp_view *view, int begin, int end)
     return seen;
 }
 
-static fp_part next_single(const fp_view *view, int at, int end, int skip, profile *seen)
+static fp_part next_single(const fp_view *view, int at, int end, int skip, footprint *seen)
 {
     fp_part part = {at, at + 1, .copies = 1, .last_copy = at};
     fp_path path = fp_path_at(view, at);
@@ -44,7 +44,7 @@ static fp_part next_single(const fp_view *view, int at, int end, int skip, profi
             memcmp(other.text, path.text, part.name_end) != 0)
             break;
     }
-    *seen = profile_of(view, at, part.end);
+    *seen = footprint_of(view, at, part.end);
     part.bulk = seen->weight_bytes + seen->made_bytes;
     return part;
 }
@@ -95,7 +95,7 @@ static bool are_numbered_alike(const fp_view *view, const fp_part *a, int place)
 
 /* Not equal: the first copy often computes what the others share, and the last of a long row may
  * have lost a branch that nothing reads. */
-static bool are_copies(profile a, profile b, bool may_be_pruned)
+static bool are_copies(footprint a, footprint b, bool may_be_pruned)
 {
     double least = may_be_pruned ? 0.5 : 0.95;
     return b.weight_bytes >= least * a.weight_bytes && b.weight_bytes <= 1.05 * a.weight_bytes &&
@@ -115,13 +115,13 @@ static int next_alike(const fp_view *view, const fp_part *part, int from, int en
 }
 
 /* A region's pieces are copies whatever their sizes, and two regions never are. */
-static void add_copies(const fp_view *view, fp_part *part, int end, profile first)
+static void add_copies(const fp_view *view, fp_part *part, int end, footprint first)
 {
     bool are_pieces = is_piece(view, part);
     if (!are_pieces && (fp_part_size(part) == 1 || fp_part_region(view, part) >= 0))
         return;
     for (int begin; (begin = next_alike(view, part, part->end, end)) >= 0;) {
-        profile other;
+        footprint other;
         fp_part next = next_single(view, begin, end, part->name_begin, &other);
         bool is_last = next_alike(view, part, next.end, end) < 0;
         if (!are_pieces && !are_copies(first, other, is_last && part->copies >= 3))
@@ -149,7 +149,7 @@ static int children_skip(const fp_part *part)
 
 fp_part fp_child_at(const fp_view *view, const fp_part *parent, int place)
 {
-    profile first;
+    footprint first;
     fp_part part = next_single(view, place, parent->end, children_skip(parent), &first);
     if (parent->copies == 1)
         add_copies(view, &part, parent->end, first);
