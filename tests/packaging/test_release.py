@@ -92,7 +92,7 @@ def types(item):
     """The item with a type in the place of each value, and only the first of each list."""
     if isinstance(item, dict):
         return {key: types(member) for key, member in item.items()}
-    return [types(item[0])] if isinstance(item, list) else type(item)
+    return list(map(types, item[:1])) if isinstance(item, list) else type(item)
 
 
 def test_a_manifest_has_its_keys(tmp_path):
