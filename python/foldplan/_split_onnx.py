@@ -166,9 +166,12 @@ class OnnxSplit(Split):
         given = [(t, x) for t, x in zip(piece["inputs"], inputs, strict=True) if x is not None]
         feed = {t["name"]: to_runtime(t, x) for t, x in given}
         outputs = piece["outputs"]
-        if all(map(_is_numeric, piece["inputs"] + outputs)):
+        gives_bits = any(t["dtype"] in AS_BITS or t["dtype"] in PACKED for t in outputs)
+        # Without an arena, `run` hands its results over. Bound ones would have to be copied.
+        hands_over = self._kind == "cpu" and not session.get_session_options().enable_cpu_mem_arena
+        if all(map(_is_numeric, piece["inputs"] + outputs)) and (gives_bits or not hands_over):
             results = self._run_bound(session, piece, feed)
-        elif any(t["dtype"] in AS_BITS or t["dtype"] in PACKED for t in outputs):
+        elif gives_bits:
             results = session.run_with_ort_values(None, feed, self._run_options)
         else:
             results = session.run(None, feed, self._run_options)

@@ -3,6 +3,7 @@
 import itertools
 import json
 import sys
+import tracemalloc
 
 import foldplan
 import numpy as np
@@ -218,3 +219,16 @@ def test_a_card_that_is_too_small_is_refused(streamed, monkeypatch):
     monkeypatch.setattr("foldplan._split_onnx._free_bytes", lambda card: 4 * LAYER)
     with pytest.raises(foldplan.OverBudgetError, match="smaller --device-budget"):
         foldplan.load(streamed[1], device="cuda")
+
+
+def test_what_crosses_a_cut_on_the_cpu_is_not_copied(tmp_path):
+    """The plan counts it once. tracemalloc sees NumPy's arrays, and not onnxruntime's."""
+    path = layers(tmp_path, 3, batch="batch")
+    split(path, tmp_path / "pieces", "--dim=batch=1", *room(1))
+    model, feed = foldplan.load(tmp_path / "pieces"), rows(8192)
+    tracemalloc.start()
+    outputs = model(feed)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < feed["x"].nbytes / 2
+    assert_same([outputs["y"]], results(path, feed))
