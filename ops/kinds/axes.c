@@ -81,7 +81,7 @@ static bool follow_pad(const question *q)
     if (!works_along(q))
         return follow_others(q);
     fp_padding amounts = q->m->padding[q->axis];
-    int64_t halo = fp_max(0, fp_max(amounts.before.n, amounts.after.n));
+    int64_t halo = fp_max(0, amounts.before.n) + fp_max(0, amounts.after.n);
     return !q->m->wraps && fp_dim_is_static(amounts.before) && fp_dim_is_static(amounts.after) &&
            set(q, q->m->x, (fp_reach){q->axis, 1, 1, halo});
 }
@@ -124,8 +124,9 @@ static bool follow_window(const question *q)
         return !how->is_padding_open &&
                set(q, q->m->x,
                    (fp_reach){q->axis, 1, slide->stride, fp_ceil_div(span, slide->stride) + 1});
-    int64_t halo =
-        how->is_padding_open ? span + slide->stride : fp_max(slide->before, slide->after);
+    int64_t growth = slide->before + slide->after - (span - 1);
+    int64_t halo = how->is_padding_open ? span + slide->stride
+                                        : fp_max(growth, fp_max(slide->before, slide->after));
     return set(q, q->m->x, (fp_reach){q->axis, slide->stride, 1, halo});
 }
 

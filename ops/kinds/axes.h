@@ -8,7 +8,9 @@
 
 /* The axis of an operand that an axis of the result runs along. Cut `stride` rows off either end of
  * the operand, and the node gives its result less `spread` rows at that end. The rows that are left
- * are as they were, but for those computed from the `halo` rows of the operand next to a cut. */
+ * are as they were, but for those computed from the `halo` rows of the operand next to a cut.
+ * The halo is also no less than the rows that the node adds, so that a piece of the operand is
+ * never shorter than its share: a reflection and a norm's statistics rely on that. */
 typedef struct fp_reach {
     int axis; /* FP_WHOLE if every part of the result needs all of the operand */
     int64_t stride, spread, halo;

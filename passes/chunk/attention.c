@@ -54,13 +54,18 @@ static fp_value *unmasked(attention *a, const fp_meaning *m, const fp_value *res
     return NULL;
 }
 
-/* Are they as many matrices of the same shape? */
-static bool hold_same_matrices(fp_dims *d, const fp_type *a, const fp_type *b)
+/* Are they stacks of equally many matrices? */
+static bool are_as_many(fp_dims *d, const fp_type *a, const fp_type *b)
 {
     return a->rank >= 2 && b->rank >= 2 &&
-           fp_dim_same(a->dims[a->rank - 1], b->dims[b->rank - 1]) &&
-           fp_dim_same(a->dims[a->rank - 2], b->dims[b->rank - 2]) &&
-           fp_dim_same(fp_dim_product(d, a->dims, a->rank), fp_dim_product(d, b->dims, b->rank));
+           fp_dim_same(fp_dim_product(d, a->dims, a->rank - 2),
+                       fp_dim_product(d, b->dims, b->rank - 2));
+}
+
+static bool hold_same_matrices(fp_dims *d, const fp_type *a, const fp_type *b)
+{
+    return are_as_many(d, a, b) && fp_dim_same(a->dims[a->rank - 1], b->dims[b->rank - 1]) &&
+           fp_dim_same(a->dims[a->rank - 2], b->dims[b->rank - 2]);
 }
 
 static bool trace(attention *a, fp_value *scores)
@@ -127,6 +132,7 @@ static fp_value *stacked(const attention *a, fp_value *x)
 static fp_value *build(const attention *a, fp_value *values)
 {
     const fp_chunker *c = a->c;
+    const fp_type *result = &a->last->outputs[0]->type;
     int rank = a->keys->type.rank;
     if (a->shape->rank > KERNEL_RANK || rank < 2 || a->keys->is_mutable ||
         a->query->type.dtype != values->type.dtype || (a->mask && a->mask->type.rank < 2))
@@ -137,11 +143,11 @@ static fp_value *build(const attention *a, fp_value *values)
     fp_meaning m = {FP_KIND_ATTENTION, stacked(a, a->query)};
     m.attention = (fp_attending){stacked(a, fp_chunk_transpose(c, a->keys, order)),
                                  stacked(a, values), a->mask, .scale = a->scale};
-    if (!m.x || !m.attention.key || !m.attention.value)
-        return NULL;
+    if (!m.x || !m.attention.key || !m.attention.value ||
+        !are_as_many(values->graph->model->dims, result, &values->type))
+        return NULL; /* as many scores as values may still broadcast against each other */
     if (a->mask_hides)
         m.attention.mask = fp_make(c->p, "seen", &(fp_meaning){FP_KIND_NOT, a->mask});
-    const fp_type *result = &a->last->outputs[0]->type;
     return densely(c, fp_make(c->p, "attended", &m), result->rank, result->dims);
 }
 

@@ -136,13 +136,19 @@ static fp_dim units_before(const fp_unrolling *u, int64_t piece)
     return piece < 2 ? units : fp_dim_min(u->d, units, u->units);
 }
 
-/* The last piece has the rows past the last whole unit, too. */
+/* The last piece has the rows past the last whole unit, too. A norm's operand may end before the
+ * last unit does, if it is padded afterwards. */
 fp_bounds fp_piece_bounds(const fp_unrolling *u, const fp_value *value, fp_slicing slicing)
 {
+    fp_dims *d = u->d;
+    fp_dim length = fp_dim_floor_div(d, value->type.dims[slicing.axis], slicing.outer);
+    fp_dim start = fp_dim_mul(d, units_before(u, u->piece), slicing.rows);
     fp_dim end = u->piece == u->pieces - 1
-                     ? fp_dim_floor_div(u->d, value->type.dims[slicing.axis], slicing.outer)
-                     : fp_dim_mul(u->d, units_before(u, u->piece + 1), slicing.rows);
-    return (fp_bounds){fp_dim_mul(u->d, units_before(u, u->piece), slicing.rows), end, 1};
+                     ? length
+                     : fp_dim_mul(d, units_before(u, u->piece + 1), slicing.rows);
+    if (u->pass && !fp_dim_same(length, fp_dim_mul(d, u->units, slicing.rows)))
+        return (fp_bounds){fp_dim_min(d, start, length), fp_dim_min(d, end, length), 1};
+    return (fp_bounds){start, end, 1};
 }
 
 /* Gives the runs of units an axis of their own. */

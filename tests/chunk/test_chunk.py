@@ -223,3 +223,25 @@ def test_onnxruntime_holds_no_copy_of_a_weight_for_each_piece(tmp_path):
     feeds[1]["x"][0, 0] = np.nan
     _, result = fold_and_compare(tmp_path, made, *options, feeds=feeds, rtol=1e-3, atol=1e-1)
     assert result["fold"]["chunks"][0]["pieces"] >= 16
+
+
+WIDENED = {
+    "reflected": [node("Pad", "a pads", "b", mode="reflect")],
+    "norm, padded": [node("InstanceNormalization", "a gain gain", "n"), node("Pad", "n pads", "b")],
+    "norm, convolved": [
+        node("InstanceNormalization", "a gain gain", "n"),
+        node("Conv", "n each", "b", pads=[3, 3], group=32),
+    ],
+}
+
+
+@pytest.mark.parametrize("middle", WIDENED)
+def test_a_result_that_is_longer_than_what_it_is_made_from(tmp_path, middle):
+    nodes = [node("Conv", "x w", "a"), *WIDENED[middle], node("Conv", "b narrow", "y")]
+    weights = {"w": noise(32, 1, 1), "narrow": noise(1, 32, 1), "each": noise(32, 1, 1)}
+    weights |= {"gain": noise(32), "pads": i64([0, 0, 3] * 2)}
+    ports = [value("x", F32, 1, 1, "length")], [value("y", F32, 1, 1, None)]
+    feeds = [{"x": noise(1, 1, length)} for length in (4, 9, 100)]
+    options = ["--dim", "length=8192", "--activation-budget", "400KiB"]
+    made = model(graph(nodes, *ports, **weights), 18)
+    fold_and_compare(tmp_path, made, *options, feeds=feeds, rtol=1e-3, atol=1e-3)

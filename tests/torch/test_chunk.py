@@ -60,6 +60,13 @@ def test_masked_attention_becomes_one_kernel(tmp_path, form):
     assert "fused" not in hows(fold_archive(made.source, *options, "--exact"))
 
 
+def test_values_that_broadcast_against_the_scores_are_not_fused(tmp_path):
+    module = Module(lambda m, q, v: (q @ q.mT).softmax(-1) @ v)
+    inputs = (noise(1, 4, 1024, 8), noise(4, 1, 1024, 8))
+    made = fold_and_compare(tmp_path, module, inputs, "exported", "--chunk")
+    assert "fused" not in hows(made)
+
+
 def test_a_finite_mask_is_not_fused(tmp_path):
     """Its first query sees no key, and gets the mean of the values."""
     module = Module(lambda m, x, hidden: (x @ x.mT).masked_fill(hidden, -1e30).softmax(-1) @ x)
