@@ -139,6 +139,8 @@ int64_t fp_dim_formula(fp_arena *arena, const char *text, const fp_bindings *bin
 
 /* `a` with the bound symbols replaced. */
 fp_dim fp_dim_substitute(fp_dims *dims, fp_dim a, const fp_bindings *bindings);
+/* What `a` comes to if none of these sizes is 0. */
+fp_dim fp_dim_if_positive(fp_dims *dims, fp_dim a, const fp_dim *sizes, int count);
 
 /* If `a` has one symbol and rises with it, as 2*s + 1 does, returns the symbol and sets `value` to
  * the least at which `a` reaches `size`. Else returns NULL. */

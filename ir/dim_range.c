@@ -156,7 +156,26 @@ int64_t fp_dim_example(fp_dim a)
                   : a.n;
 }
 
-static fp_dim substitute_atom(fp_dims *dims, const fp_atom *atom, const fp_bindings *bindings)
+/* What is known of the symbols. */
+typedef struct {
+    const fp_bindings *bindings;
+    const fp_dim *positive;
+    int positive_count;
+} premises;
+
+static fp_dim simplified(fp_dims *dims, fp_dim a, const premises *given);
+
+/* Is it min(size, 1), for a size that is positive? */
+static bool comes_to_one(const fp_atom *atom, const premises *given)
+{
+    for (int i = 0; atom->kind == FP_ATOM_MIN && i < given->positive_count; i++)
+        if ((fp_dim_is(atom->a, 1) && fp_dim_same(atom->b, given->positive[i])) ||
+            (fp_dim_is(atom->b, 1) && fp_dim_same(atom->a, given->positive[i])))
+            return true;
+    return false;
+}
+
+static fp_dim substitute_atom(fp_dims *dims, const fp_atom *atom, const premises *given)
 {
     static fp_dim (*const remake[])(fp_dims *, fp_dim, fp_dim) = {
         [FP_ATOM_FLOOR_DIV] = fp_dim_floor_div,
@@ -164,28 +183,39 @@ static fp_dim substitute_atom(fp_dims *dims, const fp_atom *atom, const fp_bindi
         [FP_ATOM_MAX] = fp_dim_max,
         [FP_ATOM_BROADCAST] = fp_dim_broadcast,
     };
+    if (comes_to_one(atom, given))
+        return fp_dim_of(1);
     if (atom->kind != FP_ATOM_SYMBOL) {
-        fp_dim a = fp_dim_substitute(dims, atom->a, bindings);
-        fp_dim b = fp_dim_substitute(dims, atom->b, bindings);
+        fp_dim a = simplified(dims, atom->a, given), b = simplified(dims, atom->b, given);
         if (!fp_dim_same(a, atom->a) || !fp_dim_same(b, atom->b))
             return remake[atom->kind](dims, a, b);
     } else {
-        const fp_binding *binding = fp_bindings_find(bindings, atom->symbol.name);
+        const fp_binding *binding = fp_bindings_find(given->bindings, atom->symbol.name);
         if (binding)
             return fp_dim_of(binding->value);
     }
     return fp_dim_from_term(dims, &(fp_term){1, 1, {atom}});
 }
 
-fp_dim fp_dim_substitute(fp_dims *dims, fp_dim a, const fp_bindings *bindings)
+static fp_dim simplified(fp_dims *dims, fp_dim a, const premises *given)
 {
     fp_dim total = fp_dim_of(a.n);
     for (int i = 0; a.poly && i < a.poly->count; i++) {
         const fp_term *term = &a.poly->terms[i];
         fp_dim product = fp_dim_of(term->coefficient);
         for (int j = 0; j < term->degree; j++)
-            product = fp_dim_mul(dims, product, substitute_atom(dims, term->atoms[j], bindings));
+            product = fp_dim_mul(dims, product, substitute_atom(dims, term->atoms[j], given));
         total = fp_dim_add(dims, total, product);
     }
     return total;
+}
+
+fp_dim fp_dim_substitute(fp_dims *dims, fp_dim a, const fp_bindings *bindings)
+{
+    return simplified(dims, a, &(premises){bindings});
+}
+
+fp_dim fp_dim_if_positive(fp_dims *dims, fp_dim a, const fp_dim *sizes, int count)
+{
+    return simplified(dims, a, &(premises){NULL, sizes, count});
 }

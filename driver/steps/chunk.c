@@ -94,7 +94,13 @@ static double shrinkage(const search *s, int64_t taken_bytes)
                              : FP_DESCENT;
 }
 
-/* Lowers the target until a version goes far enough, and then raises it again part of the way. */
+/* So is any lower target then. One that is only just within reach may give less than it does. */
+static bool is_out_of_reach(const outcome *tried, double target_bytes)
+{
+    return (double)tried->live_bytes * FP_DESCENT > target_bytes;
+}
+
+/* Lowers the target until it goes far enough or too far, and then raises it part of the way. */
 static fp_status descend(search *s)
 {
     double high = (double)fp_min(s->base->live_bytes, s->best->live_bytes);
@@ -108,21 +114,22 @@ static fp_status descend(search *s)
             break;
         fruitless = is_lower(s, tried.taken_bytes, least_bytes) ? 0 : fruitless + 1;
         least_bytes = fp_min(least_bytes, tried.taken_bytes);
-        /* A target so far below what was reached is out of reach, and so is any lower one. One
-         * that is only just out of reach may give less. */
-        if ((double)tried.live_bytes * FP_DESCENT > low)
-            return i > 0 ? FP_OK : try_target(s, (double)tried.live_bytes * LEAST_STEP, &tried);
+        if (is_out_of_reach(&tried, low)) {
+            high = i > 0 ? high : fmin(high, (double)tried.live_bytes / LEAST_STEP);
+            break;
+        }
         if (i == MOST_DESCENTS || fruitless == PATIENCE)
             return FP_OK;
         high = low;
         low *= fruitless ? FP_DESCENT
                          : fmin(fmax(shrinkage(s, tried.taken_bytes), FP_DESCENT), LEAST_STEP);
     }
-    bool fills_budget = s->aims_at_budget && shrinkage(s, tried.taken_bytes) * LEAST_STEP < 1;
+    bool fills_budget = s->aims_at_budget && tried.is_far_enough &&
+                        shrinkage(s, tried.taken_bytes) * LEAST_STEP < 1;
     for (int i = 0; i < HALVINGS && !fills_budget && low < high * LEAST_STEP; i++) {
         double middle = sqrt(high * low);
         FP_TRY(try_target(s, middle, &tried));
-        *(tried.is_far_enough ? &low : &high) = middle;
+        *(tried.is_far_enough || is_out_of_reach(&tried, middle) ? &low : &high) = middle;
     }
     return FP_OK;
 }

@@ -25,18 +25,20 @@ static bool merge(fp_pass *p, fp_node *node)
     return fp_replace_by(p, node, &both);
 }
 
-/* Where each axis of `merged` starts among those of `fine`, if it is a product of them. */
+/* Where each axis of `merged` starts among those of `fine`, if it is a product of them. An empty
+ * tensor has no elements to misplace, so what a 0 would make of an ONNX Reshape does not matter. */
 static bool find_groups(fp_dims *dims, const fp_type *fine, const fp_type *merged, int *starts)
 {
     int axis = 0;
     for (int group = 0; group < merged->rank; group++) {
         starts[group] = axis;
         fp_dim product = fp_dim_of(1);
+        fp_dim size = fp_dim_if_positive(dims, merged->dims[group], fine->dims, fine->rank);
         do {
             if (axis >= fine->rank)
                 return false;
             product = fp_dim_mul(dims, product, fine->dims[axis++]);
-        } while (!fp_dim_same(product, merged->dims[group]));
+        } while (!fp_dim_same(product, size));
     }
     starts[merged->rank] = axis;
     return axis == fine->rank;

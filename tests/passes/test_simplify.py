@@ -137,6 +137,14 @@ def test_transpose_between_merging_and_splitting_axes(tmp_path):
     check(tmp_path, body % "m, n", "Shape Shape Reshape Transpose Concat Reshape")
 
 
+def test_transposed_keys_as_the_dynamo_exporter_writes_them(tmp_path):
+    """Without allowzero, the merged shape is another if m is 0. The result is then empty."""
+    body = f"""{SIZES_OF_X} wide = Unsqueeze(x, i0) t = Concat<axis=0>(back, m, i4)
+               flat = Reshape(wide, t) turned = Transpose<perm=[0,2,1]>(flat)
+               u = Concat<axis=0>(i1, n, i4, m) z = Reshape<allowzero=1>(turned, u)"""
+    check(tmp_path, body, "Unsqueeze Transpose", sizes=NOT_EMPTY)
+
+
 def test_equal_shape_values_are_computed_once(tmp_path):
     body = """r = Relu(x) s = Shape(r) is_open = Equal(s, back) t = Where(is_open, i1, s)
               a = Expand(one, t) u = Shape(x) b = Expand(zero, u) z = Concat<axis=0>(a, b)"""
