@@ -185,7 +185,7 @@ void fp_node_set_site(fp_node *node, fp_site site)
 void fp_node_inherit(fp_node *node, const fp_node *made_for)
 {
     node->site = made_for->site;
-    node->inherited = made_for->origin ? made_for->origin : made_for->inherited;
+    node->inherited = made_for->inherited ? made_for->inherited : made_for->origin;
 }
 
 static void drop_uses(fp_node *node)

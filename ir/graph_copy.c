@@ -84,6 +84,8 @@ static fp_node *twin_of(fp_graph *graph, fp_node *before, const fp_node *node)
 fp_node *fp_node_copy(const fp_node *node, fp_node *before, fp_value *const *inputs)
 {
     fp_node *copy = twin_of(before->graph, before, node);
+    fp_node_inherit(copy, before);
+    copy->site = node->site;
     for (int i = 0; i < node->input_count; i++)
         fp_node_set_input(copy, i, inputs[i]);
     for (int i = 0; i < node->output_count; i++) {

@@ -9,10 +9,12 @@ static fp_json metadata_of(const fp_node *node)
     return fp_json_get(fp_json_at(node->origin ? node->origin : node->inherited), "metadata");
 }
 
-/* Without its quotes; absent if it has none. */
+/* Without its quotes; absent if it has none. A copy has that of the node that it was made for: its
+ * own would cut a call in two. */
 static fp_json stack_of(const fp_node *node)
 {
-    fp_json stack = fp_json_get(metadata_of(node), "nn_module_stack");
+    fp_json record = fp_json_at(node->inherited ? node->inherited : node->origin);
+    fp_json stack = fp_json_get(fp_json_get(record, "metadata"), "nn_module_stack");
     bool has_stack = fp_json_is_string(stack) && stack.end - stack.at > 2;
     return has_stack ? (fp_json){stack.at + 1, stack.end - 1} : (fp_json){0};
 }
@@ -58,15 +60,16 @@ static const char *stack_for(fp_arena *arena, const char *path)
 void fp_pt2_put_metadata(const fp_pt2_writer *w, const fp_node *node, fp_pt2_neighbours *neighbours)
 {
     fp_json record = metadata_of(node);
-    bool has_stack = stack_of(node).at;
-    neighbours->are_found &= !has_stack;
-    if (has_stack || (node->origin && record.at)) {
+    fp_json stack = stack_of(node);
+    bool is_copy = node->origin && node->inherited;
+    neighbours->are_found &= !stack.at;
+    if (!is_copy && (stack.at || (node->origin && record.at))) {
         fp_json_put_verbatim(w->json, "metadata", record);
         return;
     }
-    if (!neighbours->are_found)
+    if (!stack.at && !neighbours->are_found)
         find_neighbours(node, neighbours);
-    fp_json stack = shared_stack(neighbours->before, neighbours->after);
+    stack = stack.at ? stack : shared_stack(neighbours->before, neighbours->after);
     fp_json_begin_object(w->json, "metadata");
     if (stack.at) {
         const char *text = fp_format(w->arena, "\"%.*s\"", (int)(stack.end - stack.at), stack.at);

@@ -39,6 +39,7 @@ def test_a_decoder_keeps_its_statistics_and_its_strides(tmp_path, layout):
     )
     assert made.plan["fold"]["chunks"]
     assert made.after.module()(x).stride() == net(x).stride()
+    torch.testing.assert_close(torch.export.unflatten(made.after)(x), made.after.module()(x))
 
 
 def hows(made):

@@ -135,6 +135,8 @@ class Comparison:
         if self.foldplan("fold", chunked, "--chunk", program=FORCED)["fold"]["chunks"]:
             self.outcome.counts["chunked"] += 1
             self.check("fold --chunk", as_module, chunked)
+            if self.trial.unflattens:
+                self.check("unflatten after fold --chunk", unflattened, chunked)
         return plan
 
     def split(self, weight_bytes):
