@@ -210,6 +210,14 @@ def convolve(b: Builder, _: Tensor) -> None:
     follow_layer(b, b.keep(name, [x.shape[0], fixed(results), *dims]))
 
 
+@step(1)
+def instance_norm(b: Builder, _: Tensor) -> None:
+    if x := b.pick(lambda t: is_image(t) and all(t.shape[0])):
+        gain, shift = (b.weight(x.shape[1][0]).name for _ in range(2))
+        name = b.op("InstanceNormalization", b.op("Tanh", x.name), gain, shift, epsilon=0.25)
+        padded(b, b.keep(name, x.shape))
+
+
 @step(4)
 def multiply(b: Builder, _: Tensor) -> None:
     x = b.pick(lambda t: t.rank in (2, 3) and is_fixed(t.shape[-1]) and t.shape[-1][0] > 0)

@@ -169,6 +169,16 @@ def convolution(b, _):
     scale_and_shift(b, link(b, x, f"{layer}({x})", layer_weight(b, layer)), 1)
 
 
+@step(1)
+def normed(b, _):
+    """Its statistics are of the whole, however it is cut and whatever is then added at its ends."""
+    require(not b.is_exact)
+    x = b.pick(is_image)
+    y = link(b, x, f"{x}.tanh()")
+    y = link(b, y, f"F.group_norm({y}, {b.one_of(1, math.gcd(x.sizes[1], 2))}, eps=0.25)")
+    b.let(b.one_of("F.pad({}, (2, 2))", "{}.mean(-1)", "{}.sum((0, 2), True)").format(y))
+
+
 @step(2)
 def pool(b, _):
     x = b.pick(is_image)
