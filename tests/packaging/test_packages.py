@@ -33,7 +33,7 @@ def assert_works(folder, program):
 def assert_carries_its_libraries(folder, *files):
     found = [line.split() for line in call("ldd", *files).splitlines() if "=>" in line]
     outside = {name.split(".")[0] for name, _, path, _ in found if str(folder) not in path}
-    assert outside <= {"libc", "libm", "libdl", "libpthread", "librt"}
+    assert outside <= {"libc", "libm", "libmvec", "libdl", "libpthread", "librt"}
 
 
 def test_the_tarball(folder):

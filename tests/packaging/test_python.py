@@ -141,11 +141,9 @@ def test_saved_text_is_checked(foldplan):
         foldplan.Plan("plan.json")
 
 
-def test_a_warning_points_at_the_caller(foldplan, monkeypatch):
-    plan = foldplan.plan("in.onnx")
-    monkeypatch.setenv("PATH", "/nowhere")
-    with pytest.warns(UserWarning, match="no graph") as caught:
-        plan.save("plan.html")
+def test_a_warning_points_at_the_caller(foldplan):
+    with pytest.warns(UserWarning, match="--chunk") as caught:
+        foldplan.plan("in.onnx", chunk=True)
     assert caught[0].filename == __file__
 
 
@@ -176,6 +174,7 @@ def test_the_typed_options_are_the_commands(foldplan):
         "graph",
         "timeline",
         "arena",
+        "sweep-chart",
         "buffers",
         "quiet",
         "focus",
@@ -189,6 +188,6 @@ def test_the_typed_options_are_the_commands(foldplan):
 def test_the_folders_of_nvidias_packages_reach_the_library(with_package, tmp_path):
     (tmp_path / "nvidia/cudnn/lib").mkdir(parents=True)
     search = {"PYTHONPATH": f"{with_package['PYTHONPATH']}:{tmp_path}", "FOLDPLAN_CUDA_PATH": "/a"}
-    script = "import foldplan, os; os.system('echo $FOLDPLAN_CUDA_PATH')"
+    script = "import foldplan, os; foldplan.__version__; os.system('echo $FOLDPLAN_CUDA_PATH')"
     folders = call(sys.executable, "-c", script, **search).strip().split(":")
     assert folders[:2] == ["/a", f"{tmp_path}/nvidia/cudnn/lib"]
