@@ -171,7 +171,7 @@ static FP_HD int64_t fp_load_integer(fp_dtype dtype, const void *in)
         return is_signed ? FP_ELEMENT(int16_t, in) : FP_ELEMENT(uint16_t, in);
     if (bits == 8)
         return is_signed ? FP_ELEMENT(int8_t, in) : FP_ELEMENT(uint8_t, in);
-    int code = FP_ELEMENT(uint8_t, in), sign = is_signed << (bits - 1);
+    int code = FP_ELEMENT(uint8_t, in), sign = (is_signed << bits) / 2;
     return dtype == FP_BOOL ? code != 0 : (code ^ sign) - sign;
 }
 

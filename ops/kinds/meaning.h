@@ -102,7 +102,7 @@ typedef struct {
     fp_error ignored;
 } fp_inquiry;
 
-fp_rule *fp_inquire(fp_inquiry *inquiry, const fp_node *node);
+fp_rule *fp_inquire(fp_inquiry *q, const fp_node *node);
 
 /* Is it x @ weight, and no more? */
 static inline bool fp_product_is_plain(const fp_meaning *m)

@@ -214,7 +214,7 @@ static offer make_offer(const chooser *c, const family *f, const option *o)
         return (offer){0};
     int64_t own = (int64_t)((double)o->units * (double)room / (double)o->inner_bytes) - 2 * o->halo;
     own = fp_max(fp_max(own, o->halo), fp_ceil_div(o->units, MOST_PIECES));
-    int64_t pieces = fp_max(fp_ceil_div(o->units, own), is_in_place ? least : 0);
+    int64_t pieces = fp_max(fp_ceil_div(o->units, own), is_in_place ? least : 1);
     int64_t window = fp_ceil_div(o->units, pieces) + 2 * o->halo;
     if (window >= o->units)
         return (offer){0};

@@ -28,6 +28,6 @@ typedef FP_LIST(fp_choice) fp_choices;
  * meets the target there or, where none does, the one that comes nearest. Their savings are rough:
  * only planning the rewritten model tells for sure. */
 fp_choices fp_choose_chunks(fp_arena *arena, const fp_territory *territory,
-                            const fp_memory_profile *profile, const fp_chunk_goal *goal);
+                            const fp_memory_profile *given, const fp_chunk_goal *goal);
 
 #endif
