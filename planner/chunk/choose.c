@@ -71,7 +71,8 @@ static int step_of(const chooser *c, const fp_node *node)
 static int64_t bytes_of(const chooser *c, const fp_value *value)
 {
     const fp_sized *sized = c->profile->sized;
-    return value ? fp_max(0, sized->graph.values.items[sized->value_index[value->id]].size_bytes)
+    return value ? fp_profile_bytes(
+                       sized->graph.values.items[sized->value_index[value->id]].size_bytes)
                  : 0;
 }
 

@@ -2,9 +2,6 @@
 
 #include "ops/op.h"
 
-/* Larger sizes are absurd, and capping them keeps sums from overflowing. */
-#define LARGEST_BYTES (INT64_C(1) << 44)
-
 typedef struct {
     fp_arena *arena;
     fp_memory_profile *profile;
@@ -33,7 +30,7 @@ static void add_value(profiler *p, const fp_value *value, int step)
     } else {
         int64_t size_bytes =
             profile->sized->graph.values.items[profile->sized->value_index[value->id]].size_bytes;
-        fp_lifetime own = {value, fp_min(fp_max(size_bytes, 0), LARGEST_BYTES), step, step};
+        fp_lifetime own = {value, fp_profile_bytes(size_bytes), step, step};
         *life = FP_COPY(p->arena, &own, 1);
         FP_PUSH(p->arena, p->all, *life);
     }
@@ -61,7 +58,7 @@ static void add_step(profiler *p, int step)
  * compiler makes it; or else it outlasts the call. */
 static void add_nameless(fp_memory_profile *profile, const fp_plan_buffer *buffer)
 {
-    int64_t bytes = fp_min(fp_max(buffer->size_bytes, 0), LARGEST_BYTES);
+    int64_t bytes = fp_profile_bytes(buffer->size_bytes);
     if (buffer->first < buffer->last && buffer->last == profile->step_count - 1)
         profile->live_bytes[buffer->first] += bytes;
     else

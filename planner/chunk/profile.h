@@ -23,6 +23,12 @@ typedef struct {
     int64_t peak_bytes;
 } fp_memory_profile;
 
+/* An unknown size counts as 0. An absurd one is capped, which keeps sums from overflowing. */
+static inline int64_t fp_profile_bytes(int64_t size_bytes)
+{
+    return fp_min(fp_max(size_bytes, 0), INT64_C(1) << 44);
+}
+
 fp_memory_profile fp_profile_run(fp_arena *arena, const fp_sized *sized, const fp_plan_run *run);
 
 #endif
