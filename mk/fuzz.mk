@@ -18,7 +18,7 @@ fuzz: all python-deps ## fuzz each of FUZZ_KINDS for FUZZ_SECONDS; needs clang
 	@mk/packages.sh clang=clang libclang-rt-dev
 	@$(REMAKE) -s BUILD=$(FUZZ) CC=clang CFLAGS='$(FUZZ_CFLAGS)' $(FUZZ)/fuzzer
 	@FOLDPLAN=$(abspath $(BUILD))/foldplan $(PYTHON) -m pytest -q tests/pt2 --basetemp=$(FUZZ)/archives
-	@FOLDPLAN=$(BUILD)/foldplan PYTHONPATH=tests $(PYTHON) tests/fuzz/seeds.py $(FUZZ)/inputs \
+	@FOLDPLAN=$(BUILD)/foldplan PYTHONPATH=tests:python $(PYTHON) tests/fuzz/seeds.py $(FUZZ)/inputs \
 		$(FUZZ)/archives $(FUZZ_ARCHIVES)
 	@folder=$$(mktemp -d -p $(FUZZ_SCRATCH)) && trap 'rm -r $$folder' EXIT && \
 	cp $(FUZZ)/inputs/custom.* $$folder && for kind in $(FUZZ_KINDS); do \
