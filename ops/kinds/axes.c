@@ -14,10 +14,13 @@ static fp_reach row_for_row(int axis)
     return (fp_reach){axis, 1, 1};
 }
 
-/* False if the node reads that value twice, since the two roles cannot then be told apart. */
+/* False if the node reads that value twice, since the two roles cannot then be told apart; or if it
+ * lacks the axis, as it may where an archive records the wrong shape for a result. */
 static bool set(const question *q, const fp_value *operand, fp_reach reach)
 {
     int count = 0;
+    if (reach.axis < 0 || reach.axis >= operand->type.rank)
+        return false;
     for (int i = 0; i < q->node->input_count; i++)
         if (fp_node_input(q->node, i) == operand) {
             q->reaches[i] = reach;
@@ -247,6 +250,8 @@ bool fp_follow_axis(const fp_node *node, const fp_meaning *m, int axis, fp_reach
         return set_broadcast(&q, m->x);
     if (fp_kind_is_elementwise(m->kind))
         return follow_every_operand(&q);
+    if (axis >= m->x->type.rank && m->kind != FP_KIND_GATHER && m->kind != FP_KIND_PRODUCT)
+        return false;
     switch (m->kind) {
     case FP_KIND_TRANSPOSE:
         return set(&q, m->x, row_for_row((int)m->order.dims[axis]));

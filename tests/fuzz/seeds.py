@@ -57,7 +57,7 @@ def onnx_models():
         for output in case.model.graph.output:
             output.ClearField("type")
         yield case.model
-    yield from (make_model(random.Random(seed))[0] for seed in range(150))
+    yield from (make_model(random.Random(seed), is_split=False)[0] for seed in range(150))
     yield from (build().model for build in CASES)
 
 
