@@ -81,8 +81,9 @@ static editor *begin_round(fp_version *v, fp_error *err)
     *e = (editor){v,
                   {v->model->graph, v->inference, &v->study->job->settings, scratch, err},
                   fp_sizer_begin(scratch, v->inference),
-                  {&e->pass, &e->sizer, may_write && !runtime->fuse, runtime->merges_equals,
-                   runtime->fuses_siblings, runtime->packs_weights, (int64_t)v->chunks.count},
+                  {&e->pass, &e->sizer, .writes_in_place = may_write && !runtime->fuse,
+                   .keeps_apart = runtime->merges_equals, .chains_pieces = runtime->fuses_siblings,
+                   .hides_weights = runtime->packs_weights, .number = (int64_t)v->chunks.count},
                   v->chunks.count};
     return e;
 }
@@ -184,9 +185,12 @@ fp_status fp_version_cut(fp_version *v, int64_t target_bytes, fp_error *err)
 {
     editor *e = begin_round(v, err);
     fp_territory territory = fp_territory_of(e->pass.scratch, &e->sizer, e->pass.settings->exact);
-    fp_chunk_goal goal = {
-        target_bytes, e->chunker.writes_in_place ? 2 : v->study->run.runtime->least_joined_in_place,
-        !fp_rules_of(v->model)->has_strides, e->chunker.hides_weights, pace_of(v->study)};
+    fp_chunk_goal goal = {target_bytes,
+                          .least_in_place = e->chunker.writes_in_place
+                                                ? 2
+                                                : v->study->run.runtime->least_joined_in_place,
+                          .slices_are_copies = !fp_rules_of(v->model)->has_strides,
+                          .copies_weights = e->chunker.hides_weights, .pace = pace_of(v->study)};
     fp_choices choices = fp_choose_chunks(e->pass.scratch, &territory, &v->profile, &goal);
     choices.count = is_too_long(v, &choices) ? 0 : choices.count;
     FP_EACH (choice, choices) {

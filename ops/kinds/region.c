@@ -142,7 +142,7 @@ static bool follow_reaches(const fp_region *r, const fp_meaning *m, candidate *c
     return true;
 }
 
-static bool allows_slices(const fp_sizer *sizer, const fp_value *value)
+bool fp_can_slice(const fp_sizer *sizer, const fp_value *value)
 {
     const fp_type *type = &value->type;
     const fp_model *model = value->graph->model;
@@ -155,7 +155,7 @@ static bool can_be_cut(const fp_region *r, const fp_value *value)
 {
     signed char *known = &r->territory->cuttable[value->id];
     if (!*known)
-        *known = allows_slices(r->territory->sizer, value) ? 1 : -1;
+        *known = fp_can_slice(r->territory->sizer, value) ? 1 : -1;
     return *known > 0;
 }
 

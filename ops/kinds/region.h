@@ -64,6 +64,9 @@ typedef struct {
     bool is_summed; /* the last node's `result` tells how its first operand is cut */
 } fp_region;
 
+/* Can the dialect slice and join this tensor, at sizes that the sizer can say? */
+bool fp_can_slice(const fp_sizer *sizer, const fp_value *value);
+
 fp_territory fp_territory_of(fp_arena *arena, const fp_sizer *sizer, bool is_exact);
 
 /* The ways to cut a node are numbered: the axes of its result, and then those of its operand. */

@@ -72,11 +72,12 @@ void fp_hide_weights(fp_unrolling *u, const fp_member *member, fp_value **inputs
 {
     fp_pass *p = u->c->p;
     fp_value *weight = u->c->hides_weights ? fp_packed_weight(member->node) : NULL;
-    if (!weight || !operand_at_run_time(u->region))
+    fp_value *operand = weight ? operand_at_run_time(u->region) : NULL;
+    if (!operand)
         return;
     void **slot = fp_map_slot_pointer(u->hidden, weight);
     if (!u->unknown)
-        u->unknown = token_of(u, operand_at_run_time(u->region));
+        u->unknown = token_of(u, operand);
     if (!*slot) {
         fp_value *zero =
             fp_make_binary(p, "zero", FP_KIND_MUL, fp_make_cast(p, u->unknown, weight->type.dtype),

@@ -1,7 +1,6 @@
 /* A large tensor that is cheap to make from small ones need not be held for its later readers: each
  * can have its own. The copy then has one reader, so a region can take it in, and make it a piece
  * at a time. This is what happens to a mask that all layers share. */
-#include "ops/dialect.h"
 #include "ops/kinds/cost.h"
 #include "ops/kinds/effects.h"
 #include "passes/chunk/parts.h"
@@ -89,10 +88,8 @@ fp_nodes fp_recomputable(fp_arena *arena, const fp_value *value, const fp_bindin
 /* One source that is set apart makes all that follows from it differ. */
 static fp_value *source_of(const fp_chunker *c, fp_value *x, bool *is_apart)
 {
-    const fp_model *model = c->p->graph->model;
-    if (*is_apart || !c->keeps_apart || x->constant || x->elements || x->type.kind != FP_TENSOR ||
-        x->type.rank < 1 || !fp_rules_of(model)->can_cut(model, &x->type) ||
-        !fp_sizer_can_say_all(c->sizer, x->type.dims, x->type.rank))
+    if (*is_apart || !c->keeps_apart || x->constant || x->elements || x->type.rank < 1 ||
+        !fp_can_slice(c->sizer, x))
         return x;
     *is_apart = true;
     return fp_chunk_slice(c, x, FP_WHOLE, (fp_bounds){0}, true);
