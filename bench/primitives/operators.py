@@ -200,6 +200,7 @@ def other_types() -> Iterator[Row]:
         "int64 wide": noise("int64", (1024, 4096)),
         "int64 one line": noise("int64", (COUNT // 4,)),
         "float64 wide": noise("float64", (1024, 4096)),
+        "float64 one line": noise("float64", (COUNT // 4,)),
     }
     for name, x in sorts.items():
         top = node("TopK", x.shape[-1:], largest=0, results=2)
@@ -308,6 +309,14 @@ def networks() -> Iterator[Row]:
                 None,
                 partial(functional.interpolate, scale_factor=scale, mode=theirs),
             )
+    for channels, side in ((64, 128), (3, 512)):
+        yield Row(
+            f"GridSample of {channels} channels",
+            [f32(4, channels, side, side), Tensor("float32", (4, side, side, 2), -1, 1)],
+            node("GridSample"),
+            None,
+            partial(functional.grid_sample, align_corners=False),
+        )
     yield Row(
         "ConvTranspose",
         [f32(4, 64, 64, 64), f32(64, 64, 4, 4)],

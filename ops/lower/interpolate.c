@@ -24,16 +24,16 @@ static fp_ex mirrored(fp_builder *b, fp_ex places, int64_t length, bool at_centr
 }
 
 typedef struct {
-    fp_ex places, weights; /* [N, P, taps] */
+    fp_ex places, weights; /* [N, taps, P] */
 } taps;
 
 static taps find_taps(fp_builder *b, fp_ex coordinate, int64_t length, fp_filter filter,
                       fp_beyond beyond)
 {
     int count = filter == FP_NEAREST ? 1 : filter == FP_LINEAR ? 2 : 4;
-    fp_ex at = fp_ex_unsqueeze(b, coordinate, 2);
+    fp_ex at = fp_ex_unsqueeze(b, coordinate, 1);
     fp_ex base = fp_ex_unary(b, filter == FP_NEAREST ? FP_ROUND : FP_FLOOR, at);
-    fp_ex offsets = fp_ex_scalar(b, FP_SUB, fp_ex_iota(b, count, 0, 1), filter == FP_CUBIC);
+    fp_ex offsets = fp_ex_scalar(b, FP_SUB, fp_ex_iota(b, count, 1, 3), filter == FP_CUBIC);
     fp_ex places = plus(b, fp_ex_cast(b, base, FP_I64), offsets);
     fp_ex distance =
         fp_ex_unary(b, FP_ABS, minus(b, minus(b, at, base), cast_like(b, offsets, at)));
@@ -52,10 +52,10 @@ static taps find_taps(fp_builder *b, fp_ex coordinate, int64_t length, fp_filter
 /* Combines each tap of `x` with each of `y`. */
 static fp_ex crossed(fp_builder *b, fp_map_kind map, fp_ex x, fp_ex y)
 {
-    fp_ex all = fp_ex_binary(b, map, fp_ex_unsqueeze(b, x, 3), fp_ex_unsqueeze(b, y, 2));
+    fp_ex all = fp_ex_binary(b, map, fp_ex_unsqueeze(b, x, 2), fp_ex_unsqueeze(b, y, 1));
     if (!all)
         return NULL;
-    return fp_ex_reshape(b, all, FP_SHAPE(all->dims[0], all->dims[1], all->dims[2] * all->dims[3]));
+    return fp_ex_reshape(b, all, FP_SHAPE(all->dims[0], all->dims[1] * all->dims[2], all->dims[3]));
 }
 
 fp_ex fp_nn_interpolate(fp_builder *b, fp_ex x, const fp_ex *coordinates, fp_filter filter,
@@ -80,5 +80,5 @@ fp_ex fp_nn_interpolate(fp_builder *b, fp_ex x, const fp_ex *coordinates, fp_fil
     fp_ex samples = fp_ex_widen(b, fp_ex_take_along(b, flat, fp_ex_unsqueeze(b, all.places, 1), 3));
     fp_ex weights = cast_like(b, fp_ex_unsqueeze(b, all.weights, 1), samples);
     /* Runtimes differ on whether a weight of zero hides an infinity. */
-    return fp_nn_not_nan(b, sum_along(b, times(b, samples, weights), 3));
+    return fp_nn_not_nan(b, sum_along(b, times(b, samples, weights), 2));
 }
