@@ -107,7 +107,8 @@ typedef struct {
 fp_item fp_attr_item(const struct fp_node *node, const fp_attr *attr, int index);
 
 /* Each of these adds an attribute, or replaces the one of that name. Those that give or replace
- * values renumber the node's inputs. Names are borrowed, and lists are copied. */
+ * values renumber the node's inputs. Names are borrowed, and lists are copied. A replaced argument
+ * keeps its `passing`, and a new one goes by the schema. */
 
 /* An `attr` that refers to inputs needs slots that exist, and that no other argument has. */
 void fp_node_set_attr(struct fp_node *node, fp_attr attr);
@@ -124,6 +125,5 @@ void fp_attr_set_int(struct fp_node *node, const char *name, int64_t integer);
 void fp_attr_set_ints(struct fp_node *node, const char *name, fp_ints ints);
 void fp_attr_set_bool(struct fp_node *node, const char *name, bool truth);
 void fp_attr_set_dtype(struct fp_node *node, const char *name, fp_dtype dtype);
-void fp_attr_set_none(struct fp_node *node, const char *name);
 
 #endif

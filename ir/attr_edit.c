@@ -90,7 +90,7 @@ void fp_attr_set_value(fp_node *node, const char *name, fp_value *value)
         fp_node_set_attr(
             node, (fp_attr){name, FP_ATTR_INPUTS, 1, .integer = add_inputs(node, &value, 1)});
     else
-        fp_attr_set_none(node, name);
+        fp_node_set_attr(node, (fp_attr){name, FP_ATTR_NONE});
 }
 
 void fp_attr_set_values(fp_node *node, const char *name, fp_value *const *values, int count)
@@ -150,9 +150,4 @@ void fp_attr_set_bool(fp_node *node, const char *name, bool truth)
 void fp_attr_set_dtype(fp_node *node, const char *name, fp_dtype dtype)
 {
     fp_node_set_attr(node, (fp_attr){name, FP_ATTR_INT, .integer = dtype, .form = FP_FORM_DTYPE});
-}
-
-void fp_attr_set_none(fp_node *node, const char *name)
-{
-    fp_node_set_attr(node, (fp_attr){name, FP_ATTR_NONE});
 }

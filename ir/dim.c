@@ -293,6 +293,27 @@ const fp_symbol *fp_dim_first_symbol(fp_dim a)
     return NULL;
 }
 
+static void add_symbols(fp_arena *arena, fp_dim a, fp_symbols *symbols)
+{
+    for (int i = 0; a.poly && i < a.poly->count; i++)
+        for (int j = 0; j < a.poly->terms[i].degree; j++) {
+            const fp_atom *atom = a.poly->terms[i].atoms[j];
+            if (atom->kind == FP_ATOM_SYMBOL) {
+                FP_PUSH(arena, *symbols, &atom->symbol);
+            } else {
+                add_symbols(arena, atom->a, symbols);
+                add_symbols(arena, atom->b, symbols);
+            }
+        }
+}
+
+fp_symbols fp_dim_symbols(fp_arena *arena, fp_dim a)
+{
+    fp_symbols symbols = {0};
+    add_symbols(arena, a, &symbols);
+    return symbols;
+}
+
 fp_dim fp_dim_named(fp_dims *dims, const char *name)
 {
     return fp_dim_symbol(dims, (fp_symbol){name, NULL, {0, FP_DIM_LIMIT}, FP_NO_SIZE});
@@ -324,8 +345,12 @@ fp_dim fp_dim_any_integer(fp_dims *dims, const char *why)
 
 fp_dim fp_dim_written(fp_dims *dims, const char *why, const char *word, const fp_dim *claim)
 {
-    fp_symbol symbol = {NULL, why,   {0, FP_DIM_LIMIT},           FP_NO_SIZE,
-                        NULL, claim, fp_strdup(dims->arena, word)};
+    fp_symbol symbol = {NULL,
+                        why,
+                        {0, FP_DIM_LIMIT},
+                        FP_NO_SIZE,
+                        .recorded = claim,
+                        .written_as = fp_strdup(dims->arena, word)};
     return dim_of_atom(dims, symbol_new(dims, symbol));
 }
 

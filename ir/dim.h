@@ -146,8 +146,8 @@ fp_dim fp_dim_substitute(fp_dims *dims, fp_dim a, const fp_bindings *bindings);
 /* What `a` comes to if none of these sizes is 0. */
 fp_dim fp_dim_if_positive(fp_dims *dims, fp_dim a, const fp_dim *sizes, int count);
 
-/* If `a` has one symbol and rises with it, as 2*s + 1 does, returns the symbol and sets `value` to
- * the least at which `a` reaches `size`. Else returns NULL. */
+/* Returns the only symbol of `a`, or NULL. If `a` rises with it, as 2*s + 1 does, `value` is the
+ * least at which `a` reaches `size`. The caller checks that it does. */
 const fp_symbol *fp_dim_solve(fp_dims *dims, fp_dim a, int64_t size, int64_t *value);
 
 /* How far a figure can be trusted, best first. */

@@ -51,27 +51,6 @@ const char *fp_dim_labelled(fp_arena *arena, fp_dim a)
     return sum_text(arena, a, true);
 }
 
-static void add_symbols(fp_arena *arena, fp_dim a, fp_symbols *symbols)
-{
-    for (int i = 0; a.poly && i < a.poly->count; i++)
-        for (int j = 0; j < a.poly->terms[i].degree; j++) {
-            const fp_atom *atom = a.poly->terms[i].atoms[j];
-            if (atom->kind == FP_ATOM_SYMBOL) {
-                FP_PUSH(arena, *symbols, &atom->symbol);
-            } else {
-                add_symbols(arena, atom->a, symbols);
-                add_symbols(arena, atom->b, symbols);
-            }
-        }
-}
-
-fp_symbols fp_dim_symbols(fp_arena *arena, fp_dim a)
-{
-    fp_symbols symbols = {0};
-    add_symbols(arena, a, &symbols);
-    return symbols;
-}
-
 /* `function` of the two, or the second alone if there is no first. */
 static const char *joined(fp_arena *arena, const char *function, const char *a, const char *b)
 {

@@ -281,8 +281,8 @@ bool fp_value_forward(fp_value *old, fp_value *new)
         return true;
     /* A stored weight of an FX graph goes by its name in the module, too. A sparse one would reach
      * the caller in that form. */
-    bool is_bound = new->weight && (new->weight->is_sparse || new->weight->name);
-    if (new->is_input || new->is_output || is_bound || new->graph != old->graph)
+    bool keeps_its_name = new->weight && (new->weight->is_sparse || new->weight->name);
+    if (new->is_input || new->is_output || keeps_its_name || new->graph != old->graph)
         return false;
     replace_output(old, new);
     new->name = old->name;

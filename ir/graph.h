@@ -286,8 +286,8 @@ void fp_node_remove(fp_node *node);
 /* Places a node before `before` (or last) in `graph`, which then owns its outputs. */
 void fp_node_move(fp_node *node, fp_graph *graph, fp_node *before);
 /* Makes the readers of `old` read `new`. If `old` is a graph output, `new` takes over its place
- * and name where it can; where it cannot (it is an input, sparse, an outer value or an output),
- * `old` stays an output and the result is false. */
+ * and name where it can; where it cannot (it is an input, an output, an outer value, or a sparse or
+ * named weight), `old` stays an output and the result is false. */
 bool fp_value_forward(fp_value *old, fp_value *new);
 /* Has inference look again at all that reads the value. */
 void fp_value_touch(const fp_value *value);

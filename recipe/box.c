@@ -6,7 +6,7 @@
 #include "recipe/cpu/cpu.h"
 
 /* Close stretches pass through a window on the stack: a load takes no more memory than its box. */
-#define WINDOW_BYTES 32768
+#define STACK_WINDOW_BYTES 32768
 
 fp_box fp_box_whole(const int64_t *dims, int rank)
 {
@@ -110,7 +110,7 @@ fp_read_effort fp_box_bytes_effort(const fp_box_bytes *s)
 {
     cluster c = cluster_of(s);
     double clusters = (double)s->count / (double)c.stretches;
-    double windows = c.stretches > 1 ? ceil((double)c.bytes / WINDOW_BYTES) : 1;
+    double windows = c.stretches > 1 ? ceil((double)c.bytes / STACK_WINDOW_BYTES) : 1;
     return (fp_read_effort){clusters * windows, clusters * (double)c.bytes};
 }
 
@@ -118,14 +118,14 @@ fp_read_effort fp_box_bytes_effort(const fp_box_bytes *s)
 static fp_status read_close(const fp_box_bytes *s, int64_t pitch, int64_t first, int64_t end,
                             char *buffer, fp_error *err)
 {
-    char window[WINDOW_BYTES];
+    char window[STACK_WINDOW_BYTES];
     int64_t each = s->bytes_each, row = s->box->size[s->outer_rank - 1], unused;
     int64_t limit = locate(s, (end - 1) * each, &unused) + each, from = 0, to = 0;
     for (int64_t i = first, count; i < end; i += count, buffer += count * each) {
         int64_t at = locate(s, i * each, &unused);
         if (at + each > to) {
             from = at;
-            to = fp_min(from + WINDOW_BYTES, limit);
+            to = fp_min(from + STACK_WINDOW_BYTES, limit);
             FP_TRY(fp_bytes_read(s->tensor->bytes, from, window, (size_t)(to - from), err));
         }
         count = fp_min(row - i % row, (to - at - each) / pitch + 1);

@@ -48,7 +48,7 @@ typedef struct {
     fp_shape shape;
     void *data;
     const int64_t *start; /* of a result: where the part begins in the whole */
-    /* An operand that the function reads for itself has these, for fp_dense_read, and no `data`. */
+    /* For fp_dense_read. An operand that the function reads for itself may have no `data`. */
     fp_bytes bytes;
     fp_error *error;
 } fp_dense;

@@ -183,41 +183,4 @@ static FP_HD void fp_copy_element(int size, char *out, const char *in)
 #endif
 }
 
-/* False if the index is out of range. */
-static FP_HD bool fp_gather_element(const fp_loop *loop, char *out, const char *data,
-                                    const char *index)
-{
-    int64_t place = FP_ELEMENT(int64_t, index);
-    if (place < -loop->extent || place >= loop->extent)
-        return false;
-    place += (place < 0 ? loop->extent : 0) - loop->first;
-    if (place >= 0 && place < loop->count)
-        fp_copy_element(loop->size, out, data + place * loop->stride);
-    return true;
-}
-
-/* The element at position `i` along the last axis, whose arrays are `at`. False on a fault. Callers
- * pass `kind` as a constant, so that only one case is compiled into their loop. */
-static FP_HD bool fp_loop_element(fp_loop_kind kind, const fp_loop *loop, char *const *at,
-                                  int64_t i)
-{
-    switch (kind) {
-    case FP_LOOP_COPY:
-        fp_copy_element(loop->size, at[0], at[1]);
-        return true;
-    case FP_LOOP_IOTA:
-        FP_ELEMENT(int64_t, at[0]) = loop->first + i;
-        return true;
-    case FP_LOOP_CAST:
-        return fp_convert(loop->dtype, at[0], loop->from, at[1], loop->rounding);
-    case FP_LOOP_MAP:
-        return fp_map_element(loop->map, loop->dtype, at[0], at[1], at[2]);
-    case FP_LOOP_SELECT:
-        fp_copy_element(loop->size, at[0], *at[1] ? at[2] : at[3]);
-        return true;
-    default:
-        return fp_gather_element(loop, at[0], at[1], at[2]);
-    }
-}
-
 #endif

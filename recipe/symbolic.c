@@ -79,7 +79,7 @@ static fp_dim map(follower *f, fp_map_kind kind, fp_dim x, fp_dim y)
         return are_truths ? fp_dim_max(dims, x, y) : opaque(f);
     case FP_XOR:
         return are_truths ? fp_dim_sub(dims, one, fp_dim_equal(dims, x, y)) : opaque(f);
-    case FP_PROVIDED:
+    case FP_PROVIDED: /* y is 0 or 1, so x / y is x where it is defined */
         return is_within(y, 1, INT64_MAX) ? x : fp_dim_floor_div(dims, x, y);
     case FP_NEG:
         return fp_dim_sub(dims, zero, x);

@@ -1,10 +1,47 @@
-/* The loops of the CUDA back end. What happens to each element is in recipe/formula.h, which the
- * CPU shares. Reductions are repeated maps (recipe/array_math.c). */
+/* The loops of the CUDA back end. What maps and casts do to an element is in recipe/formula.h,
+ * which the CPU shares. Reductions are repeated maps (recipe/array_math.c). */
 #include "exec/cuda/kernels.h"
 
 #include "recipe/formula.h"
 
 enum { THREADS = 256, MOST_BLOCKS = 1 << 16, SIDE = 32 };
+
+/* False if the index is out of range. */
+static __device__ bool gather_element(const fp_loop *loop, char *out, const char *data,
+                                      const char *index)
+{
+    int64_t place = FP_ELEMENT(int64_t, index);
+    if (place < -loop->extent || place >= loop->extent)
+        return false;
+    place += (place < 0 ? loop->extent : 0) - loop->first;
+    if (place >= 0 && place < loop->count)
+        fp_copy_element(loop->size, out, data + place * loop->stride);
+    return true;
+}
+
+/* The element at position `i` along the last axis, whose arrays are `at`. False on a fault. Callers
+ * pass `kind` as a constant, so that only one case is compiled into their loop. */
+static __device__ bool loop_element(fp_loop_kind kind, const fp_loop *loop, char *const *at,
+                                    int64_t i)
+{
+    switch (kind) {
+    case FP_LOOP_COPY:
+        fp_copy_element(loop->size, at[0], at[1]);
+        return true;
+    case FP_LOOP_IOTA:
+        FP_ELEMENT(int64_t, at[0]) = loop->first + i;
+        return true;
+    case FP_LOOP_CAST:
+        return fp_convert(loop->dtype, at[0], loop->from, at[1], loop->rounding);
+    case FP_LOOP_MAP:
+        return fp_map_element(loop->map, loop->dtype, at[0], at[1], at[2]);
+    case FP_LOOP_SELECT:
+        fp_copy_element(loop->size, at[0], *at[1] ? at[2] : at[3]);
+        return true;
+    default:
+        return gather_element(loop, at[0], at[1], at[2]);
+    }
+}
 
 /* A thread an element. Division is far cheaper in 32 bits, which serve whenever the count allows.
  */
@@ -21,7 +58,7 @@ static __global__ void each_element(const __grid_constant__ fp_loop loop, count_
             for (int k = 0; k < FP_LOOP_ARRAYS; k++)
                 at[k] += (int64_t)index * loop.strides[k][axis];
         }
-        if (!fp_loop_element(kind, &loop, at, (int64_t)i)) /* an iota has one axis */
+        if (!loop_element(kind, &loop, at, (int64_t)i)) /* an iota has one axis */
             *fault = {1, loop.node};
     }
 }

@@ -103,10 +103,8 @@ static bool may_gain_sizes(const fp_value *value)
 static fp_type best_type(fp_writer *w, const fp_value *value)
 {
     const fp_expr *data = value->weight && !value->is_input ? value->weight->data : NULL;
-    if (data) {
-        fp_shape shape = fp_expr_shape(data);
-        return fp_type_static(w->out.scratch.parent, data->dtype, &shape);
-    }
+    if (data)
+        return fp_expr_type(w->out.scratch.parent, data);
     const fp_type *declared = value->declared;
     bool is_full = declared && declared->dtype && declared->rank != FP_NO_RANK;
     return is_full || (declared && !value->type.dtype) ? *declared : value->type;

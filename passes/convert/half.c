@@ -196,9 +196,8 @@ static void convert_attributes(converter *c, fp_node *node, const fp_node_choice
             fp_node_set_attr(node, (fp_attr){attr.name, attr.kind, .tensor = tensor});
         } else if (choice->limits_masks && isfinite(number) &&
                    fabs(number) >= fp_overflow_size(c->h->half)) {
-            fp_node_set_attr(node, (fp_attr){attr.name, FP_ATTR_FLOAT,
-                                             .real = copysign(FP_MASK_SIZE, number),
-                                             .passing = attr.passing});
+            fp_node_set_attr(
+                node, (fp_attr){attr.name, FP_ATTR_FLOAT, .real = copysign(FP_MASK_SIZE, number)});
         }
     }
 }

@@ -1,5 +1,6 @@
 /* Recipes that are host functions, for work that follows a line from end to end or goes where
- * indices lead. They keep to recipe/build.h's conventions, and none needs a long axis in memory. */
+ * indices lead. They keep to recipe/build.h's conventions, and need no long axis in memory unless
+ * they say so. */
 #ifndef FP_RECIPE_CALLS_CALLS_H
 #define FP_RECIPE_CALLS_CALLS_H
 

@@ -53,8 +53,9 @@ FP_CLONES static bool iota(const planes *p)
     return true;
 }
 
-/* As fp_gather_element. Where the loop holds only some of the places, whether an index names one is
- * a matter of chance. So a small element that is to be left alone is copied to itself. */
+/* False if an index is out of range. Where the loop holds only some of the places, whether an index
+ * names one is a matter of chance. So a small element that is to be left alone is copied to itself.
+ */
 static FP_HD bool gather_row(const planes *p, int64_t row, bool holds_all, int size)
 {
     const uint64_t extent = (uint64_t)p->loop->extent, first = (uint64_t)p->loop->first;

@@ -33,7 +33,7 @@ static void inputs_follow_the_arguments(void **state)
     fp_node *node = fp_node_new(graph, NULL, "library", "call", 0, 0);
 
     fp_attr_set_items(node, "size", (fp_item[]){{.number = -1}, {n}}, 2);
-    fp_attr_set_none(node, "bias");
+    fp_attr_set_value(node, "bias", NULL);
     fp_attr_set_values(node, "indices", (fp_value *[]){NULL, y}, 2);
     assert_inputs(node, (fp_value *[]){NULL, y, n}, 3);
     assert_null(fp_attr_find(node, "bias"));

@@ -24,7 +24,7 @@ static size_t list_uses(const fp_value *value, int *list)
 {
     size_t count = 0;
     FP_EACH_USE (use, value)
-        list[count++] = 2 * use->node->id + (int)(use - use->node->inputs);
+        list[count++] = 2 * use->node->id + fp_use_place(use);
     return count;
 }
 
@@ -59,6 +59,12 @@ static void removed_nodes_are_freed(void **state)
     fp_arena_free(arena);
 }
 
+#ifdef FP_CHECKED /* each allocation is a block of its own */
+enum { MOST_REUSED_BYTES = 0 };
+#else
+enum { MOST_REUSED_BYTES = 500 };
+#endif
+
 /* However much there is to take back, what came before stays, and what comes after is zeroed. */
 static void rewinding_keeps_the_past(void **state)
 {
@@ -68,9 +74,11 @@ static void rewinding_keeps_the_past(void **state)
         fp_arena *arena = fp_arena_new();
         const char *earlier = fp_strdup(arena, "earlier");
         fp_arena_mark mark = fp_arena_now(arena);
-        memset(fp_alloc(arena, size, 1), 1, size);
+        const void *first = memset(fp_alloc(arena, size, 1), 1, size);
         fp_arena_rewind(arena, mark);
-        assert_memory_equal(fp_alloc(arena, size, 1), zeroes, size);
+        const void *again = fp_alloc(arena, size, 1);
+        assert_true(again == first || size > MOST_REUSED_BYTES);
+        assert_memory_equal(again, zeroes, size);
         assert_string_equal(earlier, "earlier");
         fp_arena_free(arena);
     }
