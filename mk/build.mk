@@ -5,7 +5,8 @@ PACKAGES := libprotobuf-c zlib
 
 # BLIS without threads of its own: our lanes each call it. Any thread-safe CBLAS will do.
 BLIS := $(firstword $(wildcard /usr/lib/*/blis-serial))
-BLAS_CFLAGS ?= $(addprefix -isystem ,$(wildcard /usr/include/*/blis-serial))
+BLAS_CFLAGS ?= $(addprefix -isystem ,$(wildcard /usr/include/*/blis-serial)) \
+	$(if $(BLIS),-DFP_BLIS_HAS_EVERY_KERNEL)
 BLAS_LIBS ?= $(if $(BLIS),-L$(BLIS) -Xlinker -rpath=$(BLIS)) -lblis
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/size.h"
+#include "recipe/cpu/cpu.h"
 #include "recipe/formula.h"
 
 #define ALIGNMENT 64
@@ -153,8 +154,10 @@ static void add_axis(fp_loop *loop, const fp_array *arrays, int axis)
 /* Roughly how many vectorised additions one element costs. */
 static double weight(const fp_loop *loop)
 {
+    if (loop->kind == FP_LOOP_MAP && fp_map_is_elementary(loop->map))
+        return fp_cpu_has_elementary(loop->map, loop->dtype) ? 10 : 40;
     if (loop->kind == FP_LOOP_MAP)
-        return !fp_map_is_elementary(loop->map) ? 1 : loop->dtype == FP_F32 ? 10 : 40;
+        return 1;
     bool picks_elements = loop->kind == FP_LOOP_GATHER && loop->strides[2][loop->rank - 1] != 0;
     return picks_elements ? 8 : 1.5;
 }

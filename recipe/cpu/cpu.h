@@ -4,12 +4,15 @@
 
 #include "recipe/backend.h"
 
-/* Compiles a function for each vector width; the loader picks one for this processor. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__) && \
-    !defined(__SANITIZE_ADDRESS__) && !defined(__clang__)
-#define FP_CLONES __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
+/* Compiles a function for each vector width; the loader picks one for this processor. From gcc 12
+ * on it can pick all of AVX-512, with the instructions for bytes and for 64-bit integers. */
+#if !defined(__x86_64__) || !defined(__GLIBC__) || defined(__SANITIZE_THREAD__) || \
+    defined(__SANITIZE_ADDRESS__) || defined(__clang__)
 #define FP_CLONES
+#elif __GNUC__ >= 12
+#define FP_CLONES __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
+#else
+#define FP_CLONES __attribute__((target_clones("avx512f", "avx2", "default")))
 #endif
 
 /* Before a loop whose result is apart from its operands, or in the very place of one. */
@@ -42,8 +45,10 @@ void fp_cpu_select(int size, char *out, const char *truth, const char *then, con
 /* Reduces at least two f32 or int32 as fp_array_reduce does, to the start of room for half of them.
  */
 void fp_cpu_fold(fp_map_kind map, fp_dtype dtype, char *room, const char *in, int64_t count);
-/* A map of f32 that is an elementary function. */
-void fp_cpu_elementary(fp_map_kind map, char *out, const char *x, const char *y, int64_t count);
+/* The elementary functions that have vector versions. */
+bool fp_cpu_has_elementary(fp_map_kind map, fp_dtype dtype);
+void fp_cpu_elementary(fp_map_kind map, fp_dtype dtype, char *out, const char *x, const char *y,
+                       int64_t count);
 
 /* Elements in rows and columns. Strides are in bytes. */
 typedef struct {

@@ -1,6 +1,7 @@
-/* Elementary functions of f32, computed in f64 and rounded once. That hides the few units in the
- * last place that vector versions may be off by: powers and logarithms that should be whole numbers
- * are, and results hardly ever differ from one processor or library to the next. */
+/* Elementary functions, computed in f64 by vector versions, which may be off by a few units in the
+ * last place. Rounding to f32 hides that: powers and logarithms that should be whole numbers are,
+ * and results hardly ever differ from one processor or library to the next. Nothing hides it in
+ * f64, whose powers and logarithms are therefore left to the scalar versions. */
 #include "recipe/cpu/cpu.h"
 
 #include <math.h>
@@ -54,37 +55,57 @@ FP_CLONES static void group(fp_map_kind map, double *restrict x, const double *r
     }
 }
 
-static FP_HD void widen(double *restrict wide, const char *narrow, int64_t count)
+static FP_HD void widen(double *restrict wide, const char *in, int64_t count, int size)
 {
     for (int64_t i = 0; i < count; i++)
-        wide[i] = FP_ELEMENT(float, narrow + i * (int64_t)sizeof(float));
+        wide[i] = size == 4 ? FP_ELEMENT(float, in + i * size) : FP_ELEMENT(double, in + i * size);
     for (int64_t i = count; i < GROUP; i++)
         wide[i] = 1;
 }
 
 static FP_HD void up_to_a_group(fp_map_kind map, char *out, const char *x, const char *y,
-                                int64_t count)
+                                int64_t count, int size)
 {
     _Alignas(64) double xs[GROUP], ys[GROUP];
-    widen(xs, x, count);
-    if (map == FP_POW || map == FP_ATAN2)
-        widen(ys, y, count);
-    group(map, xs, ys);
+    widen(xs, x, count, size);
+    bool is_binary = map == FP_POW || map == FP_ATAN2;
+    if (is_binary)
+        widen(ys, y, count, size);
+    group(map, xs, is_binary ? ys : NULL);
     for (int64_t i = 0; i < count; i++)
-        FP_ELEMENT(float, out + i * (int64_t)sizeof(float)) = fp_canonical_f32((float)xs[i]);
+        if (size == 4)
+            FP_ELEMENT(float, out + i * size) = fp_canonical_f32((float)xs[i]);
+        else
+            FP_ELEMENT(double, out + i * size) = fp_canonical_f64(xs[i]);
 }
 
-FP_CLONES static void in_groups(fp_map_kind map, char *out, const char *x, const char *y,
-                                int64_t count)
+static FP_HD void in_groups_of(fp_map_kind map, char *out, const char *x, const char *y,
+                               int64_t count, int size)
 {
-    const int64_t step = GROUP * sizeof(float);
+    const int64_t step = (int64_t)GROUP * size;
     for (; count >= GROUP; count -= GROUP, out += step, x += step, y += step)
-        up_to_a_group(map, out, x, y, GROUP);
+        up_to_a_group(map, out, x, y, GROUP, size);
     if (count > 0)
-        up_to_a_group(map, out, x, y, count);
+        up_to_a_group(map, out, x, y, count, size);
 }
 
-void fp_cpu_elementary(fp_map_kind map, char *out, const char *x, const char *y, int64_t count)
+FP_CLONES static void in_groups(fp_map_kind map, fp_dtype dtype, char *out, const char *x,
+                                const char *y, int64_t count)
 {
-    in_groups(map, out, x, y, count);
+    if (dtype == FP_F32)
+        in_groups_of(map, out, x, y, count, sizeof(float));
+    else
+        in_groups_of(map, out, x, y, count, sizeof(double));
+}
+
+bool fp_cpu_has_elementary(fp_map_kind map, fp_dtype dtype)
+{
+    bool may_be_whole = map == FP_POW || map == FP_LOG || map == FP_LOG2 || map == FP_LOG10;
+    return fp_map_is_elementary(map) && (dtype == FP_F32 || (dtype == FP_F64 && !may_be_whole));
+}
+
+void fp_cpu_elementary(fp_map_kind map, fp_dtype dtype, char *out, const char *x, const char *y,
+                       int64_t count)
+{
+    in_groups(map, dtype, out, x, y, count);
 }

@@ -69,8 +69,8 @@ DTYPES(X)
 bool fp_cpu_map(fp_map_kind map, fp_dtype dtype, char *out, const char *x, const char *y,
                 int64_t count)
 {
-    if (dtype == FP_F32 && fp_map_is_elementary(map)) {
-        fp_cpu_elementary(map, out, x, y, count);
+    if (fp_cpu_has_elementary(map, dtype)) {
+        fp_cpu_elementary(map, dtype, out, x, y, count);
         return true;
     }
     switch (dtype) {

@@ -3,6 +3,7 @@
 #include "recipe/cpu/cpu.h"
 
 #include <cblas.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/size.h"
@@ -16,6 +17,23 @@ enum { TINY_PRODUCT = 400, SMALL_PRODUCT = 4096, SMALL_COLUMNS = 8 };
 
 /* Integers are summed in registers, so many rows of two vectors, from a panel of b so deep. */
 enum { SUM_ROWS = 4, VECTOR_BYTES = 32, PANEL_DEPTH = 256 };
+
+#if defined(FP_BLIS_HAS_EVERY_KERNEL) && defined(__x86_64__)
+void bli_init(void);
+
+/* BLIS takes an AMD processor that is newer than itself for one without vectors, and is then four
+ * times as slow (flame/blis#912). Only the environment can tell it better, as it starts. */
+__attribute__((constructor)) static void choose_blis_kernels(void)
+{
+    static const char variable[] = "BLIS_ARCH_TYPE", avx512_kernels[] = "0";
+    __builtin_cpu_init();
+    if (getenv(variable) || !__builtin_cpu_is("amd") || !__builtin_cpu_supports("avx512vl"))
+        return;
+    setenv(variable, avx512_kernels, 0);
+    bli_init();
+    unsetenv(variable);
+}
+#endif
 
 int64_t fp_blas_bytes(fp_dtype dtype, int64_t m, int64_t n, int64_t k)
 {
