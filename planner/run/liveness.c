@@ -14,13 +14,15 @@ void fp_program_schedule(fp_program *p, int *chosen)
     p->host = fp_identity(p->arena, flow->store_count);
     if (!fp_flow_is_summable(flow))
         return;
-    fp_walk walk = fp_walk_begin(p->arena, flow);
+    fp_arena *scratch = fp_arena_child(p->arena);
+    fp_walk walk = fp_walk_begin(scratch, flow);
     for (int step = 0; step < flow->task_count; step++) {
         int task = p->order[step], overwritten = fp_walk_effect(&walk, task).overwritten;
         if (overwritten != FP_NONE)
             p->host[fp_row_at(flow->makes, task).items[0]] = p->host[overwritten];
         fp_walk_run(&walk, task);
     }
+    fp_arena_free(scratch);
     if (p->runtime->reuse)
         p->runtime->reuse(p);
 }

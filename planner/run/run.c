@@ -14,9 +14,12 @@ static int *choose_order(const fp_program *p, fp_plan_run *run)
     run->lower_bound_bytes = run->given_order_peak_bytes = FP_NO_SIZE;
     if (!fp_flow_is_summable(&p->flow))
         return NULL;
-    if (!p->runtime->order)
+    if (!p->runtime->order) {
+        fp_arena *scratch = fp_arena_child(p->arena);
         run->given_order_peak_bytes =
-            fp_flow_peak(p->arena, &p->flow, fp_identity(p->arena, p->flow.task_count), NULL);
+            fp_flow_peak(scratch, &p->flow, fp_identity(scratch, p->flow.task_count), NULL);
+        fp_arena_free(scratch);
+    }
     if (!is_ours && (options->skip_offsets || p->runtime->ignores_order)) {
         run->lower_bound_bytes = fp_bound_by_operands(&p->flow);
         return NULL;

@@ -62,6 +62,9 @@ void fp_cpu_copy(int size, int64_t rows, int64_t columns, fp_plane to, fp_plane 
 void fp_cpu_transpose(int size, int64_t rows, int64_t columns, char *out, int64_t out_stride,
                       const char *in, int64_t in_stride);
 
+/* Must come before each call of BLAS. */
+void fp_cpu_start_blas(void);
+
 void fp_cpu_loop(fp_backend *self, const fp_loop *loop);
 void fp_cpu_product(fp_backend *self, const fp_product *product);
 

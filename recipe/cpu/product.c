@@ -3,7 +3,6 @@
 #include "recipe/cpu/cpu.h"
 
 #include <cblas.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/size.h"
@@ -17,23 +16,6 @@ enum { TINY_PRODUCT = 400, SMALL_PRODUCT = 4096, SMALL_COLUMNS = 8 };
 
 /* Integers are summed in registers, so many rows of two vectors, from a panel of b so deep. */
 enum { SUM_ROWS = 4, VECTOR_BYTES = 32, PANEL_DEPTH = 256 };
-
-#if defined(FP_BLIS_HAS_EVERY_KERNEL) && defined(__x86_64__)
-void bli_init(void);
-
-/* BLIS takes an AMD processor that is newer than itself for one without vectors, and is then four
- * times as slow (flame/blis#912). Only the environment can tell it better, as it starts. */
-__attribute__((constructor)) static void choose_blis_kernels(void)
-{
-    static const char variable[] = "BLIS_ARCH_TYPE", avx512_kernels[] = "0";
-    __builtin_cpu_init();
-    if (getenv(variable) || !__builtin_cpu_is("amd") || !__builtin_cpu_supports("avx512vl"))
-        return;
-    setenv(variable, avx512_kernels, 0);
-    bli_init();
-    unsetenv(variable);
-}
-#endif
 
 int64_t fp_blas_bytes(fp_dtype dtype, int64_t m, int64_t n, int64_t k)
 {
@@ -67,6 +49,7 @@ static void multiply_by_blas(const fp_product *p, int64_t batch, int64_t i, int6
     int k = (int)p->k, lda = (int)p->a.lead, ldb = (int)p->b.lead, ldc = (int)p->n;
     enum CBLAS_TRANSPOSE of_a = p->a.is_transposed ? CblasTrans : CblasNoTrans;
     enum CBLAS_TRANSPOSE of_b = p->b.is_transposed ? CblasTrans : CblasNoTrans;
+    fp_cpu_start_blas();
     if (p->dtype == FP_F32)
         cblas_sgemm(CblasRowMajor, of_a, of_b, m, n, k, 1, a, lda, b, ldb, 0, c, ldc);
     else

@@ -17,16 +17,21 @@ def computed(folder, nodes, **weights):
     return constant_outputs(onnx.load(folder / "out.onnx"))
 
 
-def test_elementary_functions_round_as_those_of_float64_do(tmp_path):
+@pytest.mark.parametrize(
+    ("dtype", "wider", "last_places"), [("float32", "float64", 0), ("float64", "longdouble", 4)]
+)
+def test_elementary_functions_are_as_near_as_stated(tmp_path, dtype, wider, last_places):
     edges = [0, -0.0, 1, -1, np.inf, -np.inf, np.nan, 1e-42, 3e38, -200, 100]
-    x = np.float32([*edges, *RNG.normal(0, 2, 1000)])
+    x = np.array([*edges, *RNG.normal(0, 2, 1000)], dtype)
     names = "Exp Log Sin Cos Tan Sinh Cosh Tanh Asin Acos Atan Asinh Acosh Atanh".split()
     got = computed(tmp_path, [node(op, "x", op) for op in names], x=x)
     for op in names:
         function = getattr(np, op.lower().replace("a", "arc", op[0] == "A"))
         with np.errstate(all="ignore"):
-            want = function(x.astype(np.float64)).astype(np.float32)
-        np.testing.assert_array_equal(got[op], want, op)
+            want = function(x.astype(wider)).astype(dtype)
+        finite = np.isfinite(want)
+        np.testing.assert_array_equal(got[op][~finite], want[~finite], op)
+        np.testing.assert_array_max_ulp(got[op][finite], want[finite], last_places)
 
 
 def test_powers_of_either_sign_and_at_the_edges(tmp_path):
