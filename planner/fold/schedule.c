@@ -27,6 +27,9 @@
 /* A part of a concatenation that reads this many elements for each of its own is tiled alone. */
 #define LONG_INNER_AXIS 512
 
+/* What is cut off is tiled anew, which a small saving does not pay for. */
+#define TILING_SECONDS_A_PRIMITIVE 5e-5
+
 /* Where many payloads are links of one chain, it is spilled after this many primitives. */
 enum { COSTLY_PRIMITIVES = 24 };
 
@@ -215,7 +218,7 @@ static bool cutting_pays(scheduler *s, fp_ex x, const fp_tiling_choice *uncut, d
 {
     if (uncut->bytes > wanted_bytes(s, side) || hides_a_need(x, false))
         return true;
-    if (uncut->seconds < 1.15 * untiled)
+    if (uncut->seconds < 1.15 * untiled + TILING_SECONDS_A_PRIMITIVE * x->tree_size)
         return false;
     fp_map *trial = fp_map_new(s->builder.arena);
     double seconds = 0;
