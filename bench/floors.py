@@ -11,6 +11,7 @@ import json
 import shlex
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,6 +55,14 @@ def copy(source: Path, folder: Path, flushes: bool = False) -> Command:
     ]
 
 
+def faster_of_two(folder: Path, command: Command) -> Run:
+    """A virtual machine may hand every second run pages that its host has yet to back, at several
+    times the cost. Of two contenders in turn, one would always get those."""
+    first = measure(command)
+    empty(folder)
+    return first if first.failure else min(first, measure(command), key=lambda run: run.seconds)
+
+
 def beside_copy(model: Path, folder: Path, rounds: int, flushes: bool) -> list[str]:
     output, sample = folder / "out" / "folded.onnx", folder / "sample.onnx"
     options = [*OPTIONS, *FOLD_EVERYTHING]
@@ -65,7 +74,8 @@ def beside_copy(model: Path, folder: Path, rounds: int, flushes: bool) -> list[s
         "cp": copy(sources["cp"], output.parent, flushes),
         "foldplan": fold_command(model, output, *options, *["--no-sync"] * (not flushes)),
     }
-    results = race(model, output, contenders, rounds, prepare=lambda name: warm([sources[name]]))
+    run = partial(faster_of_two, output.parent)
+    results = race(model, output, contenders, rounds, lambda name: warm([sources[name]]), run)
     evict([sources["foldplan"]])
     title = f"{model.stem}, {'flushed' if flushes else 'warm'}"
     show(title, results, results["cp"].seconds)
@@ -97,7 +107,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("parts", nargs="*", default=["warm", "flushed", "cold"])
     parser.add_argument("--models", nargs="+", default=MODELS, help="the first two are flushed too")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     faults = []
     for part in args.parts:
