@@ -15,7 +15,7 @@ void bli_init(void);
 static void start(void)
 {
     static char avx512_kernels[] = "BLIS_ARCH_TYPE=0";
-    static char **longer;
+    static char **volatile longer; /* kept where a leak checker finds it */
     if (!__builtin_cpu_is("amd") || !__builtin_cpu_supports("avx512vl") || !environ)
         return;
     char **own = environ;
