@@ -60,7 +60,10 @@ def faster_of_two(folder: Path, command: Command) -> Run:
     times the cost. Of two contenders in turn, one would always get those."""
     first = measure(command)
     empty(folder)
-    return first if first.failure else min(first, measure(command), key=lambda run: run.seconds)
+    if first.failure:
+        return first
+    second = measure(command)
+    return second if second.failure or second.seconds < first.seconds else first
 
 
 def beside_copy(model: Path, folder: Path, rounds: int, flushes: bool) -> list[str]:
